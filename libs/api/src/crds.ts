@@ -1,0 +1,139 @@
+import { z } from 'zod';
+import { GROUP, VERSION, type ResourceType } from './resource';
+import { RUNS, runSpec, runStatus } from './run';
+import { STACKS, stackStatus } from './stack';
+import { stackSpec } from './stack-spec';
+
+/** The part of OpenAPI that a CRD may use. */
+export interface CrdSchema {
+  type?: string;
+  description?: string;
+  properties?: Record<string, CrdSchema>;
+  additionalProperties?: CrdSchema | boolean;
+  items?: CrdSchema;
+  required?: string[];
+  enum?: string[];
+  default?: unknown;
+  [keyword: string]: unknown;
+}
+
+interface Column {
+  name: string;
+  jsonPath: string;
+  type?: 'date';
+  priority?: number;
+}
+
+export interface KindDefinition {
+  type: ResourceType;
+  description: string;
+  spec: CrdSchema;
+  status: CrdSchema;
+  columns: Column[];
+}
+
+const ready = (field: string): string => `.status.conditions[?(@.type=="Ready")].${field}`;
+const AGE: Column = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+
+export function kindDefinitions(): KindDefinition[] {
+  return [
+    {
+      type: STACKS,
+      description: 'A root module with its inputs and its state, which Terrapulse keeps applied.',
+      spec: toCrdSchema(stackSpec),
+      status: toCrdSchema(stackStatus),
+      columns: [
+        { name: 'Ready', jsonPath: ready('status') },
+        { name: 'Reason', jsonPath: ready('reason') },
+        { name: 'Run', jsonPath: '.status.lastRun.name' },
+        { name: 'Revision', jsonPath: '.status.lastAppliedRevision', priority: 1 },
+        AGE,
+        { name: 'Message', jsonPath: ready('message') },
+      ],
+    },
+    {
+      type: RUNS,
+      description: 'One plan of a Stack, and its apply.',
+      spec: toCrdSchema(runSpec),
+      status: toCrdSchema(runStatus),
+      columns: [
+        { name: 'Stack', jsonPath: '.spec.stack' },
+        { name: 'Phase', jsonPath: '.status.phase' },
+        { name: 'Trigger', jsonPath: '.status.trigger' },
+        { name: 'Plan', jsonPath: '.status.plan.id', priority: 1 },
+        AGE,
+        { name: 'Message', jsonPath: '.status.message' },
+      ],
+    },
+  ];
+}
+
+export function customResourceDefinition({ type, description, spec, status, columns }: KindDefinition): object {
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    // Deleting a CRD deletes every object of its kind, so `helm uninstall` must leave it.
+    metadata: { name: `${type.plural}.${GROUP}`, annotations: { 'helm.sh/resource-policy': 'keep' } },
+    spec: {
+      group: GROUP,
+      scope: 'Namespaced',
+      names: { kind: type.kind, plural: type.plural, singular: type.kind.toLowerCase(), categories: ['terrapulse'] },
+      versions: [
+        {
+          name: VERSION,
+          served: true,
+          storage: true,
+          subresources: { status: {} },
+          additionalPrinterColumns: columns.map((column) => ({ type: 'string', ...column })),
+          schema: {
+            openAPIV3Schema: {
+              type: 'object',
+              description,
+              required: ['spec'],
+              properties: {
+                apiVersion: { type: 'string' },
+                kind: { type: 'string' },
+                metadata: { type: 'object' },
+                spec,
+                status: { ...withoutEnums(status), ...(type === STACKS && { default: { observedGeneration: -1 } }) },
+              },
+            },
+          },
+        },
+      ],
+    },
+  };
+}
+
+/** Converts to a structural schema, and refuses the zod constructs that have none. */
+export function toCrdSchema(schema: z.ZodType): CrdSchema {
+  return mapSchema(z.toJSONSchema(schema, { target: 'openapi-3.0', io: 'input' }) as CrdSchema, (node) => {
+    const { additionalProperties, propertyNames, ...rest } = node;
+    if (node.type === undefined || ['oneOf', 'anyOf', 'allOf', '$ref'].some((keyword) => keyword in node)) {
+      throw new Error(`A CRD cannot hold this schema; use optional sibling fields and CEL: ${JSON.stringify(node)}`);
+    }
+    if (node.type === 'integer') return { type: 'integer', format: 'int64', description: node.description };
+    const isMap = typeof additionalProperties === 'object' && !node['x-kubernetes-preserve-unknown-fields'];
+    return isMap ? { ...rest, additionalProperties } : rest;
+  });
+}
+
+/** A CRD that lags behind the control plane must not refuse a status with a new reason or stage in it. */
+function withoutEnums(schema: CrdSchema): CrdSchema {
+  return mapSchema(schema, (node) => ({ ...node, enum: undefined }));
+}
+
+function mapSchema(schema: CrdSchema, change: (node: CrdSchema) => CrdSchema): CrdSchema {
+  const node = change(schema);
+  const { properties, items, additionalProperties } = node;
+  return {
+    ...node,
+    ...(properties && {
+      properties: Object.fromEntries(
+        Object.entries(properties).map(([name, child]) => [name, mapSchema(child, change)]),
+      ),
+    }),
+    ...(items && { items: mapSchema(items, change) }),
+    ...(typeof additionalProperties === 'object' && { additionalProperties: mapSchema(additionalProperties, change) }),
+  };
+}

@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { NAME_PATTERN } from './names';
+import { DURATION_PATTERN, durationMs } from './reasons';
+
+/** A rule that the API server checks in CEL. Each has a twin in zod, for the local platform. */
+export function cel(rule: string, message: string): Record<string, unknown> {
+  return { 'x-kubernetes-validations': [{ rule, message }] };
+}
+
+/** Marks an object whose fields the API server must keep without knowing them. */
+export const FREE_FORM = { 'x-kubernetes-preserve-unknown-fields': true };
+
+export const objectName = z
+  .string()
+  .max(253)
+  .regex(NAME_PATTERN, 'must be lower-case letters, digits, "-" and ".", and start and end with a letter or digit');
+
+// Node's timers overflow at 24.8 days.
+const DURATION_RANGE = 'must be between 1s and 500h';
+
+export const duration = z
+  .string()
+  .max(32)
+  .regex(DURATION_PATTERN, { error: 'must be a duration such as 90s, 5m or 1h30m', abort: true })
+  .refine((text) => durationMs(text) >= 1000 && durationMs(text) <= durationMs('500h'), DURATION_RANGE)
+  .meta(cel("duration(self) >= duration('1s') && duration(self) <= duration('500h')", DURATION_RANGE));
+
+const INSIDE_SOURCE = "must be relative to the source's root, without '..'";
+
+export const sourcePath = z
+  .string()
+  .max(1024)
+  .refine((path) => !path.startsWith('/') && !path.includes('\0') && !path.split('/').includes('..'), INSIDE_SOURCE)
+  .meta(cel("!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')", INSIDE_SOURCE));
+
+export const time = z.string().meta({ format: 'date-time' });
+
+export const engineName = z.enum(['tofu', 'terraform']);
+export type EngineName = z.infer<typeof engineName>;

@@ -1,0 +1,11 @@
+export * from './crds';
+export { objectName, type EngineName } from './fields';
+export * from './names';
+export * from './outputs';
+export * from './reasons';
+export * from './resource';
+export * from './run';
+export * from './stack';
+export * from './stack-spec';
+export { describeChanges, type Changes, type Condition, type EngineStatus } from './status-fields';
+export * from './validate';

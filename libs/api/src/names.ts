@@ -1,0 +1,36 @@
+import { createHash } from 'node:crypto';
+
+export const MAX_LABEL_LENGTH = 63;
+
+/** A DNS subdomain, which is what Kubernetes takes as the name of most objects. */
+export const NAME_PATTERN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+
+/** Shortens a name that is too long, and keeps it distinct by a hash of the whole. */
+export function fitName(name: string, maxLength = MAX_LABEL_LENGTH): string {
+  if (name.length <= maxLength) return name;
+  // The letter keeps the name from ending in "-<number>", which Terraform refuses for state.
+  const suffix = `-h${sha256(name).slice(0, 8)}`;
+  return name.slice(0, maxLength - suffix.length).replace(/[-.]+$/, '') + suffix;
+}
+
+/** Short enough to be a label value, and the stem of a pod's name. */
+export function runName(stack: string, number: number): string {
+  return `${fitName(stack, 48)}-${number}`;
+}
+
+export function runNumber(name: string): number {
+  return Number(/-([0-9]{1,8})$/.exec(name)?.[1] ?? 0);
+}
+
+export function sha256(content: string | Uint8Array): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_key, item: unknown) =>
+    typeof item === 'object' && item !== null && !Array.isArray(item)
+      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : item,
+  );
+}

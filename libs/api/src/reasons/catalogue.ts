@@ -1,0 +1,228 @@
+/** The stages of a run, in the order in which it meets them. */
+export const STAGES = [
+  'source',
+  'inputs',
+  'admit',
+  'schedule',
+  'start',
+  'connect',
+  'handshake',
+  'init',
+  'plan',
+  'approval',
+  'state',
+  'apply',
+  'outputs',
+] as const;
+
+export type Stage = (typeof STAGES)[number];
+
+export interface ReasonEntry {
+  /** Where it arises, unless the failure itself says otherwise. */
+  readonly stage: Stage | 'any';
+  readonly meaning: string;
+  /** The hint of a failure that has no better one. */
+  readonly fix: string;
+  /** Retrying cannot mend it, so the Stack stalls until something changes. */
+  readonly terminal?: true;
+}
+
+/** Everything that can go wrong. Status, Events, logs, metrics, the CLI and docs/failures.md all draw on this. */
+export const FAILURES = {
+  SourceNotFound: {
+    stage: 'source',
+    meaning: 'The repository, branch, tag, commit or directory does not exist.',
+    fix: 'Check spec.source. Git hosts also answer "not found" for a private repository that the caller may not read.',
+  },
+  SourceUnreachable: {
+    stage: 'source',
+    meaning: 'The source could not be fetched or read.',
+    fix: 'Check the address, and that DNS, firewalls and proxies let the control plane reach it.',
+  },
+  SourceAuthFailed: {
+    stage: 'source',
+    meaning: 'The git host asked for credentials, or refused those it was given.',
+    fix: 'Use a repository that the control plane may read.',
+  },
+  PathNotFound: {
+    stage: 'source',
+    meaning: 'The source has no module at spec.path.',
+    fix: "Set spec.path to the folder with the root module's .tf files, relative to the source's root.",
+    terminal: true,
+  },
+  InvalidSpec: {
+    stage: 'inputs',
+    meaning: 'The object asks for something that cannot be done.',
+    fix: 'Correct the field that the message names.',
+    terminal: true,
+  },
+  PodRejected: {
+    stage: 'admit',
+    meaning: 'The API server refused the runner pod: a quota, Pod Security, a webhook or a missing ServiceAccount.',
+    fix: 'Remove the cause that the evidence names, or change spec.runner. The pod is offered again by itself.',
+  },
+  Unschedulable: {
+    stage: 'schedule',
+    meaning: 'No node can take the runner pod.',
+    fix: "Add capacity, or relax the pod's requests, node selector, affinity or tolerations in spec.runner.podTemplate.",
+  },
+  ImagePullFailed: {
+    stage: 'start',
+    meaning: "The node could not pull one of the runner pod's images.",
+    fix: "Check the image's name and tag, the pull secret, and that nodes can reach the registry.",
+  },
+  ContainerConfigError: {
+    stage: 'start',
+    meaning: 'The kubelet could not set up a container, most often because a Secret or ConfigMap is missing.',
+    fix: 'Create what the evidence names, or correct spec.runner.podTemplate.',
+  },
+  VolumeMountFailed: {
+    stage: 'start',
+    meaning: "One of the runner pod's volumes could not be attached or mounted.",
+    fix: 'Create the Secret, ConfigMap or claim that the evidence names, or take the volume out of spec.runner.podTemplate.',
+  },
+  AgentCrashed: {
+    stage: 'start',
+    meaning: 'The agent, or an init container before it, exited unexpectedly.',
+    fix: 'Read its last output in the evidence, and check the command and environment in spec.runner.podTemplate.',
+  },
+  DnsFailed: {
+    stage: 'connect',
+    meaning: "The runner could not resolve the control plane's name, and had no IP address to try.",
+    fix: 'Check cluster DNS, and that NetworkPolicies let the runner reach it on port 53.',
+  },
+  ConnectionRefused: {
+    stage: 'connect',
+    meaning: "The runner's connection to the control plane was refused.",
+    fix: 'Check that the control plane is ready, that its Service has an endpoint, and that no firewall rejects the port.',
+  },
+  ConnectionBlocked: {
+    stage: 'connect',
+    meaning: "The runner's packets to the control plane got no answer.",
+    fix: "Allow traffic from runners to the control plane's gRPC port in NetworkPolicies and firewalls.",
+  },
+  TlsFailed: {
+    stage: 'connect',
+    meaning: 'The runner reached a server that could not prove to be the control plane.',
+    fix: "Keep proxies and service meshes from intercepting TLS on the gRPC port, and check the node's clock.",
+  },
+  AuthRejected: {
+    stage: 'handshake',
+    meaning: "The control plane did not accept the runner's token.",
+    fix: "Check that no webhook or pod template replaces the runner's projected token.",
+  },
+  ProtocolMismatch: {
+    stage: 'handshake',
+    meaning: 'The agent and the control plane have no protocol version in common.',
+    fix: 'Use the agent image of the same release as the control plane.',
+  },
+  HandshakeTimeout: {
+    stage: 'handshake',
+    meaning: 'One side stayed silent for all of timeouts.handshake.',
+    fix: 'Look for a proxy or sidecar that accepts connections without passing them on, or a runner starved of CPU.',
+  },
+  EngineMissing: {
+    stage: 'init',
+    meaning: 'The runner does not have the engine.',
+    fix: "Put the engine on the runner's PATH, or set spec.engine.name to one that it has.",
+  },
+  InitFailed: {
+    stage: 'init',
+    meaning: 'The engine could not load the module, or install its providers, modules or backend.',
+    fix: 'Correct the error in the message; `terrapulse logs` has the full output.',
+  },
+  PlanFailed: {
+    stage: 'plan',
+    meaning: 'The engine could not make a plan.',
+    fix: 'Correct the error in the message; `terrapulse logs` has the full output.',
+  },
+  StateLocked: {
+    stage: 'state',
+    meaning: 'Someone else holds the lock on the state.',
+    fix: 'Wait for the holder to finish. If it is gone for certain, release the lock with `tofu force-unlock`.',
+  },
+  StateConflict: {
+    stage: 'state',
+    meaning: 'An apply could not write its state where it belongs, so that state was kept aside.',
+    fix: 'Compare the kept state with the current one, and push the right one before approving another plan.',
+  },
+  ApplyOutcomeUnknown: {
+    stage: 'state',
+    meaning: 'The runner ended during an apply without reporting, so resources may exist that state does not record.',
+    fix: 'Check the resources in the evidence and import any that exist. The next plan waits for a person.',
+  },
+  PlanStale: {
+    stage: 'apply',
+    meaning: 'The state or the engine changed after the plan was made. Nothing was applied.',
+    fix: 'None is needed: a new plan follows.',
+  },
+  ApplyFailed: {
+    stage: 'apply',
+    meaning: 'The engine failed while applying. What it had finished is in the state.',
+    fix: 'Correct the error in the message. The next plan covers what is left.',
+  },
+  HeartbeatLost: {
+    stage: 'any',
+    meaning: 'The agent was silent for all of timeouts.heartbeat.',
+    fix: "Check the runner's node and its network path. A plan moves to a new runner; an apply is waited for.",
+  },
+  OutOfMemory: {
+    stage: 'any',
+    meaning: 'The kernel killed the runner or its engine for using too much memory.',
+    fix: 'Raise the memory limit of the `runner` container in spec.runner.podTemplate.',
+  },
+  Evicted: {
+    stage: 'any',
+    meaning: 'The runner pod was evicted or preempted.',
+    fix: 'None is needed unless it recurs; then give runners higher requests or a higher priority class.',
+  },
+  RunnerLost: {
+    stage: 'any',
+    meaning: 'The runner was deleted or stopped by something other than Terrapulse.',
+    fix: 'None is needed unless it recurs; then find out what is stopping runners.',
+  },
+  DiskFull: {
+    stage: 'any',
+    meaning: "The runner's work folder ran out of space.",
+    fix: 'Free some space, or give the `work` volume more room in spec.runner.podTemplate.',
+  },
+  StageTimeout: {
+    stage: 'any',
+    meaning: 'A stage ran past its deadline.',
+    fix: 'See in the evidence what it was waiting for, or raise the deadline in spec.timeouts.',
+  },
+  LimitExceeded: {
+    stage: 'any',
+    meaning: 'A source or a plan is larger than Terrapulse accepts.',
+    fix: 'Leave large files out of the source, or split the Stack.',
+    terminal: true,
+  },
+  StoreFailed: {
+    stage: 'any',
+    meaning: 'The control plane could not read or write an object that the run needs.',
+    fix: 'Remove the cause that the message names, such as a quota or a missing permission. It is tried again by itself.',
+  },
+} as const satisfies Record<string, ReasonEntry>;
+
+export type FailureReason = keyof typeof FAILURES;
+
+/** Why a Stack that has no failure is, or is not yet, Ready. */
+export const PROGRESS = {
+  Fetching: 'The source is being fetched.',
+  Queued: 'The Run is waiting its turn. The message says what for.',
+  Starting: 'A runner is starting.',
+  Planning: 'The engine is initialising or planning.',
+  AwaitingApproval: 'A plan with changes is waiting for `terrapulse approve`.',
+  Applying: 'The engine is applying the approved plan.',
+  Succeeded: 'The current source and inputs are applied.',
+} as const;
+
+export type ProgressReason = keyof typeof PROGRESS;
+
+export function isFailureReason(name: string): name is FailureReason {
+  return Object.hasOwn(FAILURES, name);
+}
+
+export function isStage(name: string): name is Stage {
+  return (STAGES as readonly string[]).includes(name);
+}

@@ -1,0 +1,75 @@
+import { FAILURES, isFailureReason, isStage, type FailureReason, type ReasonEntry, type Stage } from './catalogue';
+
+/** What is wrong, where, how we know, and what to do about it. */
+export interface Failure {
+  reason: FailureReason;
+  stage: Stage;
+  message: string;
+  hint: string;
+  evidence: string[];
+  terminal?: boolean;
+}
+
+export type FailureDetails = Pick<Failure, 'message'> & Partial<Omit<Failure, 'reason'>>;
+
+// A failure is stored in status, and some of its text comes from engines and agents.
+const MAX_TEXT = 2000;
+const MAX_EVIDENCE = 20;
+
+/** Builds a failure of bounded size, taking from the catalogue whatever `details` leaves out. */
+export function failure(reason: FailureReason, details: FailureDetails): Failure {
+  const entry: ReasonEntry = FAILURES[reason];
+  return {
+    reason,
+    stage: details.stage ?? (entry.stage === 'any' ? 'start' : entry.stage),
+    message: clip(details.message, MAX_TEXT),
+    hint: clip(details.hint ?? entry.fix, MAX_TEXT),
+    evidence: (details.evidence ?? []).slice(0, MAX_EVIDENCE).map((line) => clip(line, MAX_TEXT)),
+    ...((details.terminal ?? entry.terminal) ? { terminal: true } : {}),
+  };
+}
+
+/** Reads a failure that an agent sent. Undefined if it is none, or has a reason that this release does not know. */
+export function parseFailure(value: unknown): Failure | undefined {
+  if (typeof value !== 'object' || value === null) return undefined;
+  const { reason, stage, message, hint, evidence, terminal } = value as Record<string, unknown>;
+  if (typeof reason !== 'string' || !isFailureReason(reason) || typeof message !== 'string') return undefined;
+  return failure(reason, {
+    message,
+    stage: typeof stage === 'string' && isStage(stage) ? stage : undefined,
+    hint: typeof hint === 'string' && hint !== '' ? hint : undefined,
+    evidence: Array.isArray(evidence) ? evidence.filter((line) => typeof line === 'string') : [],
+    terminal: terminal === true,
+  });
+}
+
+/** Carries a failure up the stack to the one place that reports it. */
+export class FailureError extends Error {
+  override readonly name = 'FailureError';
+  readonly failure: Failure;
+
+  constructor(reason: FailureReason, details: FailureDetails, options?: ErrorOptions) {
+    super(details.message, options);
+    this.failure = failure(reason, details);
+  }
+}
+
+export function clip(text: string, maxLength: number): string {
+  return text.length <= maxLength ? text : `${text.slice(0, maxLength - 1)}…`;
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError && error.message === '') return error.errors.map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system error, such as ENOENT. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+/** Names the first few of a list: "a, b and 7 more". */
+export function nameSome(names: readonly string[], total = names.length, shown = 10): string {
+  const first = names.slice(0, shown);
+  return total > first.length ? `${first.join(', ')} and ${total - first.length} more` : first.join(', ');
+}

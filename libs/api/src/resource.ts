@@ -1,0 +1,77 @@
+export const GROUP = 'terrapulse.dev';
+export const VERSION = 'v1alpha1';
+export const API_VERSION = `${GROUP}/${VERSION}`;
+
+/** The labels, annotations and finalizers that users and other tools may rely on. */
+export const STACK_LABEL = `${GROUP}/stack`;
+export const RUN_LABEL = `${GROUP}/run`;
+export const OUTPUTS_LABEL = `${GROUP}/outputs-of`;
+/** On a Stack. Any new value fetches the source again and retries a failed Run at once. */
+export const REQUESTED_AT_ANNOTATION = `${GROUP}/requested-at`;
+/** On a Run, from its Stack: newer inputs have arrived. */
+export const SUPERSEDED_ANNOTATION = `${GROUP}/superseded`;
+/** Holds a Run until its runner, its lock and its secret files are gone. */
+export const RUN_FINALIZER = `${GROUP}/run`;
+
+export interface Ref {
+  namespace: string;
+  name: string;
+}
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+}
+
+/** The metadata that a writer supplies. */
+export interface DraftMeta extends Ref {
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: OwnerReference[];
+}
+
+export interface ObjectMeta extends DraftMeta {
+  uid: string;
+  resourceVersion: string;
+  creationTimestamp: string;
+  generation?: number;
+  deletionTimestamp?: string;
+}
+
+export interface Resource {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta;
+}
+
+/** An object that has not been stored yet. */
+export type Draft<T extends Resource> = Omit<T, 'apiVersion' | 'kind' | 'metadata'> & { metadata: DraftMeta };
+
+/** Names a kind of object, and ties that name to its TypeScript type. */
+export interface ResourceType<T extends Resource = Resource> {
+  readonly apiVersion: string;
+  readonly kind: T['kind'];
+  readonly plural: string;
+  /** Never set: it only carries `T`. */
+  readonly shape?: T;
+}
+
+export function keyOf(ref: Ref): string {
+  return `${ref.namespace}/${ref.name}`;
+}
+
+export function refOf(key: string): Ref {
+  const slash = key.indexOf('/');
+  return { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
+}
+
+export function ownerReferenceTo({ apiVersion, kind, metadata }: Resource): OwnerReference {
+  return { apiVersion, kind, name: metadata.name, uid: metadata.uid };
+}
+
+export function timestamp(ms: number): string {
+  return new Date(ms).toISOString();
+}

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import { cel, objectName, time } from './fields';
+import { API_VERSION, RUN_FINALIZER, type Ref, type Resource, type ResourceType } from './resource';
+import { changes, conditions, engineStatus, failureStatus, stage } from './status-fields';
+
+export const runSpec = z.strictObject({
+  stack: objectName
+    .meta(cel('self == oldSelf', 'cannot be changed'))
+    .describe('The Stack, in the same namespace, that this Run plans and applies.'),
+  approval: z
+    .strictObject({
+      planId: z.string().min(1).max(64).describe('Must equal status.plan.id.'),
+      approver: z.string().min(1).max(256).describe('Who approves.'),
+    })
+    .optional()
+    .describe('Approves the waiting plan. `terrapulse approve` sets it.'),
+});
+
+const FINAL_PHASES = ['Succeeded', 'Failed', 'Cancelled', 'Superseded'] as const;
+export const runPhase = z.enum(['Queued', 'Starting', 'Planning', 'AwaitingApproval', 'Applying', ...FINAL_PHASES]);
+export type RunPhase = z.infer<typeof runPhase>;
+export type FinalPhase = (typeof FINAL_PHASES)[number];
+
+export const trigger = z.enum(['Created', 'InputsChanged', 'Retry', 'Requested']);
+export type Trigger = z.infer<typeof trigger>;
+
+const runner = z.object({
+  name: z.string(),
+  uid: z.string().optional().describe('Set once the runner exists. Only this runner is given the job.'),
+  templateHash: z.string().describe('Of the spec.runner that it was made from.'),
+  requestedAt: time,
+  connectedAt: time.optional(),
+});
+export type RunnerRecord = z.infer<typeof runner>;
+
+const job = z.object({
+  kind: z.enum(['Plan', 'Apply']),
+  assignedAt: time,
+  interruptedAt: time.optional().describe('When an apply that ran past its deadline was told to stop.'),
+});
+export type JobRecord = z.infer<typeof job>;
+
+const resourceItem = z.object({
+  address: z.string(),
+  action: z.string(),
+  state: z.enum(['Pending', 'Running', 'Applied', 'Failed', 'Tainted']),
+  startedAt: time.optional(),
+  finishedAt: time.optional(),
+});
+export type ResourceItem = z.infer<typeof resourceItem>;
+
+const timelineEntry = z.object({ stage, startedAt: time, finishedAt: time.optional() });
+export type TimelineEntry = z.infer<typeof timelineEntry>;
+
+export const runStatus = z.object({
+  phase: runPhase,
+  stage: stage.describe('The stage that it is in, or ended in.'),
+  message: z.string().describe('What is happening, or how it ended.'),
+  conditions: conditions.optional().describe('`Succeeded`: Unknown until the Run has ended.'),
+  trigger: trigger.optional().describe('Why the Run was made.'),
+  revision: z.string().optional().describe('The version of the source.'),
+  startedAt: time,
+  finishedAt: time.optional(),
+  timeline: z.array(timelineEntry).describe('Each stage so far.'),
+  runner: runner.optional().describe('The current runner, or the last one.'),
+  job: job.optional().describe('What the runner was told to do. Stored before it is told.'),
+  engine: engineStatus.optional(),
+  backend: z.string().optional().describe("`managed`, or the type of the module's own backend."),
+  plan: z
+    .object({ id: z.string().describe('Names one saved plan, which is applied at most once.'), changes })
+    .optional()
+    .describe('Set if the plan has changes.'),
+  approver: z.string().optional().describe('Who approved the plan: a user, or `approval.mode=Auto`.'),
+  resources: z
+    .object({
+      total: z.int(),
+      applied: z.int(),
+      failed: z.int(),
+      items: z.array(resourceItem).describe('A sample of the resources in each state.'),
+    })
+    .optional()
+    .describe('Progress, resource by resource.'),
+  warnings: z.array(z.string()).optional().describe('From the engine and the agent.'),
+  failure: failureStatus.optional().describe('Why it failed. Before it has ended: what is holding it up.'),
+});
+export type RunStatus = z.infer<typeof runStatus>;
+
+export interface Run extends Resource {
+  kind: 'Run';
+  spec: z.infer<typeof runSpec>;
+  status?: RunStatus;
+}
+
+export const RUNS: ResourceType<Run> = { apiVersion: API_VERSION, kind: 'Run', plural: 'runs' };
+
+export function stackOf(run: Run): Ref {
+  return { namespace: run.metadata.namespace, name: run.spec.stack };
+}
+
+export function isFinal(phase: RunPhase | undefined): phase is FinalPhase {
+  return FINAL_PHASES.some((final) => final === phase);
+}
+
+/** Ended, and holds no runner and no lock. */
+export function isCleanedUp(run: Run): boolean {
+  return isFinal(run.status?.phase) && !run.metadata.finalizers?.includes(RUN_FINALIZER);
+}
+
+/** From here on, infrastructure may be changing: the Run is seen through, whatever else happens. */
+export function hasBegunApply(status: RunStatus | undefined): boolean {
+  return status?.job?.kind === 'Apply';
+}

@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { time } from './fields';
+import { API_VERSION, type Resource, type ResourceType } from './resource';
+import { runPhase, trigger } from './run';
+import type { stackSpec } from './stack-spec';
+import { changes, conditions, engineStatus, failureStatus, type Condition } from './status-fields';
+
+const lastRun = z.object({
+  name: z.string(),
+  phase: runPhase.optional().describe('Unset until the Run exists.'),
+  trigger,
+  revision: z.string(),
+  fingerprint: z.string().describe("A hash of the source's content and the inputs."),
+  generation: z.int().describe("The Stack's generation when the Run was made."),
+  needsPerson: z.boolean().optional().describe('Its plan waits for approval in every mode, because state is in doubt.'),
+});
+export type LastRun = z.infer<typeof lastRun>;
+
+export const stackStatus = z.object({
+  observedGeneration: z.int().optional(),
+  conditions: conditions.optional().describe('`Ready`, `Reconciling` and `Stalled`, as kstatus reads them.'),
+  failure: failureStatus.optional().describe('What is wrong now.'),
+  lastRun: lastRun.optional().describe('The newest Run. No Run executes unless it is named here.'),
+  lastAppliedRevision: z.string().optional(),
+  lastHandledRequest: z.string().optional().describe('The last value of the `terrapulse.dev/requested-at` annotation.'),
+  pendingPlan: z.object({ id: z.string(), changes }).optional().describe('The plan that is waiting for approval.'),
+  engine: engineStatus.optional().describe('The engine that last ran, which is used until spec.engine says otherwise.'),
+  retry: z
+    .object({
+      failures: z.int().describe('Runs that have failed in a row with these inputs.'),
+      nextAt: time.optional(),
+      first: failureStatus.describe('The first failure, which later ones may only follow from.'),
+      last: failureStatus,
+    })
+    .optional(),
+  outputsSecret: z.string().optional().describe('The Secret that the outputs were last written to.'),
+});
+export type StackStatus = z.infer<typeof stackStatus>;
+
+export interface Stack extends Resource {
+  kind: 'Stack';
+  /** As it was stored. `parseStackSpec` checks it and fills in the defaults. */
+  spec: z.input<typeof stackSpec>;
+  status?: StackStatus;
+}
+
+export const STACKS: ResourceType<Stack> = { apiVersion: API_VERSION, kind: 'Stack', plural: 'stacks' };
+
+export function findCondition(status: { conditions?: Condition[] } | undefined, type: string): Condition | undefined {
+  return status?.conditions?.find((condition) => condition.type === type);
+}

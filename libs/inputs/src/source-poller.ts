@@ -1,0 +1,81 @@
+import { FailureError, failure, messageOf, type Failure } from '@terrapulse/api';
+import { backoffMs } from '@terrapulse/platform';
+import type { Fetcher, SourceVersion } from './source';
+
+export type SourceState =
+  { state: 'fetching' } | { state: 'fetched'; version: SourceVersion } | { state: 'failed'; failure: Failure };
+
+const RETRY_INITIAL_MS = 2000;
+
+/** Keeps the latest version of one source, off the reconcilers' time, so that a slow host delays only its own Stacks. */
+export class SourcePoller {
+  private readonly fetcher: Fetcher;
+  private readonly onChange: () => void;
+  private readonly stopping = new AbortController();
+  private latest: SourceState = { state: 'fetching' };
+  private failures = 0;
+  private started = 0;
+  private finished = 0;
+  private wanted = 0;
+  private timer: NodeJS.Timeout | undefined;
+  private polling: Promise<void> = Promise.resolve();
+
+  constructor(fetcher: Fetcher, onChange: () => void) {
+    this.fetcher = fetcher;
+    this.onChange = onChange;
+  }
+
+  /** Asks for a fetch that starts no earlier than now, and returns a ticket for it. */
+  refresh(): number {
+    this.wanted = this.started + 1;
+    if (this.started === this.finished) this.schedule(0);
+    return this.wanted;
+  }
+
+  /** The source as of the ticket's fetch or a later one. */
+  read(ticket: number): SourceState {
+    return this.finished >= ticket ? this.latest : { state: 'fetching' };
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    clearTimeout(this.timer);
+    await this.polling;
+  }
+
+  private schedule(ms: number): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => (this.polling = this.poll()), ms);
+  }
+
+  private async poll(): Promise<void> {
+    const before = this.latest;
+    this.started++;
+    const after = await this.fetch(before.state === 'fetched' ? before.version : undefined);
+    if (this.stopping.signal.aborted) return;
+    this.latest = after;
+    this.finished = this.started;
+    this.failures = after.state === 'failed' ? this.failures + 1 : 0;
+    if (this.finished === this.wanted || summaryOf(before) !== summaryOf(after)) this.onChange();
+    const { intervalMs } = this.fetcher;
+    const retryMs = backoffMs({ initialMs: RETRY_INITIAL_MS, maxMs: intervalMs }, this.failures);
+    const mayPass = after.state === 'failed' && !after.failure.terminal;
+    this.schedule(this.wanted > this.finished ? 0 : mayPass ? retryMs : intervalMs);
+  }
+
+  private async fetch(previous: SourceVersion | undefined): Promise<SourceState> {
+    try {
+      return { state: 'fetched', version: await this.fetcher.fetch(previous, this.stopping.signal) };
+    } catch (error) {
+      const found =
+        error instanceof FailureError ? error.failure : failure('SourceUnreachable', { message: messageOf(error) });
+      return { state: 'failed', failure: found };
+    }
+  }
+}
+
+function summaryOf(source: SourceState): string {
+  if (source.state === 'fetching') return '';
+  // Without its numbers: "failed to connect after 3 ms" is no news after "… 2 ms".
+  return source.state === 'fetched' ? source.version.revision : source.failure.message.replace(/\d+ ms/g, '');
+}

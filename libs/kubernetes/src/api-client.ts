@@ -1,0 +1,146 @@
+import * as http from 'node:http';
+import * as https from 'node:https';
+import { text } from 'node:stream/consumers';
+import { clip, codeOf, messageOf } from '@terrapulse/api';
+import { StoreError, type StoreErrorCode } from '@terrapulse/platform';
+import type { ClusterAccess } from './kube-config';
+
+export interface ApiRequest {
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  path: string;
+  /** What is being done, as in "could not <operation>". */
+  operation: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  signal?: AbortSignal;
+}
+
+/** The API server's `Status` object, as far as we read it. */
+export interface ApiStatus {
+  code?: number;
+  reason?: string;
+  message?: string;
+  details?: { name?: string };
+}
+
+export class ApiError extends StoreError {
+  /** Empty if the server did not answer. */
+  readonly status: ApiStatus;
+
+  constructor(message: string, status: ApiStatus, options?: ErrorOptions) {
+    super(codeFor(status), message, options);
+    this.status = status;
+  }
+}
+
+const REQUEST_TIMEOUT_MS = 30_000;
+
+/**
+ * Plain JSON over kept-alive connections. @kubernetes/client-node supplies the configuration and credentials;
+ * its generated clients open a connection for every request, and drop the fields that they do not know.
+ */
+export class ApiClient {
+  readonly access: ClusterAccess;
+  private readonly agent = new https.Agent({ keepAlive: true, keepAliveMsecs: 15_000, timeout: 60_000 });
+
+  constructor(access: ClusterAccess) {
+    this.access = access;
+  }
+
+  async json<T>(request: ApiRequest): Promise<T> {
+    const deadline = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+    const signal = request.signal ? AbortSignal.any([request.signal, deadline]) : deadline;
+    try {
+      return JSON.parse(await text(await this.open({ ...request, signal }))) as T;
+    } catch (error) {
+      throw this.explain(request, deadline.aborted ? new Error(`no answer in ${REQUEST_TIMEOUT_MS / 1000}s`) : error);
+    }
+  }
+
+  /** The lines of a streamed response. The caller's signal is the only deadline. */
+  async *lines(request: ApiRequest): AsyncGenerator<string> {
+    try {
+      let partial = '';
+      for await (const piece of (await this.open(request)).setEncoding('utf8') as AsyncIterable<string>) {
+        const [first = '', ...rest] = piece.split('\n');
+        const lines = [partial + first, ...rest];
+        partial = lines.pop() ?? '';
+        yield* lines;
+      }
+    } catch (error) {
+      if (!request.signal?.aborted) throw this.explain(request, error);
+    }
+  }
+
+  /** Words a refusal so that it names the operation, the identity and the code. */
+  refusal(operation: string, status: ApiStatus): ApiError {
+    const unknownKind = status.code === 404 && status.details?.name === undefined;
+    const advice = unknownKind ? ' The server does not know this kind: is the Terrapulse chart installed?' : '';
+    const answer = `${status.code ?? 0} ${status.reason ?? ''}`.trim();
+    const said = (status.message ?? '').trim().replace(/\.?$/, '.');
+    return new ApiError(`Could not ${operation} as ${this.access.identity}: ${answer}: ${said}${advice}`, status);
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  private explain(request: ApiRequest, cause: unknown): ApiError {
+    const message = `Could not ${request.operation} at ${this.access.server}: ${messageOf(cause)}`;
+    return cause instanceof ApiError ? cause : new ApiError(message, {}, { cause });
+  }
+
+  private async open(request: ApiRequest): Promise<http.IncomingMessage> {
+    const response = await this.send(request);
+    const code = response.statusCode ?? 0;
+    if (code >= 200 && code < 300) return response;
+    throw this.refusal(request.operation, { ...parseStatus(await text(response)), code });
+  }
+
+  private async send(request: ApiRequest): Promise<http.IncomingMessage> {
+    const { config, server, impersonate } = this.access;
+    const url = new URL(server.replace(/\/$/, '') + request.path);
+    for (const [name, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(name, value);
+    const headers = { accept: 'application/json', 'content-type': 'application/json', 'user-agent': 'terrapulse' };
+    const options: https.RequestOptions = {
+      method: request.method,
+      signal: request.signal,
+      headers: { ...headers, ...(impersonate && { 'Impersonate-User': impersonate }) },
+    };
+    await config.applyToHTTPSOptions(options);
+    const secure = url.protocol === 'https:';
+    // The agent pools by CA and certificate too, so a rotated one gets new connections.
+    if (secure && !config.getCurrentCluster()?.proxyUrl) options.agent = this.agent;
+    return new Promise((resolve, reject) => {
+      let answered = false;
+      const outgoing = (secure ? https : http).request(url, options, (response) => {
+        answered = true;
+        resolve(response);
+      });
+      outgoing.on('error', (error) => {
+        // The server closed an idle connection just as we used it. Our writes are conditional, so repeating is safe.
+        if (!answered && outgoing.reusedSocket && codeOf(error) === 'ECONNRESET') resolve(this.send(request));
+        else reject(error);
+      });
+      const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+      if (body) outgoing.setHeader('content-length', body.length);
+      outgoing.end(body);
+    });
+  }
+}
+
+function parseStatus(body: string): ApiStatus {
+  try {
+    return JSON.parse(body) as ApiStatus;
+  } catch {
+    return { message: clip(body, 300) };
+  }
+}
+
+function codeFor({ code, reason, details }: ApiStatus): StoreErrorCode {
+  if (code === 409) return reason === 'AlreadyExists' ? 'AlreadyExists' : 'Conflict';
+  // Without a name, it is the kind or the path that was not found, which says nothing about the object.
+  if (code === 404 && details?.name !== undefined) return 'NotFound';
+  if (code === 401 || code === 403) return 'Forbidden';
+  return code === 400 || code === 413 || code === 422 ? 'Invalid' : 'Unavailable';
+}

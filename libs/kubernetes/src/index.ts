@@ -1,0 +1,7 @@
+export * from './api-client';
+export * from './kube-config';
+export * from './kubernetes-platform';
+export * from './kubernetes-store';
+export * from './pod-launcher';
+export * from './pod-types';
+export * from './reviews';

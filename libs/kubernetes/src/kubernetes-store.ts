@@ -1,0 +1,65 @@
+import { keyOf, type Draft, type Ref, type Resource, type ResourceType } from '@terrapulse/api';
+import { isStoreError, type Store, type WatchOptions } from '@terrapulse/platform';
+import type { ApiClient, ApiRequest } from './api-client';
+import { listAll, normalise, pathOf, type Selection } from './collection';
+import { reflect } from './reflector';
+
+export class KubernetesStore implements Store {
+  private readonly client: ApiClient;
+
+  constructor(client: ApiClient) {
+    this.client = client;
+  }
+
+  async get<T extends Resource>(type: ResourceType<T>, ref: Ref): Promise<T | undefined> {
+    try {
+      return await this.send(type, { method: 'GET', ...target('read', type, ref) });
+    } catch (error) {
+      if (isStoreError(error, 'NotFound')) return undefined;
+      throw error;
+    }
+  }
+
+  async list<T extends Resource>(type: ResourceType<T>, selection: Selection = {}): Promise<T[]> {
+    return (await listAll(this.client, type, selection)).objects;
+  }
+
+  watch<T extends Resource>(type: ResourceType<T>, options: WatchOptions<T>): Promise<void> {
+    return reflect(this.client, type, options);
+  }
+
+  create<T extends Resource>(type: ResourceType<T>, draft: Draft<T>): Promise<T> {
+    const { operation } = target('create', type, draft.metadata);
+    const body = { apiVersion: type.apiVersion, kind: type.kind, ...draft };
+    return this.send(type, { method: 'POST', path: pathOf(type, draft.metadata.namespace), operation, body });
+  }
+
+  update<T extends Resource>(type: ResourceType<T>, object: T): Promise<T> {
+    return this.send(type, { method: 'PUT', ...target('update', type, object.metadata), body: object });
+  }
+
+  updateStatus<T extends Resource>(type: ResourceType<T>, object: T): Promise<T> {
+    const { path, operation } = target('update the status of', type, object.metadata);
+    return this.send(type, { method: 'PUT', path: `${path}/status`, operation, body: object });
+  }
+
+  async delete(type: ResourceType, ref: Ref & { uid?: string }, gracePeriodSeconds?: number): Promise<void> {
+    const body = { gracePeriodSeconds, preconditions: { uid: ref.uid } };
+    try {
+      await this.client.json({ method: 'DELETE', ...target('delete', type, ref), body });
+    } catch (error) {
+      // A conflict means that the name now belongs to another object, so the one we meant is gone.
+      if (!isStoreError(error, 'NotFound', 'Conflict')) throw error;
+    }
+  }
+
+  private async send<T extends Resource>(type: ResourceType<T>, request: ApiRequest): Promise<T> {
+    // A misspelt field in a pod template must be refused, and not dropped.
+    const query = request.body === undefined ? undefined : { fieldValidation: 'Strict' };
+    return normalise(type, await this.client.json<T>({ ...request, query }));
+  }
+}
+
+function target(verb: string, type: ResourceType, ref: Ref): Pick<ApiRequest, 'path' | 'operation'> {
+  return { path: pathOf(type, ref.namespace, ref.name), operation: `${verb} ${type.kind} ${keyOf(ref)}` };
+}

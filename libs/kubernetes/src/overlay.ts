@@ -1,0 +1,43 @@
+type Json = Record<string, unknown>;
+
+/** The lists of a pod spec whose items are matched by a field. Any other list is replaced. */
+const MERGE_KEYS: Record<string, string> = {
+  containers: 'name',
+  initContainers: 'name',
+  env: 'name',
+  volumes: 'name',
+  volumeMounts: 'mountPath',
+  imagePullSecrets: 'name',
+};
+
+/** A volume or variable has one source, so merging two would make an invalid one. */
+const MERGED_ITEMS = new Set(['containers', 'initContainers']);
+
+/** Lays a partial pod spec over a whole one, much as `kubectl patch` does. Null removes a field. */
+export function overlay<T extends object>(base: T, patch: Json | undefined): T {
+  const result: Json = Object.fromEntries(Object.entries(base));
+  for (const [field, value] of Object.entries(patch ?? {})) {
+    const current = result[field];
+    const key = MERGE_KEYS[field];
+    if (isJson(current) && isJson(value)) result[field] = overlay(current, value);
+    else if (key && isList(current) && isList(value)) result[field] = overlayList(field, key, current, value);
+    else result[field] = value ?? undefined;
+  }
+  return result as T;
+}
+
+function overlayList(field: string, key: string, base: Json[], patch: Json[]): Json[] {
+  const kept = base.map((item) => {
+    const match = patch.find((candidate) => candidate[key] === item[key]);
+    return match && MERGED_ITEMS.has(field) ? overlay(item, match) : (match ?? item);
+  });
+  return [...kept, ...patch.filter((candidate) => !base.some((item) => item[key] === candidate[key]))];
+}
+
+function isJson(value: unknown): value is Json {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function isList(value: unknown): value is Json[] {
+  return Array.isArray(value) && value.every(isJson);
+}

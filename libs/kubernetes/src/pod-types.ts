@@ -1,0 +1,48 @@
+import type { V1LabelSelector, V1PodSpec, V1PodStatus } from '@kubernetes/client-node';
+import type { Resource, ResourceType } from '@terrapulse/api';
+
+// These are plain JSON. Where the package's model types say Date, the value is a string, so we read no such field.
+
+export interface Pod extends Resource {
+  kind: 'Pod';
+  spec: V1PodSpec;
+  status?: V1PodStatus;
+}
+
+export interface KubeEvent extends Resource {
+  kind: 'Event';
+  type: string;
+  reason: string;
+  message?: string;
+  involvedObject: { apiVersion: string; kind: string; namespace: string; name: string; uid: string };
+  source?: { component: string };
+  count?: number;
+  firstTimestamp?: string;
+  lastTimestamp?: string;
+}
+
+export interface Service extends Resource {
+  kind: 'Service';
+  spec: { clusterIPs?: string[]; selector?: Record<string, string>; ports?: { name?: string; port: number }[] };
+}
+
+export interface NetworkPolicy extends Resource {
+  kind: 'NetworkPolicy';
+  spec: { podSelector?: V1LabelSelector; policyTypes?: string[] };
+}
+
+export const PODS: ResourceType<Pod> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
+export const EVENTS: ResourceType<KubeEvent> = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
+export const SERVICES: ResourceType<Service> = { apiVersion: 'v1', kind: 'Service', plural: 'services' };
+export const NETWORK_POLICIES: ResourceType<NetworkPolicy> = {
+  apiVersion: 'networking.k8s.io/v1',
+  kind: 'NetworkPolicy',
+  plural: 'networkpolicies',
+};
+
+/** The container that holds the agent and the engine. */
+export const RUNNER_CONTAINER = 'runner';
+/** The labels of every runner pod, which NetworkPolicies can select. */
+export const RUNNER_LABELS = { 'app.kubernetes.io/name': 'terrapulse-runner' };
+/** The audience of runners' tokens. The API server accepts no such token, and the gateway no other. */
+export const TOKEN_AUDIENCE = 'terrapulse.dev/gateway';

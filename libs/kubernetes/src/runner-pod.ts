@@ -1,0 +1,183 @@
+import type { V1Container, V1PodSpec, V1SecurityContext } from '@kubernetes/client-node';
+import {
+  FailureError,
+  fitName,
+  GROUP,
+  keyOf,
+  RUN_LABEL,
+  STACK_LABEL,
+  type Draft,
+  type RunnerSpec,
+} from '@terrapulse/api';
+import type { RunnerRequest } from '@terrapulse/platform';
+import { overlay } from './overlay';
+import { RUNNER_CONTAINER, RUNNER_LABELS, TOKEN_AUDIENCE, type Pod } from './pod-types';
+
+export interface RunnerDefaults {
+  image: string;
+  /** Applies to every runner, beneath a Stack's own template. */
+  podTemplate?: RunnerSpec['podTemplate'];
+}
+
+export interface Connection {
+  addresses: string[];
+  caPem: string;
+}
+
+const USER = 65532;
+const CONNECTION_DIR = '/var/run/terrapulse';
+const WORK_DIR = '/terrapulse/work';
+const HOME_DIR = '/home/runner';
+/** Where the agent image has the agent, with Node and every library that Node needs. */
+const AGENT_DIR = '/opt/terrapulse';
+const CA_ANNOTATION = `${GROUP}/gateway-ca`;
+const ADDRESSES_ANNOTATION = `${GROUP}/gateway-addresses`;
+/** How long an evicted apply has to stop and save its state. */
+const GRACE_SECONDS = 600;
+
+const RESTRICTED: V1SecurityContext = {
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ['ALL'] },
+};
+
+/** Through its own loader, Node runs in any image, with or without glibc. */
+const node = (script: string): string[] => [
+  `${AGENT_DIR}/lib/ld.so`,
+  '--library-path',
+  `${AGENT_DIR}/lib`,
+  `${AGENT_DIR}/bin/node`,
+  `${AGENT_DIR}/${script}`,
+];
+
+/** The pod has no owner: no cascading delete may ever kill an apply. */
+export function runnerPod(request: RunnerRequest, defaults: RunnerDefaults, connection: Connection): Draft<Pod> {
+  const templates = [defaults.podTemplate, request.spec.podTemplate];
+  const base = baseSpec(request, defaults.image);
+  const spec = templates.reduce((merged, template) => overlay(merged, template?.spec), base);
+  const { serviceAccountName = spec.serviceAccountName } = request.spec;
+  return {
+    metadata: {
+      namespace: request.namespace,
+      name: request.name,
+      labels: {
+        ...defaults.podTemplate?.metadata?.labels,
+        ...request.spec.podTemplate?.metadata?.labels,
+        ...RUNNER_LABELS,
+        [STACK_LABEL]: fitName(request.stack),
+        [RUN_LABEL]: request.run,
+      },
+      annotations: {
+        'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
+        'karpenter.sh/do-not-disrupt': 'true',
+        'kubectl.kubernetes.io/default-container': RUNNER_CONTAINER,
+        ...defaults.podTemplate?.metadata?.annotations,
+        ...request.spec.podTemplate?.metadata?.annotations,
+        [CA_ANNOTATION]: connection.caPem,
+        [ADDRESSES_ANNOTATION]: connection.addresses.join(','),
+      },
+    },
+    spec: {
+      // Whoever names a ServiceAccount means the engine to use it. Otherwise the pod gets no API token.
+      automountServiceAccountToken: serviceAccountName === undefined ? false : undefined,
+      ...withAgent(spec, defaults.image),
+      serviceAccountName,
+    },
+  };
+}
+
+function baseSpec(request: RunnerRequest, image: string): V1PodSpec {
+  const annotation = (name: string): { fieldPath: string } => ({ fieldPath: `metadata.annotations['${name}']` });
+  const connectionFiles = [
+    { serviceAccountToken: { path: 'token', audience: TOKEN_AUDIENCE, expirationSeconds: 3600 } },
+    {
+      downwardAPI: {
+        items: [
+          { path: 'ca.crt', fieldRef: annotation(CA_ANNOTATION) },
+          { path: 'addresses', fieldRef: annotation(ADDRESSES_ANNOTATION) },
+        ],
+      },
+    },
+  ];
+  return {
+    restartPolicy: 'Never',
+    terminationGracePeriodSeconds: GRACE_SECONDS,
+    enableServiceLinks: false,
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: USER,
+      runAsGroup: USER,
+      fsGroup: USER,
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    containers: [runnerContainer(request, image)],
+    volumes: [
+      { name: 'work', emptyDir: {} },
+      { name: 'home', emptyDir: {} },
+      { name: 'tmp', emptyDir: {} },
+      { name: 'terrapulse-connection', projected: { sources: connectionFiles } },
+    ],
+  };
+}
+
+function runnerContainer(request: RunnerRequest, image: string): V1Container {
+  const env = {
+    HOME: HOME_DIR,
+    TERRAPULSE_RUNNER: keyOf(request),
+    TERRAPULSE_ADDRESSES_FILE: `${CONNECTION_DIR}/addresses`,
+    TERRAPULSE_CA_FILE: `${CONNECTION_DIR}/ca.crt`,
+    TERRAPULSE_TOKEN_FILE: `${CONNECTION_DIR}/token`,
+    TERRAPULSE_FINDING_FILE: '/dev/termination-log',
+    TERRAPULSE_WORK_DIR: WORK_DIR,
+    TERRAPULSE_HANDSHAKE_TIMEOUT_MS: String(request.handshakeTimeoutMs),
+  };
+  return {
+    name: RUNNER_CONTAINER,
+    image,
+    command: [`${AGENT_DIR}/bin/tini`, '--', ...node('main.js')],
+    env: Object.entries(env).map(([name, value]) => ({ name, value })),
+    resources: { requests: { cpu: '100m', memory: '256Mi' } },
+    securityContext: RESTRICTED,
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    // While the agent cannot connect, this probe fails with its finding, which the kubelet puts in an Event.
+    // So the cause is known before the agent gives up. It never fails often enough to end the container.
+    startupProbe: {
+      exec: { command: node('probe.js') },
+      initialDelaySeconds: 2,
+      periodSeconds: 2,
+      timeoutSeconds: 10,
+      failureThreshold: 1_000_000,
+    },
+    volumeMounts: [
+      { name: 'work', mountPath: WORK_DIR },
+      { name: 'home', mountPath: HOME_DIR },
+      { name: 'tmp', mountPath: '/tmp' },
+      { name: 'terrapulse-connection', mountPath: CONNECTION_DIR, readOnly: true },
+    ],
+  };
+}
+
+/** A custom image needs only the engine: an init container copies the agent into it. */
+function withAgent(spec: V1PodSpec, agentImage: string): V1PodSpec {
+  const runner = Array.isArray(spec.containers) && spec.containers.find(({ name }) => name === RUNNER_CONTAINER);
+  if (!runner || spec.restartPolicy !== 'Never') {
+    const rule = runner ? 'restartPolicy must stay Never' : 'containers must be a list of named containers';
+    throw new FailureError('InvalidSpec', { message: `spec.runner.podTemplate.spec.${rule}.` });
+  }
+  if (runner.image === agentImage) return spec;
+  const volume = 'terrapulse-agent';
+  const installer: V1Container = {
+    name: 'install-agent',
+    image: agentImage,
+    command: ['cp', '-R', `${AGENT_DIR}/.`, '/target'],
+    resources: runner.resources,
+    securityContext: RESTRICTED,
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    volumeMounts: [{ name: volume, mountPath: '/target' }],
+  };
+  return overlay(spec, {
+    initContainers: [installer],
+    containers: [{ name: RUNNER_CONTAINER, volumeMounts: [{ name: volume, mountPath: AGENT_DIR, readOnly: true }] }],
+    volumes: [{ name: volume, emptyDir: {} }],
+  });
+}

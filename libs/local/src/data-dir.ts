@@ -1,0 +1,52 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { codeOf } from '@terrapulse/api';
+import Database from 'libsql';
+
+/** What the local platform keeps, and where. */
+export interface DataDir {
+  root: string;
+  database: string;
+  /** The gateway's address and CA, which agents read again at each dial. */
+  gateway: string;
+  runners: string;
+  work: string;
+  sources: string;
+  log: string;
+}
+
+export function dataDirAt(path: string): DataDir {
+  const root = resolve(path);
+  return {
+    root,
+    database: join(root, 'terrapulse.db'),
+    gateway: join(root, 'gateway'),
+    runners: join(root, 'runners'),
+    work: join(root, 'work'),
+    sources: join(root, 'sources'),
+    log: join(root, 'serve.log'),
+  };
+}
+
+/** State holds secrets, so the folder is private and keeps itself out of git. */
+export function createDataDir(dir: DataDir): void {
+  if (mkdirSync(dir.root, { recursive: true, mode: 0o700 }) !== undefined) {
+    writeFileSync(join(dir.root, '.gitignore'), '*\n');
+  }
+}
+
+/** Claims the folder for one control plane. The system drops the claim when the process ends, however it ends. */
+export function claimDataDir(dir: DataDir): () => void {
+  const lock = new Database(join(dir.root, 'serve.lock'));
+  try {
+    lock.exec('BEGIN EXCLUSIVE');
+  } catch (cause) {
+    lock.close();
+    if (codeOf(cause) !== 'SQLITE_BUSY') throw cause;
+    throw new Error(
+      `Another \`terrapulse serve\` is using ${dir.root}. Stop it, use \`terrapulse apply\` to give it more Stacks, or choose another --data-dir.`,
+      { cause },
+    );
+  }
+  return () => void lock.close();
+}

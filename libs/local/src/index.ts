@@ -1,0 +1,3 @@
+export * from './data-dir';
+export * from './local-platform';
+export * from './sqlite-store';

@@ -1,0 +1,118 @@
+import { closeSync, openSync } from 'node:fs';
+import { messageOf, type Ref, type Resource } from '@terrapulse/api';
+import Database from 'libsql';
+
+/** Raise it, with a migration, when the table or the objects in it change form. */
+const FORMAT_VERSION = 1;
+
+/** A deleted object leaves a row with no body for this many writes, so that watchers in other processes notice. */
+export const TOMBSTONE_VERSIONS = 10_000;
+
+export interface Row extends Ref {
+  version: number;
+  body: string | null;
+}
+
+const SCHEMA = `
+  CREATE TABLE objects (
+    kind TEXT NOT NULL, namespace TEXT NOT NULL, name TEXT NOT NULL,
+    version INTEGER NOT NULL UNIQUE, body TEXT,
+    PRIMARY KEY (kind, namespace, name)
+  );
+  CREATE INDEX tombstones ON objects (version) WHERE body IS NULL;
+  PRAGMA user_version = ${FORMAT_VERSION};`;
+
+/** The one SQLite table. Every write takes the next version of the whole file, as in etcd. */
+export class ObjectTable {
+  private readonly db: Database.Database;
+  private readonly statements = new Map<string, Database.Statement>();
+
+  constructor(file: string) {
+    try {
+      closeSync(openSync(file, 'a', 0o600));
+      this.db = new Database(file);
+      this.db.exec('PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+    } catch (cause) {
+      throw new Error(`Cannot open ${file}: ${messageOf(cause)}`, { cause });
+    }
+    const found = this.transaction(() => {
+      const version = this.number('SELECT user_version AS n FROM pragma_user_version');
+      if (version === 0) this.db.exec(SCHEMA);
+      return version;
+    });
+    if (found > FORMAT_VERSION) {
+      this.db.close();
+      throw new Error(
+        `${file} has format ${found}, and this release reads up to ${FORMAT_VERSION}. Upgrade Terrapulse.`,
+      );
+    }
+  }
+
+  transaction<T>(work: () => T): T {
+    this.db.exec('BEGIN IMMEDIATE');
+    try {
+      const result = work();
+      this.db.exec('COMMIT');
+      return result;
+    } catch (error) {
+      if (this.db.inTransaction) this.db.exec('ROLLBACK');
+      throw error;
+    }
+  }
+
+  version(): number {
+    return this.number('SELECT coalesce(max(version), 0) AS n FROM objects');
+  }
+
+  find(kind: string, { namespace, name }: Ref): Row | undefined {
+    return this.rows('WHERE kind = ? AND namespace = ? AND name = ?', kind, namespace, name)[0];
+  }
+
+  all(kind: string): Row[] {
+    return this.rows('WHERE kind = ? ORDER BY namespace, name', kind);
+  }
+
+  since(kind: string, version: number): Row[] {
+    // The plus sign steers SQLite to the index on version.
+    return this.rows('WHERE +kind = ? AND version > ? ORDER BY version', kind, version);
+  }
+
+  /** Call within a transaction. */
+  put<T extends Resource>(object: T): T {
+    const version = this.version() + 1;
+    const body = JSON.stringify({ ...object, metadata: { ...object.metadata, resourceVersion: String(version) } });
+    this.write(object, version, body);
+    return JSON.parse(body) as T;
+  }
+
+  /** Call within a transaction. */
+  remove(object: Resource): void {
+    const version = this.version() + 1;
+    this.write(object, version, null);
+    this.statement('DELETE FROM objects WHERE body IS NULL AND version < ?').run([version - TOMBSTONE_VERSIONS]);
+  }
+
+  close(): void {
+    if (this.db.open) this.db.close();
+  }
+
+  private write({ kind, metadata }: Resource, version: number, body: string | null): void {
+    const values = [kind, metadata.namespace, metadata.name, version, body];
+    this.statement('INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?)').run(values);
+  }
+
+  private rows(clause: string, ...values: (string | number)[]): Row[] {
+    return this.statement(`SELECT namespace, name, version, body FROM objects ${clause}`).all(values) as Row[];
+  }
+
+  private number(query: string): number {
+    return (this.statement(query).all([]) as { n: number }[])[0]?.n ?? 0;
+  }
+
+  private statement(sql: string): Database.Statement {
+    if (!this.db.open) throw new Error('the database is closed');
+    const statement = this.statements.get(sql) ?? this.db.prepare(sql);
+    this.statements.set(sql, statement);
+    return statement;
+  }
+}

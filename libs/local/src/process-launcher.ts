@@ -1,0 +1,172 @@
+import { spawn } from 'node:child_process';
+import { randomBytes, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { closeSync, mkdirSync, openSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { failure, keyOf, sha256, type Failure, type Ref } from '@terrapulse/api';
+import type {
+  GatewayEndpoint,
+  Identification,
+  Launcher,
+  Runner,
+  RunnerIdentity,
+  RunnerRequest,
+} from '@terrapulse/platform';
+import type { DataDir } from './data-dir';
+import { handleOf, isAlive, signalProcess } from './processes';
+import { RunnerFolder, writeWhole, type RunnerRecord } from './runner-folder';
+
+export interface ProcessLauncherOptions {
+  dataDir: DataDir;
+  /** The agent's bundle. */
+  agentScript: string;
+  /** What agents, and so engines, inherit. */
+  env: NodeJS.ProcessEnv;
+}
+
+interface Tracked {
+  record: RunnerRecord;
+  folder: RunnerFolder;
+  /** How it ended. Only its parent learns more than that it did. */
+  ended?: string;
+}
+
+const ADOPTED_POLL_MS = 500;
+const STOP_GRACE_MS = 10_000;
+
+/** Runs each agent as a process in a session of its own, so that it outlives `serve` and ignores its Ctrl-C. */
+export class ProcessLauncher implements Launcher {
+  private readonly options: ProcessLauncherOptions;
+  private readonly runners = new Map<string, Tracked>();
+  private onChange: (run: Ref) => void = () => undefined;
+
+  constructor(options: ProcessLauncherOptions) {
+    this.options = options;
+  }
+
+  watch(onChange: (run: Ref) => void, signal: AbortSignal): Promise<void> {
+    this.onChange = onChange;
+    const root = this.options.dataDir.runners;
+    mkdirSync(root, { recursive: true, mode: 0o700 });
+    const adopted = readdirSync(root).flatMap((name): Tracked[] => {
+      const folder = new RunnerFolder(join(root, name));
+      const record = folder.load();
+      return record ? [{ record, folder }] : [];
+    });
+    const poll = (): void => {
+      for (const runner of adopted) {
+        const handle = runner.record.process;
+        if (runner.ended === undefined && !(handle && isAlive(handle))) this.end(runner, 'ended');
+      }
+    };
+    for (const runner of adopted) this.track(runner);
+    poll();
+    const timer = setInterval(poll, ADOPTED_POLL_MS);
+    signal.addEventListener('abort', () => clearInterval(timer), { once: true });
+    return Promise.resolve();
+  }
+
+  advertise({ port, caPem }: GatewayEndpoint): Promise<void> {
+    writeWhole(join(this.options.dataDir.gateway, 'ca.crt'), caPem);
+    writeWhole(join(this.options.dataDir.gateway, 'addresses'), `127.0.0.1:${port}`);
+    return Promise.resolve();
+  }
+
+  async start({ namespace, name, run, handshakeTimeoutMs }: RunnerRequest): Promise<RunnerIdentity> {
+    const existing = this.runners.get(keyOf({ namespace, name }));
+    if (existing) return identityOf(existing);
+    const { dataDir, agentScript, env } = this.options;
+    const token = randomBytes(32).toString('base64url');
+    const folder = RunnerFolder.of(dataDir.runners, { namespace, name });
+    writeWhole(folder.tokenFile, token);
+    const log = openSync(folder.logFile, 'a', 0o600);
+    const child = spawn(process.execPath, [agentScript], {
+      detached: true,
+      stdio: ['ignore', log, log],
+      env: {
+        ...env,
+        TERRAPULSE_RUNNER: keyOf({ namespace, name }),
+        TERRAPULSE_ADDRESSES_FILE: join(dataDir.gateway, 'addresses'),
+        TERRAPULSE_CA_FILE: join(dataDir.gateway, 'ca.crt'),
+        TERRAPULSE_TOKEN_FILE: folder.tokenFile,
+        TERRAPULSE_FINDING_FILE: folder.findingFile,
+        TERRAPULSE_WORK_DIR: dataDir.work,
+        TERRAPULSE_HANDSHAKE_TIMEOUT_MS: String(handshakeTimeoutMs),
+      },
+    });
+    closeSync(log);
+    child.unref();
+    await once(child, 'spawn');
+    const handle = child.pid === undefined ? undefined : handleOf(child.pid);
+    const record = { namespace, name, run, uid: randomUUID(), tokenHash: sha256(token), process: handle };
+    const runner: Tracked = { record, folder };
+    child.on('exit', (code, signal) =>
+      this.end(runner, signal ? `was killed by ${signal}` : `exited with ${code ?? 0}`),
+    );
+    folder.save(record);
+    this.track(runner);
+    return identityOf(runner);
+  }
+
+  inspect(ref: Ref): Promise<Runner | undefined> {
+    const runner = this.runners.get(keyOf(ref));
+    if (!runner) return Promise.resolve(undefined);
+    const finding = runner.folder.finding();
+    const state: Runner['state'] =
+      runner.ended === undefined
+        ? { phase: 'running', problem: finding }
+        : { phase: 'exited', cause: finding ?? explainExit(runner, runner.ended) };
+    return Promise.resolve({ ...identityOf(runner), state });
+  }
+
+  runnersOf(run: Ref): Ref[] {
+    return [...this.runners.values()]
+      .filter(({ record }) => record.namespace === run.namespace && record.run === run.name)
+      .map(identityOf);
+  }
+
+  /** Waits for the process to end, because the Stack's next runner will use the same work folder. */
+  async stop(ref: Ref): Promise<void> {
+    const runner = this.runners.get(keyOf(ref));
+    const handle = runner?.record.process;
+    if (handle) {
+      signalProcess(handle, 'SIGTERM');
+      // A stopped process acts on no other signal until it is continued.
+      signalProcess(handle, 'SIGCONT');
+      const deadline = Date.now() + STOP_GRACE_MS;
+      while (isAlive(handle) && Date.now() < deadline) await delay(10);
+      signalProcess(handle, 'SIGKILL');
+    }
+    runner?.folder.remove();
+    this.runners.delete(keyOf(ref));
+  }
+
+  identify(token: string): Promise<Identification> {
+    const hash = sha256(token);
+    const runner = [...this.runners.values()].find(({ record }) => record.tokenHash === hash);
+    return Promise.resolve(runner ? { runner: identityOf(runner) } : { rejected: 'the token belongs to no runner' });
+  }
+
+  private track(runner: Tracked): void {
+    this.runners.set(keyOf(runner.record), runner);
+    this.onChange({ namespace: runner.record.namespace, name: runner.record.run });
+  }
+
+  private end(runner: Tracked, how: string): void {
+    runner.ended = how;
+    this.onChange({ namespace: runner.record.namespace, name: runner.record.run });
+  }
+}
+
+function identityOf({ record: { namespace, name, uid } }: Tracked): RunnerIdentity {
+  return { namespace, name, uid };
+}
+
+function explainExit({ record, folder }: Tracked, how: string): Failure {
+  const message = `The process of runner ${keyOf(record)} ${how}.`;
+  const evidence = folder.lastOutput();
+  return /^exited with [^0]/.test(how)
+    ? failure('AgentCrashed', { message, evidence, hint: "Read the agent's last output in the evidence." })
+    : failure('RunnerLost', { message, evidence });
+}

@@ -1,0 +1,112 @@
+import { keyOf, type Ref, type Resource, type ResourceType } from '@terrapulse/api';
+import type { Scope, Store, WatchEvent } from './store';
+
+export interface CacheOptions<T extends Resource> extends Scope {
+  store: Pick<Store, 'watch'>;
+  type: ResourceType<T>;
+  onError: (error: unknown) => void;
+  /** Sorts objects into the groups that `group` returns. Must not change over an object's life. */
+  groupBy?: (object: T) => string;
+}
+
+export interface Change<T> {
+  object: T;
+  previous: T | undefined;
+  deleted: boolean;
+}
+
+/** A copy of one kind of object, kept current by a watch. It may lag behind the store, but never goes back. */
+export class Cache<T extends Resource> {
+  private readonly options: CacheOptions<T>;
+  private readonly objects = new Map<string, T>();
+  private readonly groups = new Map<string, Map<string, T>>();
+  private readonly listeners: ((change: Change<T>) => void)[] = [];
+
+  constructor(options: CacheOptions<T>) {
+    this.options = options;
+  }
+
+  /** Resolves once everything that exists has been read, and watches until `signal` aborts. */
+  start(signal: AbortSignal): Promise<void> {
+    const { store, type, namespace, withLabel, onError } = this.options;
+    return new Promise((resolve, reject) => {
+      const onEvent = (event: WatchEvent<T>): void => {
+        this.apply(event);
+        resolve();
+      };
+      store.watch(type, { namespace, withLabel, signal, onEvent, onError }).then(() => {
+        reject(new Error(`Stopped before ${type.plural} could be listed`));
+      }, reject);
+    });
+  }
+
+  onChange(listener: (change: Change<T>) => void): void {
+    this.listeners.push(listener);
+  }
+
+  get(ref: Ref): T | undefined {
+    return this.objects.get(keyOf(ref));
+  }
+
+  all(): T[] {
+    return [...this.objects.values()];
+  }
+
+  group(key: string): T[] {
+    return [...(this.groups.get(key)?.values() ?? [])];
+  }
+
+  /** Takes in the result of our own write ahead of the watch, so that the next read sees it. */
+  absorb(object: T): void {
+    // The watch may already have reported its deletion, which a late reply must not undo.
+    if (this.get(object.metadata)?.metadata.uid === object.metadata.uid) this.put(object);
+  }
+
+  private apply(event: WatchEvent<T>): void {
+    switch (event.type) {
+      case 'snapshot': {
+        const present = new Set(event.objects.map((object) => keyOf(object.metadata)));
+        for (const [key, object] of this.objects) if (!present.has(key)) this.remove(object);
+        for (const object of event.objects) this.put(object);
+        break;
+      }
+      case 'put':
+        this.put(event.object);
+        break;
+      case 'deleted': {
+        const known = this.get(event.ref);
+        if (known) this.remove(event.last ?? known);
+      }
+    }
+  }
+
+  private put(object: T): void {
+    let previous = this.get(object.metadata);
+    if (previous && previous.metadata.uid !== object.metadata.uid) {
+      this.remove(previous);
+      previous = undefined;
+    }
+    if (previous && BigInt(previous.metadata.resourceVersion) >= BigInt(object.metadata.resourceVersion)) return;
+    const key = keyOf(object.metadata);
+    this.objects.set(key, object);
+    const group = this.options.groupBy?.(object);
+    if (group !== undefined) this.groups.set(group, (this.groups.get(group) ?? new Map<string, T>()).set(key, object));
+    this.notify({ object, previous, deleted: false });
+  }
+
+  private remove(object: T): void {
+    const key = keyOf(object.metadata);
+    const previous = this.objects.get(key);
+    this.objects.delete(key);
+    const group = this.options.groupBy?.(object);
+    if (group !== undefined) {
+      this.groups.get(group)?.delete(key);
+      if (this.groups.get(group)?.size === 0) this.groups.delete(group);
+    }
+    this.notify({ object, previous, deleted: true });
+  }
+
+  private notify(change: Change<T>): void {
+    for (const listener of this.listeners) listener(change);
+  }
+}

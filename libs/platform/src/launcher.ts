@@ -1,0 +1,60 @@
+import { parseFailure, type Failure, type Ref, type RunnerSpec } from '@terrapulse/api';
+
+export interface RunnerRequest extends Ref {
+  run: string;
+  stack: string;
+  spec: RunnerSpec;
+  handshakeTimeoutMs: number;
+}
+
+/** The uid tells a runner from any other that has had its name. */
+export interface RunnerIdentity extends Ref {
+  uid: string;
+}
+
+export type RunnerState =
+  /** `problem` is what holds it up, as far as the platform or the agent has found out. */
+  | { phase: 'scheduling' | 'starting' | 'running'; problem?: Failure }
+  /** Told to stop. The agent may still be saving its work. */
+  | { phase: 'stopping'; cause: Failure }
+  /** Seen to have ended. */
+  | { phase: 'exited'; cause: Failure }
+  /** Its record is gone, which does not prove that it has stopped running. */
+  | { phase: 'vanished'; cause: Failure };
+
+export interface Runner extends RunnerIdentity {
+  state: RunnerState;
+}
+
+export type Identification = { runner: RunnerIdentity } | { rejected: string };
+
+export interface GatewayEndpoint {
+  port: number;
+  caPem: string;
+}
+
+/** Starts agents, and knows who they are. */
+export interface Launcher {
+  /** Resolves once the existing runners are known. `onChange` gets the Run of each, and of each that changes. */
+  watch(onChange: (run: Ref) => void, signal: AbortSignal): Promise<void>;
+  /** Says where runners are to connect. Comes before the first `start`. */
+  advertise(endpoint: GatewayEndpoint): Promise<void>;
+  /** Idempotent by name. Throws a FailureError if the platform refuses the runner. */
+  start(request: RunnerRequest): Promise<RunnerIdentity>;
+  inspect(ref: Ref): Promise<Runner | undefined>;
+  /** The runners of a Run that have not been passed to `stop`. */
+  runnersOf(run: Ref): Ref[];
+  /** Ends the runner, giving it a little time, and forgets it. An absent one is no error. */
+  stop(ref: Ref): Promise<void>;
+  /** Throws if the token could not be checked, which is no reason to reject it. */
+  identify(token: string): Promise<Identification>;
+}
+
+/** Reads the line of JSON in which an agent says why it cannot connect, from whatever text surrounds it. */
+export function readFinding(text: string): Failure | undefined {
+  try {
+    return parseFailure(JSON.parse(text.slice(text.indexOf('{'), text.lastIndexOf('}') + 1)));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,21 @@
+const MIB = 1024 * 1024;
+
+/** Sizes past which work is refused with `LimitExceeded`. State that an apply wrote is never refused. */
+export interface Limits {
+  sourceBytes: number;
+  sourceFiles: number;
+  /** A copy of the source is stored for each Run, and etcd holds only 2 GiB by default. */
+  packedSourceBytes: number;
+  planBytes: number;
+}
+
+export const DEFAULT_LIMITS: Limits = {
+  sourceBytes: 256 * MIB,
+  sourceFiles: 100_000,
+  packedSourceBytes: 64 * MIB,
+  planBytes: 128 * MIB,
+};
+
+export function formatBytes(bytes: number): string {
+  return bytes < MIB ? `${Math.ceil(bytes / 1024)} KiB` : `${Number((bytes / MIB).toFixed(1))} MiB`;
+}

@@ -1,0 +1,103 @@
+import { promisify } from 'node:util';
+import { gunzip, gzip } from 'node:zlib';
+import { fitName, ownerReferenceTo, RUN_LABEL, STACK_LABEL, type Ref, type Run } from '@terrapulse/api';
+import { Blobs, type BlobRef } from './blobs';
+import { RunLog } from './run-log';
+import type { Store } from './store';
+
+export const compress: (content: Buffer) => Promise<Buffer> = promisify(gzip);
+export const decompress: (content: Buffer) => Promise<Buffer> = promisify(gunzip);
+
+/** Everything that a Run plans from, fixed when the Run is made. */
+export interface Snapshot {
+  path: string;
+  /** Unset leaves the choice to the agent. */
+  engine?: string;
+  /** The text of a .tfvars.json file. */
+  variables: string;
+  /** A gzipped tar. */
+  source: Buffer;
+}
+
+/** Where a Run's files and a Stack's outputs are kept, and in what form. */
+export class RunFiles {
+  private readonly store: Store;
+  private readonly blobs: Blobs;
+
+  constructor(store: Store) {
+    this.store = store;
+    this.blobs = new Blobs(store);
+  }
+
+  log(run: Run): RunLog {
+    return new RunLog(this.store, run);
+  }
+
+  /** One line of JSON, then the source. It has no owner, because it is stored before its Run is. */
+  async putSnapshot(run: Ref, { source, ...header }: Snapshot): Promise<void> {
+    const content = Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), source]);
+    await this.blobs.put(secret(run, 'snapshot'), content, { labels: { [RUN_LABEL]: run.name } });
+  }
+
+  async getSnapshot(run: Ref): Promise<Snapshot | undefined> {
+    const content = await this.blobs.get(secret(run, 'snapshot'));
+    if (!content) return undefined;
+    const end = content.indexOf('\n');
+    const header = JSON.parse(content.subarray(0, end).toString()) as Omit<Snapshot, 'source'>;
+    return { ...header, source: content.subarray(end + 1) };
+  }
+
+  async putPlan(run: Ref, archive: Buffer): Promise<void> {
+    await this.blobs.put(secret(run, 'plan'), archive, { labels: { [RUN_LABEL]: run.name } });
+  }
+
+  getPlan(run: Ref): Promise<Buffer | undefined> {
+    return this.blobs.get(secret(run, 'plan'));
+  }
+
+  async putReadablePlan(run: Run, text: Buffer): Promise<void> {
+    const meta = { labels: { [RUN_LABEL]: run.metadata.name }, ownerReferences: [ownerReferenceTo(run)] };
+    await this.blobs.put(readablePlan(run), await compress(text), meta);
+  }
+
+  getReadablePlan(run: Run): Promise<string | undefined> {
+    return this.getText(readablePlan(run));
+  }
+
+  /** `document` is what `tofu output -json` prints. */
+  async putOutputs(stack: Ref, document: Buffer): Promise<void> {
+    const labels = { [STACK_LABEL]: fitName(stack.name) };
+    await this.blobs.put(secret(stack, 'outputs'), await compress(document), { labels });
+  }
+
+  getOutputs(stack: Ref): Promise<string | undefined> {
+    return this.getText(secret(stack, 'outputs'));
+  }
+
+  deleteOutputs(stack: Ref): Promise<void> {
+    return this.blobs.delete(secret(stack, 'outputs'));
+  }
+
+  /** The snapshot and the saved plan hold secrets, and are of no use once the Run has ended. */
+  async deleteSecretFiles(run: Ref): Promise<void> {
+    await Promise.all([this.blobs.delete(secret(run, 'snapshot')), this.blobs.delete(secret(run, 'plan'))]);
+  }
+
+  async deleteReadableFiles(run: Run): Promise<void> {
+    await Promise.all([this.log(run).delete(), this.blobs.delete(readablePlan(run))]);
+  }
+
+  private async getText(ref: BlobRef): Promise<string | undefined> {
+    const content = await this.blobs.get(ref);
+    return content && (await decompress(content)).toString();
+  }
+}
+
+function secret({ namespace, name }: Ref, suffix: string): BlobRef {
+  return { namespace, name: `terrapulse-${fitName(name)}-${suffix}`, visibility: 'secret' };
+}
+
+/** The uid keeps a Run from finding the files of an earlier one of the same name. */
+function readablePlan({ metadata }: Run): BlobRef {
+  return { ...secret(metadata, `${metadata.uid.slice(0, 6)}-plan`), visibility: 'readable' };
+}

@@ -1,0 +1,36 @@
+import { canonicalJson, timestamp, type Condition, type ResourceType, type Run, type Stack } from '@terrapulse/api';
+import type { Cache } from './cache';
+import type { Store } from './store';
+import type { Telemetry } from './telemetry';
+
+export interface StatusWriterOptions<T extends Stack | Run> {
+  store: Store;
+  type: ResourceType<T>;
+  cache: Cache<T>;
+  telemetry: Telemetry;
+}
+
+export type StatusWriter<T extends Stack | Run> = (object: T, status: T['status']) => Promise<T>;
+
+/** The one way in which a kind's status is written. Events, log lines and metrics all follow from these writes. */
+export function statusWriter<T extends Stack | Run>(options: StatusWriterOptions<T>): StatusWriter<T> {
+  return async (before, status) => {
+    if (canonicalJson(before.status) === canonicalJson(status)) return before;
+    const after = await options.store.updateStatus(options.type, { ...before, status });
+    options.cache.absorb(after);
+    options.telemetry({ type: 'status', before, after });
+    return after;
+  };
+}
+
+/** Dates each condition: its time moves only when its status does. */
+export function stampConditions(
+  wanted: Omit<Condition, 'lastTransitionTime'>[],
+  previous: Condition[] | undefined,
+  now: number,
+): Condition[] {
+  return wanted.map((condition) => {
+    const same = previous?.find(({ type, status }) => type === condition.type && status === condition.status);
+    return { ...condition, lastTransitionTime: same?.lastTransitionTime ?? timestamp(now) };
+  });
+}

@@ -1,0 +1,66 @@
+import type { Draft, Ref, Resource, ResourceType } from '@terrapulse/api';
+
+export type WatchEvent<T extends Resource> =
+  /** Everything that exists. Comes first, and again after any gap in the events. */
+  | { type: 'snapshot'; objects: T[] }
+  | { type: 'put'; object: T }
+  /** `last` is the object's final state, where the store keeps it. */
+  | { type: 'deleted'; ref: Ref; last?: T };
+
+export interface Scope {
+  /** Unset: every namespace. */
+  namespace?: string;
+  /** Only objects that have this label, whatever its value. */
+  withLabel?: string;
+}
+
+export interface WatchOptions<T extends Resource> extends Scope {
+  signal: AbortSignal;
+  onEvent: (event: WatchEvent<T>) => void;
+  /** Told of each error. The watch recovers by itself. */
+  onError: (error: unknown) => void;
+}
+
+/** The only memory that the control plane has. Reads are never cached, and a failure is never an empty result. */
+export interface Store {
+  get<T extends Resource>(type: ResourceType<T>, ref: Ref): Promise<T | undefined>;
+  list<T extends Resource>(type: ResourceType<T>, scope?: Scope): Promise<T[]>;
+  /** Resolves only once `signal` has aborted. */
+  watch<T extends Resource>(type: ResourceType<T>, options: WatchOptions<T>): Promise<void>;
+  /** Leaves out any status. Fails with `AlreadyExists`. */
+  create<T extends Resource>(type: ResourceType<T>, draft: Draft<T>): Promise<T>;
+  /** Writes all but the status. Fails with `Conflict` unless the resourceVersion is current. */
+  update<T extends Resource>(type: ResourceType<T>, object: T): Promise<T>;
+  /** Writes only the status, on the same condition. */
+  updateStatus<T extends Resource>(type: ResourceType<T>, object: T): Promise<T>;
+  /** An object with finalizers is only marked, and goes with the last of them. An absent one is no error. */
+  delete(type: ResourceType, ref: Ref & { uid?: string }): Promise<void>;
+}
+
+export type StoreErrorCode = 'Conflict' | 'AlreadyExists' | 'NotFound' | 'Forbidden' | 'Invalid' | 'Unavailable';
+
+/** Its message names the operation, the target and, on Kubernetes, the identity and the status code. */
+export class StoreError extends Error {
+  override readonly name = 'StoreError';
+  readonly code: StoreErrorCode;
+
+  constructor(code: StoreErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function isStoreError(error: unknown, ...codes: StoreErrorCode[]): error is StoreError {
+  return error instanceof StoreError && codes.includes(error.code);
+}
+
+/** Runs a read-modify-write again when another writer got in between. */
+export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
+  for (let left = 8; ; left--) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (left === 0 || !isStoreError(error, 'Conflict', 'AlreadyExists')) throw error;
+    }
+  }
+}

@@ -1,0 +1,35 @@
+import type { Run, Stack } from '@terrapulse/api';
+
+/** The part of pino that we use. */
+export interface Logger {
+  debug(fields: object, message: string): void;
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+export const HANDSHAKE_RESULTS = [
+  'welcomed',
+  'auth_rejected',
+  'auth_unavailable',
+  'not_expected',
+  'protocol_mismatch',
+  'timeout',
+  'tls_failed',
+] as const;
+export type HandshakeResult = (typeof HANDSHAKE_RESULTS)[number];
+
+export const STOP_REASONS = ['finished', 'awaiting_approval', 'failed', 'superseded', 'replaced', 'orphaned'] as const;
+export type StopReason = (typeof STOP_REASONS)[number];
+
+export type Observation =
+  | { type: 'status'; before: Stack | Run; after: Stack | Run }
+  | { type: 'reconcile'; controller: string; succeeded: boolean; durationMs: number }
+  | { type: 'handshake'; result: HandshakeResult; durationMs: number }
+  | { type: 'heartbeat-lost' }
+  | { type: 'runner-started' }
+  | { type: 'runner-stopped'; reason: StopReason }
+  | { type: 'queue-wait'; durationMs: number };
+
+/** The core says what happened; `server` turns that into metrics, Events and log lines. */
+export type Telemetry = (observation: Observation) => void;

@@ -1,0 +1,113 @@
+import { FailureError, failure, messageOf, type Failure } from '@terrapulse/api';
+import { backoffMs, type Backoff } from './backoff';
+import { isStoreError } from './store';
+import type { Logger, Telemetry } from './telemetry';
+
+/**
+ * Brings one object closer to what it should be, and says when to look again if nothing happens sooner.
+ * `obstacle` is why the last pass threw. It is for showing in status, so that no error stays only in a log.
+ */
+export type Reconcile = (key: string, obstacle: Failure | undefined) => Promise<{ revisitAt?: number }>;
+
+export interface WorkQueueOptions {
+  name: string;
+  concurrency: number;
+  reconcile: Reconcile;
+  logger: Logger;
+  telemetry: Telemetry;
+}
+
+const ERROR_BACKOFF: Backoff = { initialMs: 25, maxMs: 10_000 };
+/** A lost race is how optimistic writes are meant to work. Only a streak of them is an obstacle. */
+const TOLERATED_CONFLICTS = 6;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Runs `reconcile` for each key that is added, never twice at once for one key, and again after an error. */
+export class WorkQueue {
+  private readonly options: WorkQueueOptions;
+  private readonly waiting = new Set<string>();
+  private readonly running = new Map<string, Promise<void>>();
+  private readonly timers = new Map<string, NodeJS.Timeout>();
+  private readonly errors = new Map<string, { count: number; obstacle?: Failure }>();
+  private open = false;
+
+  constructor(options: WorkQueueOptions) {
+    this.options = options;
+  }
+
+  /** Keys that were added earlier are worked on from now. */
+  start(): void {
+    this.open = true;
+    this.drain();
+  }
+
+  add(key: string): void {
+    this.waiting.add(key);
+    // Not at once: the caller may be in the middle of updating what the reconciler reads.
+    queueMicrotask(() => this.drain());
+  }
+
+  /** Lets the passes under way finish, and starts no more. */
+  async stop(): Promise<void> {
+    this.open = false;
+    await Promise.all(this.running.values());
+    for (const timer of this.timers.values()) clearTimeout(timer);
+    this.timers.clear();
+  }
+
+  private drain(): void {
+    for (const key of this.waiting) {
+      if (!this.open || this.running.size >= this.options.concurrency) return;
+      if (this.running.has(key)) continue;
+      this.waiting.delete(key);
+      const pass = this.work(key).finally(() => {
+        this.running.delete(key);
+        this.drain();
+      });
+      this.running.set(key, pass);
+    }
+  }
+
+  private async work(key: string): Promise<void> {
+    const { name, reconcile, telemetry } = this.options;
+    clearTimeout(this.timers.get(key));
+    this.timers.delete(key);
+    const obstacle = this.errors.get(key)?.obstacle;
+    const startedAt = performance.now();
+    let succeeded = true;
+    try {
+      const { revisitAt } = await reconcile(key, obstacle);
+      this.errors.delete(key);
+      // That pass still showed the obstacle, so one more has to clear it.
+      if (obstacle) this.add(key);
+      else if (revisitAt !== undefined) this.addAfter(key, revisitAt - Date.now());
+    } catch (error) {
+      succeeded = this.recordError(key, error);
+    }
+    telemetry({ type: 'reconcile', controller: name, succeeded, durationMs: performance.now() - startedAt });
+  }
+
+  /** Returns whether the error was only a lost race. */
+  private recordError(key: string, error: unknown): boolean {
+    const before = this.errors.get(key);
+    const count = (before?.count ?? 0) + 1;
+    this.addAfter(key, backoffMs(ERROR_BACKOFF, count));
+    if (isStoreError(error, 'Conflict') && (count <= TOLERATED_CONFLICTS || before?.obstacle)) {
+      this.errors.set(key, { ...before, count });
+      return true;
+    }
+    const found = error instanceof FailureError ? error.failure : failure('StoreFailed', { message: messageOf(error) });
+    // Keeping the first wording stops a message that differs each time from causing a write, and so a pass, each time.
+    const obstacle = before?.obstacle?.reason === found.reason && count % 8 !== 0 ? before.obstacle : found;
+    this.errors.set(key, { count, obstacle });
+    if (obstacle.message !== before?.obstacle?.message) {
+      this.options.logger.error({ controller: this.options.name, key, err: error }, 'reconcile failed');
+    }
+    return false;
+  }
+
+  private addAfter(key: string, ms: number): void {
+    const timer = setTimeout(() => this.add(key), Math.min(Math.max(ms, 1), MAX_TIMER_MS));
+    this.timers.set(key, timer);
+  }
+}

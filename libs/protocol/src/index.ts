@@ -1,0 +1,3 @@
+export * from './constants';
+export * from './frames';
+export * from './generated/terrapulse/agent/v1/agent';

@@ -1,0 +1,2 @@
+export * from './states';
+export type { LockHolder } from './state-lock';
