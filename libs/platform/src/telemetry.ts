@@ -26,7 +26,6 @@ export type Observation =
   | { type: 'status'; before: Stack | Run; after: Stack | Run }
   | { type: 'reconcile'; controller: string; succeeded: boolean; durationMs: number }
   | { type: 'handshake'; result: HandshakeResult; durationMs: number }
-  | { type: 'heartbeat-lost' }
   | { type: 'runner-started' }
   | { type: 'runner-stopped'; reason: StopReason }
   | { type: 'queue-wait'; durationMs: number };

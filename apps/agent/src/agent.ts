@@ -1,0 +1,147 @@
+import { failure, FailureError, formatDuration, type Failure } from '@terrapulse/api/reasons';
+import type { Assign } from '@terrapulse/protocol';
+import { memoryBytes } from './resources';
+import { Channel } from './connection/channel';
+import { dial } from './connection/dialler';
+import { openSession, type ServerMessage, type Session } from './connection/session';
+import { Transfers } from './connection/transfers';
+import { recordConnected, recordFinding } from './finding-file';
+import { Job } from './job/job';
+import { log } from './log';
+import type { Settings } from './settings';
+import { pause, retryDelayMs } from './waiting';
+
+/** How long an agent that has nothing to lose waits for a control plane that it once reached. */
+const ABANDON_AFTER_MS = 10 * 60_000;
+/** How long a terminating agent waits for its last report to be taken. Its state is stored by then. */
+const RELEASE_WAIT_MS = 20_000;
+/** An attempt with less time than this could only time out, and would replace a better finding. */
+const LAST_ATTEMPT_MS = 500;
+
+/** Stays connected, and runs one job at a time. A job never depends on the connection. */
+export class Agent {
+  private readonly settings: Settings;
+  private readonly exiting = new AbortController();
+  private readonly transfers = new Transfers();
+  private session: Session | undefined;
+  private job: Job | undefined;
+  private released = false;
+  private terminating = false;
+
+  constructor(settings: Settings) {
+    this.settings = settings;
+  }
+
+  /** Resolves to the exit code. */
+  async run(): Promise<number> {
+    let giveUpAt = Date.now() + this.settings.handshakeTimeoutMs;
+    let known: Failure | undefined;
+    let everConnected = false;
+    for (let failures = 0; !this.isExiting(); failures++) {
+      try {
+        await this.serve(everConnected ? Date.now() + this.settings.handshakeTimeoutMs : giveUpAt, everConnected);
+        [everConnected, failures, known, giveUpAt] = [true, 0, undefined, Date.now() + ABANDON_AFTER_MS];
+      } catch (error) {
+        if (this.isExiting()) break;
+        if (!(error instanceof FailureError)) throw error;
+        if (error.failure.reason !== known?.reason) log('warn', error.message, { reason: error.failure.reason });
+        known = error.failure;
+        if (!everConnected) recordFinding(this.settings, known);
+      }
+      const hopeless = Date.now() + LAST_ATTEMPT_MS >= giveUpAt || known?.reason === 'ProtocolMismatch';
+      if (known && hopeless && !this.job?.mustBeDelivered) return this.giveUp(known, everConnected);
+      const timeLeft = everConnected ? Infinity : giveUpAt - LAST_ATTEMPT_MS - Date.now();
+      await pause(Math.min(retryDelayMs(failures), timeLeft), this.exiting.signal);
+    }
+    return 0;
+  }
+
+  /** Interrupts the engine, and exits once whatever the job made is stored. */
+  terminate(): void {
+    if (this.terminating) return;
+    this.terminating = true;
+    log('info', 'told to stop');
+    const { job } = this;
+    job?.interrupt();
+    void (job?.done ?? Promise.resolve()).then(async () => {
+      if (job && !this.released) await pause(job.isApply ? RELEASE_WAIT_MS : 2000, this.exiting.signal);
+      this.exiting.abort();
+    });
+  }
+
+  private isExiting(): boolean {
+    return this.exiting.signal.aborted;
+  }
+
+  /** One connection, from dial to hang-up. Throws a FailureError if it never opens. */
+  private async serve(deadline: number, everConnected: boolean): Promise<void> {
+    const { settings } = this;
+    const { signal } = this.exiting;
+    const onDelay = (finding: Failure): void => {
+      if (!everConnected) recordFinding(settings, finding);
+    };
+    const target = await dial({ settings, deadline, signal, onDelay });
+    const channel = new Channel(target, settings.tokenFile);
+    try {
+      const heartbeat = (): Parameters<Session['send']>[0] => ({
+        $case: 'heartbeat',
+        value: { stage: '', resourcesInProgress: [], ...this.job?.activity(), memoryBytes: memoryBytes() },
+      });
+      const onWelcome = (session: Session): void => {
+        this.session = session;
+        // Transfers get a connection of their own, so that no heartbeat waits behind bulk data.
+        this.transfers.use(new Channel(target, settings.tokenFile));
+        recordConnected(settings);
+        log('info', 'connected', { address: target.address });
+        this.report();
+      };
+      const onMessage = (message: ServerMessage): void => this.receive(message);
+      const why = await openSession({ channel, settings, deadline, signal, heartbeat, onWelcome, onMessage });
+      log('info', `disconnected: ${why}`);
+    } finally {
+      this.session = undefined;
+      this.transfers.use(undefined);
+      channel.close();
+    }
+  }
+
+  private receive(message: ServerMessage): void {
+    if (message.$case === 'assign') this.accept(message.value);
+    if (message.$case === 'cancel' && message.value.jobId === this.job?.id) this.job.interrupt();
+    if (message.$case === 'release' && message.value.jobId === this.job?.id) {
+      this.released = true;
+      this.job.release();
+      if (this.terminating) void this.job.done.then(() => this.exiting.abort());
+    }
+  }
+
+  private accept(assign: Assign): void {
+    const previous = this.job;
+    if (assign.jobId === previous?.id) return;
+    if (previous && !previous.finished) {
+      log('error', 'ignored a job, because another is still running', { job: assign.jobId });
+      return;
+    }
+    log('info', 'assigned a job', { job: assign.jobId });
+    const hasPlanned = previous?.id === assign.planJobId;
+    const onChange = (): void => this.report();
+    this.released = false;
+    this.job = new Job({ assign, hasPlanned, workRoot: this.settings.workDir, transfers: this.transfers, onChange });
+    if (this.terminating) this.job.interrupt();
+    this.job.start();
+  }
+
+  private report(): void {
+    if (this.job && !this.released) this.session?.send({ $case: 'report', value: this.job.report() });
+  }
+
+  private async giveUp(finding: Failure, everConnected: boolean): Promise<number> {
+    this.job?.release();
+    await this.job?.done;
+    const waited = formatDuration(everConnected ? ABANDON_AFTER_MS : this.settings.handshakeTimeoutMs);
+    const evidence = [...finding.evidence, ...(finding.reason === 'ProtocolMismatch' ? [] : [`The agent tried for ${waited}.`])];
+    recordFinding(this.settings, failure(finding.reason, { ...finding, evidence }));
+    log('error', 'giving up', { reason: finding.reason });
+    return 1;
+  }
+}

@@ -1,0 +1,78 @@
+import { setMaxListeners } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { FailureError, messageOf, type Failure, type FailureReason } from '@terrapulse/api/reasons';
+import type { Settings } from '../settings';
+import { pause } from '../waiting';
+import { reach, type Standing } from './reach';
+
+export interface Target {
+  /** An `ip:port` at which the control plane has just proved itself. */
+  address: string;
+  ca: Buffer;
+}
+
+export interface DialOptions {
+  settings: Pick<Settings, 'runner' | 'addressesFile' | 'caFile'>;
+  deadline: number;
+  signal: AbortSignal;
+  /** Told how things stand when the attempt is taking long, while it goes on. */
+  onDelay: (finding: Failure) => void;
+}
+
+/** Each address has this head start on the next, so a healthy runner makes no DNS query at all. */
+const STAGGER_MS = 250;
+export const SLOW_AFTER_MS = 1500;
+/** Once one address has failed outright, the rest get this much longer. A dropped DNS query alone takes 20 s. */
+const STRAGGLER_MS = 1000;
+/** The address that got furthest explains the most. */
+const FURTHEST_FIRST: FailureReason[] = ['TlsFailed', 'HandshakeTimeout', 'ConnectionRefused', 'ConnectionBlocked', 'DnsFailed'];
+
+/** Races the control plane's addresses. If none works, it throws a FailureError that says how far each one got. */
+export async function dial({ settings, deadline, signal, onDelay }: DialOptions): Promise<Target> {
+  const [ca, addresses] = await readConnectionFiles(settings);
+  const standings = new Map<string, Standing>();
+  const race = new AbortController();
+  const end = (): void => race.abort();
+  setMaxListeners(0, race.signal);
+  signal.addEventListener('abort', end);
+  const timers = [
+    setTimeout(end, deadline - Date.now()),
+    setTimeout(() => onDelay(explain(settings.runner, standings).failure), SLOW_AFTER_MS),
+  ];
+  let winner: string | undefined;
+  const attempts = addresses.map(async (address, index) => {
+    if (index > 0) await pause(index * STAGGER_MS, race.signal);
+    if (race.signal.aborted) return;
+    const reached = await reach(address, ca, race.signal, (standing) => standings.set(address, standing));
+    winner ??= reached;
+    if (reached) end();
+    else if (standings.get(address)?.reason !== 'DnsFailed') timers.push(setTimeout(end, STRAGGLER_MS));
+  });
+  // A DNS query cannot be cancelled, so the race does not wait for its losers.
+  await Promise.race([Promise.all(attempts), new Promise((resolve) => race.signal.addEventListener('abort', resolve))]);
+  end();
+  timers.forEach(clearTimeout);
+  signal.removeEventListener('abort', end);
+  if (winner === undefined) throw explain(settings.runner, standings);
+  return { address: winner, ca };
+}
+
+async function readConnectionFiles({ runner, caFile, addressesFile }: DialOptions['settings']): Promise<[Buffer, string[]]> {
+  try {
+    const [ca, addresses] = await Promise.all([readFile(caFile), readFile(addressesFile, 'utf8')]);
+    return [ca, addresses.split(/[\s,]+/).filter(Boolean)];
+  } catch (cause) {
+    const message = `Runner ${runner} cannot read where the control plane is: ${messageOf(cause)}`;
+    throw new FailureError('ContainerConfigError', { message, hint: "Keep pod templates and webhooks off the runner's own volumes." }, { cause });
+  }
+}
+
+function explain(runner: string, standings: Map<string, Standing>): FailureError {
+  const all = [...standings.values()].sort((a, b) => FURTHEST_FIRST.indexOf(a.reason) - FURTHEST_FIRST.indexOf(b.reason));
+  const { reason, fact } = all[0] ?? { reason: 'DnsFailed', fact: 'it was given no address' };
+  return new FailureError(reason, {
+    stage: 'connect',
+    message: `Runner ${runner} started but could not reach the control plane: ${fact}.`,
+    evidence: all.map((standing) => `${standing.fact}.`),
+  });
+}

@@ -1,0 +1,54 @@
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import { connect, isIP, isIPv6 } from 'node:net';
+import { connect as connectTls } from 'node:tls';
+import { codeOf, messageOf, type FailureReason } from '@terrapulse/api/reasons';
+import { GATEWAY_SERVER_NAME } from '@terrapulse/protocol';
+
+/** How far one address has got, in words, and the reason to give if it gets no further. */
+export interface Standing {
+  reason: FailureReason;
+  fact: string;
+}
+
+/**
+ * Tries DNS, TCP and TLS in turn, because grpc-js reports all their failures alike.
+ * Resolves to the `ip:port` that worked, or to undefined after `note` has been told why not.
+ */
+export async function reach(address: string, ca: Buffer, signal: AbortSignal, note: (standing: Standing) => void): Promise<string | undefined> {
+  const host = address.slice(0, address.lastIndexOf(':')).replace(/^\[|\]$/g, '');
+  const port = Number(address.slice(address.lastIndexOf(':') + 1));
+  note({ reason: 'DnsFailed', fact: `DNS gave no answer for ${host}` });
+  let ip = host;
+  try {
+    if (!isIP(host)) ip = (await lookup(host)).address;
+  } catch (error) {
+    note({ reason: 'DnsFailed', fact: `DNS could not resolve ${host} (${codeOf(error) ?? messageOf(error)})` });
+    return undefined;
+  }
+  const target = `${isIPv6(ip) ? `[${ip}]` : ip}:${port}`;
+  const found = (reason: FailureReason, fact: string): void => {
+    if (!signal.aborted) note({ reason, fact: ip === host ? fact : `DNS gave ${ip} for ${host}, and ${fact}` });
+  };
+  if (signal.aborted) return undefined;
+  const socket = connect({ host: ip, port });
+  let step: 'tcp' | 'tls' = 'tcp';
+  try {
+    found('ConnectionBlocked', `TCP to ${target} got no answer`);
+    await once(socket, 'connect', { signal });
+    step = 'tls';
+    found('HandshakeTimeout', `${target} accepted a TCP connection but did not answer the TLS handshake`);
+    const secure = connectTls({ socket, ca, servername: GATEWAY_SERVER_NAME, ALPNProtocols: ['h2'] });
+    await once(secure.on('error', () => undefined), 'secureConnect', { signal });
+    // An orderly close, or the gateway would count this check as a handshake that failed.
+    await once(secure.end(), 'finish', { signal });
+    return target;
+  } catch (error) {
+    const code = codeOf(error) ?? 'no code';
+    if (step === 'tls') found('TlsFailed', `TLS to ${target} failed: ${messageOf(error).trim()} (${code})`);
+    else if (code === 'ECONNREFUSED') found('ConnectionRefused', `TCP to ${target} was refused`);
+    else found('ConnectionBlocked', `TCP to ${target} failed (${code})`);
+    socket.on('error', () => undefined).destroy();
+    return undefined;
+  }
+}

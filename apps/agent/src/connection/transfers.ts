@@ -1,0 +1,103 @@
+import { Readable } from 'node:stream';
+import { status, type ServiceError } from '@grpc/grpc-js';
+import { FailureError, messageOf, parseFailure } from '@terrapulse/api/reasons';
+import { FrameAssembler, toFrames, type DownloadResponse, type Slot } from '@terrapulse/protocol';
+import { log } from '../log';
+import { pause, retryDelayMs } from '../waiting';
+import type { Channel } from './channel';
+
+export interface Transfer {
+  jobId: string;
+  signal: AbortSignal;
+}
+
+type Track = <C extends { cancel(): void }>(call: C) => C;
+
+const ATTEMPT_TIMEOUT_MS = 10 * 60_000;
+
+/** Moves a job's files. Each transfer is tried until it succeeds, is refused for good, or its signal aborts. */
+export class Transfers {
+  private channel: Channel | undefined;
+  private readonly calls = new Set<{ cancel(): void }>();
+
+  get connected(): boolean {
+    return this.channel !== undefined;
+  }
+
+  /** Follows the session: what was under way on the old connection starts again on the next. */
+  use(channel: Channel | undefined): void {
+    for (const call of this.calls) call.cancel();
+    this.channel?.close();
+    this.channel = channel;
+  }
+
+  download({ jobId, signal }: Transfer, slot: Slot): Promise<Buffer | undefined> {
+    return this.persist(slot, signal, async (channel, track) => {
+      const frames = new FrameAssembler();
+      const call = track(channel.client.download({ jobId, slot }, channel.metadata(), callOptions()));
+      for await (const { frame } of call as AsyncIterable<DownloadResponse>) frames.add(frame);
+      return frames.finish();
+    });
+  }
+
+  upload({ jobId, signal }: Transfer, slot: Slot, content: Buffer): Promise<void> {
+    return this.persist(slot, signal, (channel, track) => {
+      return new Promise((resolve, reject) => {
+        const done = (error: ServiceError | null): void => (error ? reject(error) : resolve());
+        const call = track(channel.client.upload(channel.metadata(), callOptions(), done));
+        const requests = [...toFrames(content)].map((frame) => ({ jobId, slot, frame }));
+        Readable.from(requests).pipe(call as unknown as NodeJS.WritableStream);
+      });
+    });
+  }
+
+  /** Resolves to the stored size of the log. */
+  append({ jobId, signal }: Transfer, offset: number, data: Buffer): Promise<number> {
+    return this.persist('log', signal, (channel, track) => {
+      return new Promise((resolve, reject) => {
+        track(
+          channel.client.append({ jobId, offset, data }, channel.metadata(), callOptions(), (error, response) =>
+            error ? reject(error) : resolve(response.size),
+          ),
+        );
+      });
+    });
+  }
+
+  private async persist<T>(what: string, signal: AbortSignal, attempt: (channel: Channel, track: Track) => Promise<T>): Promise<T> {
+    for (let failures = 0; ; failures++) {
+      signal.throwIfAborted();
+      let current: { cancel(): void } | undefined;
+      const cancel = (): void => current?.cancel();
+      const track: Track = (call) => {
+        this.calls.add((current = call));
+        return call;
+      };
+      signal.addEventListener('abort', cancel);
+      try {
+        if (this.channel) return await attempt(this.channel, track);
+      } catch (error) {
+        throwIfRefused(what, error);
+        if (failures === 0 && !signal.aborted) log('warn', `will retry a transfer: ${messageOf(error)}`, { slot: what });
+      } finally {
+        signal.removeEventListener('abort', cancel);
+        if (current) this.calls.delete(current);
+      }
+      await pause(retryDelayMs(failures), signal);
+    }
+  }
+}
+
+function callOptions(): { deadline: number } {
+  return { deadline: Date.now() + ATTEMPT_TIMEOUT_MS };
+}
+
+function throwIfRefused(slot: string, error: unknown): void {
+  const { code, details = '' } = error as Partial<ServiceError>;
+  if (code === status.RESOURCE_EXHAUSTED && details.includes('the limit of')) {
+    const what = slot.replace('SLOT_', '').replace('_', ' ').toLowerCase();
+    throw new FailureError('LimitExceeded', { stage: 'plan', message: `The ${what} was not stored: ${details}.` });
+  }
+  const refusal = code === status.FAILED_PRECONDITION && parseFailure(JSON.parse(details));
+  if (refusal) throw new FailureError(refusal.reason, refusal);
+}

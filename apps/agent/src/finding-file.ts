@@ -1,0 +1,37 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Failure } from '@terrapulse/api/reasons';
+import type { Settings } from './settings';
+
+type Paths = Pick<Settings, 'findingFile' | 'workDir'>;
+
+/** The kubelet keeps only this much of a termination message. */
+const MAX_BYTES = 4096;
+
+const connectedMarker = ({ workDir }: Paths): string => join(workDir, '.connected');
+
+/** Tells the control plane why the agent cannot reach it, by a way that needs no network. */
+export function recordFinding(paths: Paths, finding: Failure): void {
+  const evidence = [...finding.evidence];
+  while (evidence.length > 0 && Buffer.byteLength(JSON.stringify({ ...finding, evidence })) >= MAX_BYTES) evidence.pop();
+  tryWrite(paths.findingFile, JSON.stringify({ ...finding, evidence }));
+}
+
+export function recordConnected(paths: Paths): void {
+  tryWrite(paths.findingFile, '');
+  tryWrite(connectedMarker(paths), '');
+}
+
+/** Undefined once the agent has connected. */
+export function pendingFinding(paths: Paths): string | undefined {
+  if (existsSync(connectedMarker(paths))) return undefined;
+  return (existsSync(paths.findingFile) && readFileSync(paths.findingFile, 'utf8')) || 'The agent is still connecting.';
+}
+
+function tryWrite(file: string, content: string): void {
+  try {
+    writeFileSync(file, content);
+  } catch {
+    // A full disk must not keep the agent from connecting and reporting it.
+  }
+}

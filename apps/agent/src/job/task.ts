@@ -1,0 +1,21 @@
+import type { Stage } from '@terrapulse/api/reasons';
+import type { Engine, Progress } from '@terrapulse/engine';
+import type { Assign, Slot } from '@terrapulse/protocol';
+import type { Workspace } from './workspace';
+
+export const MANAGED = 'managed';
+
+/** What the steps of a job work with. */
+export interface Task {
+  assign: Assign;
+  engine: Engine;
+  workspace: Workspace;
+  progress: Progress;
+  /** Both stop when the job is interrupted. */
+  download(slot: Slot): Promise<Buffer | undefined>;
+  upload(slot: Slot, content: Buffer): Promise<void>;
+  /** For what an apply made: it goes on until the content is stored, whatever else happens. */
+  deliver(slot: Slot, content: Buffer): Promise<void>;
+  enter(stage: Stage): void;
+  setBackend(backend: string): void;
+}

@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs';
+import { lstat, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { create, extract } from 'tar';
+
+/** Providers are installed again from the lock file, the backend is set up again, and state has its own route. */
+const NOT_PART_OF_A_PLAN = /(^|\/)(\.terraform\/(providers|terraform\.tfstate)|terraform\.tfstate(\.backup)?)$/;
+
+/** A job's folder. Its path is the same for a plan and its apply, on whichever runners they run. */
+export class Workspace {
+  readonly root: string;
+  readonly sourceDir: string;
+  readonly planFile: string;
+  readonly varFile: string;
+  /** Present while this folder may hold the only copy of some state. */
+  private readonly unsavedMarker: string;
+  private unpacked = new Map<string, string>();
+
+  constructor(root: string) {
+    this.root = root;
+    this.sourceDir = join(root, 'source');
+    this.planFile = join(root, 'saved.tfplan');
+    this.varFile = join(root, 'stack.tfvars.json');
+    this.unsavedMarker = join(root, 'UNSAVED-STATE');
+  }
+
+  /** Starts from nothing but the source. Returns where it moved an earlier folder that may hold unsaved state. */
+  async reset(source: Buffer, variables: Buffer): Promise<string | undefined> {
+    const aside = existsSync(this.unsavedMarker) ? `${this.root}_unsaved_${Date.now()}` : undefined;
+    if (aside) await rename(this.root, aside);
+    await rm(this.root, { recursive: true, force: true });
+    await mkdir(this.sourceDir, { recursive: true, mode: 0o700 });
+    await unpack(source, this.sourceDir);
+    await writeFile(this.varFile, variables, { mode: 0o600 });
+    this.unpacked = await this.stamps();
+    return aside;
+  }
+
+  /** The plan, with all that init and plan added: the lock file, downloaded modules, generated files. */
+  async packPlan(): Promise<Buffer> {
+    const added = [...(await this.stamps())].filter(([path, stamp]) => this.unpacked.get(path) !== stamp);
+    const paths = ['saved.tfplan', ...added.map(([path]) => path)];
+    return create({ cwd: this.root, gzip: true, portable: true, noDirRecurse: true }, paths).concat();
+  }
+
+  unpackPlan(archive: Buffer): Promise<void> {
+    return unpack(archive, this.root);
+  }
+
+  async markUnsaved(unsaved: boolean): Promise<void> {
+    await (unsaved ? writeFile(this.unsavedMarker, '') : rm(this.unsavedMarker, { force: true }));
+  }
+
+  /** Removes the folder, which holds secrets, unless it may hold state that was not stored. */
+  async discard(): Promise<void> {
+    if (!existsSync(this.unsavedMarker)) await rm(this.root, { recursive: true, force: true });
+  }
+
+  private async stamps(folder = 'source', stamps = new Map<string, string>()): Promise<Map<string, string>> {
+    for (const name of await readdir(join(this.root, folder))) {
+      const path = `${folder}/${name}`;
+      if (NOT_PART_OF_A_PLAN.test(path)) continue;
+      const stat = await lstat(join(this.root, path));
+      stamps.set(path, stat.isDirectory() ? 'folder' : `${stat.ino} ${stat.size} ${stat.mtimeMs}`);
+      if (stat.isDirectory()) await this.stamps(path, stamps);
+    }
+    return stamps;
+  }
+}
+
+/** `strict` makes an entry that would land outside `cwd` an error. */
+function unpack(archive: Buffer, cwd: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const options = { cwd, strict: true, preserveOwner: false, maxDecompressionRatio: Infinity };
+    extract(options).on('error', reject).on('close', resolve).end(archive);
+  });
+}

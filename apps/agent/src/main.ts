@@ -1,0 +1,16 @@
+import { messageOf } from '@terrapulse/api/reasons';
+import { Agent } from './agent';
+import { log } from './log';
+import { readSettings } from './settings';
+
+// Its log is a pipe or a file on a disk that can fill up. Losing a line must not end an apply.
+process.stdout.on('error', () => undefined);
+
+try {
+  const agent = new Agent(readSettings(process.env, process.env.TERRAPULSE_BUILD_VERSION ?? 'dev'));
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => agent.terminate());
+  process.exit(await agent.run());
+} catch (error) {
+  log('error', messageOf(error), { stack: error instanceof Error ? error.stack : undefined });
+  process.exit(1);
+}

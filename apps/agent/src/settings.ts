@@ -1,0 +1,31 @@
+/** How a launcher tells the agent who it is and where to go. The files are read again at each dial. */
+export interface Settings {
+  /** namespace/name, for messages. */
+  runner: string;
+  addressesFile: string;
+  caFile: string;
+  tokenFile: string;
+  /** Holds one line of JSON while the agent cannot connect. In a pod, it is the termination message. */
+  findingFile: string;
+  workDir: string;
+  handshakeTimeoutMs: number;
+  version: string;
+}
+
+export function readSettings(env: NodeJS.ProcessEnv, version: string): Settings {
+  const required = (name: string): string => {
+    const value = env[`TERRAPULSE_${name}`];
+    if (!value) throw new Error(`TERRAPULSE_${name} is not set. The agent is started by the control plane, not by hand.`);
+    return value;
+  };
+  return {
+    runner: required('RUNNER'),
+    addressesFile: required('ADDRESSES_FILE'),
+    caFile: required('CA_FILE'),
+    tokenFile: required('TOKEN_FILE'),
+    findingFile: required('FINDING_FILE'),
+    workDir: required('WORK_DIR'),
+    handshakeTimeoutMs: Number(required('HANDSHAKE_TIMEOUT_MS')),
+    version,
+  };
+}

@@ -1,0 +1,38 @@
+import { readFileSync } from 'node:fs';
+import { describeProblem, messageOf, stackSpec, validate } from '@terrapulse/api';
+import { DEFAULT_LIMITS } from '@terrapulse/platform';
+import { LOG_LEVELS } from '@terrapulse/server';
+import { z } from 'zod';
+
+const positive = z.int().positive();
+
+/** The file that the chart writes from its values. */
+const configSchema = z.strictObject({
+  logLevel: z.enum(LOG_LEVELS),
+  service: z.string(),
+  serviceAccount: z.string(),
+  grpcPort: positive,
+  httpPort: positive,
+  maxRunners: positive,
+  runner: z.strictObject({ image: z.string(), podTemplate: stackSpec.shape.runner.unwrap().shape.podTemplate }),
+  limits: z.strictObject({
+    sourceBytes: positive.default(DEFAULT_LIMITS.sourceBytes),
+    sourceFiles: positive.default(DEFAULT_LIMITS.sourceFiles),
+    packedSourceBytes: positive.default(DEFAULT_LIMITS.packedSourceBytes),
+    planBytes: positive.default(DEFAULT_LIMITS.planBytes),
+  }),
+});
+
+export type Config = z.infer<typeof configSchema>;
+
+export function readConfig(file: string): Config {
+  let content: unknown;
+  try {
+    content = JSON.parse(readFileSync(file, 'utf8'));
+  } catch (cause) {
+    throw new Error(`Cannot read the configuration ${file}: ${messageOf(cause)}`, { cause });
+  }
+  const result = validate(configSchema, content);
+  if (result.valid) return result.value;
+  throw new Error(`Correct the chart's values: ${result.problems.map(describeProblem).join('; ')}`);
+}

@@ -1,0 +1,101 @@
+import { join, posix, resolve } from 'node:path';
+import { describeDiagnostic, errorsInText, VARIABLES, type Diagnostic } from './diagnostics';
+import { parseLine, type EngineEvent } from './events';
+import type { EngineBinary } from './locate';
+import { runProcess, type Exit } from './process';
+
+export interface EngineOptions {
+  binary: EngineBinary;
+  sourceDir: string;
+  /** The root module, relative to `sourceDir`. */
+  path: string;
+  /** A folder outside the source, for the engine's output. */
+  scratchDir: string;
+  env: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+  onEvent: (event: EngineEvent) => void;
+  onLog: (text: string) => void;
+}
+
+export interface CommandResult extends Exit {
+  errors: Diagnostic[];
+  /** The last lines that were not JSON, such as a panic. */
+  text: string[];
+}
+
+const KEPT_LINES = 200;
+/** These would point the engine at other state than the Stack's. */
+export const IGNORED_VARIABLES = ['TF_WORKSPACE', 'TF_DATA_DIR'];
+
+/** Drives `tofu` or `terraform` in one module. It knows nothing of gRPC or Kubernetes. */
+export class Engine {
+  readonly moduleDir: string;
+  private readonly options: EngineOptions;
+
+  constructor(options: EngineOptions) {
+    this.options = options;
+    this.moduleDir = join(options.sourceDir, options.path);
+  }
+
+  async init(flags: string[] = []): Promise<CommandResult> {
+    const args = ['init', '-input=false', '-no-color', ...flags];
+    const result = await this.stream([...args, '-json']);
+    // Terraform has `init -json` only from 1.9.
+    return result.text.some((line) => line.includes('not defined: -json')) ? this.stream(args) : result;
+  }
+
+  /** Exits with 0 if there is nothing to do, and 2 if there is. The counts cannot tell: a `moved` block counts zero. */
+  plan(planFile: string, varFile: string): Promise<CommandResult> {
+    return this.stream(['plan', '-json', '-input=false', '-detailed-exitcode', `-out=${planFile}`, `-var-file=${varFile}`]);
+  }
+
+  /** Ephemeral variables are not saved in a plan, so an engine that has them is given the variables again. */
+  apply(planFile: string, varFile: string, version: string): Promise<CommandResult> {
+    const [major = 0, minor = 0] = version.split('.').map(Number);
+    const hasEphemerals = major > 1 || minor >= (this.options.binary.name === 'tofu' ? 11 : 10);
+    return this.stream(['apply', '-json', '-input=false', ...(hasEphemerals ? [`-var-file=${varFile}`] : []), planFile]);
+  }
+
+  /** For `show` and `output`, whose output may be secret and stays out of the log. */
+  async capture(args: string[]): Promise<CommandResult & { output: string }> {
+    const lines: string[] = [];
+    // Standard error shares the file, so the engine's own tracing has to be off.
+    const env = { TF_LOG: undefined, TF_LOG_CORE: undefined, TF_LOG_PROVIDER: undefined };
+    const exit = await this.run(args, (line) => lines.push(line), env);
+    const output = `${lines.join('\n')}\n`;
+    return { ...exit, output, errors: exit.code === 0 ? [] : errorsInText(output, this.locate), text: [] };
+  }
+
+  private async stream(args: string[]): Promise<CommandResult> {
+    const { binary, onEvent, onLog } = this.options;
+    const errors = new Map<string, Diagnostic>();
+    const text: string[] = [];
+    onLog(`$ ${binary.name} ${args[0] ?? ''}`);
+    const exit = await this.run(args, (line) => {
+      const { event, log } = parseLine(line, this.locate);
+      if (event.type === 'text' && text.push(line) > KEPT_LINES) text.shift();
+      if (event.type === 'diagnostic' && event.diagnostic.severity === 'error') {
+        // Init can report one error twice.
+        errors.set(describeDiagnostic(event.diagnostic), event.diagnostic);
+      }
+      if (log !== '') onLog(log);
+      onEvent(event);
+    });
+    return { ...exit, text, errors: errors.size > 0 ? [...errors.values()] : errorsInText(text.join('\n'), this.locate) };
+  }
+
+  private run(args: string[], onLine: (line: string) => void, extra: NodeJS.ProcessEnv = {}): Promise<Exit> {
+    const { binary, scratchDir, signal } = this.options;
+    const inherited = Object.entries(this.options.env).filter(([name]) => !IGNORED_VARIABLES.includes(name));
+    const automation = { TF_IN_AUTOMATION: '1', TF_INPUT: '0', CHECKPOINT_DISABLE: '1', PWD: this.moduleDir };
+    const env = { ...Object.fromEntries(inherited), ...automation, ...extra };
+    const outputFile = join(scratchDir, 'engine.out');
+    return runProcess({ program: binary.path, args, cwd: this.moduleDir, env, outputFile, onLine, signal });
+  }
+
+  private readonly locate = (filename: string): string => {
+    const path = posix.relative(this.options.sourceDir, resolve(this.moduleDir, filename));
+    // The only file outside the source that the engine is given holds the Stack's variables.
+    return path.startsWith('../') && path.endsWith('.tfvars.json') ? VARIABLES : path;
+  };
+}

@@ -1,0 +1,78 @@
+import { renderDiagnostic, type Diagnostic } from './diagnostics';
+
+export type EngineEvent =
+  | { type: 'version'; version: string }
+  | { type: 'diagnostic'; diagnostic: Diagnostic }
+  | { type: 'planned'; address: string; action: string; importing: boolean }
+  | { type: 'started'; address: string; action: string }
+  | { type: 'finished'; address: string; action: string; succeeded: boolean }
+  | { type: 'outputs'; changed: number }
+  /** A line that is not JSON. */
+  | { type: 'text' }
+  | { type: 'other' };
+
+/** One line of an engine's `-json` output, as far as we read it. */
+interface Line {
+  '@level'?: string;
+  '@message': string;
+  type?: string;
+  tofu?: string;
+  terraform?: string;
+  diagnostic?: {
+    severity: string;
+    summary: string;
+    detail?: string;
+    address?: string;
+    range?: { filename: string; start: { line: number } };
+    snippet?: { code?: string };
+  };
+  change?: { resource: { addr: string }; action: string; importing?: object };
+  hook?: { resource: { addr: string }; action?: string };
+  outputs?: Record<string, { action?: string }>;
+}
+
+/** Returns what a line says, and how it reads in the log. `locate` makes a file's name relative to the source. */
+export function parseLine(text: string, locate: (filename: string) => string): { event: EngineEvent; log: string } {
+  const line = asJson(text);
+  if (!line) return { event: { type: 'text' }, log: text };
+  const event = eventOf(line, locate);
+  return { event, log: event.type === 'diagnostic' ? renderDiagnostic(event.diagnostic) : line['@message'].trimEnd() };
+}
+
+function asJson(text: string): Line | undefined {
+  try {
+    const value = JSON.parse(text) as Partial<Line> | null;
+    return typeof value?.['@message'] === 'string' ? (value as Line) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function eventOf(line: Line, locate: (filename: string) => string): EngineEvent {
+  const { type, diagnostic, change, hook, outputs } = line;
+  if (type === 'version') return { type, version: line.tofu ?? line.terraform ?? '' };
+  if (diagnostic) {
+    const { summary, detail = '', address, range, snippet } = diagnostic;
+    const severity = diagnostic.severity === 'error' ? 'error' : 'warning';
+    // A snippet of a variables file quotes values, which may be sensitive.
+    const code = range && /\.tfvars(\.json)?$/.test(range.filename) ? undefined : snippet?.code;
+    const place = range && { file: locate(range.filename), line: range.start.line, code };
+    return { type: 'diagnostic', diagnostic: { severity, summary, detail, address, ...place } };
+  }
+  if (type === 'planned_change' && change) {
+    return { type: 'planned', address: change.resource.addr, action: change.action, importing: change.importing !== undefined };
+  }
+  if (hook && /^(apply|refresh)_(start|complete|errored)$/.test(type ?? '')) {
+    const resource = { address: hook.resource.addr, action: hook.action ?? 'refresh' };
+    if (type?.endsWith('_start')) return { type: 'started', ...resource };
+    return { type: 'finished', ...resource, succeeded: type !== 'apply_errored' };
+  }
+  if (type === 'outputs' && outputs) {
+    return { type, changed: Object.values(outputs).filter(({ action }) => action && action !== 'noop').length };
+  }
+  // OpenTofu's init reports some errors as bare messages.
+  if (type === undefined && line['@level'] === 'error') {
+    return { type: 'diagnostic', diagnostic: { severity: 'error', summary: line['@message'].trim(), detail: '' } };
+  }
+  return { type: 'other' };
+}

@@ -1,0 +1,62 @@
+import { FailureError, formatDuration, nameSome, type FailureDetails } from '@terrapulse/api/reasons';
+import { describeDiagnostic, type Diagnostic } from './diagnostics';
+import type { CommandResult } from './engine';
+import type { Progress, ResourceState } from './progress';
+
+export type Command = 'init' | 'plan' | 'apply';
+
+const REASONS = { init: 'InitFailed', plan: 'PlanFailed', apply: 'ApplyFailed' } as const;
+
+/** Faults in the module's text or its variables, which are the same at every attempt. */
+const STATIC_ERROR =
+  /^(Unsupported (argument|block type)|Missing (required argument|newline|expression|name for)|Reference to undeclared|No value for required variable|Invalid value for (input )?variable|Argument or block definition required|Unclosed configuration block|Invalid (expression|character|reference|block definition|multi-line string)|Unterminated template|Call to unknown function|Duplicate |Cycle:)/;
+const STALE_PLAN = /^(Saved plan is stale|Saved plan does not match|Inconsistent dependency lock file)|plan files cannot be transferred/;
+const DEADLINE = /context deadline exceeded|timeout while waiting/i;
+
+/** Turns a command that failed into the failure that its user is shown. */
+export function explainFailure(command: Command, result: CommandResult, progress: Progress): FailureError {
+  // Init opens with a general remark before the errors that have a place.
+  const errors = [...result.errors].sort((a, b) => Number(a.file === undefined) - Number(b.file === undefined));
+  const [first, ...others] = errors;
+  const outcome = command === 'apply' ? describeOutcome(progress) : [];
+  if (!first) {
+    const how = result.signal ? `was killed by ${result.signal}` : `exited with ${result.code ?? 0}`;
+    const evidence = [...outcome, ...result.text.filter(Boolean).slice(-10)];
+    return new FailureError(REASONS[command], { message: `The engine ${how} during ${command}, and reported no error.`, evidence });
+  }
+  const more = others.length > 0 ? ` (and ${others.length} more)` : '';
+  const details: FailureDetails = {
+    stage: command,
+    message: describeDiagnostic(first) + more,
+    evidence: [...(first.code ? [`${first.line ?? 1}: ${first.code.trim()}`] : []), ...outcome, ...others.map(describeDiagnostic)],
+  };
+  const said = `${first.summary} ${first.detail}`;
+  if (command === 'apply' && STALE_PLAN.test(said)) return new FailureError('PlanStale', { message: details.message });
+  if (first.summary.includes('Error acquiring the state lock')) return new FailureError('StateLocked', details);
+  if (DEADLINE.test(said)) return new FailureError(REASONS[command], { ...details, ...explainDeadline(first, progress) });
+  return new FailureError(REASONS[command], { ...details, terminal: errors.some(({ summary }) => STATIC_ERROR.test(summary)) });
+}
+
+/** "Context deadline exceeded" says neither whose deadline it was nor what was waited for. */
+function explainDeadline(error: Diagnostic, progress: Progress): Partial<FailureDetails> {
+  const failed = progress.resources('failed', 'tainted');
+  const resource = failed.find(({ address }) => address === error.address) ?? failed[0];
+  const wait = resource ? ` on ${resource.address} after ${formatDuration(resource.durationMs)}` : '';
+  return {
+    message: `The provider's own wait ran out${wait}. It was no deadline of Terrapulse's, and the runner was healthy throughout. ${describeDiagnostic(error)}`,
+    hint: "Check that the API which this provider calls is reachable from the runner and is answering, or raise the resource's own `timeouts`.",
+  };
+}
+
+export function describeOutcome(progress: Progress): string[] {
+  const groups: [string, ResourceState][] = [
+    ['Applied', 'applied'],
+    ['Tainted, to be replaced', 'tainted'],
+    ['Failed', 'failed'],
+    ['Never started', 'pending'],
+  ];
+  return groups.flatMap(([label, state]) => {
+    const addresses = progress.resources(state).map(({ address }) => address);
+    return addresses.length > 0 ? [`${label}: ${nameSome(addresses)}`] : [];
+  });
+}

@@ -1,0 +1,34 @@
+import { accessSync, constants, statSync } from 'node:fs';
+import { delimiter, resolve } from 'node:path';
+import { FailureError } from '@terrapulse/api/reasons';
+
+const ENGINES = ['tofu', 'terraform'];
+
+export interface EngineBinary {
+  name: string;
+  path: string;
+}
+
+/** Finds the named engine on PATH. With no name: tofu if it is there, otherwise terraform. */
+export function locateEngine(name: string | undefined, searchPath = ''): EngineBinary {
+  const wanted = ENGINES.filter((engine) => !name || engine === name);
+  const present = ENGINES.flatMap((engine) => {
+    const path = searchPath.split(delimiter).filter(Boolean).map((dir) => resolve(dir, engine)).find(isProgram);
+    return path === undefined ? [] : [{ name: engine, path }];
+  });
+  const found = present.find((engine) => wanted.includes(engine.name));
+  if (found) return found;
+  throw new FailureError('EngineMissing', {
+    message: `The runner has no ${wanted.join(' or ')} on its PATH.`,
+    evidence: [`PATH=${searchPath}`, ...present.map(({ path }) => `It does have ${path}.`)],
+  });
+}
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,88 @@
+import { spawn } from 'node:child_process';
+import { open, rm, type FileHandle } from 'node:fs/promises';
+import { StringDecoder } from 'node:string_decoder';
+
+export interface Invocation {
+  program: string;
+  args: string[];
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  /** Where its output is written while it runs. */
+  outputFile: string;
+  onLine: (line: string) => void;
+  /** Aborting it interrupts the engine, once. */
+  signal: AbortSignal;
+}
+
+export interface Exit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+}
+
+const TAIL_INTERVAL_MS = 50;
+
+/**
+ * Runs an engine so that nothing we do can cost it its state. Its output goes to a file, because a closed pipe kills
+ * it. It has a process group of its own, because a second interrupt, or a hang-up, makes it exit without saving.
+ */
+export async function runProcess(invocation: Invocation): Promise<Exit> {
+  const { program, args, cwd, env, outputFile, onLine, signal } = invocation;
+  await rm(outputFile, { force: true });
+  const file = await open(outputFile, 'a+', 0o600);
+  try {
+    signal.throwIfAborted();
+    const child = spawn(program, args, { cwd, env, detached: true, stdio: ['ignore', file.fd, file.fd] });
+    const interrupt = (): void => void child.kill('SIGINT');
+    signal.addEventListener('abort', interrupt, { once: true });
+    const exited = new Promise<Exit>((resolve, reject) => {
+      child.on('error', reject).on('exit', (code, by) => resolve({ code, signal: by }));
+    }).finally(() => {
+      signal.removeEventListener('abort', interrupt);
+      killGroup(child.pid);
+    });
+    const [exit] = await Promise.all([exited, tail(file, exited, onLine)]);
+    return exit;
+  } finally {
+    await file.close();
+  }
+}
+
+/** The children of a provisioner outlive the engine unless they are killed. */
+function killGroup(pid: number | undefined): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, 'SIGKILL');
+  } catch {
+    // The group is empty already.
+  }
+}
+
+async function tail(file: FileHandle, exited: Promise<unknown>, onLine: (line: string) => void): Promise<void> {
+  const decoder = new StringDecoder('utf8');
+  const buffer = Buffer.alloc(256 * 1024);
+  let position = 0;
+  let partial = '';
+  let wake = (): void => undefined;
+  const engine = { ended: false };
+  const onEnd = (): void => {
+    engine.ended = true;
+    wake();
+  };
+  exited.then(onEnd, onEnd);
+  for (;;) {
+    const endedBeforeRead = engine.ended;
+    const { bytesRead } = await file.read(buffer, 0, buffer.length, position);
+    position += bytesRead;
+    const [first = '', ...rest] = decoder.write(buffer.subarray(0, bytesRead)).split('\n');
+    const lines = [partial + first, ...rest];
+    partial = lines.pop() ?? '';
+    lines.forEach((line) => onLine(line));
+    if (bytesRead > 0) continue;
+    if (endedBeforeRead) break;
+    if (engine.ended) continue;
+    await new Promise<void>((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, TAIL_INTERVAL_MS);
+    });
+  }
+  if (partial !== '') onLine(partial);
+}

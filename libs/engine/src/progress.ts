@@ -1,0 +1,101 @@
+import { describeDiagnostic } from './diagnostics';
+import type { EngineEvent } from './events';
+
+export type ResourceState = 'pending' | 'running' | 'applied' | 'failed' | 'tainted';
+
+export interface TrackedResource {
+  address: string;
+  action: string;
+  state: ResourceState;
+  startedAfterMs: number;
+  durationMs: number;
+}
+
+type Counts = Record<'create' | 'update' | 'replace' | 'delete' | 'import' | 'move' | 'forget' | 'outputs', number>;
+
+const COUNTED_AS: Record<string, keyof Counts> = {
+  create: 'create',
+  update: 'update',
+  replace: 'replace',
+  delete: 'delete',
+  move: 'move',
+  remove: 'forget',
+};
+/** The other actions only edit the state, and send no events during an apply. */
+const WORKING_ACTIONS = ['create', 'update', 'replace', 'delete', 'read'];
+const MAX_WARNINGS = 20;
+
+/** Adds up an engine's events. */
+export class Progress {
+  readonly changes: Counts = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
+  readonly warnings = new Set<string>();
+  version = '';
+  private readonly elapsedMs: () => number;
+  /** A replacement is two steps, a delete and a create, in either order. */
+  private readonly tracked = new Map<string, TrackedResource & { stepsLeft: number }>();
+
+  constructor(elapsedMs: () => number) {
+    this.elapsedMs = elapsedMs;
+  }
+
+  record(event: EngineEvent): void {
+    switch (event.type) {
+      case 'version':
+        this.version = event.version;
+        break;
+      case 'diagnostic':
+        if (event.diagnostic.severity === 'warning') this.warn(describeDiagnostic(event.diagnostic));
+        break;
+      case 'planned': {
+        const counted = COUNTED_AS[event.action];
+        if (counted) this.changes[counted]++;
+        if (event.importing) this.changes.import++;
+        if (WORKING_ACTIONS.includes(event.action)) this.track(event.address, event.action);
+        break;
+      }
+      case 'started': {
+        const resource = this.tracked.get(event.address) ?? this.track(event.address, event.action);
+        if (resource.state !== 'running') Object.assign(resource, { state: 'running', startedAfterMs: this.elapsedMs() });
+        break;
+      }
+      case 'finished': {
+        const resource = this.tracked.get(event.address);
+        if (!resource || (event.succeeded && --resource.stepsLeft > 0)) break;
+        resource.state = event.succeeded ? 'applied' : 'failed';
+        resource.durationMs = this.elapsedMs() - resource.startedAfterMs;
+        break;
+      }
+      case 'outputs':
+        this.changes.outputs = event.changed;
+        break;
+      default:
+    }
+  }
+
+  warn(warning: string): void {
+    if (this.warnings.size < MAX_WARNINGS) this.warnings.add(warning);
+  }
+
+  /** Once an apply has failed, nothing is running any more. */
+  settle(tainted: string[]): void {
+    for (const resource of this.tracked.values()) {
+      if (resource.state === 'running') {
+        Object.assign(resource, { state: 'failed', durationMs: this.elapsedMs() - resource.startedAfterMs });
+      }
+      if (resource.state === 'failed' && tainted.includes(resource.address)) resource.state = 'tainted';
+    }
+  }
+
+  /** In the order in which they started. */
+  resources(...states: ResourceState[]): TrackedResource[] {
+    const all = [...this.tracked.values()].filter(({ state }) => states.length === 0 || states.includes(state));
+    return all.sort((a, b) => a.startedAfterMs - b.startedAfterMs);
+  }
+
+  private track(address: string, action: string): TrackedResource {
+    const stepsLeft = action === 'replace' ? 2 : 1;
+    const resource = { address, action, state: 'pending' as const, startedAfterMs: 0, durationMs: 0, stepsLeft };
+    this.tracked.set(address, resource);
+    return resource;
+  }
+}

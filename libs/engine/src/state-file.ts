@@ -1,0 +1,32 @@
+import { readFile } from 'node:fs/promises';
+import { codeOf } from '@terrapulse/api/reasons';
+
+interface StateDocument {
+  lineage?: unknown;
+  resources?: {
+    module?: string;
+    type: string;
+    name: string;
+    instances?: { status?: string; index_key?: string | number }[];
+  }[];
+}
+
+/** Engines truncate the state file and then write it, so it is often empty or torn. Only a whole one is returned. */
+export async function readWholeState(file: string): Promise<Buffer | undefined> {
+  try {
+    const bytes = await readFile(file);
+    return typeof (JSON.parse(bytes.toString()) as StateDocument | null)?.lineage === 'string' ? bytes : undefined;
+  } catch (error) {
+    if (error instanceof SyntaxError || codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+export function taintedIn(state: Buffer): string[] {
+  const { resources = [] } = JSON.parse(state.toString()) as StateDocument;
+  return resources.flatMap(({ module, type, name, instances = [] }) =>
+    instances
+      .filter(({ status }) => status === 'tainted')
+      .map(({ index_key: key }) => `${module ? `${module}.` : ''}${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`),
+  );
+}

@@ -1,0 +1,121 @@
+import type { Failure } from '@terrapulse/api';
+import type { RunnerIdentity } from '@terrapulse/platform';
+import type { AgentHeartbeat, Report, SessionResponse } from '@terrapulse/protocol';
+import type { Job, JobReport } from './job';
+import { fromReport, toAssign } from './messages';
+
+export type ServerMessage = NonNullable<SessionResponse['message']>;
+
+/** A stream that has been welcomed. */
+export interface Session {
+  send(message: ServerMessage): void;
+  close(why: string): void;
+}
+
+export interface Expectation {
+  runner: RunnerIdentity;
+  handshakeTimeoutMs: number;
+  heartbeatTimeoutMs: number;
+  onChange: () => void;
+}
+
+export interface LinkView {
+  connected: boolean;
+  /** When the agent last spoke, or else when this control plane began to listen for it. */
+  lastHeardAt: number;
+  memoryBytes?: number;
+  /** Why its last attempt to connect was turned away. */
+  handshakeProblem?: Failure;
+  /** Why one of its transfers keeps failing on our side. */
+  transferProblem?: Failure;
+  jobId?: string;
+  report?: JobReport;
+}
+
+/** What the gateway knows of one runner. It outlasts the runner's connections, and none of it is stored. */
+export class AgentLink {
+  readonly expectation: Expectation;
+  private session: Session | undefined;
+  private current: Job | undefined;
+  private cancelled = false;
+  private state: Omit<LinkView, 'connected' | 'jobId'> = { lastHeardAt: Date.now() };
+  /** Kept by job, because after our restart it can arrive before its job is known again. */
+  private reported: { jobId: string; report: JobReport } | undefined;
+
+  constructor(expectation: Expectation) {
+    this.expectation = expectation;
+  }
+
+  get job(): Job | undefined {
+    return this.current;
+  }
+
+  view(): LinkView {
+    const jobId = this.current?.id;
+    const report = this.reported && this.reported.jobId === jobId ? this.reported.report : undefined;
+    return { ...this.state, connected: this.session !== undefined, jobId, report };
+  }
+
+  attach(session: Session): void {
+    this.session?.close('a newer session took its place');
+    this.session = session;
+    this.sendJob();
+    this.update({ lastHeardAt: Date.now(), handshakeProblem: undefined });
+  }
+
+  detach(session: Session): void {
+    if (this.session !== session) return;
+    this.session = undefined;
+    this.expectation.onChange();
+  }
+
+  assign(job: Job): void {
+    this.current = job;
+    this.cancelled = false;
+    this.sendJob();
+    this.update({ transferProblem: undefined });
+  }
+
+  cancel(): void {
+    if (this.cancelled) return;
+    this.cancelled = true;
+    this.sendJob();
+  }
+
+  /** Releases the job and hangs up. */
+  close(): void {
+    const jobId = this.current?.id ?? this.reported?.jobId;
+    if (jobId) this.session?.send({ $case: 'release', value: { jobId } });
+    this.current = undefined;
+    this.session?.close('this runner is no longer needed');
+  }
+
+  hearHeartbeat({ memoryBytes }: AgentHeartbeat): void {
+    this.state = { ...this.state, lastHeardAt: Date.now(), memoryBytes };
+  }
+
+  hearReport(report: Report): void {
+    if (this.current && report.jobId !== this.current.id) return;
+    this.reported = { jobId: report.jobId, report: fromReport(report) };
+    this.update({ lastHeardAt: Date.now() });
+  }
+
+  noteHandshake(problem: Failure): void {
+    this.update({ handshakeProblem: problem });
+  }
+
+  noteTransfer(problem: Failure | undefined): void {
+    if (problem?.reason !== this.state.transferProblem?.reason) this.update({ transferProblem: problem });
+  }
+
+  private sendJob(): void {
+    if (!this.current) return;
+    this.session?.send({ $case: 'assign', value: toAssign(this.current) });
+    if (this.cancelled) this.session?.send({ $case: 'cancel', value: { jobId: this.current.id } });
+  }
+
+  private update(change: Partial<AgentLink['state']>): void {
+    this.state = { ...this.state, ...change };
+    this.expectation.onChange();
+  }
+}

@@ -1,0 +1,81 @@
+import { clip, failure, isStage, parseFailure, type ResourceItem } from '@terrapulse/api';
+import { JobKind, ResourceState, Slot, type Assign, type Report, type ResourceProgress } from '@terrapulse/protocol';
+import type { Job, JobOutcome, JobReport, SlotName } from './job';
+
+export const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
+  [Slot.SOURCE]: 'source',
+  [Slot.VARIABLES]: 'variables',
+  [Slot.STATE]: 'state',
+  [Slot.PLAN]: 'plan',
+  [Slot.READABLE_PLAN]: 'readablePlan',
+  [Slot.OUTPUTS]: 'outputs',
+  [Slot.RESCUED_STATE]: 'rescuedState',
+};
+
+const RESOURCE_STATES: Partial<Record<ResourceState, ResourceItem['state']>> = {
+  [ResourceState.RUNNING]: 'Running',
+  [ResourceState.APPLIED]: 'Applied',
+  [ResourceState.FAILED]: 'Failed',
+  [ResourceState.TAINTED]: 'Tainted',
+};
+
+const NO_CHANGES = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
+const YEAR_MS = 365 * 86_400_000;
+
+export function toAssign(job: Job): Assign {
+  return {
+    jobId: job.id,
+    kind: job.kind === 'Plan' ? JobKind.PLAN : JobKind.APPLY,
+    workDir: job.workDir,
+    path: job.path,
+    engine: { name: job.engine.name ?? '', version: job.engine.version ?? '' },
+    logOffset: job.logOffset,
+    planJobId: job.planJobId ?? '',
+  };
+}
+
+/** A runner executes its Stack's code, so what it says is bounded here before any of it reaches status. */
+export function fromReport(report: Report): JobReport {
+  const { engine, backend, resources } = report;
+  return {
+    stages: report.stages
+      .slice(0, 8)
+      .flatMap(({ stage, startedAfterMs }) => (isStage(stage) ? [{ stage, startedAfterMs: span(startedAfterMs) }] : [])),
+    engine: engine?.version ? { name: clip(engine.name, 32), version: clip(engine.version, 64) } : undefined,
+    backend: backend ? clip(backend, 64) : undefined,
+    resources: resources && resourcesOf(resources),
+    warnings: report.warnings.slice(0, 20).map((warning) => clip(warning, 1000)),
+    outcome: outcomeOf(report),
+  };
+}
+
+function span(ms: number): number {
+  return Math.min(ms, YEAR_MS);
+}
+
+function resourcesOf({ total, applied, failed, items }: ResourceProgress): JobReport['resources'] {
+  const sample = items.slice(0, 150).map((item) => ({
+    address: clip(item.address, 500),
+    action: clip(item.action, 32),
+    state: RESOURCE_STATES[item.state] ?? 'Pending',
+    startedAfterMs: span(item.startedAfterMs),
+    durationMs: span(item.durationMs),
+  }));
+  return { total, applied, failed, items: sample };
+}
+
+function outcomeOf({ outcome }: Report): JobOutcome | undefined {
+  switch (outcome?.$case) {
+    case undefined:
+      return undefined;
+    case 'planned':
+      return { type: 'planned', hasChanges: outcome.value.hasChanges, changes: outcome.value.changes ?? NO_CHANGES };
+    case 'applied':
+      return { type: 'applied' };
+    case 'failed': {
+      const { reason, message, interrupted } = outcome.value;
+      const found = parseFailure(outcome.value) ?? failure('AgentCrashed', { message: `${reason}: ${message}` });
+      return { type: 'failed', failure: found, interrupted };
+    }
+  }
+}

@@ -1,0 +1,18 @@
+import { status, type StatusObject } from '@grpc/grpc-js';
+import { messageOf } from '@terrapulse/api';
+
+/** Ends a call with a gRPC status. */
+export class Refusal extends Error {
+  override readonly name = 'Refusal';
+  readonly code: status;
+
+  constructor(code: status, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** Anything that was not a deliberate refusal may pass, so the agent is told to try again. */
+export function toStatus(error: unknown): Pick<StatusObject, 'code' | 'details'> {
+  return { code: error instanceof Refusal ? error.code : status.UNAVAILABLE, details: messageOf(error) };
+}

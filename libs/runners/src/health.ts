@@ -1,0 +1,83 @@
+import { durationMs, failure, formatDuration, timestamp, type Failure, type Timeouts } from '@terrapulse/api';
+import type { LinkView } from '@terrapulse/gateway';
+import { formatBytes, type Runner } from '@terrapulse/platform';
+
+export type StartupStage = 'admit' | 'schedule' | 'start' | 'connect';
+
+export type RunnerHealth =
+  /** It has never connected. */
+  | { state: 'coming'; stage: StartupStage; problem?: Failure }
+  /** It is in touch, or has been within its heartbeat timeout. `stopping` is why it was told to stop, if it was. */
+  | { state: 'alive'; connected: boolean; silentAt: number; stopping?: Failure }
+  /** It may well be running still. */
+  | { state: 'silent'; failure: Failure }
+  /** `proven` says that its processes are known to have ended. */
+  | { state: 'gone'; failure: Failure; proven: boolean };
+
+/** What the platform and the gateway each know of a runner. */
+export interface RunnerFacts {
+  key: string;
+  runner: Runner | undefined;
+  link: LinkView | undefined;
+  /** What the Run's status remembers. */
+  launched: boolean;
+  hasConnected: boolean;
+  /** Why the platform last refused to start it. */
+  rejection?: Failure;
+}
+
+export function assessRunner(facts: RunnerFacts, timeouts: Timeouts, now: number): RunnerHealth {
+  const { key, runner, link } = facts;
+  if (!runner) {
+    if (!facts.launched) return { state: 'coming', stage: 'admit', problem: facts.rejection };
+    const lost = failure('RunnerLost', { message: `Runner ${key} no longer exists, and its end was not seen.` });
+    return { state: 'gone', failure: lost, proven: false };
+  }
+  const { state } = runner;
+  if (state.phase === 'exited' || state.phase === 'vanished') {
+    return { state: 'gone', failure: state.cause, proven: state.phase === 'exited' };
+  }
+  const stopping = state.phase === 'stopping' ? state.cause : undefined;
+  if (link && (link.connected || facts.hasConnected)) {
+    const silentAt = link.lastHeardAt + durationMs(timeouts.heartbeat);
+    if (now < silentAt) return { state: 'alive', connected: link.connected, silentAt, stopping };
+    return { state: 'silent', failure: stopping ?? heartbeatLost(key, link, timeouts) };
+  }
+  if (state.phase === 'stopping') return { state: 'gone', failure: state.cause, proven: false };
+  const stage = ({ scheduling: 'schedule', starting: 'start', running: 'connect' } as const)[state.phase];
+  return { state: 'coming', stage, problem: link?.handshakeProblem ?? state.problem };
+}
+
+/** The agent gives up by itself at timeouts.handshake, and says why. This is for its start and for that news. */
+const CONNECT_ALLOWANCE_MS = 4000;
+
+export function startupDeadlineMs(stage: StartupStage, timeouts: Timeouts): number {
+  if (stage === 'connect') return durationMs(timeouts.handshake) + CONNECT_ALLOWANCE_MS;
+  return durationMs(stage === 'start' ? timeouts.start : timeouts.schedule);
+}
+
+/** For a runner that ran out of time with no cause known. */
+export function startupTimeout(key: string, stage: StartupStage, timeouts: Timeouts): Failure {
+  if (stage === 'connect') {
+    return failure('HandshakeTimeout', {
+      message: `Runner ${key} is running, but its agent neither said Hello nor reported why not within ${timeouts.handshake} (timeouts.handshake).`,
+    });
+  }
+  const [waitedFor, field] = stage === 'start' ? (['start', 'start'] as const) : (['get a node', 'schedule'] as const);
+  return failure('StageTimeout', {
+    stage,
+    message: `Runner ${key} did not ${waitedFor} within ${timeouts[field]} (timeouts.${field}), and no error was reported.`,
+    hint: `See what the pod is waiting for with \`kubectl describe pod\`, or raise spec.timeouts.${field}.`,
+  });
+}
+
+function heartbeatLost(key: string, link: LinkView, timeouts: Timeouts): Failure {
+  const silence = formatDuration(durationMs(timeouts.heartbeat));
+  return failure('HeartbeatLost', {
+    message: `Runner ${key} sent no heartbeat for ${silence} (timeouts.heartbeat), though it is not known to have ended.`,
+    evidence: [
+      `Silent since ${timestamp(link.lastHeardAt)}.`,
+      ...(link.memoryBytes ? [`It was using ${formatBytes(link.memoryBytes)} of memory then.`] : []),
+    ],
+  });
+}

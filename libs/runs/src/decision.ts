@@ -1,0 +1,61 @@
+import { failure, timestamp, type Failure, type FinalPhase, type LastRun, type Run, type RunStatus, type StackSpec, type Stage, type Timeouts } from '@terrapulse/api';
+import type { JobReport, RunnerHealth } from '@terrapulse/runners';
+import type { LockHolder } from '@terrapulse/state';
+import { closeTimeline, enterStage } from './timeline';
+
+/** All that a decision about a Run may depend on. */
+export interface RunFacts {
+  run: Run;
+  now: number;
+  /** When this control plane started. No runner is blamed for the time before. */
+  listeningSince: number;
+  /** Set while the Run's Stack names it as its current Run. */
+  admission: LastRun | undefined;
+  /** Unset if the Stack is gone or invalid. */
+  spec: StackSpec | undefined;
+  timeouts: Timeouts;
+  /** The runner that would be asked for now. */
+  nextRunner: { name: string; templateHash: string };
+  /** Whether the scheduler allows a runner, and its limit. */
+  turn: { granted: boolean; limit: number };
+  /** Set if the status names a runner that is still in use. */
+  runner?: { key: string; uid?: string; health: RunnerHealth; jobId?: string; report?: JobReport };
+  /** The holder of the Managed state's lock. Read only just before an apply. */
+  lock?: LockHolder;
+  /** Trouble with the store, which is being retried. */
+  obstacle?: Failure;
+}
+
+/** What to do once the status is stored. Each is safe to repeat. */
+export type Effect = 'launch' | 'lock' | 'assign' | 'interrupt';
+
+export interface Decision {
+  status: RunStatus;
+  effects: Effect[];
+  /** When a deadline falls, or something that sends no event should be looked at again. */
+  revisitAt?: number;
+}
+
+export function moveTo(status: RunStatus, stage: Stage, message: string, now: number): RunStatus {
+  return { ...status, stage, message, timeline: enterStage(status.timeline, stage, now) };
+}
+
+export function finish(status: RunStatus, phase: FinalPhase, message: string, now: number): Decision {
+  const timeline = closeTimeline(status.timeline, now);
+  return { status: { ...status, phase, message, timeline, finishedAt: timestamp(now), failure: undefined }, effects: [] };
+}
+
+export function fail(status: RunStatus, cause: Failure, now: number): Decision {
+  const ended = finish(status, 'Failed', cause.message, now);
+  return { ...ended, status: { ...ended.status, failure: cause } };
+}
+
+/** Shows what is holding the Run up, while it goes on waiting. */
+export function heldUp(status: RunStatus, cause: Failure | undefined): RunStatus {
+  return { ...status, failure: cause, message: cause?.message ?? status.message };
+}
+
+/** For causes that can strike at any time: puts them in the stage that the Run is in. */
+export function during(status: RunStatus, cause: Failure): Failure {
+  return failure(cause.reason, { ...cause, stage: status.stage });
+}

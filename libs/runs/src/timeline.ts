@@ -1,0 +1,20 @@
+import { timestamp, type Stage, type TimelineEntry } from '@terrapulse/api';
+
+/** Replacing a runner repeats stages. The oldest entries go first. */
+const MAX_ENTRIES = 40;
+
+export function enterStage(timeline: TimelineEntry[], stage: Stage, at: number): TimelineEntry[] {
+  const last = timeline.at(-1);
+  if (last?.stage === stage && !last.finishedAt) return timeline;
+  const start = Math.max(at, last ? Date.parse(last.startedAt) : 0);
+  return [...closeTimeline(timeline, start), { stage, startedAt: timestamp(start) }].slice(-MAX_ENTRIES);
+}
+
+export function closeTimeline(timeline: TimelineEntry[], at: number): TimelineEntry[] {
+  return timeline.map((entry) => (entry.finishedAt ? entry : { ...entry, finishedAt: timestamp(at) }));
+}
+
+export function stageStartedAt(timeline: TimelineEntry[], now: number): number {
+  const last = timeline.at(-1);
+  return last ? Date.parse(last.startedAt) : now;
+}

@@ -1,0 +1,4 @@
+export type { ListenAddress } from '@terrapulse/gateway';
+export * from './control-plane';
+export * from './logger';
+export { Metrics } from './metrics';

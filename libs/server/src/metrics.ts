@@ -1,0 +1,113 @@
+import { findCondition, isFinal, type Run, type Stack } from '@terrapulse/api';
+import type { LinkView } from '@terrapulse/gateway';
+import { HANDSHAKE_RESULTS, STOP_REASONS, type Observation } from '@terrapulse/platform';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+
+/** What the gauges read at each scrape. */
+export interface MetricSources {
+  version: string;
+  stacks(): Stack[];
+  links(): LinkView[];
+  queueDepth(): number;
+}
+
+const SHORT = [0.005, 0.025, 0.1, 0.5, 2.5, 15];
+const LONG = [0.1, 0.5, 1, 2.5, 5, 15, 60, 300, 1800, 7200];
+
+/** The only module that knows prom-client. No label holds the name of a Stack, a Run or a runner. */
+export class Metrics {
+  private readonly sources: MetricSources;
+  private readonly registry = new Registry();
+  private readonly runs = this.counter('runs_total', 'Runs that ended.', ['outcome', 'reason']);
+  private readonly stages = this.histogram('stage_duration_seconds', 'Time that Runs spent in each stage.', LONG, ['stage']);
+  private readonly queueWait = this.histogram('queue_wait_seconds', 'Time that Runs waited for their turn.', LONG);
+  private readonly handshakes = this.counter('handshakes_total', "Agents' attempts to connect.", ['result']);
+  private readonly handshakeTime = this.histogram('handshake_duration_seconds', 'From a new session to its Welcome.', SHORT);
+  private readonly heartbeatLosses = this.counter('heartbeat_losses_total', 'Times that an agent fell silent.');
+  private readonly runnersStarted = this.counter('runners_started_total', 'Runners started.');
+  private readonly runnersStopped = this.counter('runners_stopped_total', 'Runners stopped.', ['reason']);
+  private readonly reconciles = this.histogram('reconcile_duration_seconds', 'Passes of each reconciler.', SHORT, ['controller']);
+  private readonly reconcileErrors = this.counter('reconcile_errors_total', 'Passes that failed.', ['controller']);
+  private readonly stacks = this.gauge('stacks', 'Stacks, by their Ready condition.', ['ready', 'reason']);
+  private readonly queueDepth = this.gauge('queue_depth', 'Runs that are waiting for their turn.');
+  private readonly agents = this.gauge('agents_connected', 'Agents with an open session.');
+  private readonly heartbeatAge = this.gauge('heartbeat_age_seconds', 'The longest silence of any agent that has a job.');
+
+  constructor(sources: MetricSources) {
+    this.sources = sources;
+    this.gauge('build_info', 'Always 1.', ['version']).set({ version: sources.version }, 1);
+    // A series that starts at its first increment hides that increment from rate().
+    for (const result of HANDSHAKE_RESULTS) this.handshakes.inc({ result }, 0);
+    for (const reason of STOP_REASONS) this.runnersStopped.inc({ reason }, 0);
+  }
+
+  get contentType(): string {
+    return this.registry.contentType;
+  }
+
+  /** Adds Node's own metrics: memory, CPU and event-loop lag. */
+  watchProcess(): void {
+    collectDefaultMetrics({ register: this.registry, prefix: 'terrapulse_' });
+  }
+
+  scrape(): Promise<string> {
+    const links = this.sources.links();
+    this.agents.set(links.filter(({ connected }) => connected).length);
+    const ages = links.filter(({ jobId }) => jobId).map(({ lastHeardAt }) => (Date.now() - lastHeardAt) / 1000);
+    this.heartbeatAge.set(Math.max(0, ...ages));
+    this.queueDepth.set(this.sources.queueDepth());
+    this.stacks.reset();
+    for (const stack of this.sources.stacks()) {
+      const ready = findCondition(stack.status, 'Ready');
+      this.stacks.inc({ ready: ready?.status ?? 'Unknown', reason: ready?.reason ?? 'Queued' });
+    }
+    return this.registry.metrics();
+  }
+
+  record(observation: Observation): void {
+    switch (observation.type) {
+      case 'status':
+        if (observation.before.kind === 'Run' && observation.after.kind === 'Run') this.recordRun(observation.before, observation.after);
+        break;
+      case 'reconcile':
+        this.reconciles.observe({ controller: observation.controller }, observation.durationMs / 1000);
+        this.reconcileErrors.inc({ controller: observation.controller }, observation.succeeded ? 0 : 1);
+        break;
+      case 'handshake':
+        this.handshakes.inc({ result: observation.result });
+        if (observation.result === 'welcomed') this.handshakeTime.observe(observation.durationMs / 1000);
+        break;
+      case 'runner-started':
+        this.runnersStarted.inc();
+        break;
+      case 'runner-stopped':
+        this.runnersStopped.inc({ reason: observation.reason });
+        break;
+      case 'queue-wait':
+        this.queueWait.observe(observation.durationMs / 1000);
+    }
+  }
+
+  private recordRun({ status: before }: Run, { status: after }: Run): void {
+    if (!after) return;
+    const reason = after.failure?.reason;
+    if (reason === 'HeartbeatLost' && before?.failure?.reason !== reason) this.heartbeatLosses.inc();
+    if (!isFinal(after.phase) || isFinal(before?.phase)) return;
+    this.runs.inc({ outcome: after.phase, reason: reason ?? 'None' });
+    for (const { stage, startedAt, finishedAt = startedAt } of after.timeline) {
+      this.stages.observe({ stage }, (Date.parse(finishedAt) - Date.parse(startedAt)) / 1000);
+    }
+  }
+
+  private counter(name: string, help: string, labelNames: string[] = []): Counter {
+    return new Counter({ name: `terrapulse_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  private gauge(name: string, help: string, labelNames: string[] = []): Gauge {
+    return new Gauge({ name: `terrapulse_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  private histogram(name: string, help: string, buckets: number[], labelNames: string[] = []): Histogram {
+    return new Histogram({ name: `terrapulse_${name}`, help, buckets, labelNames, registers: [this.registry] });
+  }
+}

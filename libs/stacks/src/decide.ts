@@ -1,0 +1,143 @@
+import {
+  hasBegunApply,
+  isCleanedUp,
+  isFinal,
+  REQUESTED_AT_ANNOTATION,
+  runName,
+  runNumber,
+  SUPERSEDED_ANNOTATION,
+  type Failure,
+  type Run,
+  type Stack,
+  type StackStatus,
+  type Trigger,
+} from '@terrapulse/api';
+import type { Resolution, ResolvedInputs } from '@terrapulse/inputs';
+import { stampConditions } from '@terrapulse/platform';
+import { recordLastRun } from './last-run';
+import { conditionsOf, type Verdict } from './verdict';
+
+/** All that a decision about a Stack may depend on. */
+export interface StackFacts {
+  stack: Stack;
+  inputs: Resolution;
+  runs: Run[];
+  /** Whether failed Runs are tried again unasked. */
+  retries: boolean;
+  /** Trouble with the store, or with writing the outputs Secret. */
+  obstacle?: Failure;
+  now: number;
+  /** In [0, 1), for jitter. */
+  random: number;
+}
+
+export type StackAction = { type: 'create-run'; name: string; inputs: ResolvedInputs } | { type: 'supersede'; run: Run };
+
+export interface StackDecision {
+  status: StackStatus;
+  action?: StackAction;
+  revisitAt?: number;
+}
+
+interface Step extends StackDecision {
+  /** Unset leaves the conditions as they are. */
+  verdict?: Verdict;
+}
+
+const RETRYING = 'This is tried again by itself.';
+
+/** Decides when a Stack runs. Pure. */
+export function decide(facts: StackFacts): StackDecision {
+  const { stack, runs, obstacle, now } = facts;
+  const last = runs.find((run) => run.metadata.name === stack.status?.lastRun?.name);
+  const { verdict: found, ...decision } = step(recordLastRun(stack.status ?? {}, last, now, facts.random), last, facts);
+  const verdict = obstacle && found?.state !== 'failing' ? failing(obstacle) : found;
+  const waiting = last?.status?.phase === 'AwaitingApproval' && decision.action?.type !== 'supersede' && !isSuperseded(last);
+  const status = { ...decision.status, pendingPlan: waiting ? last.status?.plan : undefined };
+  if (!verdict) return { ...decision, status };
+  const observedGeneration = stack.metadata.generation ?? 0;
+  const conditions = stampConditions(conditionsOf(verdict, observedGeneration), status.conditions, now);
+  const failure = verdict.state === 'failing' ? verdict.failure : undefined;
+  return { ...decision, status: { ...status, observedGeneration, conditions, failure } };
+}
+
+function step(before: StackStatus, last: Run | undefined, facts: StackFacts): Step {
+  const { stack, inputs, runs } = facts;
+  if (inputs.state === 'fetching') {
+    // After a restart nothing is known of the source for a moment, which is no reason to stop being Ready.
+    const settled = before.observedGeneration === stack.metadata.generation;
+    return { status: before, verdict: settled ? undefined : { state: 'progressing', reason: 'Fetching', message: 'Fetching the source.' } };
+  }
+  const request = stack.metadata.annotations?.[REQUESTED_AT_ANNOTATION];
+  const status = { ...before, lastHandledRequest: request };
+  const { lastRun, retry } = status;
+  const active = last && !isFinal(last.status?.phase) ? last : undefined;
+  if (inputs.state === 'failed') {
+    // A source that is merely out of reach may not have changed, so its Run goes on.
+    const outdated = inputs.failure.terminal === true || lastRun?.generation !== stack.metadata.generation;
+    return { status, verdict: failing(inputs.failure), action: outdated ? supersede(active) : undefined };
+  }
+  const current = lastRun?.fingerprint === inputs.fingerprint;
+  if (active) {
+    const action = current ? undefined : supersede(active);
+    if (current || hasBegunApply(active.status)) return { status, action, verdict: verdictOfRun(active, status) };
+    return { status, action, verdict: queued(`Run ${active.metadata.name} is being replaced, because the inputs changed.`) };
+  }
+  if (current && lastRun.phase === 'Succeeded') {
+    // A new commit with the same content needs no Run, and is applied all the same.
+    const message = `Revision ${inputs.revision} is applied.`;
+    return { status: { ...status, lastAppliedRevision: inputs.revision }, verdict: { state: 'ready', message } };
+  }
+  const asked = request !== before.lastHandledRequest || lastRun?.generation !== stack.metadata.generation;
+  if (current && lastRun.phase === 'Failed' && retry && !asked) {
+    const dueAt = retry.nextAt === undefined || !facts.retries ? undefined : Date.parse(retry.nextAt);
+    const next = dueAt === undefined ? undefined : `Attempt ${retry.failures + 1} starts at ${retry.nextAt ?? ''}.`;
+    if (dueAt === undefined || facts.now < dueAt) return { status, verdict: { state: 'failing', failure: retry.last, next }, revisitAt: dueAt };
+  }
+  const earlier = runs.find((run) => !isCleanedUp(run));
+  // The request stays unhandled until it has had its Run.
+  if (earlier) return { status: before, verdict: queued(`Waiting for Run ${earlier.metadata.name} to end.`) };
+  const trigger: Trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
+  return startRun(trigger === 'Retry' || (current && !lastRun.phase) ? status : { ...status, retry: undefined }, trigger, inputs, facts);
+}
+
+/** Names the Run in status. It is created once that is stored, so that no crash or race can make two. */
+function startRun(status: StackStatus, trigger: Trigger, inputs: ResolvedInputs, { stack, runs }: StackFacts): Step {
+  const previous = status.lastRun;
+  const uncreated = previous && !previous.phase ? previous : undefined;
+  const names = [previous?.name ?? '', ...runs.map((run) => run.metadata.name)];
+  const name = uncreated?.name ?? runName(stack.metadata.name, Math.max(...names.map(runNumber)) + 1);
+  const { revision, fingerprint } = inputs;
+  const generation = stack.metadata.generation ?? 0;
+  const lastRun = { name, trigger: uncreated?.trigger ?? trigger, revision, fingerprint, generation, needsPerson: previous?.needsPerson };
+  const verdict = whileRetrying(status, queued(`Run ${name} is about to start.`));
+  return { status: { ...status, lastRun }, verdict, action: { type: 'create-run', name, inputs } };
+}
+
+function verdictOfRun({ metadata, status: run }: Run, status: StackStatus): Verdict {
+  if (run?.failure) return { state: 'failing', failure: run.failure, next: `Run ${metadata.name} is still waiting.` };
+  if (!run || isFinal(run.phase)) return whileRetrying(status, queued(`Run ${metadata.name} is about to start.`));
+  const verdict = { state: 'progressing', reason: run.phase, message: run.message } as const;
+  return run.phase === 'AwaitingApproval' ? verdict : whileRetrying(status, verdict);
+}
+
+/** The last error stays in view until a retry has got past it. */
+function whileRetrying({ retry }: StackStatus, verdict: Verdict & { state: 'progressing' }): Verdict {
+  return retry ? { state: 'failing', failure: retry.last, next: `Attempt ${retry.failures + 1}: ${verdict.message}` } : verdict;
+}
+
+function supersede(run: Run | undefined): StackAction | undefined {
+  return run && !hasBegunApply(run.status) && !isSuperseded(run) ? { type: 'supersede', run } : undefined;
+}
+
+function isSuperseded(run: Run): boolean {
+  return run.metadata.annotations?.[SUPERSEDED_ANNOTATION] !== undefined;
+}
+
+function failing(failure: Failure): Verdict {
+  return { state: 'failing', failure, next: failure.terminal ? undefined : RETRYING };
+}
+
+function queued(message: string): Verdict & { state: 'progressing' } {
+  return { state: 'progressing', reason: 'Queued', message };
+}
