@@ -1,0 +1,68 @@
+import { findCondition, formatDuration, messageOf, RUNS, STACKS, suggest, type ResourceType, type Run, type Stack } from '@terrapulse/api';
+import { Cache } from '@terrapulse/platform';
+import { stringify } from 'yaml';
+import { findObject } from '../lookup';
+import { connect, type TargetFlags } from '../target';
+import { plain, print, table } from '../terminal';
+
+type Listed = Stack | Run;
+type GetFlags = TargetFlags & { output?: 'json' | 'yaml'; allNamespaces?: boolean; watch?: boolean };
+
+const KINDS: Record<string, ResourceType<Listed>> = { stacks: STACKS, stack: STACKS, runs: RUNS, run: RUNS };
+const HEADERS = {
+  Stack: ['NAME', 'READY', 'REASON', 'RUN', 'AGE', 'MESSAGE'],
+  Run: ['NAME', 'STACK', 'PHASE', 'TRIGGER', 'AGE', 'MESSAGE'],
+};
+
+export async function get(kind: string, name: string | undefined, flags: GetFlags): Promise<number> {
+  const type = Object.hasOwn(KINDS, kind.toLowerCase()) ? KINDS[kind.toLowerCase()] : undefined;
+  if (!type) {
+    const meant = suggest(kind, ['stacks', 'runs']);
+    throw new Error(`"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks and runs.'}`);
+  }
+  if (name !== undefined && flags.allNamespaces) throw new Error('A name cannot be combined with --all-namespaces.');
+  const target = await connect(flags);
+  const namespace = flags.allNamespaces ? undefined : target.namespace;
+  const objects = name === undefined ? await target.store.list(type, { namespace }) : [await findObject(target, type, name)];
+  const row = (object: Listed): string[] => [...(flags.allNamespaces ? [object.metadata.namespace] : []), ...cellsOf(object)];
+  const header = [...(flags.allNamespaces ? ['NAMESPACE'] : []), ...HEADERS[type.kind]];
+
+  if (flags.output && (flags.watch || name !== undefined)) for (const object of objects) print(serialise(object, flags));
+  else if (flags.output) print(serialise({ apiVersion: 'v1', kind: 'List', items: objects, metadata: { resourceVersion: '' } }, flags));
+  else if (objects.length > 0 || flags.watch) print(table([header, ...inOrder(objects).map(row)]));
+  else console.error(`No ${type.plural} in ${namespace === undefined ? 'any namespace' : `namespace ${namespace}`} (${target.description}).`);
+  if (!flags.watch) return 0;
+
+  const shown = new Map(objects.map(({ metadata }) => [metadata.uid, metadata.resourceVersion]));
+  const cache = new Cache({ store: target.store, type, namespace, onError: (error) => console.error(plain(messageOf(error))) });
+  cache.onChange(({ object, deleted }) => {
+    const { uid, resourceVersion } = object.metadata;
+    if ((name !== undefined && object.metadata.name !== name) || (!deleted && shown.get(uid) === resourceVersion)) return;
+    // Laid out together with the first rows, so that the columns stay in line.
+    const line = (): string => table([header, ...objects.map(row), row(object)]).split('\n').at(-1) ?? '';
+    print(flags.output ? serialise(object, flags) : `${line()}${deleted ? ' (deleted)' : ''}`);
+  });
+  await cache.start(new AbortController().signal);
+  return new Promise(() => undefined);
+}
+
+function serialise(value: object, { output, watch }: GetFlags): string {
+  return output === 'json' ? JSON.stringify(value, null, 4) : `${watch ? '---\n' : ''}${stringify(value, { lineWidth: 0, version: '1.1' }).trimEnd()}`;
+}
+
+/** By number where a name ends in one, so that app-10 follows app-9. */
+function inOrder(objects: Listed[]): Listed[] {
+  const key = ({ metadata }: Listed): string => `${metadata.namespace} ${metadata.name}`;
+  return objects.toSorted((a, b) => key(a).localeCompare(key(b), 'en', { numeric: true }));
+}
+
+function cellsOf(object: Listed): string[] {
+  const { name, creationTimestamp } = object.metadata;
+  const age = formatDuration(Math.max(1000, Math.round((Date.now() - Date.parse(creationTimestamp)) / 1000) * 1000));
+  if (object.kind === 'Run') {
+    const { phase = '', trigger = '', message = '' } = object.status ?? {};
+    return [name, object.spec.stack, phase, trigger, age, message];
+  }
+  const { status = '', reason = '', message = '' } = findCondition(object.status, 'Ready') ?? {};
+  return [name, status, reason, object.status?.lastRun?.name ?? '', age, message];
+}

@@ -1,0 +1,36 @@
+import { StringDecoder } from 'node:string_decoder';
+import { setTimeout as delay } from 'node:timers/promises';
+import { isFinal, keyOf, RUNS, type Run } from '@terrapulse/api';
+import { RunFiles } from '@terrapulse/platform';
+import { findRun } from '../lookup';
+import { connect, type TargetFlags } from '../target';
+import { plain } from '../terminal';
+
+const POLL_MS = 500;
+
+/** With `follow`, it goes on until the Run ends or waits for approval. */
+export async function logs(name: string, flags: TargetFlags & { follow?: boolean }): Promise<number> {
+  const target = await connect(flags);
+  let run: Run = await findRun(target, name);
+  const log = new RunFiles(target.store).log(run);
+  const decoder = new StringDecoder('utf8');
+  let offset = 0;
+  for (;;) {
+    for await (const { bytes, next } of log.read(offset)) {
+      process.stdout.write(plain(decoder.write(bytes)));
+      offset = next;
+    }
+    if (!flags.follow || isAtRest(run)) break;
+    await delay(POLL_MS);
+    // The Run is read before its log, so the last pass sees every line.
+    const current = await target.store.get(RUNS, run.metadata);
+    if (!current) break;
+    run = current;
+  }
+  if (offset === 0) console.error(plain(`Run ${keyOf(run.metadata)} has no log. ${run.status?.message ?? ''}`));
+  return 0;
+}
+
+function isAtRest({ spec, status }: Run): boolean {
+  return isFinal(status?.phase) || (status?.phase === 'AwaitingApproval' && spec.approval?.planId !== status.plan?.id);
+}

@@ -1,0 +1,21 @@
+import { describeChanges, keyOf, type Run } from '@terrapulse/api';
+import { RunFiles } from '@terrapulse/platform';
+import { findRun } from '../lookup';
+import { connect, type Target, type TargetFlags } from '../target';
+import { paint, plain, print } from '../terminal';
+
+export async function describePlan(target: Target, run: Run): Promise<string> {
+  const { metadata, status } = run;
+  if (status?.phase === 'Succeeded' && !status.plan) return `Run ${keyOf(metadata)} found no changes.`;
+  if (!status?.plan) throw new Error(`Run ${keyOf(metadata)} has no plan: it is ${status?.phase ?? 'Queued'}. ${status?.message ?? ''}`.trim());
+  const text = await new RunFiles(target.store).getReadablePlan(run);
+  if (text === undefined) throw new Error(`The readable copy of plan ${status.plan.id} has been deleted.`);
+  const summary = `${status.plan.id} of Run ${keyOf(metadata)} (${status.phase}): ${describeChanges(status.plan.changes)}`;
+  return `${plain(text).trim()}\n\n${paint('bold', summary)}`;
+}
+
+export async function plan(name: string, flags: TargetFlags): Promise<number> {
+  const target = await connect(flags);
+  print(await describePlan(target, await findRun(target, name)));
+  return 0;
+}

@@ -1,0 +1,102 @@
+import { availableParallelism } from 'node:os';
+import { fileURLToPath } from 'node:url';
+import { codeOf, keyOf, STACKS, type Run, type Stack } from '@terrapulse/api';
+import { openLocalPlatform, type DataDir, type LocalPlatform } from '@terrapulse/local';
+import { DEFAULT_LIMITS } from '@terrapulse/platform';
+import { createLogger, startControlPlane, type ControlPlane, type ListenAddress } from '@terrapulse/server';
+import { approvePlan, waitingPlanOf } from '../approval';
+import { loadStacks } from '../manifests/load';
+import { refuseNameClashes, requestRefresh, storeStack } from '../manifests/store';
+import type { Display } from '../progress/display';
+import { Follower } from '../progress/follower';
+import { dataDirOf, localTarget, type Target, type TargetFlags } from '../target';
+import { confirm, isInteractive, paint, print } from '../terminal';
+import { VERSION } from '../version';
+import { describePlan } from './plan';
+
+export interface ServeFlags extends TargetFlags {
+  filename?: string[];
+  once?: boolean;
+  yes?: boolean;
+  listen?: ListenAddress;
+}
+
+const DEFAULT_LISTEN = { host: '127.0.0.1', port: 9464 };
+const EXIT_INTERRUPTED = 130;
+
+export async function serve(flags: ServeFlags): Promise<number> {
+  if ((flags.kubeconfig ?? flags.context ?? flags.as) !== undefined) {
+    throw new Error('`serve` runs on this machine, and takes no --kubeconfig, --context or --as.');
+  }
+  const dataDir = dataDirOf(flags);
+  const destination = { isLocal: true, namespace: flags.namespace ?? 'default', namespaceGiven: flags.namespace !== undefined };
+  const stacks = await loadStacks(flags.filename ?? [], destination);
+  const agentScript = fileURLToPath(new URL('../agent/main.js', import.meta.url));
+  const platform = openLocalPlatform({ dataDir, agentScript, env: process.env });
+  const target = localTarget(platform.store, dataDir, flags);
+  await refuseNameClashes(platform.store, stacks);
+  // Sources may have changed while nothing was serving, so no earlier status counts until it is confirmed.
+  for (const { metadata } of await platform.store.list(STACKS)) await requestRefresh(platform.store, metadata);
+  for (const stack of stacks) await storeStack(platform.store, stack);
+
+  const stopping = new AbortController();
+  const follower = new Follower({ target, onWaiting: (...waiting) => decideOnPlan(target, flags, ...waiting) });
+  const interrupted = new Promise<number>((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => resolve(flags.once ? EXIT_INTERRUPTED : 0));
+  });
+  const controlPlane = await start(platform, dataDir, flags);
+  print(paint('dim', `Terrapulse ${VERSION} is serving ${dataDir.root}, with metrics at ${metricsUrl(flags, controlPlane)}`));
+  await follower.start(stopping.signal);
+  const settled = follower.settled();
+  if (!flags.once) void settled.then(() => follower.display.keep([paint('dim', 'Watching for changes. Ctrl-C stops.')]));
+
+  const exitCode = await (flags.once ? Promise.race([settled, interrupted]) : interrupted);
+  await controlPlane.stop();
+  stopping.abort();
+  for (const { metadata } of follower.activeRuns()) {
+    print(`Run ${keyOf(metadata)} carries on in the background. Run \`terrapulse serve\` again to store its result.`);
+  }
+  platform.close();
+  return exitCode;
+}
+
+async function start(platform: LocalPlatform, dataDir: DataDir, flags: ServeFlags, http = flags.listen ?? DEFAULT_LISTEN): Promise<ControlPlane> {
+  try {
+    return await startControlPlane(platform, {
+      version: VERSION,
+      logger: createLogger('info', dataDir.log),
+      grpc: { host: '127.0.0.1', port: 0 },
+      http,
+      limits: DEFAULT_LIMITS,
+      maxRunners: Math.max(4, availableParallelism()),
+      retries: !flags.once,
+      sourceCacheDir: dataDir.sources,
+      excludedPaths: [dataDir.root],
+    });
+  } catch (cause) {
+    if (codeOf(cause) !== 'EADDRINUSE') throw cause;
+    if (http === DEFAULT_LISTEN) return start(platform, dataDir, flags, { ...http, port: 0 });
+    throw new Error(`Port ${http.port} is in use. Choose another with --listen.`, { cause });
+  }
+}
+
+function metricsUrl(flags: ServeFlags, { httpPort }: ControlPlane): string {
+  const host = flags.listen?.host ?? DEFAULT_LISTEN.host;
+  return `http://${host.includes(':') ? `[${host}]` : host}:${httpPort}/metrics`;
+}
+
+/** Returns whether the plan was approved. */
+async function decideOnPlan(target: Target, flags: ServeFlags, stack: Stack, run: Run, display: Display): Promise<boolean> {
+  const planId = waitingPlanOf(run);
+  // `--yes` was given before anyone could know that the state is in doubt.
+  let approved = flags.yes === true && !stack.status?.lastRun?.needsPerson;
+  if (!approved && isInteractive()) {
+    const text = await describePlan(target, run);
+    approved = await display.exclusively(() => {
+      print(`\n${text}`);
+      return confirm(`Apply ${planId} to Stack ${keyOf(stack.metadata)}?`);
+    });
+  }
+  if (approved) await approvePlan(target, run, planId);
+  return approved;
+}

@@ -1,0 +1,26 @@
+import { keyOf, RUNS, STACKS, suggest, type Resource, type ResourceType, type Run, type Stack } from '@terrapulse/api';
+import type { Target } from './target';
+
+export async function findObject<T extends Resource>(target: Target, type: ResourceType<T>, name: string): Promise<T> {
+  const found = await target.store.get(type, { namespace: target.namespace, name });
+  if (found) return found;
+  const others = await target.store.list(type, { namespace: target.namespace }).catch(() => []);
+  const meant = suggest(name, others.map(({ metadata }) => metadata.name));
+  const advice = meant === undefined ? `\`terrapulse get ${type.plural} -A\` lists them.` : `Did you mean "${meant}"?`;
+  throw new Error(`There is no ${type.kind} "${name}" in namespace ${target.namespace} (${target.description}). ${advice}`);
+}
+
+/** `name` is a Stack, which stands for its newest Run, or else a Run. */
+export async function findRun(target: Target, name: string): Promise<Run> {
+  const { store, namespace } = target;
+  const stack = await store.get(STACKS, { namespace, name });
+  const runName = stack ? stack.status?.lastRun?.name : name;
+  const run = runName === undefined ? undefined : await store.get(RUNS, { namespace, name: runName });
+  if (run) return run;
+  throw new Error(noRunYet(stack ?? (await findObject(target, STACKS, name))));
+}
+
+function noRunYet({ metadata, status }: Stack): string {
+  const why = status?.failure ? `${status.failure.reason}: ${status.failure.message}` : 'Is the control plane running?';
+  return `Stack ${keyOf(metadata)} has no Run yet. ${why}`;
+}

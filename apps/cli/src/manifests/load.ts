@@ -1,0 +1,93 @@
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { API_VERSION, codeOf, fitName, GROUP, keyOf, messageOf, stackSpec, type DraftMeta, type StackSpec } from '@terrapulse/api';
+import type { Target } from '../target';
+import { decode, parseManifests, type StackManifest } from './parse';
+
+export interface LoadedStack {
+  metadata: DraftMeta;
+  spec: StackSpec;
+  origin: string;
+  /** It stands for a bare folder of .tf files, and took its name from the folder. */
+  implicit: boolean;
+}
+
+export type Destination = Pick<Target, 'namespace' | 'isLocal'> & { namespaceGiven: boolean };
+
+interface Found {
+  manifest: StackManifest;
+  origin: string;
+  /** What `source.directory` is relative to. */
+  base: string;
+  implicit: boolean;
+}
+
+/** Reads every path, and throws with all the problems if there are any, so that nothing is half applied. */
+export async function loadStacks(paths: string[], destination: Destination): Promise<LoadedStack[]> {
+  const problems: string[] = [];
+  const stacks = new Map<string, LoadedStack>();
+  for (const path of paths) {
+    try {
+      const before = problems.length;
+      const found = await readPath(path, problems);
+      if (found.length === 0 && problems.length === before) problems.push(`${path}: holds no Stack and no .tf files`);
+      for (const stack of found.map((item) => place(item, destination, problems))) {
+        const twin = stacks.get(keyOf(stack.metadata));
+        if (twin) problems.push(`${stack.origin}: Stack ${keyOf(stack.metadata)} is also defined in ${twin.origin}`);
+        stacks.set(keyOf(stack.metadata), stack);
+      }
+    } catch (error) {
+      problems.push(`${path}: ${codeOf(error) === 'ENOENT' ? 'no such file or folder' : messageOf(error)}`);
+    }
+  }
+  if (problems.length > 0) throw new Error(`Nothing was applied.\n${problems.join('\n')}`);
+  return [...stacks.values()];
+}
+
+async function readPath(path: string, problems: string[]): Promise<Found[]> {
+  const parse = (bytes: Buffer, origin: string, base: string): Found[] => {
+    const parsed = parseManifests(bytes, origin);
+    problems.push(...parsed.problems);
+    return parsed.stacks.map((manifest) => ({ manifest, origin, base, implicit: false }));
+  };
+  if (path === '-') return parse(await buffer(process.stdin), 'standard input', '.');
+  if (/\.(tf|tofu)$/.test(path)) throw new Error('is a module file; give its folder instead');
+  if (!(await stat(path)).isDirectory()) return parse(await readFile(path), path, dirname(path));
+  const names = (await readdir(path)).sort();
+  const found: Found[] = [];
+  let hasManifests = false;
+  for (const name of names.filter((candidate) => /\.(ya?ml|json)$/i.test(candidate) && !candidate.endsWith('.tf.json'))) {
+    const bytes = await readFile(join(path, name));
+    if (!isManifest(bytes)) continue;
+    hasManifests = true;
+    found.push(...parse(bytes, join(path, name), path));
+  }
+  return hasManifests || !names.some((name) => /\.(tf|tofu)(\.json)?$/.test(name)) ? found : [stackForFolder(path)];
+}
+
+/** A module's folder may hold YAML and JSON of its own. */
+function isManifest(bytes: Buffer): boolean {
+  const text = bytes.includes(0) ? decode(bytes) : bytes.toString();
+  return /^[\s{"-]*kind"?:\s*["']?Stack\b/m.test(text) || text.includes(`${GROUP}/v1`);
+}
+
+function stackForFolder(path: string): Found {
+  const slug = basename(resolve(path)).toLowerCase().replace(/[^a-z0-9]+/g, '-').replace(/^-|-$/g, '');
+  const spec = stackSpec.parse({ source: { directory: '.' } });
+  const manifest = { apiVersion: API_VERSION, kind: 'Stack', metadata: { name: fitName(slug || 'stack') }, spec } as const;
+  return { manifest, origin: path, base: path, implicit: true };
+}
+
+function place({ manifest, origin, base, implicit }: Found, destination: Destination, problems: string[]): LoadedStack {
+  const { name, namespace = destination.namespace, labels, annotations } = manifest.metadata;
+  const { directory } = manifest.spec.source;
+  if (destination.namespaceGiven && namespace !== destination.namespace) {
+    problems.push(`${origin}: Stack ${name} is in namespace ${namespace}, but --namespace is ${destination.namespace}`);
+  }
+  if (directory !== undefined && !destination.isLocal) {
+    problems.push(`${origin}: a cluster cannot read a folder of this machine; use a git or inline source, or pass --local`);
+  }
+  const source = directory === undefined ? manifest.spec.source : { directory: resolve(base, directory) };
+  return { metadata: { namespace, name, labels, annotations }, spec: { ...manifest.spec, source }, origin, implicit };
+}

@@ -1,0 +1,96 @@
+import { API_VERSION, objectName, stackSpec, validate, describeProblem, type Problem } from '@terrapulse/api';
+import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document } from 'yaml';
+import { z } from 'zod';
+
+const stringMap = z.record(z.string(), z.string());
+/** What a store adds. It is accepted and dropped, so that the output of `get -o yaml` can be applied. */
+const STORED = Object.fromEntries(
+  ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields'].map((field) => [field, z.unknown().optional()]),
+);
+
+export const namespaceName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits and "-"');
+
+const header = z.object({ apiVersion: z.literal(API_VERSION), kind: z.literal('Stack') });
+
+const stackManifest = z.strictObject({
+  ...header.shape,
+  metadata: z.strictObject({
+    name: objectName,
+    namespace: namespaceName.optional(),
+    labels: stringMap.optional(),
+    annotations: stringMap.optional(),
+    ...STORED,
+  }),
+  spec: stackSpec,
+  status: z.unknown().optional(),
+});
+
+export type StackManifest = z.infer<typeof stackManifest>;
+
+export interface Parsed {
+  stacks: StackManifest[];
+  /** Each as "file:line: field: what is wrong". */
+  problems: string[];
+}
+
+/** Reads YAML or JSON, with any number of documents and `List`s. */
+export function parseManifests(bytes: Buffer, file: string): Parsed {
+  const lineCounter = new LineCounter();
+  const parsed: Parsed = { stacks: [], problems: [] };
+  for (const document of parseAllDocuments(decode(bytes), { lineCounter, merge: true, prettyErrors: false })) {
+    const report = (offset: number, message: string): void => {
+      parsed.problems.push(`${file}:${lineCounter.linePos(offset).line}: ${message}`);
+    };
+    const [error] = document.errors;
+    if (error) {
+      report(error.pos[0], error.message);
+      continue;
+    }
+    let value: unknown;
+    try {
+      value = document.toJS();
+    } catch (cause) {
+      report(document.range[0], cause instanceof Error ? cause.message : 'cannot be read');
+    }
+    for (const { item, path } of itemsOf(value)) {
+      const result = check(item);
+      if (!Array.isArray(result)) parsed.stacks.push(result);
+      else for (const problem of result) report(offsetOf(document, [...path, ...problem.path]), describeProblem(problem));
+    }
+  }
+  return parsed;
+}
+
+/** Windows PowerShell writes UTF-16 when output is redirected. */
+export function decode(bytes: Buffer): string {
+  const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : bytes[0] === 0xfe && bytes[1] === 0xff ? 'utf-16be' : 'utf-8';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new Error('is not UTF-8 or UTF-16 text; save it as UTF-8', { cause });
+  }
+}
+
+function itemsOf(value: unknown): { item: unknown; path: PropertyKey[] }[] {
+  if (value === null || value === undefined) return [];
+  const { kind, items } = value as { kind?: unknown; items?: unknown };
+  const isList = typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items);
+  return isList ? items.map((item: unknown, index) => ({ item, path: ['items', index] })) : [{ item: value, path: [] }];
+}
+
+function check(item: unknown): StackManifest | Problem[] {
+  const kind = validate(header, item);
+  if (!kind.valid) return kind.problems;
+  const result = validate(stackManifest, item);
+  return result.valid ? result.value : result.problems;
+}
+
+/** Where the field is written, or else the nearest field around it. */
+function offsetOf(document: Document.Parsed, path: PropertyKey[]): number {
+  for (let depth = path.length; depth > 0; depth--) {
+    const parent = depth === 1 ? document.contents : document.getIn(path.slice(0, depth - 1), true);
+    const pair = isMap(parent) ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path[depth - 1]) : undefined;
+    if (isNode(pair?.key) && pair.key.range) return pair.key.range[0];
+  }
+  return document.contents?.range[0] ?? 0;
+}

@@ -1,0 +1,48 @@
+import { canonicalJson, keyOf, REQUESTED_AT_ANNOTATION, STACKS, timestamp, type Ref, type Stack } from '@terrapulse/api';
+import { retryOnConflict, type Store } from '@terrapulse/platform';
+import type { LoadedStack } from './load';
+
+export type Written = 'created' | 'configured' | 'unchanged';
+
+/** Two folders of one name would share a state, and the second would plan to destroy all that the first made. */
+export async function refuseNameClashes(store: Store, stacks: LoadedStack[]): Promise<void> {
+  for (const { metadata, spec, origin } of stacks.filter(({ implicit }) => implicit)) {
+    const existing = await store.get(STACKS, metadata);
+    if (!existing || existing.spec.source.directory === spec.source.directory) continue;
+    const other = existing.spec.source.directory ?? 'another source';
+    throw new Error(`${origin} would be Stack ${keyOf(metadata)}, which exists for ${other}. Use another --namespace or --data-dir, or write a manifest.`);
+  }
+}
+
+/** Creates the Stack or replaces its spec, and asks for its source to be read again. */
+export function storeStack(store: Store, { metadata, spec, implicit }: LoadedStack): Promise<Written> {
+  return retryOnConflict(async () => {
+    const existing = await store.get(STACKS, metadata);
+    const annotations = { ...existing?.metadata.annotations, ...metadata.annotations, ...request() };
+    if (!existing) {
+      await store.create(STACKS, { metadata: { ...metadata, annotations }, spec });
+      return 'created';
+    }
+    const labels = { ...existing.metadata.labels, ...metadata.labels };
+    // A bare folder says nothing of variables or approval, so it does not reset those of an earlier manifest.
+    const stored = await store.update(STACKS, { ...existing, metadata: { ...existing.metadata, labels, annotations }, spec: implicit ? existing.spec : spec });
+    return contentOf(stored) === contentOf(existing) ? 'unchanged' : 'configured';
+  });
+}
+
+/** Asks a Stack to read its source again, and to retry a failed Run at once. */
+export function requestRefresh(store: Store, ref: Ref): Promise<void> {
+  return retryOnConflict(async () => {
+    const stack = await store.get(STACKS, ref);
+    const annotations = { ...stack?.metadata.annotations, ...request() };
+    if (stack) await store.update(STACKS, { ...stack, metadata: { ...stack.metadata, annotations } });
+  });
+}
+
+function request(): Record<string, string> {
+  return { [REQUESTED_AT_ANNOTATION]: timestamp(Date.now()) };
+}
+
+function contentOf({ metadata, spec }: Stack): string {
+  return canonicalJson([spec, metadata.labels ?? {}, { ...metadata.annotations, [REQUESTED_AT_ANNOTATION]: undefined }]);
+}

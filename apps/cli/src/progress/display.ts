@@ -1,0 +1,59 @@
+import { createLogUpdate } from 'log-update';
+import { paint, print } from '../terminal';
+
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const FRAME_MS = 100;
+const MAX_LIVE_LINES = 12;
+
+/** Lines that stay, and on a terminal a live area beneath them for what is under way. */
+export class Display {
+  private readonly live = process.stdout.isTTY && process.env['TERM'] !== 'dumb' ? createLogUpdate(process.stdout, { showCursor: true }) : undefined;
+  private readonly activity: () => string[];
+  private timer: NodeJS.Timeout | undefined;
+  /** Lines that arrived while a question was on the screen. */
+  private held: string[] | undefined;
+
+  constructor(activity: () => string[]) {
+    this.activity = activity;
+  }
+
+  start(): void {
+    if (this.live) this.timer = setInterval(() => this.draw(), FRAME_MS);
+  }
+
+  stop(): void {
+    clearInterval(this.timer);
+    this.live?.clear();
+  }
+
+  keep(lines: string[]): void {
+    if (lines.length === 0) return;
+    if (this.held) {
+      this.held.push(...lines);
+      return;
+    }
+    this.live?.clear();
+    print(lines.join('\n'));
+  }
+
+  /** Gives the terminal to `work` alone. */
+  async exclusively<T>(work: () => Promise<T>): Promise<T> {
+    this.live?.clear();
+    const held: string[] = (this.held = []);
+    try {
+      return await work();
+    } finally {
+      this.held = undefined;
+      this.keep(held);
+    }
+  }
+
+  private draw(): void {
+    if (this.held) return;
+    const frame = paint('cyan', SPINNER.charAt(Math.floor(Date.now() / FRAME_MS) % SPINNER.length));
+    const width = (process.stdout.columns || 80) - 3;
+    const lines = this.activity().slice(0, MAX_LIVE_LINES).map((line) => `${frame} ${line.slice(0, width)}`);
+    if (lines.length > 0) this.live?.(lines.join('\n'));
+    else this.live?.clear();
+  }
+}

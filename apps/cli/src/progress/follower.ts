@@ -1,0 +1,146 @@
+import { findCondition, isFinal, keyOf, messageOf, parseOutputs, RUNS, stackOf, STACKS, type Ref, type Run, type Stack } from '@terrapulse/api';
+import { Cache, RunFiles, type Change } from '@terrapulse/platform';
+import { outputLines } from '../commands/outputs';
+import type { Target } from '../target';
+import { describeFailure, paint, plain } from '../terminal';
+import { Display } from './display';
+import { runLines } from './run-lines';
+import { exitCodeOf, standingOf, type Standing } from './standing';
+
+export interface FollowOptions {
+  target: Target;
+  /** Unset: every Stack. */
+  only?: Ref[];
+  /** Called once for each plan that waits. No Stack counts as settled until it has returned. */
+  onWaiting?: (stack: Stack, run: Run, display: Display) => Promise<boolean>;
+}
+
+/** Tells the story of Stacks as they run, from their status alone, so it reads the same on both platforms. */
+export class Follower {
+  readonly display = new Display(() => this.activity());
+  private readonly options: FollowOptions;
+  private readonly stacks: Cache<Stack>;
+  private readonly runs: Cache<Run>;
+  /** The last thing said of each Stack, so that it is not said twice. */
+  private readonly said = new Map<string, string>();
+  /** Plans that we have approved, which are no longer waiting whatever the cache still says. */
+  private readonly approved = new Set<string>();
+  private synced = false;
+  private telling: Promise<void> = Promise.resolve();
+  private onSettled: ((exitCode: number) => void) | undefined;
+
+  constructor(options: FollowOptions) {
+    this.options = options;
+    const namespaces = new Set(options.only?.map(({ namespace }) => namespace));
+    const scope = {
+      store: options.target.store,
+      namespace: namespaces.size === 1 ? [...namespaces][0] : undefined,
+      onError: (error: unknown) => this.display.keep([paint('yellow', plain(messageOf(error)))]),
+    };
+    this.stacks = new Cache({ ...scope, type: STACKS });
+    this.runs = new Cache({ ...scope, type: RUNS });
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    this.runs.onChange((change) => this.runChanged(change));
+    this.stacks.onChange(() => this.review());
+    await Promise.all([this.runs.start(signal), this.stacks.start(signal)]);
+    this.synced = true;
+    this.display.start();
+    signal.addEventListener('abort', () => this.display.stop());
+    this.review();
+  }
+
+  /** Resolves to an exit code once no Stack is working. */
+  settled(): Promise<number> {
+    return new Promise((resolve) => {
+      this.onSettled = resolve;
+      this.review();
+    });
+  }
+
+  activeRuns(): Run[] {
+    return this.runs.all().filter(({ status }) => status?.runner && !isFinal(status.phase));
+  }
+
+  private runChanged({ object, previous, deleted }: Change<Run>): void {
+    const isHistory = !this.synced && isFinal(object.status?.phase);
+    if (deleted || !object.status || isHistory || !this.follows(stackOf(object))) return;
+    this.say(stackOf(object), runLines(object.metadata.name, previous?.status, object.status));
+    this.review();
+  }
+
+  /** One review at a time, because each may read outputs or ask a question. */
+  private review(): void {
+    if (!this.synced) return;
+    this.telling = this.telling.then(async () => {
+      for (const stack of this.followed()) {
+        await this.conclude(stack).catch((error: unknown) => this.say(stack.metadata, [paint('red', plain(messageOf(error)))]));
+      }
+      const all = this.followed();
+      const told = all.every((stack) => this.said.get(keyOf(stack.metadata)) === this.newsOf(stack));
+      const standings = all.map((stack) => this.standing(stack));
+      if (told && !standings.includes('working')) this.onSettled?.(exitCodeOf(standings));
+    });
+  }
+
+  private async conclude(stack: Stack): Promise<void> {
+    const { target, onWaiting } = this.options;
+    const { metadata, status } = stack;
+    const news = this.newsOf(stack);
+    if (news === undefined || news === this.said.get(keyOf(metadata))) return;
+    this.said.set(keyOf(metadata), news);
+    const run = this.lastRunOf(stack);
+    const message = plain(findCondition(status, 'Ready')?.message ?? '');
+    if (status?.failure) {
+      this.say(metadata, describeFailure(status.failure));
+    } else if (this.standing(stack) === 'ready') {
+      const outputs = outputLines(parseOutputs((await new RunFiles(target.store).getOutputs(metadata)) ?? '{}'));
+      this.say(metadata, [`${paint('green', 'Ready')}: ${message}`, ...outputs.map((line) => `  ${line}`)]);
+    } else if (run && (await onWaiting?.(stack, run, this.display))) {
+      this.approved.add(run.metadata.uid);
+    } else {
+      this.say(metadata, [`${paint('yellow', 'AwaitingApproval')}: ${message}`]);
+    }
+  }
+
+  /** Identifies what there is to say of a Stack. A failure is news even while its Run waits on. */
+  private newsOf(stack: Stack): string | undefined {
+    const { failure, lastRun, retry } = stack.status ?? {};
+    const standing = this.standing(stack);
+    if (standing === 'working' && !(failure && !retry && this.lastRunOf(stack)?.status?.failure && !isFinal(lastRun?.phase))) return undefined;
+    return JSON.stringify([lastRun?.name, failure ? [failure.reason, failure.message] : standing]);
+  }
+
+  private standing(stack: Stack): Standing {
+    const run = this.lastRunOf(stack);
+    const standing = standingOf(stack, run);
+    return standing === 'waiting' && run && this.approved.has(run.metadata.uid) ? 'working' : standing;
+  }
+
+  private activity(): string[] {
+    return this.followed()
+      .filter((stack) => this.standing(stack) === 'working')
+      .map(({ metadata, status }) => `${labelOf(metadata)}: ${plain(findCondition(status, 'Reconciling')?.message ?? 'Waiting for the control plane.')}`);
+  }
+
+  private lastRunOf({ metadata, status }: Stack): Run | undefined {
+    return status?.lastRun && this.runs.get({ namespace: metadata.namespace, name: status.lastRun.name });
+  }
+
+  private followed(): Stack[] {
+    return this.stacks.all().filter(({ metadata }) => this.follows(metadata));
+  }
+
+  private follows(stack: Ref): boolean {
+    return this.options.only?.some((ref) => keyOf(ref) === keyOf(stack)) ?? true;
+  }
+
+  private say(stack: Ref, lines: string[]): void {
+    this.display.keep(lines.map((line) => `${paint('bold', labelOf(stack))}  ${line}`));
+  }
+}
+
+function labelOf(stack: Ref): string {
+  return stack.namespace === 'default' ? stack.name : keyOf(stack);
+}

@@ -1,0 +1,17 @@
+import { STACKS, type Ref } from '@terrapulse/api';
+import type { Target } from '../target';
+import { Follower } from './follower';
+
+/** Shows the Stacks' progress until they have settled, and returns the exit code. */
+export async function waitUntilSettled(target: Target, only: Ref[]): Promise<number> {
+  // A watch retries for ever. This fails at once if the user may not list.
+  await target.store.list(STACKS, { namespace: only[0]?.namespace });
+  const stopping = new AbortController();
+  const follower = new Follower({ target, only });
+  try {
+    await follower.start(stopping.signal);
+    return await follower.settled();
+  } finally {
+    stopping.abort();
+  }
+}

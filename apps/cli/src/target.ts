@@ -1,0 +1,64 @@
+import { existsSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import type { KubeFlags } from '@terrapulse/kubernetes';
+import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
+import type { Store } from '@terrapulse/platform';
+
+export interface TargetFlags extends KubeFlags {
+  namespace?: string;
+  local?: boolean;
+  dataDir?: string;
+}
+
+/** The platform that a command works on, with the user's own permissions. */
+export interface Target {
+  store: Store;
+  namespace: string;
+  isLocal: boolean;
+  /** For messages: a cluster's context, or a data directory. */
+  description: string;
+  whoAmI(): Promise<string>;
+}
+
+export function dataDirOf(flags: TargetFlags): DataDir {
+  return dataDirAt(flags.dataDir ?? (process.env['TERRAPULSE_DATA_DIR'] || '.terrapulse'));
+}
+
+export function localTarget(store: Store, dataDir: DataDir, flags: TargetFlags): Target {
+  const whoAmI = (): Promise<string> => Promise.resolve(process.env['USER'] || userInfo().username);
+  return { store, namespace: flags.namespace ?? 'default', isLocal: true, description: dataDir.root, whoAmI };
+}
+
+/** A flag beats the environment. With neither, it is the kubeconfig's cluster, or the local platform if there is none. */
+export async function connect(flags: TargetFlags, options: { create?: boolean } = {}): Promise<Target> {
+  const asksLocal = flags.local === true || flags.dataDir !== undefined;
+  const asksCluster = (flags.kubeconfig ?? flags.context ?? flags.as) !== undefined;
+  if (asksLocal && asksCluster) throw new Error('--local and --data-dir cannot be combined with --kubeconfig, --context or --as.');
+  if (asksCluster || (!asksLocal && !process.env['TERRAPULSE_DATA_DIR'])) {
+    const cluster = await connectToCluster(flags);
+    if (cluster) return cluster;
+    if (asksCluster) throw new Error('There is no kubeconfig. Set KUBECONFIG, or pass --kubeconfig.');
+  }
+  const dataDir = dataDirOf(flags);
+  if (options.create) createDataDir(dataDir);
+  else if (!existsSync(dataDir.database)) {
+    const cluster = asksLocal ? '' : ', and there is no kubeconfig';
+    throw new Error(`${dataDir.root} holds no Terrapulse data${cluster}. Start with \`terrapulse serve -f PATH\`, or pass --data-dir.`);
+  }
+  return localTarget(new SqliteStore(dataDir.database), dataDir, flags);
+}
+
+async function connectToCluster(flags: TargetFlags): Promise<Target | undefined> {
+  // Loading the Kubernetes client takes longer than all the rest of a local command.
+  const { accessFromKubeconfig, ApiClient, kubeconfigFiles, KubernetesStore, whoAmI } = await import('@terrapulse/kubernetes');
+  const files = kubeconfigFiles(flags, process.env);
+  if (files.length === 0) return undefined;
+  const client = new ApiClient(accessFromKubeconfig(files, flags));
+  return {
+    store: new KubernetesStore(client),
+    namespace: flags.namespace ?? client.access.namespace,
+    isLocal: false,
+    description: `context ${client.access.config.currentContext}`,
+    whoAmI: () => whoAmI(client),
+  };
+}

@@ -1,0 +1,34 @@
+// Runs tools/src/tasks/<task>.ts, after installing the dependencies if they are missing or out of date.
+// It is plain JavaScript with no imports from npm, because it has to work in a fresh clone.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+const [major, minor] = process.versions.node.split('.').map(Number);
+if (major < 20 || (major === 20 && minor < 19)) {
+  console.error(`Terrapulse needs Node 20.19 or later, and this is ${process.version}.`);
+  process.exit(1);
+}
+
+const stamp = at('node_modules/.installed-lock-hash');
+const wanted = createHash('sha256').update(readFileSync(at('package-lock.json'))).digest('hex');
+if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== wanted) {
+  console.error('Installing dependencies with npm ci…');
+  const args = ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
+  const { status } = spawnSync('npm', args, { cwd: at(''), stdio: ['ignore', 2, 2] });
+  if (status !== 0) process.exit(status ?? 1);
+  writeFileSync(stamp, wanted);
+}
+
+const [task] = process.argv.splice(2, 1);
+const { register } = await import('tsx/esm/api');
+register({ tsconfig: at('tsconfig.json') });
+try {
+  await import(`./src/tasks/${task}.ts`);
+} catch (error) {
+  console.error(error?.name === 'TaskError' ? error.message : error);
+  process.exit(1);
+}

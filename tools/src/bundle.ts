@@ -1,0 +1,43 @@
+import { chmod, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { build, type BuildOptions } from 'esbuild';
+import { ROOT, TaskError, VERSION } from './shell';
+
+/** Bundled CommonJS dependencies call `require` and read `__dirname`, which an ES module lacks. */
+const COMMONJS_SHIM = [
+  "import { createRequire as __createRequire } from 'node:module';",
+  'const require = __createRequire(import.meta.url), __dirname = import.meta.dirname;',
+].join('\n');
+
+const APPS: Record<string, BuildOptions> = {
+  agent: { entryPoints: ['apps/agent/src/main.ts', 'apps/agent/src/probe.ts'], minify: true, keepNames: true },
+  'control-plane': { entryPoints: ['apps/control-plane/src/main.ts'] },
+  // libsql has a native part. Splitting lets a command load only what it uses.
+  cli: { entryPoints: ['apps/cli/src/main.ts'], external: ['libsql'], splitting: true, banner: { js: `#!/usr/bin/env node\n${COMMONJS_SHIM}` } },
+};
+
+export const CLI = join(ROOT, 'dist/apps/cli/main.js');
+
+export async function bundle(apps = Object.keys(APPS)): Promise<void> {
+  await Promise.all(apps.map(bundleApp));
+}
+
+async function bundleApp(app: string): Promise<void> {
+  if (!Object.hasOwn(APPS, app)) throw new TaskError(`There is no app "${app}". The apps are ${Object.keys(APPS).join(', ')}.`);
+  const outdir = join(ROOT, 'dist/apps', app);
+  await rm(outdir, { recursive: true, force: true });
+  await build({
+    absWorkingDir: ROOT,
+    outdir,
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20.19',
+    banner: { js: COMMONJS_SHIM },
+    define: { 'process.env.TERRAPULSE_BUILD_VERSION': JSON.stringify(VERSION) },
+    logLevel: 'warning',
+    ...APPS[app],
+  });
+  await writeFile(join(outdir, 'package.json'), '{ "type": "module" }\n');
+  if (app === 'cli') await chmod(CLI, 0o755);
+}

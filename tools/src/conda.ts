@@ -1,0 +1,33 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { CACHE, capture, TaskError, which } from './shell';
+
+export const MICROMAMBA_GUIDE = 'https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html';
+
+/** A shell that has run `micromamba shell init` has it as a function, and names the program in MAMBA_EXE. */
+export function findMicromamba(): string | undefined {
+  const named = process.env['MAMBA_EXE'];
+  return which('micromamba') ?? (named && existsSync(named) ? named : undefined);
+}
+
+/** Makes a folder in the cache once. Its name follows `recipe`, and one that was left half made is made again. */
+export async function cached(name: string, recipe: unknown, make: (dir: string) => Promise<unknown>): Promise<string> {
+  const dir = join(CACHE, `${name}-${createHash('sha256').update(JSON.stringify(recipe)).digest('hex').slice(0, 8)}`);
+  if (existsSync(`${dir}.done`) && existsSync(dir)) return dir;
+  await rm(dir, { recursive: true, force: true });
+  await make(dir);
+  await writeFile(`${dir}.done`, '');
+  return dir;
+}
+
+/** Installs packages from conda-forge into the cache, and returns their prefix. */
+export function condaEnvironment(name: string, packages: string[]): Promise<string> {
+  return cached(name, packages, async (prefix) => {
+    const micromamba = findMicromamba();
+    if (!micromamba) throw new TaskError(`This needs ${packages.join(', ')}. Install micromamba, and they are fetched for you: ${MICROMAMBA_GUIDE}`);
+    console.error(`Installing ${packages.join(', ')} from conda-forge…`);
+    await capture(micromamba, ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', ...packages]);
+  });
+}

@@ -1,0 +1,77 @@
+import { spawn, type SpawnOptions } from 'node:child_process';
+import { accessSync, constants, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const { version: VERSION } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')) as { version: string };
+
+/** Downloaded programs and built layers, shared by all of a user's checkouts. */
+export const CACHE = process.env['TERRAPULSE_CACHE_DIR'] ?? join(process.env['XDG_CACHE_HOME'] ?? join(homedir(), '.cache'), 'terrapulse');
+
+/** An error whose message is all that the user needs. */
+export class TaskError extends Error {
+  override readonly name = 'TaskError';
+}
+
+export function which(program: string, path = process.env['PATH'] ?? ''): string | undefined {
+  return path
+    .split(delimiter)
+    .map((dir) => join(dir, program))
+    .find((file) => {
+      try {
+        accessSync(file, constants.X_OK);
+        return true;
+      } catch {
+        return false;
+      }
+    });
+}
+
+export function pathWith(...dirs: string[]): string {
+  return [...dirs, process.env['PATH'] ?? ''].join(delimiter);
+}
+
+export function npmBin(name: string): string {
+  return join(ROOT, 'node_modules', '.bin', name);
+}
+
+/** Runs a program quietly and returns what it printed. If it fails, the error has its output. */
+export function capture(program: string, args: string[], options: SpawnOptions & { input?: string } = {}): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const child = spawn(program, args, { cwd: ROOT, ...options, stdio: 'pipe' });
+    let stdout = '';
+    let stderr = '';
+    child.stdout.setEncoding('utf8').on('data', (text: string) => (stdout += text));
+    child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr += text));
+    child.stdin.on('error', () => undefined).end(options.input);
+    child.on('error', (error) => reject(new TaskError(`Could not run ${program}: ${error.message}`)));
+    child.on('close', (code) => {
+      if (code === 0) resolve(stdout);
+      else reject(new TaskError(`${[program, ...args].join(' ')} failed:\n${(stdout + stderr).slice(-4000)}`));
+    });
+  });
+}
+
+export function succeeds(program: string, args: string[], options: SpawnOptions = {}): Promise<boolean> {
+  return capture(program, args, options).then(
+    () => true,
+    () => false,
+  );
+}
+
+/** Runs a program on our terminal, passes SIGTERM on to it, and returns its exit code. */
+export function foreground(program: string, args: string[], options: SpawnOptions = {}): Promise<number> {
+  return new Promise((resolve, reject) => {
+    const child = spawn(program, args, { cwd: ROOT, stdio: 'inherit', ...options });
+    const forward = (): void => void child.kill('SIGTERM');
+    // Ctrl-C reaches the child from the terminal. We stay, to clear up after it.
+    process.on('SIGTERM', forward).on('SIGINT', forward);
+    child.on('error', (error) => reject(new TaskError(`Could not run ${program}: ${error.message}`)));
+    child.on('close', (code) => {
+      process.off('SIGTERM', forward).off('SIGINT', forward);
+      resolve(code ?? 1);
+    });
+  });
+}

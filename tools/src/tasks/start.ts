@@ -1,0 +1,29 @@
+import { join } from 'node:path';
+import { bundle, CLI } from '../bundle';
+import { condaEnvironment, findMicromamba, MICROMAMBA_GUIDE } from '../conda';
+import { TOFU } from '../engines';
+import { foreground, pathWith, TaskError, which } from '../shell';
+
+async function pathWithAnEngine(): Promise<string | undefined> {
+  if (which('tofu') ?? which('terraform')) return process.env['PATH'];
+  try {
+    return pathWith(join(await condaEnvironment('tofu', [TOFU]), 'bin'));
+  } catch (error) {
+    if (findMicromamba()) throw error;
+    throw new TaskError(
+      [
+        'Terrapulse needs an engine, and neither tofu nor terraform is on PATH. Install one of these, then run `npm start` again:',
+        '  OpenTofu    https://opentofu.org/docs/intro/install/',
+        '  Terraform   https://developer.hashicorp.com/terraform/install',
+        `  micromamba  ${MICROMAMBA_GUIDE} (OpenTofu is then fetched for you)`,
+      ].join('\n'),
+    );
+  }
+}
+
+const PATH = await pathWithAnEngine();
+await bundle(['cli', 'agent']);
+const args = process.argv.slice(2);
+const hasOwnFiles = args.some((arg) => /^(-f|--filename)/.test(arg));
+const serve = [CLI, 'serve', ...(hasOwnFiles ? [] : ['-f', 'docs/examples/quickstart']), ...args];
+process.exitCode = await foreground(process.execPath, serve, { env: { ...process.env, PATH } });

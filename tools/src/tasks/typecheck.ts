@@ -1,0 +1,3 @@
+import { foreground, npmBin } from '../shell';
+
+process.exitCode = await foreground(npmBin('tsc'), ['--project', 'tsconfig.json']);
