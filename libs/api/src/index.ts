@@ -1,3 +1,4 @@
+export * from './approval';
 export * from './crds';
 export { objectName, type EngineName } from './fields';
 export * from './names';

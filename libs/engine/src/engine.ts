@@ -39,21 +39,27 @@ export class Engine {
 
   async init(flags: string[] = []): Promise<CommandResult> {
     const args = ['init', '-input=false', '-no-color', ...flags];
-    const result = await this.stream([...args, '-json']);
-    // Terraform has `init -json` only from 1.9.
-    return result.text.some((line) => line.includes('not defined: -json')) ? this.stream(args) : result;
+    const { onLog, binary } = this.options;
+    // Terraform has `init -json` only from 1.9, and answers with its usage before that.
+    const usage = { seen: false };
+    onLog(`$ ${binary.name} init`);
+    const result = await this.stream([...args, '-json'], (text) => {
+      usage.seen ||= /^Usage: terraform|not defined: -json/.test(text);
+      if (!usage.seen) onLog(text);
+    });
+    return usage.seen ? this.stream(args, onLog) : result;
   }
 
   /** Exits with 0 if there is nothing to do, and 2 if there is. The counts cannot tell: a `moved` block counts zero. */
   plan(planFile: string, varFile: string): Promise<CommandResult> {
-    return this.stream(['plan', '-json', '-input=false', '-detailed-exitcode', `-out=${planFile}`, `-var-file=${varFile}`]);
+    return this.command(['plan', '-json', '-input=false', '-detailed-exitcode', `-out=${planFile}`, `-var-file=${varFile}`]);
   }
 
   /** Ephemeral variables are not saved in a plan, so an engine that has them is given the variables again. */
   apply(planFile: string, varFile: string, version: string): Promise<CommandResult> {
     const [major = 0, minor = 0] = version.split('.').map(Number);
     const hasEphemerals = major > 1 || minor >= (this.options.binary.name === 'tofu' ? 11 : 10);
-    return this.stream(['apply', '-json', '-input=false', ...(hasEphemerals ? [`-var-file=${varFile}`] : []), planFile]);
+    return this.command(['apply', '-json', '-input=false', ...(hasEphemerals ? [`-var-file=${varFile}`] : []), planFile]);
   }
 
   /** For `show` and `output`, whose output may be secret and stays out of the log. */
@@ -66,11 +72,16 @@ export class Engine {
     return { ...exit, output, errors: exit.code === 0 ? [] : errorsInText(output, this.locate), text: [] };
   }
 
-  private async stream(args: string[]): Promise<CommandResult> {
-    const { binary, onEvent, onLog } = this.options;
+  private command(args: string[]): Promise<CommandResult> {
+    const { binary, onLog } = this.options;
+    onLog(`$ ${binary.name} ${args[0] ?? ''}`);
+    return this.stream(args, onLog);
+  }
+
+  private async stream(args: string[], onLog: (text: string) => void): Promise<CommandResult> {
+    const { onEvent } = this.options;
     const errors = new Map<string, Diagnostic>();
     const text: string[] = [];
-    onLog(`$ ${binary.name} ${args[0] ?? ''}`);
     const exit = await this.run(args, (line) => {
       const { event, log } = parseLine(line, this.locate);
       if (event.type === 'text' && text.push(line) > KEPT_LINES) text.shift();

@@ -1,3 +1,4 @@
 export * from './data-dir';
 export * from './local-platform';
 export * from './sqlite-store';
+export * from './process-launcher';

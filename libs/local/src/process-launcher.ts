@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { closeSync, mkdirSync, openSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { failure, keyOf, sha256, type Failure, type Ref } from '@terrapulse/api';
+import { failure, FailureError, keyOf, sha256, type Failure, type Ref } from '@terrapulse/api';
 import type {
   GatewayEndpoint,
   Identification,
@@ -73,7 +73,13 @@ export class ProcessLauncher implements Launcher {
     return Promise.resolve();
   }
 
-  async start({ namespace, name, run, handshakeTimeoutMs }: RunnerRequest): Promise<RunnerIdentity> {
+  async start({ namespace, name, run, spec, handshakeTimeoutMs }: RunnerRequest): Promise<RunnerIdentity> {
+    if (spec.podTemplate ?? spec.serviceAccountName) {
+      throw new FailureError('InvalidSpec', {
+        message: 'spec.runner describes a pod, and the local platform has none.',
+        hint: "Take spec.runner out. The engine then has this machine's environment and credentials.",
+      });
+    }
     const existing = this.runners.get(keyOf({ namespace, name }));
     if (existing) return identityOf(existing);
     const { dataDir, agentScript, env } = this.options;

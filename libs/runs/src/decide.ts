@@ -1,11 +1,9 @@
-import { describeChanges, failure, hasBegunApply, isFinal, keyOf, stackOf, SUPERSEDED_ANNOTATION, timestamp, type Condition, type RunStatus } from '@terrapulse/api';
+import { approverOf, describeChanges, failure, hasBegunApply, isFinal, keyOf, stackOf, SUPERSEDED_ANNOTATION, timestamp, type Condition, type RunStatus } from '@terrapulse/api';
 import { stampConditions } from '@terrapulse/platform';
 import { beginApply, followApply } from './decide-apply';
 import { beginPlan, followPlan } from './decide-plan';
 import { obtainRunner } from './decide-runner';
 import { during, fail, finish, heldUp, moveTo, type Decision, type RunFacts } from './decision';
-
-export const AUTOMATIC_APPROVER = 'approval.mode=Auto';
 
 /** The Run state machine. Pure: it takes as many steps as the facts allow, and returns where they end. */
 export function decide(facts: RunFacts): Decision {
@@ -47,12 +45,11 @@ function withdrawal(status: RunStatus, { run, admission, now }: RunFacts): Decis
 }
 
 function seekApproval(status: RunStatus, facts: RunFacts): Decision {
-  const { run, spec, admission, now } = facts;
+  const { run, stack, admission, now } = facts;
   const { plan } = status;
   if (!plan) return finish(status, 'Succeeded', 'No changes.', now);
   const { approval } = run.spec;
-  const automatic = spec?.approval.mode === 'Auto' && !admission?.needsPerson;
-  const approver = approval?.planId === plan.id ? approval.approver : automatic ? AUTOMATIC_APPROVER : undefined;
+  const approver = approverOf(run, plan.id, stack);
   if (approver !== undefined) {
     // The runner that planned is kept if it is still there and fit. It has the files, and has run init.
     const health = facts.runner?.health;

@@ -1,4 +1,4 @@
-import { failure, timestamp, type Failure, type FinalPhase, type LastRun, type Run, type RunStatus, type StackSpec, type Stage, type Timeouts } from '@terrapulse/api';
+import { failure, timestamp, type Failure, type FinalPhase, type LastRun, type Run, type RunStatus, type Stack, type StackSpec, type Stage, type Timeouts } from '@terrapulse/api';
 import type { JobReport, RunnerHealth } from '@terrapulse/runners';
 import type { LockHolder } from '@terrapulse/state';
 import { closeTimeline, enterStage } from './timeline';
@@ -6,6 +6,7 @@ import { closeTimeline, enterStage } from './timeline';
 /** All that a decision about a Run may depend on. */
 export interface RunFacts {
   run: Run;
+  stack: Stack | undefined;
   now: number;
   /** When this control plane started. No runner is blamed for the time before. */
   listeningSince: number;

@@ -91,6 +91,7 @@ export class RunController {
     const report = status?.job && seen?.link?.jobId === jobId(run, status.job.kind) ? seen.link.report : undefined;
     return {
       run,
+      stack,
       now,
       listeningSince: this.listeningSince,
       admission: admits(stack) && !stack?.metadata.deletionTimestamp ? stack?.status?.lastRun : undefined,

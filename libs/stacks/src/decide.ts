@@ -6,6 +6,7 @@ import {
   runName,
   runNumber,
   SUPERSEDED_ANNOTATION,
+  waitsForPerson,
   type Failure,
   type Run,
   type Stack,
@@ -52,7 +53,7 @@ export function decide(facts: StackFacts): StackDecision {
   const last = runs.find((run) => run.metadata.name === stack.status?.lastRun?.name);
   const { verdict: found, ...decision } = step(recordLastRun(stack.status ?? {}, last, now, facts.random), last, facts);
   const verdict = obstacle && found?.state !== 'failing' ? failing(obstacle) : found;
-  const waiting = last?.status?.phase === 'AwaitingApproval' && decision.action?.type !== 'supersede' && !isSuperseded(last);
+  const waiting = last && waitsForPerson(last, stack) && decision.action?.type !== 'supersede' && !isSuperseded(last);
   const status = { ...decision.status, pendingPlan: waiting ? last.status?.plan : undefined };
   if (!verdict) return { ...decision, status };
   const observedGeneration = stack.metadata.generation ?? 0;
@@ -80,7 +81,7 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
   const current = lastRun?.fingerprint === inputs.fingerprint;
   if (active) {
     const action = current ? undefined : supersede(active);
-    if (current || hasBegunApply(active.status)) return { status, action, verdict: verdictOfRun(active, status) };
+    if (current || hasBegunApply(active.status)) return { status, action, verdict: verdictOfRun(active, { ...stack, status }) };
     return { status, action, verdict: queued(`Run ${active.metadata.name} is being replaced, because the inputs changed.`) };
   }
   if (current && lastRun.phase === 'Succeeded') {
@@ -114,11 +115,14 @@ function startRun(status: StackStatus, trigger: Trigger, inputs: ResolvedInputs,
   return { status: { ...status, lastRun }, verdict, action: { type: 'create-run', name, inputs } };
 }
 
-function verdictOfRun({ metadata, status: run }: Run, status: StackStatus): Verdict {
+function verdictOfRun(active: Run, stack: Stack): Verdict {
+  const { metadata, status: run } = active;
+  const status = stack.status ?? {};
   if (run?.failure) return { state: 'failing', failure: run.failure, next: `Run ${metadata.name} is still waiting.` };
   if (!run || isFinal(run.phase)) return whileRetrying(status, queued(`Run ${metadata.name} is about to start.`));
   const verdict = { state: 'progressing', reason: run.phase, message: run.message } as const;
-  return run.phase === 'AwaitingApproval' ? verdict : whileRetrying(status, verdict);
+  if (waitsForPerson(active, stack)) return verdict;
+  return whileRetrying(status, run.phase === 'AwaitingApproval' ? queued(`Run ${metadata.name} is approved.`) : verdict);
 }
 
 /** The last error stays in view until a retry has got past it. */

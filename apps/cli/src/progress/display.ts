@@ -5,9 +5,13 @@ const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
 const MAX_LIVE_LINES = 12;
 
+function canRedraw(): boolean {
+  return process.stdout.isTTY && process.stdout.columns > 0 && process.env['TERM'] !== 'dumb';
+}
+
 /** Lines that stay, and on a terminal a live area beneath them for what is under way. */
 export class Display {
-  private readonly live = process.stdout.isTTY && process.env['TERM'] !== 'dumb' ? createLogUpdate(process.stdout, { showCursor: true }) : undefined;
+  private readonly live = canRedraw() ? createLogUpdate(process.stdout, { showCursor: true }) : undefined;
   private readonly activity: () => string[];
   private timer: NodeJS.Timeout | undefined;
   /** Lines that arrived while a question was on the screen. */
@@ -51,7 +55,7 @@ export class Display {
   private draw(): void {
     if (this.held) return;
     const frame = paint('cyan', SPINNER.charAt(Math.floor(Date.now() / FRAME_MS) % SPINNER.length));
-    const width = (process.stdout.columns || 80) - 3;
+    const width = process.stdout.columns - 3;
     const lines = this.activity().slice(0, MAX_LIVE_LINES).map((line) => `${frame} ${line.slice(0, width)}`);
     if (lines.length > 0) this.live?.(lines.join('\n'));
     else this.live?.clear();

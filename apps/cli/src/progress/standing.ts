@@ -1,18 +1,16 @@
-import { findCondition, isFinal, REQUESTED_AT_ANNOTATION, type Run, type Stack } from '@terrapulse/api';
+import { findCondition, isFinal, REQUESTED_AT_ANNOTATION, waitsForPerson, type Run, type Stack } from '@terrapulse/api';
 
 /** `working` is the only one that ends without a person. */
 export type Standing = 'working' | 'ready' | 'waiting' | 'failed';
 
-export function standingOf({ metadata, status }: Stack, lastRun: Run | undefined): Standing {
+export function standingOf(stack: Stack, lastRun: Run | undefined): Standing {
+  const { metadata, status } = stack;
   const request = metadata.annotations?.[REQUESTED_AT_ANNOTATION];
   // Until then the status is about an earlier spec, or an earlier look at the source.
   if (!status || status.observedGeneration !== metadata.generation || status.lastHandledRequest !== request) return 'working';
   const ready = findCondition(status, 'Ready');
   if (ready?.status === 'True') return 'ready';
-  if (ready?.reason === 'AwaitingApproval') {
-    const open = lastRun?.status?.phase === 'AwaitingApproval' && lastRun.spec.approval?.planId !== lastRun.status.plan?.id;
-    return open ? 'waiting' : 'working';
-  }
+  if (ready?.reason === 'AwaitingApproval') return waitsForPerson(lastRun, stack) ? 'waiting' : 'working';
   const phase = status.lastRun?.phase;
   const underWay = phase === undefined ? status.retry !== undefined : !isFinal(phase) && phase !== 'AwaitingApproval';
   return status.failure && !underWay ? 'failed' : 'working';

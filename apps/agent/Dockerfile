@@ -1,0 +1,35 @@
+# The runner image. Run `npm run build` first, and build from the repository's root; `npm run images` does both.
+ARG BASE_IMAGE=docker.io/library/debian:trixie-slim
+ARG NODE_IMAGE=docker.io/library/node:24-trixie-slim
+ARG MICROMAMBA_IMAGE=docker.io/mambaorg/micromamba:2
+
+FROM ${MICROMAMBA_IMAGE} AS engines
+USER root
+ARG TOFU_VERSION=1.11.5
+ARG TERRAGRUNT_VERSION=1.0.6
+# Terraform 1.6 and later is under the Business Source License, so it is included only if you ask for it.
+ARG TERRAFORM_VERSION=
+# Without --no-deps, the terragrunt package would bring Terraform in. All three are single static programs.
+RUN micromamba create --yes --quiet --no-deps --prefix /engines --override-channels -c conda-forge \
+      "opentofu=${TOFU_VERSION}" "terragrunt=${TERRAGRUNT_VERSION}" ${TERRAFORM_VERSION:+"terraform=${TERRAFORM_VERSION}"} \
+    && micromamba clean --all --force-pkgs-dirs --yes --quiet
+
+# Node with its loader and every library that it needs, so that an init container can copy it into any image.
+FROM ${NODE_IMAGE} AS runtime
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends tini \
+    && mkdir -p /opt/terrapulse/bin /opt/terrapulse/lib \
+    && node="$(readlink -f "$(command -v node)")" \
+    && cp "$node" /opt/terrapulse/bin/node \
+    && cp /usr/bin/tini-static /opt/terrapulse/bin/tini \
+    && ldd "$node" | awk '$2 == "=>" { print $3 }' | xargs cp -L -t /opt/terrapulse/lib \
+    && cp -L "$(ldd "$node" | awk '$1 ~ /^\/.*ld-linux/ { print $1 }')" /opt/terrapulse/lib/ld.so
+
+FROM ${BASE_IMAGE}
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates git openssh-client \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 65532 --user-group --create-home runner
+COPY --from=engines /engines/bin/ /usr/local/bin/
+COPY --from=runtime /opt/terrapulse/ /opt/terrapulse/
+COPY dist/apps/agent/ /opt/terrapulse/
+USER 65532:65532
+ENTRYPOINT ["/opt/terrapulse/bin/tini", "--", "/opt/terrapulse/lib/ld.so", "--library-path", "/opt/terrapulse/lib", "/opt/terrapulse/bin/node", "/opt/terrapulse/main.js"]

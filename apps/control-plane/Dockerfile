@@ -1,0 +1,11 @@
+# Run `npm run build` first, and build from the repository's root; `npm run images` does both.
+ARG NODE_IMAGE=docker.io/library/node:24-trixie-slim
+
+FROM ${NODE_IMAGE}
+# tini reaps the helpers that git leaves behind when a fetch is cut short.
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates git openssh-client tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 65532 --user-group --create-home terrapulse
+COPY dist/apps/control-plane/ /opt/terrapulse/
+USER 65532:65532
+ENTRYPOINT ["tini", "--", "node", "/opt/terrapulse/main.js"]

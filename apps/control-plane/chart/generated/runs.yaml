@@ -1,0 +1,338 @@
+# Generated from libs/api by `npm run generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runs.terrapulse.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: terrapulse.dev
+  scope: Namespaced
+  names:
+    kind: Run
+    plural: runs
+    singular: run
+    categories:
+      - terrapulse
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Stack
+          jsonPath: .spec.stack
+        - type: string
+          name: Phase
+          jsonPath: .status.phase
+        - type: string
+          name: Trigger
+          jsonPath: .status.trigger
+        - type: string
+          name: Plan
+          jsonPath: .status.plan.id
+          priority: 1
+        - type: date
+          name: Age
+          jsonPath: .metadata.creationTimestamp
+        - type: string
+          name: Message
+          jsonPath: .status.message
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One plan of a Stack, and its apply.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                stack:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed
+                  description: The Stack, in the same namespace, that this Run plans and applies.
+                approval:
+                  description: Approves the waiting plan. `terrapulse approve` sets it.
+                  type: object
+                  properties:
+                    planId:
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                      description: Must equal status.plan.id.
+                    approver:
+                      type: string
+                      minLength: 1
+                      maxLength: 256
+                      description: Who approves.
+                  required:
+                    - planId
+                    - approver
+              required:
+                - stack
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                stage:
+                  type: string
+                  description: The stage that it is in, or ended in.
+                message:
+                  type: string
+                  description: What is happening, or how it ended.
+                conditions:
+                  description: "`Succeeded`: Unknown until the Run has ended."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                trigger:
+                  description: Why the Run was made.
+                  type: string
+                revision:
+                  description: The version of the source.
+                  type: string
+                startedAt:
+                  type: string
+                  format: date-time
+                finishedAt:
+                  type: string
+                  format: date-time
+                timeline:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      stage:
+                        type: string
+                      startedAt:
+                        type: string
+                        format: date-time
+                      finishedAt:
+                        type: string
+                        format: date-time
+                    required:
+                      - stage
+                      - startedAt
+                  description: Each stage so far.
+                runner:
+                  description: The current runner, or the last one.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    uid:
+                      description: Set once the runner exists. Only this runner is given the job.
+                      type: string
+                    templateHash:
+                      type: string
+                      description: Of the spec.runner that it was made from.
+                    requestedAt:
+                      type: string
+                      format: date-time
+                    connectedAt:
+                      type: string
+                      format: date-time
+                  required:
+                    - name
+                    - templateHash
+                    - requestedAt
+                job:
+                  description: What the runner was told to do. Stored before it is told.
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                    assignedAt:
+                      type: string
+                      format: date-time
+                    interruptedAt:
+                      description: When an apply that ran past its deadline was told to stop.
+                      type: string
+                      format: date-time
+                    keepsLock:
+                      description: The runner vanished and may still be applying, so only a person frees its lock.
+                      type: boolean
+                  required:
+                    - kind
+                    - assignedAt
+                engine:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    version:
+                      type: string
+                  required:
+                    - name
+                    - version
+                backend:
+                  description: "`managed`, or the type of the module's own backend."
+                  type: string
+                plan:
+                  description: Set if the plan has changes.
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: Names one saved plan, which is applied at most once.
+                    changes:
+                      type: object
+                      properties:
+                        create:
+                          type: integer
+                          format: int64
+                        update:
+                          type: integer
+                          format: int64
+                        replace:
+                          type: integer
+                          format: int64
+                        delete:
+                          type: integer
+                          format: int64
+                        import:
+                          type: integer
+                          format: int64
+                        move:
+                          type: integer
+                          format: int64
+                        forget:
+                          type: integer
+                          format: int64
+                        outputs:
+                          type: integer
+                          format: int64
+                      required:
+                        - create
+                        - update
+                        - replace
+                        - delete
+                        - import
+                        - move
+                        - forget
+                        - outputs
+                  required:
+                    - id
+                    - changes
+                approver:
+                  description: "Who approved the plan: a user, or `approval.mode=Auto`."
+                  type: string
+                resources:
+                  description: Progress, resource by resource.
+                  type: object
+                  properties:
+                    total:
+                      type: integer
+                      format: int64
+                    applied:
+                      type: integer
+                      format: int64
+                    failed:
+                      type: integer
+                      format: int64
+                    items:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          address:
+                            type: string
+                          action:
+                            type: string
+                          state:
+                            type: string
+                          startedAt:
+                            type: string
+                            format: date-time
+                          finishedAt:
+                            type: string
+                            format: date-time
+                        required:
+                          - address
+                          - action
+                          - state
+                      description: A sample of the resources in each state.
+                  required:
+                    - total
+                    - applied
+                    - failed
+                    - items
+                warnings:
+                  description: From the engine and the agent.
+                  type: array
+                  items:
+                    type: string
+                failure:
+                  description: "Why it failed. Before it has ended: what is holding it up."
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                      description: A name from the reason catalogue.
+                    stage:
+                      type: string
+                      description: Where it happened.
+                    message:
+                      type: string
+                      description: What happened.
+                    hint:
+                      type: string
+                      description: What to do about it.
+                    evidence:
+                      type: array
+                      items:
+                        type: string
+                      description: What was seen.
+                    terminal:
+                      description: Retrying cannot mend it.
+                      type: boolean
+                  required:
+                    - reason
+                    - stage
+                    - message
+                    - hint
+                    - evidence
+              required:
+                - phase
+                - stage
+                - message
+                - startedAt
+                - timeline

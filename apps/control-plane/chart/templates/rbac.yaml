@@ -1,0 +1,55 @@
+# Only the control plane has permissions. Runners have none.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "terrapulse.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "terrapulse.name" . }}
+  labels:
+    {{- include "terrapulse.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [get, list, watch]}
+  - {apiGroups: [terrapulse.dev], resources: [runs], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [terrapulse.dev], resources: [stacks/status, runs/status], verbs: [update]}
+  # Runner pods. No exec, no logs, and no changing a pod that exists.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
+  # State, snapshots, saved plans and outputs. Only outputs Secrets are watched, by their label.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
+  # Logs and readable plans.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, update, delete]}
+  # State locks.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  # To say why a runner is stuck.
+  - {apiGroups: [""], resources: [events], verbs: [list, create]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
+  # To learn which pod a runner's token belongs to.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "terrapulse.name" . }}
+  labels:
+    {{- include "terrapulse.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ include "terrapulse.name" . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "terrapulse.name" . }}, namespace: {{ .Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "terrapulse.metadata" . | nindent 2 }}
+rules:
+  # Runners are given the Service's IP, so that they need no DNS.
+  - {apiGroups: [""], resources: [services], resourceNames: [{{ include "terrapulse.name" . }}], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "terrapulse.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "terrapulse.name" . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "terrapulse.name" . }}, namespace: {{ .Release.Namespace }}}

@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "terrapulse.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "terrapulse.selector" . | nindent 4 }}
+  ports:
+    # The name and appProtocol keep a service mesh from looking inside the TLS.
+    - {name: tls-grpc, appProtocol: tls, port: {{ .Values.ports.grpc }}, targetPort: grpc}
+    - {name: http, port: {{ .Values.ports.http }}, targetPort: http}

@@ -1,0 +1,48 @@
+# The default images are those that `npm run images` builds. An empty tag means the chart's appVersion.
+image:
+  repository: localhost/terrapulse/control-plane
+  tag: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+runner:
+  image:
+    repository: localhost/terrapulse/agent
+    tag: ''
+  # Laid over every runner pod, beneath a Stack's own spec.runner.podTemplate, and in the same form.
+  podTemplate: {}
+
+# How many Runs may hold a runner at once. The rest wait in the order in which they came.
+maxRunners: 20
+
+# In bytes or files: sourceBytes, sourceFiles, packedSourceBytes and planBytes.
+limits: {}
+
+# debug, info, warn or error.
+logLevel: info
+
+ports:
+  # Runners connect here.
+  grpc: 9090
+  # /metrics, /healthz and /readyz.
+  http: 8080
+
+crds:
+  # They stay when the chart is uninstalled. Turn this off to apply generated/ yourself.
+  install: true
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+# For the control plane's pod.
+env: []
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ''

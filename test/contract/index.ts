@@ -1,0 +1,14 @@
+import { describe } from 'vitest';
+import { blobsContract } from './blobs';
+import { launcherContract } from './launcher';
+import { statesContract } from './states';
+import { storeContract } from './store';
+import type { Subject } from './subject';
+
+/** What the core relies on from either platform. */
+export function portsContract(open: () => Promise<Subject>): void {
+  describe('Store', () => storeContract(open));
+  describe('Blobs and logs', () => blobsContract(open));
+  describe('States', () => statesContract(open));
+  describe('Launcher', () => launcherContract(open));
+}

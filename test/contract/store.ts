@@ -1,0 +1,96 @@
+import { RUNS } from '@terrapulse/api';
+import { CONFIG_MAPS } from '@terrapulse/platform';
+import { expect, it, onTestFinished } from 'vitest';
+import { until } from '../support/wait';
+import type { Subject } from './subject';
+
+const status = { phase: 'Queued' as const, stage: 'admit' as const, message: 'm', startedAt: '2026-01-01T00:00:00.000Z', timeline: [] };
+
+export function storeContract(open: () => Promise<Subject>): void {
+  it('reads back what was created, and tells an absent object from an error', async () => {
+    const { store, namespace } = await open();
+    const ref = { namespace, name: 'a' };
+    expect(await store.get(CONFIG_MAPS, ref)).toBeUndefined();
+    const created = await store.create(CONFIG_MAPS, { metadata: ref, data: { k: 'naïve ✓' } });
+    expect(created).toMatchObject({ apiVersion: 'v1', kind: 'ConfigMap', data: { k: 'naïve ✓' } });
+    expect(await store.get(CONFIG_MAPS, ref)).toEqual(created);
+    await expect(store.create(CONFIG_MAPS, { metadata: ref })).rejects.toMatchObject({ code: 'AlreadyExists' });
+  });
+
+  it('lets exactly one of several racing updates win', async () => {
+    const { store, namespace } = await open();
+    const base = await store.create(CONFIG_MAPS, { metadata: { namespace, name: 'a' } });
+    const results = await Promise.allSettled(['1', '2', '3', '4'].map((n) => store.update(CONFIG_MAPS, { ...base, data: { n } })));
+    expect(results.map((result: any) => result.reason?.code ?? 'won').sort()).toEqual(['Conflict', 'Conflict', 'Conflict', 'won']);
+  });
+
+  it('writes spec and status apart, and counts generations of the spec alone', async () => {
+    const { store, namespace } = await open();
+    const created = await store.create(RUNS, { metadata: { namespace, name: 'r' }, spec: { stack: 's' }, status });
+    expect(created.status).toBeUndefined();
+    const approval = { planId: 'p', approver: 'me' };
+    const withStatus = await store.updateStatus(RUNS, { ...created, spec: { stack: 's', approval }, status });
+    expect([withStatus.spec, withStatus.status, withStatus.metadata.generation]).toEqual([{ stack: 's' }, status, 1]);
+    const labelled = await store.update(RUNS, { ...withStatus, metadata: { ...withStatus.metadata, labels: { a: 'b' } } });
+    expect(labelled.metadata.generation).toBe(1);
+    const withSpec = await store.update(RUNS, { ...labelled, spec: { stack: 's', approval }, status: { ...status, message: 'no' } });
+    expect([withSpec.spec.approval, withSpec.status, withSpec.metadata.generation]).toEqual([approval, status, 2]);
+    await expect(store.updateStatus(RUNS, withStatus)).rejects.toMatchObject({ code: 'Conflict' });
+  });
+
+  it('keeps a deleted object until its last finalizer is gone', async () => {
+    const { store, namespace } = await open();
+    const ref = { namespace, name: 'r' };
+    await store.create(RUNS, { metadata: { ...ref, finalizers: ['example.com/hold'] }, spec: { stack: 's' } });
+    await store.delete(RUNS, ref);
+    const marked = (await store.get(RUNS, ref))!;
+    expect(marked.metadata.deletionTimestamp).toMatch(/^\d{4}-/);
+    await store.update(RUNS, { ...marked, metadata: { ...marked.metadata, finalizers: [] } });
+    expect(await store.get(RUNS, ref)).toBeUndefined();
+    await expect(store.updateStatus(RUNS, { ...marked, status })).rejects.toMatchObject({ code: 'NotFound' });
+    await store.delete(RUNS, ref);
+  });
+
+  it('does not delete a newer object of the same name', async () => {
+    const { store, namespace } = await open();
+    const ref = { namespace, name: 'a' };
+    const first = await store.create(CONFIG_MAPS, { metadata: ref });
+    await store.delete(CONFIG_MAPS, first.metadata);
+    const second = await store.create(CONFIG_MAPS, { metadata: ref });
+    await store.delete(CONFIG_MAPS, first.metadata);
+    expect((await store.get(CONFIG_MAPS, ref))?.metadata.uid).toBe(second.metadata.uid);
+  });
+
+  it('lists by namespace and label, past the size of a page', async () => {
+    const { store, namespace, otherNamespace } = await open();
+    const labels = { 'example.com/listed': 'yes' };
+    for (let n = 0; n < 510; n++) await store.create(CONFIG_MAPS, { metadata: { namespace, name: `c${n}`, labels } });
+    await store.create(CONFIG_MAPS, { metadata: { namespace, name: 'unlabelled' } });
+    await store.create(CONFIG_MAPS, { metadata: { namespace: otherNamespace, name: 'elsewhere', labels } });
+    const listed = await store.list(CONFIG_MAPS, { namespace, withLabel: 'example.com/listed' });
+    expect(new Set(listed.map(({ metadata }) => metadata.name)).size).toBe(510);
+    expect(listed[0]!.kind).toBe('ConfigMap');
+  });
+
+  it('watches from a snapshot, through each change, until it is aborted', async () => {
+    const { store, namespace } = await open();
+    const run = (name: string) => store.create(RUNS, { metadata: { namespace, name }, spec: { stack: 's' } });
+    await run('before');
+    const stopping = new AbortController();
+    onTestFinished(() => stopping.abort());
+    const seen: string[] = [];
+    const onEvent = (event: any) => {
+      const names = event.objects?.map((o: any) => o.metadata.name) ?? (event.object?.metadata ?? event.ref).name;
+      seen.push(`${event.type} ${names}`);
+    };
+    const watching = store.watch(RUNS, { namespace, signal: stopping.signal, onEvent, onError: (error) => seen.push(String(error)) });
+    await until(() => seen.length === 1);
+    const created = await run('after');
+    await store.updateStatus(RUNS, { ...created, status });
+    await store.delete(RUNS, created.metadata);
+    await until(() => seen.length === 4);
+    stopping.abort();
+    await watching;
+    expect(seen).toEqual(['snapshot before', 'put after', 'put after', 'deleted after']);
+  });
+}

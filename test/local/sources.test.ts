@@ -1,0 +1,156 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { gitServer } from '../support/git-server.mjs';
+import { engines, Machine } from '../support/machine';
+import { autoStack, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+async function listen(server: any): Promise<string> {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+describe('git', () => {
+  async function withRepository() {
+    const machine = new Machine();
+    const git = (...args: string[]) =>
+      execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], { cwd: join(machine.dir, 'repos/infra'), env: machine.env }).toString().trim();
+    const commit = (value: string) => {
+      machine.write('repos/infra/envs/prod/main.tf', `output "v" { value = "${value}" }`);
+      if (value === 'one') git('init', '-q', '-b', 'main');
+      git('add', '.');
+      git('commit', '-q', '--allow-empty', '-m', value);
+      return git('rev-parse', 'HEAD');
+    };
+    const host = await listen(gitServer(join(machine.dir, 'repos')));
+    const stack = (source: object, name = 'app', path = 'envs/prod') => autoStack(name, '', { source: { git: { url: `${host}/infra`, ...source } }, path });
+    return { machine, git, commit, host, stack, first: commit('one') };
+  }
+
+  it('follows a branch, and starts no Run for a commit that changes nothing', async () => {
+    const { machine, commit, stack, first } = await withRepository();
+    await machine.serve(stack({ branch: 'main', interval: '1s' }));
+    const applied = (id: string) => until(async () => (await machine.stack('app')).status?.lastAppliedRevision === `main@sha1:${id}`);
+    await applied(first);
+    await applied(commit('two'));
+    await applied(commit('two'));
+    expect([(await machine.cli('outputs', 'app')).stdout, await machine.runNames()]).toEqual(['v = "two"\n', ['app-1', 'app-2']]);
+  });
+
+  it('takes an annotated tag, a commit, or the default branch', async () => {
+    const { machine, git, commit, stack } = await withRepository();
+    git('tag', '-a', 'v1', '-m', 'v1');
+    const second = commit('two');
+    commit('three');
+    const items = [stack({ tag: 'v1' }, 'tag'), stack({ commit: second }, 'commit'), stack({}, 'head')];
+    const { stdout } = await machine.once({ kind: 'List', items });
+    expect(stdout.match(/^\w+ +v = .*/gm)?.sort()).toEqual(['commit    v = "two"', 'head    v = "three"', 'tag    v = "one"']);
+  });
+
+  it('gives each fault its own reason, hides the password, and holds up no other Stack', async () => {
+    const { machine, host, stack } = await withRepository();
+    const mute = await listen(createServer(() => undefined));
+    const faults: Record<string, [object, string, string]> = {
+      repo: [{ url: `${host}/nope` }, 'SourceNotFound', `${host}/nope`],
+      branch: [{ branch: 'nope' }, 'SourceNotFound', 'refs/heads/nope'],
+      commit: [{ commit: 'a'.repeat(40) }, 'SourceNotFound', 'a'.repeat(40)],
+      auth: [{ url: `${host.replace('//', '//me:hunter2@')}/private/infra` }, 'SourceAuthFailed', 'with the credentials in its URL'],
+      down: [{ url: 'http://127.0.0.1:9/infra' }, 'SourceUnreachable', '127.0.0.1:9'],
+      command: [{ url: `ext::touch ${machine.dir}/ran` }, 'InvalidSpec', "transport 'ext' not allowed"],
+    };
+    const items = Object.entries(faults).map(([name, [source]]) => stack(source, name));
+    const server = await machine.serve({ kind: 'List', items: [stack({ url: `${mute}/x` }, 'a-slow'), ...items, stack({}, 'path', 'envs/prdo'), stack({}, 'good')] });
+    for (const [name, [, reason, part]] of Object.entries(faults)) expect((await machine.reaches(name, reason)).status.failure.message).toContain(part);
+    expect((await machine.reaches('path', 'PathNotFound')).status.failure.hint).toBe('Did you mean `path: envs/prod`?');
+    await machine.reaches('good', 'Succeeded');
+    await machine.reaches('a-slow', 'Fetching');
+    expect(JSON.stringify((await machine.stack('auth')).status) + server.seen.stdout + machine.read('.terrapulse/serve.log')).not.toContain('hunter2');
+    server.child.kill('SIGTERM');
+    expect((await server.finished).code).toBe(0);
+  });
+});
+
+describe('a directory', () => {
+  it('is applied as it is, with its modes, symlinks and long or unusual names, and again when a file changes', async () => {
+    const machine = new Machine();
+    const deep = `${'é long name '.repeat(12)}/ünï.txt`;
+    machine.write(`My Infra/${deep}`, 'one');
+    symlinkSync(deep, join(machine.dir, 'My Infra/link'));
+    chmodSync(machine.write('My Infra/run.sh', '#!/bin/sh\n'), 0o755);
+    machine.write('My Infra/data.yaml', 'not: [a manifest');
+    machine.write('My Infra/main.tf', 'resource "terraform_data" "a" {\n provisioner "local-exec" { command = "./run.sh" }\n}\noutput "v" { value = file("link") }');
+    const { seen } = machine.start('serve', '-f', 'My Infra', '--yes', '--listen', '127.0.0.1:0');
+    await until(() => seen.stdout.includes('my-infra    v = "one"'));
+    machine.write(`My Infra/${deep}`, 'two');
+    await until(() => seen.stdout.includes('my-infra    v = "two"'));
+    expect(await machine.runNames()).toEqual(['my-infra-1', 'my-infra-2']);
+  });
+
+  it('leaves out a data directory that is inside it', async () => {
+    const machine = new Machine();
+    machine.write('main.tf', TRIVIAL);
+    const serve = () => machine.cli('serve', '-f', '.', '--once', '--yes', '--data-dir', 'data');
+    expect((await serve()).stdout).toContain('started');
+    expect((await serve()).stdout).not.toContain('started');
+  });
+
+  it('is refused if it is missing, or if a symlink leads out of it', async () => {
+    const machine = new Machine();
+    const stack = autoStack('app', '', { source: { directory: 'infra' } });
+    expect((await machine.once(stack)).stdout).toContain('SourceNotFound');
+    machine.write('infra/main.tf', TRIVIAL);
+    symlinkSync('../shared.tf', join(machine.dir, 'infra/shared.tf'));
+    expect((await machine.once(stack)).stdout).toMatch(/InvalidSpec.*shared\.tf points to \.\.\/shared\.tf/);
+  });
+
+  it('may not take the name, and so the state, of another folder', async () => {
+    const machine = new Machine();
+    machine.write('a/infra/main.tf', TRIVIAL);
+    machine.write('b/infra/main.tf', '');
+    await machine.cli('apply', '-f', 'a/infra');
+    const { code, stderr } = await machine.cli('apply', '-f', 'b/infra');
+    expect([code, stderr]).toEqual([1, expect.stringContaining(`exists for ${machine.dir}/a/infra`)]);
+  });
+});
+
+describe("a module's own state", () => {
+  it.each([
+    ['beside it', ''],
+    ['in a local backend', 'terraform {\n backend "local" { path = "state/my.tfstate" }\n}'],
+  ])('is the starting point when it is %s and nothing is stored', async (_where, backend) => {
+    const machine = new Machine();
+    machine.write('infra/main.tf', `${backend}\n${TRIVIAL}`);
+    for (const args of [['init'], ['apply', '-auto-approve']]) execFileSync(join(engines.bin, 'tofu'), args, { cwd: join(machine.dir, 'infra'), env: machine.env });
+    const serve = () => machine.cli('serve', '-f', 'infra', '--once', '--yes');
+    expect((await serve()).stdout).toContain('No changes.');
+    machine.write('infra/more.tf', 'resource "terraform_data" "b" {}');
+    expect((await serve()).stdout).toContain(': 1 to create');
+    expect((await machine.state('infra')).resources).toHaveLength(2);
+    machine.write('infra/more.tf', '# Changed.\nresource "terraform_data" "b" {}');
+    expect((await serve()).stdout).toMatch(/state file is not used[^]*No changes\./);
+  });
+
+  it('stays in its remote backend, and is kept aside if that cannot be written', async () => {
+    const machine = new Machine();
+    const backend = { state: '', writable: true };
+    const address = await listen(
+      createServer(async (request, response) => {
+        if (request.method === 'GET') return response.writeHead(backend.state ? 200 : 404).end(backend.state);
+        const body = await text(request);
+        if (backend.writable) backend.state = body;
+        return response.writeHead(backend.writable ? 200 : 409).end();
+      }),
+    );
+    const stack = (v: number) => autoStack('app', `terraform {\n backend "http" { address = "${address}" }\n}\noutput "v" { value = ${v} }`);
+    expect((await machine.once(stack(1))).stdout).toContain('v = 1');
+    expect([JSON.parse(backend.state).outputs.v.value, await machine.state('app')]).toEqual([1, undefined]);
+    backend.writable = false;
+    expect((await machine.once(stack(2))).stdout).toMatch(/StateConflict.*kept in Secret default\/terrapulse-app-2-\w+-rescued-state/);
+  });
+});

@@ -1,0 +1,43 @@
+import { credentials, Metadata, status } from '@grpc/grpc-js';
+import { AgentServiceClient, FrameAssembler, GATEWAY_SERVER_NAME, toFrames, type Slot } from '@terrapulse/protocol';
+
+/** A bare gRPC client of the gateway. Each call returns what it received, and the name of its status code. */
+export function agentClient(port: number, caPem: string, token?: string) {
+  const options = { 'grpc.ssl_target_name_override': GATEWAY_SERVER_NAME, 'grpc.enable_http_proxy': 0, 'grpc.use_local_subchannel_pool': 1 };
+  const client = new AgentServiceClient(`127.0.0.1:${port}`, credentials.createSsl(Buffer.from(caPem)), options);
+  const metadata = new Metadata();
+  if (token !== undefined) metadata.set('authorization', `Bearer ${token}`);
+  const gather = (call: any) => {
+    const received: any[] = [];
+    call.on('data', (message: any) => received.push(message)).on('error', () => undefined);
+    const ended = new Promise<{ code: string; received: any[] }>((resolve) => {
+      call.on('status', ({ code }: any) => setImmediate(() => resolve({ code: status[code]!, received })));
+    });
+    return { received, ended };
+  };
+  const unary = (start: (callback: any) => void) =>
+    new Promise<string>((resolve) => start((error: any) => resolve(status[error?.code ?? 0]!)));
+  return {
+    close: () => client.close(),
+    /** With `hello` null, it stays mute. */
+    session(hello: object | null = {}) {
+      const call = client.session(metadata);
+      const value = { minProtocol: 1, maxProtocol: 1, agentVersion: 'test', ...hello };
+      if (hello) call.write({ message: { $case: 'hello', value } });
+      return { call, ...gather(call) };
+    },
+    async download(jobId: string, slot: Slot) {
+      const { code, received } = await gather(client.download({ jobId, slot }, metadata)).ended;
+      const frames = new FrameAssembler();
+      received.forEach(({ frame }) => frames.add(frame));
+      return { code, frames: received.length, content: code === 'OK' ? frames.finish() : undefined };
+    },
+    upload: (jobId: string, slot: Slot, content: Buffer, { withoutTrailer = false } = {}) =>
+      unary((callback) => {
+        const call = client.upload(metadata, callback);
+        for (const frame of [...toFrames(content)].slice(0, withoutTrailer ? -1 : undefined)) call.write({ jobId, slot, frame });
+        call.end();
+      }),
+    append: (jobId: string, text: string) => unary((callback) => client.append({ jobId, offset: 0, data: Buffer.from(text) }, metadata, callback)),
+  };
+}

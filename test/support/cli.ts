@@ -1,0 +1,25 @@
+import { spawn } from 'node:child_process';
+import { CLI } from '@terrapulse/tools';
+
+export interface Finished {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** Starts a program, and gathers what it prints. */
+export function launch(program: string, args: string[], options: { cwd?: string; env: NodeJS.ProcessEnv }) {
+  const child = spawn(program, args, options);
+  const seen = { stdout: '', stderr: '' };
+  child.stdout.setEncoding('utf8').on('data', (text) => (seen.stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (seen.stderr += text));
+  const finished = new Promise<Finished>((resolve, reject) => {
+    child.on('error', reject).on('close', (code) => resolve({ code, ...seen }));
+  });
+  return { child, seen, finished };
+}
+
+/** Starts the built CLI. */
+export function launchCli(args: string[], options: { cwd?: string; env: NodeJS.ProcessEnv }) {
+  return launch(process.execPath, [CLI, ...args], options);
+}

@@ -1,0 +1,121 @@
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { RUNS, STACKS } from '@terrapulse/api';
+import { SqliteStore } from '@terrapulse/local';
+import { States } from '@terrapulse/state';
+import { installTestEngines } from '@terrapulse/tools';
+import { onTestFinished } from 'vitest';
+import { launchCli } from './cli';
+import { withReason } from './stacks';
+import { until } from './wait';
+
+export const engines = await installTestEngines();
+
+export function scratchDir(): string {
+  const dir = realpathSync(mkdtempSync(join(tmpdir(), 'terrapulse-test-')));
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }));
+  return dir;
+}
+
+/** Whether `pid` is an agent that a test's data directory started. A record can outlive its process. */
+function isAgent(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== 'linux' || readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('agent/main.js');
+  } catch {
+    return false;
+  }
+}
+
+/** A user's machine for one test: a folder, a home with no kubeconfig, real engines, and the built CLI. */
+export class Machine {
+  readonly dir = scratchDir();
+  readonly dataDir = join(this.dir, '.terrapulse');
+  readonly env: NodeJS.ProcessEnv;
+  private readonly started: ReturnType<typeof launchCli>[] = [];
+  private opened: SqliteStore | undefined;
+
+  constructor(env: NodeJS.ProcessEnv = {}) {
+    const PATH = `${engines.bin}:/usr/bin:/bin`;
+    this.env = { PATH, HOME: this.dir, USER: 'tester', TF_CLI_CONFIG_FILE: engines.cliConfig, ...env };
+    onTestFinished(async () => {
+      for (const { child } of this.started) child.kill('SIGKILL');
+      await Promise.all(this.started.map(({ finished }) => finished));
+      for (const pid of this.agents()) process.kill(pid, 'SIGKILL');
+      this.opened?.close();
+    });
+  }
+
+  get store(): SqliteStore {
+    return (this.opened ??= new SqliteStore(join(this.dataDir, 'terrapulse.db')));
+  }
+
+  write(path: string, content: string | Buffer | object): string {
+    const file = join(this.dir, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, typeof content === 'string' || Buffer.isBuffer(content) ? content : JSON.stringify(content));
+    return file;
+  }
+
+  read(path: string): string {
+    return existsSync(join(this.dir, path)) ? readFileSync(join(this.dir, path), 'utf8') : '';
+  }
+
+  start(...args: string[]) {
+    const started = launchCli(args, { cwd: this.dir, env: this.env });
+    this.started.push(started);
+    return started;
+  }
+
+  cli(...args: string[]) {
+    return this.start(...args).finished;
+  }
+
+  /** Runs one manifest to its end with `serve --once`. */
+  once(manifest: object, ...flags: string[]) {
+    return this.cli('serve', '--once', '--listen', '127.0.0.1:0', '-f', this.write('stack.json', manifest), ...flags);
+  }
+
+  async serve(manifest?: object) {
+    const started = this.start('serve', '--listen', '127.0.0.1:0', ...(manifest ? ['-f', this.write('stack.json', manifest)] : []));
+    const url = await until(() => /(http:\S+)\/metrics/.exec(started.seen.stdout)?.[1]);
+    return { ...started, url };
+  }
+
+  apply(manifest: object, ...flags: string[]) {
+    return this.cli('apply', '-f', this.write('applied.json', manifest), ...flags);
+  }
+
+  stack(name: string): Promise<any> {
+    return this.store.get(STACKS, { namespace: 'default', name });
+  }
+
+  run(name: string): Promise<any> {
+    return this.store.get(RUNS, { namespace: 'default', name });
+  }
+
+  async runNames(): Promise<string[]> {
+    return (await this.store.list(RUNS)).map(({ metadata }) => metadata.name);
+  }
+
+  reaches(name: string, reason: string) {
+    return until(async () => withReason(await this.stack(name), reason));
+  }
+
+  async state(name: string): Promise<any> {
+    const bytes = await new States(this.store).read({ namespace: 'default', name });
+    return bytes && JSON.parse(bytes.toString());
+  }
+
+  lockHolder(name: string) {
+    return new States(this.store).lockHolder({ namespace: 'default', name });
+  }
+
+  /** The process ids of the agents that are alive. */
+  agents(): number[] {
+    const root = join(this.dataDir, 'runners');
+    const records = (existsSync(root) ? readdirSync(root) : []).map((name) => this.read(`.terrapulse/runners/${name}/runner.json`));
+    return records.filter(Boolean).map((record) => JSON.parse(record).process?.pid).filter(isAgent);
+  }
+}

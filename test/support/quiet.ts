@@ -1,0 +1,3 @@
+const ignore = () => undefined;
+
+export const quiet = { logger: { debug: ignore, info: ignore, warn: ignore, error: ignore }, telemetry: ignore };

@@ -1,0 +1,37 @@
+import { expect } from 'vitest';
+
+export function stackManifest(name: string, spec: object, namespace?: string) {
+  return { apiVersion: 'terrapulse.dev/v1alpha1', kind: 'Stack', metadata: { name, namespace }, spec };
+}
+
+export function autoStack(name: string, mainTf: string, spec: object = {}) {
+  return stackManifest(name, { source: { inline: { 'main.tf': mainTf } }, approval: { mode: 'Auto' }, ...spec });
+}
+
+export const conditionOf = (object: any, type = 'Ready') => object?.status?.conditions?.find((c: any) => c.type === type);
+
+/** For `until`: throws, showing the message, unless the current spec has this reason. */
+export function withReason(stack: any, reason: string) {
+  const ready = conditionOf(stack);
+  expect(ready?.reason, ready?.message).toBe(reason);
+  expect(stack.status.observedGeneration).toBe(stack.metadata.generation);
+  return stack;
+}
+
+export const TRIVIAL = 'resource "terraform_data" "a" {}';
+
+/** An apply that makes `first`, and then stays in `held` until the file `gate` exists. Each start is a line in `gate`.starts. */
+export function gatedModule(gate: string): string {
+  return `
+    resource "terraform_data" "first" {}
+    resource "terraform_data" "held" {
+      depends_on = [terraform_data.first]
+      provisioner "local-exec" { command = "echo start >> ${gate}.starts; until [ -e ${gate} ]; do sleep 0.1; done; echo past the gate" }
+    }
+    resource "terraform_data" "last" { depends_on = [terraform_data.held] }`;
+}
+
+/** A plan that stays in reading `gate` for as long as that is a FIFO nobody writes to. */
+export function stuckPlanModule(gate: string): string {
+  return `output "x" { value = file("${gate}") }`;
+}

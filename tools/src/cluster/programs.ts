@@ -1,0 +1,53 @@
+import { createHash } from 'node:crypto';
+import { copyFile, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { cached, condaEnvironment } from '../conda';
+import { aptGet, ensurePrograms } from '../debian';
+import { capture, pathWith } from '../shell';
+
+export const SANDBOX_IMAGE = 'localhost/terrapulse/sandbox:1';
+
+export interface Programs {
+  PATH: string;
+  cniDir: string;
+  sandboxArchive: string;
+}
+
+/** kubectl and helm, which any cluster needs. */
+export async function installClients(): Promise<string> {
+  return join(await condaEnvironment('kubernetes-clients', ['kubernetes-client=1.34', 'kubernetes-helm']), 'bin');
+}
+
+export async function installPrograms(): Promise<Programs> {
+  const packages = ['kubernetes-server=1.34', 'kubernetes-node=1.34', 'etcd', 'runc', 'cni-plugins', 'coredns', 'tini'];
+  const prefix = await condaEnvironment('kubernetes', packages);
+  await ensurePrograms({ ip: 'iproute2', nft: 'nftables', iptables: 'iptables' });
+  // Unpacked and not installed, so that the machine gets no containerd service.
+  const debs = await cached('containerd', SANDBOX_IMAGE, async (dir) => {
+    await mkdir(dir, { recursive: true });
+    await aptGet(['download', 'containerd', 'busybox-static'], dir);
+    for (const deb of await readdir(dir)) await capture('dpkg', ['--extract', deb, 'root'], { cwd: dir });
+    await writeSandboxImage(dir);
+  });
+  return {
+    PATH: pathWith(await installClients(), join(prefix, 'bin'), join(debs, 'root/usr/bin')),
+    cniDir: join(prefix, 'lib/cni'),
+    sandboxArchive: join(debs, 'sandbox.tar'),
+  };
+}
+
+/** Every pod needs a process that only waits. Busybox acts as whatever it is named, so here it is `sleep`. */
+async function writeSandboxImage(cwd: string): Promise<void> {
+  await copyFile(join(cwd, 'root/bin/busybox'), join(cwd, 'sleep')).catch(() => copyFile(join(cwd, 'root/usr/bin/busybox'), join(cwd, 'sleep')));
+  await capture('tar', ['-cf', 'layer.tar', 'sleep'], { cwd });
+  const layer = createHash('sha256').update(await readFile(join(cwd, 'layer.tar'))).digest('hex');
+  const config = {
+    os: 'linux',
+    architecture: 'amd64',
+    config: { Entrypoint: ['/sleep', '365d'] },
+    rootfs: { type: 'layers', diff_ids: [`sha256:${layer}`] },
+  };
+  await writeFile(join(cwd, 'config.json'), JSON.stringify(config));
+  await writeFile(join(cwd, 'manifest.json'), JSON.stringify([{ Config: 'config.json', RepoTags: [SANDBOX_IMAGE], Layers: ['layer.tar'] }]));
+  await capture('tar', ['-cf', 'sandbox.tar', 'manifest.json', 'config.json', 'layer.tar'], { cwd });
+}

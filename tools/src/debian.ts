@@ -1,0 +1,27 @@
+import { capture, succeeds, which } from './shell';
+
+/** Why this machine cannot make namespaces and images by itself, if it cannot. */
+export function hostLimitation(): string | undefined {
+  if (process.platform !== 'linux') return `this is ${process.platform}, not Linux`;
+  if (process.getuid?.() !== 0) return 'it needs root, to make network and mount namespaces';
+  if (process.arch !== 'x64') return `conda-forge has no Kubernetes server or buildah package for ${process.arch}`;
+  return undefined;
+}
+
+let updated = false;
+
+export async function aptGet(args: string[], cwd?: string): Promise<void> {
+  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  // One unreachable third-party list is no reason to stop. What we need fails by name below.
+  if (!updated) await succeeds('apt-get', ['update', '-qq'], { env });
+  updated = true;
+  await capture('apt-get', ['-y', '-qq', ...args], { env, ...(cwd && { cwd }) });
+}
+
+/** Installs the Debian packages of those programs that are not on PATH. */
+export async function ensurePrograms(packageOf: Record<string, string>): Promise<void> {
+  const missing = Object.entries(packageOf).flatMap(([program, name]) => (which(program) ? [] : [name]));
+  if (missing.length === 0) return;
+  console.error(`Installing ${missing.join(', ')} with apt-get…`);
+  await aptGet(['install', '--no-install-recommends', ...missing]);
+}

@@ -1,0 +1,51 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { hostLimitation } from '../debian';
+import { capture, ROOT, succeeds, TaskError, VERSION } from '../shell';
+import { openBuildah } from './buildah';
+import { standInBases } from './stand-ins';
+
+export interface Image {
+  tag: string;
+  dockerfile: string;
+  archive: string;
+}
+
+export function image(name: string, folder: string): Image {
+  const archive = join(ROOT, 'dist/images', `${name}.tar`);
+  return { tag: `localhost/terrapulse/${name}:${VERSION}`, dockerfile: join(folder, 'Dockerfile'), archive };
+}
+
+/** Tagged as the chart's defaults. */
+export const PRODUCT_IMAGES = [image('control-plane', 'apps/control-plane'), image('agent', 'apps/agent')];
+
+/** With a Docker engine, on the published base images. Without one, with buildah, on bases that are made here. */
+export async function buildImages(images: Image[], buildArgs: string[] = []): Promise<void> {
+  const build = (await succeeds('docker', ['info'])) ? withDocker(buildArgs) : await withBuildah(buildArgs);
+  for (const target of images) {
+    console.error(`Building ${target.tag}…`);
+    await mkdir(dirname(target.archive), { recursive: true });
+    await rm(target.archive, { force: true });
+    await build(target);
+  }
+}
+
+const flagsFor = (buildArgs: string[]): string[] => buildArgs.flatMap((arg) => ['--build-arg', arg]);
+
+function withDocker(buildArgs: string[]): (target: Image) => Promise<void> {
+  return async ({ tag, dockerfile, archive }) => {
+    await capture('docker', ['build', '--file', dockerfile, '--tag', tag, ...flagsFor(buildArgs), '.']);
+    await capture('docker', ['save', '--output', archive, tag]);
+  };
+}
+
+async function withBuildah(buildArgs: string[]): Promise<(target: Image) => Promise<void>> {
+  const limitation = hostLimitation();
+  if (limitation) throw new TaskError(`No Docker engine answers, and images cannot be built without one here: ${limitation}.`);
+  const buildah = await openBuildah();
+  const flags = flagsFor([...(await standInBases(buildah)), ...buildArgs]);
+  return async ({ tag, dockerfile, archive }) => {
+    await buildah.build(tag, ['--file', dockerfile, ...flags, '.']);
+    await buildah.save(tag, archive);
+  };
+}

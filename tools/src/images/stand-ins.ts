@@ -1,0 +1,48 @@
+import { copyFile, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { condaEnvironment, findMicromamba } from '../conda';
+import { ensurePrograms } from '../debian';
+import { capture } from '../shell';
+import type { Buildah } from './buildah';
+
+const BASE = 'localhost/terrapulse/stand-in-debian:trixie';
+const NODE = 'localhost/terrapulse/stand-in-node:24';
+const MICROMAMBA = 'localhost/terrapulse/stand-in-micromamba:2';
+const CA_BUNDLE = '/etc/ssl/certs/ca-certificates.crt';
+
+/** Makes the Dockerfiles' base images from Debian and conda-forge, with no registry. Returns their build arguments. */
+export async function standInBases(buildah: Buildah): Promise<string[]> {
+  const ensure = async (tag: string, prepare: (context: string) => Promise<string[]>): Promise<void> => {
+    if (await buildah.has(tag)) return;
+    console.error(`Making the base image ${tag}…`);
+    const context = await mkdtemp(join(tmpdir(), 'terrapulse-base-'));
+    try {
+      await writeFile(join(context, 'Dockerfile'), (await prepare(context)).join('\n'));
+      await buildah.build(tag, [context]);
+    } finally {
+      await rm(context, { recursive: true, force: true });
+    }
+  };
+
+  await ensure(BASE, async (context) => {
+    await ensurePrograms({ mmdebstrap: 'mmdebstrap' });
+    const slim = ['doc', 'man', 'locale'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`);
+    await capture('mmdebstrap', ['--quiet', '--variant=minbase', ...slim, 'trixie', join(context, 'root.tar')]);
+    return ['FROM scratch', 'ADD root.tar /', 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin'];
+  });
+  await ensure(NODE, async (context) => {
+    const prefix = await condaEnvironment('node', ['nodejs=24']);
+    const parts = ['--exclude=node_modules', '--exclude=*.a', '--exclude=lib*san.so*', 'bin/node', 'lib'];
+    await capture('tar', ['-cf', join(context, 'node.tar'), '-C', prefix, ...parts]);
+    return [`FROM ${BASE}`, 'ADD node.tar /opt/node/', 'RUN ln -s /opt/node/bin/node /usr/local/bin/node'];
+  });
+  await ensure(MICROMAMBA, async (context) => {
+    await copyFile(findMicromamba() ?? 'micromamba', join(context, 'micromamba'));
+    // This machine's CAs, in case it reaches conda-forge through a proxy. No part of this stage is in a final image but the engines.
+    await copyFile(CA_BUNDLE, join(context, 'ca.crt'));
+    const env = `ENV MAMBA_ROOT_PREFIX=/opt/conda SSL_CERT_FILE=${CA_BUNDLE}`;
+    return [`FROM ${BASE}`, 'COPY micromamba /usr/local/bin/', `COPY ca.crt ${CA_BUNDLE}`, env];
+  });
+  return [`BASE_IMAGE=${BASE}`, `NODE_IMAGE=${NODE}`, `MICROMAMBA_IMAGE=${MICROMAMBA}`];
+}

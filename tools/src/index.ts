@@ -1,0 +1,3 @@
+export { CLI } from './bundle';
+export * from './engines';
+export { capture, ROOT, VERSION, which } from './shell';

@@ -1,0 +1,61 @@
+// The inside of the test cluster. `Cluster.up` starts it in new namespaces, and all that it starts ends with it.
+import { spawn } from 'node:child_process';
+import { openSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { daemons, NODE_IP } from '../cluster/configuration';
+import { capture, succeeds } from '../shell';
+
+const [dir = '', sandboxArchive = ''] = process.argv.slice(2);
+
+/** The kubelet writes these for the whole machine unless it finds them so. It is shown private copies. */
+const KUBELET_SYSCTLS = {
+  'vm/overcommit_memory': 1,
+  'vm/panic_on_oom': 0,
+  'kernel/panic': 10,
+  'kernel/panic_on_oops': 1,
+  'kernel/keys/root_maxkeys': 1_000_000,
+  'kernel/keys/root_maxbytes': 25_000_000,
+};
+
+async function isolate(): Promise<void> {
+  // `unshare` has made the mounts private. Shared again, they propagate within this namespace only.
+  for (const path of ['/run', '/var/lib', '/var/log']) await capture('mount', ['-t', 'tmpfs', 'tmpfs', path]);
+  await capture('mount', ['--make-rshared', '/']);
+  for (const [setting, value] of Object.entries(KUBELET_SYSCTLS)) {
+    const copy = join('/run', setting.replaceAll('/', '.'));
+    await writeFile(copy, `${value}\n`);
+    await capture('mount', ['--bind', copy, `/proc/sys/${setting}`]);
+  }
+  await writeFile('/proc/sys/kernel/hostname', 'node');
+  await writeFile('/proc/sys/net/ipv4/ip_forward', '1');
+  const network = ['link add uplink type veth peer name nowhere', `address add ${NODE_IP}/24 dev uplink`];
+  const up = ['lo', 'uplink', 'nowhere'].map((link) => `link set ${link} up`);
+  await capture('ip', ['-batch', '-'], { input: [...network, ...up, 'route add default dev uplink\n'].join('\n') });
+}
+
+function start(programs: ReturnType<typeof daemons>['first']): void {
+  for (const [program, flags] of Object.entries(programs)) {
+    const log = openSync(join(dir, `${program}.log`), 'a');
+    const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
+    spawn(program, args, { stdio: ['ignore', log, log] }).on('exit', (code, signal) => {
+      console.error(`${program} ended (${signal ?? code ?? 0}); see ${program}.log`);
+      process.exit(1);
+    });
+  }
+}
+
+async function until(program: string, ...args: string[]): Promise<void> {
+  while (!(await succeeds(program, args))) await delay(200);
+}
+
+await isolate();
+const { first, second } = daemons(dir);
+start(first);
+await until('ctr', '--address', join(dir, 'containerd.sock'), '--namespace', 'k8s.io', 'images', 'import', sandboxArchive);
+await until('kubectl', 'get', '--raw', '/readyz');
+start(second);
+await until('kubectl', 'wait', '--for=condition=Ready', 'node/node');
+await until('kubectl', 'get', 'serviceaccount', 'default');
+await writeFile(join(dir, 'ready'), '');

@@ -1,0 +1,53 @@
+// Writes every generated file. With --check it writes nothing, and fails if any is out of date.
+import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join, relative } from 'node:path';
+import { customResourceDefinition, kindDefinitions } from '@terrapulse/api';
+import { stringify } from 'yaml';
+import { apiReference, failuresReference } from '../generate/reference';
+import { capture, npmBin, pathWith, ROOT, TaskError } from '../shell';
+
+const PROTOCOL_DIR = 'libs/protocol/src/generated';
+const CRD_DIR = 'apps/control-plane/chart/generated';
+
+async function filesIn(dir: string): Promise<string[]> {
+  const entries = await readdir(dir, { recursive: true, withFileTypes: true }).catch(() => []);
+  return entries.filter((entry) => entry.isFile()).map((entry) => relative(dir, join(entry.parentPath, entry.name)));
+}
+
+async function generate(): Promise<Map<string, string>> {
+  const files = new Map([
+    ['docs/reference/api.md', apiReference()],
+    ['docs/failures.md', failuresReference()],
+  ]);
+  for (const kind of kindDefinitions()) {
+    const crd = stringify(customResourceDefinition(kind), { lineWidth: 0, version: '1.1', aliasDuplicateObjects: false });
+    files.set(`${CRD_DIR}/${kind.type.plural}.yaml`, `# Generated from libs/api by \`npm run generate\`.\n${crd}`);
+  }
+  const out = await mkdtemp(join(tmpdir(), 'terrapulse-proto-'));
+  const env = { ...process.env, PATH: pathWith(npmBin('')) };
+  await capture(npmBin('buf'), ['generate', 'proto', '--template', 'proto/buf.gen.yaml', '--output', out], { env });
+  for (const file of await filesIn(out)) files.set(`${PROTOCOL_DIR}/${file}`, await readFile(join(out, file), 'utf8'));
+  await rm(out, { recursive: true });
+  return files;
+}
+
+const wanted = await generate();
+const paths = new Set(wanted.keys());
+for (const dir of [PROTOCOL_DIR, CRD_DIR]) for (const file of await filesIn(join(ROOT, dir))) paths.add(`${dir}/${file}`);
+
+const stale: string[] = [];
+for (const path of paths) {
+  if ((await readFile(join(ROOT, path), 'utf8').catch(() => undefined)) !== wanted.get(path)) stale.push(path);
+}
+if (process.argv.includes('--check')) {
+  if (stale.length > 0) throw new TaskError(`These are out of date. Run \`npm run generate\`.\n${stale.join('\n')}`);
+  console.log(`All ${wanted.size} generated files are current.`);
+} else {
+  for (const path of stale) {
+    const content = wanted.get(path);
+    await mkdir(dirname(join(ROOT, path)), { recursive: true });
+    await (content === undefined ? rm(join(ROOT, path)) : writeFile(join(ROOT, path), content));
+    console.log(path);
+  }
+}
