@@ -16,7 +16,10 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 180_000,
     projects: [
-      { extends: true, test: { name: 'local', include: ['{apps,libs}/*/src/**/*.test.ts', 'test/local/**/*.test.ts'] } },
+      {
+        extends: true,
+        test: { name: 'local', include: ['{apps,libs}/*/src/**/*.test.ts', 'test/local/**/*.test.ts'] },
+      },
       {
         extends: true,
         test: {

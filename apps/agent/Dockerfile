@@ -9,7 +9,7 @@ ARG TOFU_VERSION=1.11.5
 ARG TERRAGRUNT_VERSION=1.0.6
 # Terraform 1.6 and later is under the Business Source License, so it is included only if you ask for it.
 ARG TERRAFORM_VERSION=
-# Without --no-deps, the terragrunt package would bring Terraform in. All three are single static programs.
+# Without --no-deps, the terragrunt package would bring Terraform in. Each is a single program.
 RUN micromamba create --yes --quiet --no-deps --prefix /engines --override-channels -c conda-forge \
       "opentofu=${TOFU_VERSION}" "terragrunt=${TERRAGRUNT_VERSION}" ${TERRAFORM_VERSION:+"terraform=${TERRAFORM_VERSION}"} \
     && micromamba clean --all --force-pkgs-dirs --yes --quiet

@@ -13,21 +13,34 @@ async function readAll(log: RunLog, from = 0): Promise<string> {
 }
 
 export function blobsContract(open: () => Promise<Subject>): void {
-  it.each(['secret', 'readable'] as const)('keeps %s blobs of any size, and leaves no chunk behind', async (visibility) => {
-    const { store, namespace } = await open();
-    const blobs = new Blobs(store);
-    const ref = { namespace, name: 'blob', visibility };
-    const objects = async () => (await store.list<any>(visibility === 'secret' ? SECRETS : CONFIG_MAPS, { namespace })).filter((o) => o.metadata.name.startsWith('blob')).length;
-    expect(await blobs.get(ref)).toBeUndefined();
-    const cases: [Buffer, number][] = [[randomBytes(3_500_000), 5], [randomBytes(1_000_001), 3], [randomBytes(1_000_000), 1], [Buffer.from('terrapulse-chunks/v1 x'), 2], [Buffer.alloc(0), 1], [randomBytes(2_000_000), 3]];
-    for (const [content, count] of cases) {
-      await blobs.put(ref, content);
-      expect((await blobs.get(ref))?.equals(content)).toBe(true);
-      expect(await objects()).toBe(count);
-    }
-    await blobs.delete(ref);
-    expect(await objects()).toBe(0);
-  });
+  it.each(['secret', 'readable'] as const)(
+    'keeps %s blobs of any size, and leaves no chunk behind',
+    async (visibility) => {
+      const { store, namespace } = await open();
+      const blobs = new Blobs(store);
+      const ref = { namespace, name: 'blob', visibility };
+      const objects = async () =>
+        (await store.list<any>(visibility === 'secret' ? SECRETS : CONFIG_MAPS, { namespace })).filter((o) =>
+          o.metadata.name.startsWith('blob'),
+        ).length;
+      expect(await blobs.get(ref)).toBeUndefined();
+      const cases: [Buffer, number][] = [
+        [randomBytes(3_500_000), 5],
+        [randomBytes(1_000_001), 3],
+        [randomBytes(1_000_000), 1],
+        [Buffer.from('terrapulse-chunks/v1 x'), 2],
+        [Buffer.alloc(0), 1],
+        [randomBytes(2_000_000), 3],
+      ];
+      for (const [content, count] of cases) {
+        await blobs.put(ref, content);
+        expect((await blobs.get(ref))?.equals(content)).toBe(true);
+        expect(await objects()).toBe(count);
+      }
+      await blobs.delete(ref);
+      expect(await objects()).toBe(0);
+    },
+  );
 
   it('refuses to read a blob that has lost a chunk', async () => {
     const { store, namespace } = await open();
@@ -39,7 +52,10 @@ export function blobsContract(open: () => Promise<Subject>): void {
 
   const newLog = async () => {
     const { store, namespace } = await open();
-    const log = new RunLog(store, await store.create(RUNS, { metadata: { namespace, name: 'r' }, spec: { stack: 's' } }));
+    const log = new RunLog(
+      store,
+      await store.create(RUNS, { metadata: { namespace, name: 'r' }, spec: { stack: 's' } }),
+    );
     return { log, stored: () => store.list(CONFIG_MAPS, { namespace, withLabel: 'terrapulse.dev/run' }) };
   };
 
@@ -55,8 +71,13 @@ export function blobsContract(open: () => Promise<Subject>): void {
   it('keeps the first and last 4 MiB of a long log, and marks the cut', async () => {
     const { log, stored } = await newLog();
     const whole = randomBytes(5 * MIB).toString('hex');
-    for (let offset = 0; offset < whole.length; offset += 700_000) await log.append(offset, Buffer.from(whole.slice(offset, offset + 700_000)));
-    const [head, cut, tail] = (await readAll(log)).split(/\n\[(\d+) bytes of this log were not kept\]\n/) as [string, string, string];
+    for (let offset = 0; offset < whole.length; offset += 700_000)
+      await log.append(offset, Buffer.from(whole.slice(offset, offset + 700_000)));
+    const [head, cut, tail] = (await readAll(log)).split(/\n\[(\d+) bytes of this log were not kept\]\n/) as [
+      string,
+      string,
+      string,
+    ];
     expect(head === whole.slice(0, 4 * MIB) && whole.endsWith(tail)).toBe(true);
     expect(tail.length).toBeGreaterThanOrEqual(4 * MIB);
     expect(head.length + Number(cut) + tail.length).toBe(whole.length);

@@ -14,20 +14,31 @@ export function launcherContract(open: () => Promise<Subject>): void {
     const connect = async () => {
       const launcher = subject.newLauncher();
       await launcher.advertise({ port: CLOSED_PORT, caPem: (await createAuthority()).certPem });
-      await launcher.watch(({ namespace, name }) => namespace === subject.namespace && woken.push(name), stopping.signal);
+      await launcher.watch(
+        ({ namespace, name }) => namespace === subject.namespace && woken.push(name),
+        stopping.signal,
+      );
       return launcher;
     };
     const launcher = await connect();
     const run = { namespace: subject.namespace, name: 'app-1' };
-    const request = { namespace: subject.namespace, name: 'app-1-x', run: run.name, stack: 'app', spec: {}, handshakeTimeoutMs };
+    const request = {
+      namespace: subject.namespace,
+      name: 'app-1-x',
+      run: run.name,
+      stack: 'app',
+      spec: {},
+      handshakeTimeoutMs,
+    };
     onTestFinished(async () => {
       await launcher.stop(request);
       stopping.abort();
     });
-    const inState = (check: (state: any) => unknown) => until(async () => {
-      const state: any = (await launcher.inspect(request))?.state;
-      return check(state ?? {}) && state;
-    });
+    const inState = (check: (state: any) => unknown) =>
+      until(async () => {
+        const state: any = (await launcher.inspect(request))?.state;
+        return check(state ?? {}) && state;
+      });
     return { subject, launcher, connect, run, request, woken, inState };
   };
 
@@ -53,7 +64,10 @@ export function launcherContract(open: () => Promise<Subject>): void {
   it('says why an agent cannot connect while it is still trying', async () => {
     const { launcher, request, inState } = await setUp(120_000);
     await launcher.start(request);
-    expect(await inState(({ problem }) => problem)).toMatchObject({ phase: 'running', problem: { reason: 'ConnectionRefused', stage: 'connect' } });
+    expect(await inState(({ problem }) => problem)).toMatchObject({
+      phase: 'running',
+      problem: { reason: 'ConnectionRefused', stage: 'connect' },
+    });
   });
 
   it('reports an exit, with what the agent found', async () => {

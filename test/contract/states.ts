@@ -9,8 +9,17 @@ export function statesContract(open: () => Promise<Subject>): void {
   const setUp = async () => {
     const { store, namespace } = await open();
     const run = (name: string) => store.create(RUNS, { metadata: { namespace, name }, spec: { stack: 'app' } });
-    const content = async (name: string) => gunzipSync(Buffer.from((await store.get(SECRETS, { namespace, name }))!.data!['tfstate']!, 'base64')).toString();
-    return { store, namespace, content, states: new States(store), stack: { namespace, name: 'app' }, a: await run('app-1'), b: await run('app-2') };
+    const content = async (name: string) =>
+      gunzipSync(Buffer.from((await store.get(SECRETS, { namespace, name }))!.data!['tfstate']!, 'base64')).toString();
+    return {
+      store,
+      namespace,
+      content,
+      states: new States(store),
+      stack: { namespace, name: 'app' },
+      a: await run('app-1'),
+      b: await run('app-2'),
+    };
   };
 
   it("stores the engine's bytes unchanged, as the kubernetes backend does", async () => {
@@ -21,7 +30,12 @@ export function statesContract(open: () => Promise<Subject>): void {
     await states.write(a, Buffer.from(state));
     expect([(await states.read(stack))?.toString(), await content('tfstate-default-app')]).toEqual([state, state]);
     const { metadata } = (await store.get(SECRETS, { namespace, name: 'tfstate-default-app' }))!;
-    expect(metadata.labels).toEqual({ tfstate: 'true', tfstateSecretSuffix: 'app', tfstateWorkspace: 'default', 'app.kubernetes.io/managed-by': 'terraform' });
+    expect(metadata.labels).toEqual({
+      tfstate: 'true',
+      tfstateSecretSuffix: 'app',
+      tfstateWorkspace: 'default',
+      'app.kubernetes.io/managed-by': 'terraform',
+    });
     expect(metadata.ownerReferences).toBeUndefined();
   });
 
@@ -46,7 +60,10 @@ export function statesContract(open: () => Promise<Subject>): void {
 
   it('never reads a damaged state as no state', async () => {
     const { store, namespace, states, stack } = await setUp();
-    await store.create(SECRETS, { metadata: { namespace, name: 'tfstate-default-app' }, data: { tfstate: btoa('torn') } });
+    await store.create(SECRETS, {
+      metadata: { namespace, name: 'tfstate-default-app' },
+      data: { tfstate: btoa('torn') },
+    });
     await expect(states.read(stack)).rejects.toThrow('cannot be unpacked');
   });
 }

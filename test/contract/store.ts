@@ -4,7 +4,13 @@ import { expect, it, onTestFinished } from 'vitest';
 import { until } from '../support/wait';
 import type { Subject } from './subject';
 
-const status = { phase: 'Queued' as const, stage: 'admit' as const, message: 'm', startedAt: '2026-01-01T00:00:00.000Z', timeline: [] };
+const status = {
+  phase: 'Queued' as const,
+  stage: 'admit' as const,
+  message: 'm',
+  startedAt: '2026-01-01T00:00:00.000Z',
+  timeline: [],
+};
 
 export function storeContract(open: () => Promise<Subject>): void {
   it('reads back what was created, and tells an absent object from an error', async () => {
@@ -20,8 +26,15 @@ export function storeContract(open: () => Promise<Subject>): void {
   it('lets exactly one of several racing updates win', async () => {
     const { store, namespace } = await open();
     const base = await store.create(CONFIG_MAPS, { metadata: { namespace, name: 'a' } });
-    const results = await Promise.allSettled(['1', '2', '3', '4'].map((n) => store.update(CONFIG_MAPS, { ...base, data: { n } })));
-    expect(results.map((result: any) => result.reason?.code ?? 'won').sort()).toEqual(['Conflict', 'Conflict', 'Conflict', 'won']);
+    const results = await Promise.allSettled(
+      ['1', '2', '3', '4'].map((n) => store.update(CONFIG_MAPS, { ...base, data: { n } })),
+    );
+    expect(results.map((result: any) => result.reason?.code ?? 'won').sort()).toEqual([
+      'Conflict',
+      'Conflict',
+      'Conflict',
+      'won',
+    ]);
   });
 
   it('writes spec and status apart, and counts generations of the spec alone', async () => {
@@ -31,9 +44,16 @@ export function storeContract(open: () => Promise<Subject>): void {
     const approval = { planId: 'p', approver: 'me' };
     const withStatus = await store.updateStatus(RUNS, { ...created, spec: { stack: 's', approval }, status });
     expect([withStatus.spec, withStatus.status, withStatus.metadata.generation]).toEqual([{ stack: 's' }, status, 1]);
-    const labelled = await store.update(RUNS, { ...withStatus, metadata: { ...withStatus.metadata, labels: { a: 'b' } } });
+    const labelled = await store.update(RUNS, {
+      ...withStatus,
+      metadata: { ...withStatus.metadata, labels: { a: 'b' } },
+    });
     expect(labelled.metadata.generation).toBe(1);
-    const withSpec = await store.update(RUNS, { ...labelled, spec: { stack: 's', approval }, status: { ...status, message: 'no' } });
+    const withSpec = await store.update(RUNS, {
+      ...labelled,
+      spec: { stack: 's', approval },
+      status: { ...status, message: 'no' },
+    });
     expect([withSpec.spec.approval, withSpec.status, withSpec.metadata.generation]).toEqual([approval, status, 2]);
     await expect(store.updateStatus(RUNS, withStatus)).rejects.toMatchObject({ code: 'Conflict' });
   });
@@ -83,7 +103,12 @@ export function storeContract(open: () => Promise<Subject>): void {
       const names = event.objects?.map((o: any) => o.metadata.name) ?? (event.object?.metadata ?? event.ref).name;
       seen.push(`${event.type} ${names}`);
     };
-    const watching = store.watch(RUNS, { namespace, signal: stopping.signal, onEvent, onError: (error) => seen.push(String(error)) });
+    const watching = store.watch(RUNS, {
+      namespace,
+      signal: stopping.signal,
+      onEvent,
+      onError: (error) => seen.push(String(error)),
+    });
     await until(() => seen.length === 1);
     const created = await run('after');
     await store.updateStatus(RUNS, { ...created, status });

@@ -5,31 +5,46 @@ import { Machine } from '../support/machine';
 import { conditionOf, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
-const manual = (mainTf: string, spec = {}) => stackManifest('app', { source: { inline: { 'main.tf': mainTf } }, ...spec });
-const withVariable = (v: string) => manual('variable "v" {}\nresource "terraform_data" "a" { input = var.v }', { vars: { v } });
+const manual = (mainTf: string, spec = {}) =>
+  stackManifest('app', { source: { inline: { 'main.tf': mainTf } }, ...spec });
+const withVariable = (v: string) =>
+  manual('variable "v" {}\nresource "terraform_data" "a" { input = var.v }', { vars: { v } });
 
-it.each(['tofu', 'terraform'])('holds a plan with no runner and no lock, and applies that very plan in another agent (%s)', async (name) => {
-  const machine = new Machine();
-  // A second plan would have another time in it, and `path.cwd` must not move between the two agents.
-  const module = 'resource "random_pet" "p" { keepers = { at = plantimestamp(), dir = path.cwd } }\noutput "at" { value = random_pet.p.keepers.at }';
-  const stack = manual(module, { engine: { name } });
-  expect((await machine.once(stack)).code).toBe(2);
-  const { pendingPlan } = (await machine.stack('app')).status;
-  expect([machine.agents(), await machine.lockHolder('app'), await machine.state('app')]).toEqual([[], undefined, undefined]);
-  const plan = (await machine.cli('plan', 'app')).stdout;
-  expect(plan).toMatch(new RegExp(`random_pet.p will be created[^]*${pendingPlan.id}.*1 to create`));
+it.each(['tofu', 'terraform'])(
+  'holds a plan with no runner and no lock, and applies that very plan in another agent (%s)',
+  async (name) => {
+    const machine = new Machine();
+    // A second plan would have another time in it, and `path.cwd` must not move between the two agents.
+    const module =
+      'resource "random_pet" "p" { keepers = { at = plantimestamp(), dir = path.cwd } }\noutput "at" { value = random_pet.p.keepers.at }';
+    const stack = manual(module, { engine: { name } });
+    expect((await machine.once(stack)).code).toBe(2);
+    const { pendingPlan } = (await machine.stack('app')).status;
+    expect([machine.agents(), await machine.lockHolder('app'), await machine.state('app')]).toEqual([
+      [],
+      undefined,
+      undefined,
+    ]);
+    const plan = (await machine.cli('plan', 'app')).stdout;
+    expect(plan).toMatch(new RegExp(`random_pet.p will be created[^]*${pendingPlan.id}.*1 to create`));
 
-  const wrong = await machine.cli('approve', 'app', '--plan', 'plan-0000000000');
-  expect([wrong.code, wrong.stderr]).toEqual([1, expect.stringContaining(`is ${pendingPlan.id}, not plan-0000000000`)]);
-  expect((await machine.cli('approve', 'app', '--plan', pendingPlan.id)).code).toBe(0);
-  expect((await machine.once(stack)).code).toBe(0);
+    const wrong = await machine.cli('approve', 'app', '--plan', 'plan-0000000000');
+    expect([wrong.code, wrong.stderr]).toEqual([
+      1,
+      expect.stringContaining(`is ${pendingPlan.id}, not plan-0000000000`),
+    ]);
+    expect((await machine.cli('approve', 'app', '--plan', pendingPlan.id)).code).toBe(0);
+    expect((await machine.once(stack)).code).toBe(0);
 
-  expect(await machine.runNames()).toEqual(['app-1']);
-  expect((await machine.run('app-1')).status.approver).toBe('tester');
-  expect(plan).toContain((await machine.state('app')).outputs.at.value);
-  expect((await machine.cli('logs', 'app')).stdout.match(/^\$ .*/gm)).toEqual(['init', 'plan', 'init', 'apply'].map((step) => `$ ${name} ${step}`));
-  expect((await machine.cli('approve', 'app')).stderr).toContain('No plan is waiting');
-});
+    expect(await machine.runNames()).toEqual(['app-1']);
+    expect((await machine.run('app-1')).status.approver).toBe('tester');
+    expect(plan).toContain((await machine.state('app')).outputs.at.value);
+    expect((await machine.cli('logs', 'app')).stdout.match(/^\$ .*/gm)).toEqual(
+      ['init', 'plan', 'init', 'apply'].map((step) => `$ ${name} ${step}`),
+    );
+    expect((await machine.cli('approve', 'app')).stderr).toContain('No plan is waiting');
+  },
+);
 
 it('replaces a waiting plan when an input changes, so that the old id approves nothing', async () => {
   const machine = new Machine();
@@ -80,7 +95,10 @@ it('executes no Run that its Stack did not ask for', async () => {
   await machine.reaches('app', 'AwaitingApproval');
   await machine.store.create(RUNS, { metadata: { namespace: 'default', name: 'mine' }, spec: { stack: 'app' } });
   const { failure } = await until(async () => (await machine.run('mine')).status);
-  expect(failure).toMatchObject({ reason: 'InvalidSpec', message: expect.stringContaining('did not ask for this Run') });
+  expect(failure).toMatchObject({
+    reason: 'InvalidSpec',
+    message: expect.stringContaining('did not ask for this Run'),
+  });
   expect((await machine.run('app-1')).status.phase).toBe('AwaitingApproval');
 });
 

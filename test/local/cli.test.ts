@@ -11,19 +11,40 @@ import { until } from '../support/wait';
 describe('the quickstart', () => {
   it('is applied, prints plain progress and outputs, and keeps serving metrics and probes', async () => {
     const machine = new Machine();
-    const { seen, child, finished } = machine.start('serve', '-f', join(ROOT, 'docs/examples/quickstart'), '--listen', '127.0.0.1:0');
+    const { seen, child, finished } = machine.start(
+      'serve',
+      '-f',
+      join(ROOT, 'docs/examples/quickstart'),
+      '--listen',
+      '127.0.0.1:0',
+    );
     await until(() => seen.stdout.includes('Watching for changes'));
     expect(seen.stdout).toMatch(/3 to create[^]*terraform_data\.greeting: created[^]*greeting = "Hello, world!"/);
     expect(seen.stdout).not.toContain('\x1b');
 
     const url = /(http:\S+)\/metrics/.exec(seen.stdout)![1];
     const metrics = await (await fetch(`${url}/metrics`)).text();
-    for (const line of ['runs_total{outcome="Succeeded",reason="None"} 1', 'handshakes_total{result="welcomed"} 1', 'handshakes_total{result="tls_failed"} 0', 'stacks{ready="True",reason="Succeeded"} 1']) {
+    for (const line of [
+      'runs_total{outcome="Succeeded",reason="None"} 1',
+      'handshakes_total{result="welcomed"} 1',
+      'handshakes_total{result="tls_failed"} 0',
+      'stacks{ready="True",reason="Succeeded"} 1',
+    ]) {
       expect(metrics).toContain(`terrapulse_${line}`);
     }
-    expect(metrics.split('\n').filter((line) => !/^(#|terrapulse_|$)/.test(line) || line.includes('quickstart'))).toEqual([]);
-    expect(await Promise.all(['healthz', 'readyz', 'nope'].map(async (path) => (await fetch(`${url}/${path}`)).status))).toEqual([200, 200, 404]);
-    expect(machine.read('.terrapulse/serve.log').trim().split('\n').map((line) => JSON.parse(line).reason)).toContain('Succeeded');
+    expect(
+      metrics.split('\n').filter((line) => !/^(#|terrapulse_|$)/.test(line) || line.includes('quickstart')),
+    ).toEqual([]);
+    expect(
+      await Promise.all(['healthz', 'readyz', 'nope'].map(async (path) => (await fetch(`${url}/${path}`)).status)),
+    ).toEqual([200, 200, 404]);
+    expect(
+      machine
+        .read('.terrapulse/serve.log')
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line).reason),
+    ).toContain('Succeeded');
 
     expect((await machine.cli('serve')).stderr).toContain('Another `terrapulse serve` is using');
     child.kill('SIGINT');
@@ -33,36 +54,56 @@ describe('the quickstart', () => {
   it('says what to install when there is neither an engine nor micromamba', async () => {
     const machine = new Machine();
     const env = { PATH: dirname(machine.write('bin/empty', '')), HOME: machine.dir };
-    const { code, stderr } = await launch(process.execPath, [join(ROOT, 'tools/run.mjs'), 'start', '--once'], { env }).finished;
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/OpenTofu +https[^]*Terraform +https[^]*micromamba +https/)]);
+    const { code, stderr } = await launch(process.execPath, [join(ROOT, 'tools/run.mjs'), 'start', '--once'], { env })
+      .finished;
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringMatching(/OpenTofu +https[^]*Terraform +https[^]*micromamba +https/),
+    ]);
   });
 });
 
-it.skipIf(process.platform !== 'linux' || !which('script'))('shows live progress on a terminal, and asks before it applies', async () => {
-  const machine = new Machine();
-  machine.write('infra/main.tf', TRIVIAL);
-  const command = `stty cols 100 rows 30; ${process.execPath} ${CLI} serve -f infra --once`;
-  const { child, seen, finished } = launch('script', ['-qec', command, '/dev/null'], { cwd: machine.dir, env: { ...machine.env, TERM: 'xterm' } });
-  await until(() => /will be created[^]*Apply plan-\w+ to Stack default\/infra\? \[y\/N\]/.test(seen.stdout));
-  expect(await machine.state('infra')).toBeUndefined();
-  child.stdin.write('y\n');
-  expect((await finished).code).toBe(0);
-  expect(seen.stdout).toMatch(/[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]/);
-  expect((await machine.state('infra')).resources).toHaveLength(1);
-});
+it.skipIf(process.platform !== 'linux' || !which('script'))(
+  'shows live progress on a terminal, and asks before it applies',
+  async () => {
+    const machine = new Machine();
+    machine.write('infra/main.tf', TRIVIAL);
+    const command = `stty cols 100 rows 30; ${process.execPath} ${CLI} serve -f infra --once`;
+    const { child, seen, finished } = launch('script', ['-qec', command, '/dev/null'], {
+      cwd: machine.dir,
+      env: { ...machine.env, TERM: 'xterm' },
+    });
+    await until(() => /will be created[^]*Apply plan-\w+ to Stack default\/infra\? \[y\/N\]/.test(seen.stdout));
+    expect(await machine.state('infra')).toBeUndefined();
+    child.stdin.write('y\n');
+    expect((await finished).code).toBe(0);
+    expect(seen.stdout).toMatch(/[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]/);
+    expect((await machine.state('infra')).resources).toHaveLength(1);
+  },
+);
 
 it('lists, prints and watches objects, and applies what it printed', async () => {
   const machine = new Machine();
-  await machine.once({ kind: 'List', items: [autoStack('app', TRIVIAL), { ...autoStack('db', TRIVIAL), metadata: { name: 'db', namespace: 'team' } }] });
-  expect((await machine.cli('get', 'stacks')).stdout).toMatch(/^NAME +READY +REASON +RUN +AGE +MESSAGE\napp +True +Succeeded +app-1 .*\n$/);
+  await machine.once({
+    kind: 'List',
+    items: [autoStack('app', TRIVIAL), { ...autoStack('db', TRIVIAL), metadata: { name: 'db', namespace: 'team' } }],
+  });
+  expect((await machine.cli('get', 'stacks')).stdout).toMatch(
+    /^NAME +READY +REASON +RUN +AGE +MESSAGE\napp +True +Succeeded +app-1 .*\n$/,
+  );
   expect((await machine.cli('get', 'runs', '-A')).stdout).toMatch(/\nteam +db-1 +db +Succeeded +Created/);
-  expect(JSON.parse((await machine.cli('get', 'stacks', '-n', 'team', '-o', 'json')).stdout)).toMatchObject({ kind: 'List', items: [{ metadata: { name: 'db' } }] });
+  expect(JSON.parse((await machine.cli('get', 'stacks', '-n', 'team', '-o', 'json')).stdout)).toMatchObject({
+    kind: 'List',
+    items: [{ metadata: { name: 'db' } }],
+  });
   const yaml = (await machine.cli('get', 'stack', 'app', '-o', 'yaml')).stdout;
   expect(parse(yaml)).toEqual(await machine.stack('app'));
 
   const watch = machine.start('get', 'stacks', '-w');
   await until(() => watch.seen.stdout.includes('app'));
-  expect((await machine.cli('apply', '-f', machine.write('again.yaml', yaml))).stdout).toContain('Stack default/app unchanged');
+  expect((await machine.cli('apply', '-f', machine.write('again.yaml', yaml))).stdout).toContain(
+    'Stack default/app unchanged',
+  );
   await machine.apply(autoStack('third', TRIVIAL));
   await until(() => watch.seen.stdout.includes('third'));
 });
@@ -76,7 +117,9 @@ it('names the cause of each mistake', async () => {
   };
   expect(await mistake('get', 'stacks')).toContain('holds no Terrapulse data, and there is no kubeconfig');
   const items = [autoStack('good', TRIVIAL), stackManifest('bad', { source: { inline: {} }, aproval: {} })];
-  expect(await mistake('apply', '-f', machine.write('two.json', { kind: 'List', items }))).toMatch(/Nothing was applied.*\n.*two\.json:1: spec\.aproval: is not a field; did you mean "approval"/);
+  expect(await mistake('apply', '-f', machine.write('two.json', { kind: 'List', items }))).toMatch(
+    /Nothing was applied.*\n.*two\.json:1: spec\.aproval: is not a field; did you mean "approval"/,
+  );
   expect(await machine.stack('good')).toBeUndefined();
   await machine.apply(autoStack('good', TRIVIAL));
   expect(await mistake('apply', '-f', 'nope.yaml')).toContain('nope.yaml: no such file or folder');
@@ -90,16 +133,30 @@ it('names the cause of each mistake', async () => {
 
 it("keeps a module's terminal escapes out of what it prints", async () => {
   const machine = new Machine();
-  const { stdout } = await machine.once(autoStack('app', `resource "terraform_data" "a" {\n provisioner "local-exec" { command = "printf '\\\\033[2Jwiped\\\\007'; false" }\n}`));
-  for (const text of [stdout, (await machine.cli('logs', 'app')).stdout]) expect([text.includes('wiped'), /\p{Cc}/u.test(text.replaceAll('\n', ''))]).toEqual([true, false]);
+  const { stdout } = await machine.once(
+    autoStack(
+      'app',
+      `resource "terraform_data" "a" {\n provisioner "local-exec" { command = "printf '\\\\033[2Jwiped\\\\007'; false" }\n}`,
+    ),
+  );
+  for (const text of [stdout, (await machine.cli('logs', 'app')).stdout])
+    expect([text.includes('wiped'), /\p{Cc}/u.test(text.replaceAll('\n', ''))]).toEqual([true, false]);
 });
 
 it('keeps the outputs Secret right, and never overwrites one that it did not make', async () => {
   const machine = new Machine();
-  const stack = (name: string) => autoStack('app', 'output "text" { value = "é" }\noutput "list" { value = [1, "b"] }', { outputs: { secret: { name } } });
+  const stack = (name: string) =>
+    autoStack('app', 'output "text" { value = "é" }\noutput "list" { value = [1, "b"] }', {
+      outputs: { secret: { name } },
+    });
   const data = async (name: string) => {
     const secret = await machine.store.get(SECRETS, { namespace: 'default', name });
-    return secret && Object.fromEntries(Object.entries(secret.data ?? {}).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]));
+    return (
+      secret &&
+      Object.fromEntries(
+        Object.entries(secret.data ?? {}).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]),
+      )
+    );
   };
   const expected = { text: 'é', list: '[1,"b"]', list__type: '["tuple",["number","string"]]' };
   await machine.serve(stack('out'));
@@ -109,14 +166,24 @@ it('keeps the outputs Secret right, and never overwrites one that it did not mak
   await machine.store.delete(SECRETS, { namespace: 'default', name: 'out' });
   expect(await until(() => data('out'))).toEqual(expected);
   await machine.apply(stack('renamed'), '--wait');
-  expect([await data('out'), await data('renamed'), await machine.runNames()]).toEqual([undefined, expected, ['app-1']]);
+  expect([await data('out'), await data('renamed'), await machine.runNames()]).toEqual([
+    undefined,
+    expected,
+    ['app-1'],
+  ]);
 
   const state = await machine.state('app');
   const { code, stdout } = await machine.apply(stack('tfstate-default-app'), '--wait');
-  expect([code, stdout, await machine.state('app')]).toEqual([1, expect.stringContaining('was not made by this Stack'), state]);
+  expect([code, stdout, await machine.state('app')]).toEqual([
+    1,
+    expect.stringContaining('was not made by this Stack'),
+    state,
+  ]);
 });
 
 it('refuses pod settings on the local platform, where they would do nothing', async () => {
-  const { code, stdout } = await new Machine().once(autoStack('app', TRIVIAL, { runner: { serviceAccountName: 'deployer' } }));
+  const { code, stdout } = await new Machine().once(
+    autoStack('app', TRIVIAL, { runner: { serviceAccountName: 'deployer' } }),
+  );
   expect([code, stdout]).toEqual([1, expect.stringMatching(/InvalidSpec.*spec\.runner/)]);
 });

@@ -58,18 +58,23 @@ it('lets an apply finish before it plans newer inputs', async () => {
   expect([(await machine.run('app-1')).status.phase, machine.read('gate.starts')]).toEqual(['Succeeded', 'start\n']);
 });
 
-it.each(['tofu', 'terraform'])('saves the state and frees the lock when an applying agent is told to stop (%s)', async (name) => {
-  const { machine, agent } = await midApply({ engine: { name } });
-  process.kill(agent, 'SIGTERM');
-  const { failure } = (await machine.reaches('app', 'RunnerLost')).status;
-  expect(failure.evidence).toContain('Applied: terraform_data.first');
-  expect(names(await machine.state('app'))).toContain('first');
-  await until(async () => (await machine.lockHolder('app'))?.id !== (await machine.run('app-1')).metadata.uid);
-});
+it.each(['tofu', 'terraform'])(
+  'saves the state and frees the lock when an applying agent is told to stop (%s)',
+  async (name) => {
+    const { machine, agent } = await midApply({ engine: { name } });
+    process.kill(agent, 'SIGTERM');
+    const { failure } = (await machine.reaches('app', 'RunnerLost')).status;
+    expect(failure.evidence).toContain('Applied: terraform_data.first');
+    expect(names(await machine.state('app'))).toContain('first');
+    await until(async () => (await machine.lockHolder('app'))?.id !== (await machine.run('app-1')).metadata.uid);
+  },
+);
 
 it('interrupts an apply at its deadline, with its state saved', async () => {
   const machine = new Machine();
-  const { code, stdout } = await machine.once(autoStack('app', gatedModule(join(machine.dir, 'gate')), { timeouts: { apply: '5s' } }));
+  const { code, stdout } = await machine.once(
+    autoStack('app', gatedModule(join(machine.dir, 'gate')), { timeouts: { apply: '5s' } }),
+  );
   expect([code, stdout]).toEqual([1, expect.stringMatching(/StageTimeout \(apply\).*timeouts\.apply/)]);
   expect([names(await machine.state('app')), await machine.lockHolder('app')]).toEqual([['first', 'held'], undefined]);
 });
@@ -84,7 +89,10 @@ it('says what is in doubt when an applying agent is killed, and lets only a pers
   await server.finished;
 
   const next = await machine.once(stack, '--yes');
-  expect([next.code, next.stdout]).toEqual([2, expect.stringMatching(/Its folder is kept as[^]*a person must approve it/)]);
+  expect([next.code, next.stdout]).toEqual([
+    2,
+    expect.stringMatching(/Its folder is kept as[^]*a person must approve it/),
+  ]);
   expect(machine.read('gate.starts')).toBe('start\n');
 });
 
@@ -92,7 +100,10 @@ it('waits for a frozen agent in an apply, which keeps its lock, and carries on w
   const { machine, agent, open } = await midApply({ timeouts: { heartbeat: '3s' } });
   process.kill(agent, 'SIGSTOP');
   await machine.reaches('app', 'HeartbeatLost');
-  expect([(await machine.run('app-1')).status.phase, (await machine.lockHolder('app'))?.who]).toEqual(['Applying', 'terrapulse Run default/app-1']);
+  expect([(await machine.run('app-1')).status.phase, (await machine.lockHolder('app'))?.who]).toEqual([
+    'Applying',
+    'terrapulse Run default/app-1',
+  ]);
   open();
   process.kill(agent, 'SIGCONT');
   await machine.reaches('app', 'Succeeded');
@@ -110,7 +121,10 @@ it('replaces a frozen agent in a plan', async () => {
 
 it('ends a plan at its deadline', async () => {
   const { machine, open } = await midPlan({ timeouts: { plan: '4s' } });
-  expect((await machine.reaches('app', 'StageTimeout')).status.failure).toMatchObject({ stage: 'plan', message: expect.stringContaining('timeouts.plan') });
+  expect((await machine.reaches('app', 'StageTimeout')).status.failure).toMatchObject({
+    stage: 'plan',
+    message: expect.stringContaining('timeouts.plan'),
+  });
   open();
   await machine.reaches('app', 'Succeeded');
 });

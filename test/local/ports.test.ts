@@ -15,6 +15,7 @@ portsContract(async () => {
     namespace: 'team',
     otherNamespace: 'other',
     newLauncher: () => new ProcessLauncher({ dataDir, agentScript: join(ROOT, 'dist/apps/agent/main.js'), env: {} }),
-    tokenOf: async ({ namespace, name }) => readFileSync(join(dataDir.runners, `${namespace}_${name}`, 'token'), 'utf8'),
+    tokenOf: async ({ namespace, name }) =>
+      readFileSync(join(dataDir.runners, `${namespace}_${name}`, 'token'), 'utf8'),
   };
 });

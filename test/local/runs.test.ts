@@ -29,14 +29,21 @@ describe.each([
     expect(first.code, first.stdout).toBe(0);
     expect(first.stdout).toMatch(/random_string\.name: created after/);
     expect(first.stdout).toMatch(/name = ".+"/);
-    expect((await machine.run('app-1')).status).toMatchObject({ phase: 'Succeeded', engine: { name, version }, plan: { changes: { create: 1 } } });
+    expect((await machine.run('app-1')).status).toMatchObject({
+      phase: 'Succeeded',
+      engine: { name, version },
+      plan: { changes: { create: 1 } },
+    });
 
     expect((await machine.once(stack(5))).code).toBe(0);
     expect([await machine.runNames(), machine.read('applies')]).toEqual([['app-1'], '5\n']);
 
     expect((await machine.once(stack(9))).code).toBe(0);
     expect(machine.read('applies')).toBe('5\n9\n');
-    expect((await machine.run('app-2')).status).toMatchObject({ trigger: 'InputsChanged', plan: { changes: { replace: 1 } } });
+    expect((await machine.run('app-2')).status).toMatchObject({
+      trigger: 'InputsChanged',
+      plan: { changes: { replace: 1 } },
+    });
     expect((await machine.state('app')).outputs.name.value).toHaveLength(9);
     expect([machine.agents(), await machine.lockHolder('app')]).toEqual([[], undefined]);
     const secrets = (await machine.store.list(SECRETS, { namespace: 'default' })).map(({ metadata }) => metadata.name);
@@ -44,16 +51,32 @@ describe.each([
   });
 
   it.each([
-    { fault: 'a syntax error', reason: 'InitFailed', text: '\n\nresource "terraform_data" "a" {\n  input = = 1\n}', line: 4 },
-    { fault: 'an unknown argument', reason: 'PlanFailed', text: '\nresource "terraform_data" "a" {\n  colour = 1\n}', line: 3 },
+    {
+      fault: 'a syntax error',
+      reason: 'InitFailed',
+      text: '\n\nresource "terraform_data" "a" {\n  input = = 1\n}',
+      line: 4,
+    },
+    {
+      fault: 'an unknown argument',
+      reason: 'PlanFailed',
+      text: '\nresource "terraform_data" "a" {\n  colour = 1\n}',
+      line: 3,
+    },
   ])('fails on $fault with its file and line, and stalls', async ({ reason, text, line }) => {
     const machine = newMachine();
     const inline = { 'envs/prod/main.tf': 'module "m" { source = "../../modules/m" }', 'modules/m/broken.tf': text };
-    const { code, stdout } = await machine.once(stackManifest('app', { engine, source: { inline }, path: 'envs/prod' }));
+    const { code, stdout } = await machine.once(
+      stackManifest('app', { engine, source: { inline }, path: 'envs/prod' }),
+    );
     expect(code).toBe(1);
     expect(stdout).toContain(`modules/m/broken.tf:${line}: `);
     const stack = await machine.stack('app');
-    expect(stack.status.failure).toMatchObject({ reason, terminal: true, message: expect.stringMatching(`^modules/m/broken.tf:${line}: `) });
+    expect(stack.status.failure).toMatchObject({
+      reason,
+      terminal: true,
+      message: expect.stringMatching(`^modules/m/broken.tf:${line}: `),
+    });
     expect([conditionOf(stack).status, conditionOf(stack, 'Stalled').status]).toEqual(['False', 'True']);
     expect((await machine.cli('logs', 'app')).stdout).toContain('broken.tf');
   });
@@ -63,9 +86,17 @@ describe.each([
     const module = gatedModule('unused').replace(/command = ".*"/, 'command = "exit 3"');
     expect((await machine.once(autoStack('app', module, { engine }))).code).toBe(1);
     const { failure } = (await machine.stack('app')).status;
-    expect(failure).toMatchObject({ reason: 'ApplyFailed', stage: 'apply', message: expect.stringContaining('exit status 3') });
+    expect(failure).toMatchObject({
+      reason: 'ApplyFailed',
+      stage: 'apply',
+      message: expect.stringContaining('exit status 3'),
+    });
     expect(failure.evidence).toEqual(
-      expect.arrayContaining(['Applied: terraform_data.first', 'Tainted, to be replaced: terraform_data.held', 'Never started: terraform_data.last']),
+      expect.arrayContaining([
+        'Applied: terraform_data.first',
+        'Tainted, to be replaced: terraform_data.held',
+        'Never started: terraform_data.last',
+      ]),
     );
     expect((await machine.state('app')).resources.map((r: any) => r.name)).toEqual(['first', 'held']);
     expect(await machine.lockHolder('app')).toBeUndefined();
@@ -81,11 +112,19 @@ describe.each([
         value     = "hunter2"
         sensitive = true
       }`;
-    const { stdout } = await machine.once(autoStack('app', module, { engine, vars: { big: '12345678901234567890123' } }));
+    const { stdout } = await machine.once(
+      autoStack('app', module, { engine, vars: { big: '12345678901234567890123' } }),
+    );
     expect(stdout).toContain('big = 12345678901234567890123');
-    expect(stdout + (await machine.cli('outputs', 'app')).stdout + (await machine.cli('logs', 'app')).stdout).not.toContain('hunter2');
+    expect(
+      stdout + (await machine.cli('outputs', 'app')).stdout + (await machine.cli('logs', 'app')).stdout,
+    ).not.toContain('hunter2');
     machine.write('plain/main.tf', module);
-    const bare = (...args: string[]) => execFileSync(join(bin, name), args, { cwd: join(machine.dir, 'plain'), env: { ...machine.env, CHECKPOINT_DISABLE: '1' } }).toString();
+    const bare = (...args: string[]) =>
+      execFileSync(join(bin, name), args, {
+        cwd: join(machine.dir, 'plain'),
+        env: { ...machine.env, CHECKPOINT_DISABLE: '1' },
+      }).toString();
     bare('apply', '-auto-approve', '-var=big=12345678901234567890123');
     expect((await machine.cli('outputs', 'app', '-o', 'json')).stdout).toBe(bare('output', '-json'));
   });
@@ -104,7 +143,11 @@ it('plans a change that makes no difference, and applies nothing', async () => {
   await machine.once(autoStack('app', TRIVIAL));
   const { serial } = await machine.state('app');
   expect((await machine.once(autoStack('app', `# A comment.\n${TRIVIAL}`))).code).toBe(0);
-  expect((await machine.run('app-2')).status).toMatchObject({ phase: 'Succeeded', message: 'No changes.', job: { kind: 'Plan' } });
+  expect((await machine.run('app-2')).status).toMatchObject({
+    phase: 'Succeeded',
+    message: 'No changes.',
+    job: { kind: 'Plan' },
+  });
   expect((await machine.state('app')).serial).toBe(serial);
 });
 
@@ -120,7 +163,9 @@ it('runs again when the inputs go back to what was applied before a failed apply
 it("lets vars win over the module's own files, and warns of one that is not declared", async () => {
   const machine = new Machine();
   const inline = { 'main.tf': 'variable "v" {}\noutput "v" { value = var.v }', 'z.auto.tfvars': 'v = "from the file"' };
-  const { stdout } = await machine.once(autoStack('app', '', { source: { inline }, vars: { v: '${literal}', regoin: 'x' } }));
+  const { stdout } = await machine.once(
+    autoStack('app', '', { source: { inline }, vars: { v: '${literal}', regoin: 'x' } }),
+  );
   expect(stdout).toContain('v = "${literal}"');
   expect(stdout).toMatch(/Warning: .*regoin/);
 });
@@ -137,7 +182,10 @@ it('says which engine is missing, and runs once it is there', async () => {
   const machine = new Machine({ PATH: engines.oldTerraformBin });
   const stack = autoStack('app', TRIVIAL, { engine: { name: 'tofu' } });
   const { code, stdout } = await machine.once(stack);
-  expect([code, stdout]).toEqual([1, expect.stringMatching(/EngineMissing.*no tofu on its PATH[^]*It does have .*terraform/)]);
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(/EngineMissing.*no tofu on its PATH[^]*It does have .*terraform/),
+  ]);
   machine.env['PATH'] = engines.bin;
   expect((await machine.once(stack)).code).toBe(0);
 });

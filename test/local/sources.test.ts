@@ -20,7 +20,12 @@ describe('git', () => {
   async function withRepository() {
     const machine = new Machine();
     const git = (...args: string[]) =>
-      execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], { cwd: join(machine.dir, 'repos/infra'), env: machine.env }).toString().trim();
+      execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
+        cwd: join(machine.dir, 'repos/infra'),
+        env: machine.env,
+      })
+        .toString()
+        .trim();
     const commit = (value: string) => {
       machine.write('repos/infra/envs/prod/main.tf', `output "v" { value = "${value}" }`);
       if (value === 'one') git('init', '-q', '-b', 'main');
@@ -29,18 +34,23 @@ describe('git', () => {
       return git('rev-parse', 'HEAD');
     };
     const host = await listen(gitServer(join(machine.dir, 'repos')));
-    const stack = (source: object, name = 'app', path = 'envs/prod') => autoStack(name, '', { source: { git: { url: `${host}/infra`, ...source } }, path });
+    const stack = (source: object, name = 'app', path = 'envs/prod') =>
+      autoStack(name, '', { source: { git: { url: `${host}/infra`, ...source } }, path });
     return { machine, git, commit, host, stack, first: commit('one') };
   }
 
   it('follows a branch, and starts no Run for a commit that changes nothing', async () => {
     const { machine, commit, stack, first } = await withRepository();
     await machine.serve(stack({ branch: 'main', interval: '1s' }));
-    const applied = (id: string) => until(async () => (await machine.stack('app')).status?.lastAppliedRevision === `main@sha1:${id}`);
+    const applied = (id: string) =>
+      until(async () => (await machine.stack('app')).status?.lastAppliedRevision === `main@sha1:${id}`);
     await applied(first);
     await applied(commit('two'));
     await applied(commit('two'));
-    expect([(await machine.cli('outputs', 'app')).stdout, await machine.runNames()]).toEqual(['v = "two"\n', ['app-1', 'app-2']]);
+    expect([(await machine.cli('outputs', 'app')).stdout, await machine.runNames()]).toEqual([
+      'v = "two"\n',
+      ['app-1', 'app-2'],
+    ]);
   });
 
   it('takes an annotated tag, a commit, or the default branch', async () => {
@@ -50,7 +60,11 @@ describe('git', () => {
     commit('three');
     const items = [stack({ tag: 'v1' }, 'tag'), stack({ commit: second }, 'commit'), stack({}, 'head')];
     const { stdout } = await machine.once({ kind: 'List', items });
-    expect(stdout.match(/^\w+ +v = .*/gm)?.sort()).toEqual(['commit    v = "two"', 'head    v = "three"', 'tag    v = "one"']);
+    expect(stdout.match(/^\w+ +v = .*/gm)?.sort()).toEqual([
+      'commit    v = "two"',
+      'head    v = "three"',
+      'tag    v = "one"',
+    ]);
   });
 
   it('gives each fault its own reason, hides the password, and holds up no other Stack', async () => {
@@ -60,17 +74,27 @@ describe('git', () => {
       repo: [{ url: `${host}/nope` }, 'SourceNotFound', `${host}/nope`],
       branch: [{ branch: 'nope' }, 'SourceNotFound', 'refs/heads/nope'],
       commit: [{ commit: 'a'.repeat(40) }, 'SourceNotFound', 'a'.repeat(40)],
-      auth: [{ url: `${host.replace('//', '//me:hunter2@')}/private/infra` }, 'SourceAuthFailed', 'with the credentials in its URL'],
+      auth: [
+        { url: `${host.replace('//', '//me:hunter2@')}/private/infra` },
+        'SourceAuthFailed',
+        'with the credentials in its URL',
+      ],
       down: [{ url: 'http://127.0.0.1:9/infra' }, 'SourceUnreachable', '127.0.0.1:9'],
       command: [{ url: `ext::touch ${machine.dir}/ran` }, 'InvalidSpec', "transport 'ext' not allowed"],
     };
     const items = Object.entries(faults).map(([name, [source]]) => stack(source, name));
-    const server = await machine.serve({ kind: 'List', items: [stack({ url: `${mute}/x` }, 'a-slow'), ...items, stack({}, 'path', 'envs/prdo'), stack({}, 'good')] });
-    for (const [name, [, reason, part]] of Object.entries(faults)) expect((await machine.reaches(name, reason)).status.failure.message).toContain(part);
+    const server = await machine.serve({
+      kind: 'List',
+      items: [stack({ url: `${mute}/x` }, 'a-slow'), ...items, stack({}, 'path', 'envs/prdo'), stack({}, 'good')],
+    });
+    for (const [name, [, reason, part]] of Object.entries(faults))
+      expect((await machine.reaches(name, reason)).status.failure.message).toContain(part);
     expect((await machine.reaches('path', 'PathNotFound')).status.failure.hint).toBe('Did you mean `path: envs/prod`?');
     await machine.reaches('good', 'Succeeded');
     await machine.reaches('a-slow', 'Fetching');
-    expect(JSON.stringify((await machine.stack('auth')).status) + server.seen.stdout + machine.read('.terrapulse/serve.log')).not.toContain('hunter2');
+    expect(
+      JSON.stringify((await machine.stack('auth')).status) + server.seen.stdout + machine.read('.terrapulse/serve.log'),
+    ).not.toContain('hunter2');
     server.child.kill('SIGTERM');
     expect((await server.finished).code).toBe(0);
   });
@@ -84,7 +108,10 @@ describe('a directory', () => {
     symlinkSync(deep, join(machine.dir, 'My Infra/link'));
     chmodSync(machine.write('My Infra/run.sh', '#!/bin/sh\n'), 0o755);
     machine.write('My Infra/data.yaml', 'not: [a manifest');
-    machine.write('My Infra/main.tf', 'resource "terraform_data" "a" {\n provisioner "local-exec" { command = "./run.sh" }\n}\noutput "v" { value = file("link") }');
+    machine.write(
+      'My Infra/main.tf',
+      'resource "terraform_data" "a" {\n provisioner "local-exec" { command = "./run.sh" }\n}\noutput "v" { value = file("link") }',
+    );
     const { seen } = machine.start('serve', '-f', 'My Infra', '--yes', '--listen', '127.0.0.1:0');
     await until(() => seen.stdout.includes('my-infra    v = "one"'));
     machine.write(`My Infra/${deep}`, 'two');
@@ -126,7 +153,8 @@ describe("a module's own state", () => {
   ])('is the starting point when it is %s and nothing is stored', async (_where, backend) => {
     const machine = new Machine();
     machine.write('infra/main.tf', `${backend}\n${TRIVIAL}`);
-    for (const args of [['init'], ['apply', '-auto-approve']]) execFileSync(join(engines.bin, 'tofu'), args, { cwd: join(machine.dir, 'infra'), env: machine.env });
+    for (const args of [['init'], ['apply', '-auto-approve']])
+      execFileSync(join(engines.bin, 'tofu'), args, { cwd: join(machine.dir, 'infra'), env: machine.env });
     const serve = () => machine.cli('serve', '-f', 'infra', '--once', '--yes');
     expect((await serve()).stdout).toContain('No changes.');
     machine.write('infra/more.tf', 'resource "terraform_data" "b" {}');
@@ -147,10 +175,13 @@ describe("a module's own state", () => {
         return response.writeHead(backend.writable ? 200 : 409).end();
       }),
     );
-    const stack = (v: number) => autoStack('app', `terraform {\n backend "http" { address = "${address}" }\n}\noutput "v" { value = ${v} }`);
+    const stack = (v: number) =>
+      autoStack('app', `terraform {\n backend "http" { address = "${address}" }\n}\noutput "v" { value = ${v} }`);
     expect((await machine.once(stack(1))).stdout).toContain('v = 1');
     expect([JSON.parse(backend.state).outputs.v.value, await machine.state('app')]).toEqual([1, undefined]);
     backend.writable = false;
-    expect((await machine.once(stack(2))).stdout).toMatch(/StateConflict.*kept in Secret default\/terrapulse-app-2-\w+-rescued-state/);
+    expect((await machine.once(stack(2))).stdout).toMatch(
+      /StateConflict.*kept in Secret default\/terrapulse-app-2-\w+-rescued-state/,
+    );
   });
 });

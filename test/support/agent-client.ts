@@ -3,7 +3,11 @@ import { AgentServiceClient, FrameAssembler, GATEWAY_SERVER_NAME, toFrames, type
 
 /** A bare gRPC client of the gateway. Each call returns what it received, and the name of its status code. */
 export function agentClient(port: number, caPem: string, token?: string) {
-  const options = { 'grpc.ssl_target_name_override': GATEWAY_SERVER_NAME, 'grpc.enable_http_proxy': 0, 'grpc.use_local_subchannel_pool': 1 };
+  const options = {
+    'grpc.ssl_target_name_override': GATEWAY_SERVER_NAME,
+    'grpc.enable_http_proxy': 0,
+    'grpc.use_local_subchannel_pool': 1,
+  };
   const client = new AgentServiceClient(`127.0.0.1:${port}`, credentials.createSsl(Buffer.from(caPem)), options);
   const metadata = new Metadata();
   if (token !== undefined) metadata.set('authorization', `Bearer ${token}`);
@@ -35,9 +39,11 @@ export function agentClient(port: number, caPem: string, token?: string) {
     upload: (jobId: string, slot: Slot, content: Buffer, { withoutTrailer = false } = {}) =>
       unary((callback) => {
         const call = client.upload(metadata, callback);
-        for (const frame of [...toFrames(content)].slice(0, withoutTrailer ? -1 : undefined)) call.write({ jobId, slot, frame });
+        for (const frame of [...toFrames(content)].slice(0, withoutTrailer ? -1 : undefined))
+          call.write({ jobId, slot, frame });
         call.end();
       }),
-    append: (jobId: string, text: string) => unary((callback) => client.append({ jobId, offset: 0, data: Buffer.from(text) }, metadata, callback)),
+    append: (jobId: string, text: string) =>
+      unary((callback) => client.append({ jobId, offset: 0, data: Buffer.from(text) }, metadata, callback)),
   };
 }

@@ -24,7 +24,12 @@ export function gitServer(root) {
     backend.stdout.setEncoding('latin1').on('data', (piece) => (output += piece));
     backend.on('close', () => {
       const split = output.indexOf('\r\n\r\n');
-      const headers = Object.fromEntries(output.slice(0, split).split('\r\n').map((line) => line.split(': ')));
+      const headers = Object.fromEntries(
+        output
+          .slice(0, split)
+          .split('\r\n')
+          .map((line) => line.split(': ')),
+      );
       response.writeHead(parseInt(headers.Status ?? '200'), headers).end(output.slice(split + 4), 'latin1');
     });
   });

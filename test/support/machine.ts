@@ -1,4 +1,13 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { RUNS, STACKS } from '@terrapulse/api';
@@ -78,7 +87,12 @@ export class Machine {
   }
 
   async serve(manifest?: object) {
-    const started = this.start('serve', '--listen', '127.0.0.1:0', ...(manifest ? ['-f', this.write('stack.json', manifest)] : []));
+    const started = this.start(
+      'serve',
+      '--listen',
+      '127.0.0.1:0',
+      ...(manifest ? ['-f', this.write('stack.json', manifest)] : []),
+    );
     const url = await until(() => /(http:\S+)\/metrics/.exec(started.seen.stdout)?.[1]);
     return { ...started, url };
   }
@@ -115,7 +129,12 @@ export class Machine {
   /** The process ids of the agents that are alive. */
   agents(): number[] {
     const root = join(this.dataDir, 'runners');
-    const records = (existsSync(root) ? readdirSync(root) : []).map((name) => this.read(`.terrapulse/runners/${name}/runner.json`));
-    return records.filter(Boolean).map((record) => JSON.parse(record).process?.pid).filter(isAgent);
+    const records = (existsSync(root) ? readdirSync(root) : []).map((name) =>
+      this.read(`.terrapulse/runners/${name}/runner.json`),
+    );
+    return records
+      .filter(Boolean)
+      .map((record) => JSON.parse(record).process?.pid)
+      .filter(isAgent);
   }
 }

@@ -8,7 +8,8 @@ export function autoStack(name: string, mainTf: string, spec: object = {}) {
   return stackManifest(name, { source: { inline: { 'main.tf': mainTf } }, approval: { mode: 'Auto' }, ...spec });
 }
 
-export const conditionOf = (object: any, type = 'Ready') => object?.status?.conditions?.find((c: any) => c.type === type);
+export const conditionOf = (object: any, type = 'Ready') =>
+  object?.status?.conditions?.find((c: any) => c.type === type);
 
 /** For `until`: throws, showing the message, unless the current spec has this reason. */
 export function withReason(stack: any, reason: string) {

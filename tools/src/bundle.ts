@@ -13,7 +13,12 @@ const APPS: Record<string, BuildOptions> = {
   agent: { entryPoints: ['apps/agent/src/main.ts', 'apps/agent/src/probe.ts'], minify: true, keepNames: true },
   'control-plane': { entryPoints: ['apps/control-plane/src/main.ts'] },
   // libsql has a native part. Splitting lets a command load only what it uses.
-  cli: { entryPoints: ['apps/cli/src/main.ts'], external: ['libsql'], splitting: true, banner: { js: `#!/usr/bin/env node\n${COMMONJS_SHIM}` } },
+  cli: {
+    entryPoints: ['apps/cli/src/main.ts'],
+    external: ['libsql'],
+    splitting: true,
+    banner: { js: `#!/usr/bin/env node\n${COMMONJS_SHIM}` },
+  },
 };
 
 export const CLI = join(ROOT, 'dist/apps/cli/main.js');
@@ -23,7 +28,8 @@ export async function bundle(apps = Object.keys(APPS)): Promise<void> {
 }
 
 async function bundleApp(app: string): Promise<void> {
-  if (!Object.hasOwn(APPS, app)) throw new TaskError(`There is no app "${app}". The apps are ${Object.keys(APPS).join(', ')}.`);
+  if (!Object.hasOwn(APPS, app))
+    throw new TaskError(`There is no app "${app}". The apps are ${Object.keys(APPS).join(', ')}.`);
   const outdir = join(ROOT, 'dist/apps', app);
   await rm(outdir, { recursive: true, force: true });
   await build({
@@ -35,6 +41,8 @@ async function bundleApp(app: string): Promise<void> {
     target: 'node20.19',
     banner: { js: COMMONJS_SHIM },
     define: { 'process.env.TERRAPULSE_BUILD_VERSION': JSON.stringify(VERSION) },
+    // The Kubernetes client's dependencies load Node's own, whose deprecation warning would be a stray line in JSON logs.
+    alias: { punycode: 'punycode/punycode.js' },
     logLevel: 'warning',
     ...APPS[app],
   });

@@ -26,8 +26,21 @@ export async function cached(name: string, recipe: unknown, make: (dir: string) 
 export function condaEnvironment(name: string, packages: string[]): Promise<string> {
   return cached(name, packages, async (prefix) => {
     const micromamba = findMicromamba();
-    if (!micromamba) throw new TaskError(`This needs ${packages.join(', ')}. Install micromamba, and they are fetched for you: ${MICROMAMBA_GUIDE}`);
+    if (!micromamba)
+      throw new TaskError(
+        `This needs ${packages.join(', ')}. Install micromamba, and they are fetched for you: ${MICROMAMBA_GUIDE}`,
+      );
     console.error(`Installing ${packages.join(', ')} from conda-forge…`);
-    await capture(micromamba, ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', ...packages]);
+    await capture(micromamba, [
+      'create',
+      '--yes',
+      '--quiet',
+      '--prefix',
+      prefix,
+      '--override-channels',
+      '-c',
+      'conda-forge',
+      ...packages,
+    ]);
   });
 }

@@ -35,5 +35,10 @@ export async function installTestEngines(): Promise<TestEngines> {
     }
     await writeFile(join(target, 'cli.tfrc'), mirrorConfig(join(target, 'providers')));
   });
-  return { bin: join(prefix, 'bin'), oldTerraformBin: join(old, 'bin'), mirror: join(dir, 'providers'), cliConfig: join(dir, 'cli.tfrc') };
+  return {
+    bin: join(prefix, 'bin'),
+    oldTerraformBin: join(old, 'bin'),
+    mirror: join(dir, 'providers'),
+    cliConfig: join(dir, 'cli.tfrc'),
+  };
 }

@@ -8,7 +8,8 @@ export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const { version: VERSION } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')) as { version: string };
 
 /** Downloaded programs and built layers, shared by all of a user's checkouts. */
-export const CACHE = process.env['TERRAPULSE_CACHE_DIR'] ?? join(process.env['XDG_CACHE_HOME'] ?? join(homedir(), '.cache'), 'terrapulse');
+export const CACHE =
+  process.env['TERRAPULSE_CACHE_DIR'] ?? join(process.env['XDG_CACHE_HOME'] ?? join(homedir(), '.cache'), 'terrapulse');
 
 /** An error whose message is all that the user needs. */
 export class TaskError extends Error {
@@ -38,7 +39,11 @@ export function npmBin(name: string): string {
 }
 
 /** Runs a program quietly and returns what it printed. If it fails, the error has its output. */
-export function capture(program: string, args: string[], options: SpawnOptions & { input?: string } = {}): Promise<string> {
+export function capture(
+  program: string,
+  args: string[],
+  options: SpawnOptions & { input?: string } = {},
+): Promise<string> {
   return new Promise((resolve, reject) => {
     const child = spawn(program, args, { cwd: ROOT, ...options, stdio: 'pipe' });
     let stdout = '';

@@ -13,7 +13,7 @@ import { pause, retryDelayMs } from './waiting';
 
 /** How long an agent that has nothing to lose waits for a control plane that it once reached. */
 const ABANDON_AFTER_MS = 10 * 60_000;
-/** How long a terminating agent waits for its last report to be taken. Its state is stored by then. */
+/** How long a terminating agent waits for Release, and a released one for its end. Its state is stored by then. */
 const RELEASE_WAIT_MS = 20_000;
 /** An attempt with less time than this could only time out, and would replace a better finding. */
 const LAST_ATTEMPT_MS = 500;
@@ -50,6 +50,8 @@ export class Agent {
       }
       const hopeless = Date.now() + LAST_ATTEMPT_MS >= giveUpAt || known?.reason === 'ProtocolMismatch';
       if (known && hopeless && !this.job?.mustBeDelivered) return this.giveUp(known, everConnected);
+      // A released agent is about to be stopped. Dialling again at once would only be turned away.
+      if (this.released) await pause(RELEASE_WAIT_MS, this.exiting.signal);
       const timeLeft = everConnected ? Infinity : giveUpAt - LAST_ATTEMPT_MS - Date.now();
       await pause(Math.min(retryDelayMs(failures), timeLeft), this.exiting.signal);
     }
@@ -139,7 +141,10 @@ export class Agent {
     this.job?.release();
     await this.job?.done;
     const waited = formatDuration(everConnected ? ABANDON_AFTER_MS : this.settings.handshakeTimeoutMs);
-    const evidence = [...finding.evidence, ...(finding.reason === 'ProtocolMismatch' ? [] : [`The agent tried for ${waited}.`])];
+    const evidence = [
+      ...finding.evidence,
+      ...(finding.reason === 'ProtocolMismatch' ? [] : [`The agent tried for ${waited}.`]),
+    ];
     recordFinding(this.settings, failure(finding.reason, { ...finding, evidence }));
     log('error', 'giving up', { reason: finding.reason });
     return 1;

@@ -13,7 +13,8 @@ const connectedMarker = ({ workDir }: Paths): string => join(workDir, '.connecte
 /** Tells the control plane why the agent cannot reach it, by a way that needs no network. */
 export function recordFinding(paths: Paths, finding: Failure): void {
   const evidence = [...finding.evidence];
-  while (evidence.length > 0 && Buffer.byteLength(JSON.stringify({ ...finding, evidence })) >= MAX_BYTES) evidence.pop();
+  while (evidence.length > 0 && Buffer.byteLength(JSON.stringify({ ...finding, evidence })) >= MAX_BYTES)
+    evidence.pop();
   tryWrite(paths.findingFile, JSON.stringify({ ...finding, evidence }));
 }
 

@@ -15,7 +15,8 @@ export interface Settings {
 export function readSettings(env: NodeJS.ProcessEnv, version: string): Settings {
   const required = (name: string): string => {
     const value = env[`TERRAPULSE_${name}`];
-    if (!value) throw new Error(`TERRAPULSE_${name} is not set. The agent is started by the control plane, not by hand.`);
+    if (!value)
+      throw new Error(`TERRAPULSE_${name} is not set. The agent is started by the control plane, not by hand.`);
     return value;
   };
   return {

@@ -5,7 +5,9 @@ import type { Target } from './target';
 /** The id of the plan that a Run is waiting with. Throws if it has none. */
 export function waitingPlanOf({ metadata, status }: Run): string {
   if (status?.phase === 'AwaitingApproval' && status.plan) return status.plan.id;
-  throw new Error(`No plan is waiting: Run ${keyOf(metadata)} is ${status?.phase ?? 'Queued'}. ${status?.message ?? ''}`.trim());
+  throw new Error(
+    `No plan is waiting: Run ${keyOf(metadata)} is ${status?.phase ?? 'Queued'}. ${status?.message ?? ''}`.trim(),
+  );
 }
 
 /** Approves that very plan. If the Run has moved on meanwhile, it approves nothing. */
@@ -15,7 +17,8 @@ export async function approvePlan(target: Target, run: Run, planId: string): Pro
     const current = await target.store.get(RUNS, run.metadata);
     if (!current) throw new Error(`Run ${keyOf(run.metadata)} has been deleted.`);
     const waiting = waitingPlanOf(current);
-    if (waiting !== planId) throw new Error(`The plan that is waiting is ${waiting}, not ${planId}. Nothing was approved.`);
+    if (waiting !== planId)
+      throw new Error(`The plan that is waiting is ${waiting}, not ${planId}. Nothing was approved.`);
     await target.store.update(RUNS, { ...current, spec: { ...current.spec, approval: { planId, approver } } });
   });
 }

@@ -5,9 +5,14 @@ export async function findObject<T extends Resource>(target: Target, type: Resou
   const found = await target.store.get(type, { namespace: target.namespace, name });
   if (found) return found;
   const others = await target.store.list(type, { namespace: target.namespace }).catch(() => []);
-  const meant = suggest(name, others.map(({ metadata }) => metadata.name));
+  const meant = suggest(
+    name,
+    others.map(({ metadata }) => metadata.name),
+  );
   const advice = meant === undefined ? `\`terrapulse get ${type.plural} -A\` lists them.` : `Did you mean "${meant}"?`;
-  throw new Error(`There is no ${type.kind} "${name}" in namespace ${target.namespace} (${target.description}). ${advice}`);
+  throw new Error(
+    `There is no ${type.kind} "${name}" in namespace ${target.namespace} (${target.description}). ${advice}`,
+  );
 }
 
 /** `name` is a Stack, which stands for its newest Run, or else a Run. */

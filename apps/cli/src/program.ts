@@ -61,13 +61,18 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--wait', WAIT);
   command('outputs', "print a Stack's outputs", outputs)
     .argument('<name>', 'a Stack')
-    .addOption(new Option('-o, --output <format>', 'as `tofu output -json` prints them, sensitive ones too').choices(['json']));
+    .addOption(
+      new Option('-o, --output <format>', 'as `tofu output -json` prints them, sensitive ones too').choices(['json']),
+    );
   return program;
 }
 
 function filename(): Option {
   const description = 'a manifest, a folder of manifests or of .tf files, or - for standard input; repeatable';
-  return new Option('-f, --filename <path>', description).argParser((path, earlier: string[] | undefined) => [...(earlier ?? []), path]);
+  return new Option('-f, --filename <path>', description).argParser((path, earlier: string[] | undefined) => [
+    ...(earlier ?? []),
+    path,
+  ]);
 }
 
 function parseNamespace(text: string): string {
@@ -78,6 +83,7 @@ function parseNamespace(text: string): string {
 
 function parseAddress(text: string): ServeFlags['listen'] {
   const [, bracketed, bare, port] = /^(?:\[(.+)\]|([^:]*)):(\d+)$/.exec(text) ?? [];
-  if (port === undefined || Number(port) > 65_535) throw new InvalidArgumentError('Give a host and a port, such as 127.0.0.1:9464.');
+  if (port === undefined || Number(port) > 65_535)
+    throw new InvalidArgumentError('Give a host and a port, such as 127.0.0.1:9464.');
   return { host: bracketed ?? (bare || '127.0.0.1'), port: Number(port) };
 }

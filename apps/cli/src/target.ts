@@ -33,7 +33,8 @@ export function localTarget(store: Store, dataDir: DataDir, flags: TargetFlags):
 export async function connect(flags: TargetFlags, options: { create?: boolean } = {}): Promise<Target> {
   const asksLocal = flags.local === true || flags.dataDir !== undefined;
   const asksCluster = (flags.kubeconfig ?? flags.context ?? flags.as) !== undefined;
-  if (asksLocal && asksCluster) throw new Error('--local and --data-dir cannot be combined with --kubeconfig, --context or --as.');
+  if (asksLocal && asksCluster)
+    throw new Error('--local and --data-dir cannot be combined with --kubeconfig, --context or --as.');
   if (asksCluster || (!asksLocal && !process.env['TERRAPULSE_DATA_DIR'])) {
     const cluster = await connectToCluster(flags);
     if (cluster) return cluster;
@@ -43,14 +44,17 @@ export async function connect(flags: TargetFlags, options: { create?: boolean } 
   if (options.create) createDataDir(dataDir);
   else if (!existsSync(dataDir.database)) {
     const cluster = asksLocal ? '' : ', and there is no kubeconfig';
-    throw new Error(`${dataDir.root} holds no Terrapulse data${cluster}. Start with \`terrapulse serve -f PATH\`, or pass --data-dir.`);
+    throw new Error(
+      `${dataDir.root} holds no Terrapulse data${cluster}. Start with \`terrapulse serve -f PATH\`, or pass --data-dir.`,
+    );
   }
   return localTarget(new SqliteStore(dataDir.database), dataDir, flags);
 }
 
 async function connectToCluster(flags: TargetFlags): Promise<Target | undefined> {
   // Loading the Kubernetes client takes longer than all the rest of a local command.
-  const { accessFromKubeconfig, ApiClient, kubeconfigFiles, KubernetesStore, whoAmI } = await import('@terrapulse/kubernetes');
+  const { accessFromKubeconfig, ApiClient, kubeconfigFiles, KubernetesStore, whoAmI } =
+    await import('@terrapulse/kubernetes');
   const files = kubeconfigFiles(flags, process.env);
   if (files.length === 0) return undefined;
   const client = new ApiClient(accessFromKubeconfig(files, flags));

@@ -41,8 +41,18 @@ export async function requireConsent(question: string, yes: boolean | undefined)
 
 export function table(rows: string[][]): string {
   const cells = rows.map((row) => row.map((cell) => plain(cell).replace(/\s+/g, ' ')));
-  const widths = cells.reduce<number[]>((found, row) => row.map((cell, column) => Math.max(cell.length, found[column] ?? 0)), []);
-  return cells.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('   ').trimEnd()).join('\n');
+  const widths = cells.reduce<number[]>(
+    (found, row) => row.map((cell, column) => Math.max(cell.length, found[column] ?? 0)),
+    [],
+  );
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('   ')
+        .trimEnd(),
+    )
+    .join('\n');
 }
 
 export function describeFailure({ reason, stage, message, hint, evidence }: Failure): string[] {

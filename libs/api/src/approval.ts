@@ -13,5 +13,10 @@ export function approverOf(run: Run, planId: string, stack: Stack | undefined): 
 /** Whether the Run can go no further until a person approves its plan. */
 export function waitsForPerson(run: Run | undefined, stack: Stack | undefined): boolean {
   const { phase, plan } = run?.status ?? {};
-  return run !== undefined && plan !== undefined && phase === 'AwaitingApproval' && approverOf(run, plan.id, stack) === undefined;
+  return (
+    run !== undefined &&
+    plan !== undefined &&
+    phase === 'AwaitingApproval' &&
+    approverOf(run, plan.id, stack) === undefined
+  );
 }

@@ -37,7 +37,10 @@ const job = z.object({
   kind: z.enum(['Plan', 'Apply']),
   assignedAt: time,
   interruptedAt: time.optional().describe('When an apply that ran past its deadline was told to stop.'),
-  keepsLock: z.boolean().optional().describe('The runner vanished and may still be applying, so only a person frees its lock.'),
+  keepsLock: z
+    .boolean()
+    .optional()
+    .describe('The runner vanished and may still be applying, so only a person frees its lock.'),
 });
 export type JobRecord = z.infer<typeof job>;
 

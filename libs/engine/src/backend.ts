@@ -13,7 +13,9 @@ export async function initialisedBackend(moduleDir: string): Promise<Backend> {
   try {
     const record = await readFile(join(moduleDir, '.terraform', 'terraform.tfstate'), 'utf8');
     const { backend } = JSON.parse(record) as { backend?: { type: string; config?: { path?: string | null } } };
-    return backend?.type === 'local' ? { type: 'local', path: backend.config?.path ?? undefined } : { type: backend?.type ?? 'local' };
+    return backend?.type === 'local'
+      ? { type: 'local', path: backend.config?.path ?? undefined }
+      : { type: backend?.type ?? 'local' };
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return { type: 'local' };
     throw error;

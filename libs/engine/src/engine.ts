@@ -52,14 +52,27 @@ export class Engine {
 
   /** Exits with 0 if there is nothing to do, and 2 if there is. The counts cannot tell: a `moved` block counts zero. */
   plan(planFile: string, varFile: string): Promise<CommandResult> {
-    return this.command(['plan', '-json', '-input=false', '-detailed-exitcode', `-out=${planFile}`, `-var-file=${varFile}`]);
+    return this.command([
+      'plan',
+      '-json',
+      '-input=false',
+      '-detailed-exitcode',
+      `-out=${planFile}`,
+      `-var-file=${varFile}`,
+    ]);
   }
 
   /** Ephemeral variables are not saved in a plan, so an engine that has them is given the variables again. */
   apply(planFile: string, varFile: string, version: string): Promise<CommandResult> {
     const [major = 0, minor = 0] = version.split('.').map(Number);
     const hasEphemerals = major > 1 || minor >= (this.options.binary.name === 'tofu' ? 11 : 10);
-    return this.command(['apply', '-json', '-input=false', ...(hasEphemerals ? [`-var-file=${varFile}`] : []), planFile]);
+    return this.command([
+      'apply',
+      '-json',
+      '-input=false',
+      ...(hasEphemerals ? [`-var-file=${varFile}`] : []),
+      planFile,
+    ]);
   }
 
   /** For `show` and `output`, whose output may be secret and stays out of the log. */
@@ -92,7 +105,11 @@ export class Engine {
       if (log !== '') onLog(log);
       onEvent(event);
     });
-    return { ...exit, text, errors: errors.size > 0 ? [...errors.values()] : errorsInText(text.join('\n'), this.locate) };
+    return {
+      ...exit,
+      text,
+      errors: errors.size > 0 ? [...errors.values()] : errorsInText(text.join('\n'), this.locate),
+    };
   }
 
   private run(args: string[], onLine: (line: string) => void, extra: NodeJS.ProcessEnv = {}): Promise<Exit> {

@@ -60,7 +60,12 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
     return { type: 'diagnostic', diagnostic: { severity, summary, detail, address, ...place } };
   }
   if (type === 'planned_change' && change) {
-    return { type: 'planned', address: change.resource.addr, action: change.action, importing: change.importing !== undefined };
+    return {
+      type: 'planned',
+      address: change.resource.addr,
+      action: change.action,
+      importing: change.importing !== undefined,
+    };
   }
   if (hook && /^(apply|refresh)_(start|complete|errored)$/.test(type ?? '')) {
     const resource = { address: hook.resource.addr, action: hook.action ?? 'refresh' };

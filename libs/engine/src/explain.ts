@@ -10,7 +10,8 @@ const REASONS = { init: 'InitFailed', plan: 'PlanFailed', apply: 'ApplyFailed' }
 /** Faults in the module's text or its variables, which are the same at every attempt. */
 const STATIC_ERROR =
   /^(Unsupported (argument|block type)|Missing (required argument|newline|expression|name for)|Reference to undeclared|No value for required variable|Invalid value for (input )?variable|Argument or block definition required|Unclosed configuration block|Invalid (expression|character|reference|block definition|multi-line string)|Unterminated template|Call to unknown function|Duplicate |Cycle:)/;
-const STALE_PLAN = /^(Saved plan is stale|Saved plan does not match|Inconsistent dependency lock file)|plan files cannot be transferred/;
+const STALE_PLAN =
+  /^(Saved plan is stale|Saved plan does not match|Inconsistent dependency lock file)|plan files cannot be transferred/;
 const DEADLINE = /context deadline exceeded|timeout while waiting/i;
 
 /** Turns a command that failed into the failure that its user is shown. */
@@ -22,19 +23,30 @@ export function explainFailure(command: Command, result: CommandResult, progress
   if (!first) {
     const how = result.signal ? `was killed by ${result.signal}` : `exited with ${result.code ?? 0}`;
     const evidence = [...outcome, ...result.text.filter(Boolean).slice(-10)];
-    return new FailureError(REASONS[command], { message: `The engine ${how} during ${command}, and reported no error.`, evidence });
+    return new FailureError(REASONS[command], {
+      message: `The engine ${how} during ${command}, and reported no error.`,
+      evidence,
+    });
   }
   const more = others.length > 0 ? ` (and ${others.length} more)` : '';
   const details: FailureDetails = {
     stage: command,
     message: describeDiagnostic(first) + more,
-    evidence: [...(first.code ? [`${first.line ?? 1}: ${first.code.trim()}`] : []), ...outcome, ...others.map(describeDiagnostic)],
+    evidence: [
+      ...(first.code ? [`${first.line ?? 1}: ${first.code.trim()}`] : []),
+      ...outcome,
+      ...others.map(describeDiagnostic),
+    ],
   };
   const said = `${first.summary} ${first.detail}`;
   if (command === 'apply' && STALE_PLAN.test(said)) return new FailureError('PlanStale', { message: details.message });
   if (first.summary.includes('Error acquiring the state lock')) return new FailureError('StateLocked', details);
-  if (DEADLINE.test(said)) return new FailureError(REASONS[command], { ...details, ...explainDeadline(first, progress) });
-  return new FailureError(REASONS[command], { ...details, terminal: errors.some(({ summary }) => STATIC_ERROR.test(summary)) });
+  if (DEADLINE.test(said))
+    return new FailureError(REASONS[command], { ...details, ...explainDeadline(first, progress) });
+  return new FailureError(REASONS[command], {
+    ...details,
+    terminal: errors.some(({ summary }) => STATIC_ERROR.test(summary)),
+  });
 }
 
 /** "Context deadline exceeded" says neither whose deadline it was nor what was waited for. */

@@ -13,7 +13,11 @@ export interface EngineBinary {
 export function locateEngine(name: string | undefined, searchPath = ''): EngineBinary {
   const wanted = ENGINES.filter((engine) => !name || engine === name);
   const present = ENGINES.flatMap((engine) => {
-    const path = searchPath.split(delimiter).filter(Boolean).map((dir) => resolve(dir, engine)).find(isProgram);
+    const path = searchPath
+      .split(delimiter)
+      .filter(Boolean)
+      .map((dir) => resolve(dir, engine))
+      .find(isProgram);
     return path === undefined ? [] : [{ name: engine, path }];
   });
   const found = present.find((engine) => wanted.includes(engine.name));

@@ -9,6 +9,9 @@ type Outputs = Record<string, { sensitive?: boolean; type: unknown; value: unkno
 export function outputsInState(state: Buffer): string | undefined {
   const { outputs } = parse(state.toString()) as { outputs?: Outputs };
   if (!outputs) return undefined;
-  const entries = Object.entries(outputs).map(([name, { sensitive = false, type, value }]) => [name, { sensitive, type, value }]);
+  const entries = Object.entries(outputs).map(([name, { sensitive = false, type, value }]) => [
+    name,
+    { sensitive, type, value },
+  ]);
   return `${stringify(Object.fromEntries(entries), null, 2) ?? '{}'}\n`;
 }

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { open, rm, type FileHandle } from 'node:fs/promises';
 import { StringDecoder } from 'node:string_decoder';
+import { codeOf, FailureError } from '@terrapulse/api/reasons';
 
 export interface Invocation {
   program: string;
@@ -35,7 +36,9 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
     const interrupt = (): void => void child.kill('SIGINT');
     signal.addEventListener('abort', interrupt, { once: true });
     const exited = new Promise<Exit>((resolve, reject) => {
-      child.on('error', reject).on('exit', (code, by) => resolve({ code, signal: by }));
+      child
+        .on('error', (cause) => reject(cannotRun(program, cause)))
+        .on('exit', (code, by) => resolve({ code, signal: by }));
     }).finally(() => {
       signal.removeEventListener('abort', interrupt);
       killGroup(child.pid);
@@ -45,6 +48,13 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
   } finally {
     await file.close();
   }
+}
+
+/** The file is there, so ENOENT means that its loader is not: most often a build for glibc in an image without it. */
+function cannotRun(program: string, cause: Error): FailureError {
+  const message = `${program} is on the runner's PATH, but cannot be run there (${codeOf(cause) ?? cause.message}).`;
+  const hint = "Use a build of the engine for the image's processor and C library, or a static one.";
+  return new FailureError('EngineMissing', { message, hint }, { cause });
 }
 
 /** The children of a provisioner outlive the engine unless they are killed. */

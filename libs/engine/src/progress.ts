@@ -55,7 +55,8 @@ export class Progress {
       }
       case 'started': {
         const resource = this.tracked.get(event.address) ?? this.track(event.address, event.action);
-        if (resource.state !== 'running') Object.assign(resource, { state: 'running', startedAfterMs: this.elapsedMs() });
+        if (resource.state !== 'running')
+          Object.assign(resource, { state: 'running', startedAfterMs: this.elapsedMs() });
         break;
       }
       case 'finished': {

@@ -27,6 +27,9 @@ export function taintedIn(state: Buffer): string[] {
   return resources.flatMap(({ module, type, name, instances = [] }) =>
     instances
       .filter(({ status }) => status === 'tainted')
-      .map(({ index_key: key }) => `${module ? `${module}.` : ''}${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`),
+      .map(
+        ({ index_key: key }) =>
+          `${module ? `${module}.` : ''}${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`,
+      ),
   );
 }

@@ -27,7 +27,11 @@ export interface ListenAddress {
 }
 
 const TLS_HANDSHAKE_TIMEOUT_MS = 10_000;
-const SERVER_OPTIONS = { ...TRANSPORT_OPTIONS, 'grpc.max_connection_idle_ms': 30_000, 'grpc.max_concurrent_streams': 32 };
+const SERVER_OPTIONS = {
+  ...TRANSPORT_OPTIONS,
+  'grpc.max_connection_idle_ms': 30_000,
+  'grpc.max_concurrent_streams': 32,
+};
 
 /** The server that agents dial. It serves only runners that it has been told to expect, and only their own job. */
 export class Gateway {
@@ -131,8 +135,16 @@ export class Gateway {
           .then((link) => download(link, call))
           .catch((error: unknown) => call.emit('error', toStatus(error)));
       },
-      upload: (call, callback) => reply(linkFor(call.metadata).then((link) => upload(link, call)), callback),
-      append: (call, callback) => reply(linkFor(call.metadata).then((link) => append(link, call.request)), callback),
+      upload: (call, callback) =>
+        reply(
+          linkFor(call.metadata).then((link) => upload(link, call)),
+          callback,
+        ),
+      append: (call, callback) =>
+        reply(
+          linkFor(call.metadata).then((link) => append(link, call.request)),
+          callback,
+        ),
     };
   }
 }

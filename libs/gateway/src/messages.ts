@@ -40,7 +40,9 @@ export function fromReport(report: Report): JobReport {
   return {
     stages: report.stages
       .slice(0, 8)
-      .flatMap(({ stage, startedAfterMs }) => (isStage(stage) ? [{ stage, startedAfterMs: span(startedAfterMs) }] : [])),
+      .flatMap(({ stage, startedAfterMs }) =>
+        isStage(stage) ? [{ stage, startedAfterMs: span(startedAfterMs) }] : [],
+      ),
     engine: engine?.version ? { name: clip(engine.name, 32), version: clip(engine.version, 64) } : undefined,
     backend: backend ? clip(backend, 64) : undefined,
     resources: resources && resourcesOf(resources),

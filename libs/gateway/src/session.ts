@@ -1,7 +1,13 @@
 import { status, type Metadata, type ServerDuplexStream } from '@grpc/grpc-js';
 import { failure, formatDuration, keyOf } from '@terrapulse/api';
 import type { HandshakeResult, Logger, Telemetry } from '@terrapulse/platform';
-import { HEARTBEATS_PER_TIMEOUT, PROTOCOL, type Hello, type SessionRequest, type SessionResponse } from '@terrapulse/protocol';
+import {
+  HEARTBEATS_PER_TIMEOUT,
+  PROTOCOL,
+  type Hello,
+  type SessionRequest,
+  type SessionResponse,
+} from '@terrapulse/protocol';
 import type { AgentLink, ServerMessage, Session } from './agent-link';
 import { Refusal, toStatus } from './refusal';
 
@@ -75,7 +81,9 @@ export class AgentSession implements Session {
     const protocol = Math.min(hello.maxProtocol, PROTOCOL.max);
     if (protocol < Math.max(hello.minProtocol, PROTOCOL.min)) {
       const sides = `agent ${hello.agentVersion} speaks protocol ${hello.minProtocol} to ${hello.maxProtocol}, and control plane ${version} speaks ${PROTOCOL.min} to ${PROTOCOL.max}`;
-      link.noteHandshake(failure('ProtocolMismatch', { message: `Runner ${keyOf(runner)} was turned away: ${sides}.` }));
+      link.noteHandshake(
+        failure('ProtocolMismatch', { message: `Runner ${keyOf(runner)} was turned away: ${sides}.` }),
+      );
       this.refuse(new Refusal(status.FAILED_PRECONDITION, sides));
       return;
     }
@@ -84,14 +92,21 @@ export class AgentSession implements Session {
     this.send({ $case: 'welcome', value: { protocol, serverVersion: version, heartbeatTimeoutMs } });
     clearTimeout(this.deadline);
     this.deadline = setTimeout(() => this.close('the agent fell silent'), heartbeatTimeoutMs);
-    this.pulse = setInterval(() => this.send({ $case: 'heartbeat', value: {} }), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT);
+    this.pulse = setInterval(
+      () => this.send({ $case: 'heartbeat', value: {} }),
+      heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT,
+    );
     link.attach(this);
   }
 
   private missedHello(link: AgentLink): void {
     const { runner, handshakeTimeoutMs } = link.expectation;
     const silence = `sent no Hello in ${formatDuration(handshakeTimeoutMs)}`;
-    link.noteHandshake(failure('HandshakeTimeout', { message: `Runner ${keyOf(runner)} connected and was authenticated, but ${silence}.` }));
+    link.noteHandshake(
+      failure('HandshakeTimeout', {
+        message: `Runner ${keyOf(runner)} connected and was authenticated, but ${silence}.`,
+      }),
+    );
     this.refuse(new Refusal(status.DEADLINE_EXCEEDED, `the agent ${silence}`));
   }
 

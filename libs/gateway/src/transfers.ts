@@ -20,16 +20,24 @@ import type { Job, SlotName, UploadSlot } from './job';
 import { SLOT_NAMES } from './messages';
 import { Refusal } from './refusal';
 
-export async function download(link: AgentLink, call: ServerWritableStream<DownloadRequest, DownloadResponse>): Promise<void> {
+export async function download(
+  link: AgentLink,
+  call: ServerWritableStream<DownloadRequest, DownloadResponse>,
+): Promise<void> {
   const { jobId, slot } = call.request;
   const content = await throughStore(link, granted(jobOf(link, jobId).downloads, slot));
   await pipeline(Readable.from([...toFrames(content)].map((frame) => ({ frame }))), call as Writable);
 }
 
-export async function upload(link: AgentLink, call: ServerReadableStream<UploadRequest, UploadResponse>): Promise<UploadResponse> {
+export async function upload(
+  link: AgentLink,
+  call: ServerReadableStream<UploadRequest, UploadResponse>,
+): Promise<UploadResponse> {
   let target: { jobId: string; slot: UploadSlot; frames: FrameAssembler } | undefined;
   try {
-    for await (const { jobId, slot, frame } of call.iterator({ destroyOnReturn: false }) as AsyncIterable<UploadRequest>) {
+    for await (const { jobId, slot, frame } of call.iterator({
+      destroyOnReturn: false,
+    }) as AsyncIterable<UploadRequest>) {
       if (!target) {
         const found = granted(jobOf(link, jobId).uploads, slot);
         target = { jobId, slot: found, frames: new FrameAssembler(found.maxBytes) };
@@ -38,7 +46,10 @@ export async function upload(link: AgentLink, call: ServerReadableStream<UploadR
     }
   } catch (error) {
     if (!(error instanceof TransferError) || error.kind !== 'too-large') throw error;
-    throw new Refusal(status.RESOURCE_EXHAUSTED, `it is larger than the limit of ${formatBytes(target?.slot.maxBytes ?? 0)}`);
+    throw new Refusal(
+      status.RESOURCE_EXHAUSTED,
+      `it is larger than the limit of ${formatBytes(target?.slot.maxBytes ?? 0)}`,
+    );
   }
   const content = target?.frames.finish();
   if (!target || !content) throw new Refusal(status.INVALID_ARGUMENT, 'the upload holds nothing');

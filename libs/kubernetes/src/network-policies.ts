@@ -37,7 +37,7 @@ export async function nameNetworkPolicies(store: Store, finding: Failure, ends: 
     ...finding,
     message: [finding.message, ...facts].join(' '),
     evidence: [...finding.evidence, ...facts],
-    hint: `Allow ${fixes.join(' and ')}, port ${port}; \`terrapulse doctor -n ${runner.namespace}\` prints the policy.`,
+    hint: `Allow ${fixes.join(' and ')}, TCP port ${port}, for pods labelled app.kubernetes.io/name=terrapulse-runner.`,
   });
 }
 

@@ -1,6 +1,21 @@
-import { durationMs, FailureError, keyOf, type Failure, type Ref, type RunnerRecord, type Timeouts } from '@terrapulse/api';
+import {
+  durationMs,
+  FailureError,
+  keyOf,
+  type Failure,
+  type Ref,
+  type RunnerRecord,
+  type Timeouts,
+} from '@terrapulse/api';
 import type { Gateway, Job } from '@terrapulse/gateway';
-import { backoffMs, type Launcher, type Logger, type RunnerRequest, type StopReason, type Telemetry } from '@terrapulse/platform';
+import {
+  backoffMs,
+  type Launcher,
+  type Logger,
+  type RunnerRequest,
+  type StopReason,
+  type Telemetry,
+} from '@terrapulse/platform';
 import type { RunnerFacts } from './health';
 
 export interface RunnersOptions {

@@ -1,4 +1,13 @@
-import { describeChanges, durationMs, failure, nameSome, stackOf, timestamp, type Failure, type RunStatus } from '@terrapulse/api';
+import {
+  describeChanges,
+  durationMs,
+  failure,
+  nameSome,
+  stackOf,
+  timestamp,
+  type Failure,
+  type RunStatus,
+} from '@terrapulse/api';
 import { lockLeaseOf } from '@terrapulse/state';
 import { during, fail, finish, heldUp, moveTo, type Decision, type RunFacts } from './decision';
 import { describeWork, nextSlowTick, withReport } from './report';
@@ -40,7 +49,8 @@ export function followApply(before: RunStatus, facts: RunFacts): Decision {
     stage: status.stage,
     message: `The apply did not finish within ${timeouts.apply} (timeouts.apply), so the engine was interrupted.`,
   });
-  const disruption = health.state === 'alive' ? health.stopping : health.state === 'coming' ? undefined : health.failure;
+  const disruption =
+    health.state === 'alive' ? health.stopping : health.state === 'coming' ? undefined : health.failure;
   if (outcome?.type === 'failed') {
     const why = outcome.interrupted ? (job.interruptedAt ? overdue : disruption) : undefined;
     const evidence = [...(why?.evidence ?? []), ...outcome.failure.evidence];

@@ -17,7 +17,11 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
   if (outcome?.type === 'planned') {
     // A Run makes one plan, so its uid names that plan and no other.
     const id = `plan-${sha256(run.metadata.uid).slice(0, 10)}`;
-    return planned({ ...status, resources: undefined, plan: outcome.hasChanges ? { id, changes: outcome.changes } : undefined });
+    return planned({
+      ...status,
+      resources: undefined,
+      plan: outcome.hasChanges ? { id, changes: outcome.changes } : undefined,
+    });
   }
   const lost = health.state === 'alive' ? health.stopping : health.state === 'coming' ? undefined : health.failure;
   if (outcome?.type === 'failed' && !(outcome.interrupted && lost)) return fail(status, outcome.failure, now);
@@ -31,6 +35,10 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
     });
     return fail(status, during(status, facts.obstacle ?? timedOut), now);
   }
-  const revisitAt = Math.min(deadline, nextSlowTick(status, now), health.state === 'alive' ? health.silentAt : Infinity);
+  const revisitAt = Math.min(
+    deadline,
+    nextSlowTick(status, now),
+    health.state === 'alive' ? health.silentAt : Infinity,
+  );
   return { status: { ...status, message }, effects: ['assign'], revisitAt };
 }

@@ -33,9 +33,14 @@ export function obtainRunner(before: RunStatus, facts: RunFacts, ready: (status:
       if (facts.spec && record.templateHash !== nextRunner.templateHash) return requestRunner(status, facts);
       const { stage, problem } = health;
       const waiting = moveTo(status, stage, `Runner ${runner.key} ${ACTIVITY[stage]}.`, now);
-      const since = Math.max(stageStartedAt(waiting.timeline, now), Date.parse(record.requestedAt), facts.listeningSince);
+      const since = Math.max(
+        stageStartedAt(waiting.timeline, now),
+        Date.parse(record.requestedAt),
+        facts.listeningSince,
+      );
       const deadline = since + startupDeadlineMs(stage, timeouts);
-      if (problem?.terminal || now >= deadline) return fail(waiting, problem ?? startupTimeout(runner.key, stage, timeouts), now);
+      if (problem?.terminal || now >= deadline)
+        return fail(waiting, problem ?? startupTimeout(runner.key, stage, timeouts), now);
       const revisitAt = Math.min(deadline, now + STARTUP_POLL_MS);
       return { status: heldUp(waiting, problem), effects: stage === 'admit' ? ['launch'] : [], revisitAt };
     }

@@ -1,4 +1,16 @@
-import { approverOf, describeChanges, failure, hasBegunApply, isFinal, keyOf, stackOf, SUPERSEDED_ANNOTATION, timestamp, type Condition, type RunStatus } from '@terrapulse/api';
+import {
+  approverOf,
+  describeChanges,
+  failure,
+  hasBegunApply,
+  isFinal,
+  keyOf,
+  stackOf,
+  SUPERSEDED_ANNOTATION,
+  timestamp,
+  type Condition,
+  type RunStatus,
+} from '@terrapulse/api';
 import { stampConditions } from '@terrapulse/platform';
 import { beginApply, followApply } from './decide-apply';
 import { beginPlan, followPlan } from './decide-plan';
@@ -11,7 +23,8 @@ export function decide(facts: RunFacts): Decision {
   if (before && isFinal(before.phase)) return { status: before, effects: [] };
   const decision = step({ ...(before ?? initialStatus(facts)), failure: undefined }, facts);
   let { status } = decision;
-  if (facts.obstacle && !status.failure && !isFinal(status.phase)) status = heldUp(status, during(status, facts.obstacle));
+  if (facts.obstacle && !status.failure && !isFinal(status.phase))
+    status = heldUp(status, during(status, facts.obstacle));
   const conditions = stampConditions([succeeded(status)], before?.conditions, facts.now);
   return { ...decision, status: { ...status, conditions } };
 }
@@ -39,9 +52,14 @@ function withdrawal(status: RunStatus, { run, admission, now }: RunFacts): Decis
   }
   if (admission) return undefined;
   const stack = keyOf(stackOf(run));
-  if (run.status) return finish(status, 'Cancelled', `Stack ${stack} was deleted, or has moved on to another Run.`, now);
+  if (run.status)
+    return finish(status, 'Cancelled', `Stack ${stack} was deleted, or has moved on to another Run.`, now);
   const message = `Stack ${stack} did not ask for this Run, and only its own Runs are executed.`;
-  return fail(status, failure('InvalidSpec', { message, hint: 'Change the Stack, and it makes a Run by itself.' }), now);
+  return fail(
+    status,
+    failure('InvalidSpec', { message, hint: 'Change the Stack, and it makes a Run by itself.' }),
+    now,
+  );
 }
 
 function seekApproval(status: RunStatus, facts: RunFacts): Decision {
@@ -55,7 +73,10 @@ function seekApproval(status: RunStatus, facts: RunFacts): Decision {
     const health = facts.runner?.health;
     const approved: RunStatus = { ...status, phase: 'Applying', approver, job: undefined };
     if (health?.state === 'alive' && !health.stopping) return step(approved, facts);
-    return { status: moveTo({ ...approved, runner: undefined }, 'admit', `Approved by ${approver}.`, now), effects: [] };
+    return {
+      status: moveTo({ ...approved, runner: undefined }, 'admit', `Approved by ${approver}.`, now),
+      effects: [],
+    };
   }
   const { namespace } = run.metadata;
   const target = `${run.spec.stack}${namespace === 'default' ? '' : ` -n ${namespace}`}`;

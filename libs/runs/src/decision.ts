@@ -1,4 +1,16 @@
-import { failure, timestamp, type Failure, type FinalPhase, type LastRun, type Run, type RunStatus, type Stack, type StackSpec, type Stage, type Timeouts } from '@terrapulse/api';
+import {
+  failure,
+  timestamp,
+  type Failure,
+  type FinalPhase,
+  type LastRun,
+  type Run,
+  type RunStatus,
+  type Stack,
+  type StackSpec,
+  type Stage,
+  type Timeouts,
+} from '@terrapulse/api';
 import type { JobReport, RunnerHealth } from '@terrapulse/runners';
 import type { LockHolder } from '@terrapulse/state';
 import { closeTimeline, enterStage } from './timeline';
@@ -43,7 +55,10 @@ export function moveTo(status: RunStatus, stage: Stage, message: string, now: nu
 
 export function finish(status: RunStatus, phase: FinalPhase, message: string, now: number): Decision {
   const timeline = closeTimeline(status.timeline, now);
-  return { status: { ...status, phase, message, timeline, finishedAt: timestamp(now), failure: undefined }, effects: [] };
+  return {
+    status: { ...status, phase, message, timeline, finishedAt: timestamp(now), failure: undefined },
+    effects: [],
+  };
 }
 
 export function fail(status: RunStatus, cause: Failure, now: number): Decision {

@@ -13,7 +13,10 @@ export function withReport(status: RunStatus, report: JobReport | undefined): Ru
   const known = status.timeline.length - status.timeline.findLastIndex(({ stage }) => stage === 'init');
   const timeline = report.stages
     .slice(known)
-    .reduce((entries, { stage, startedAfterMs }) => enterStage(entries, stage, assignedAt + startedAfterMs), status.timeline);
+    .reduce(
+      (entries, { stage, startedAfterMs }) => enterStage(entries, stage, assignedAt + startedAfterMs),
+      status.timeline,
+    );
   const items = report.resources?.items.map(({ startedAfterMs, durationMs, ...item }): ResourceItem => {
     if (item.state === 'Pending') return item;
     const startedAt = assignedAt + startedAfterMs;
@@ -40,7 +43,8 @@ export function runningResources(status: RunStatus): ResourceItem[] {
 export function describeWork(status: RunStatus, now: number): string {
   const { stage, resources } = status;
   if (stage === 'init') return 'Initialising.';
-  const summary = stage === 'plan' || !resources ? 'Planning.' : `Applying: ${resources.applied} of ${resources.total} done.`;
+  const summary =
+    stage === 'plan' || !resources ? 'Planning.' : `Applying: ${resources.applied} of ${resources.total} done.`;
   const running = runningResources(status).map(({ address, action, startedAt = '' }) => {
     const elapsed = Math.floor((now - Date.parse(startedAt)) / SLOW_MS) * SLOW_MS;
     return `${address} (${action}${elapsed > 0 ? `, ${formatDuration(elapsed)} so far` : ''})`;
@@ -50,8 +54,10 @@ export function describeWork(status: RunStatus, now: number): string {
 
 /** When `describeWork` will next say something new, with no new report. */
 export function nextSlowTick(status: RunStatus, now: number): number {
-  const ticks = runningResources(status).slice(0, 3).map(({ startedAt = '' }) => {
-    return now + SLOW_MS - (Math.max(0, now - Date.parse(startedAt)) % SLOW_MS);
-  });
+  const ticks = runningResources(status)
+    .slice(0, 3)
+    .map(({ startedAt = '' }) => {
+      return now + SLOW_MS - (Math.max(0, now - Date.parse(startedAt)) % SLOW_MS);
+    });
   return Math.min(...ticks);
 }

@@ -101,8 +101,17 @@ export class RunController {
         name: `${metadata.name.replaceAll('.', '-')}-${randomBytes(2).toString('hex')}`,
         templateHash: sha256(canonicalJson(spec?.runner ?? {})).slice(0, 12),
       },
-      turn: { granted: status?.phase !== 'AwaitingApproval' && scheduler.request(keyOf(metadata)), limit: scheduler.limit },
-      runner: seen && { key: seen.key, uid: seen.runner?.uid, health: assessRunner(seen, timeouts, now), report, jobId: seen.link?.jobId },
+      turn: {
+        granted: status?.phase !== 'AwaitingApproval' && scheduler.request(keyOf(metadata)),
+        limit: scheduler.limit,
+      },
+      runner: seen && {
+        key: seen.key,
+        uid: seen.runner?.uid,
+        health: assessRunner(seen, timeouts, now),
+        report,
+        jobId: seen.link?.jobId,
+      },
       lock,
       obstacle: obstacle ?? seen?.link?.transferProblem,
     };

@@ -53,7 +53,10 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
     http.stop();
   };
   try {
-    const authority = await loadOrCreateAuthority(platform.store, { namespace: platform.systemNamespace, name: CA_SECRET });
+    const authority = await loadOrCreateAuthority(platform.store, {
+      namespace: platform.systemNamespace,
+      name: CA_SECRET,
+    });
     const grpcPort = await core.gateway.listen(options.grpc, await issueServerCertificate(authority));
     await platform.launcher.advertise({ port: grpcPort, caPem: authority.certPem });
     await core.start(stopping.signal);

@@ -1,7 +1,17 @@
 import { keyOf, OUTPUTS_LABEL, RUNS, stackOf, STACKS, type Ref, type Run, type Stack } from '@terrapulse/api';
 import { Gateway } from '@terrapulse/gateway';
 import { Inputs } from '@terrapulse/inputs';
-import { Cache, RunFiles, SECRETS, statusWriter, WorkQueue, type Limits, type Logger, type Platform, type Telemetry } from '@terrapulse/platform';
+import {
+  Cache,
+  RunFiles,
+  SECRETS,
+  statusWriter,
+  WorkQueue,
+  type Limits,
+  type Logger,
+  type Platform,
+  type Telemetry,
+} from '@terrapulse/platform';
 import { Runners, Scheduler } from '@terrapulse/runners';
 import { RunController } from '@terrapulse/runs';
 import { StackController } from '@terrapulse/stacks';
@@ -32,7 +42,12 @@ export interface Core {
 const WORKERS = 16;
 
 /** Wires the reconcilers to each other and to the platform. Nothing runs until `start`. */
-export function assembleCore(platform: Platform, options: CoreOptions, telemetry: Telemetry, onWatchError: (error: unknown) => void): Core {
+export function assembleCore(
+  platform: Platform,
+  options: CoreOptions,
+  telemetry: Telemetry,
+  onWatchError: (error: unknown) => void,
+): Core {
   const { store, launcher, trustsHost } = platform;
   const { version, logger, limits, retries } = options;
   const wakeStack = (stack: Ref): void => stackQueue.add(keyOf(stack));
@@ -77,7 +92,8 @@ export function assembleCore(platform: Platform, options: CoreOptions, telemetry
     wakeStack(stackOf(object));
   });
   outputSecrets.onChange(({ object: { metadata } }) => {
-    const name = metadata.ownerReferences?.find(({ kind }) => kind === 'Stack')?.name ?? metadata.labels?.[OUTPUTS_LABEL];
+    const name =
+      metadata.ownerReferences?.find(({ kind }) => kind === 'Stack')?.name ?? metadata.labels?.[OUTPUTS_LABEL];
     if (name) wakeStack({ namespace: metadata.namespace, name });
   });
 

@@ -11,7 +11,11 @@ export interface HttpServer {
 }
 
 /** Serves /metrics, /healthz and /readyz. `notReady` says why the control plane cannot work yet, if it cannot. */
-export async function serveHttp(address: ListenAddress, metrics: Metrics, notReady: () => string | undefined): Promise<HttpServer> {
+export async function serveHttp(
+  address: ListenAddress,
+  metrics: Metrics,
+  notReady: () => string | undefined,
+): Promise<HttpServer> {
   const server = createServer((request, response) => {
     const reply = (code: number, body: string, type = 'text/plain; charset=utf-8'): void => {
       response.writeHead(code, { 'content-type': type }).end(body);

@@ -19,19 +19,30 @@ export class Metrics {
   private readonly sources: MetricSources;
   private readonly registry = new Registry();
   private readonly runs = this.counter('runs_total', 'Runs that ended.', ['outcome', 'reason']);
-  private readonly stages = this.histogram('stage_duration_seconds', 'Time that Runs spent in each stage.', LONG, ['stage']);
+  private readonly stages = this.histogram('stage_duration_seconds', 'Time that Runs spent in each stage.', LONG, [
+    'stage',
+  ]);
   private readonly queueWait = this.histogram('queue_wait_seconds', 'Time that Runs waited for their turn.', LONG);
   private readonly handshakes = this.counter('handshakes_total', "Agents' attempts to connect.", ['result']);
-  private readonly handshakeTime = this.histogram('handshake_duration_seconds', 'From a new session to its Welcome.', SHORT);
+  private readonly handshakeTime = this.histogram(
+    'handshake_duration_seconds',
+    'From a new session to its Welcome.',
+    SHORT,
+  );
   private readonly heartbeatLosses = this.counter('heartbeat_losses_total', 'Times that an agent fell silent.');
   private readonly runnersStarted = this.counter('runners_started_total', 'Runners started.');
   private readonly runnersStopped = this.counter('runners_stopped_total', 'Runners stopped.', ['reason']);
-  private readonly reconciles = this.histogram('reconcile_duration_seconds', 'Passes of each reconciler.', SHORT, ['controller']);
+  private readonly reconciles = this.histogram('reconcile_duration_seconds', 'Passes of each reconciler.', SHORT, [
+    'controller',
+  ]);
   private readonly reconcileErrors = this.counter('reconcile_errors_total', 'Passes that failed.', ['controller']);
   private readonly stacks = this.gauge('stacks', 'Stacks, by their Ready condition.', ['ready', 'reason']);
   private readonly queueDepth = this.gauge('queue_depth', 'Runs that are waiting for their turn.');
   private readonly agents = this.gauge('agents_connected', 'Agents with an open session.');
-  private readonly heartbeatAge = this.gauge('heartbeat_age_seconds', 'The longest silence of any agent that has a job.');
+  private readonly heartbeatAge = this.gauge(
+    'heartbeat_age_seconds',
+    'The longest silence of any agent that has a job.',
+  );
 
   constructor(sources: MetricSources) {
     this.sources = sources;
@@ -43,6 +54,12 @@ export class Metrics {
 
   get contentType(): string {
     return this.registry.contentType;
+  }
+
+  /** For the reference page. */
+  describe(): { name: string; type: string; help: string; labelNames: string[] }[] {
+    // prom-client's types leave out the labels, and misdescribe the type as an enum.
+    return this.registry.getMetricsAsArray() as unknown as ReturnType<Metrics['describe']>;
   }
 
   /** Adds Node's own metrics: memory, CPU and event-loop lag. */
@@ -67,7 +84,8 @@ export class Metrics {
   record(observation: Observation): void {
     switch (observation.type) {
       case 'status':
-        if (observation.before.kind === 'Run' && observation.after.kind === 'Run') this.recordRun(observation.before, observation.after);
+        if (observation.before.kind === 'Run' && observation.after.kind === 'Run')
+          this.recordRun(observation.before, observation.after);
         break;
       case 'reconcile':
         this.reconciles.observe({ controller: observation.controller }, observation.durationMs / 1000);

@@ -9,10 +9,21 @@ export function noticeOf(before: Stack | Run, after: Stack | Run): Notice | unde
   if (!ready || ready.reason === was?.reason) return undefined;
   const { failure } = after.status ?? {};
   if (failure) {
-    return { object: after, severity: 'Warning', reason: failure.reason, message: `${failure.message} Fix: ${failure.hint}` };
+    return {
+      object: after,
+      severity: 'Warning',
+      reason: failure.reason,
+      message: `${failure.message} Fix: ${failure.hint}`,
+    };
   }
   const mended = before.status?.failure?.reason;
-  if (mended) return { object: after, severity: 'Normal', reason: 'Recovered', message: `${mended} no longer applies. ${ready.message}` };
+  if (mended)
+    return {
+      object: after,
+      severity: 'Normal',
+      reason: 'Recovered',
+      message: `${mended} no longer applies. ${ready.message}`,
+    };
   const routine = ready.reason === 'Fetching' || ready.reason === 'Queued' || ready.reason === 'Starting';
   return routine ? undefined : { object: after, severity: 'Normal', reason: ready.reason, message: ready.message };
 }

@@ -32,7 +32,8 @@ export interface StackFacts {
   random: number;
 }
 
-export type StackAction = { type: 'create-run'; name: string; inputs: ResolvedInputs } | { type: 'supersede'; run: Run };
+export type StackAction =
+  { type: 'create-run'; name: string; inputs: ResolvedInputs } | { type: 'supersede'; run: Run };
 
 export interface StackDecision {
   status: StackStatus;
@@ -67,7 +68,10 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
   if (inputs.state === 'fetching') {
     // After a restart nothing is known of the source for a moment, which is no reason to stop being Ready.
     const settled = before.observedGeneration === stack.metadata.generation;
-    return { status: before, verdict: settled ? undefined : { state: 'progressing', reason: 'Fetching', message: 'Fetching the source.' } };
+    return {
+      status: before,
+      verdict: settled ? undefined : { state: 'progressing', reason: 'Fetching', message: 'Fetching the source.' },
+    };
   }
   const request = stack.metadata.annotations?.[REQUESTED_AT_ANNOTATION];
   const status = { ...before, lastHandledRequest: request };
@@ -81,8 +85,13 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
   const current = lastRun?.fingerprint === inputs.fingerprint;
   if (active) {
     const action = current ? undefined : supersede(active);
-    if (current || hasBegunApply(active.status)) return { status, action, verdict: verdictOfRun(active, { ...stack, status }) };
-    return { status, action, verdict: queued(`Run ${active.metadata.name} is being replaced, because the inputs changed.`) };
+    if (current || hasBegunApply(active.status))
+      return { status, action, verdict: verdictOfRun(active, { ...stack, status }) };
+    return {
+      status,
+      action,
+      verdict: queued(`Run ${active.metadata.name} is being replaced, because the inputs changed.`),
+    };
   }
   if (current && lastRun.phase === 'Succeeded') {
     // A new commit with the same content needs no Run, and is applied all the same.
@@ -93,13 +102,19 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
   if (current && lastRun.phase === 'Failed' && retry && !asked) {
     const dueAt = retry.nextAt === undefined || !facts.retries ? undefined : Date.parse(retry.nextAt);
     const next = dueAt === undefined ? undefined : `Attempt ${retry.failures + 1} starts at ${retry.nextAt ?? ''}.`;
-    if (dueAt === undefined || facts.now < dueAt) return { status, verdict: { state: 'failing', failure: retry.last, next }, revisitAt: dueAt };
+    if (dueAt === undefined || facts.now < dueAt)
+      return { status, verdict: { state: 'failing', failure: retry.last, next }, revisitAt: dueAt };
   }
   const earlier = runs.find((run) => !isCleanedUp(run));
   // The request stays unhandled until it has had its Run.
   if (earlier) return { status: before, verdict: queued(`Waiting for Run ${earlier.metadata.name} to end.`) };
   const trigger: Trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
-  return startRun(trigger === 'Retry' || (current && !lastRun.phase) ? status : { ...status, retry: undefined }, trigger, inputs, facts);
+  return startRun(
+    trigger === 'Retry' || (current && !lastRun.phase) ? status : { ...status, retry: undefined },
+    trigger,
+    inputs,
+    facts,
+  );
 }
 
 /** Names the Run in status. It is created once that is stored, so that no crash or race can make two. */
@@ -110,7 +125,14 @@ function startRun(status: StackStatus, trigger: Trigger, inputs: ResolvedInputs,
   const name = uncreated?.name ?? runName(stack.metadata.name, Math.max(...names.map(runNumber)) + 1);
   const { revision, fingerprint } = inputs;
   const generation = stack.metadata.generation ?? 0;
-  const lastRun = { name, trigger: uncreated?.trigger ?? trigger, revision, fingerprint, generation, needsPerson: previous?.needsPerson };
+  const lastRun = {
+    name,
+    trigger: uncreated?.trigger ?? trigger,
+    revision,
+    fingerprint,
+    generation,
+    needsPerson: previous?.needsPerson,
+  };
   const verdict = whileRetrying(status, queued(`Run ${name} is about to start.`));
   return { status: { ...status, lastRun }, verdict, action: { type: 'create-run', name, inputs } };
 }
@@ -122,12 +144,17 @@ function verdictOfRun(active: Run, stack: Stack): Verdict {
   if (!run || isFinal(run.phase)) return whileRetrying(status, queued(`Run ${metadata.name} is about to start.`));
   const verdict = { state: 'progressing', reason: run.phase, message: run.message } as const;
   if (waitsForPerson(active, stack)) return verdict;
-  return whileRetrying(status, run.phase === 'AwaitingApproval' ? queued(`Run ${metadata.name} is approved.`) : verdict);
+  return whileRetrying(
+    status,
+    run.phase === 'AwaitingApproval' ? queued(`Run ${metadata.name} is approved.`) : verdict,
+  );
 }
 
 /** The last error stays in view until a retry has got past it. */
 function whileRetrying({ retry }: StackStatus, verdict: Verdict & { state: 'progressing' }): Verdict {
-  return retry ? { state: 'failing', failure: retry.last, next: `Attempt ${retry.failures + 1}: ${verdict.message}` } : verdict;
+  return retry
+    ? { state: 'failing', failure: retry.last, next: `Attempt ${retry.failures + 1}: ${verdict.message}` }
+    : verdict;
 }
 
 function supersede(run: Run | undefined): StackAction | undefined {

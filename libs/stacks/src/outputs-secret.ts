@@ -1,9 +1,24 @@
-import { canonicalJson, failure, fitName, keyOf, OUTPUTS_LABEL, ownerReferenceTo, parseOutputs, type Failure, type Stack } from '@terrapulse/api';
+import {
+  canonicalJson,
+  failure,
+  fitName,
+  keyOf,
+  OUTPUTS_LABEL,
+  ownerReferenceTo,
+  parseOutputs,
+  type Failure,
+  type Stack,
+} from '@terrapulse/api';
 import { SECRETS, type RunFiles, type Secret, type Store } from '@terrapulse/platform';
 
 export function secretData(document: string): Record<string, string> {
   const entries = parseOutputs(document).flatMap(({ name, type, json, text }): [string, string][] =>
-    text === undefined ? [[name, json], [`${name}__type`, type]] : [[name, text]],
+    text === undefined
+      ? [
+          [name, json],
+          [`${name}__type`, type],
+        ]
+      : [[name, text]],
   );
   return Object.fromEntries(entries.map(([key, value]) => [key, Buffer.from(value).toString('base64')]));
 }
@@ -12,12 +27,20 @@ export function secretData(document: string): Record<string, string> {
  * Makes the Secret `name` hold the Stack's outputs, and removes the one that held them before.
  * It touches no Secret that this Stack did not create, or writing a Stack would mean overwriting any.
  */
-export async function syncOutputsSecret(store: Store, files: RunFiles, stack: Stack, name: string | undefined): Promise<Failure | undefined> {
+export async function syncOutputsSecret(
+  store: Store,
+  files: RunFiles,
+  stack: Stack,
+  name: string | undefined,
+): Promise<Failure | undefined> {
   const { namespace } = stack.metadata;
   const owner = fitName(stack.metadata.name);
   const isOurs = (secret: Secret): boolean => secret.metadata.labels?.[OUTPUTS_LABEL] === owner;
   if (name !== undefined) {
-    const [document, existing] = await Promise.all([files.getOutputs(stack.metadata), store.get(SECRETS, { namespace, name })]);
+    const [document, existing] = await Promise.all([
+      files.getOutputs(stack.metadata),
+      store.get(SECRETS, { namespace, name }),
+    ]);
     if (existing && !isOurs(existing)) {
       return failure('InvalidSpec', {
         stage: 'outputs',
@@ -27,13 +50,23 @@ export async function syncOutputsSecret(store: Store, files: RunFiles, stack: St
     }
     if (document === undefined) {
       const message = "The stored copy of the Stack's outputs has been deleted.";
-      return failure('StoreFailed', { stage: 'outputs', message, hint: 'The next Run stores it again.', terminal: true });
+      return failure('StoreFailed', {
+        stage: 'outputs',
+        message,
+        hint: 'The next Run stores it again.',
+        terminal: true,
+      });
     }
     const data = secretData(document);
     const ownerReferences = [ownerReferenceTo(stack)];
     if (!existing) {
-      await store.create(SECRETS, { metadata: { namespace, name, labels: { [OUTPUTS_LABEL]: owner }, ownerReferences }, data });
-    } else if (canonicalJson([existing.data ?? {}, existing.metadata.ownerReferences]) !== canonicalJson([data, ownerReferences])) {
+      await store.create(SECRETS, {
+        metadata: { namespace, name, labels: { [OUTPUTS_LABEL]: owner }, ownerReferences },
+        data,
+      });
+    } else if (
+      canonicalJson([existing.data ?? {}, existing.metadata.ownerReferences]) !== canonicalJson([data, ownerReferences])
+    ) {
       await store.update(SECRETS, { ...existing, metadata: { ...existing.metadata, ownerReferences }, data });
     }
   }

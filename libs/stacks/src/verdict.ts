@@ -24,7 +24,12 @@ export function conditionsOf(verdict: Verdict, observedGeneration: number): Unst
     }
     case 'failing': {
       const { failure, next } = verdict;
-      const activity = condition(next === undefined ? 'Stalled' : 'Reconciling', 'True', failure.reason, next ?? failure.hint);
+      const activity = condition(
+        next === undefined ? 'Stalled' : 'Reconciling',
+        'True',
+        failure.reason,
+        next ?? failure.hint,
+      );
       return [condition('Ready', 'False', failure.reason, failure.message), activity];
     }
   }

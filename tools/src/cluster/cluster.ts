@@ -29,7 +29,12 @@ export class Cluster implements TestCluster {
     this.dir = dir;
     this.programs = programs;
     const unproxied = Object.entries(process.env).filter(([name]) => !/^(https?|all)_proxy$/i.test(name));
-    this.env = { ...Object.fromEntries(unproxied), PATH: programs.PATH, KUBECONFIG: join(dir, 'kubeconfig'), KUBECACHEDIR: join(dir, 'kubectl') };
+    this.env = {
+      ...Object.fromEntries(unproxied),
+      PATH: programs.PATH,
+      KUBECONFIG: join(dir, 'kubeconfig'),
+      KUBECACHEDIR: join(dir, 'kubectl'),
+    };
   }
 
   static async at(dir: string): Promise<Cluster> {
@@ -41,17 +46,32 @@ export class Cluster implements TestCluster {
     const { dir, programs } = this;
     await this.down();
     await mkdir(dir, { recursive: true, mode: 0o700 });
-    for (const [name, content] of Object.entries(configurationFiles(dir, programs.cniDir))) await writeFile(join(dir, name), content);
+    for (const [name, content] of Object.entries(configurationFiles(dir, programs.cniDir)))
+      await writeFile(join(dir, name), content);
     const log = openSync(join(dir, 'node.log'), 'a');
     const namespaces = ['--net', '--mount', '--pid', '--uts', '--ipc', '--fork', '--kill-child', '--mount-proc'];
-    const node = ['tini', '--', process.execPath, join(ROOT, 'tools/run.mjs'), 'cluster-node', dir, programs.sandboxArchive];
-    const child = spawn('unshare', [...namespaces, ...node], { env: this.env, detached: true, stdio: ['ignore', log, log] });
+    const node = [
+      'tini',
+      '--',
+      process.execPath,
+      join(ROOT, 'tools/run.mjs'),
+      'cluster-node',
+      dir,
+      programs.sandboxArchive,
+    ];
+    const child = spawn('unshare', [...namespaces, ...node], {
+      env: this.env,
+      detached: true,
+      stdio: ['ignore', log, log],
+    });
     child.unref();
     await writeFile(join(dir, 'pid'), String(child.pid));
     const deadline = Date.now() + START_TIMEOUT_MS;
     while (!existsSync(join(dir, 'ready'))) {
       if (child.exitCode !== null || Date.now() > deadline) {
-        throw new TaskError(`The cluster did not start. Its logs are in ${dir}.\n${readFileSync(join(dir, 'node.log'), 'utf8')}`);
+        throw new TaskError(
+          `The cluster did not start. Its logs are in ${dir}.\n${readFileSync(join(dir, 'node.log'), 'utf8')}`,
+        );
       }
       await delay(100);
     }

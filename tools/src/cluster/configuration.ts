@@ -22,7 +22,12 @@ export function configurationFiles(dir: string, cniDir: string): Record<string, 
       kind: 'Config',
       'current-context': 'terrapulse-test',
       contexts: [{ name: 'terrapulse-test', context: { cluster: 'test', user: 'admin' } }],
-      clusters: [{ name: 'test', cluster: { server: `https://${NODE_IP}:6443`, 'certificate-authority': join(dir, 'tls/apiserver.crt') } }],
+      clusters: [
+        {
+          name: 'test',
+          cluster: { server: `https://${NODE_IP}:6443`, 'certificate-authority': join(dir, 'tls/apiserver.crt') },
+        },
+      ],
       users: [{ name: 'admin', user: { token } }],
     }),
     'kubelet.json': JSON.stringify({
@@ -58,7 +63,15 @@ export function configurationFiles(dir: string, cniDir: string): Record<string, 
     'bridge.conflist': JSON.stringify({
       cniVersion: '1.0.0',
       name: 'terrapulse',
-      plugins: [{ type: 'bridge', bridge: 'pods0', isDefaultGateway: true, hairpinMode: true, ipam: { type: 'host-local', subnet: POD_RANGE } }],
+      plugins: [
+        {
+          type: 'bridge',
+          bridge: 'pods0',
+          isDefaultGateway: true,
+          hairpinMode: true,
+          ipam: { type: 'host-local', subnet: POD_RANGE },
+        },
+      ],
     }),
     Corefile: `. {\n  bind ${NODE_IP}\n  kubernetes ${CLUSTER_DOMAIN} {\n    kubeconfig ${join(dir, 'kubeconfig')} terrapulse-test\n  }\n}\n`,
   };
@@ -89,9 +102,19 @@ export function daemons(dir: string): { first: Record<string, Flags>; second: Re
       },
     },
     second: {
-      'kube-controller-manager': { ...controller, 'root-ca-file': at('tls/apiserver.crt'), 'service-account-private-key-file': at('signing.key') },
+      'kube-controller-manager': {
+        ...controller,
+        'root-ca-file': at('tls/apiserver.crt'),
+        'service-account-private-key-file': at('signing.key'),
+      },
       'kube-scheduler': controller,
-      kubelet: { ...client, config: at('kubelet.json'), 'root-dir': at('kubelet'), 'cert-dir': at('tls'), 'node-ip': NODE_IP },
+      kubelet: {
+        ...client,
+        config: at('kubelet.json'),
+        'root-dir': at('kubelet'),
+        'cert-dir': at('tls'),
+        'node-ip': NODE_IP,
+      },
       'kube-proxy': {
         ...client,
         'proxy-mode': 'nftables',

@@ -38,9 +38,13 @@ export async function installPrograms(): Promise<Programs> {
 
 /** Every pod needs a process that only waits. Busybox acts as whatever it is named, so here it is `sleep`. */
 async function writeSandboxImage(cwd: string): Promise<void> {
-  await copyFile(join(cwd, 'root/bin/busybox'), join(cwd, 'sleep')).catch(() => copyFile(join(cwd, 'root/usr/bin/busybox'), join(cwd, 'sleep')));
+  await copyFile(join(cwd, 'root/bin/busybox'), join(cwd, 'sleep')).catch(() =>
+    copyFile(join(cwd, 'root/usr/bin/busybox'), join(cwd, 'sleep')),
+  );
   await capture('tar', ['-cf', 'layer.tar', 'sleep'], { cwd });
-  const layer = createHash('sha256').update(await readFile(join(cwd, 'layer.tar'))).digest('hex');
+  const layer = createHash('sha256')
+    .update(await readFile(join(cwd, 'layer.tar')))
+    .digest('hex');
   const config = {
     os: 'linux',
     architecture: 'amd64',
@@ -48,6 +52,9 @@ async function writeSandboxImage(cwd: string): Promise<void> {
     rootfs: { type: 'layers', diff_ids: [`sha256:${layer}`] },
   };
   await writeFile(join(cwd, 'config.json'), JSON.stringify(config));
-  await writeFile(join(cwd, 'manifest.json'), JSON.stringify([{ Config: 'config.json', RepoTags: [SANDBOX_IMAGE], Layers: ['layer.tar'] }]));
+  await writeFile(
+    join(cwd, 'manifest.json'),
+    JSON.stringify([{ Config: 'config.json', RepoTags: [SANDBOX_IMAGE], Layers: ['layer.tar'] }]),
+  );
   await capture('tar', ['-cf', 'sandbox.tar', 'manifest.json', 'config.json', 'layer.tar'], { cwd });
 }

@@ -22,11 +22,31 @@ export async function openBuildah(): Promise<Buildah> {
   const storage = ['--root', join(home, 'root'), '--runroot', join(home, 'run'), '--storage-driver', 'overlay'];
   const buildah = (...args: string[]): Promise<string> => capture('buildah', [...storage, ...args], { env });
   // Its default limits are higher than a sandboxed root may set.
-  const confinement = ['--isolation', 'chroot', '--network', 'host', '--ulimit', 'nofile=4096:4096', '--ulimit', 'nproc=4096:4096'];
+  const confinement = [
+    '--isolation',
+    'chroot',
+    '--network',
+    'host',
+    '--ulimit',
+    'nofile=4096:4096',
+    '--ulimit',
+    'nproc=4096:4096',
+  ];
   return {
     has: async (tag) => (await buildah('images', '--format', '{{.Name}}:{{.Tag}}')).split('\n').includes(tag),
     build: async (tag, args) => {
-      await buildah('build', '--layers', '--format', 'docker', '--signature-policy', policy, ...confinement, '--tag', tag, ...args);
+      await buildah(
+        'build',
+        '--layers',
+        '--format',
+        'docker',
+        '--signature-policy',
+        policy,
+        ...confinement,
+        '--tag',
+        tag,
+        ...args,
+      );
     },
     save: async (tag, archive) => {
       await buildah('push', '--quiet', '--signature-policy', policy, tag, `docker-archive:${archive}:${tag}`);

@@ -41,7 +41,8 @@ function withDocker(buildArgs: string[]): (target: Image) => Promise<void> {
 
 async function withBuildah(buildArgs: string[]): Promise<(target: Image) => Promise<void>> {
   const limitation = hostLimitation();
-  if (limitation) throw new TaskError(`No Docker engine answers, and images cannot be built without one here: ${limitation}.`);
+  if (limitation)
+    throw new TaskError(`No Docker engine answers, and images cannot be built without one here: ${limitation}.`);
   const buildah = await openBuildah();
   const flags = flagsFor([...(await standInBases(buildah)), ...buildArgs]);
   return async ({ tag, dockerfile, archive }) => {

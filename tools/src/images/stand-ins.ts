@@ -1,7 +1,7 @@
 import { copyFile, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { condaEnvironment, findMicromamba } from '../conda';
+import { findMicromamba } from '../conda';
 import { ensurePrograms } from '../debian';
 import { capture } from '../shell';
 import type { Buildah } from './buildah';
@@ -31,18 +31,22 @@ export async function standInBases(buildah: Buildah): Promise<string[]> {
     await capture('mmdebstrap', ['--quiet', '--variant=minbase', ...slim, 'trixie', join(context, 'root.tar')]);
     return ['FROM scratch', 'ADD root.tar /', 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin'];
   });
-  await ensure(NODE, async (context) => {
-    const prefix = await condaEnvironment('node', ['nodejs=24']);
-    const parts = ['--exclude=node_modules', '--exclude=*.a', '--exclude=lib*san.so*', 'bin/node', 'lib'];
-    await capture('tar', ['-cf', join(context, 'node.tar'), '-C', prefix, ...parts]);
-    return [`FROM ${BASE}`, 'ADD node.tar /opt/node/', 'RUN ln -s /opt/node/bin/node /usr/local/bin/node'];
-  });
   await ensure(MICROMAMBA, async (context) => {
     await copyFile(findMicromamba() ?? 'micromamba', join(context, 'micromamba'));
-    // This machine's CAs, in case it reaches conda-forge through a proxy. No part of this stage is in a final image but the engines.
+    // This machine's CAs, in case it reaches conda-forge through a proxy. They reach no final image.
     await copyFile(CA_BUNDLE, join(context, 'ca.crt'));
     const env = `ENV MAMBA_ROOT_PREFIX=/opt/conda SSL_CERT_FILE=${CA_BUNDLE}`;
     return [`FROM ${BASE}`, 'COPY micromamba /usr/local/bin/', `COPY ca.crt ${CA_BUNDLE}`, env];
   });
+  await ensure(NODE, () =>
+    Promise.resolve([
+      `FROM ${MICROMAMBA} AS conda`,
+      'RUN micromamba create --yes --quiet --prefix /opt/node --override-channels -c conda-forge nodejs=24 \\',
+      '  && cd /opt/node && rm -rf /opt/conda include share lib/node_modules lib/*.a lib/lib*san.so*',
+      `FROM ${BASE}`,
+      'COPY --from=conda /opt/node /opt/node',
+      'RUN ln -s /opt/node/bin/node /usr/local/bin/node',
+    ]),
+  );
   return [`BASE_IMAGE=${BASE}`, `NODE_IMAGE=${NODE}`, `MICROMAMBA_IMAGE=${MICROMAMBA}`];
 }

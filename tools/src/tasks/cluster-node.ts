@@ -53,7 +53,16 @@ async function until(program: string, ...args: string[]): Promise<void> {
 await isolate();
 const { first, second } = daemons(dir);
 start(first);
-await until('ctr', '--address', join(dir, 'containerd.sock'), '--namespace', 'k8s.io', 'images', 'import', sandboxArchive);
+await until(
+  'ctr',
+  '--address',
+  join(dir, 'containerd.sock'),
+  '--namespace',
+  'k8s.io',
+  'images',
+  'import',
+  sandboxArchive,
+);
 await until('kubectl', 'get', '--raw', '/readyz');
 start(second);
 await until('kubectl', 'wait', '--for=condition=Ready', 'node/node');

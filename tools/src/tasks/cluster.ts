@@ -11,5 +11,6 @@ const cluster = await Cluster.at(STANDING_DIR);
 if (action === 'up') await cluster.up();
 else if (action === 'down') await cluster.down();
 else if (action === 'load' && args.length > 0) for (const archive of args) await cluster.load(resolve(archive));
-else if (action === 'exec' && args.length > 0) process.exitCode = await foreground(...cluster.within(args), { env: cluster.env });
+else if (action === 'exec' && args.length > 0)
+  process.exitCode = await foreground(...cluster.within(args), { env: cluster.env });
 else throw new TaskError('Usage: npm run cluster -- up | down | load ARCHIVE… | exec COMMAND…');

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { customResourceDefinition, kindDefinitions } from '@terrapulse/api';
 import { stringify } from 'yaml';
-import { apiReference, failuresReference } from '../generate/reference';
+import { apiReference, failuresReference, metricsReference } from '../generate/reference';
 import { capture, npmBin, pathWith, ROOT, TaskError } from '../shell';
 
 const PROTOCOL_DIR = 'libs/protocol/src/generated';
@@ -18,10 +18,15 @@ async function filesIn(dir: string): Promise<string[]> {
 async function generate(): Promise<Map<string, string>> {
   const files = new Map([
     ['docs/reference/api.md', apiReference()],
+    ['docs/reference/metrics.md', metricsReference()],
     ['docs/failures.md', failuresReference()],
   ]);
   for (const kind of kindDefinitions()) {
-    const crd = stringify(customResourceDefinition(kind), { lineWidth: 0, version: '1.1', aliasDuplicateObjects: false });
+    const crd = stringify(customResourceDefinition(kind), {
+      lineWidth: 0,
+      version: '1.1',
+      aliasDuplicateObjects: false,
+    });
     files.set(`${CRD_DIR}/${kind.type.plural}.yaml`, `# Generated from libs/api by \`npm run generate\`.\n${crd}`);
   }
   const out = await mkdtemp(join(tmpdir(), 'terrapulse-proto-'));
@@ -34,7 +39,8 @@ async function generate(): Promise<Map<string, string>> {
 
 const wanted = await generate();
 const paths = new Set(wanted.keys());
-for (const dir of [PROTOCOL_DIR, CRD_DIR]) for (const file of await filesIn(join(ROOT, dir))) paths.add(`${dir}/${file}`);
+for (const dir of [PROTOCOL_DIR, CRD_DIR])
+  for (const file of await filesIn(join(ROOT, dir))) paths.add(`${dir}/${file}`);
 
 const stale: string[] = [];
 for (const path of paths) {

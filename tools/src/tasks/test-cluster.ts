@@ -39,7 +39,9 @@ async function onSomeCluster(dir: string): Promise<number> {
 
 const limitation = kindName ? undefined : hostLimitation();
 if (limitation) {
-  console.log(`SKIPPED the cluster suite: ${limitation}. To run it on a kind cluster, set TERRAPULSE_TEST_KIND_CLUSTER to its name.`);
+  console.log(
+    `SKIPPED the cluster suite: ${limitation}. To run it on a kind cluster, set TERRAPULSE_TEST_KIND_CLUSTER to its name.`,
+  );
 } else {
   await Promise.all([installTestEngines(), bundle()]);
   await buildImages(IMAGES);

@@ -25,7 +25,13 @@ export const SLOW_AFTER_MS = 1500;
 /** Once one address has failed outright, the rest get this much longer. A dropped DNS query alone takes 20 s. */
 const STRAGGLER_MS = 1000;
 /** The address that got furthest explains the most. */
-const FURTHEST_FIRST: FailureReason[] = ['TlsFailed', 'HandshakeTimeout', 'ConnectionRefused', 'ConnectionBlocked', 'DnsFailed'];
+const FURTHEST_FIRST: FailureReason[] = [
+  'TlsFailed',
+  'HandshakeTimeout',
+  'ConnectionRefused',
+  'ConnectionBlocked',
+  'DnsFailed',
+];
 
 /** Races the control plane's addresses. If none works, it throws a FailureError that says how far each one got. */
 export async function dial({ settings, deadline, signal, onDelay }: DialOptions): Promise<Target> {
@@ -57,18 +63,28 @@ export async function dial({ settings, deadline, signal, onDelay }: DialOptions)
   return { address: winner, ca };
 }
 
-async function readConnectionFiles({ runner, caFile, addressesFile }: DialOptions['settings']): Promise<[Buffer, string[]]> {
+async function readConnectionFiles({
+  runner,
+  caFile,
+  addressesFile,
+}: DialOptions['settings']): Promise<[Buffer, string[]]> {
   try {
     const [ca, addresses] = await Promise.all([readFile(caFile), readFile(addressesFile, 'utf8')]);
     return [ca, addresses.split(/[\s,]+/).filter(Boolean)];
   } catch (cause) {
     const message = `Runner ${runner} cannot read where the control plane is: ${messageOf(cause)}`;
-    throw new FailureError('ContainerConfigError', { message, hint: "Keep pod templates and webhooks off the runner's own volumes." }, { cause });
+    throw new FailureError(
+      'ContainerConfigError',
+      { message, hint: "Keep pod templates and webhooks off the runner's own volumes." },
+      { cause },
+    );
   }
 }
 
 function explain(runner: string, standings: Map<string, Standing>): FailureError {
-  const all = [...standings.values()].sort((a, b) => FURTHEST_FIRST.indexOf(a.reason) - FURTHEST_FIRST.indexOf(b.reason));
+  const all = [...standings.values()].sort(
+    (a, b) => FURTHEST_FIRST.indexOf(a.reason) - FURTHEST_FIRST.indexOf(b.reason),
+  );
   const { reason, fact } = all[0] ?? { reason: 'DnsFailed', fact: 'it was given no address' };
   return new FailureError(reason, {
     stage: 'connect',

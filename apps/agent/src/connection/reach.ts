@@ -15,7 +15,12 @@ export interface Standing {
  * Tries DNS, TCP and TLS in turn, because grpc-js reports all their failures alike.
  * Resolves to the `ip:port` that worked, or to undefined after `note` has been told why not.
  */
-export async function reach(address: string, ca: Buffer, signal: AbortSignal, note: (standing: Standing) => void): Promise<string | undefined> {
+export async function reach(
+  address: string,
+  ca: Buffer,
+  signal: AbortSignal,
+  note: (standing: Standing) => void,
+): Promise<string | undefined> {
   const host = address.slice(0, address.lastIndexOf(':')).replace(/^\[|\]$/g, '');
   const port = Number(address.slice(address.lastIndexOf(':') + 1));
   note({ reason: 'DnsFailed', fact: `DNS gave no answer for ${host}` });
@@ -39,7 +44,11 @@ export async function reach(address: string, ca: Buffer, signal: AbortSignal, no
     step = 'tls';
     found('HandshakeTimeout', `${target} accepted a TCP connection but did not answer the TLS handshake`);
     const secure = connectTls({ socket, ca, servername: GATEWAY_SERVER_NAME, ALPNProtocols: ['h2'] });
-    await once(secure.on('error', () => undefined), 'secureConnect', { signal });
+    await once(
+      secure.on('error', () => undefined),
+      'secureConnect',
+      { signal },
+    );
     // An orderly close, or the gateway would count this check as a handshake that failed.
     await once(secure.end(), 'finish', { signal });
     return target;

@@ -48,14 +48,22 @@ export function openSession(options: SessionOptions): Promise<string> {
       call.cancel();
       const message = `Runner ${settings.runner} reached ${channel.address} and said Hello, but ${why}.`;
       if (pulse) resolve(why);
-      else reject(new FailureError(reason, { message, evidence: ['DNS, TCP and TLS worked.', `The agent is ${settings.version}.`] }));
+      else
+        reject(
+          new FailureError(reason, {
+            message,
+            evidence: ['DNS, TCP and TLS worked.', `The agent is ${settings.version}.`],
+          }),
+        );
     };
     const onAbort = (): void => end('the agent is exiting');
     const mute = `got no Welcome in ${formatDuration(settings.handshakeTimeoutMs)} (timeouts.handshake)`;
     let deadline = setTimeout(() => end(mute), options.deadline - Date.now());
 
     signal.addEventListener('abort', onAbort);
-    call.on('error', ({ code, details }: ServiceError) => end(`the answer was ${status[code]}: ${details}`, REFUSALS[code]));
+    call.on('error', ({ code, details }: ServiceError) =>
+      end(`the answer was ${status[code]}: ${details}`, REFUSALS[code]),
+    );
     call.on('status', () => end('the control plane hung up'));
     call.on('data', ({ message }: SessionResponse) => {
       if (ended) return;
@@ -70,6 +78,9 @@ export function openSession(options: SessionOptions): Promise<string> {
         options.onWelcome({ send });
       }
     });
-    send({ $case: 'hello', value: { minProtocol: PROTOCOL.min, maxProtocol: PROTOCOL.max, agentVersion: settings.version } });
+    send({
+      $case: 'hello',
+      value: { minProtocol: PROTOCOL.min, maxProtocol: PROTOCOL.max, agentVersion: settings.version },
+    });
   });
 }

@@ -64,7 +64,11 @@ export class Transfers {
     });
   }
 
-  private async persist<T>(what: string, signal: AbortSignal, attempt: (channel: Channel, track: Track) => Promise<T>): Promise<T> {
+  private async persist<T>(
+    what: string,
+    signal: AbortSignal,
+    attempt: (channel: Channel, track: Track) => Promise<T>,
+  ): Promise<T> {
     for (let failures = 0; ; failures++) {
       signal.throwIfAborted();
       let current: { cancel(): void } | undefined;
@@ -78,7 +82,8 @@ export class Transfers {
         if (this.channel) return await attempt(this.channel, track);
       } catch (error) {
         throwIfRefused(what, error);
-        if (failures === 0 && !signal.aborted) log('warn', `will retry a transfer: ${messageOf(error)}`, { slot: what });
+        if (failures === 0 && !signal.aborted)
+          log('warn', `will retry a transfer: ${messageOf(error)}`, { slot: what });
       } finally {
         signal.removeEventListener('abort', cancel);
         if (current) this.calls.delete(current);

@@ -11,7 +11,8 @@ import type { Task } from './task';
 export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   const { assign, engine, workspace, progress } = task;
   const setup = hasPlanned ? await resume(task) : await prepare(task, true);
-  const keeper = setup.managed && new StateKeeper(setup.file, setup.initial, (state) => task.deliver(Slot.STATE, state));
+  const keeper =
+    setup.managed && new StateKeeper(setup.file, setup.initial, (state) => task.deliver(Slot.STATE, state));
   task.enter('apply');
   await workspace.markUnsaved(true);
   if (keeper) keeper.start();
@@ -34,7 +35,8 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   // The engine saves its state and exits with 1 after any error that it survives.
   const saved = result.code === 1 && (stranded !== undefined || kept?.intact !== false);
   if (saved || (result.code === 1 && progress.resources('applied', 'tainted').length === 0)) throw failed;
-  const cause = result.signal === 'SIGKILL' && sawOomKill() ? 'The engine ran out of memory and was killed.' : failed.message;
+  const cause =
+    result.signal === 'SIGKILL' && sawOomKill() ? 'The engine ran out of memory and was killed.' : failed.message;
   throw new FailureError('ApplyOutcomeUnknown', {
     message: `${cause} It did not save its state, so resources may exist that the state does not record.`,
     evidence: describeOutcome(progress),

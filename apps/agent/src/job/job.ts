@@ -111,7 +111,8 @@ export class Job {
 
   private async execute(): Promise<Report['outcome']> {
     const task = this.task();
-    for (const name of IGNORED_VARIABLES) if (process.env[name]) this.progress.warn(`${name} is set for the runner, and is ignored.`);
+    for (const name of IGNORED_VARIABLES)
+      if (process.env[name]) this.progress.warn(`${name} is set for the runner, and is ignored.`);
     if (!this.isApply) return { $case: 'planned', value: await plan(task) };
     await apply(task, this.options.hasPlanned);
     return { $case: 'applied', value: {} };
@@ -159,7 +160,10 @@ export class Job {
     const stopped = failure('RunnerLost', {
       stage: this.stage,
       message: `The runner was told to stop during ${this.stage}.`,
-      evidence: this.stage === 'apply' ? ['The engine stopped in good order, and its state is saved.', ...describeOutcome(this.progress)] : [],
+      evidence:
+        this.stage === 'apply'
+          ? ['The engine stopped in good order, and its state is saved.', ...describeOutcome(this.progress)]
+          : [],
     });
     return { ...stopped, terminal: false, interrupted: true };
   }

@@ -14,9 +14,14 @@ export type StateSetup = { managed: false } | { managed: true; file: string; ini
 export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup> {
   const { engine, workspace, progress } = task;
   const fetch = async (slot: Slot): Promise<Buffer> => (await task.download(slot)) ?? Buffer.alloc(0);
-  const [source, variables, plan] = await Promise.all([fetch(Slot.SOURCE), fetch(Slot.VARIABLES), withPlan && fetch(Slot.PLAN)]);
+  const [source, variables, plan] = await Promise.all([
+    fetch(Slot.SOURCE),
+    fetch(Slot.VARIABLES),
+    withPlan && fetch(Slot.PLAN),
+  ]);
   const aside = await workspace.reset(source, variables);
-  if (aside) progress.warn(`An earlier apply may have left state that was never stored. Its folder is kept as ${aside}.`);
+  if (aside)
+    progress.warn(`An earlier apply may have left state that was never stored. Its folder is kept as ${aside}.`);
   await rm(join(engine.moduleDir, '.terraform'), { recursive: true, force: true });
   if (plan) await workspace.unpackPlan(plan);
 
@@ -28,7 +33,8 @@ export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup
   const backend = await initialisedBackend(engine.moduleDir);
   if (backend.type !== 'local') {
     task.setBackend(backend.type);
-    if (shipped) progress.warn(`The source's ${STATE_FILE} is not used, because the module has a ${backend.type} backend.`);
+    if (shipped)
+      progress.warn(`The source's ${STATE_FILE} is not used, because the module has a ${backend.type} backend.`);
     return { managed: false };
   }
   if (backend.path !== undefined && resolve(engine.moduleDir, backend.path) !== file) {

@@ -32,14 +32,22 @@ export function failureOf(error: unknown, stage: Stage, workDir: string): Failur
   const found =
     error instanceof FailureError
       ? error.failure
-      : failure('AgentCrashed', { stage, message: `The agent failed during ${stage}: ${messageOf(error)}`, hint: 'Remove the cause that the message names.' });
+      : failure('AgentCrashed', {
+          stage,
+          message: `The agent failed during ${stage}: ${messageOf(error)}`,
+          hint: 'Remove the cause that the message names.',
+        });
   if (found.reason === 'ApplyOutcomeUnknown' || found.reason === 'StateConflict') return found;
   const evidence = [found.message, ...found.evidence];
   if (codeOf(error) === 'ENOSPC' || /no space left on device/i.test(found.message) || isDiskFull(workDir)) {
     return failure('DiskFull', { stage, message: `The runner ran out of disk space during ${stage}.`, evidence });
   }
   if (/SIGKILL|signal: killed|Plugin did not respond/.test(found.message) && sawOomKill()) {
-    return failure('OutOfMemory', { stage, message: `The engine ran out of memory during ${stage}, and was killed.`, evidence });
+    return failure('OutOfMemory', {
+      stage,
+      message: `The engine ran out of memory during ${stage}, and was killed.`,
+      evidence,
+    });
   }
   return found;
 }

@@ -5,7 +5,9 @@ import { waitUntilSettled } from '../progress/wait';
 import { connect, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
 
-export async function apply(flags: TargetFlags & { filename: string[]; yes?: boolean; wait?: boolean }): Promise<number> {
+export async function apply(
+  flags: TargetFlags & { filename: string[]; yes?: boolean; wait?: boolean },
+): Promise<number> {
   const target = await connect(flags, { create: true });
   const stacks = await loadStacks(flags.filename, { ...target, namespaceGiven: flags.namespace !== undefined });
   await refuseNameClashes(target.store, stacks);

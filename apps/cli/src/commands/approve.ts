@@ -6,7 +6,10 @@ import { connect, type TargetFlags } from '../target';
 import { isInteractive, print, requireConsent } from '../terminal';
 import { describePlan } from './plan';
 
-export async function approve(name: string, flags: TargetFlags & { plan?: string; yes?: boolean; wait?: boolean }): Promise<number> {
+export async function approve(
+  name: string,
+  flags: TargetFlags & { plan?: string; yes?: boolean; wait?: boolean },
+): Promise<number> {
   const target = await connect(flags);
   const run = await findRun(target, name);
   const waiting = waitingPlanOf(run);

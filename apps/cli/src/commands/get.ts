@@ -1,4 +1,14 @@
-import { findCondition, formatDuration, messageOf, RUNS, STACKS, suggest, type ResourceType, type Run, type Stack } from '@terrapulse/api';
+import {
+  findCondition,
+  formatDuration,
+  messageOf,
+  RUNS,
+  STACKS,
+  suggest,
+  type ResourceType,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import { Cache } from '@terrapulse/platform';
 import { stringify } from 'yaml';
 import { findObject } from '../lookup';
@@ -18,28 +28,48 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
   const type = Object.hasOwn(KINDS, kind.toLowerCase()) ? KINDS[kind.toLowerCase()] : undefined;
   if (!type) {
     const meant = suggest(kind, ['stacks', 'runs']);
-    throw new Error(`"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks and runs.'}`);
+    throw new Error(
+      `"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks and runs.'}`,
+    );
   }
   if (name !== undefined && flags.allNamespaces) throw new Error('A name cannot be combined with --all-namespaces.');
   const target = await connect(flags);
   const namespace = flags.allNamespaces ? undefined : target.namespace;
-  const objects = name === undefined ? await target.store.list(type, { namespace }) : [await findObject(target, type, name)];
-  const row = (object: Listed): string[] => [...(flags.allNamespaces ? [object.metadata.namespace] : []), ...cellsOf(object)];
+  const objects =
+    name === undefined ? await target.store.list(type, { namespace }) : [await findObject(target, type, name)];
+  const row = (object: Listed): string[] => [
+    ...(flags.allNamespaces ? [object.metadata.namespace] : []),
+    ...cellsOf(object),
+  ];
   const header = [...(flags.allNamespaces ? ['NAMESPACE'] : []), ...HEADERS[type.kind]];
 
-  if (flags.output && (flags.watch || name !== undefined)) for (const object of objects) print(serialise(object, flags));
-  else if (flags.output) print(serialise({ apiVersion: 'v1', kind: 'List', items: objects, metadata: { resourceVersion: '' } }, flags));
+  if (flags.output && (flags.watch || name !== undefined))
+    for (const object of objects) print(serialise(object, flags));
+  else if (flags.output)
+    print(serialise({ apiVersion: 'v1', kind: 'List', items: objects, metadata: { resourceVersion: '' } }, flags));
   else if (objects.length > 0 || flags.watch) print(table([header, ...inOrder(objects).map(row)]));
-  else console.error(`No ${type.plural} in ${namespace === undefined ? 'any namespace' : `namespace ${namespace}`} (${target.description}).`);
+  else
+    console.error(
+      `No ${type.plural} in ${namespace === undefined ? 'any namespace' : `namespace ${namespace}`} (${target.description}).`,
+    );
   if (!flags.watch) return 0;
 
   const shown = new Map(objects.map(({ metadata }) => [metadata.uid, metadata.resourceVersion]));
-  const cache = new Cache({ store: target.store, type, namespace, onError: (error) => console.error(plain(messageOf(error))) });
+  const cache = new Cache({
+    store: target.store,
+    type,
+    namespace,
+    onError: (error) => console.error(plain(messageOf(error))),
+  });
   cache.onChange(({ object, deleted }) => {
     const { uid, resourceVersion } = object.metadata;
-    if ((name !== undefined && object.metadata.name !== name) || (!deleted && shown.get(uid) === resourceVersion)) return;
+    if ((name !== undefined && object.metadata.name !== name) || (!deleted && shown.get(uid) === resourceVersion))
+      return;
     // Laid out together with the first rows, so that the columns stay in line.
-    const line = (): string => table([header, ...objects.map(row), row(object)]).split('\n').at(-1) ?? '';
+    const line = (): string =>
+      table([header, ...objects.map(row), row(object)])
+        .split('\n')
+        .at(-1) ?? '';
     print(flags.output ? serialise(object, flags) : `${line()}${deleted ? ' (deleted)' : ''}`);
   });
   await cache.start(new AbortController().signal);
@@ -47,7 +77,9 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
 }
 
 function serialise(value: object, { output, watch }: GetFlags): string {
-  return output === 'json' ? JSON.stringify(value, null, 4) : `${watch ? '---\n' : ''}${stringify(value, { lineWidth: 0, version: '1.1' }).trimEnd()}`;
+  return output === 'json'
+    ? JSON.stringify(value, null, 4)
+    : `${watch ? '---\n' : ''}${stringify(value, { lineWidth: 0, version: '1.1' }).trimEnd()}`;
 }
 
 /** By number where a name ends in one, so that app-10 follows app-9. */

@@ -12,7 +12,8 @@ export async function outputs(name: string, flags: TargetFlags & { output?: 'jso
   const target = await connect(flags);
   const { metadata } = await findObject(target, STACKS, name);
   const document = await new RunFiles(target.store).getOutputs(metadata);
-  if (document === undefined) throw new Error(`Stack ${keyOf(metadata)} has no outputs yet, because no Run of it has succeeded.`);
+  if (document === undefined)
+    throw new Error(`Stack ${keyOf(metadata)} has no outputs yet, because no Run of it has succeeded.`);
   if (flags.output === 'json') process.stdout.write(document);
   else print(outputLines(parseOutputs(document)).join('\n') || 'The module has no outputs.');
   return 0;

@@ -7,7 +7,10 @@ import { paint, plain, print } from '../terminal';
 export async function describePlan(target: Target, run: Run): Promise<string> {
   const { metadata, status } = run;
   if (status?.phase === 'Succeeded' && !status.plan) return `Run ${keyOf(metadata)} found no changes.`;
-  if (!status?.plan) throw new Error(`Run ${keyOf(metadata)} has no plan: it is ${status?.phase ?? 'Queued'}. ${status?.message ?? ''}`.trim());
+  if (!status?.plan)
+    throw new Error(
+      `Run ${keyOf(metadata)} has no plan: it is ${status?.phase ?? 'Queued'}. ${status?.message ?? ''}`.trim(),
+    );
   const text = await new RunFiles(target.store).getReadablePlan(run);
   if (text === undefined) throw new Error(`The readable copy of plan ${status.plan.id} has been deleted.`);
   const summary = `${status.plan.id} of Run ${keyOf(metadata)} (${status.phase}): ${describeChanges(status.plan.changes)}`;

@@ -29,7 +29,11 @@ export async function serve(flags: ServeFlags): Promise<number> {
     throw new Error('`serve` runs on this machine, and takes no --kubeconfig, --context or --as.');
   }
   const dataDir = dataDirOf(flags);
-  const destination = { isLocal: true, namespace: flags.namespace ?? 'default', namespaceGiven: flags.namespace !== undefined };
+  const destination = {
+    isLocal: true,
+    namespace: flags.namespace ?? 'default',
+    namespaceGiven: flags.namespace !== undefined,
+  };
   const stacks = await loadStacks(flags.filename ?? [], destination);
   const agentScript = fileURLToPath(new URL('../agent/main.js', import.meta.url));
   const platform = openLocalPlatform({ dataDir, agentScript, env: process.env });
@@ -45,10 +49,16 @@ export async function serve(flags: ServeFlags): Promise<number> {
     for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => resolve(flags.once ? EXIT_INTERRUPTED : 0));
   });
   const controlPlane = await start(platform, dataDir, flags);
-  print(paint('dim', `Terrapulse ${VERSION} is serving ${dataDir.root}, with metrics at ${metricsUrl(flags, controlPlane)}`));
+  print(
+    paint(
+      'dim',
+      `Terrapulse ${VERSION} is serving ${dataDir.root}, with metrics at ${metricsUrl(flags, controlPlane)}`,
+    ),
+  );
   await follower.start(stopping.signal);
   const settled = follower.settled();
-  if (!flags.once) void settled.then(() => follower.display.keep([paint('dim', 'Watching for changes. Ctrl-C stops.')]));
+  if (!flags.once)
+    void settled.then(() => follower.display.keep([paint('dim', 'Watching for changes. Ctrl-C stops.')]));
 
   const exitCode = await (flags.once ? Promise.race([settled, interrupted]) : interrupted);
   await controlPlane.stop();
@@ -60,7 +70,12 @@ export async function serve(flags: ServeFlags): Promise<number> {
   return exitCode;
 }
 
-async function start(platform: LocalPlatform, dataDir: DataDir, flags: ServeFlags, http = flags.listen ?? DEFAULT_LISTEN): Promise<ControlPlane> {
+async function start(
+  platform: LocalPlatform,
+  dataDir: DataDir,
+  flags: ServeFlags,
+  http = flags.listen ?? DEFAULT_LISTEN,
+): Promise<ControlPlane> {
   try {
     return await startControlPlane(platform, {
       version: VERSION,
@@ -86,7 +101,13 @@ function metricsUrl(flags: ServeFlags, { httpPort }: ControlPlane): string {
 }
 
 /** Returns whether the plan was approved. */
-async function decideOnPlan(target: Target, flags: ServeFlags, stack: Stack, run: Run, display: Display): Promise<boolean> {
+async function decideOnPlan(
+  target: Target,
+  flags: ServeFlags,
+  stack: Stack,
+  run: Run,
+  display: Display,
+): Promise<boolean> {
   const planId = waitingPlanOf(run);
   // `--yes` was given before anyone could know that the state is in doubt.
   let approved = flags.yes === true && !stack.status?.lastRun?.needsPerson;

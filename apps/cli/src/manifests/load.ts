@@ -1,7 +1,17 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { API_VERSION, codeOf, fitName, GROUP, keyOf, messageOf, stackSpec, type DraftMeta, type StackSpec } from '@terrapulse/api';
+import {
+  API_VERSION,
+  codeOf,
+  fitName,
+  GROUP,
+  keyOf,
+  messageOf,
+  stackSpec,
+  type DraftMeta,
+  type StackSpec,
+} from '@terrapulse/api';
 import type { Target } from '../target';
 import { decode, parseManifests, type StackManifest } from './parse';
 
@@ -57,7 +67,9 @@ async function readPath(path: string, problems: string[]): Promise<Found[]> {
   const names = (await readdir(path)).sort();
   const found: Found[] = [];
   let hasManifests = false;
-  for (const name of names.filter((candidate) => /\.(ya?ml|json)$/i.test(candidate) && !candidate.endsWith('.tf.json'))) {
+  for (const name of names.filter(
+    (candidate) => /\.(ya?ml|json)$/i.test(candidate) && !candidate.endsWith('.tf.json'),
+  )) {
     const bytes = await readFile(join(path, name));
     if (!isManifest(bytes)) continue;
     hasManifests = true;
@@ -73,9 +85,17 @@ function isManifest(bytes: Buffer): boolean {
 }
 
 function stackForFolder(path: string): Found {
-  const slug = basename(resolve(path)).toLowerCase().replace(/[^a-z0-9]+/g, '-').replace(/^-|-$/g, '');
+  const slug = basename(resolve(path))
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .replace(/^-|-$/g, '');
   const spec = stackSpec.parse({ source: { directory: '.' } });
-  const manifest = { apiVersion: API_VERSION, kind: 'Stack', metadata: { name: fitName(slug || 'stack') }, spec } as const;
+  const manifest = {
+    apiVersion: API_VERSION,
+    kind: 'Stack',
+    metadata: { name: fitName(slug || 'stack') },
+    spec,
+  } as const;
   return { manifest, origin: path, base: path, implicit: true };
 }
 
@@ -86,7 +106,9 @@ function place({ manifest, origin, base, implicit }: Found, destination: Destina
     problems.push(`${origin}: Stack ${name} is in namespace ${namespace}, but --namespace is ${destination.namespace}`);
   }
   if (directory !== undefined && !destination.isLocal) {
-    problems.push(`${origin}: a cluster cannot read a folder of this machine; use a git or inline source, or pass --local`);
+    problems.push(
+      `${origin}: a cluster cannot read a folder of this machine; use a git or inline source, or pass --local`,
+    );
   }
   const source = directory === undefined ? manifest.spec.source : { directory: resolve(base, directory) };
   return { metadata: { namespace, name, labels, annotations }, spec: { ...manifest.spec, source }, origin, implicit };

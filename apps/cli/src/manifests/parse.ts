@@ -5,10 +5,15 @@ import { z } from 'zod';
 const stringMap = z.record(z.string(), z.string());
 /** What a store adds. It is accepted and dropped, so that the output of `get -o yaml` can be applied. */
 const STORED = Object.fromEntries(
-  ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields'].map((field) => [field, z.unknown().optional()]),
+  ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields'].map((field) => [
+    field,
+    z.unknown().optional(),
+  ]),
 );
 
-export const namespaceName = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits and "-"');
+export const namespaceName = z
+  .string()
+  .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits and "-"');
 
 const header = z.object({ apiVersion: z.literal(API_VERSION), kind: z.literal('Stack') });
 
@@ -55,7 +60,8 @@ export function parseManifests(bytes: Buffer, file: string): Parsed {
     for (const { item, path } of itemsOf(value)) {
       const result = check(item);
       if (!Array.isArray(result)) parsed.stacks.push(result);
-      else for (const problem of result) report(offsetOf(document, [...path, ...problem.path]), describeProblem(problem));
+      else
+        for (const problem of result) report(offsetOf(document, [...path, ...problem.path]), describeProblem(problem));
     }
   }
   return parsed;
@@ -63,7 +69,8 @@ export function parseManifests(bytes: Buffer, file: string): Parsed {
 
 /** Windows PowerShell writes UTF-16 when output is redirected. */
 export function decode(bytes: Buffer): string {
-  const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : bytes[0] === 0xfe && bytes[1] === 0xff ? 'utf-16be' : 'utf-8';
+  const encoding =
+    bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : bytes[0] === 0xfe && bytes[1] === 0xff ? 'utf-16be' : 'utf-8';
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch (cause) {
@@ -89,7 +96,9 @@ function check(item: unknown): StackManifest | Problem[] {
 function offsetOf(document: Document.Parsed, path: PropertyKey[]): number {
   for (let depth = path.length; depth > 0; depth--) {
     const parent = depth === 1 ? document.contents : document.getIn(path.slice(0, depth - 1), true);
-    const pair = isMap(parent) ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path[depth - 1]) : undefined;
+    const pair = isMap(parent)
+      ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path[depth - 1])
+      : undefined;
     if (isNode(pair?.key) && pair.key.range) return pair.key.range[0];
   }
   return document.contents?.range[0] ?? 0;

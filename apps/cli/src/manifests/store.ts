@@ -1,4 +1,12 @@
-import { canonicalJson, keyOf, REQUESTED_AT_ANNOTATION, STACKS, timestamp, type Ref, type Stack } from '@terrapulse/api';
+import {
+  canonicalJson,
+  keyOf,
+  REQUESTED_AT_ANNOTATION,
+  STACKS,
+  timestamp,
+  type Ref,
+  type Stack,
+} from '@terrapulse/api';
 import { retryOnConflict, type Store } from '@terrapulse/platform';
 import type { LoadedStack } from './load';
 
@@ -10,7 +18,9 @@ export async function refuseNameClashes(store: Store, stacks: LoadedStack[]): Pr
     const existing = await store.get(STACKS, metadata);
     if (!existing || existing.spec.source.directory === spec.source.directory) continue;
     const other = existing.spec.source.directory ?? 'another source';
-    throw new Error(`${origin} would be Stack ${keyOf(metadata)}, which exists for ${other}. Use another --namespace or --data-dir, or write a manifest.`);
+    throw new Error(
+      `${origin} would be Stack ${keyOf(metadata)}, which exists for ${other}. Use another --namespace or --data-dir, or write a manifest.`,
+    );
   }
 }
 
@@ -25,7 +35,11 @@ export function storeStack(store: Store, { metadata, spec, implicit }: LoadedSta
     }
     const labels = { ...existing.metadata.labels, ...metadata.labels };
     // A bare folder says nothing of variables or approval, so it does not reset those of an earlier manifest.
-    const stored = await store.update(STACKS, { ...existing, metadata: { ...existing.metadata, labels, annotations }, spec: implicit ? existing.spec : spec });
+    const stored = await store.update(STACKS, {
+      ...existing,
+      metadata: { ...existing.metadata, labels, annotations },
+      spec: implicit ? existing.spec : spec,
+    });
     return contentOf(stored) === contentOf(existing) ? 'unchanged' : 'configured';
   });
 }
@@ -44,5 +58,9 @@ function request(): Record<string, string> {
 }
 
 function contentOf({ metadata, spec }: Stack): string {
-  return canonicalJson([spec, metadata.labels ?? {}, { ...metadata.annotations, [REQUESTED_AT_ANNOTATION]: undefined }]);
+  return canonicalJson([
+    spec,
+    metadata.labels ?? {},
+    { ...metadata.annotations, [REQUESTED_AT_ANNOTATION]: undefined },
+  ]);
 }

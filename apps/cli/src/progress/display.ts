@@ -56,7 +56,9 @@ export class Display {
     if (this.held) return;
     const frame = paint('cyan', SPINNER.charAt(Math.floor(Date.now() / FRAME_MS) % SPINNER.length));
     const width = process.stdout.columns - 3;
-    const lines = this.activity().slice(0, MAX_LIVE_LINES).map((line) => `${frame} ${line.slice(0, width)}`);
+    const lines = this.activity()
+      .slice(0, MAX_LIVE_LINES)
+      .map((line) => `${frame} ${line.slice(0, width)}`);
     if (lines.length > 0) this.live?.(lines.join('\n'));
     else this.live?.clear();
   }

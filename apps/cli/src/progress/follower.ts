@@ -1,4 +1,16 @@
-import { findCondition, isFinal, keyOf, messageOf, parseOutputs, RUNS, stackOf, STACKS, type Ref, type Run, type Stack } from '@terrapulse/api';
+import {
+  findCondition,
+  isFinal,
+  keyOf,
+  messageOf,
+  parseOutputs,
+  RUNS,
+  stackOf,
+  STACKS,
+  type Ref,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import { Cache, RunFiles, type Change } from '@terrapulse/platform';
 import { outputLines } from '../commands/outputs';
 import type { Target } from '../target';
@@ -75,7 +87,9 @@ export class Follower {
     if (!this.synced) return;
     this.telling = this.telling.then(async () => {
       for (const stack of this.followed()) {
-        await this.conclude(stack).catch((error: unknown) => this.say(stack.metadata, [paint('red', plain(messageOf(error)))]));
+        await this.conclude(stack).catch((error: unknown) =>
+          this.say(stack.metadata, [paint('red', plain(messageOf(error)))]),
+        );
       }
       const all = this.followed();
       const told = all.every((stack) => this.said.get(keyOf(stack.metadata)) === this.newsOf(stack));
@@ -108,7 +122,11 @@ export class Follower {
   private newsOf(stack: Stack): string | undefined {
     const { failure, lastRun, retry } = stack.status ?? {};
     const standing = this.standing(stack);
-    if (standing === 'working' && !(failure && !retry && this.lastRunOf(stack)?.status?.failure && !isFinal(lastRun?.phase))) return undefined;
+    if (
+      standing === 'working' &&
+      !(failure && !retry && this.lastRunOf(stack)?.status?.failure && !isFinal(lastRun?.phase))
+    )
+      return undefined;
     return JSON.stringify([lastRun?.name, failure ? [failure.reason, failure.message] : standing]);
   }
 
@@ -121,7 +139,10 @@ export class Follower {
   private activity(): string[] {
     return this.followed()
       .filter((stack) => this.standing(stack) === 'working')
-      .map(({ metadata, status }) => `${labelOf(metadata)}: ${plain(findCondition(status, 'Reconciling')?.message ?? 'Waiting for the control plane.')}`);
+      .map(
+        ({ metadata, status }) =>
+          `${labelOf(metadata)}: ${plain(findCondition(status, 'Reconciling')?.message ?? 'Waiting for the control plane.')}`,
+      );
   }
 
   private lastRunOf({ metadata, status }: Stack): Run | undefined {

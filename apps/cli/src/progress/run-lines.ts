@@ -1,13 +1,20 @@
 import { describeChanges, formatDuration, type ResourceItem, type RunStatus } from '@terrapulse/api';
 import { paint, plain } from '../terminal';
 
-const DONE: Record<string, string> = { create: 'created', update: 'updated', replace: 'replaced', delete: 'deleted', read: 'read' };
+const DONE: Record<string, string> = {
+  create: 'created',
+  update: 'updated',
+  replace: 'replaced',
+  delete: 'deleted',
+  read: 'read',
+};
 
 /** What is new in a Run's status, as lines to keep. */
 export function runLines(name: string, before: RunStatus | undefined, after: RunStatus): string[] {
   const lines: string[] = [];
   if (!before) lines.push(`Run ${name} started for revision ${plain(after.revision ?? 'unknown')}`);
-  if (after.engine && !before?.engine) lines.push(`Planning with ${plain(`${after.engine.name} ${after.engine.version}`)}`);
+  if (after.engine && !before?.engine)
+    lines.push(`Planning with ${plain(`${after.engine.name} ${after.engine.version}`)}`);
   for (const warning of after.warnings ?? []) {
     if (!before?.warnings?.includes(warning)) lines.push(`${paint('yellow', 'Warning')}: ${plain(warning)}`);
   }
@@ -15,7 +22,9 @@ export function runLines(name: string, before: RunStatus | undefined, after: Run
   if (after.approver && !before?.approver) lines.push(`Applying, approved by ${plain(after.approver)}`);
   if (after.job?.kind === 'Apply') {
     const known = new Map(before?.resources?.items.map(({ address, state }) => [address, state]));
-    const changed = after.resources?.items.filter(({ address, state }) => state !== 'Pending' && known.get(address) !== state);
+    const changed = after.resources?.items.filter(
+      ({ address, state }) => state !== 'Pending' && known.get(address) !== state,
+    );
     lines.push(...(changed ?? []).map(resourceLine));
   }
   if (after.finishedAt && !before?.finishedAt && after.phase !== 'Failed') {

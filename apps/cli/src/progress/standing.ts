@@ -7,7 +7,8 @@ export function standingOf(stack: Stack, lastRun: Run | undefined): Standing {
   const { metadata, status } = stack;
   const request = metadata.annotations?.[REQUESTED_AT_ANNOTATION];
   // Until then the status is about an earlier spec, or an earlier look at the source.
-  if (!status || status.observedGeneration !== metadata.generation || status.lastHandledRequest !== request) return 'working';
+  if (!status || status.observedGeneration !== metadata.generation || status.lastHandledRequest !== request)
+    return 'working';
   const ready = findCondition(status, 'Ready');
   if (ready?.status === 'True') return 'ready';
   if (ready?.reason === 'AwaitingApproval') return waitsForPerson(lastRun, stack) ? 'waiting' : 'working';

@@ -1,0 +1,66 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { stackSpec } from '@terrapulse/api';
+import { DEFAULT_LIMITS } from '@terrapulse/platform';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { Inputs } from './inputs';
+
+function setUp(limits = {}) {
+  const dir = mkdtempSync(join(tmpdir(), 'terrapulse-inputs-'));
+  const inputs = new Inputs({
+    cacheDir: join(dir, 'cache'),
+    excludedPaths: [],
+    limits: { ...DEFAULT_LIMITS, ...limits },
+    trustsHost: true,
+    onChange: vi.fn(),
+  });
+  onTestFinished(() => inputs.stop().then(() => rmSync(dir, { recursive: true })));
+  const resolve = (spec: object): any =>
+    inputs.resolve({ namespace: 'ns', name: 'app' }, stackSpec.parse(spec), undefined);
+  return { dir, resolve };
+}
+
+it('fingerprints what is planned, and nothing else', () => {
+  const { resolve } = setUp();
+  const inline = { 'main.tf': 'a', 'sub/main.tf': 'b' };
+  const of = (change: object) => resolve({ source: { inline }, vars: { a: 1, b: 2 }, ...change }).fingerprint;
+  const same = [{ vars: { b: 2, a: 1 } }, { path: './' }, { approval: { mode: 'Auto' } }, { timeouts: { plan: '5m' } }];
+  const different = [
+    {},
+    { vars: { a: '1', b: 2 } },
+    { path: 'sub' },
+    { engine: { name: 'tofu' } },
+    { source: { inline: { ...inline, x: '' } } },
+  ];
+  expect(same.map(of)).toEqual(same.map(() => of({})));
+  expect(new Set(different.map(of)).size).toBe(different.length);
+});
+
+it.each([['../x.tf'], ['/x.tf'], ['a/../../x.tf'], [''], ['./main.tf'], ['main.tf/x']])(
+  'refuses the inline file "%s"',
+  (name) => {
+    expect(setUp().resolve({ source: { inline: { 'main.tf': '', [name]: '' } } }).failure.reason).toBe('InvalidSpec');
+  },
+);
+
+it.each([
+  [{ sourceFiles: 1 }, 'more than 1 files'],
+  [{ sourceBytes: 2048 }, 'more than 2 KiB'],
+])('refuses a source past %o', async (limits, message) => {
+  const { dir, resolve } = setUp(limits);
+  for (const name of ['a.tf', 'b.tf']) writeFileSync(join(dir, name), 'x'.repeat(2000));
+  const { failure } = await vi.waitUntil(
+    () => resolve({ source: { directory: dir } }).failure && resolve({ source: { directory: dir } }),
+    30_000,
+  );
+  expect(failure).toMatchObject({ reason: 'LimitExceeded', message: expect.stringContaining(message) });
+});
+
+it('refuses a source that is too large to store', async () => {
+  const resolved = setUp({ packedSourceBytes: 1024 }).resolve({
+    source: { inline: { 'main.tf': randomBytes(4000).toString('hex') } },
+  });
+  await expect(resolved.snapshot()).rejects.toMatchObject({ failure: { reason: 'LimitExceeded' } });
+});

@@ -1,0 +1,62 @@
+import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+import { StoreError } from './store';
+import { WorkQueue, type Reconcile } from './work-queue';
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+function start(reconcile: Reconcile, concurrency = 2) {
+  const logger = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() };
+  const queue = new WorkQueue({ name: 'test', concurrency, reconcile, logger, telemetry: vi.fn() });
+  queue.start();
+  return { queue, logger };
+}
+
+it('works on a key once at a time, once more if it was added meanwhile, and on no more keys than allowed', async () => {
+  const seen: string[] = [];
+  const { queue } = start(async (key) => {
+    seen.push(key);
+    await new Promise((resolve) => setTimeout(resolve, 100));
+    return {};
+  });
+  queue.add('a');
+  await vi.advanceTimersByTimeAsync(10);
+  for (const key of ['a', 'a', 'b', 'c']) queue.add(key);
+  await vi.advanceTimersByTimeAsync(10);
+  expect(seen).toEqual(['a', 'b']);
+  await vi.runAllTimersAsync();
+  expect(seen).toEqual(['a', 'b', 'a', 'c']);
+});
+
+it('comes back when it is asked to, and not after it has stopped', async () => {
+  const reconcile = vi.fn(async () => ({ revisitAt: Date.now() + 1000 }));
+  const { queue } = start(reconcile);
+  queue.add('a');
+  await vi.advanceTimersByTimeAsync(2500);
+  await queue.stop();
+  await vi.advanceTimersByTimeAsync(5000);
+  expect(reconcile).toHaveBeenCalledTimes(3);
+});
+
+it('hands an error to the next pass, logs it once, and clears it with a pass of its own', async () => {
+  const obstacles: unknown[] = [];
+  const { queue, logger } = start(async (_key, obstacle) => {
+    if (obstacles.push(obstacle?.message) < 3) throw new StoreError('Forbidden', 'quota');
+    return {};
+  });
+  queue.add('a');
+  await vi.runAllTimersAsync();
+  expect(obstacles).toEqual([undefined, 'quota', 'quota', undefined]);
+  expect(logger.error).toHaveBeenCalledTimes(1);
+});
+
+it('retries a lost race without calling it an obstacle', async () => {
+  const obstacles: unknown[] = [];
+  const { queue } = start(async (_key, obstacle) => {
+    if (obstacles.push(obstacle) < 3) throw new StoreError('Conflict', 'stale');
+    return {};
+  });
+  queue.add('a');
+  await vi.runAllTimersAsync();
+  expect(obstacles).toEqual([undefined, undefined, undefined]);
+});

@@ -1,0 +1,36 @@
+import { randomBytes } from 'node:crypto';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { FRAME_BYTES, FrameAssembler, toFrames } from './frames';
+import type { Frame } from './generated/terrapulse/agent/v1/agent';
+
+function join(frames: Iterable<Frame>, maxBytes?: number) {
+  const assembler = new FrameAssembler(maxBytes);
+  for (const frame of frames) assembler.add(frame);
+  return assembler.finish();
+}
+
+it('carries content of any size', () => {
+  const sizes = fc
+    .tuple(fc.nat(3), fc.integer({ min: -1, max: 1 }))
+    .map(([frames, more]) => Math.max(0, frames * FRAME_BYTES + more));
+  fc.assert(
+    fc.property(
+      sizes.map((size) => randomBytes(size)),
+      (content) => join(toFrames(content))!.equals(content),
+    ),
+    { seed: 1, numRuns: 40 },
+  );
+});
+
+it('tells nothing from empty content', () => {
+  expect([join(toFrames(undefined)), join(toFrames(Buffer.alloc(0)))]).toEqual([undefined, Buffer.alloc(0)]);
+});
+
+it('refuses a transfer that is cut short, has lost or reordered a frame, or is too large', () => {
+  const [a, b, trailer] = [...toFrames(randomBytes(2 * FRAME_BYTES))] as [Frame, Frame, Frame];
+  for (const frames of [[], [a, b], [a, trailer], [b, a, trailer], [a, b, trailer, a]]) {
+    expect(() => join(frames)).toThrow(expect.objectContaining({ kind: 'incomplete' }));
+  }
+  expect(() => join([a, b, trailer], FRAME_BYTES)).toThrow(expect.objectContaining({ kind: 'too-large' }));
+});

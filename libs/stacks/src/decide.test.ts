@@ -1,0 +1,70 @@
+import { failure, findCondition, REQUESTED_AT_ANNOTATION, RUN_FINALIZER } from '@terrapulse/api';
+import { expect, it } from 'vitest';
+import { decide } from './decide';
+
+const inputs = { state: 'resolved', revision: 'r1', fingerprint: 'f1' };
+const lastRun = {
+  name: 'app-1',
+  phase: 'Planning',
+  trigger: 'Created',
+  revision: 'r1',
+  fingerprint: 'f1',
+  generation: 1,
+};
+const run = (name: string, status: object, metadata: object = {}) => ({
+  metadata: { name, ...metadata },
+  spec: {},
+  status,
+});
+
+function step(status: object | undefined, facts: object = {}, metadata: object = {}) {
+  const stack = { metadata: { namespace: 'ns', name: 'app', generation: 1, ...metadata }, spec: {}, status };
+  return decide({ stack, inputs, runs: [], retries: true, now: 0, random: 0, ...facts } as any);
+}
+
+it('names the same Run again until that Run exists', () => {
+  const first = step(undefined);
+  expect([first.action, step(first.status).action]).toMatchObject([{ name: 'app-1' }, { name: 'app-1' }]);
+});
+
+it('stays Ready, and writes nothing, while a new control plane fetches the source', () => {
+  const { status } = step({ lastRun: { ...lastRun, phase: 'Succeeded' } });
+  expect(step(status, { inputs: { state: 'fetching' }, now: 99 })).toEqual({ status });
+  expect(step(status, { now: 99 })).toEqual({ status });
+});
+
+it('starts no Run until the last has let go of its runner and lock', () => {
+  const changed = { inputs: { ...inputs, fingerprint: 'f2' } };
+  const ended = (finalizers: string[]) => [run('app-1', { phase: 'Superseded' }, { finalizers })];
+  expect(step({ lastRun }, { ...changed, runs: ended([RUN_FINALIZER]) }).action).toBeUndefined();
+  expect(step({ lastRun }, { ...changed, runs: ended([]) }).action).toMatchObject({ name: 'app-2' });
+});
+
+it('makes five Runs in two minutes for a runner that always fails, and keeps the first error in view', () => {
+  let status: any;
+  const runs: object[] = [];
+  const startedAt: number[] = [];
+  for (let now = 0; now <= 120_000; now += 250) {
+    const decision = step(status, { runs, now });
+    status = decision.status;
+    if (decision.action?.type !== 'create-run') continue;
+    const cause = failure('AgentCrashed', { message: `crash ${startedAt.push(now)}` });
+    runs.push(run(decision.action.name, { phase: 'Failed', failure: cause }));
+  }
+  expect(startedAt).toEqual([0, 5250, 15_500, 35_750, 76_000]);
+  expect([status.retry.first.message, status.failure.message]).toEqual(['crash 1', 'crash 5']);
+  expect(findCondition(status, 'Reconciling')?.message).toContain('Attempt 6 starts at');
+});
+
+it('stalls on what retrying cannot mend, until the spec changes or someone asks', () => {
+  const runs = [run('app-1', { phase: 'Failed', failure: failure('PlanFailed', { message: 'typo', terminal: true }) })];
+  const { status, revisitAt } = step({ lastRun }, { runs });
+  expect([findCondition(status, 'Stalled')?.status, revisitAt, step(status, { runs, now: 1e9 }).action]).toEqual([
+    'True',
+    undefined,
+    undefined,
+  ]);
+  for (const metadata of [{ generation: 2 }, { annotations: { [REQUESTED_AT_ANNOTATION]: 'now' } }]) {
+    expect(step(status, { runs }, metadata).action).toMatchObject({ name: 'app-2' });
+  }
+});

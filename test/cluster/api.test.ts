@@ -1,0 +1,58 @@
+import { join } from 'node:path';
+import { parseStackSpec } from '@terrapulse/api';
+import { capture, ROOT } from '@terrapulse/tools';
+import { expect, it } from 'vitest';
+import { launch } from '../support/cli';
+import { env, kubectl, Namespace, SYSTEM } from '../support/cluster';
+import { INVALID_SPECS } from '../support/invalid-specs';
+import { stackManifest } from '../support/stacks';
+
+const CHART = join(ROOT, 'apps/control-plane/chart');
+
+it('has CRDs that plain `kubectl apply` accepts', async () => {
+  expect(await kubectl('apply', '-f', join(CHART, 'generated'))).toMatch(
+    /runs.terrapulse.dev (configured|unchanged)\n.*stacks.terrapulse.dev (configured|unchanged)/,
+  );
+});
+
+it('passes `helm lint`', async () => {
+  expect(await capture('helm', ['lint', '--strict', CHART], { env })).toContain('0 chart(s) failed');
+});
+
+it.for(INVALID_SPECS)('refuses %s', async ([, spec, message]) => {
+  const input = JSON.stringify(stackManifest('app', spec, 'default'));
+  await expect(capture('kubectl', ['apply', '--dry-run=server', '-f', '-'], { env, input })).rejects.toThrow(message);
+});
+
+it('fills in the same defaults as the local platform, and keeps variables of every type', async () => {
+  const spec = { source: { git: { url: 'https://example.com/x' } }, vars: { a: [1, { b: true }], c: 1.5 } };
+  const input = JSON.stringify(stackManifest('app', spec, 'default'));
+  const stored = JSON.parse(
+    await capture('kubectl', ['create', '--dry-run=server', '-o', 'json', '-f', '-'], { env, input }),
+  );
+  expect({ valid: true, value: stored.spec }).toEqual(parseStackSpec(spec));
+});
+
+it('does not let a Run be moved to another Stack', async (context) => {
+  const namespace = await Namespace.create(context);
+  const run = (stack: string) => ({
+    apiVersion: 'terrapulse.dev/v1alpha1',
+    kind: 'Run',
+    metadata: { name: 'r' },
+    spec: { stack },
+  });
+  await namespace.apply(run('a'));
+  await expect(namespace.apply(run('b'))).rejects.toThrow('cannot be changed');
+});
+
+it.for([
+  ['create', 'pods', 'yes'],
+  ['update', 'pods', 'no'],
+  ['create', 'pods --subresource=exec', 'no'],
+  ['update', 'stacks', 'no'],
+  ['create', 'serviceaccounts --subresource=token', 'no'],
+  ['create', 'rolebindings', 'no'],
+])('answers whether the control plane may %s %s with %s', async ([verb, resource, answer]) => {
+  const args = ['auth', 'can-i', verb!, ...resource!.split(' '), `--as=system:serviceaccount:${SYSTEM}:terrapulse`];
+  expect((await launch('kubectl', args, { env }).finished).stdout.trim()).toBe(answer);
+});

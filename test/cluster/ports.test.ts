@@ -1,0 +1,139 @@
+import { once } from 'node:events';
+import { connect, createServer, type Socket } from 'node:net';
+import { STACKS } from '@terrapulse/api';
+import { ApiClient, KubernetesStore, PodLauncher } from '@terrapulse/kubernetes';
+import { Cache } from '@terrapulse/platform';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { portsContract } from '../contract';
+import { CLOSED_PORT } from '../contract/launcher';
+import { access, client, imageOf, kubectl, Namespace, scaleControlPlane, store } from '../support/cluster';
+import { quiet } from '../support/quiet';
+import { until } from '../support/wait';
+
+// It would write to these tests' Runs, and stop their runners as orphans.
+beforeAll(() => scaleControlPlane(0));
+afterAll(() => scaleControlPlane(1));
+
+portsContract(async () => {
+  const [namespace, other] = await Promise.all([
+    Namespace.create({ onTestFinished }),
+    Namespace.create({ onTestFinished }),
+  ]);
+  // A Service with no endpoints refuses connections.
+  await namespace.apply({
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: 'gateway' },
+    spec: { selector: { app: 'none' }, ports: [{ port: CLOSED_PORT }] },
+  });
+  const service = { namespace: namespace.name, name: 'gateway' };
+  return {
+    store,
+    namespace: namespace.name,
+    otherNamespace: other.name,
+    newLauncher: () =>
+      new PodLauncher({ client, service, defaults: { image: imageOf('agent') }, logger: quiet.logger }),
+    tokenOf: ({ name }) => namespace.kubectl('exec', name, '--', 'cat', '/var/run/terrapulse/token'),
+  };
+});
+
+describe('a watch', () => {
+  /** Watches Stacks through a TCP relay to the real API server, which the test can cut. */
+  async function watchThroughRelay() {
+    const namespace = await Namespace.create({ onTestFinished });
+    const relayed = access();
+    const target = new URL(relayed.server);
+    const sockets = new Set<Socket>();
+    const link = { up: true };
+    const relay = createServer((incoming) => {
+      if (!link.up) return void incoming.resetAndDestroy();
+      const outgoing = connect(Number(target.port), target.hostname);
+      for (const socket of [incoming, outgoing]) sockets.add(socket.on('error', () => undefined));
+      incoming.pipe(outgoing).pipe(incoming);
+    });
+    await once(relay.listen(0, '127.0.0.1'), 'listening');
+    Object.assign(relayed.config.getCurrentCluster()!, { tlsServerName: 'kubernetes.default.svc' });
+    const through = new KubernetesStore(
+      new ApiClient({ ...relayed, server: `https://127.0.0.1:${(relay.address() as any).port}` }),
+    );
+
+    const seen = { snapshots: 0, errors: 0 };
+    const watch: any = (type: any, options: any) =>
+      through.watch(type, {
+        ...options,
+        onEvent: (event) => ((seen.snapshots += Number(event.type === 'snapshot')), options.onEvent(event)),
+      });
+    const cache = new Cache({
+      store: { watch },
+      type: STACKS,
+      namespace: namespace.name,
+      onError: () => seen.errors++,
+    });
+    const stopping = new AbortController();
+    const cut = () => {
+      link.up = false;
+      for (const socket of sockets) socket.destroy();
+    };
+    onTestFinished(() => {
+      stopping.abort();
+      relay.close();
+      cut();
+    });
+    const create = (name: string) =>
+      store.create(STACKS, { metadata: { namespace: namespace.name, name }, spec: { source: { inline: {} } } });
+    const doomed = await create('doomed');
+    await cache.start(stopping.signal);
+    const changeInTheDark = async (alsoDo: () => Promise<unknown>) => {
+      cut();
+      await until(() => seen.errors >= 2);
+      await store.delete(STACKS, doomed.metadata);
+      await create('newcomer');
+      await alsoDo();
+      link.up = true;
+      await until(
+        () =>
+          cache
+            .all()
+            .map(({ metadata }) => metadata.name)
+            .join() === 'newcomer',
+      );
+    };
+    return { seen, changeInTheDark, create, cache };
+  }
+
+  it('carries on where it was after its connection is cut and refused', async () => {
+    const { seen, changeInTheDark } = await watchThroughRelay();
+    await changeInTheDark(async () => undefined);
+    expect(seen.snapshots).toBe(1);
+  });
+
+  it('lists again when its version has expired, and notices what was deleted meanwhile', async () => {
+    const { seen, changeInTheDark, create, cache } = await watchThroughRelay();
+    const { resourceVersion } = cache.all()[0]!.metadata;
+    // A changed CRD gets a new watch cache, which knows no earlier version.
+    const setCategories = (categories: string[]) =>
+      kubectl(
+        'patch',
+        'crd',
+        'stacks.terrapulse.dev',
+        '--type=merge',
+        '-p',
+        JSON.stringify({ spec: { names: { categories } } }),
+      );
+    onTestFinished(async () => void (await setCategories(['terrapulse'])));
+    await changeInTheDark(async () => {
+      await setCategories(['terrapulse', 'changed']);
+      const path = `/apis/terrapulse.dev/v1alpha1/stacks?watch=1&timeoutSeconds=1&resourceVersion=${resourceVersion}`;
+      await until(async () => (await kubectl('get', '--raw', path)).includes('"code":410'));
+    });
+    expect(seen.snapshots).toBeGreaterThan(1);
+    await create('later');
+    await until(() => cache.all().length === 2);
+  });
+});
+
+it('never takes a kind that the server does not know for an object that does not exist', async () => {
+  await expect(store.get({ ...STACKS, plural: 'stocks' }, { namespace: 'default', name: 'a' })).rejects.toThrow(
+    'does not know this kind',
+  );
+});

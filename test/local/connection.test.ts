@@ -1,0 +1,182 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createSecureServer } from 'node:http2';
+import { createServer } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { join } from 'node:path';
+import { createAuthority, Gateway, issueServerCertificate } from '@terrapulse/gateway';
+import { Slot } from '@terrapulse/protocol';
+import { ROOT } from '@terrapulse/tools';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { agentClient } from '../support/agent-client';
+import { launch } from '../support/cli';
+import { scratchDir } from '../support/machine';
+import { quiet } from '../support/quiet';
+import { until } from '../support/wait';
+
+const authority = await createAuthority();
+const identity = await issueServerCertificate(authority);
+const runner = { namespace: 'ns', name: 'r', uid: 'uid' };
+
+async function startGateway({ host = '127.0.0.1', handshakeTimeoutMs = 60_000, heartbeatTimeoutMs = 60_000 } = {}) {
+  const runners: Record<string, typeof runner> = {
+    good: runner,
+    earlier: { ...runner, uid: 'an earlier pod of that name' },
+  };
+  const identify = async (token: string) => {
+    if (token === 'outage') throw new Error('the API server is down');
+    return runners[token] ? { runner: runners[token] } : { rejected: 'unknown token' };
+  };
+  const gateway = new Gateway({ identify, version: 'test', ...quiet });
+  const port = await gateway.listen({ host, port: 0 }, identity);
+  gateway.expect({ runner, handshakeTimeoutMs, heartbeatTimeoutMs, onChange: () => undefined });
+  onTestFinished(() => gateway.stop());
+  const connect = (token?: string) => {
+    const client = agentClient(port, authority.certPem, token);
+    onTestFinished(() => client.close());
+    return client;
+  };
+  return { gateway, port, connect };
+}
+
+describe('the gateway', () => {
+  it.each([
+    [undefined, 'UNAUTHENTICATED'],
+    ['bad', 'UNAUTHENTICATED'],
+    ['earlier', 'PERMISSION_DENIED'],
+    ['outage', 'UNAVAILABLE'],
+  ])('answers the token %s with %s and nothing else', async (token, code) => {
+    expect(await (await startGateway()).connect(token).session().ended).toEqual({ code, received: [] });
+  });
+
+  it('hangs up on a client that says no Hello, and says so', async () => {
+    const { gateway, connect } = await startGateway({ handshakeTimeoutMs: 200 });
+    expect((await connect('good').session(null).ended).code).toBe('DEADLINE_EXCEEDED');
+    expect(gateway.view(runner)?.handshakeProblem?.reason).toBe('HandshakeTimeout');
+  });
+
+  it('settles on the newest protocol in common, or refuses', async () => {
+    const { gateway, connect } = await startGateway();
+    expect((await connect('good').session({ minProtocol: 2, maxProtocol: 3 }).ended).code).toBe('FAILED_PRECONDITION');
+    expect(gateway.view(runner)?.handshakeProblem).toMatchObject({
+      reason: 'ProtocolMismatch',
+      message: expect.stringContaining('2 to 3'),
+    });
+    const { received } = connect('good').session({ maxProtocol: 3 });
+    expect((await until(() => received[0])).message.value.protocol).toBe(1);
+  });
+
+  it('sends heartbeats, and hangs up on an agent that sends none', async () => {
+    const { gateway, connect } = await startGateway({ heartbeatTimeoutMs: 900 });
+    const { code, received } = await connect('good').session().ended;
+    expect([code, received[1]?.message.$case, gateway.view(runner)?.connected]).toEqual([
+      'UNAVAILABLE',
+      'heartbeat',
+      false,
+    ]);
+  });
+
+  it('moves only what the job allows, stores only whole uploads, and stops when the job is released', async () => {
+    const { gateway, connect } = await startGateway();
+    const big = randomBytes(9_000_000);
+    const stored: Buffer[] = [];
+    const downloads = { source: async () => big, state: async () => undefined };
+    const uploads = { plan: { maxBytes: big.length, store: async (content: Buffer) => void stored.push(content) } };
+    gateway.assign(runner, {
+      id: 'j',
+      kind: 'Plan',
+      workDir: '',
+      path: '.',
+      engine: {},
+      logOffset: 0,
+      downloads,
+      uploads,
+      appendLog: async () => 0,
+    });
+    const client = connect('good');
+    expect((await client.download('j', Slot.SOURCE)).content?.equals(big)).toBe(true);
+    expect(await client.download('j', Slot.STATE)).toEqual({ code: 'OK', frames: 1, content: undefined });
+    expect(await client.upload('j', Slot.STATE, big)).toBe('PERMISSION_DENIED');
+    expect(await client.upload('j', Slot.PLAN, big, { withoutTrailer: true })).toBe('UNAVAILABLE');
+    expect(await client.upload('j', Slot.PLAN, Buffer.concat([big, big]))).toBe('RESOURCE_EXHAUSTED');
+    expect(await client.upload('j', Slot.PLAN, big)).toBe('OK');
+    expect(stored.map((content) => content.equals(big))).toEqual([true]);
+    gateway.dismiss(runner);
+    expect((await client.download('j', Slot.SOURCE)).code).toBe('PERMISSION_DENIED');
+  });
+});
+
+describe('the agent', () => {
+  function startAgent(addresses: string, { token = 'good', ca = authority.certPem, handshakeMs = 3000 } = {}) {
+    const dir = scratchDir();
+    const file = (name: string, content: string) => (writeFileSync(join(dir, name), content), join(dir, name));
+    const env = {
+      TERRAPULSE_RUNNER: 'ns/r',
+      TERRAPULSE_ADDRESSES_FILE: file('addresses', addresses),
+      TERRAPULSE_CA_FILE: file('ca', ca),
+      TERRAPULSE_TOKEN_FILE: file('token', token),
+      TERRAPULSE_FINDING_FILE: file('finding', ''),
+      TERRAPULSE_WORK_DIR: dir,
+      TERRAPULSE_HANDSHAKE_TIMEOUT_MS: String(handshakeMs),
+    };
+    const agent = launch(process.execPath, [join(ROOT, 'dist/apps/agent/main.js')], { env });
+    onTestFinished(() => void agent.child.kill('SIGKILL'));
+    const finding = async () =>
+      (await agent.finished).code === 1 ? JSON.parse(readFileSync(env.TERRAPULSE_FINDING_FILE, 'utf8')) : undefined;
+    return { ...agent, finding };
+  }
+
+  async function addressOf(server: any): Promise<string> {
+    server.on('connection', (socket: any) => socket.on('error', () => undefined));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    return `127.0.0.1:${server.address().port}`;
+  }
+
+  const http2 = (onStream: (stream: any) => void) =>
+    createSecureServer({ cert: identity.certPem, key: identity.keyPem }).on('stream', (stream) =>
+      onStream(stream.on('error', () => undefined)),
+    );
+
+  it('gets past addresses that are refused or mute, stays connected by heartbeats, and exits when told', async () => {
+    const { gateway, port } = await startGateway({ heartbeatTimeoutMs: 3000 });
+    const agent = startAgent(`${await addressOf(createServer())},127.0.0.1:9,127.0.0.1:${port}`, {
+      handshakeMs: 60_000,
+    });
+    await until(() => gateway.view(runner)?.memoryBytes);
+    agent.child.kill('SIGTERM');
+    expect((await agent.finished).code).toBe(0);
+  });
+
+  it.skipIf(
+    !Object.values(networkInterfaces())
+      .flat()
+      .some((found) => found?.address === '::1'),
+  )('connects over IPv6', async () => {
+    const { gateway, port } = await startGateway({ host: '::1' });
+    startAgent(`[::1]:${port}`, { handshakeMs: 60_000 });
+    expect(await until(() => gateway.view(runner)?.connected)).toBe(true);
+  });
+
+  it.each<[string, string, () => Promise<Parameters<typeof startAgent>>]>([
+    ['HandshakeTimeout', 'did not answer the TLS handshake', async () => [await addressOf(createServer())]],
+    ['HandshakeTimeout', 'got no Welcome in 3s', async () => [await addressOf(http2(() => undefined))]],
+    [
+      'ProtocolMismatch',
+      'UNIMPLEMENTED',
+      async () => [await addressOf(http2((stream) => stream.respond({ ':status': 404 }, { endStream: true })))],
+    ],
+    [
+      'TlsFailed',
+      'TLS to',
+      async () => [`127.0.0.1:${(await startGateway()).port}`, { ca: (await createAuthority()).certPem }],
+    ],
+    ['AuthRejected', 'unknown token', async () => [`127.0.0.1:${(await startGateway()).port}`, { token: 'bad' }]],
+  ])('gives up with %s, saying "%s"', async (reason, part, arrange) => {
+    expect(await startAgent(...(await arrange())).finding()).toMatchObject({
+      reason,
+      message: expect.stringContaining(part),
+    });
+  });
+});

@@ -1,0 +1,35 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describeProblem, parseStackSpec } from '@terrapulse/api';
+import { capture, ROOT, VERSION } from '@terrapulse/tools';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { INVALID_SPECS } from '../support/invalid-specs';
+
+it.each(INVALID_SPECS)('refuses %s', (_name, spec, message) => {
+  const result = parseStackSpec(spec);
+  expect(result.valid ? 'accepted' : result.problems.map(describeProblem).join()).toMatch(message);
+});
+
+it('has a chart whose default images are those that are built', () => {
+  expect(parse(readFileSync(join(ROOT, 'apps/control-plane/chart/Chart.yaml'), 'utf8')).appVersion).toBe(VERSION);
+});
+
+describe('module boundaries', () => {
+  const bin = (name: string) => join(ROOT, 'node_modules/.bin', name);
+  beforeAll(() => capture(bin('nx'), ['show', 'projects']).then(() => undefined));
+  const lint = (file: string, imported: string) =>
+    capture(bin('eslint'), ['--stdin', '--stdin-filename', file], { input: `export * from '${imported}';\n` });
+
+  it('allow what the architecture allows', async () => {
+    expect(await lint('libs/gateway/src/probe.test.ts', '@terrapulse/protocol')).toBe('');
+  });
+
+  it.each([
+    ['libs/gateway/src/probe.test.ts', '@terrapulse/state', /tagged with "lib:gateway" can only depend/],
+    ['libs/runs/src/probe.test.ts', '@kubernetes/client-node', /not allowed to import "@kubernetes\/client-node"/],
+    ['apps/agent/src/probe.test.ts', '@terrapulse/api', /Import @terrapulse\/api\/reasons/],
+  ])('fail the linter when %s imports %s', async (file, imported, message) => {
+    await expect(lint(file, imported)).rejects.toThrow(message);
+  });
+});

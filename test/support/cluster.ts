@@ -1,0 +1,117 @@
+import { randomBytes } from 'node:crypto';
+import { accessFromKubeconfig, ApiClient, KubernetesStore } from '@terrapulse/kubernetes';
+import { capture, VERSION } from '@terrapulse/tools';
+import { launch, launchCli } from './cli';
+import { withReason } from './stacks';
+import { until } from './wait';
+
+const kubeconfig = process.env['TERRAPULSE_TEST_KUBECONFIG'];
+if (!kubeconfig) throw new Error('Run the cluster suite with `npm run test:cluster`, which makes a cluster for it.');
+
+export const KUBECONFIG = kubeconfig;
+export const env = { ...process.env, KUBECONFIG };
+export const SYSTEM = 'terrapulse-system';
+export const imageOf = (name: string) => `localhost/terrapulse/${name}:${VERSION}`;
+
+export const access = () => accessFromKubeconfig([KUBECONFIG], {});
+export const client = new ApiClient(access());
+export const store = new KubernetesStore(client);
+
+export const kubectl = (...args: string[]) => capture('kubectl', args, { env });
+export const json = async (...args: string[]) => JSON.parse(await kubectl(...args, '-o', 'json'));
+
+/** Runs a command on the node's network. The suite is already there, unless the node is a kind container. */
+export function onNode(program: string, args: string[], input?: string) {
+  const kind = process.env['TERRAPULSE_TEST_KIND_CLUSTER'];
+  return kind
+    ? capture('docker', ['exec', '-i', `${kind}-control-plane`, program, ...args], { input })
+    : capture(program, args, { input });
+}
+
+export async function scaleControlPlane(replicas: number): Promise<void> {
+  await kubectl('-n', SYSTEM, 'scale', 'deployment/terrapulse', `--replicas=${replicas}`);
+  await until(async () => {
+    const { items } = await json('-n', SYSTEM, 'get', 'pods', '-l', 'app.kubernetes.io/name=terrapulse');
+    return items.length === replicas && items.every((pod: any) => pod.status.containerStatuses?.[0].ready);
+  });
+}
+
+export async function forwardPort(port: string): Promise<{ port: number; close(): void }> {
+  const { child, seen } = launch(
+    'kubectl',
+    ['-n', SYSTEM, 'port-forward', '--address=127.0.0.1', 'service/terrapulse', `:${port}`],
+    { env },
+  );
+  return { port: Number(await until(() => /127\.0\.0\.1:(\d+)/.exec(seen.stdout)?.[1])), close: () => child.kill() };
+}
+
+/** What a pod needs to be admitted at the `restricted` level. */
+export const RESTRICTED = {
+  runAsNonRoot: true,
+  allowPrivilegeEscalation: false,
+  capabilities: { drop: ['ALL'] },
+  seccompProfile: { type: 'RuntimeDefault' },
+};
+
+/** A namespace for one test. It enforces the `restricted` level, so every runner in every test is held to that. */
+export class Namespace {
+  readonly name = `test-${randomBytes(4).toString('hex')}`;
+
+  static async create({ onTestFinished }: { onTestFinished(cleanUp: () => Promise<void>): void }): Promise<Namespace> {
+    const namespace = new Namespace();
+    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+    await namespace.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace.name, labels } });
+    onTestFinished(async () => void (await kubectl('delete', 'namespace', namespace.name, '--wait=false')));
+    await until(() => namespace.kubectl('get', 'serviceaccount', 'default'));
+    return namespace;
+  }
+
+  kubectl(...args: string[]) {
+    return kubectl('-n', this.name, ...args);
+  }
+
+  apply(...items: object[]) {
+    return capture('kubectl', ['-n', this.name, 'apply', '-f', '-'], {
+      env,
+      input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
+    });
+  }
+
+  /** Through the API and not kubectl, because tests poll it. */
+  get(plural: string, name = ''): Promise<any> {
+    const root = plural === 'stacks' || plural === 'runs' ? '/apis/terrapulse.dev/v1alpha1' : '/api/v1';
+    return client.json({
+      method: 'GET',
+      path: `${root}/namespaces/${this.name}/${plural}/${name}`,
+      operation: `read ${plural}`,
+    });
+  }
+
+  cli(args: string[], input = '') {
+    const { child, finished } = launchCli([...args, '-n', this.name], { env });
+    child.stdin.end(input);
+    return finished;
+  }
+
+  reaches(name: string, reason: string) {
+    return until(async () => withReason(await this.get('stacks', name), reason), 110_000);
+  }
+
+  async runners(): Promise<any[]> {
+    return (await this.get('pods')).items.filter((pod: any) => pod.metadata.labels?.['terrapulse.dev/run']);
+  }
+
+  /** Waits until the Stack's apply of `gatedModule` is held, and returns its pod. */
+  async heldRunner(stack: string): Promise<any> {
+    const run = await until(async () => {
+      const found = await this.get('runs', `${stack}-1`);
+      return found.status.message.includes('Waiting on terraform_data.held') && found;
+    });
+    return this.get('pods', run.status.runner.name);
+  }
+
+  async secret(name: string): Promise<Record<string, Buffer>> {
+    const { data } = await this.get('secrets', name);
+    return Object.fromEntries(Object.entries<string>(data).map(([key, value]) => [key, Buffer.from(value, 'base64')]));
+  }
+}

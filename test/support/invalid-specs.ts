@@ -1,0 +1,17 @@
+const inline = { inline: { 'main.tf': '' } };
+
+/** Specs that both the API server and the local platform must refuse, each with a part of both their messages. */
+export const INVALID_SPECS: [string, object, RegExp][] = [
+  ['no source', {}, /source/],
+  ['an empty source', { source: {} }, /exactly one/],
+  ['two sources', { source: { ...inline, git: { url: 'https://example.com/x' } } }, /exactly one/],
+  ['a branch and a tag', { source: { git: { url: 'https://example.com/x', branch: 'a', tag: 'b' } } }, /at most one/],
+  ['a URL that is a flag', { source: { git: { url: '--upload-pack=x' } } }, /source\.git\.url/],
+  ['a short commit', { source: { git: { url: 'https://example.com/x', commit: 'abc123' } } }, /source\.git\.commit/],
+  ['a path that climbs out', { source: inline, path: 'a/../..' }, /relative to the source's root/],
+  ['an absolute path', { source: inline, path: '/etc' }, /relative to the source's root/],
+  ['a duration with no unit', { source: inline, timeouts: { plan: '10' } }, /timeouts\.plan/],
+  ['a duration of nothing', { source: inline, timeouts: { heartbeat: '0s' } }, /between 1s and 500h/],
+  ['an unknown mode', { source: inline, approval: { mode: 'auto' } }, /Auto/],
+  ['a field that does not work yet', { source: inline, drift: { interval: '1h' } }, /drift/],
+];
