@@ -45,7 +45,9 @@ export class SourcePoller {
 
   private schedule(ms: number): void {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => (this.polling = this.poll()), ms);
+    this.timer = setTimeout(() => {
+      this.polling = this.poll();
+    }, ms);
   }
 
   private async poll(): Promise<void> {

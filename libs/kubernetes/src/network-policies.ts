@@ -1,7 +1,6 @@
-import type { V1LabelSelector } from '@kubernetes/client-node';
 import { failure, keyOf, type Failure } from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
-import { NETWORK_POLICIES } from './pod-types';
+import { NETWORK_POLICIES, type LabelSelector } from './pod-types';
 
 export interface PolicyTarget {
   namespace: string;
@@ -53,7 +52,7 @@ export async function policiesLimiting(
     .map(({ metadata }) => keyOf(metadata));
 }
 
-export function selects(selector: V1LabelSelector, labels: Record<string, string>): boolean {
+export function selects(selector: LabelSelector, labels: Record<string, string>): boolean {
   const equal = Object.entries(selector.matchLabels ?? {}).every(([key, value]) => labels[key] === value);
   const expressions = (selector.matchExpressions ?? []).every(({ key, operator, values = [] }) => {
     const value = labels[key];

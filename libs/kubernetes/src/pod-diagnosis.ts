@@ -1,7 +1,12 @@
-import type { V1ContainerStateTerminated, V1ContainerStatus } from '@kubernetes/client-node';
 import { failure, keyOf, type Failure } from '@terrapulse/api';
 import { readFinding, type RunnerState } from '@terrapulse/platform';
-import { RUNNER_CONTAINER, type KubeEvent, type Pod } from './pod-types';
+import {
+  RUNNER_CONTAINER,
+  type KubeEvent,
+  type Pod,
+  type ContainerStateTerminated,
+  type ContainerStatus,
+} from './pod-types';
 
 const PULL_ERRORS = /^(ErrImage|ImagePullBackOff|InvalidImageName|ImageInspectError|RegistryUnavailable)/;
 const CONFIG_ERRORS = /^(CreateContainerConfigError|CreateContainerError|RunContainerError)$/;
@@ -42,7 +47,7 @@ export function needsEvents(pod: Pod): boolean {
   return pod.spec.nodeName !== undefined && runner?.started !== true && !runner?.state?.terminated;
 }
 
-function runnerStatus(pod: Pod): V1ContainerStatus | undefined {
+function runnerStatus(pod: Pod): ContainerStatus | undefined {
   return pod.status?.containerStatuses?.find(({ name }) => name === RUNNER_CONTAINER);
 }
 
@@ -61,7 +66,7 @@ function disruptionOf(pod: Pod, deleted: boolean): Failure | undefined {
   return failure('RunnerLost', { message: `${subject(pod)} was deleted, and not by Terrapulse.`, evidence });
 }
 
-function explainExit(pod: Pod, { name }: V1ContainerStatus, exit: V1ContainerStateTerminated): Failure {
+function explainExit(pod: Pod, { name }: ContainerStatus, exit: ContainerStateTerminated): Failure {
   const output = (exit.message ?? '').split('\n').filter(Boolean).slice(-10);
   const ended = `Container ${name} exited with ${exit.exitCode} (${exit.reason ?? 'no reason'})`;
   if (exit.reason === 'OOMKilled') {

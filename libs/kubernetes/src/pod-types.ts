@@ -1,12 +1,21 @@
-import type { V1LabelSelector, V1PodSpec, V1PodStatus } from '@kubernetes/client-node';
+import type * as models from '@kubernetes/client-node';
 import type { Resource, ResourceType } from '@terrapulse/api';
 
-// These are plain JSON. Where the package's model types say Date, the value is a string, so we read no such field.
+/** The package describes objects as classes with Dates in them. What we send and receive is plain JSON. */
+type Plain<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Plain<T[K]> } : T;
+
+export type Container = Plain<models.V1Container>;
+export type ContainerStateTerminated = Plain<models.V1ContainerStateTerminated>;
+export type ContainerStatus = Plain<models.V1ContainerStatus>;
+export type LabelSelector = Plain<models.V1LabelSelector>;
+export type PodSpec = Plain<models.V1PodSpec>;
+export type PodStatus = Plain<models.V1PodStatus>;
+export type SecurityContext = Plain<models.V1SecurityContext>;
 
 export interface Pod extends Resource {
   kind: 'Pod';
-  spec: V1PodSpec;
-  status?: V1PodStatus;
+  spec: PodSpec;
+  status?: PodStatus;
 }
 
 export interface KubeEvent extends Resource {
@@ -28,7 +37,7 @@ export interface Service extends Resource {
 
 export interface NetworkPolicy extends Resource {
   kind: 'NetworkPolicy';
-  spec: { podSelector?: V1LabelSelector; policyTypes?: string[] };
+  spec: { podSelector?: LabelSelector; policyTypes?: string[] };
 }
 
 export const PODS: ResourceType<Pod> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };

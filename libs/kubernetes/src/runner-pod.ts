@@ -1,4 +1,3 @@
-import type { V1Container, V1PodSpec, V1SecurityContext } from '@kubernetes/client-node';
 import {
   FailureError,
   fitName,
@@ -11,7 +10,15 @@ import {
 } from '@terrapulse/api';
 import type { RunnerRequest } from '@terrapulse/platform';
 import { overlay } from './overlay';
-import { RUNNER_CONTAINER, RUNNER_LABELS, TOKEN_AUDIENCE, type Pod } from './pod-types';
+import {
+  RUNNER_CONTAINER,
+  RUNNER_LABELS,
+  TOKEN_AUDIENCE,
+  type Pod,
+  type Container,
+  type PodSpec,
+  type SecurityContext,
+} from './pod-types';
 
 export interface RunnerDefaults {
   image: string;
@@ -35,7 +42,7 @@ const ADDRESSES_ANNOTATION = `${GROUP}/gateway-addresses`;
 /** How long an evicted apply has to stop and save its state. */
 const GRACE_SECONDS = 600;
 
-const RESTRICTED: V1SecurityContext = {
+const RESTRICTED: SecurityContext = {
   allowPrivilegeEscalation: false,
   readOnlyRootFilesystem: true,
   capabilities: { drop: ['ALL'] },
@@ -86,7 +93,7 @@ export function runnerPod(request: RunnerRequest, defaults: RunnerDefaults, conn
   };
 }
 
-function baseSpec(request: RunnerRequest, image: string): V1PodSpec {
+function baseSpec(request: RunnerRequest, image: string): PodSpec {
   const annotation = (name: string): { fieldPath: string } => ({ fieldPath: `metadata.annotations['${name}']` });
   const connectionFiles = [
     { serviceAccountToken: { path: 'token', audience: TOKEN_AUDIENCE, expirationSeconds: 3600 } },
@@ -120,7 +127,7 @@ function baseSpec(request: RunnerRequest, image: string): V1PodSpec {
   };
 }
 
-function runnerContainer(request: RunnerRequest, image: string): V1Container {
+function runnerContainer(request: RunnerRequest, image: string): Container {
   const env = {
     HOME: HOME_DIR,
     TERRAPULSE_RUNNER: keyOf(request),
@@ -158,7 +165,7 @@ function runnerContainer(request: RunnerRequest, image: string): V1Container {
 }
 
 /** A custom image needs only the engine: an init container copies the agent into it. */
-function withAgent(spec: V1PodSpec, agentImage: string): V1PodSpec {
+function withAgent(spec: PodSpec, agentImage: string): PodSpec {
   const runner = Array.isArray(spec.containers) && spec.containers.find(({ name }) => name === RUNNER_CONTAINER);
   if (!runner || spec.restartPolicy !== 'Never') {
     const rule = runner ? 'restartPolicy must stay Never' : 'containers must be a list of named containers';
@@ -166,7 +173,7 @@ function withAgent(spec: V1PodSpec, agentImage: string): V1PodSpec {
   }
   if (runner.image === agentImage) return spec;
   const volume = 'terrapulse-agent';
-  const installer: V1Container = {
+  const installer: Container = {
     name: 'install-agent',
     image: agentImage,
     command: ['cp', '-R', `${AGENT_DIR}/.`, '/target'],

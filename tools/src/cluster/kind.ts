@@ -11,6 +11,8 @@ export async function kindCluster(name: string, scratchDir: string): Promise<Tes
   return {
     env: { ...process.env, KUBECONFIG, PATH: pathWith(await installClients()) },
     within: ([program = '', ...args]) => [program, args],
-    load: async (archive) => void (await capture('kind', ['load', 'image-archive', archive, '--name', name])),
+    load: async (archive) => {
+      await capture('kind', ['load', 'image-archive', archive, '--name', name]);
+    },
   };
 }
