@@ -98,7 +98,9 @@ describe.each([
         'Never started: terraform_data.last',
       ]),
     );
-    expect((await machine.state('app')).resources.map((r: any) => r.name)).toEqual(['first', 'held']);
+    // Terraform 1.5 also lists the resource that never started, with no instances.
+    const made = (await machine.state('app')).resources.filter((r: any) => r.instances.length > 0);
+    expect(made.map((r: any) => r.name)).toEqual(['first', 'held']);
     expect(await machine.lockHolder('app')).toBeUndefined();
   });
 
