@@ -20,7 +20,7 @@ const ARROWS = {
   'lib:server': ['platform', 'inputs', 'state', 'gateway', 'runners', 'runs', 'stacks'],
   'app:agent': ['protocol', 'engine'],
   'app:control-plane': ['platform', 'server', 'kubernetes'],
-  'app:cli': ['platform', 'server', 'kubernetes', 'local'],
+  'app:cli': ['platform', 'state', 'server', 'kubernetes', 'local'],
   'dev:tools': ['server'],
 };
 

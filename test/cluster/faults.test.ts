@@ -1,145 +1,11 @@
 import { gunzipSync } from 'node:zlib';
-import { capture } from '@terrapulse/tools';
+import { capture, recordProvoked } from '@terrapulse/tools';
 import { describe, expect, it } from 'vitest';
-import { env, imageOf, Namespace, onNode } from '../support/cluster';
-import { autoStack, gatedModule, TRIVIAL } from '../support/stacks';
+import { env, imageOf, Namespace } from '../support/cluster';
+import { FAULTS } from '../support/faults';
+import { object } from '../support/pods';
+import { autoStack, conditionOf, gatedModule, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
-
-const pod = (spec: object) => ({ runner: { podTemplate: { spec } } });
-const runner = (container: object, spec: object = {}) =>
-  pod({ containers: [{ name: 'runner', ...container }], ...spec });
-const object = (kind: string, name: string, rest: object = {}) => ({
-  apiVersion: 'v1',
-  kind,
-  metadata: { name },
-  ...rest,
-});
-
-interface Fault {
-  name: string;
-  reason: string;
-  /** Part of the message or the evidence. */
-  says: RegExp;
-  spec?: object;
-  module?: string;
-  before?: object;
-  /** Unset: the fault is taken out of the Stack's spec. */
-  mend?: (namespace: Namespace) => Promise<unknown>;
-}
-
-const FAULTS: Fault[] = [
-  {
-    name: 'a missing image',
-    reason: 'ImagePullFailed',
-    says: /127\.0\.0\.1:9\/nope/,
-    spec: runner({ image: '127.0.0.1:9/nope:1' }),
-  },
-  {
-    name: 'a missing envFrom Secret',
-    reason: 'ContainerConfigError',
-    says: /secret "cloud" not found/,
-    spec: runner({ envFrom: [{ secretRef: { name: 'cloud' } }] }),
-    mend: (namespace) => namespace.apply(object('Secret', 'cloud')),
-  },
-  {
-    name: 'a missing volume',
-    reason: 'VolumeMountFailed',
-    says: /configmap "extra" not found/,
-    spec: runner(
-      { volumeMounts: [{ name: 'extra', mountPath: '/extra' }] },
-      { volumes: [{ name: 'extra', configMap: { name: 'extra' } }] },
-    ),
-    mend: (namespace) => namespace.apply(object('ConfigMap', 'extra')),
-  },
-  {
-    name: 'a missing ServiceAccount',
-    reason: 'PodRejected',
-    says: /serviceaccount "deployer" not found/,
-    spec: { runner: { serviceAccountName: 'deployer' } },
-    mend: (namespace) => namespace.apply(object('ServiceAccount', 'deployer')),
-  },
-  {
-    name: 'a pod quota',
-    reason: 'PodRejected',
-    says: /quota: none/,
-    before: object('ResourceQuota', 'none', { spec: { hard: { pods: '0' } } }),
-    mend: (namespace) => namespace.kubectl('delete', 'resourcequota', 'none'),
-  },
-  {
-    name: 'a Secret quota',
-    reason: 'StoreFailed',
-    says: /Could not create Secret .* as ServiceAccount terrapulse-system\/terrapulse: 403/,
-    before: object('ResourceQuota', 'none', { spec: { hard: { secrets: '0' } } }),
-    mend: (namespace) => namespace.kubectl('delete', 'resourcequota', 'none'),
-  },
-  { name: 'a Pod Security refusal', reason: 'PodRejected', says: /violates PodSecurity/, spec: pod({ hostPID: true }) },
-  {
-    name: 'a misspelt pod field',
-    reason: 'PodRejected',
-    says: /unknown field "spec.nodeSelectr"/,
-    spec: pod({ nodeSelectr: { a: 'b' } }),
-  },
-  {
-    name: 'no node that fits',
-    reason: 'Unschedulable',
-    says: /node affinity\/selector/,
-    spec: pod({ nodeSelector: { gpu: 'yes' } }),
-  },
-  {
-    name: 'an agent that crashes',
-    reason: 'AgentCrashed',
-    says: /--no-such-flag/,
-    spec: runner({ env: [{ name: 'NODE_OPTIONS', value: '--no-such-flag' }] }),
-  },
-  {
-    name: 'an image with no engine',
-    reason: 'EngineMissing',
-    says: /no tofu or terraform/,
-    spec: runner({ image: imageOf('control-plane') }),
-  },
-  {
-    name: 'an engine that the image cannot run',
-    reason: 'EngineMissing',
-    says: /cannot be run/,
-    spec: { ...runner({ image: imageOf('test-tools') }), engine: { name: 'terraform' } },
-  },
-  {
-    name: 'a token for another audience',
-    reason: 'AuthRejected',
-    says: /UNAUTHENTICATED.*audience/,
-    spec: runner(
-      {
-        env: [{ name: 'TERRAPULSE_TOKEN_FILE', value: '/other/token' }],
-        volumeMounts: [{ name: 'other', mountPath: '/other' }],
-      },
-      {
-        volumes: [
-          { name: 'other', projected: { sources: [{ serviceAccountToken: { path: 'token', audience: 'vault' } }] } },
-        ],
-      },
-    ),
-  },
-  {
-    name: 'the wrong CA',
-    reason: 'TlsFailed',
-    says: /unable to verify/,
-    spec: runner({ env: [{ name: 'TERRAPULSE_CA_FILE', value: '/etc/ssl/certs/ca-certificates.crt' }] }),
-  },
-  {
-    name: 'too little memory',
-    reason: 'OutOfMemory',
-    says: /memory/,
-    module: 'output "x" { value = length(setproduct(range(1000), range(1000), range(20))) }',
-    spec: runner({ resources: { requests: { memory: '200Mi' }, limits: { memory: '200Mi' } } }),
-  },
-  {
-    name: 'a full disk',
-    reason: 'DiskFull',
-    says: /disk space/,
-    module: `${TRIVIAL}\n# ${'x'.repeat(100_000)}`,
-    spec: pod({ volumes: [{ name: 'work', emptyDir: { medium: 'Memory', sizeLimit: '64Ki' } }] }),
-  },
-];
 
 describe.concurrent('a runner that cannot work', () => {
   it.for(FAULTS)(
@@ -148,9 +14,13 @@ describe.concurrent('a runner that cannot work', () => {
       const namespace = await Namespace.create(context);
       if (before) await namespace.apply(before);
       await namespace.apply(autoStack('app', module, spec));
+      const appliedAt = performance.now();
       const { message, evidence, hint } = (await namespace.reaches('app', reason)).status.failure;
+      await context.annotate(
+        `${reason} showed ${((performance.now() - appliedAt) / 1000).toFixed(1)}s after the Stack was made`,
+      );
       expect([message, ...evidence].join('\n')).toMatch(says);
-      expect(hint).not.toBe('');
+      expect([hint.length > 0, reason === 'StoreFailed' || evidence.length > 0]).toEqual([true, true]);
       await (mend ? mend(namespace) : namespace.apply(autoStack('app', TRIVIAL)));
       expect((await namespace.reaches('app', 'Succeeded')).status.failure).toBeUndefined();
       await until(async () => (await namespace.runners()).length === 0);
@@ -173,58 +43,71 @@ describe.concurrent('a runner that cannot work', () => {
       reason: 'Evicted',
       evidence: expect.arrayContaining(['Applied: terraform_data.first']),
     });
+    recordProvoked(failure.reason);
     const state = JSON.parse(gunzipSync((await namespace.secret('tfstate-default-app'))['tfstate']!).toString());
     expect(state.resources.map((resource: any) => resource.name)).toEqual(['first', 'held']);
     await namespace.apply(autoStack('app', TRIVIAL));
     await namespace.reaches('app', 'Succeeded');
   });
-});
 
-describe('the network', () => {
-  /** Drops packets before kube-proxy sees them. Returns the way to stop. */
-  async function drop(context: { onTestFinished(cleanUp: () => Promise<void>): void }, ...matches: string[]) {
-    const rules = matches.map((match) => `${match} drop;`).join(' ');
-    await onNode(
-      'nft',
-      ['-f', '-'],
-      `table inet faults { chain cut { type filter hook prerouting priority -300; ${rules} }; }\n`,
-    );
-    const restore = async () =>
-      void (await onNode('nft', ['-f', '-'], 'table inet faults\ndelete table inet faults\n'));
-    context.onTestFinished(restore);
-    return restore;
-  }
-
-  it('needs no DNS, and is not captured by an HTTP proxy', async (context) => {
+  it('waits for a frozen runner, which keeps its pod, and carries on when it thaws', async (context) => {
     const namespace = await Namespace.create(context);
-    await drop(context, 'udp dport 53', 'tcp dport 53');
-    const proxies = ['http_proxy', 'https_proxy', 'HTTPS_PROXY', 'grpc_proxy'].map((name) => ({
-      name,
-      value: 'http://127.0.0.1:9',
-    }));
-    await namespace.apply(autoStack('app', TRIVIAL, runner({ env: proxies })));
+    await namespace.apply(autoStack('app', gatedModule('/tmp/gate'), { timeouts: { heartbeat: '5s' } }));
+    const { name } = (await namespace.heldRunner('app')).metadata;
+    // Within the container, -1 is every process but its init.
+    await namespace.kubectl('exec', name, '--', 'sh', '-c', 'kill -STOP -1');
+    expect((await namespace.reaches('app', 'HeartbeatLost')).status.failure.evidence[0]).toContain('Silent since');
+    await namespace.kubectl('exec', name, '--', 'sh', '-c', 'touch /tmp/gate; kill -CONT -1');
     expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
   });
 
-  it('names a path that drops packets, and the NetworkPolicy on it, while the agent is still trying', async (context) => {
+  it("shows a resource that hangs, and then says that the deadline which ran out was the provider's", async (context) => {
     const namespace = await Namespace.create(context);
-    await namespace.apply({
-      apiVersion: 'networking.k8s.io/v1',
-      kind: 'NetworkPolicy',
-      metadata: { name: 'default-deny' },
-      spec: { podSelector: {}, policyTypes: ['Egress'] },
-    });
-    const restore = await drop(context, 'tcp dport 9090');
-    await namespace.apply(autoStack('app', TRIVIAL, { timeouts: { handshake: '2m' } }));
-    const { failure, lastRun } = (await namespace.reaches('app', 'ConnectionBlocked')).status;
-    expect(failure.message).toMatch(
-      new RegExp(
-        `TCP to \\S+:9090 got no answer\\. NetworkPolicy ${namespace.name}/default-deny limits this pod's egress`,
+    const rbac = 'rbac.authorization.k8s.io';
+    const roleRef = { apiGroup: rbac, kind: 'Role', name: 'claims' };
+    // The real provider waits for this claim to be bound, and no volume will ever come.
+    const module = `
+      provider "kubernetes" {}
+      resource "terraform_data" "first" {}
+      resource "kubernetes_persistent_volume_claim_v1" "data" {
+        depends_on = [terraform_data.first]
+        metadata {
+          name      = "data"
+          namespace = "${namespace.name}"
+        }
+        spec {
+          access_modes       = ["ReadWriteOnce"]
+          storage_class_name = "none"
+          resources { requests = { storage = "1Mi" } }
+        }
+        timeouts { create = "20s" }
+      }
+      resource "terraform_data" "last" { depends_on = [kubernetes_persistent_volume_claim_v1.data] }`;
+    const podTemplate = { spec: { containers: [{ name: 'runner', image: imageOf('test-tools') }] } };
+    await namespace.apply(
+      object('ServiceAccount', 'deployer'),
+      object('Role', 'claims', {
+        apiVersion: `${rbac}/v1`,
+        rules: [{ apiGroups: [''], resources: ['persistentvolumeclaims', 'events'], verbs: ['*'] }],
+      }),
+      object('RoleBinding', 'claims', {
+        apiVersion: `${rbac}/v1`,
+        roleRef,
+        subjects: [{ kind: 'ServiceAccount', name: 'deployer' }],
+      }),
+      autoStack('app', module, { runner: { serviceAccountName: 'deployer', podTemplate } }),
+    );
+    await until(async () =>
+      conditionOf(await namespace.get('stacks', 'app')).message.includes(
+        'kubernetes_persistent_volume_claim_v1.data (create, 10s so far)',
       ),
     );
-    expect(lastRun.phase).toBe('Starting');
-    await restore();
-    await namespace.kubectl('delete', 'networkpolicy', 'default-deny');
-    expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
+    const { failure } = (await namespace.reaches('app', 'ApplyFailed')).status;
+    expect(failure.message).toMatch(
+      /^The provider's own wait ran out on kubernetes_persistent_volume_claim_v1\.data after \d+s\..* the runner was healthy throughout\. main\.tf:4: .*context deadline exceeded/,
+    );
+    expect(failure.evidence).toEqual(
+      expect.arrayContaining(['Applied: terraform_data.first', 'Never started: terraform_data.last']),
+    );
   });
 });

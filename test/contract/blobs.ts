@@ -50,6 +50,18 @@ export function blobsContract(open: () => Promise<Subject>): void {
     await expect(new Blobs(store).get(ref)).rejects.toThrow('chunks that are missing or damaged');
   });
 
+  it('does not take a forged pointer on trust', async () => {
+    const { store, namespace } = await open();
+    const ref = { namespace, name: 'blob', visibility: 'secret' as const };
+    await store.create(SECRETS, {
+      metadata: { namespace, name: 'blob' },
+      data: { content: btoa('terrapulse-chunks/v1 {"sha256":"x","chunks":1e9}') },
+    });
+    await expect(new Blobs(store).get(ref)).rejects.toThrow('missing or damaged');
+    await new Blobs(store).delete(ref);
+    expect(await new Blobs(store).get(ref)).toBeUndefined();
+  });
+
   const newLog = async () => {
     const { store, namespace } = await open();
     const log = new RunLog(

@@ -182,8 +182,51 @@ it('keeps the outputs Secret right, and never overwrites one that it did not mak
 });
 
 it('refuses pod settings on the local platform, where they would do nothing', async () => {
-  const { code, stdout } = await new Machine().once(
+  const { code, stderr } = await new Machine().once(
     autoStack('app', TRIVIAL, { runner: { serviceAccountName: 'deployer' } }),
   );
-  expect([code, stdout]).toEqual([1, expect.stringMatching(/InvalidSpec.*spec\.runner/)]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining('spec.runner describes a pod')]);
+});
+
+it('explains a failure on one screen, and checks the local platform with a trial runner', async () => {
+  const machine = new Machine();
+  await machine.serve(autoStack('app', '\nresource "terraform_data" "a" { colour = 1 }'));
+  await machine.reaches('app', 'PlanFailed');
+  const screen =
+    /^Stack default\/app: PlanFailed in stage plan\n\nCause +main\.tf:2: .*\nEvidence .*colour.*\nFix .*\nNext +Nothing, until.*\nRun +app-1, Failed.*\nTimeline +\S+ +admit[^]*plan .*failed\n$/;
+  expect((await machine.cli('why', 'app')).stdout).toMatch(screen);
+  expect((await machine.cli('why', 'app-1')).stdout).toContain('Run default/app-1: PlanFailed');
+  const { code, stdout } = await machine.cli('doctor');
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/went through every stage[^]*apply/)]);
+  await until(async () => (await machine.store.list(SECRETS, { namespace: 'default' })).length === 0);
+});
+
+it('applies an edit to a manifest that it is serving, and reports a bad one without stopping', async () => {
+  const machine = new Machine();
+  const stack = (v: string) => autoStack('app', 'variable "v" {}\noutput "v" { value = var.v }', { vars: { v } });
+  const { seen } = await machine.serve(stack('world'));
+  await until(() => seen.stdout.includes('v = "world"'));
+  machine.write('stack.json', { ...stack('x'), spek: {} });
+  await until(() => seen.stdout.includes('did you mean "spec"?'));
+  machine.write('stack.json', stack('moon'));
+  await until(() => seen.stdout.includes('v = "moon"'));
+});
+
+it('points its hints at the platform in use, and at spec.vars', async () => {
+  const machine = new Machine();
+  const waiting = stackManifest('app', { source: { inline: { 'main.tf': TRIVIAL } } });
+  expect((await machine.once(waiting)).stdout).toContain('`terrapulse approve app --local`');
+  expect((await machine.once(waiting, '--data-dir', 'my data')).stdout).toContain(
+    "`terrapulse approve app --data-dir 'my data'`",
+  );
+  expect((await machine.once(autoStack('app', 'variable "v" {}'))).stdout).toMatch(/Fix: .*spec\.vars/);
+  const { stdout } = await machine.once(autoStack('app', 'resource "terraform_data" "a" {\n input = \n}'));
+  expect(stdout).toMatch(/InitFailed \(init\): main\.tf:2: /);
+  expect(stdout).not.toMatch(/\[reset\]|1 more/);
+});
+
+it('says so when it is waiting and nothing is serving', async () => {
+  const machine = new Machine();
+  const { seen } = machine.start('apply', '--wait', '-f', machine.write('s.json', autoStack('app', TRIVIAL)));
+  expect(await until(() => /No control plane .*/.exec(seen.stdout)?.[0])).toContain('terrapulse serve');
 });

@@ -99,12 +99,41 @@ describe('the gateway', () => {
     expect(await client.download('j', Slot.STATE)).toEqual({ code: 'OK', frames: 1, content: undefined });
     expect(await client.upload('j', Slot.STATE, big)).toBe('PERMISSION_DENIED');
     expect(await client.upload('j', Slot.PLAN, big, { withoutTrailer: true })).toBe('UNAVAILABLE');
-    expect(await client.upload('j', Slot.PLAN, Buffer.concat([big, big]))).toBe('RESOURCE_EXHAUSTED');
+    expect(await client.upload('j', Slot.PLAN, Buffer.concat([big, big]))).toBe('FAILED_PRECONDITION');
     expect(await client.upload('j', Slot.PLAN, big)).toBe('OK');
     expect(stored.map((content) => content.equals(big))).toEqual([true]);
-    gateway.dismiss(runner);
+    await gateway.dismiss(runner);
     expect((await client.download('j', Slot.SOURCE)).code).toBe('PERMISSION_DENIED');
   });
+});
+
+it('stores uploads in order, so that a slow one cannot land on top of a later one', async () => {
+  const { gateway, connect } = await startGateway();
+  const events: string[] = [];
+  let finishFirst = () => {};
+  const store = async (content: Buffer) => {
+    if (events.push(`begin ${content}`) === 1) await new Promise<void>((resolve) => (finishFirst = resolve));
+    events.push(`end ${content}`);
+  };
+  gateway.assign(runner, {
+    id: 'j',
+    kind: 'Apply',
+    workDir: '',
+    path: '.',
+    engine: {},
+    logOffset: 0,
+    downloads: {},
+    uploads: { state: { store } },
+    appendLog: async () => 0,
+  });
+  const client = connect('good');
+  const first = client.upload('j', Slot.STATE, Buffer.from('old'));
+  await until(() => events.length);
+  const second = client.upload('j', Slot.STATE, Buffer.from('new'));
+  // These come after the second upload on the same connection, so it has arrived by the time they are answered.
+  for (let trip = 0; trip < 3; trip++) await client.append('j', '');
+  finishFirst();
+  expect([await first, await second, events]).toEqual(['OK', 'OK', ['begin old', 'end old', 'begin new', 'end new']]);
 });
 
 describe('the agent', () => {

@@ -80,9 +80,12 @@ it('interrupts an apply at its deadline, with its state saved', async () => {
 });
 
 it('says what is in doubt when an applying agent is killed, and lets only a person approve the next plan', async () => {
-  const { machine, stack, server, agent } = await midApply({ engine: { name: 'terraform' } });
+  const { machine, stack, server, agent, open } = await midApply({ engine: { name: 'terraform' } });
   await until(async () => (await machine.state('app'))?.resources.length);
   process.kill(agent, 'SIGKILL');
+  expect((await machine.reaches('app', 'RunnerLost')).status.failure.message).toContain('Its engine is still running');
+  expect(await machine.lockHolder('app')).toBeDefined();
+  open();
   const { failure } = (await machine.reaches('app', 'ApplyOutcomeUnknown')).status;
   expect(failure.evidence.join('\n')).toContain('terraform_data.held');
   server.child.kill('SIGTERM');
@@ -127,4 +130,16 @@ it('ends a plan at its deadline', async () => {
   });
   open();
   await machine.reaches('app', 'Succeeded');
+});
+
+it('holds the next plan for a person when the engine alone is killed', async () => {
+  const { machine } = await midApply();
+  const { name } = (await machine.run('app-1')).status.runner;
+  process.kill(Number(machine.read(`.terrapulse/runners/default_${name}/engine.pid`)), 'SIGKILL');
+  await machine.reaches('app', 'AwaitingApproval');
+  expect((await machine.run('app-1')).status.failure).toMatchObject({
+    reason: 'ApplyOutcomeUnknown',
+    message: expect.stringContaining('SIGKILL'),
+  });
+  expect(machine.read('gate.starts')).toBe('start\n');
 });

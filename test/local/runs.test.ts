@@ -162,14 +162,14 @@ it('runs again when the inputs go back to what was applied before a failed apply
   expect((await machine.state('app')).resources.map((r: any) => r.name)).toEqual(['a']);
 });
 
-it("lets vars win over the module's own files, and warns of one that is not declared", async () => {
+it("lets vars win over the module's own files, and names each that is not declared", async () => {
   const machine = new Machine();
   const inline = { 'main.tf': 'variable "v" {}\noutput "v" { value = var.v }', 'z.auto.tfvars': 'v = "from the file"' };
   const { stdout } = await machine.once(
-    autoStack('app', '', { source: { inline }, vars: { v: '${literal}', regoin: 'x' } }),
+    autoStack('app', '', { source: { inline }, vars: { v: '${literal}', regoin: 'x', b: 1, c: 2, d: 3 } }),
   );
   expect(stdout).toContain('v = "${literal}"');
-  expect(stdout).toMatch(/Warning: .*regoin/);
+  expect(stdout).toMatch(/Warning: .* does not declare them: regoin, b, c, d\./);
 });
 
 it('stays with the engine that first ran, when another appears', async () => {

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, symlinkSync } from 'node:fs';
+import { chmodSync, symlinkSync, truncateSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -156,12 +156,23 @@ describe("a module's own state", () => {
     for (const args of [['init'], ['apply', '-auto-approve']])
       execFileSync(join(engines.bin, 'tofu'), args, { cwd: join(machine.dir, 'infra'), env: machine.env });
     const serve = () => machine.cli('serve', '-f', 'infra', '--once', '--yes');
-    expect((await serve()).stdout).toContain('No changes.');
+    expect((await serve()).stdout).toContain(': no resource changes');
+    expect((await machine.state('infra')).resources).toHaveLength(1);
     machine.write('infra/more.tf', 'resource "terraform_data" "b" {}');
     expect((await serve()).stdout).toContain(': 1 to create');
     expect((await machine.state('infra')).resources).toHaveLength(2);
     machine.write('infra/more.tf', '# Changed.\nresource "terraform_data" "b" {}');
     expect((await serve()).stdout).toMatch(/state file is not used[^]*No changes\./);
+  });
+
+  it('is not overwritten by an errored.tfstate that was left in the source', async () => {
+    const machine = new Machine();
+    const inline = {
+      'main.tf': TRIVIAL,
+      'errored.tfstate': '{"version": 4, "serial": 9, "lineage": "old", "resources": []}',
+    };
+    expect((await machine.once(autoStack('app', '', { source: { inline } }))).code).toBe(0);
+    expect((await machine.state('app')).resources).toHaveLength(1);
   });
 
   it('stays in its remote backend, and is kept aside if that cannot be written', async () => {
@@ -184,4 +195,13 @@ describe("a module's own state", () => {
       /StateConflict.*kept in Secret default\/terrapulse-app-2-\w+-rescued-state/,
     );
   });
+});
+
+it('refuses a source that is too large without reading it', async () => {
+  const machine = new Machine();
+  machine.write('infra/main.tf', TRIVIAL);
+  truncateSync(machine.write('infra/sparse', ''), 8 * 1024 ** 3);
+  expect((await machine.cli('serve', '-f', 'infra', '--once')).stdout).toMatch(
+    /LimitExceeded \(source\).*more than 256 MiB/,
+  );
 });

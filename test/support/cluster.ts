@@ -1,4 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { accessFromKubeconfig, ApiClient, KubernetesStore } from '@terrapulse/kubernetes';
 import { capture, VERSION } from '@terrapulse/tools';
 import { launch, launchCli } from './cli';
@@ -56,12 +59,14 @@ export const RESTRICTED = {
 /** A namespace for one test. It enforces the `restricted` level, so every runner in every test is held to that. */
 export class Namespace {
   readonly name = `test-${randomBytes(4).toString('hex')}`;
+  private readonly dir = join(tmpdir(), `terrapulse-${this.name}`);
 
   static async create({ onTestFinished }: { onTestFinished(cleanUp: () => Promise<void>): void }): Promise<Namespace> {
     const namespace = new Namespace();
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     await namespace.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace.name, labels } });
     onTestFinished(async () => void (await kubectl('delete', 'namespace', namespace.name, '--wait=false')));
+    onTestFinished(() => rm(namespace.dir, { recursive: true, force: true }));
     await until(() => namespace.kubectl('get', 'serviceaccount', 'default'));
     return namespace;
   }
@@ -75,6 +80,14 @@ export class Namespace {
       env,
       input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
     });
+  }
+
+  /** Writes an object to a file, for `kubectl -f`. It is removed with the namespace. */
+  async file(object: object): Promise<string> {
+    const path = join(this.dir, `${randomBytes(4).toString('hex')}.json`);
+    await mkdir(this.dir, { recursive: true });
+    await writeFile(path, JSON.stringify(object));
+    return path;
   }
 
   /** Through the API and not kubectl, because tests poll it. */

@@ -13,7 +13,7 @@ import { dirname, join } from 'node:path';
 import { RUNS, STACKS } from '@terrapulse/api';
 import { SqliteStore } from '@terrapulse/local';
 import { States } from '@terrapulse/state';
-import { installTestEngines } from '@terrapulse/tools';
+import { installTestEngines, recordProvoked } from '@terrapulse/tools';
 import { onTestFinished } from 'vitest';
 import { launchCli } from './cli';
 import { withReason } from './stacks';
@@ -52,6 +52,10 @@ export class Machine {
       for (const { child } of this.started) child.kill('SIGKILL');
       await Promise.all(this.started.map(({ finished }) => finished));
       for (const pid of this.agents()) process.kill(pid, 'SIGKILL');
+      if (existsSync(join(this.dataDir, 'terrapulse.db'))) {
+        for (const { status } of [...(await this.store.list(STACKS)), ...(await this.store.list(RUNS))])
+          recordProvoked(status?.failure?.reason);
+      }
       this.opened?.close();
     });
   }

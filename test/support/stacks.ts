@@ -1,3 +1,4 @@
+import { recordProvoked } from '@terrapulse/tools';
 import { expect } from 'vitest';
 
 export function stackManifest(name: string, spec: object, namespace?: string) {
@@ -16,6 +17,7 @@ export function withReason(stack: any, reason: string) {
   const ready = conditionOf(stack);
   expect(ready?.reason, ready?.message).toBe(reason);
   expect(stack.status.observedGeneration).toBe(stack.metadata.generation);
+  recordProvoked(reason);
   return stack;
 }
 

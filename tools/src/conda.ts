@@ -12,10 +12,18 @@ export function findMicromamba(): string | undefined {
   return which('micromamba') ?? (named && existsSync(named) ? named : undefined);
 }
 
+function cacheDir(name: string, recipe: unknown): string {
+  return join(CACHE, `${name}-${createHash('sha256').update(JSON.stringify(recipe)).digest('hex').slice(0, 8)}`);
+}
+
+export function isCached(name: string, recipe: unknown): boolean {
+  return existsSync(cacheDir(name, recipe)) && existsSync(`${cacheDir(name, recipe)}.done`);
+}
+
 /** Makes a folder in the cache once. Its name follows `recipe`, and one that was left half made is made again. */
 export async function cached(name: string, recipe: unknown, make: (dir: string) => Promise<unknown>): Promise<string> {
-  const dir = join(CACHE, `${name}-${createHash('sha256').update(JSON.stringify(recipe)).digest('hex').slice(0, 8)}`);
-  if (existsSync(`${dir}.done`) && existsSync(dir)) return dir;
+  const dir = cacheDir(name, recipe);
+  if (isCached(name, recipe)) return dir;
   await rm(dir, { recursive: true, force: true });
   await make(dir);
   await writeFile(`${dir}.done`, '');

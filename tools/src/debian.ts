@@ -1,3 +1,4 @@
+import { mkdir, readdir } from 'node:fs/promises';
 import { capture, succeeds, which } from './shell';
 
 /** Why this machine cannot make namespaces and images by itself, if it cannot. */
@@ -10,7 +11,7 @@ export function hostLimitation(): string | undefined {
 
 let updated = false;
 
-export async function aptGet(args: string[], cwd?: string): Promise<void> {
+async function aptGet(args: string[], cwd?: string): Promise<void> {
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
   // One unreachable third-party list is no reason to stop. What we need fails by name below.
   if (!updated) await succeeds('apt-get', ['update', '-qq'], { env });
@@ -24,4 +25,11 @@ export async function ensurePrograms(packageOf: Record<string, string>): Promise
   if (missing.length === 0) return;
   console.error(`Installing ${missing.join(', ')} with apt-get…`);
   await aptGet(['install', '--no-install-recommends', ...missing]);
+}
+
+/** Unpacks packages into `dir`/root without installing them, so that the machine gets none of their services. */
+export async function unpackDebs(packages: string[], dir: string): Promise<void> {
+  await mkdir(dir, { recursive: true });
+  await aptGet(['download', ...packages], dir);
+  for (const deb of await readdir(dir)) await capture('dpkg', ['--extract', deb, 'root'], { cwd: dir });
 }

@@ -5,7 +5,7 @@ import { Channel } from './connection/channel';
 import { dial } from './connection/dialler';
 import { openSession, type ServerMessage, type Session } from './connection/session';
 import { Transfers } from './connection/transfers';
-import { recordConnected, recordFinding } from './finding-file';
+import { recordConnected, recordEngine, recordFinding } from './finding-file';
 import { Job } from './job/job';
 import { log } from './log';
 import type { Settings } from './settings';
@@ -128,7 +128,14 @@ export class Agent {
     const hasPlanned = previous?.id === assign.planJobId;
     const onChange = (): void => this.report();
     this.released = false;
-    this.job = new Job({ assign, hasPlanned, workRoot: this.settings.workDir, transfers: this.transfers, onChange });
+    this.job = new Job({
+      assign,
+      hasPlanned,
+      workRoot: this.settings.workDir,
+      transfers: this.transfers,
+      onEngine: (pid) => recordEngine(this.settings, pid),
+      onChange,
+    });
     if (this.terminating) this.job.interrupt();
     this.job.start();
   }

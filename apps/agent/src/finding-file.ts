@@ -23,6 +23,11 @@ export function recordConnected(paths: Paths): void {
   tryWrite(connectedMarker(paths), '');
 }
 
+/** Outside a container, an engine outlives an agent that is killed. This lets the launcher know. */
+export function recordEngine({ enginePidFile }: Pick<Settings, 'enginePidFile'>, pid: number | undefined): void {
+  if (enginePidFile !== undefined) tryWrite(enginePidFile, String(pid ?? ''));
+}
+
 /** Undefined once the agent has connected. */
 export function pendingFinding(paths: Paths): string | undefined {
   if (existsSync(connectedMarker(paths))) return undefined;

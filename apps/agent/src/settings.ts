@@ -7,6 +7,7 @@ export interface Settings {
   tokenFile: string;
   /** Holds one line of JSON while the agent cannot connect. In a pod, it is the termination message. */
   findingFile: string;
+  enginePidFile?: string;
   workDir: string;
   handshakeTimeoutMs: number;
   version: string;
@@ -25,6 +26,7 @@ export function readSettings(env: NodeJS.ProcessEnv, version: string): Settings 
     caFile: required('CA_FILE'),
     tokenFile: required('TOKEN_FILE'),
     findingFile: required('FINDING_FILE'),
+    enginePidFile: env['TERRAPULSE_ENGINE_PID_FILE'],
     workDir: required('WORK_DIR'),
     handshakeTimeoutMs: Number(required('HANDSHAKE_TIMEOUT_MS')),
     version,

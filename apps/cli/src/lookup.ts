@@ -15,14 +15,21 @@ export async function findObject<T extends Resource>(target: Target, type: Resou
   );
 }
 
+/** A Stack wins over a Run of the same name. */
+export async function findStackOrRun(target: Target, name: string): Promise<Stack | Run> {
+  const { store, namespace } = target;
+  const found = (await store.get(STACKS, { namespace, name })) ?? (await store.get(RUNS, { namespace, name }));
+  return found ?? findObject(target, STACKS, name);
+}
+
 /** `name` is a Stack, which stands for its newest Run, or else a Run. */
 export async function findRun(target: Target, name: string): Promise<Run> {
-  const { store, namespace } = target;
-  const stack = await store.get(STACKS, { namespace, name });
-  const runName = stack ? stack.status?.lastRun?.name : name;
-  const run = runName === undefined ? undefined : await store.get(RUNS, { namespace, name: runName });
-  if (run) return run;
-  throw new Error(noRunYet(stack ?? (await findObject(target, STACKS, name))));
+  const object = await findStackOrRun(target, name);
+  if (object.kind === 'Run') return object;
+  const lastRun = object.status?.lastRun;
+  const run = lastRun && (await target.store.get(RUNS, { namespace: target.namespace, name: lastRun.name }));
+  if (!run) throw new Error(noRunYet(object));
+  return run;
 }
 
 function noRunYet({ metadata, status }: Stack): string {

@@ -1,11 +1,13 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { apply } from './commands/apply';
 import { approve } from './commands/approve';
+import { doctor } from './commands/doctor';
 import { get } from './commands/get';
 import { logs } from './commands/logs';
 import { outputs } from './commands/outputs';
 import { plan } from './commands/plan';
 import type { ServeFlags } from './commands/serve';
+import { why } from './commands/why';
 import { namespaceName } from './manifests/parse';
 import { VERSION } from './version';
 
@@ -50,6 +52,14 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(new Option('-o, --output <format>', 'print whole objects').choices(['json', 'yaml']))
     .option('-A, --all-namespaces', 'list every namespace')
     .option('-w, --watch', 'keep printing changes');
+  command('why', 'explain where a Stack or a Run stands: cause, evidence, fix and timeline', why).argument(
+    '<name>',
+    'a Stack or a Run',
+  );
+  command('doctor', 'check the installation, and send a trial runner through every stage', doctor).option(
+    '-y, --yes',
+    'do not ask',
+  );
   command('logs', "print the engine's output", logs)
     .argument('<name>', NAME)
     .option('-f, --follow', 'keep printing until the Run ends or waits for approval');

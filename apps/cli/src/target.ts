@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import type { KubeFlags } from '@terrapulse/kubernetes';
+import type { Installation, KubeFlags } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { Store } from '@terrapulse/platform';
 
@@ -17,7 +17,11 @@ export interface Target {
   isLocal: boolean;
   /** For messages: a cluster's context, or a data directory. */
   description: string;
+  /** What a suggested command needs so that it works on this platform, and not on the kubeconfig's. */
+  flags: string;
   whoAmI(): Promise<string>;
+  /** Only a cluster has an installation to examine. */
+  examine?(): Promise<Installation>;
 }
 
 export function dataDirOf(flags: TargetFlags): DataDir {
@@ -26,7 +30,15 @@ export function dataDirOf(flags: TargetFlags): DataDir {
 
 export function localTarget(store: Store, dataDir: DataDir, flags: TargetFlags): Target {
   const whoAmI = (): Promise<string> => Promise.resolve(process.env['USER'] || userInfo().username);
-  return { store, namespace: flags.namespace ?? 'default', isLocal: true, description: dataDir.root, whoAmI };
+  const again = flags.dataDir === undefined ? ' --local' : ` --data-dir ${quoted(flags.dataDir)}`;
+  return {
+    store,
+    namespace: flags.namespace ?? 'default',
+    isLocal: true,
+    flags: again,
+    description: dataDir.root,
+    whoAmI,
+  };
 }
 
 /** A flag beats the environment. With neither, it is the kubeconfig's cluster, or the local platform if there is none. */
@@ -53,16 +65,33 @@ export async function connect(flags: TargetFlags, options: { create?: boolean } 
 
 async function connectToCluster(flags: TargetFlags): Promise<Target | undefined> {
   // Loading the Kubernetes client takes longer than all the rest of a local command.
-  const { accessFromKubeconfig, ApiClient, kubeconfigFiles, KubernetesStore, whoAmI } =
+  const { accessFromKubeconfig, ApiClient, examineInstallation, kubeconfigFiles, KubernetesStore, whoAmI } =
     await import('@terrapulse/kubernetes');
   const files = kubeconfigFiles(flags, process.env);
   if (files.length === 0) return undefined;
   const client = new ApiClient(accessFromKubeconfig(files, flags));
+  const namespace = flags.namespace ?? client.access.namespace;
   return {
     store: new KubernetesStore(client),
-    namespace: flags.namespace ?? client.access.namespace,
+    namespace,
     isLocal: false,
+    flags: (['kubeconfig', 'context'] as const)
+      .map((flag) => (flags[flag] === undefined ? '' : ` --${flag} ${quoted(flags[flag])}`))
+      .join(''),
     description: `context ${client.access.config.currentContext}`,
     whoAmI: () => whoAmI(client),
+    examine: () => examineInstallation(client, namespace),
   };
+}
+
+/** Completes each command that a status suggests. The control plane cannot know how it was reached. */
+export function withTargetFlags(text: string, { flags }: Target): string {
+  return text.replace(
+    /(`terrapulse (?:plan|approve|logs|why|doctor)\b[^`]*)`/g,
+    (_whole, command: string) => `${command}${flags}\``,
+  );
+}
+
+function quoted(argument: string): string {
+  return /^[\w./:@-]+$/.test(argument) ? argument : `'${argument.replaceAll("'", "'\\''")}'`;
 }

@@ -27,6 +27,17 @@ ports:
   # /metrics, /healthz and /readyz.
   http: 8080
 
+monitoring:
+  # These two need the Prometheus Operator's CRDs. Without it, load monitoring/alerts.yaml as a rule file.
+  serviceMonitor: false
+  alerts: false
+  # Added to both, for the Operator's selectors.
+  labels: {}
+  # Where your people can read docs/failures.md. Alerts link to it.
+  failuresUrl: docs/failures.md
+  # A ConfigMap that Grafana's sidecar finds by its label.
+  dashboard: false
+
 crds:
   # They stay when the chart is uninstalled. Turn this off to apply generated/ yourself.
   install: true

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { toCrdSchema } from './crds';
 import { fitName, NAME_PATTERN, runName, runNumber } from './names';
 import { durationMs, failure, formatDuration, parseFailure } from './reasons';
+import { parseStackSpec } from './validate';
 
 describe('durations', () => {
   it.each([
@@ -46,4 +47,12 @@ it('refuses to generate a CRD from a schema that is not structural', () => {
   for (const field of [z.unknown(), z.union([z.string(), z.number()])]) {
     expect(() => toCrdSchema(z.object({ field }))).toThrow('A CRD cannot hold this schema');
   }
+});
+
+it.each(['../x.tf', '/x.tf', 'a/../../x.tf', '', './main.tf', 'main.tf/x'])('refuses the inline file "%s"', (name) => {
+  const result = parseStackSpec({ source: { inline: { 'main.tf': '', [name]: '' } } });
+  expect(result).toMatchObject({
+    valid: false,
+    problems: [{ path: ['spec', 'source', 'inline', expect.any(String)] }],
+  });
 });

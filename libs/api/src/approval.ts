@@ -6,7 +6,10 @@ export const AUTOMATIC_APPROVER = 'approval.mode=Auto';
 /** Who has approved a Run's plan, if anyone has. An approval counts only for the plan that it names. */
 export function approverOf(run: Run, planId: string, stack: Stack | undefined): string | undefined {
   if (run.spec.approval?.planId === planId) return run.spec.approval.approver;
-  const automatic = stack?.spec.approval?.mode === 'Auto' && !stack.status?.lastRun?.needsPerson;
+  const lastRun = stack?.status?.lastRun;
+  // An edit that turns on Auto may also change the inputs, so it counts only once the Stack has confirmed this Run.
+  const confirmed = lastRun?.generation === stack?.metadata.generation;
+  const automatic = stack?.spec.approval?.mode === 'Auto' && confirmed && !lastRun?.needsPerson;
   return automatic ? AUTOMATIC_APPROVER : undefined;
 }
 

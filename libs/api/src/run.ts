@@ -36,6 +36,7 @@ export type RunnerRecord = z.infer<typeof runner>;
 const job = z.object({
   kind: z.enum(['Plan', 'Apply']),
   assignedAt: time,
+  timeout: z.string().optional().describe("An apply's deadline, as its Stack last had it."),
   interruptedAt: time.optional().describe('When an apply that ran past its deadline was told to stop.'),
   keepsLock: z
     .boolean()

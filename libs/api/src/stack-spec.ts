@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { cel, duration, engineName, FREE_FORM, objectName, sourcePath } from './fields';
+import { checkInlineFiles } from './inline-files';
 
 const count = (values: unknown[]): number => values.filter((value) => value !== undefined).length;
 const celCount = (fields: string[]): string => fields.map((field) => `(has(self.${field}) ? 1 : 0)`).join(' + ');
@@ -17,7 +18,7 @@ const git = z
       .string()
       .max(2048)
       .regex(/^[^-\s][^\n]*$/, 'must be a git URL')
-      .describe('An http, https or ssh URL. On the local platform, also a file URL.'),
+      .describe('An http, https, ssh or git URL, or user@host:path. On the local platform, also a path or a file URL.'),
     branch: gitRef
       .optional()
       .describe("The branch to follow. With no branch, tag or commit: the repository's default."),
@@ -37,7 +38,11 @@ const ONE_SOURCE = 'set exactly one of git, inline and directory';
 const source = z
   .strictObject({
     git: git.optional().describe('A git repository.'),
-    inline: z.record(z.string(), z.string()).optional().describe('The files themselves, by path.'),
+    inline: z
+      .record(z.string(), z.string())
+      .superRefine(checkInlineFiles)
+      .optional()
+      .describe('The files themselves, by path.'),
     directory: z
       .string()
       .min(1)

@@ -11,7 +11,9 @@ const lastRun = z.object({
   trigger,
   revision: z.string(),
   fingerprint: z.string().describe("A hash of the source's content and the inputs."),
-  generation: z.int().describe("The Stack's generation when the Run was made."),
+  generation: z
+    .int()
+    .describe("The Stack's newest generation that was seen to have these inputs while the Run was active."),
   needsPerson: z.boolean().optional().describe('Its plan waits for approval in every mode, because state is in doubt.'),
 });
 export type LastRun = z.infer<typeof lastRun>;

@@ -15,6 +15,7 @@ export interface EngineOptions {
   signal: AbortSignal;
   onEvent: (event: EngineEvent) => void;
   onLog: (text: string) => void;
+  onProcess: (pid?: number) => void;
 }
 
 export interface CommandResult extends Exit {
@@ -30,6 +31,8 @@ export const IGNORED_VARIABLES = ['TF_WORKSPACE', 'TF_DATA_DIR'];
 /** Drives `tofu` or `terraform` in one module. It knows nothing of gRPC or Kubernetes. */
 export class Engine {
   readonly moduleDir: string;
+  /** How many processes it has started. */
+  spawned = 0;
   private readonly options: EngineOptions;
 
   constructor(options: EngineOptions) {
@@ -118,7 +121,11 @@ export class Engine {
     const automation = { TF_IN_AUTOMATION: '1', TF_INPUT: '0', CHECKPOINT_DISABLE: '1', PWD: this.moduleDir };
     const env = { ...Object.fromEntries(inherited), ...automation, ...extra };
     const outputFile = join(scratchDir, 'engine.out');
-    return runProcess({ program: binary.path, args, cwd: this.moduleDir, env, outputFile, onLine, signal });
+    const onProcess = (pid?: number): void => {
+      if (pid !== undefined) this.spawned++;
+      this.options.onProcess(pid);
+    };
+    return runProcess({ program: binary.path, args, cwd: this.moduleDir, env, outputFile, onLine, onProcess, signal });
   }
 
   private readonly locate = (filename: string): string => {

@@ -1,4 +1,4 @@
-import { renderDiagnostic, type Diagnostic } from './diagnostics';
+import { renderDiagnostic, VARIABLES, type Diagnostic } from './diagnostics';
 
 export type EngineEvent =
   | { type: 'version'; version: string }
@@ -35,6 +35,8 @@ interface Line {
 export function parseLine(text: string, locate: (filename: string) => string): { event: EngineEvent; log: string } {
   const line = asJson(text);
   if (!line) return { event: { type: 'text' }, log: text };
+  // OpenTofu's init leaves its colour tags in some messages.
+  line['@message'] = line['@message'].replace(/\[(reset|bold|red|green|yellow)\]/g, '');
   const event = eventOf(line, locate);
   return { event, log: event.type === 'diagnostic' ? renderDiagnostic(event.diagnostic) : line['@message'].trimEnd() };
 }
@@ -52,7 +54,8 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
   const { type, diagnostic, change, hook, outputs } = line;
   if (type === 'version') return { type, version: line.tofu ?? line.terraform ?? '' };
   if (diagnostic) {
-    const { summary, detail = '', address, range, snippet } = diagnostic;
+    const { summary, address, range, snippet } = diagnostic;
+    const detail = (diagnostic.detail ?? '').replace(/file "[^"]*\/stack\.tfvars\.json"/, VARIABLES);
     const severity = diagnostic.severity === 'error' ? 'error' : 'warning';
     // A snippet of a variables file quotes values, which may be sensitive.
     const code = range && /\.tfvars(\.json)?$/.test(range.filename) ? undefined : snippet?.code;
@@ -76,8 +79,11 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
     return { type, changed: Object.values(outputs).filter(({ action }) => action && action !== 'noop').length };
   }
   // OpenTofu's init reports some errors as bare messages.
-  if (type === undefined && line['@level'] === 'error') {
-    return { type: 'diagnostic', diagnostic: { severity: 'error', summary: line['@message'].trim(), detail: '' } };
+  if (type === undefined && line['@level'] === 'error' && !line['@message'].includes('encountered problems during')) {
+    return {
+      type: 'diagnostic',
+      diagnostic: { severity: 'error', summary: line['@message'].replace(/\s+/g, ' ').trim(), detail: '' },
+    };
   }
   return { type: 'other' };
 }

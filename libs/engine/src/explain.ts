@@ -31,6 +31,7 @@ export function explainFailure(command: Command, result: CommandResult, progress
   const more = others.length > 0 ? ` (and ${others.length} more)` : '';
   const details: FailureDetails = {
     stage: command,
+    hint: first.summary === 'No value for required variable' ? 'Give the variable a value in spec.vars.' : undefined,
     message: describeDiagnostic(first) + more,
     evidence: [
       ...(first.code ? [`${first.line ?? 1}: ${first.code.trim()}`] : []),

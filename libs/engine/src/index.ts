@@ -1,4 +1,5 @@
 export * from './backend';
+export * from './declared-variables';
 export * from './diagnostics';
 export * from './engine';
 export * from './events';

@@ -11,6 +11,8 @@ export interface Invocation {
   /** Where its output is written while it runs. */
   outputFile: string;
   onLine: (line: string) => void;
+  /** Called with the process id at the start, and with none at the end. */
+  onProcess: (pid?: number) => void;
   /** Aborting it interrupts the engine, once. */
   signal: AbortSignal;
 }
@@ -33,6 +35,7 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
   try {
     signal.throwIfAborted();
     const child = spawn(program, args, { cwd, env, detached: true, stdio: ['ignore', file.fd, file.fd] });
+    invocation.onProcess(child.pid);
     const interrupt = (): void => void child.kill('SIGINT');
     signal.addEventListener('abort', interrupt, { once: true });
     const exited = new Promise<Exit>((resolve, reject) => {
@@ -42,6 +45,7 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
     }).finally(() => {
       signal.removeEventListener('abort', interrupt);
       killGroup(child.pid);
+      invocation.onProcess();
     });
     const [exit] = await Promise.all([exited, tail(file, exited, onLine)]);
     return exit;
@@ -54,7 +58,7 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
 function cannotRun(program: string, cause: Error): FailureError {
   const message = `${program} is on the runner's PATH, but cannot be run there (${codeOf(cause) ?? cause.message}).`;
   const hint = "Use a build of the engine for the image's processor and C library, or a static one.";
-  return new FailureError('EngineMissing', { message, hint }, { cause });
+  return new FailureError('EngineMissing', { message, hint, evidence: [cause.message] }, { cause });
 }
 
 /** The children of a provisioner outlive the engine unless they are killed. */

@@ -1,4 +1,4 @@
-import type { Failure } from '@terrapulse/api';
+import { clip, type Failure } from '@terrapulse/api';
 import type { RunnerIdentity } from '@terrapulse/platform';
 import type { AgentHeartbeat, Report, SessionResponse } from '@terrapulse/protocol';
 import type { Job, JobReport } from './job';
@@ -23,6 +23,10 @@ export interface LinkView {
   connected: boolean;
   /** When the agent last spoke, or else when this control plane began to listen for it. */
   lastHeardAt: number;
+  /** The timeout that the agent was told, which a later change to its Stack does not alter. */
+  heartbeatTimeoutMs: number;
+  /** Its stage and resources, and its memory, at its last heartbeat. */
+  activity?: string;
   memoryBytes?: number;
   /** Why its last attempt to connect was turned away. */
   handshakeProblem?: Failure;
@@ -38,7 +42,8 @@ export class AgentLink {
   private session: Session | undefined;
   private current: Job | undefined;
   private cancelled = false;
-  private state: Omit<LinkView, 'connected' | 'jobId'> = { lastHeardAt: Date.now() };
+  private storing: Promise<void> = Promise.resolve();
+  private state: Omit<LinkView, 'connected' | 'jobId' | 'heartbeatTimeoutMs'> = { lastHeardAt: Date.now() };
   /** Kept by job, because after our restart it can arrive before its job is known again. */
   private reported: { jobId: string; report: JobReport } | undefined;
 
@@ -53,7 +58,8 @@ export class AgentLink {
   view(): LinkView {
     const jobId = this.current?.id;
     const report = this.reported && this.reported.jobId === jobId ? this.reported.report : undefined;
-    return { ...this.state, connected: this.session !== undefined, jobId, report };
+    const { heartbeatTimeoutMs } = this.expectation;
+    return { ...this.state, heartbeatTimeoutMs, connected: this.session !== undefined, jobId, report };
   }
 
   attach(session: Session): void {
@@ -82,16 +88,27 @@ export class AgentLink {
     this.sendJob();
   }
 
-  /** Releases the job and hangs up. */
-  close(): void {
-    const jobId = this.current?.id ?? this.reported?.jobId;
-    if (jobId) this.session?.send({ $case: 'release', value: { jobId } });
-    this.current = undefined;
-    this.session?.close('this runner is no longer needed');
+  /** Stores one upload at a time, in order, so that one whose call was cut off cannot land on top of a later one. */
+  inTurn(store: () => Promise<void>): Promise<void> {
+    const turn = this.storing.then(store);
+    this.storing = turn.catch(() => undefined);
+    return turn;
   }
 
-  hearHeartbeat({ memoryBytes }: AgentHeartbeat): void {
-    this.state = { ...this.state, lastHeardAt: Date.now(), memoryBytes };
+  /** Hangs up, and resolves once nothing more can be stored for this runner. */
+  close(): Promise<void> {
+    const jobId = this.current?.id ?? this.reported?.jobId;
+    // An apply with no outcome may hold state, which a Release would let its agent drop.
+    const unfinished = this.current?.kind === 'Apply' && !this.view().report?.outcome;
+    if (jobId && !unfinished) this.session?.send({ $case: 'release', value: { jobId } });
+    this.current = undefined;
+    this.session?.close('this runner is no longer needed');
+    return this.storing;
+  }
+
+  hearHeartbeat({ stage, resourcesInProgress, memoryBytes }: AgentHeartbeat): void {
+    const activity = clip([stage || 'idle', ...resourcesInProgress.slice(0, 5)].join(', '), 500);
+    this.state = { ...this.state, lastHeardAt: Date.now(), activity, memoryBytes };
   }
 
   hearReport(report: Report): void {

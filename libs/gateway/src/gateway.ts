@@ -84,7 +84,7 @@ export class Gateway {
   expect(expectation: Expectation): LinkView {
     let link = this.links.get(keyOf(expectation.runner));
     if (link?.expectation.runner.uid !== expectation.runner.uid) {
-      link?.close();
+      void link?.close();
       link = new AgentLink(expectation);
       this.links.set(keyOf(expectation.runner), link);
     }
@@ -108,9 +108,10 @@ export class Gateway {
   }
 
   /** Releases the runner's job, and serves it no more. */
-  dismiss(runner: Ref): void {
-    this.links.get(keyOf(runner))?.close();
+  async dismiss(runner: Ref): Promise<void> {
+    const link = this.links.get(keyOf(runner));
     this.links.delete(keyOf(runner));
+    await link?.close();
   }
 
   private async linkFor(metadata: Metadata): Promise<AgentLink> {

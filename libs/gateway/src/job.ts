@@ -27,7 +27,7 @@ export interface Job {
 export type JobOutcome =
   | { type: 'planned'; hasChanges: boolean; changes: Changes }
   | { type: 'applied' }
-  | { type: 'failed'; failure: Failure; interrupted: boolean };
+  | { type: 'failed'; failure: Failure; interrupted: boolean; stateInDoubt: boolean };
 
 export interface ReportedResource extends Pick<ResourceItem, 'address' | 'action' | 'state'> {
   startedAfterMs: number;

@@ -75,9 +75,9 @@ function outcomeOf({ outcome }: Report): JobOutcome | undefined {
     case 'applied':
       return { type: 'applied' };
     case 'failed': {
-      const { reason, message, interrupted } = outcome.value;
+      const { reason, message, interrupted, stateInDoubt } = outcome.value;
       const found = parseFailure(outcome.value) ?? failure('AgentCrashed', { message: `${reason}: ${message}` });
-      return { type: 'failed', failure: found, interrupted };
+      return { type: 'failed', failure: found, interrupted, stateInDoubt };
     }
   }
 }

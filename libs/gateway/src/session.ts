@@ -82,7 +82,10 @@ export class AgentSession implements Session {
     if (protocol < Math.max(hello.minProtocol, PROTOCOL.min)) {
       const sides = `agent ${hello.agentVersion} speaks protocol ${hello.minProtocol} to ${hello.maxProtocol}, and control plane ${version} speaks ${PROTOCOL.min} to ${PROTOCOL.max}`;
       link.noteHandshake(
-        failure('ProtocolMismatch', { message: `Runner ${keyOf(runner)} was turned away: ${sides}.` }),
+        failure('ProtocolMismatch', {
+          message: `Runner ${keyOf(runner)} was turned away: ${sides}.`,
+          evidence: [this.origin()],
+        }),
       );
       this.refuse(new Refusal(status.FAILED_PRECONDITION, sides));
       return;
@@ -105,6 +108,7 @@ export class AgentSession implements Session {
     link.noteHandshake(
       failure('HandshakeTimeout', {
         message: `Runner ${keyOf(runner)} connected and was authenticated, but ${silence}.`,
+        evidence: [this.origin()],
       }),
     );
     this.refuse(new Refusal(status.DEADLINE_EXCEEDED, `the agent ${silence}`));
@@ -118,6 +122,10 @@ export class AgentSession implements Session {
     this.context.logger.warn({ peer: this.call.getPeer(), result, why: refusal.details }, 'turned an agent away');
     this.end();
     this.call.emit('error', refusal);
+  }
+
+  private origin(): string {
+    return `It called from ${this.call.getPeer()}, and its token was accepted.`;
   }
 
   private record(result: HandshakeResult): void {

@@ -1,7 +1,7 @@
 import { Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { status, type ServerReadableStream, type ServerWritableStream } from '@grpc/grpc-js';
-import { failure, FailureError, messageOf } from '@terrapulse/api';
+import { failure, FailureError, messageOf, type Failure } from '@terrapulse/api';
 import { formatBytes } from '@terrapulse/platform';
 import {
   FrameAssembler,
@@ -46,22 +46,27 @@ export async function upload(
     }
   } catch (error) {
     if (!(error instanceof TransferError) || error.kind !== 'too-large') throw error;
-    throw new Refusal(
-      status.RESOURCE_EXHAUSTED,
-      `it is larger than the limit of ${formatBytes(target?.slot.maxBytes ?? 0)}`,
-    );
+    const message = `The plan or the outputs are larger than the limit of ${formatBytes(target?.slot.maxBytes ?? 0)}.`;
+    throw refusedForGood(failure('LimitExceeded', { stage: 'plan', message }));
   }
   const content = target?.frames.finish();
   if (!target || !content) throw new Refusal(status.INVALID_ARGUMENT, 'the upload holds nothing');
-  // The job may have been released while its bytes were arriving.
-  jobOf(link, target.jobId);
-  const { slot } = target;
-  await throughStore(link, () => slot.store(content));
+  const { jobId, slot } = target;
+  await link.inTurn(async () => {
+    // The job may have been released, or the agent may have moved on to newer content, while this waited.
+    jobOf(link, jobId);
+    if (call.cancelled) throw new Refusal(status.CANCELLED, 'the agent gave this upload up');
+    await throughStore(link, () => slot.store(content));
+  });
   return {};
 }
 
 export async function append(link: AgentLink, { jobId, offset, data }: AppendRequest): Promise<AppendResponse> {
   return { size: await jobOf(link, jobId).appendLog(offset, data) };
+}
+
+function refusedForGood(why: Failure): Refusal {
+  return new Refusal(status.FAILED_PRECONDITION, JSON.stringify(why));
 }
 
 function jobOf({ job }: AgentLink, jobId: string): Job {
@@ -83,7 +88,7 @@ async function throughStore<T>(link: AgentLink, operation: () => Promise<T>): Pr
     link.noteTransfer(undefined);
     return result;
   } catch (error) {
-    if (error instanceof FailureError) throw new Refusal(status.FAILED_PRECONDITION, JSON.stringify(error.failure));
+    if (error instanceof FailureError) throw refusedForGood(error.failure);
     link.noteTransfer(failure('StoreFailed', { message: messageOf(error) }));
     throw error;
   }

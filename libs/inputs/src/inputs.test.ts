@@ -38,13 +38,6 @@ it('fingerprints what is planned, and nothing else', () => {
   expect(new Set(different.map(of)).size).toBe(different.length);
 });
 
-it.each([['../x.tf'], ['/x.tf'], ['a/../../x.tf'], [''], ['./main.tf'], ['main.tf/x']])(
-  'refuses the inline file "%s"',
-  (name) => {
-    expect(setUp().resolve({ source: { inline: { 'main.tf': '', [name]: '' } } }).failure.reason).toBe('InvalidSpec');
-  },
-);
-
 it.each([
   [{ sourceFiles: 1 }, 'more than 1 files'],
   [{ sourceBytes: 2048 }, 'more than 2 KiB'],

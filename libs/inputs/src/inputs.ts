@@ -14,11 +14,11 @@ import {
   type SourceSpec,
   type StackSpec,
 } from '@terrapulse/api';
-import { formatBytes, type Limits, type Snapshot } from '@terrapulse/platform';
-import { pack } from './archive';
+import type { Snapshot } from '@terrapulse/platform';
 import { directoryFetcher, type DirectoryOptions } from './directory-source';
 import { gitFetcher } from './git-source';
 import { inlineVersion } from './inline-source';
+import { Packer } from './packer';
 import type { Fetcher, SourceVersion } from './source';
 import { SourcePoller, type SourceState } from './source-poller';
 
@@ -58,17 +58,19 @@ export class Inputs {
   private readonly sources = new Map<string, SharedSource>();
   private readonly subscriptions = new Map<string, Subscription>();
   private readonly closing = new Set<Promise<unknown>>();
+  private readonly packer: Packer;
   private opened = 0;
 
   constructor(options: InputsOptions) {
     this.options = options;
+    this.packer = new Packer(options.limits.packedSourceBytes);
   }
 
   /** Answers from what is known, and follows the source from now on. A new `request` makes it look again first. */
   resolve(stack: Ref, spec: StackSpec, request: string | undefined): Resolution {
     try {
       const source = this.sourceOf(stack, spec.source, request);
-      return source.state === 'fetched' ? resolveAt(source.version, spec, this.options.limits) : source;
+      return source.state === 'fetched' ? resolveAt(source.version, spec, this.packer) : source;
     } catch (error) {
       if (!(error instanceof FailureError)) throw error;
       this.forget(stack);
@@ -138,18 +140,16 @@ export class Inputs {
   }
 }
 
-function resolveAt(version: SourceVersion, spec: StackSpec, limits: Limits): Resolution {
+function resolveAt(version: SourceVersion, spec: StackSpec, packer: Packer): Resolution {
+  const refusal = packer.refusalOf(version);
+  if (refusal) return { state: 'failed', failure: refusal };
   const path = posix.normalize(spec.path ?? '.').replace(/\/$/, '');
   // Planning an empty folder would offer to destroy everything.
   if (!version.modules.includes(path)) return { state: 'failed', failure: pathNotFound(path, version) };
   const engine = spec.engine?.name;
   const vars = spec.vars ?? {};
   const snapshot = async (): Promise<Snapshot> => {
-    const source = await pack(await version.files());
-    if (source.length <= limits.packedSourceBytes)
-      return { path, engine, variables: JSON.stringify(vars, null, 2), source };
-    const message = `The source is ${formatBytes(source.length)} when compressed, and the limit is ${formatBytes(limits.packedSourceBytes)}.`;
-    throw new FailureError('LimitExceeded', { stage: 'source', message });
+    return { path, engine, variables: JSON.stringify(vars, null, 2), source: await packer.pack(version) };
   };
   const fingerprint = sha256(canonicalJson({ source: version.digest, path, engine, vars }));
   return { state: 'resolved', revision: version.revision, fingerprint, snapshot };

@@ -1,4 +1,5 @@
 export * from './api-client';
+export * from './installation';
 export * from './kube-config';
 export * from './kubernetes-platform';
 export * from './kubernetes-store';

@@ -53,5 +53,6 @@ export const NETWORK_POLICIES: ResourceType<NetworkPolicy> = {
 export const RUNNER_CONTAINER = 'runner';
 /** The labels of every runner pod, which NetworkPolicies can select. */
 export const RUNNER_LABELS = { 'app.kubernetes.io/name': 'terrapulse-runner' };
+export const CONTROL_PLANE_LABELS = { 'app.kubernetes.io/name': 'terrapulse' };
 /** The audience of runners' tokens. The API server accepts no such token, and the gateway no other. */
 export const TOKEN_AUDIENCE = 'terrapulse.dev/gateway';

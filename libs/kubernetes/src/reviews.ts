@@ -1,4 +1,5 @@
-import type { V1SelfSubjectReview, V1TokenReview } from '@kubernetes/client-node';
+import type { V1SelfSubjectReview, V1SubjectAccessReview, V1TokenReview } from '@kubernetes/client-node';
+import type { Ref } from '@terrapulse/api';
 import type { Identification } from '@terrapulse/platform';
 import type { ApiClient } from './api-client';
 import { TOKEN_AUDIENCE } from './pod-types';
@@ -31,4 +32,28 @@ export async function whoAmI(client: ApiClient): Promise<string> {
     body: { apiVersion: AUTHENTICATION, kind: 'SelfSubjectReview' },
   });
   return status?.userInfo?.username ?? client.access.identity;
+}
+
+export interface Access {
+  namespace: string;
+  group: string;
+  /** Such as "pods" or "runs/status". */
+  resource: string;
+  verb: string;
+}
+
+export async function mayServiceAccount(client: ApiClient, account: Ref, access: Access): Promise<boolean> {
+  const [resource, subresource] = access.resource.split('/');
+  const spec = {
+    user: `system:serviceaccount:${account.namespace}:${account.name}`,
+    groups: ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${account.namespace}`],
+    resourceAttributes: { ...access, resource, subresource },
+  };
+  const { status } = await client.json<V1SubjectAccessReview>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
+    operation: "review the control plane's permissions",
+    body: { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', spec },
+  });
+  return status?.allowed === true;
 }

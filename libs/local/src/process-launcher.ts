@@ -59,6 +59,8 @@ export class ProcessLauncher implements Launcher {
         const handle = runner.record.process;
         if (runner.ended === undefined && !(handle && isAlive(handle))) this.end(runner, 'ended');
       }
+      // Its engine may be running on, and sends no event when it stops.
+      for (const runner of this.runners.values()) if (runner.ended !== undefined) this.end(runner, runner.ended);
     };
     for (const runner of adopted) this.track(runner);
     poll();
@@ -97,6 +99,7 @@ export class ProcessLauncher implements Launcher {
         TERRAPULSE_CA_FILE: join(dataDir.gateway, 'ca.crt'),
         TERRAPULSE_TOKEN_FILE: folder.tokenFile,
         TERRAPULSE_FINDING_FILE: folder.findingFile,
+        TERRAPULSE_ENGINE_PID_FILE: folder.enginePidFile,
         TERRAPULSE_WORK_DIR: dataDir.work,
         TERRAPULSE_HANDSHAKE_TIMEOUT_MS: String(handshakeTimeoutMs),
       },
@@ -118,12 +121,7 @@ export class ProcessLauncher implements Launcher {
   inspect(ref: Ref): Promise<Runner | undefined> {
     const runner = this.runners.get(keyOf(ref));
     if (!runner) return Promise.resolve(undefined);
-    const finding = runner.folder.finding();
-    const state: Runner['state'] =
-      runner.ended === undefined
-        ? { phase: 'running', problem: finding }
-        : { phase: 'exited', cause: finding ?? explainExit(runner, runner.ended) };
-    return Promise.resolve({ ...identityOf(runner), state });
+    return Promise.resolve({ ...identityOf(runner), state: stateOf(runner) });
   }
 
   runnersOf(run: Ref): Ref[] {
@@ -167,6 +165,16 @@ export class ProcessLauncher implements Launcher {
 
 function identityOf({ record: { namespace, name, uid } }: Tracked): RunnerIdentity {
   return { namespace, name, uid };
+}
+
+function stateOf(runner: Tracked): Runner['state'] {
+  const finding = runner.folder.finding();
+  if (runner.ended === undefined) return { phase: 'running', problem: finding };
+  const cause = finding ?? explainExit(runner, runner.ended);
+  const engine = runner.folder.liveEngine();
+  if (engine === undefined) return { phase: 'exited', cause };
+  const hint = `Wait for it, or interrupt it with \`kill -INT ${engine}\`.`;
+  return { phase: 'stopping', cause: { ...cause, message: `${cause.message} Its engine is still running.`, hint } };
 }
 
 function explainExit({ record, folder }: Tracked, how: string): Failure {

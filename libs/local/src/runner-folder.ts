@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import { codeOf, type Failure, type Ref } from '@terrapulse/api';
 import { readFinding, type RunnerIdentity } from '@terrapulse/platform';
-import type { ProcessHandle } from './processes';
+import { handleOf, type ProcessHandle } from './processes';
 
 export interface RunnerRecord extends RunnerIdentity {
   run: string;
@@ -16,11 +16,13 @@ export class RunnerFolder {
   readonly tokenFile: string;
   readonly findingFile: string;
   readonly logFile: string;
+  readonly enginePidFile: string;
 
   constructor(path: string) {
     this.path = path;
     this.tokenFile = join(path, 'token');
     this.findingFile = join(path, 'finding.json');
+    this.enginePidFile = join(path, 'engine.pid');
     this.logFile = join(path, 'agent.log');
   }
 
@@ -40,6 +42,12 @@ export class RunnerFolder {
   /** What the agent has found out about why it cannot connect. */
   finding(): Failure | undefined {
     return readFinding(readIfPresent(this.findingFile));
+  }
+
+  /** The process id of the engine that the agent last said was running, if there is still such a process. */
+  liveEngine(): number | undefined {
+    const pid = Number(readIfPresent(this.enginePidFile));
+    return pid > 0 ? handleOf(pid)?.pid : undefined;
   }
 
   lastOutput(): string[] {

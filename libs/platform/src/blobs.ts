@@ -134,7 +134,12 @@ function looksLikePointer(value: Buffer): boolean {
 
 function pointerIn(value: Buffer | undefined): Pointer | undefined {
   if (!value || !looksLikePointer(value)) return undefined;
-  return JSON.parse(value.subarray(POINTER_PREFIX.length).toString()) as Pointer;
+  // Anyone who may write Secrets in a namespace can write this, so it is not taken on trust.
+  const [, hash, chunks] =
+    /^\{"sha256":"([0-9a-f]{64})","chunks":([0-9]{1,3})\}$/.exec(
+      value.subarray(POINTER_PREFIX.length, 200).toString(),
+    ) ?? [];
+  return { sha256: hash ?? 'unreadable', chunks: Number(chunks ?? 0) };
 }
 
 function chunksOf({ namespace, name, visibility }: BlobRef, pointer: Pointer): BlobRef[] {

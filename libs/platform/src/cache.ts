@@ -15,7 +15,7 @@ export interface Change<T> {
   deleted: boolean;
 }
 
-/** A copy of one kind of object, kept current by a watch. It may lag behind the store, but never goes back. */
+/** A copy of one kind of object, kept current by a watch. It may lag behind the store. */
 export class Cache<T extends Resource> {
   private readonly options: CacheOptions<T>;
   private readonly objects = new Map<string, T>();
@@ -67,7 +67,8 @@ export class Cache<T extends Resource> {
       case 'snapshot': {
         const present = new Set(event.objects.map((object) => keyOf(object.metadata)));
         for (const [key, object] of this.objects) if (!present.has(key)) this.remove(object);
-        for (const object of event.objects) this.put(object);
+        // A restored store has gone back in time, and a list is right even then.
+        for (const object of event.objects) this.put(object, { evenIfOlder: true });
         break;
       }
       case 'put':
@@ -80,13 +81,14 @@ export class Cache<T extends Resource> {
     }
   }
 
-  private put(object: T): void {
+  private put(object: T, { evenIfOlder = false } = {}): void {
     let previous = this.get(object.metadata);
     if (previous && previous.metadata.uid !== object.metadata.uid) {
       this.remove(previous);
       previous = undefined;
     }
-    if (previous && BigInt(previous.metadata.resourceVersion) >= BigInt(object.metadata.resourceVersion)) return;
+    const lead = BigInt(object.metadata.resourceVersion) - BigInt(previous?.metadata.resourceVersion ?? -1);
+    if (lead === 0n || (lead < 0n && !evenIfOlder)) return;
     const key = keyOf(object.metadata);
     this.objects.set(key, object);
     const group = this.options.groupBy?.(object);

@@ -6,7 +6,9 @@ import { RunLog } from './run-log';
 import type { Store } from './store';
 
 export const compress: (content: Buffer) => Promise<Buffer> = promisify(gzip);
-export const decompress: (content: Buffer) => Promise<Buffer> = promisify(gunzip);
+/** A megabyte of gzip can hold a gigabyte, and no stored object may exhaust the control plane's memory. */
+export const decompress = (content: Buffer): Promise<Buffer> =>
+  promisify(gunzip)(content, { maxOutputLength: 384 * 1024 * 1024 });
 
 /** Everything that a Run plans from, fixed when the Run is made. */
 export interface Snapshot {

@@ -66,8 +66,10 @@ export class RunLog {
 
   async delete(): Promise<void> {
     const last = lastIndexIn(await this.segment(0));
-    for (let index = last; index >= 0; index--) {
-      if (index < KEPT_SEGMENTS || index >= last - KEPT_SEGMENTS) await this.store.delete(CONFIG_MAPS, this.ref(index));
+    const kept = Array.from({ length: KEPT_SEGMENTS + 1 }, (_, n) => [n, last - n]).flat();
+    // The first segment goes last, because it says where the others are.
+    for (const index of [...new Set(kept)].filter((n) => n >= 0 && n <= last).sort((a, b) => b - a)) {
+      await this.store.delete(CONFIG_MAPS, this.ref(index));
     }
   }
 
@@ -109,5 +111,5 @@ function bytesOf(segment: ConfigMap | undefined): Buffer {
 }
 
 function lastIndexIn(first: ConfigMap | undefined): number {
-  return Number(first?.metadata.annotations?.[LAST_SEGMENT] ?? 0);
+  return Number(/^[0-9]{1,9}$/.exec(first?.metadata.annotations?.[LAST_SEGMENT] ?? '')?.[0] ?? 0);
 }

@@ -26,6 +26,7 @@ export type Observation =
   | { type: 'status'; before: Stack | Run; after: Stack | Run }
   | { type: 'reconcile'; controller: string; succeeded: boolean; durationMs: number }
   | { type: 'handshake'; result: HandshakeResult; durationMs: number }
+  | { type: 'store-error'; operation: 'read' | 'write' | 'watch' }
   | { type: 'runner-started' }
   | { type: 'runner-stopped'; reason: StopReason }
   | { type: 'queue-wait'; durationMs: number };

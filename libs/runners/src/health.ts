@@ -26,24 +26,22 @@ export interface RunnerFacts {
   rejection?: Failure;
 }
 
-export function assessRunner(facts: RunnerFacts, timeouts: Timeouts, now: number): RunnerHealth {
+export function assessRunner(facts: RunnerFacts, now: number): RunnerHealth {
   const { key, runner, link } = facts;
-  if (!runner) {
-    if (!facts.launched) return { state: 'coming', stage: 'admit', problem: facts.rejection };
-    const lost = failure('RunnerLost', { message: `Runner ${key} no longer exists, and its end was not seen.` });
-    return { state: 'gone', failure: lost, proven: false };
-  }
-  const { state } = runner;
-  if (state.phase === 'exited' || state.phase === 'vanished') {
-    return { state: 'gone', failure: state.cause, proven: state.phase === 'exited' };
-  }
-  const stopping = state.phase === 'stopping' ? state.cause : undefined;
-  if (link && (link.connected || facts.hasConnected)) {
-    const silentAt = link.lastHeardAt + durationMs(timeouts.heartbeat);
+  if (!runner && !facts.launched) return { state: 'coming', stage: 'admit', problem: facts.rejection };
+  const state = runner?.state ?? {
+    phase: 'vanished',
+    cause: failure('RunnerLost', { message: `Runner ${key} no longer exists, and its end was not seen.` }),
+  };
+  if (state.phase === 'exited') return { state: 'gone', failure: state.cause, proven: true };
+  const stopping = 'cause' in state ? state.cause : undefined;
+  // A force-deleted pod runs on for a while, and for as long as it is connected it may still save its state.
+  if (link && (link.connected || (facts.hasConnected && state.phase !== 'vanished'))) {
+    const silentAt = link.lastHeardAt + link.heartbeatTimeoutMs;
     if (now < silentAt) return { state: 'alive', connected: link.connected, silentAt, stopping };
-    return { state: 'silent', failure: stopping ?? heartbeatLost(key, link, timeouts) };
+    return { state: 'silent', failure: stopping ?? heartbeatLost(key, link) };
   }
-  if (state.phase === 'stopping') return { state: 'gone', failure: state.cause, proven: false };
+  if ('cause' in state) return { state: 'gone', failure: state.cause, proven: false };
   const stage = ({ scheduling: 'schedule', starting: 'start', running: 'connect' } as const)[state.phase];
   return { state: 'coming', stage, problem: link?.handshakeProblem ?? state.problem };
 }
@@ -71,12 +69,13 @@ export function startupTimeout(key: string, stage: StartupStage, timeouts: Timeo
   });
 }
 
-function heartbeatLost(key: string, link: LinkView, timeouts: Timeouts): Failure {
-  const silence = formatDuration(durationMs(timeouts.heartbeat));
+function heartbeatLost(key: string, link: LinkView): Failure {
+  const silence = formatDuration(link.heartbeatTimeoutMs);
   return failure('HeartbeatLost', {
     message: `Runner ${key} sent no heartbeat for ${silence} (timeouts.heartbeat), though it is not known to have ended.`,
     evidence: [
       `Silent since ${timestamp(link.lastHeardAt)}.`,
+      ...(link.activity ? [`Its last heartbeat said: ${link.activity}.`] : []),
       ...(link.memoryBytes ? [`It was using ${formatBytes(link.memoryBytes)} of memory then.`] : []),
     ],
   });

@@ -97,7 +97,7 @@ export class Runners {
     for (const name of new Set([...existing, ...(attempt ? [attempt.name] : [])])) {
       if (name === keep) continue;
       const runner = { namespace: run.namespace, name };
-      gateway.dismiss(runner);
+      await gateway.dismiss(runner);
       await launcher.stop(runner);
       if (!existing.includes(name)) continue;
       logger.info({ runner: keyOf(runner), run: keyOf(run), reason }, 'stopped a runner');

@@ -2,6 +2,7 @@ import {
   describeChanges,
   durationMs,
   failure,
+  MANAGED_BACKEND,
   nameSome,
   stackOf,
   timestamp,
@@ -13,24 +14,25 @@ import { during, fail, finish, heldUp, moveTo, type Decision, type RunFacts } fr
 import { describeWork, nextSlowTick, withReport } from './report';
 import { stageStartedAt } from './timeline';
 
-export const MANAGED_BACKEND = 'managed';
 const LOCK_POLL_MS = 2000;
 const LOCK_WAIT_MS = 10 * 60_000;
 
 /** Takes the lock, and then records the job. Only once that is stored does the runner hear of it. */
-export function beginApply(status: RunStatus, { run, lock, now }: RunFacts): Decision {
+export function beginApply(status: RunStatus, { run, lock, obstacle, timeouts, now }: RunFacts): Decision {
   if (status.backend === MANAGED_BACKEND && lock?.id !== run.metadata.uid) {
     const locking = moveTo(status, 'state', 'Locking the state.', now);
+    const overdue = now - stageStartedAt(locking.timeline, now) >= LOCK_WAIT_MS;
+    if (!lock && overdue && obstacle) return fail(locking, during(locking, obstacle), now);
     if (!lock) return { status: locking, effects: ['lock'] };
     const locked = failure('StateLocked', {
       message: `The state is locked by ${lock.who}${lock.since ? ` since ${lock.since}` : ''}.`,
       hint: `Wait for the holder to finish. If it is gone for certain, ${howToUnlock(run)}`,
       evidence: [`Lock id: ${lock.id}`],
     });
-    if (now - stageStartedAt(locking.timeline, now) >= LOCK_WAIT_MS) return fail(locking, locked, now);
+    if (overdue) return fail(locking, locked, now);
     return { status: heldUp(locking, locked), effects: [], revisitAt: now + LOCK_POLL_MS };
   }
-  const job = { kind: 'Apply', assignedAt: timestamp(now) } as const;
+  const job = { kind: 'Apply', assignedAt: timestamp(now), timeout: timeouts.apply } as const;
   return { status: { ...moveTo(status, 'init', 'Initialising.', now), job }, effects: ['assign'] };
 }
 
@@ -45,13 +47,18 @@ export function followApply(before: RunStatus, facts: RunFacts): Decision {
   if (outcome?.type === 'applied') {
     return finish(status, 'Succeeded', `Applied ${plan.id} (${describeChanges(plan.changes)}).`, now);
   }
+  // The deadline can be moved while the Stack is there to say so, and stays as it was once the Stack is gone.
+  const timeout = facts.spec?.timeouts.apply ?? job.timeout ?? timeouts.apply;
   const overdue = failure('StageTimeout', {
     stage: status.stage,
-    message: `The apply did not finish within ${timeouts.apply} (timeouts.apply), so the engine was interrupted.`,
+    message: `The apply did not finish within ${timeout} (timeouts.apply), so the engine was interrupted.`,
   });
   const disruption =
     health.state === 'alive' ? health.stopping : health.state === 'coming' ? undefined : health.failure;
   if (outcome?.type === 'failed') {
+    if (outcome.stateInDoubt && outcome.failure.reason !== 'StateConflict') {
+      return fail(status, outcomeUnknown(status, { failure: outcome.failure, proven: true }, facts), now);
+    }
     const why = outcome.interrupted ? (job.interruptedAt ? overdue : disruption) : undefined;
     const evidence = [...(why?.evidence ?? []), ...outcome.failure.evidence];
     return fail(status, why ? during(status, { ...why, evidence }) : outcome.failure, now);
@@ -60,9 +67,9 @@ export function followApply(before: RunStatus, facts: RunFacts): Decision {
     const unknown = outcomeUnknown(status, health, facts);
     return fail({ ...status, job: { ...job, keepsLock: !health.proven || undefined } }, unknown, now);
   }
-  const deadline = Date.parse(job.assignedAt) + durationMs(timeouts.apply);
+  const deadline = Date.parse(job.assignedAt) + durationMs(timeout);
   const interruptedAt = job.interruptedAt ?? (now >= deadline ? timestamp(now) : undefined);
-  const working = { ...status, job: { ...job, interruptedAt }, message: describeWork(status, now) };
+  const working = { ...status, job: { ...job, timeout, interruptedAt }, message: describeWork(status, now) };
   const silentAt = health.state === 'alive' ? health.silentAt : Infinity;
   return {
     status: heldUp(working, disruption ? during(status, disruption) : interruptedAt ? overdue : undefined),
@@ -75,7 +82,7 @@ function outcomeUnknown(status: RunStatus, end: { failure: Failure; proven: bool
   const begun = status.resources?.items.filter(({ state }) => state !== 'Pending').map(({ address }) => address) ?? [];
   const keepsLock = !end.proven && status.backend === MANAGED_BACKEND;
   const unknown = failure('ApplyOutcomeUnknown', {
-    message: `${end.failure.message} It was applying and had not reported, so resources may exist that the state does not record.`,
+    message: `${end.failure.message} The apply had not saved all that it did, so resources may exist that the state does not record.`,
     evidence: [
       `${end.failure.reason}: ${end.failure.message}`,
       `Begun, as far as it had said: ${nameSome(begun, begun.length, 30) || 'nothing'}`,

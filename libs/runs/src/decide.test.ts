@@ -18,8 +18,8 @@ function step(status: object | undefined, facts: object = {}, metadata: object =
     now: NOW,
     listeningSince: 0,
     admission: {},
-    spec: {},
-    stack: { spec: {} },
+    spec: { timeouts: DEFAULT_TIMEOUTS },
+    stack: { metadata: {}, spec: { approval: { mode: 'Auto' } } },
     timeouts: DEFAULT_TIMEOUTS,
   };
   const scheduling = { nextRunner: { name: 'app-1-b', templateHash: 'h' }, turn: { granted: true, limit: 2 } };
@@ -115,6 +115,26 @@ describe('an apply', () => {
     expect(step(begun, runner(gone, { stages: [], warnings: [], outcome: { type: 'applied' } })).status.phase).toBe(
       'Succeeded',
     );
+  });
+
+  it('goes back to waiting if Auto is turned off, or is on only since an edit that the Stack has not confirmed', () => {
+    const manual = { metadata: {}, spec: {} };
+    const edited = {
+      metadata: { generation: 2 },
+      spec: { approval: { mode: 'Auto' } },
+      status: { lastRun: { generation: 1 } },
+    };
+    for (const stack of [manual, edited]) {
+      expect(step(approved, { ...runner(alive), lock: { id: 'uid' }, stack })).toMatchObject({
+        status: { phase: 'AwaitingApproval' },
+        effects: ['unlock'],
+      });
+    }
+  });
+
+  it('keeps its own deadline when its Stack is deleted', () => {
+    const facts = { ...runner({ ...alive, silentAt: Infinity }), spec: undefined, now: NOW + 5 * 3_600_000 };
+    expect(step({ ...begun, job: { ...begun.job, timeout: '12h' } }, facts).effects).toEqual(['assign']);
   });
 
   it('names a slow resource with its time, and wakes to say more', () => {

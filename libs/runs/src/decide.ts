@@ -40,6 +40,10 @@ function step(status: RunStatus, facts: RunFacts): Decision {
   if (withdrawn) return withdrawn;
   if (status.phase === 'Planning') return followPlan(status, facts, (planned) => seekApproval(planned, facts));
   if (status.phase === 'AwaitingApproval') return seekApproval(status, facts);
+  if (status.phase === 'Applying' && approverOf(facts.run, status.plan?.id ?? '', facts.stack) === undefined) {
+    // The approval was withdrawn while the Run waited for a runner or the lock.
+    return { ...seekApproval({ ...status, approver: undefined }, facts), effects: ['unlock'] };
+  }
   const begin = status.phase === 'Applying' ? beginApply : beginPlan;
   return obtainRunner(status, facts, (ready) => begin(ready, facts));
 }

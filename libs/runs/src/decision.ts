@@ -40,7 +40,7 @@ export interface RunFacts {
 }
 
 /** What to do once the status is stored. Each is safe to repeat. */
-export type Effect = 'launch' | 'lock' | 'assign' | 'interrupt';
+export type Effect = 'launch' | 'lock' | 'unlock' | 'assign' | 'interrupt';
 
 export interface Decision {
   status: RunStatus;
@@ -74,4 +74,13 @@ export function heldUp(status: RunStatus, cause: Failure | undefined): RunStatus
 /** For causes that can strike at any time: puts them in the stage that the Run is in. */
 export function during(status: RunStatus, cause: Failure): Failure {
   return failure(cause.reason, { ...cause, stage: status.stage });
+}
+
+const CLEAN_UP_TROUBLE = 'The Run has ended, but may still hold its runner or its lock: ';
+
+/** A Run's outcome is final, so trouble in clearing up after it shows as a warning, for as long as it lasts. */
+export function withCleanUpTrouble(status: RunStatus, obstacle: Failure | undefined): RunStatus {
+  const others = status.warnings?.filter((warning) => !warning.startsWith(CLEAN_UP_TROUBLE)) ?? [];
+  const warnings = obstacle ? [...others, CLEAN_UP_TROUBLE + obstacle.message] : others;
+  return { ...status, warnings: warnings.length > 0 ? warnings : undefined };
 }

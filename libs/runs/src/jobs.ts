@@ -1,8 +1,7 @@
-import { FailureError, keyOf, stackOf, type Run, type RunStatus } from '@terrapulse/api';
+import { FailureError, keyOf, MANAGED_BACKEND, stackOf, type Run, type RunStatus } from '@terrapulse/api';
 import type { Limits, RunFiles, Snapshot } from '@terrapulse/platform';
 import type { Job } from '@terrapulse/runners';
 import type { States } from '@terrapulse/state';
-import { MANAGED_BACKEND } from './decide-apply';
 
 export interface JobResources {
   files: RunFiles;

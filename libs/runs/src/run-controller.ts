@@ -6,6 +6,7 @@ import {
   hasBegunApply,
   isFinal,
   keyOf,
+  MANAGED_BACKEND,
   parseStackSpec,
   refOf,
   RUN_FINALIZER,
@@ -22,8 +23,7 @@ import {
 import type { Cache, Reconcile, StatusWriter, StopReason, Store } from '@terrapulse/platform';
 import { assessRunner, type Runners, type Scheduler } from '@terrapulse/runners';
 import { decide } from './decide';
-import { MANAGED_BACKEND } from './decide-apply';
-import type { Effect, RunFacts } from './decision';
+import { during, heldUp, withCleanUpTrouble, type Effect, type RunFacts } from './decision';
 import { buildJob, jobId, type JobResources } from './jobs';
 
 export interface RunControllerOptions extends JobResources {
@@ -63,8 +63,14 @@ export class RunController {
     const { runs, writeStatus } = this.options;
     const cached = runs.get(refOf(key));
     if (!cached) return this.stopOrphans(refOf(key));
-    if (cached.status && isFinal(cached.status.phase)) return this.cleanUp(cached, cached.status);
-    const facts = await this.observe(cached, obstacle);
+    if (cached.status && isFinal(cached.status.phase)) {
+      return this.cleanUp(await writeStatus(cached, withCleanUpTrouble(cached.status, obstacle)), cached.status);
+    }
+    const facts = await this.observe(cached, obstacle).catch(async (error: unknown) => {
+      // Nothing can be decided, but what stands in the way can be shown.
+      if (cached.status && obstacle) await writeStatus(cached, heldUp(cached.status, during(cached.status, obstacle)));
+      throw error;
+    });
     const { status, effects, revisitAt } = decide(facts);
     const run = await writeStatus(cached, status);
     if (isFinal(status.phase)) return this.cleanUp(run, status);
@@ -108,7 +114,7 @@ export class RunController {
       runner: seen && {
         key: seen.key,
         uid: seen.runner?.uid,
-        health: assessRunner(seen, timeouts, now),
+        health: assessRunner(seen, now),
         report,
         jobId: seen.link?.jobId,
       },
@@ -131,6 +137,9 @@ export class RunController {
       case 'lock':
         await states.lock(run);
         return true;
+      case 'unlock':
+        await states.unlock(run);
+        return false;
       case 'interrupt':
         runners.interrupt(runner);
         return false;
@@ -147,7 +156,7 @@ export class RunController {
     await runners.stop(metadata, STOP_REASONS[status.phase] ?? 'finished');
     scheduler.release(keyOf(metadata));
     if (!metadata.finalizers?.includes(RUN_FINALIZER)) return {};
-    if (status.approver !== undefined && !status.job?.keepsLock) await states.unlock(run);
+    if (status.plan && !status.job?.keepsLock) await states.unlock(run);
     await files.deleteSecretFiles(metadata);
     const finalizers = metadata.finalizers.filter((finalizer) => finalizer !== RUN_FINALIZER);
     runs.absorb(await store.update(RUNS, { ...run, metadata: { ...metadata, finalizers } }));

@@ -16,6 +16,7 @@ import { Runners, Scheduler } from '@terrapulse/runners';
 import { RunController } from '@terrapulse/runs';
 import { StackController } from '@terrapulse/stacks';
 import { States } from '@terrapulse/state';
+import { countedStore } from './counted-store';
 
 export interface CoreOptions {
   version: string;
@@ -48,7 +49,8 @@ export function assembleCore(
   telemetry: Telemetry,
   onWatchError: (error: unknown) => void,
 ): Core {
-  const { store, launcher, trustsHost } = platform;
+  const { launcher, trustsHost } = platform;
+  const store = countedStore(platform.store, telemetry);
   const { version, logger, limits, retries } = options;
   const wakeStack = (stack: Ref): void => stackQueue.add(keyOf(stack));
   const wakeRun = (run: Ref): void => runQueue.add(keyOf(run));
@@ -83,7 +85,9 @@ export function assembleCore(
 
   stacks.onChange(({ object, previous, deleted }) => {
     wakeStack(object.metadata);
-    if (deleted || object.metadata.generation !== previous?.metadata.generation) {
+    const generations = (stack?: Stack): string =>
+      `${stack?.metadata.generation ?? 0} ${stack?.status?.lastRun?.generation ?? 0}`;
+    if (deleted || generations(object) !== generations(previous)) {
       for (const run of runs.group(keyOf(object.metadata))) wakeRun(run.metadata);
     }
   });

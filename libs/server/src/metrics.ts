@@ -1,4 +1,4 @@
-import { findCondition, isFinal, type Run, type Stack } from '@terrapulse/api';
+import { FAILURES, findCondition, isFinal, STAGES, type Run, type Stack } from '@terrapulse/api';
 import type { LinkView } from '@terrapulse/gateway';
 import { HANDSHAKE_RESULTS, STOP_REASONS, type Observation } from '@terrapulse/platform';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
@@ -36,6 +36,7 @@ export class Metrics {
     'controller',
   ]);
   private readonly reconcileErrors = this.counter('reconcile_errors_total', 'Passes that failed.', ['controller']);
+  private readonly storeErrors = this.counter('store_errors_total', 'Calls to the store that failed.', ['operation']);
   private readonly stacks = this.gauge('stacks', 'Stacks, by their Ready condition.', ['ready', 'reason']);
   private readonly queueDepth = this.gauge('queue_depth', 'Runs that are waiting for their turn.');
   private readonly agents = this.gauge('agents_connected', 'Agents with an open session.');
@@ -49,6 +50,10 @@ export class Metrics {
     this.gauge('build_info', 'Always 1.', ['version']).set({ version: sources.version }, 1);
     // A series that starts at its first increment hides that increment from rate().
     for (const result of HANDSHAKE_RESULTS) this.handshakes.inc({ result }, 0);
+    for (const outcome of ['Succeeded', 'Cancelled', 'Superseded']) this.runs.inc({ outcome, reason: 'None' }, 0);
+    for (const reason of Object.keys(FAILURES)) this.runs.inc({ outcome: 'Failed', reason }, 0);
+    for (const stage of STAGES) this.stages.zero({ stage });
+    for (const operation of ['read', 'write', 'watch']) this.storeErrors.inc({ operation }, 0);
     for (const reason of STOP_REASONS) this.runnersStopped.inc({ reason }, 0);
   }
 
@@ -94,6 +99,9 @@ export class Metrics {
       case 'handshake':
         this.handshakes.inc({ result: observation.result });
         if (observation.result === 'welcomed') this.handshakeTime.observe(observation.durationMs / 1000);
+        break;
+      case 'store-error':
+        this.storeErrors.inc({ operation: observation.operation });
         break;
       case 'runner-started':
         this.runnersStarted.inc();

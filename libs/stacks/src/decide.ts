@@ -54,7 +54,11 @@ export function decide(facts: StackFacts): StackDecision {
   const last = runs.find((run) => run.metadata.name === stack.status?.lastRun?.name);
   const { verdict: found, ...decision } = step(recordLastRun(stack.status ?? {}, last, now, facts.random), last, facts);
   const verdict = obstacle && found?.state !== 'failing' ? failing(obstacle) : found;
-  const waiting = last && waitsForPerson(last, stack) && decision.action?.type !== 'supersede' && !isSuperseded(last);
+  const waiting =
+    last &&
+    waitsForPerson(last, { ...stack, status: decision.status }) &&
+    decision.action?.type !== 'supersede' &&
+    !isSuperseded(last);
   const status = { ...decision.status, pendingPlan: waiting ? last.status?.plan : undefined };
   if (!verdict) return { ...decision, status };
   const observedGeneration = stack.metadata.generation ?? 0;
@@ -85,8 +89,12 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
   const current = lastRun?.fingerprint === inputs.fingerprint;
   if (active) {
     const action = current ? undefined : supersede(active);
-    if (current || hasBegunApply(active.status))
-      return { status, action, verdict: verdictOfRun(active, { ...stack, status }) };
+    const confirmed = current
+      ? { ...status, lastRun: { ...lastRun, generation: stack.metadata.generation ?? 0 } }
+      : status;
+    if (current || hasBegunApply(active.status)) {
+      return { status: confirmed, action, verdict: verdictOfRun(active, { ...stack, status: confirmed }) };
+    }
     return {
       status,
       action,
@@ -107,7 +115,11 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
   }
   const earlier = runs.find((run) => !isCleanedUp(run));
   // The request stays unhandled until it has had its Run.
-  if (earlier) return { status: before, verdict: queued(`Waiting for Run ${earlier.metadata.name} to end.`) };
+  if (earlier)
+    return {
+      status: before,
+      verdict: queued(`Waiting for Run ${earlier.metadata.name} to end; \`terrapulse why\` on that Run says more.`),
+    };
   const trigger: Trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
   return startRun(
     trigger === 'Retry' || (current && !lastRun.phase) ? status : { ...status, retry: undefined },

@@ -1,5 +1,5 @@
 import { FailureError, fitName, keyOf, messageOf, stackOf, type Ref, type Run } from '@terrapulse/api';
-import { Blobs, compress, decompress, type BlobRef, type Store } from '@terrapulse/platform';
+import { Blobs, compress, decompress, LEASES, type BlobRef, type Store } from '@terrapulse/platform';
 import { layoutOf } from './layout';
 import { readLock, releaseLock, takeLock, type LockHolder } from './state-lock';
 
@@ -46,6 +46,12 @@ export class States {
     const ref = { ...stateBlob(stackOf(run)), name: rescuedStateName(run) };
     await this.blobs.put(ref, await compress(state), { annotations: GZIP });
     return keyOf(ref);
+  }
+
+  /** Removes the state and its lock, for good. */
+  async delete(stack: Ref): Promise<void> {
+    await this.blobs.delete(stateBlob(stack));
+    await this.store.delete(LEASES, layoutOf(stack).lease);
   }
 
   lockHolder(stack: Ref): Promise<LockHolder | undefined> {

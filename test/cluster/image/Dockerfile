@@ -1,25 +1,29 @@
-# For the cluster tests: OpenTofu and a provider mirror on busybox, with no glibc and no agent.
-# It also carries a Terraform, which needs glibc, for an init container to copy out.
+# For the cluster tests: both engines and a provider mirror on busybox and musl, as Alpine is. No glibc, and no agent.
 ARG BASE_IMAGE=docker.io/library/debian:trixie-slim
 ARG MICROMAMBA_IMAGE=docker.io/mambaorg/micromamba:2
 
 FROM ${MICROMAMBA_IMAGE} AS conda
 USER root
 RUN micromamba create --yes --quiet --no-deps --prefix /tools --override-channels -c conda-forge \
-      opentofu=1.11.5 terraform=1.15.5 terraform-provider-random=3.9.0 \
+      opentofu=1.11.5 terraform=1.15.5 terraform-provider-random=3.9.0 terraform-provider-kubernetes=3.1.0 \
     && micromamba clean --all --force-pkgs-dirs --yes --quiet \
     && mkdir /mirror \
-    && cp -r /tools/plugins/registry.terraform.io /mirror/ \
+    && cp -r /tools/plugins/registry.terraform.io /mirror/ && rm -r /mirror/*/hashicorp/kubernetes \
     && cp -r /tools/plugins/registry.terraform.io /mirror/registry.opentofu.org \
     && printf 'provider_installation {\n  filesystem_mirror {\n    path = "/mirror"\n  }\n}\n' > /mirror/cli.tfrc
 
 FROM ${BASE_IMAGE} AS busybox
-RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends busybox-static \
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends busybox-static musl \
+    && cp -L /usr/lib/ld-musl-*.so.1 /musl.so \
+    && mkdir /broken && echo '#!/no/such/loader' > /broken/tofu && chmod +x /broken/tofu \
     && mkdir /box && cp /usr/bin/busybox /box/ \
     && for applet in $(busybox --list | grep -vx busybox); do ln -s busybox "/box/$applet"; done
 
 FROM scratch
 COPY --from=busybox /box/ /bin/
+COPY --from=busybox /broken/ /broken/
+# conda-forge's Go programs need no C library, but name glibc's loader. musl's serves, as with Alpine's gcompat.
+COPY --from=busybox /musl.so /lib64/ld-linux-x86-64.so.2
 COPY --from=conda /tools/bin/tofu /engines/tofu
 COPY --from=conda /tools/bin/terraform /engines/terraform
 COPY --from=conda /mirror/ /mirror/

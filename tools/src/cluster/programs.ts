@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { copyFile, mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { copyFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { cached, condaEnvironment } from '../conda';
-import { aptGet, ensurePrograms } from '../debian';
+import { ensurePrograms, unpackDebs } from '../debian';
 import { capture, pathWith } from '../shell';
 
 export const SANDBOX_IMAGE = 'localhost/terrapulse/sandbox:1';
@@ -22,11 +22,8 @@ export async function installPrograms(): Promise<Programs> {
   const packages = ['kubernetes-server=1.34', 'kubernetes-node=1.34', 'etcd', 'runc', 'cni-plugins', 'coredns', 'tini'];
   const prefix = await condaEnvironment('kubernetes', packages);
   await ensurePrograms({ ip: 'iproute2', nft: 'nftables', iptables: 'iptables' });
-  // Unpacked and not installed, so that the machine gets no containerd service.
   const debs = await cached('containerd', SANDBOX_IMAGE, async (dir) => {
-    await mkdir(dir, { recursive: true });
-    await aptGet(['download', 'containerd', 'busybox-static'], dir);
-    for (const deb of await readdir(dir)) await capture('dpkg', ['--extract', deb, 'root'], { cwd: dir });
+    await unpackDebs(['containerd', 'busybox-static'], dir);
     await writeSandboxImage(dir);
   });
   return {

@@ -1,11 +1,15 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { bundle, CLI } from '../bundle';
-import { condaEnvironment, findMicromamba, MICROMAMBA_GUIDE } from '../conda';
+import { condaEnvironment, findMicromamba, isCached, MICROMAMBA_GUIDE } from '../conda';
 import { TOFU } from '../engines';
-import { foreground, pathWith, TaskError, which } from '../shell';
+import { foreground, pathWith, ROOT, TaskError, which } from '../shell';
 
 async function pathWithAnEngine(): Promise<string | undefined> {
-  if (which('tofu') ?? which('terraform')) return process.env['PATH'];
+  if (which('tofu')) return process.env['PATH'];
+  // A Stack stays with its engine, so one that first ran with the tofu fetched here still needs it.
+  const fetchedBefore = existsSync(join(ROOT, '.terrapulse')) && isCached('tofu', [TOFU]);
+  if (which('terraform') && !fetchedBefore) return process.env['PATH'];
   try {
     return pathWith(join(await condaEnvironment('tofu', [TOFU]), 'bin'));
   } catch (error) {

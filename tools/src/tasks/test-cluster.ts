@@ -7,6 +7,7 @@ import { kindCluster } from '../cluster/kind';
 import { hostLimitation } from '../debian';
 import { installTestEngines } from '../engines';
 import { buildImages, image, PRODUCT_IMAGES } from '../images/builder';
+import { installPrometheus } from '../prometheus';
 import { capture, foreground, npmBin } from '../shell';
 
 const IMAGES = [...PRODUCT_IMAGES, image('test-tools', 'test/cluster/image')];
@@ -43,7 +44,7 @@ if (limitation) {
     `SKIPPED the cluster suite: ${limitation}. To run it on a kind cluster, set TERRAPULSE_TEST_KIND_CLUSTER to its name.`,
   );
 } else {
-  await Promise.all([installTestEngines(), bundle()]);
+  await Promise.all([installTestEngines(), installPrometheus(), bundle()]);
   await buildImages(IMAGES);
   const dir = await mkdtemp(join(tmpdir(), 'terrapulse-cluster-'));
   process.exitCode = await onSomeCluster(dir).finally(() => rm(dir, { recursive: true, force: true }));

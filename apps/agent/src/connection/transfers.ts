@@ -81,7 +81,7 @@ export class Transfers {
       try {
         if (this.channel) return await attempt(this.channel, track);
       } catch (error) {
-        throwIfRefused(what, error);
+        throwIfRefused(error);
         if (failures === 0 && !signal.aborted)
           log('warn', `will retry a transfer: ${messageOf(error)}`, { slot: what });
       } finally {
@@ -97,12 +97,8 @@ function callOptions(): { deadline: number } {
   return { deadline: Date.now() + ATTEMPT_TIMEOUT_MS };
 }
 
-function throwIfRefused(slot: string, error: unknown): void {
+function throwIfRefused(error: unknown): void {
   const { code, details = '' } = error as Partial<ServiceError>;
-  if (code === status.RESOURCE_EXHAUSTED && details.includes('the limit of')) {
-    const what = slot.replace('SLOT_', '').replace('_', ' ').toLowerCase();
-    throw new FailureError('LimitExceeded', { stage: 'plan', message: `The ${what} was not stored: ${details}.` });
-  }
   const refusal = code === status.FAILED_PRECONDITION && parseFailure(JSON.parse(details));
   if (refusal) throw new FailureError(refusal.reason, refusal);
 }

@@ -17,6 +17,8 @@ export interface JobOptions {
   hasPlanned: boolean;
   workRoot: string;
   transfers: Transfers;
+  /** Called with the engine's process id when it starts, and with none when it has ended. */
+  onEngine: (pid?: number) => void;
   /** Called when there is something new to report. */
   onChange: () => void;
 }
@@ -131,6 +133,7 @@ export class Job {
       scratchDir: workspace.root,
       env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TERRAPULSE_'))),
       signal: this.interruption.signal,
+      onProcess: this.options.onEngine,
       onLog: (text) => this.log.write(text),
       onEvent: (event) => {
         progress.record(event);
@@ -155,8 +158,9 @@ export class Job {
 
   private explain(error: unknown): Failed {
     const found = failureOf(error, this.stage, this.options.workRoot);
-    const inDoubt = found.reason === 'ApplyOutcomeUnknown' || found.reason === 'StateConflict';
-    if (!this.interruption.signal.aborted || inDoubt) return { terminal: false, ...found, interrupted: false };
+    const stateInDoubt = this.stage === 'apply' && this.workspace.isUnsaved;
+    if (!this.interruption.signal.aborted || stateInDoubt)
+      return { terminal: false, ...found, interrupted: false, stateInDoubt };
     const stopped = failure('RunnerLost', {
       stage: this.stage,
       message: `The runner was told to stop during ${this.stage}.`,
@@ -165,7 +169,7 @@ export class Job {
           ? ['The engine stopped in good order, and its state is saved.', ...describeOutcome(this.progress)]
           : [],
     });
-    return { ...stopped, terminal: false, interrupted: true };
+    return { ...stopped, terminal: false, interrupted: true, stateInDoubt };
   }
 
   private reportSoon(): void {

@@ -1,4 +1,6 @@
-import { explainFailure } from '@terrapulse/engine';
+import { readFile } from 'node:fs/promises';
+import { nameSome } from '@terrapulse/api/reasons';
+import { declaredVariables, explainFailure } from '@terrapulse/engine';
 import { Slot, type Planned } from '@terrapulse/protocol';
 import { prepare, readOutputs } from './prepare';
 import type { Task } from './task';
@@ -11,14 +13,29 @@ export async function plan(task: Task): Promise<Planned> {
   const setup = await prepare(task, false);
   task.enter('plan');
   const result = await engine.plan(workspace.planFile, workspace.varFile);
-  if (result.code === 0) {
+  await nameUndeclaredVariables(task);
+  // Only an apply may store state, so state that came with the source needs one even if nothing else does.
+  const adopting = setup.managed && setup.adopting;
+  if (adopting) progress.warn("The source's own state file is the starting point. Applying this plan stores it.");
+  if (result.code === 0 && !adopting) {
     await task.upload(Slot.OUTPUTS, await readOutputs(task, setup, 'plan'));
     return { hasChanges: false, changes: progress.changes };
   }
-  if (result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
+  if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
   const archive = await workspace.packPlan();
   const readable = await engine.capture(['show', '-no-color', workspace.planFile]);
   if (readable.code !== 0) throw explainFailure('plan', readable, progress);
   await Promise.all([task.upload(Slot.PLAN, archive), task.upload(Slot.READABLE_PLAN, Buffer.from(readable.output))]);
   return { hasChanges: true, changes: progress.changes };
+}
+
+async function nameUndeclaredVariables({ engine, workspace, progress }: Task): Promise<void> {
+  if (![...progress.warnings].some((warning) => warning.startsWith('Values for undeclared variables'))) return;
+  const declared = await declaredVariables(engine.moduleDir);
+  const given = Object.keys(JSON.parse(await readFile(workspace.varFile, 'utf8')) as object);
+  const ignored = given.filter((name) => !declared.includes(name));
+  if (ignored.length > 0)
+    progress.warn(
+      `The module ignores these, because it does not declare them: ${nameSome(ignored, ignored.length, 30)}.`,
+    );
 }

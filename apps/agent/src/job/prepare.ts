@@ -1,14 +1,15 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
-import { FailureError } from '@terrapulse/api/reasons';
+import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
 import { explainFailure, initialisedBackend, outputsInState, readWholeState } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
-import { MANAGED, type Task } from './task';
+import type { Task } from './task';
 
 const STATE_FILE = 'terraform.tfstate';
 
-/** With Managed state the engine runs on its local backend, on `file`, which starts out as `initial`. */
-export type StateSetup = { managed: false } | { managed: true; file: string; initial: Buffer | undefined };
+/** With Managed state the engine runs on its local backend, on `file`. `adopting`: that came with the source, and is not yet stored. */
+export type StateSetup =
+  { managed: false } | { managed: true; file: string; stored: Buffer | undefined; adopting: boolean };
 
 /** Unpacks the source, and the saved plan if there is one, runs init, and puts the state in place. */
 export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup> {
@@ -41,7 +42,7 @@ export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup
     shipped = await readShippedState(task, resolve(engine.moduleDir, backend.path));
     await init(task, ['-reconfigure', `-backend-config=path=${STATE_FILE}`]);
   }
-  task.setBackend(MANAGED);
+  task.setBackend(MANAGED_BACKEND);
   return placeState(task, shipped);
 }
 
@@ -54,7 +55,7 @@ export async function placeState(task: Task, shipped: Buffer | undefined): Promi
   }
   const initial = stored ?? shipped;
   await (initial ? writeFile(file, initial, { mode: 0o600 }) : rm(file, { force: true }));
-  return { managed: true, file, initial: stored };
+  return { managed: true, file, stored, adopting: !stored && shipped !== undefined };
 }
 
 /** Reads the outputs as `output -json` prints them. */

@@ -37,7 +37,7 @@ export function failureOf(error: unknown, stage: Stage, workDir: string): Failur
           message: `The agent failed during ${stage}: ${messageOf(error)}`,
           hint: 'Remove the cause that the message names.',
         });
-  if (found.reason === 'ApplyOutcomeUnknown' || found.reason === 'StateConflict') return found;
+  if (found.reason === 'StateConflict') return found;
   const evidence = [found.message, ...found.evidence];
   if (codeOf(error) === 'ENOSPC' || /no space left on device/i.test(found.message) || isDiskFull(workDir)) {
     return failure('DiskFull', { stage, message: `The runner ran out of disk space during ${stage}.`, evidence });

@@ -3,8 +3,6 @@ import type { Engine, Progress } from '@terrapulse/engine';
 import type { Assign, Slot } from '@terrapulse/protocol';
 import type { Workspace } from './workspace';
 
-export const MANAGED = 'managed';
-
 /** What the steps of a job work with. */
 export interface Task {
   assign: Assign;

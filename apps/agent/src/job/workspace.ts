@@ -24,9 +24,13 @@ export class Workspace {
     this.unsavedMarker = join(root, 'UNSAVED-STATE');
   }
 
+  get isUnsaved(): boolean {
+    return existsSync(this.unsavedMarker);
+  }
+
   /** Starts from nothing but the source. Returns where it moved an earlier folder that may hold unsaved state. */
   async reset(source: Buffer, variables: Buffer): Promise<string | undefined> {
-    const aside = existsSync(this.unsavedMarker) ? `${this.root}_unsaved_${Date.now()}` : undefined;
+    const aside = this.isUnsaved ? `${this.root}_unsaved_${Date.now()}` : undefined;
     if (aside) await rename(this.root, aside);
     await rm(this.root, { recursive: true, force: true });
     await mkdir(this.sourceDir, { recursive: true, mode: 0o700 });
@@ -53,7 +57,7 @@ export class Workspace {
 
   /** Removes the folder, which holds secrets, unless it may hold state that was not stored. */
   async discard(): Promise<void> {
-    if (!existsSync(this.unsavedMarker)) await rm(this.root, { recursive: true, force: true });
+    if (!this.isUnsaved) await rm(this.root, { recursive: true, force: true });
   }
 
   private async stamps(folder = 'source', stamps = new Map<string, string>()): Promise<Map<string, string>> {

@@ -12,7 +12,7 @@ import {
 import { Cache } from '@terrapulse/platform';
 import { stringify } from 'yaml';
 import { findObject } from '../lookup';
-import { connect, type TargetFlags } from '../target';
+import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { plain, print, table } from '../terminal';
 
 type Listed = Stack | Run;
@@ -39,7 +39,7 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
     name === undefined ? await target.store.list(type, { namespace }) : [await findObject(target, type, name)];
   const row = (object: Listed): string[] => [
     ...(flags.allNamespaces ? [object.metadata.namespace] : []),
-    ...cellsOf(object),
+    ...cellsOf(object).map((cell) => withTargetFlags(cell, target)),
   ];
   const header = [...(flags.allNamespaces ? ['NAMESPACE'] : []), ...HEADERS[type.kind]];
 

@@ -5,12 +5,13 @@ import { openLocalPlatform, type DataDir, type LocalPlatform } from '@terrapulse
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { createLogger, startControlPlane, type ControlPlane, type ListenAddress } from '@terrapulse/server';
 import { approvePlan, waitingPlanOf } from '../approval';
+import { followFiles } from '../manifests/follow-files';
 import { loadStacks } from '../manifests/load';
 import { refuseNameClashes, requestRefresh, storeStack } from '../manifests/store';
 import type { Display } from '../progress/display';
 import { Follower } from '../progress/follower';
 import { dataDirOf, localTarget, type Target, type TargetFlags } from '../target';
-import { confirm, isInteractive, paint, print } from '../terminal';
+import { confirm, isInteractive, paint, plain, print } from '../terminal';
 import { VERSION } from '../version';
 import { describePlan } from './plan';
 
@@ -60,9 +61,21 @@ export async function serve(flags: ServeFlags): Promise<number> {
   if (!flags.once)
     void settled.then(() => follower.display.keep([paint('dim', 'Watching for changes. Ctrl-C stops.')]));
 
+  const onProblem = (message: string): void => follower.display.keep([paint('yellow', plain(message))]);
+  const following = {
+    store: platform.store,
+    paths: flags.filename ?? [],
+    destination,
+    loaded: stacks,
+    signal: stopping.signal,
+    onProblem,
+  };
+  const followed = flags.once ? undefined : followFiles(following);
+
   const exitCode = await (flags.once ? Promise.race([settled, interrupted]) : interrupted);
   await controlPlane.stop();
   stopping.abort();
+  await followed;
   for (const { metadata } of follower.activeRuns()) {
     print(`Run ${keyOf(metadata)} carries on in the background. Run \`terrapulse serve\` again to store its result.`);
   }

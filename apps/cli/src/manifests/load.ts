@@ -110,6 +110,9 @@ function place({ manifest, origin, base, implicit }: Found, destination: Destina
       `${origin}: a cluster cannot read a folder of this machine; use a git or inline source, or pass --local`,
     );
   }
+  if (manifest.spec.runner && destination.isLocal) {
+    problems.push(`${origin}: spec.runner describes a pod, and the local platform has none`);
+  }
   const source = directory === undefined ? manifest.spec.source : { directory: resolve(base, directory) };
   return { metadata: { namespace, name, labels, annotations }, spec: { ...manifest.spec, source }, origin, implicit };
 }

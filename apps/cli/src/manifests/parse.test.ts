@@ -35,3 +35,10 @@ it.each([
 ])('explains %j', (line, problem) => {
   expect(parse(`${STACK}${line}\n`)).toEqual({ stacks: [], problems: [problem] });
 });
+
+it.each(['no', 'On', '0755'])('does not guess what a bare %s means', (value) => {
+  expect(parse(`${STACK}  vars: {v: ${value}}\n`).problems).toEqual([
+    expect.stringContaining(`f.yaml:6: ${value} is read differently by kubectl`),
+  ]);
+  expect(parse(`${STACK}  vars: {n: '${value}'}\n`).stacks[0]?.spec.vars).toEqual({ n: value });
+});

@@ -1,6 +1,9 @@
 import { API_VERSION, objectName, stackSpec, validate, describeProblem, type Problem } from '@terrapulse/api';
-import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document } from 'yaml';
+import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, visit, type Document } from 'yaml';
 import { z } from 'zod';
+
+/** Booleans and octal numbers in YAML 1.1, which kubectl reads, but not in YAML 1.2. */
+const AMBIGUOUS = /^(y|n|yes|no|on|off|0[0-7]+)$/i;
 
 const stringMap = z.record(z.string(), z.string());
 /** What a store adds. It is accepted and dropped, so that the output of `get -o yaml` can be applied. */
@@ -51,6 +54,15 @@ export function parseManifests(bytes: Buffer, file: string): Parsed {
       report(error.pos[0], error.message);
       continue;
     }
+    visit(document, {
+      Scalar: (key, { type, source = '', range }) => {
+        if (key === 'key' || type !== 'PLAIN' || !AMBIGUOUS.test(source)) return;
+        report(
+          range?.[0] ?? 0,
+          `${source} is read differently by kubectl; put it in quotes, or write true, false or a plain number`,
+        );
+      },
+    });
     let value: unknown;
     try {
       value = document.toJS();

@@ -13,7 +13,7 @@ import {
 } from '@terrapulse/api';
 import { Cache, RunFiles, type Change } from '@terrapulse/platform';
 import { outputLines } from '../commands/outputs';
-import type { Target } from '../target';
+import { withTargetFlags, type Target } from '../target';
 import { describeFailure, paint, plain } from '../terminal';
 import { Display } from './display';
 import { runLines } from './run-lines';
@@ -69,6 +69,11 @@ export class Follower {
       this.onSettled = resolve;
       this.review();
     });
+  }
+
+  /** Whether some Stack's latest change has not been seen by a control plane. */
+  isUnattended(): boolean {
+    return this.followed().some(({ metadata, status }) => status?.observedGeneration !== metadata.generation);
   }
 
   activeRuns(): Run[] {
@@ -158,7 +163,9 @@ export class Follower {
   }
 
   private say(stack: Ref, lines: string[]): void {
-    this.display.keep(lines.map((line) => `${paint('bold', labelOf(stack))}  ${line}`));
+    this.display.keep(
+      lines.map((line) => `${paint('bold', labelOf(stack))}  ${withTargetFlags(line, this.options.target)}`),
+    );
   }
 }
 

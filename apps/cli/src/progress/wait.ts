@@ -2,16 +2,24 @@ import { STACKS, type Ref } from '@terrapulse/api';
 import type { Target } from '../target';
 import { Follower } from './follower';
 
+const REMIND_AFTER_MS = 3000;
+
 /** Shows the Stacks' progress until they have settled, and returns the exit code. */
 export async function waitUntilSettled(target: Target, only: Ref[]): Promise<number> {
   // A watch retries for ever. This fails at once if the user may not list.
   await target.store.list(STACKS, { namespace: only[0]?.namespace });
   const stopping = new AbortController();
   const follower = new Follower({ target, only });
+  const advice = target.isLocal ? 'Start `terrapulse serve`.' : 'Check it with `terrapulse doctor`.';
+  const reminder = setTimeout(() => {
+    if (follower.isUnattended())
+      follower.display.keep([`No control plane has answered yet (${target.description}). ${advice}`]);
+  }, REMIND_AFTER_MS);
   try {
     await follower.start(stopping.signal);
     return await follower.settled();
   } finally {
+    clearTimeout(reminder);
     stopping.abort();
   }
 }

@@ -183,6 +183,9 @@ spec:
                     assignedAt:
                       type: string
                       format: date-time
+                    timeout:
+                      description: An apply's deadline, as its Stack last had it.
+                      type: string
                     interruptedAt:
                       description: When an apply that ran past its deadline was told to stop.
                       type: string

@@ -67,7 +67,7 @@ spec:
                           type: string
                           maxLength: 2048
                           pattern: ^[^-\s][^\n]*$
-                          description: An http, https or ssh URL. On the local platform, also a file URL.
+                          description: An http, https, ssh or git URL, or user@host:path. On the local platform, also a path or a file URL.
                         branch:
                           description: "The branch to follow. With no branch, tag or commit: the repository's default."
                           type: string
@@ -329,7 +329,7 @@ spec:
                     generation:
                       type: integer
                       format: int64
-                      description: The Stack's generation when the Run was made.
+                      description: The Stack's newest generation that was seen to have these inputs while the Run was active.
                     needsPerson:
                       description: Its plan waits for approval in every mode, because state is in doubt.
                       type: boolean

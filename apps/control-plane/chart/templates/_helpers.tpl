@@ -33,3 +33,10 @@ labels:
   "runner" (dict "image" $image "podTemplate" .Values.runner.podTemplate)
   | toPrettyJson -}}
 {{- end -}}
+
+{{- define "terrapulse.monitoringMetadata" -}}
+{{ include "terrapulse.metadata" . }}
+{{- with .Values.monitoring.labels }}
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}

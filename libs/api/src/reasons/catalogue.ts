@@ -148,7 +148,8 @@ export const FAILURES = {
   },
   ApplyOutcomeUnknown: {
     stage: 'state',
-    meaning: 'The runner ended during an apply without reporting, so resources may exist that state does not record.',
+    meaning:
+      'The runner or its engine ended during an apply without saving, so resources may exist that state does not record.',
     fix: 'Check the resources in the evidence and import any that exist. The next plan waits for a person.',
   },
   PlanStale: {
@@ -226,3 +227,6 @@ export function isFailureReason(name: string): name is FailureReason {
 export function isStage(name: string): name is Stage {
   return (STAGES as readonly string[]).includes(name);
 }
+
+/** What an agent reports as the backend when the state is Managed. It decides whether a Run takes the lock. */
+export const MANAGED_BACKEND = 'managed';

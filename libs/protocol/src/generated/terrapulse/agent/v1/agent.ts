@@ -309,7 +309,7 @@ export interface Cancel {
   jobId: string;
 }
 
-/** The job's outcome is stored, so the agent may forget it. */
+/** Nothing more is wanted of the job, so the agent may forget it. An apply is released only once it has an outcome. */
 export interface Release {
   jobId: string;
 }
@@ -387,6 +387,8 @@ export interface Failed {
   terminal: boolean;
   /** The job was cancelled or its runner was told to stop. The control plane knows why. */
   interrupted: boolean;
+  /** The apply may have done something that stored state does not record, whatever the reason is. */
+  stateInDoubt: boolean;
 }
 
 /** A transfer is any number of data frames and then a trailer. Without the trailer it is void. */
@@ -1950,7 +1952,16 @@ export const Applied: MessageFns<Applied> = {
 };
 
 function createBaseFailed(): Failed {
-  return { reason: "", stage: "", message: "", hint: "", evidence: [], terminal: false, interrupted: false };
+  return {
+    reason: "",
+    stage: "",
+    message: "",
+    hint: "",
+    evidence: [],
+    terminal: false,
+    interrupted: false,
+    stateInDoubt: false,
+  };
 }
 
 export const Failed: MessageFns<Failed> = {
@@ -1975,6 +1986,9 @@ export const Failed: MessageFns<Failed> = {
     }
     if (message.interrupted !== false) {
       writer.uint32(56).bool(message.interrupted);
+    }
+    if (message.stateInDoubt !== false) {
+      writer.uint32(64).bool(message.stateInDoubt);
     }
     return writer;
   },
@@ -2048,6 +2062,14 @@ export const Failed: MessageFns<Failed> = {
             message.interrupted = reader.bool();
             continue;
           }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.stateInDoubt = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2072,6 +2094,7 @@ export const Failed: MessageFns<Failed> = {
     message.evidence = object.evidence?.map((e) => e) || [];
     message.terminal = object.terminal ?? false;
     message.interrupted = object.interrupted ?? false;
+    message.stateInDoubt = object.stateInDoubt ?? false;
     return message;
   },
 };
@@ -2617,6 +2640,8 @@ export const AppendResponse: MessageFns<AppendResponse> = {
 /**
  * The agent dials out; the control plane never connects to a runner.
  * Every call carries the runner's token in the metadata, as `authorization: Bearer <token>`.
+ * A transfer that is refused for good ends with FAILED_PRECONDITION, and its details are a Failed message as JSON.
+ * After any other error the agent tries again.
  */
 export type AgentServiceService = typeof AgentServiceService;
 export const AgentServiceService = {

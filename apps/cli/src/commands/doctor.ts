@@ -1,0 +1,78 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
+import { findCondition, isCleanedUp, messageOf, RUNS, STACKS, type Run, type Stack } from '@terrapulse/api';
+import type { Store } from '@terrapulse/platform';
+import { States } from '@terrapulse/state';
+import { stringify } from 'yaml';
+import { connect, type Target, type TargetFlags } from '../target';
+import { paint, plain, print, requireConsent } from '../terminal';
+import { explain } from './why';
+
+const POLL_MS = 200;
+const FIRST_ANSWER_MS = 15_000;
+const CLEAN_UP_MS = 30_000;
+const MARKS = { ok: paint('green', 'ok     '), failed: paint('red', 'FAILED '), unknown: paint('yellow', 'unknown') };
+
+/** Checks the installation, and then sends a real runner through every stage. */
+export async function doctor(flags: TargetFlags & { yes?: boolean }): Promise<number> {
+  const target = await connect(flags);
+  const say = (result: keyof typeof MARKS, text: string): void => print(`${MARKS[result]} ${plain(text)}`);
+  print(`Checking namespace ${target.namespace} (${target.description})`);
+  const installation = await target.examine?.();
+  for (const { result, text } of installation?.checks ?? []) say(result, text);
+  if (installation?.checks.some(({ result }) => result === 'failed')) return 1;
+
+  await requireConsent('Run a trial Stack there? It makes no real resource, and is removed afterwards.', flags.yes);
+  const metadata = { namespace: target.namespace, name: `terrapulse-doctor-${randomBytes(3).toString('hex')}` };
+  const spec = {
+    source: { inline: { 'main.tf': 'resource "terraform_data" "trial" {}\n' } },
+    approval: { mode: 'Auto' as const },
+  };
+  const trial = await target.store.create(STACKS, { metadata, spec });
+  const interrupted = new AbortController();
+  process.once('SIGINT', () => interrupted.abort());
+  try {
+    const stack = await awaitVerdict(target, trial, interrupted.signal);
+    const ready = findCondition(stack.status, 'Ready')?.status === 'True';
+    say(ready ? 'ok' : 'failed', ready ? 'A runner went through every stage.' : 'The trial did not succeed.');
+    print(`\n${explain(stack, (await runsOf(target.store, trial)).at(-1), Date.now())}`);
+    const policies = stack.status?.failure?.reason === 'ConnectionBlocked' ? await installation?.neededPolicies() : [];
+    if (policies?.length)
+      print(
+        `\nApply this to let runners through:\n\n${policies.map((policy) => `---\n${stringify(policy)}`).join('')}`,
+      );
+    return ready ? 0 : 1;
+  } finally {
+    await removeTrial(target.store, trial).catch((error: unknown) =>
+      say('unknown', `Could not remove all of the trial: ${messageOf(error)}`),
+    );
+  }
+}
+
+/** The first cause that is known is the answer, though the control plane itself would go on waiting. */
+async function awaitVerdict({ store, isLocal }: Target, trial: Stack, signal: AbortSignal): Promise<Stack> {
+  const giveUpAt = Date.now() + FIRST_ANSWER_MS;
+  for (;;) {
+    const stack = await store.get(STACKS, trial.metadata);
+    if (!stack) throw new Error('Something deleted the trial Stack.');
+    const ready = findCondition(stack.status, 'Ready');
+    if (ready?.status === 'True' || stack.status?.failure || signal.aborted) return stack;
+    if (!ready && Date.now() > giveUpAt) {
+      const advice = isLocal ? 'Is `terrapulse serve` running?' : 'Read its log.';
+      throw new Error(`No control plane looked at the trial Stack in ${FIRST_ANSWER_MS / 1000}s. ${advice}`);
+    }
+    await delay(POLL_MS);
+  }
+}
+
+async function runsOf(store: Store, { metadata }: Stack): Promise<Run[]> {
+  return (await store.list(RUNS, { namespace: metadata.namespace })).filter(({ spec }) => spec.stack === metadata.name);
+}
+
+/** State outlives its Stack, so the trial's is removed here, once no Run can write it again. */
+async function removeTrial(store: Store, trial: Stack): Promise<void> {
+  await store.delete(STACKS, trial.metadata);
+  const giveUpAt = Date.now() + CLEAN_UP_MS;
+  while (!(await runsOf(store, trial)).every(isCleanedUp) && Date.now() < giveUpAt) await delay(POLL_MS);
+  await new States(store).delete(trial.metadata);
+}

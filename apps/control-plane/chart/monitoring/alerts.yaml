@@ -1,0 +1,51 @@
+groups:
+  - name: terrapulse
+    rules:
+      - alert: TerrapulseDown
+        expr: absent(terrapulse_build_info)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The control plane is not being scraped. Run `terrapulse doctor`.
+          runbook_url: docs/failures.md#connectionrefused
+      - alert: TerrapulseStateInDoubt
+        expr: sum by (reason) (increase(terrapulse_runs_total{reason=~"ApplyOutcomeUnknown|StateConflict"}[1h])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: An apply ended with {{ $labels.reason }}, and needs a person.
+          runbook_url: docs/failures.md#{{ $labels.reason | toLower }}
+      - alert: TerrapulseStackFailing
+        expr: sum by (reason) (terrapulse_stacks{ready="False", reason!="AwaitingApproval"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Stacks are failing with {{ $labels.reason }}. Run `terrapulse get stacks -A`, then `terrapulse why`.
+          runbook_url: docs/failures.md#{{ $labels.reason | toLower }}
+      - alert: TerrapulseHandshakesFailing
+        expr: sum(increase(terrapulse_handshakes_total{result=~"auth_.*|protocol_mismatch|timeout"}[10m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Agents keep being turned away.
+          runbook_url: docs/failures.md#authrejected
+      - alert: TerrapulseAgentSilent
+        expr: max(terrapulse_heartbeat_age_seconds) > 120
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: An agent with a job has been silent for minutes. If it is applying, it holds the state's lock.
+          runbook_url: docs/failures.md#heartbeatlost
+      - alert: TerrapulseQueueNotDraining
+        expr: max(terrapulse_queue_depth) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Runs have been waiting for a runner for half an hour. Raise maxRunners, or find what holds them.
+          runbook_url: docs/failures.md#while-all-is-well
+      - alert: TerrapulseStoreErrors
+        expr: sum(increase(terrapulse_store_errors_total[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The control plane keeps failing to read or write objects.
+          runbook_url: docs/failures.md#storefailed

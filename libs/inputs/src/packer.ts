@@ -1,0 +1,43 @@
+import { FailureError, type Failure } from '@terrapulse/api';
+import { formatBytes } from '@terrapulse/platform';
+import { pack } from './archive';
+import type { SourceVersion } from './source';
+
+/** Packs one source at a time, because each is held in memory several times over while it is packed. */
+export class Packer {
+  private readonly maxBytes: number;
+  private readonly refused = new WeakMap<SourceVersion, Failure>();
+  /** Stacks that ask while a version is being packed share the result. */
+  private readonly underWay = new Map<string, Promise<Buffer>>();
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(maxBytes: number) {
+    this.maxBytes = maxBytes;
+  }
+
+  /** Why this version was found too large, so that it is not packed again to find out. */
+  refusalOf(version: SourceVersion): Failure | undefined {
+    return this.refused.get(version);
+  }
+
+  pack(version: SourceVersion): Promise<Buffer> {
+    const known = this.underWay.get(version.digest);
+    if (known) return known;
+    const packed = this.queue.then(() => this.packNow(version)).finally(() => this.underWay.delete(version.digest));
+    this.underWay.set(version.digest, packed);
+    this.queue = packed.then(
+      () => undefined,
+      () => undefined,
+    );
+    return packed;
+  }
+
+  private async packNow(version: SourceVersion): Promise<Buffer> {
+    const archive = await pack(await version.files());
+    if (archive.length <= this.maxBytes) return archive;
+    const message = `The source is ${formatBytes(archive.length)} when compressed, and the limit is ${formatBytes(this.maxBytes)}.`;
+    const error = new FailureError('LimitExceeded', { stage: 'source', message });
+    this.refused.set(version, error.failure);
+    throw error;
+  }
+}

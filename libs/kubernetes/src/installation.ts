@@ -1,0 +1,102 @@
+import { GROUP, keyOf, messageOf, RUNS, STACKS } from '@terrapulse/api';
+import { isStoreError } from '@terrapulse/platform';
+import type { ApiClient } from './api-client';
+import { listAll } from './collection';
+import { KubernetesStore } from './kubernetes-store';
+import { policiesToAllow } from './network-policies';
+import { CONTROL_PLANE_LABELS, PODS, type Pod } from './pod-types';
+import { mayServiceAccount } from './reviews';
+
+export interface Check {
+  /** `unknown` is for what the user may not look at. */
+  result: 'ok' | 'failed' | 'unknown';
+  text: string;
+}
+
+export interface Installation {
+  checks: Check[];
+  /** The NetworkPolicies that would let this namespace's runners reach the control plane. */
+  neededPolicies(): Promise<object[]>;
+}
+
+const CONTROL_PLANE_LABEL = Object.entries(CONTROL_PLANE_LABELS)
+  .map((label) => label.join('='))
+  .join();
+
+/** What the control plane needs in a Stack's namespace, as group, resource and verbs. A test holds it to the chart. */
+export const NEEDED_PERMISSIONS: [string, string, string[]][] = [
+  [GROUP, 'stacks', ['get', 'list', 'watch']],
+  [GROUP, 'runs', ['get', 'list', 'watch', 'create', 'update', 'delete']],
+  [GROUP, 'stacks/status', ['update']],
+  [GROUP, 'runs/status', ['update']],
+  ['', 'pods', ['get', 'list', 'watch', 'create', 'delete']],
+  ['', 'secrets', ['get', 'list', 'watch', 'create', 'update', 'delete']],
+  ['', 'configmaps', ['get', 'create', 'update', 'delete']],
+  ['coordination.k8s.io', 'leases', ['get', 'create', 'update']],
+  ['', 'events', ['list', 'create']],
+  ['networking.k8s.io', 'networkpolicies', ['list']],
+  ['authentication.k8s.io', 'tokenreviews', ['create']],
+];
+
+/** Looks at the CRDs, the control plane and its permissions, as far as the caller may. */
+export async function examineInstallation(client: ApiClient, namespace: string): Promise<Installation> {
+  const store = new KubernetesStore(client);
+  let pod: Pod | undefined;
+  const crds = await check('the CRDs', async () => {
+    await Promise.all([store.list(STACKS, { namespace }), store.list(RUNS, { namespace })]);
+    return { result: 'ok', text: 'The API server serves Stacks and Runs.' };
+  });
+  const leader = await check('the control plane', async () => {
+    const { objects } = await listAll(client, PODS, { withLabel: CONTROL_PLANE_LABEL });
+    const live = objects.filter(({ metadata }) => !metadata.deletionTimestamp);
+    pod = live[0];
+    return judgeControlPlanes(live);
+  });
+  const found = pod;
+  const permissions = found && (await check('its permissions', () => checkPermissions(client, found, namespace)));
+  const port = found?.spec.containers[0]?.ports?.find(({ name }) => name === 'grpc')?.containerPort;
+  return {
+    checks: [crds, leader, ...(permissions ? [permissions] : [])],
+    // Someone who may not see the control plane gets the policy for the chart's defaults.
+    neededPolicies: () =>
+      policiesToAllow(store, namespace, found?.metadata ?? { namespace: 'terrapulse-system' }, port ?? 9090),
+  };
+}
+
+async function check(what: string, look: () => Promise<Check>): Promise<Check> {
+  try {
+    return await look();
+  } catch (error) {
+    if (isStoreError(error, 'Forbidden'))
+      return { result: 'unknown', text: `You may not check ${what}. ${error.message}` };
+    return { result: 'failed', text: messageOf(error) };
+  }
+}
+
+function judgeControlPlanes(pods: Pod[]): Check {
+  const names = pods.map(({ metadata }) => keyOf(metadata)).join(', ');
+  if (pods.length === 0)
+    return { result: 'failed', text: 'No control plane pod exists. Install the chart, or scale its Deployment to 1.' };
+  if (pods.length > 1)
+    return { result: 'failed', text: `Only one control plane may run, and these are running: ${names}.` };
+  const container = pods[0]?.status?.containerStatuses?.[0];
+  if (container?.ready) return { result: 'ok', text: `The control plane, ${names}, is ready and is the only one.` };
+  const why = container?.lastState?.terminated?.message ?? container?.state?.waiting?.message ?? 'Read its log.';
+  return { result: 'failed', text: `The control plane, ${names}, is not ready. ${why}` };
+}
+
+async function checkPermissions(client: ApiClient, { metadata, spec }: Pod, namespace: string): Promise<Check> {
+  const account = { namespace: metadata.namespace, name: spec.serviceAccountName ?? 'default' };
+  const asked = NEEDED_PERMISSIONS.flatMap(([group, resource, verbs]) =>
+    verbs.map(async (verb) =>
+      (await mayServiceAccount(client, account, { namespace, group, resource, verb })) ? [] : [`${verb} ${resource}`],
+    ),
+  );
+  const missing = (await Promise.all(asked)).flat();
+  if (missing.length === 0)
+    return { result: 'ok', text: `It has every permission that it needs in namespace ${namespace}.` };
+  return {
+    result: 'failed',
+    text: `ServiceAccount ${keyOf(account)} may not ${missing.join(', ')}. Restore its ClusterRole with \`helm upgrade\`.`,
+  };
+}

@@ -1,0 +1,25 @@
+import { isStoreError, type Store, type Telemetry } from '@terrapulse/platform';
+
+/** Reports a Store's errors. Losing a race, or finding an object gone, is how it is meant to work, and is none. */
+export function countedStore(store: Store, telemetry: Telemetry): Store {
+  const count = <T>(operation: 'read' | 'write', call: Promise<T>): Promise<T> =>
+    call.catch((error: unknown) => {
+      if (!isStoreError(error, 'Conflict', 'AlreadyExists', 'NotFound')) telemetry({ type: 'store-error', operation });
+      throw error;
+    });
+  return {
+    get: (type, ref) => count('read', store.get(type, ref)),
+    list: (type, scope) => count('read', store.list(type, scope)),
+    create: (type, draft) => count('write', store.create(type, draft)),
+    update: (type, object) => count('write', store.update(type, object)),
+    updateStatus: (type, object) => count('write', store.updateStatus(type, object)),
+    delete: (type, ref) => count('write', store.delete(type, ref)),
+    watch: (type, options) => {
+      const onError = (error: unknown): void => {
+        telemetry({ type: 'store-error', operation: 'watch' });
+        options.onError(error);
+      };
+      return store.watch(type, { ...options, onError });
+    },
+  };
+}

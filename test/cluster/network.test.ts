@@ -1,0 +1,177 @@
+import { describe, expect, it } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { json, kubectl, Namespace, onNode, SYSTEM } from '../support/cluster';
+import { runner } from '../support/pods';
+import { autoStack, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+type Context = Parameters<typeof Namespace.create>[0];
+
+/** Filters packets on the node, before kube-proxy sees them. Returns the way to stop. */
+async function filter(context: Context, ...rules: string[]) {
+  await onNode(
+    'nft',
+    ['-f', '-'],
+    `table inet faults { chain cut { type filter hook prerouting priority -300; ${rules.join('; ')}; }; }\n`,
+  );
+  const restore = async () => void (await onNode('nft', ['-f', '-'], 'table inet faults\ndelete table inet faults\n'));
+  context.onTestFinished(restore);
+  return restore;
+}
+
+const deny = (namespace: string, direction: string) => {
+  return {
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'NetworkPolicy',
+    metadata: { name: 'default-deny', namespace },
+    spec: { podSelector: {}, policyTypes: [direction] },
+  };
+};
+
+async function succeedsAtOnce(namespace: Namespace, spec: object = {}) {
+  await namespace.apply(autoStack('app', TRIVIAL, spec));
+  expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
+}
+
+describe('a run succeeds with default settings', () => {
+  it('when DNS is dropped, without sending one query, and with an HTTP proxy in its environment', async (context) => {
+    const namespace = await Namespace.create(context);
+    await filter(context, 'udp dport 53 counter drop', 'tcp dport 53 counter drop');
+    const proxies = ['http_proxy', 'https_proxy', 'HTTPS_PROXY', 'grpc_proxy'].map((name) => ({
+      name,
+      value: 'http://127.0.0.1:9',
+    }));
+    await succeedsAtOnce(namespace, runner({ env: proxies }));
+    expect((await onNode('nft', ['list', 'table', 'inet', 'faults'])).match(/packets \d+/g)).toEqual([
+      'packets 0',
+      'packets 0',
+    ]);
+  });
+
+  it("when nothing can connect to the runner's pod", async (context) => {
+    const namespace = await Namespace.create(context);
+    // In the runner's own network namespace nothing listens, so a connection to it could only be refused.
+    const command = "! grep -qs ' 0A ' /proc/net/tcp /proc/net/tcp6";
+    const { items } = await json('get', 'pods', '-n', SYSTEM);
+    const allowed = [
+      items[0].status.podIP,
+      items[0].status.hostIP,
+      (await json('get', 'service', 'terrapulse', '-n', SYSTEM)).spec.clusterIP,
+    ];
+    await filter(
+      context,
+      `ip saddr ${items[0].status.podIP} tcp dport != { 443, 6443 } tcp flags syn / syn,ack drop`,
+      `ip daddr != { ${allowed.join(', ')}, 127.0.0.1 } tcp dport != 443 tcp flags syn / syn,ack drop`,
+    );
+    await namespace.apply(
+      autoStack('app', `resource "terraform_data" "a" {\n provisioner "local-exec" { command = "${command}" }\n}`),
+    );
+    expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
+  });
+
+  it("by the Service's name alone, under the cluster's own domain", async (context) => {
+    const namespace = await Namespace.create(context);
+    await namespace.apply({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: 'name' },
+      data: { addresses: `terrapulse.${SYSTEM}.svc:9090` },
+    });
+    const container = {
+      env: [{ name: 'TERRAPULSE_ADDRESSES_FILE', value: '/name/addresses' }],
+      volumeMounts: [{ name: 'name', mountPath: '/name' }],
+    };
+    await succeedsAtOnce(namespace, runner(container, { volumes: [{ name: 'name', configMap: { name: 'name' } }] }));
+  });
+});
+
+it.for([
+  [
+    'drop',
+    'ConnectionBlocked',
+    /TCP to \S+:9090 got no answer\. NetworkPolicy \S+\/default-deny limits this pod's egress/,
+  ],
+  ['reject with tcp reset', 'ConnectionRefused', /TCP to \S+:9090 was refused/],
+] as const)(
+  'names a path that does "%s" while the agent is still trying, and the same Run recovers',
+  async ([action, reason, message], context) => {
+    const namespace = await Namespace.create(context);
+    await namespace.apply(deny(namespace.name, 'Egress'));
+    const restore = await filter(context, `tcp dport 9090 ${action}`);
+    await namespace.apply(autoStack('app', TRIVIAL, { timeouts: { handshake: '2m' } }));
+    const { failure, lastRun } = (await namespace.reaches('app', reason)).status;
+    expect([failure.message, lastRun.phase]).toEqual([expect.stringMatching(message), 'Starting']);
+    expect((await namespace.cli(['why', 'app'])).stdout).toMatch(
+      new RegExp(`${reason} in stage connect[^]*Cause [^]*Evidence [^]*Fix [^]*Timeline .*admit[^]*connect .*so far`),
+    );
+    await restore();
+    await namespace.kubectl('delete', 'networkpolicy', 'default-deny');
+    expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
+    await until(async () =>
+      /ConnectionBlocked|ConnectionRefused/.test(
+        await namespace.kubectl('events', '--for=stack/app', '--types=Warning'),
+      ),
+    );
+    await until(async () => (await namespace.kubectl('events', '--for=stack/app')).includes('Recovered'));
+  },
+);
+
+describe('terrapulse doctor', () => {
+  it('passes on a sound installation, and leaves nothing behind', async (context) => {
+    const namespace = await Namespace.create(context);
+    const { code, stdout } = await namespace.cli(['doctor']);
+    expect([code, stdout.match(/^ok/gm)?.length], stdout).toEqual([0, 4]);
+    await until(
+      async () =>
+        (await namespace.kubectl('get', 'stacks,runs,pods,secrets,leases,configmaps', '-o', 'name')) ===
+        'configmap/kube-root-ca.crt\n',
+    );
+  });
+
+  it('names a permission that the control plane has lost', async (context) => {
+    const namespace = await Namespace.create(context);
+    const { rules } = await json('get', 'clusterrole', 'terrapulse');
+    const setRules = async (value: object[]) =>
+      void (await kubectl(
+        'patch',
+        'clusterrole',
+        'terrapulse',
+        '--type=merge',
+        '-p',
+        JSON.stringify({ rules: value }),
+      ));
+    context.onTestFinished(() => setRules(rules));
+    await setRules(rules.filter((rule: any) => rule.resources[0] !== 'leases'));
+    const { code, stdout } = await namespace.cli(['doctor']);
+    expect([code, stdout]).toEqual([1, expect.stringContaining('may not get leases, create leases, update leases.')]);
+  });
+
+  it('prints policies for both ends of a blocked path, which the API server accepts', async (context) => {
+    const namespace = await Namespace.create(context);
+    await namespace.apply(deny(namespace.name, 'Egress'));
+    await kubectl('create', '-f', await namespace.file(deny(SYSTEM, 'Ingress')));
+    context.onTestFinished(async () => void (await kubectl('-n', SYSTEM, 'delete', 'networkpolicy', 'default-deny')));
+    await filter(context, 'tcp dport 9090 drop');
+    const { code, stdout } = await namespace.cli(['doctor']);
+    expect([code, stdout]).toEqual([
+      1,
+      expect.stringMatching(/ConnectionBlocked[^]*limits the control plane's ingress/),
+    ]);
+    const [egress, ingress] = parseAllDocuments(stdout.slice(stdout.indexOf('---\n'))).map((document) =>
+      document.toJS(),
+    );
+    const peer = (name: string, app: string) => [
+      {
+        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': name } },
+        podSelector: { matchLabels: { 'app.kubernetes.io/name': app } },
+      },
+    ];
+    const ports = [{ protocol: 'TCP', port: 9090 }];
+    expect([egress.spec.egress, ingress.spec.ingress]).toEqual([
+      [{ to: peer(SYSTEM, 'terrapulse'), ports }],
+      [{ from: peer(namespace.name, 'terrapulse-runner'), ports }],
+    ]);
+    for (const policy of [egress, ingress])
+      await kubectl('create', '--dry-run=server', '-f', await namespace.file(policy));
+  });
+});

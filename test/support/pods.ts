@@ -1,0 +1,18 @@
+import { imageOf, RESTRICTED } from './cluster';
+
+/** Parts of a Stack's spec. */
+export const pod = (spec: object) => ({ runner: { podTemplate: { spec } } });
+export const runner = (container: object, spec: object = {}) =>
+  pod({ containers: [{ name: 'runner', ...container }], ...spec });
+
+export const object = (kind: string, name: string, rest: object = {}) => ({
+  apiVersion: 'v1',
+  kind,
+  metadata: { name },
+  ...rest,
+});
+
+/** A container that runs a shell command in busybox. */
+export const shell = (name: string, command: string, rest: object = {}) => {
+  return { name, image: imageOf('test-tools'), command: ['sh', '-c', command], securityContext: RESTRICTED, ...rest };
+};
