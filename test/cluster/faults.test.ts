@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
-import { capture, recordProvoked } from '@terrapulse/tools';
+import { capture } from '@terrapulse/tools';
 import { describe, expect, it } from 'vitest';
-import { env, imageOf, Namespace } from '../support/cluster';
+import { env, imageOf, kubectl, Namespace } from '../support/cluster';
 import { FAULTS } from '../support/faults';
 import { object } from '../support/pods';
 import { autoStack, conditionOf, gatedModule, TRIVIAL } from '../support/stacks';
@@ -14,11 +14,7 @@ describe.concurrent('a runner that cannot work', () => {
       const namespace = await Namespace.create(context);
       if (before) await namespace.apply(before);
       await namespace.apply(autoStack('app', module, spec));
-      const appliedAt = performance.now();
-      const { message, evidence, hint } = (await namespace.reaches('app', reason)).status.failure;
-      await context.annotate(
-        `${reason} showed ${((performance.now() - appliedAt) / 1000).toFixed(1)}s after the Stack was made`,
-      );
+      const { message, evidence, hint } = (await namespace.shows(context, 'app', reason)).status.failure;
       expect([message, ...evidence].join('\n')).toMatch(says);
       expect([hint.length > 0, reason === 'StoreFailed' || evidence.length > 0]).toEqual([true, true]);
       await (mend ? mend(namespace) : namespace.apply(autoStack('app', TRIVIAL)));
@@ -37,16 +33,31 @@ describe.concurrent('a runner that cannot work', () => {
       ['create', '--raw', `/api/v1/namespaces/${namespace.name}/pods/${name}/eviction`, '-f', '-'],
       { env, input },
     );
+    await namespace.shows(context, 'app', 'Evicted');
     await until(async () => (await namespace.get('runs', 'app-1')).status.phase === 'Failed');
     const { failure } = (await namespace.get('runs', 'app-1')).status;
     expect(failure).toMatchObject({
       reason: 'Evicted',
       evidence: expect.arrayContaining(['Applied: terraform_data.first']),
     });
-    recordProvoked(failure.reason);
     const state = JSON.parse(gunzipSync((await namespace.secret('tfstate-default-app'))['tfstate']!).toString());
     expect(state.resources.map((resource: any) => resource.name)).toEqual(['first', 'held']);
     await namespace.apply(autoStack('app', TRIVIAL));
+    await namespace.reaches('app', 'Succeeded');
+  });
+
+  it("keeps a force-deleted apply's lock until a person follows the hint", async (context) => {
+    const namespace = await Namespace.create(context);
+    await namespace.apply(autoStack('app', gatedModule('/tmp/gate')));
+    const { name } = (await namespace.heldRunner('app')).metadata;
+    await namespace.kubectl('exec', name, '--', 'sh', '-c', 'kill -STOP -1');
+    await namespace.kubectl('delete', 'pod', name, '--force', '--grace-period=0');
+    await namespace.reaches('app', 'ApplyOutcomeUnknown');
+    await namespace.apply(autoStack('app', TRIVIAL));
+    await namespace.reaches('app', 'AwaitingApproval');
+    await namespace.cli(['approve', 'app']);
+    const { hint } = (await namespace.reaches('app', 'StateLocked')).status.failure;
+    await kubectl(.../`kubectl (.*)`/.exec(hint)![1]!.split(' '));
     await namespace.reaches('app', 'Succeeded');
   });
 
@@ -56,7 +67,9 @@ describe.concurrent('a runner that cannot work', () => {
     const { name } = (await namespace.heldRunner('app')).metadata;
     // Within the container, -1 is every process but its init.
     await namespace.kubectl('exec', name, '--', 'sh', '-c', 'kill -STOP -1');
-    expect((await namespace.reaches('app', 'HeartbeatLost')).status.failure.evidence[0]).toContain('Silent since');
+    expect((await namespace.shows(context, 'app', 'HeartbeatLost')).status.failure.evidence[0]).toContain(
+      'Silent since',
+    );
     await namespace.kubectl('exec', name, '--', 'sh', '-c', 'touch /tmp/gate; kill -CONT -1');
     expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
   });

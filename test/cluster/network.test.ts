@@ -99,7 +99,7 @@ it.for([
     await namespace.apply(deny(namespace.name, 'Egress'));
     const restore = await filter(context, `tcp dport 9090 ${action}`);
     await namespace.apply(autoStack('app', TRIVIAL, { timeouts: { handshake: '2m' } }));
-    const { failure, lastRun } = (await namespace.reaches('app', reason)).status;
+    const { failure, lastRun } = (await namespace.shows(context, 'app', reason)).status;
     expect([failure.message, lastRun.phase]).toEqual([expect.stringMatching(message), 'Starting']);
     expect((await namespace.cli(['why', 'app'])).stdout).toMatch(
       new RegExp(`${reason} in stage connect[^]*Cause [^]*Evidence [^]*Fix [^]*Timeline .*admit[^]*connect .*so far`),

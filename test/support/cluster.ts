@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { accessFromKubeconfig, ApiClient, KubernetesStore } from '@terrapulse/kubernetes';
 import { capture, VERSION } from '@terrapulse/tools';
+import type { TestContext } from 'vitest';
 import { launch, launchCli } from './cli';
 import { withReason } from './stacks';
 import { until } from './wait';
@@ -108,6 +109,16 @@ export class Namespace {
 
   reaches(name: string, reason: string) {
     return until(async () => withReason(await this.get('stacks', name), reason), 110_000);
+  }
+
+  /** As `reaches`, and notes in the verbose report how long that took. Nothing is asserted of the time. */
+  async shows(context: TestContext, name: string, reason: string) {
+    const since = performance.now();
+    const stack = await this.reaches(name, reason);
+    await context.annotate(
+      `${reason} showed ${((performance.now() - since) / 1000).toFixed(1)}s after the fault was set up`,
+    );
+    return stack;
   }
 
   async runners(): Promise<any[]> {

@@ -13,6 +13,7 @@ const STATIC_ERROR =
 const STALE_PLAN =
   /^(Saved plan is stale|Saved plan does not match|Inconsistent dependency lock file)|plan files cannot be transferred/;
 const DEADLINE = /context deadline exceeded|timeout while waiting/i;
+const PAUSE_OF_NOTE_MS = 5000;
 
 /** Turns a command that failed into the failure that its user is shown. */
 export function explainFailure(command: Command, result: CommandResult, progress: Progress): FailureError {
@@ -55,8 +56,13 @@ function explainDeadline(error: Diagnostic, progress: Progress): Partial<Failure
   const failed = progress.resources('failed', 'tainted');
   const resource = failed.find(({ address }) => address === error.address) ?? failed[0];
   const wait = resource ? ` on ${resource.address} after ${formatDuration(resource.durationMs)}` : '';
+  const { longestPauseMs } = progress;
+  const health =
+    longestPauseMs < PAUSE_OF_NOTE_MS
+      ? 'and the runner was healthy throughout'
+      : `but the runner stood still for ${formatDuration(longestPauseMs)}, which may be why`;
   return {
-    message: `The provider's own wait ran out${wait}. It was no deadline of Terrapulse's, and the runner was healthy throughout. ${describeDiagnostic(error)}`,
+    message: `The provider's own wait ran out${wait}. It was no deadline of Terrapulse's, ${health}. ${describeDiagnostic(error)}`,
     hint: "Check that the API which this provider calls is reachable from the runner and is answering, or raise the resource's own `timeouts`.",
   };
 }

@@ -30,6 +30,8 @@ export class Progress {
   readonly changes: Counts = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
   readonly warnings = new Set<string>();
   version = '';
+  /** The longest that the runner itself stood still, frozen or starved of CPU, while the engine ran. */
+  longestPauseMs = 0;
   private readonly elapsedMs: () => number;
   /** A replacement is two steps, a delete and a create, in either order. */
   private readonly tracked = new Map<string, TrackedResource & { stepsLeft: number }>();

@@ -25,6 +25,7 @@ export interface JobOptions {
 
 /** Each report may become a write to the store, so progress is gathered for this long. */
 const REPORT_INTERVAL_MS = 500;
+const TICK_MS = 1000;
 
 /** One job, from Assign to an outcome. */
 export class Job {
@@ -70,7 +71,13 @@ export class Job {
 
   start(): void {
     this.log.start();
+    let lastTick = this.elapsedMs();
+    const ticker = setInterval(() => {
+      this.progress.longestPauseMs = Math.max(this.progress.longestPauseMs, this.elapsedMs() - lastTick - TICK_MS);
+      lastTick = this.elapsedMs();
+    }, TICK_MS);
     this.done = this.execute()
+      .finally(() => clearInterval(ticker))
       .catch((error: unknown): Report['outcome'] => ({ $case: 'failed', value: this.explain(error) }))
       .then(async (outcome) => {
         await this.log.close(this.isApply ? this.released.signal : this.interruption.signal);

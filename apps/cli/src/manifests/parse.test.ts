@@ -12,6 +12,7 @@ const [expected] = parse(STACK).stacks;
 
 it.each([
   ['CRLF', STACK.replaceAll('\n', '\r\n')],
+  ['CR', STACK.replaceAll('\n', '\r')],
   ['a byte-order mark', `\uFEFF${STACK}`],
   ['UTF-16', Buffer.from(`\uFEFF${STACK}`, 'utf16le')],
   ['empty documents and comments', `---\n# Nothing.\n---\n${STACK}---\n`],
@@ -41,4 +42,10 @@ it.each(['no', 'On', '0755'])('does not guess what a bare %s means', (value) => 
     expect.stringContaining(`f.yaml:6: ${value} is read differently by kubectl`),
   ]);
   expect(parse(`${STACK}  vars: {n: '${value}'}\n`).stacks[0]?.spec.vars).toEqual({ n: value });
+});
+
+it('points out a no-break space, which cannot be seen', () => {
+  expect(parse(STACK.replace(': ', ':\u00a0')).problems).toEqual([
+    expect.stringMatching(/^f\.yaml:1: .*no-break space$/),
+  ]);
 });

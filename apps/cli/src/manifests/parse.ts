@@ -45,13 +45,15 @@ export interface Parsed {
 export function parseManifests(bytes: Buffer, file: string): Parsed {
   const lineCounter = new LineCounter();
   const parsed: Parsed = { stacks: [], problems: [] };
-  for (const document of parseAllDocuments(decode(bytes), { lineCounter, merge: true, prettyErrors: false })) {
+  const text = decode(bytes).replace(/\r\n?/g, '\n');
+  for (const document of parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false })) {
     const report = (offset: number, message: string): void => {
       parsed.problems.push(`${file}:${lineCounter.linePos(offset).line}: ${message}`);
     };
     const [error] = document.errors;
     if (error) {
-      report(error.pos[0], error.message);
+      const line = text.split('\n')[lineCounter.linePos(error.pos[0]).line - 1] ?? '';
+      report(error.pos[0], error.message + (line.includes('\u00a0') ? '; this line has a no-break space' : ''));
       continue;
     }
     visit(document, {
