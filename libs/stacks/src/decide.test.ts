@@ -68,3 +68,14 @@ it('stalls on what retrying cannot mend, until the spec changes or someone asks'
     expect(step(status, { runs }, metadata).action).toMatchObject({ name: 'app-2' });
   }
 });
+
+it.each([
+  ['Planning', undefined],
+  ['Applying', true],
+])(
+  'replaces a Run that was removed in %s, and asks for a person only if an apply went unseen',
+  (phase, needsPerson) => {
+    const { status } = step({ lastRun: { ...lastRun, phase } });
+    expect([status.lastRun?.name, status.lastRun?.needsPerson]).toEqual(['app-2', needsPerson]);
+  },
+);

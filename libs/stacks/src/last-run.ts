@@ -2,9 +2,9 @@ import { isFinal, timestamp, type Failure, type Run, type StackStatus } from '@t
 import { backoffMs, type Backoff } from '@terrapulse/platform';
 
 /** A runner that always fails at once is started five times in its first two minutes. */
-export const RETRY_BACKOFF: Backoff = { initialMs: 5000, maxMs: 600_000 };
+const RETRY_BACKOFF: Backoff = { initialMs: 5000, maxMs: 600_000 };
 
-export function leavesStateInDoubt(cause: Failure | undefined): boolean {
+function leavesStateInDoubt(cause: Failure | undefined): boolean {
   return cause?.reason === 'ApplyOutcomeUnknown' || cause?.reason === 'StateConflict';
 }
 
@@ -13,7 +13,12 @@ export function recordLastRun(status: StackStatus, run: Run | undefined, now: nu
   const { lastRun, retry } = status;
   if (!lastRun || isFinal(lastRun.phase)) return status;
   // With no phase yet, the Run is still to be created. With one, somebody has removed it.
-  if (!run) return lastRun.phase ? { ...status, lastRun: { ...lastRun, phase: 'Cancelled' } } : status;
+  if (!run && !lastRun.phase) return status;
+  if (!run) {
+    // How its apply ended was not seen, so it may have ended badly.
+    const needsPerson = lastRun.needsPerson ?? (lastRun.phase === 'Applying' || undefined);
+    return { ...status, lastRun: { ...lastRun, phase: 'Cancelled', needsPerson } };
+  }
   const { phase = 'Queued', failure, engine, job } = run.status ?? {};
   const next = { ...status, lastRun: { ...lastRun, phase } };
   if (!isFinal(phase)) return next;
