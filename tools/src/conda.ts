@@ -42,7 +42,6 @@ export function condaEnvironment(name: string, packages: string[]): Promise<stri
     await capture(micromamba, [
       'create',
       '--yes',
-      '--quiet',
       '--prefix',
       prefix,
       '--override-channels',
