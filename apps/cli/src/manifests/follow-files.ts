@@ -27,7 +27,9 @@ export async function followFiles({
   const files = paths.filter((path) => path !== '-');
   const stored = new Map(loaded.map((stack) => [keyOf(stack.metadata), canonicalJson(stack)]));
   let lastProblem = '';
-  for (await pause(INTERVAL_MS, signal); !signal.aborted; await pause(INTERVAL_MS, signal)) {
+  for (;;) {
+    await pause(INTERVAL_MS, signal);
+    if (signal.aborted) return;
     try {
       // A folder whose manifest is missing for a moment, as while an editor saves it, must not become a second Stack.
       for (const stack of (await loadStacks(files, destination)).filter(({ implicit }) => !implicit)) {
