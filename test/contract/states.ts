@@ -1,69 +1,168 @@
-import { gunzipSync } from 'node:zlib';
-import { RUNS } from '@terrapulse/api';
-import { SECRETS } from '@terrapulse/platform';
-import { rescuedStateName, States } from '@terrapulse/state';
+import { randomBytes } from 'node:crypto';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { RUNS, sha256 } from '@terrapulse/api';
+import { SECRETS, StoreError, type Store } from '@terrapulse/platform';
+import { Applies, layoutOf, ledgerRef, openStates, readLock, settleRun, writerOf } from '@terrapulse/state';
 import { expect, it } from 'vitest';
 import type { Subject } from './subject';
 
+const stateOf = (serial: number, more = '') =>
+  Buffer.from(`{ "serial":${serial},\r\n"lineage": "l", "big": 12345678901234567890123${more} }`);
+const noise = (bytes: number) => `, "noise": "${randomBytes(bytes).toString('base64')}"`;
+
 export function statesContract(open: () => Promise<Subject>): void {
-  const setUp = async () => {
-    const { store, namespace } = await open();
-    const run = (name: string) => store.create(RUNS, { metadata: { namespace, name }, spec: { stack: 'app' } });
-    const content = async (name: string) =>
-      gunzipSync(Buffer.from((await store.get(SECRETS, { namespace, name }))!.data!['tfstate']!, 'base64')).toString();
-    return {
-      store,
-      namespace,
-      content,
-      states: new States(store),
-      stack: { namespace, name: 'app' },
-      a: await run('app-1'),
-      b: await run('app-2'),
+  const setUp = async (options = {}) => {
+    const { store, namespace, otherNamespace } = await open();
+    const states = openStates(store, { systemNamespace: otherNamespace, ...options });
+    const applies = new Applies(states);
+    const stack = { namespace, name: 'app' };
+    const id = { namespace, workspace: 'default', name: 'app' };
+    /** A Run with an approved plan of the state as it is now. */
+    const planned = async (name: string): Promise<any> => {
+      const current = await states.stored.read(id);
+      const status = {
+        phase: 'Applying',
+        backend: 'managed',
+        target: { workspace: 'default', name: 'app' },
+        epoch: (await states.ledgers.read(stack)).epoch,
+        state: { digest: current && sha256(current) },
+        plan: { id: name },
+        runner: { name, uid: name },
+      };
+      return { ...(await store.create(RUNS, { metadata: { namespace, name }, spec: { stack: 'app' } })), status };
     };
+    const admitted = async (name: string) => {
+      const run = await planned(name);
+      await applies.admit(run);
+      return run;
+    };
+    const end = (run: any) =>
+      settleRun(states, { ...run, status: { ...run.status, phase: 'Succeeded', job: { kind: 'Apply' } } });
+    const applied = async (name: string, state: Buffer) => {
+      const run = await admitted(name);
+      await applies.write(writerOf(run), state, 1);
+      await end(run);
+    };
+    const names = async () =>
+      (await store.list(SECRETS, { namespace, metadataOnly: true })).map(({ metadata }) => metadata.name);
+    return { store, namespace, states, applies, stack, id, planned, admitted, end, applied, names };
   };
 
   it("stores the engine's bytes unchanged, as the kubernetes backend does", async () => {
-    const { store, namespace, states, stack, a, content } = await setUp();
-    const state = '{ "serial":1,\r\n"big": 12345678901234567890123 }';
-    expect(await states.read(stack)).toBeUndefined();
-    await states.lock(a);
-    await states.write(a, Buffer.from(state));
-    expect([(await states.read(stack))?.toString(), await content('tfstate-default-app')]).toEqual([state, state]);
-    const { metadata } = (await store.get(SECRETS, { namespace, name: 'tfstate-default-app' }))!;
+    const { store, states, id, applied } = await setUp();
+    expect(await states.stored.read(id)).toBeUndefined();
+    await applied('app-1', stateOf(1));
+    const { metadata, data } = (await store.get(SECRETS, layoutOf(id).secret))!;
+    expect([await states.stored.read(id), gunzipSync(Buffer.from(data!['tfstate']!, 'base64'))]).toEqual([
+      stateOf(1),
+      stateOf(1),
+    ]);
     expect(metadata.labels).toEqual({
       tfstate: 'true',
       tfstateSecretSuffix: 'app',
       tfstateWorkspace: 'default',
       'app.kubernetes.io/managed-by': 'terraform',
+      'terrapulse.dev/guarded': 'true',
     });
     expect(metadata.ownerReferences).toBeUndefined();
   });
 
-  it('gives the lock to one Run at a time, and lets only that one release it', async () => {
-    const { states, stack, a, b } = await setUp();
-    const holders = await Promise.all([states.lock(a), states.lock(b)]);
-    expect(holders[0].id).toBe(holders[1].id);
-    const [winner, loser] = holders[0].id === a.metadata.uid ? [a, b] : [b, a];
-    await states.unlock(loser);
-    expect((await states.lockHolder(stack))?.who).toContain(winner.metadata.name);
-    await states.unlock(winner);
-    expect((await states.lock(loser)).id).toBe(loser.metadata.uid);
+  it('admits one of two plans of the same state, and neither of them ever again', async () => {
+    const { store, applies, id, planned, end } = await setUp();
+    const runs = [await planned('app-1'), await planned('app-2')];
+    const gates = () => Promise.all(runs.map(async (run) => (await applies.gate(run)).state));
+    await Promise.all(runs.map((run) => applies.admit(run)));
+    const first = await gates();
+    expect([...first].sort()).toEqual(['admitted', 'stale']);
+    await end(runs[first.indexOf('admitted')]);
+    await Promise.all(runs.map((run) => applies.admit(run)));
+    expect([await gates(), await readLock(store, layoutOf(id))]).toEqual([['stale', 'stale'], undefined]);
   });
 
-  it('keeps aside the state of a Run that has lost the lock', async () => {
-    const { states, stack, a, b, content } = await setUp();
-    await states.lock(b);
-    await states.write(b, Buffer.from('newer'));
-    await expect(states.write(a, Buffer.from('late'))).rejects.toMatchObject({ failure: { reason: 'StateConflict' } });
-    expect([(await states.read(stack))?.toString(), await content(rescuedStateName(a))]).toEqual(['newer', 'late']);
+  it('lets no upload land on a later one, and keeps aside one that comes after its apply has ended', async () => {
+    const { states, applies, stack, id, admitted, end, applied } = await setUp();
+    const run = await admitted('app-1');
+    await applies.write(writerOf(run), stateOf(2), 2);
+    await applies.write(writerOf(run), stateOf(1), 1);
+    expect(await states.stored.read(id)).toEqual(stateOf(2));
+    await end(run);
+    await applied('app-2', stateOf(3));
+
+    await expect(applies.write(writerOf(run), stateOf(9), 3)).rejects.toMatchObject({
+      failure: { reason: 'StateConflict' },
+    });
+    const aside = (await states.history.list(id)).find(({ kind }) => kind === 'aside')!;
+    expect([await states.stored.read(id), await states.history.read(aside)]).toEqual([stateOf(3), stateOf(9)]);
+    expect((await states.ledgers.read(stack)).hold).toContain(aside.id);
   });
 
-  it('never reads a damaged state as no state', async () => {
-    const { store, namespace, states, stack } = await setUp();
+  it.each([1, 2, 3, 4, 5, 6, 7])(
+    'has the old state or the new, whole, if a large write breaks off at its write %i',
+    async (failAt) => {
+      const { store, states, applies, id, admitted, names } = await setUp();
+      const [old, next] = [stateOf(1, noise(1_200_000)), stateOf(2, noise(1_200_000))];
+      const run = await admitted('app-1');
+      await applies.write(writerOf(run), old, 1);
+      let writes = 0;
+      const dying: Store = Object.create(store);
+      for (const verb of ['create', 'update', 'delete'] as const) {
+        dying[verb] = (...args: any[]) =>
+          ++writes >= failAt ? Promise.reject(new Error('killed')) : (store[verb] as any)(...args);
+      }
+      await expect(new Applies(openStates(dying)).write(writerOf(run), next, 2)).rejects.toThrow('killed');
+      const found = await states.stored.read(id);
+      expect(found!.equals(failAt <= 4 ? old : next)).toBe(true);
+
+      await applies.write(writerOf(run), stateOf(3), 3);
+      expect(await names()).toEqual(['terrapulse-app-ledger', 'tfstate-default-app']);
+    },
+  );
+
+  it("reads Terraform's split form, and leaves none of its parts after a write", async () => {
+    const { store, namespace, states, id, applied, names } = await setUp({ budgetBytes: 0 });
+    const state = stateOf(1, noise(2_300_000));
+    const packed = gzipSync(state);
+    for (const [index, suffix] of ['', '-part-1', '-part-2'].entries()) {
+      const metadata = { namespace, name: `tfstate-default-app${suffix}`, labels: layoutOf(id).labels };
+      await store.create(SECRETS, {
+        metadata,
+        data: { tfstate: packed.subarray(index << 20, (index + 1) << 20).toString('base64') },
+      });
+    }
+    const neighbour = {
+      namespace,
+      name: 'tfstate-default-app-part-3',
+      labels: layoutOf({ ...id, name: 'app-part-3' }).labels,
+    };
+    await store.create(SECRETS, { metadata: neighbour, data: { tfstate: gzipSync(stateOf(7)).toString('base64') } });
+    expect((await states.stored.read(id))!.equals(state)).toBe(true);
+    await applied('app-1', stateOf(2));
+    expect(await names()).toEqual(['terrapulse-app-ledger', 'tfstate-default-app', neighbour.name]);
+  });
+
+  it('keeps the newest versions that fit the budget, and sheds them all to make room for state', async () => {
+    const { store, states, id, admitted, applied } = await setUp({ budgetBytes: 35_000 });
+    for (const serial of [1, 2, 3, 4, 5]) await applied(`app-${serial}`, stateOf(serial, noise(10_000)));
+    expect((await states.history.list(id)).map(({ serial }) => serial)).toEqual([5, 4, 3]);
+
+    const run = await admitted('app-6');
+    const full: Store = Object.assign(Object.create(store), {
+      update: () => Promise.reject(new StoreError('Full', 'exceeded quota')),
+    });
+    await expect(new Applies(openStates(full)).write(writerOf(run), stateOf(6), 1)).rejects.toThrow('quota');
+    expect(await states.history.list(id)).toEqual([]);
+  });
+
+  it('never reads a damaged state as no state, nor a damaged or newer ledger as a new one', async () => {
+    const { store, namespace, states, stack, id } = await setUp();
     await store.create(SECRETS, {
       metadata: { namespace, name: 'tfstate-default-app' },
       data: { tfstate: btoa('torn') },
     });
-    await expect(states.read(stack)).rejects.toThrow('cannot be unpacked');
+    await expect(states.stored.read(id)).rejects.toThrow('cannot be unpacked');
+    const ledger = await store.create(SECRETS, { metadata: ledgerRef(stack), data: { 'ledger.json': btoa('{') } });
+    await expect(states.ledgers.read(stack)).rejects.toThrow('is damaged');
+    await store.update(SECRETS, { ...ledger, data: { 'ledger.json': btoa('{"format":2,"epoch":1}') } });
+    await expect(states.ledgers.read(stack)).rejects.toThrow('newer release');
   });
 }

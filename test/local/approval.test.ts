@@ -1,7 +1,7 @@
 import { RUNS, STACKS } from '@terrapulse/api';
-import { States } from '@terrapulse/state';
+import { layoutOf, openStates, releaseLock, takeLock } from '@terrapulse/state';
 import { expect, it } from 'vitest';
-import { Machine } from '../support/machine';
+import { Machine, stateIdOf } from '../support/machine';
 import { conditionOf, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
@@ -75,15 +75,15 @@ it("waits for someone else's lock, and plans again if they changed the state", a
   await machine.once(withVariable('1'), '--yes');
   await machine.serve(withVariable('2'));
   await machine.reaches('app', 'AwaitingApproval');
-  const states = new States(machine.store);
-  const other: any = { metadata: { namespace: 'default', name: 'by-hand', uid: 'other' }, spec: { stack: 'app' } };
-  await states.lock(other);
+  const layout = layoutOf(stateIdOf('app'));
+  await takeLock(machine.store, layout, { id: 'other', who: 'by-hand' });
   await machine.cli('approve', 'app');
   expect((await machine.reaches('app', 'StateLocked')).status.failure.message).toContain('by-hand');
 
   const state = await machine.state('app');
-  await states.write(other, Buffer.from(JSON.stringify({ ...state, serial: state.serial + 1 })));
-  await states.unlock(other);
+  // The serial stays, as it does after a failed destroy, so the engine itself would take the plan for current.
+  await openStates(machine.store).stored.write(stateIdOf('app'), Buffer.from(JSON.stringify(state)), {});
+  await releaseLock(machine.store, layout, 'other');
   await until(async () => (await machine.run('app-3'))?.status?.phase === 'AwaitingApproval');
   expect((await machine.run('app-2')).status.failure.reason).toBe('PlanStale');
   expect((await machine.state('app')).resources).toEqual(state.resources);

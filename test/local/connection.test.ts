@@ -5,7 +5,7 @@ import { createSecureServer } from 'node:http2';
 import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
-import { createAuthority, Gateway, issueServerCertificate } from '@terrapulse/gateway';
+import { createAuthority, Gateway, issueServerCertificate, Links } from '@terrapulse/gateway';
 import { Slot } from '@terrapulse/protocol';
 import { ROOT } from '@terrapulse/tools';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -18,6 +18,12 @@ import { until } from '../support/wait';
 const authority = await createAuthority();
 const identity = await issueServerCertificate(authority);
 const runner = { namespace: 'ns', name: 'r', uid: 'uid' };
+const JOB = {
+  workspace: 'default',
+  backend: { mode: 'Auto', lockTimeoutMs: 0 },
+  masks: [],
+  append: async () => 0,
+} as any;
 
 async function startGateway({ host = '127.0.0.1', handshakeTimeoutMs = 60_000, heartbeatTimeoutMs = 60_000 } = {}) {
   const runners: Record<string, typeof runner> = {
@@ -30,14 +36,20 @@ async function startGateway({ host = '127.0.0.1', handshakeTimeoutMs = 60_000, h
   };
   const gateway = new Gateway({ identify, version: 'test', ...quiet });
   const port = await gateway.listen({ host, port: 0 }, identity);
-  gateway.expect({ runner, handshakeTimeoutMs, heartbeatTimeoutMs, onChange: () => undefined });
+  const links = new Links(randomBytes(32));
+  const late: string[] = [];
+  const lateUploads = (claims: string) => ({
+    state: { store: async (content: Buffer) => void late.push(`${claims} ${content}`) },
+  });
+  gateway.lead({ links, lateUploads });
+  links.expect({ runner, handshakeTimeoutMs, heartbeatTimeoutMs, onChange: () => undefined });
   onTestFinished(() => gateway.stop());
   const connect = (token?: string) => {
     const client = agentClient(port, authority.certPem, token);
     onTestFinished(() => client.close());
     return client;
   };
-  return { gateway, port, connect };
+  return { gateway, links, late, port, connect };
 }
 
 describe('the gateway', () => {
@@ -51,15 +63,15 @@ describe('the gateway', () => {
   });
 
   it('hangs up on a client that says no Hello, and says so', async () => {
-    const { gateway, connect } = await startGateway({ handshakeTimeoutMs: 200 });
+    const { links, connect } = await startGateway({ handshakeTimeoutMs: 200 });
     expect((await connect('good').session(null).ended).code).toBe('DEADLINE_EXCEEDED');
-    expect(gateway.view(runner)?.handshakeProblem?.reason).toBe('HandshakeTimeout');
+    expect(links.view(runner)?.handshakeProblem?.reason).toBe('HandshakeTimeout');
   });
 
   it('settles on the newest protocol in common, or refuses', async () => {
-    const { gateway, connect } = await startGateway();
+    const { links, connect } = await startGateway();
     expect((await connect('good').session({ minProtocol: 2, maxProtocol: 3 }).ended).code).toBe('FAILED_PRECONDITION');
-    expect(gateway.view(runner)?.handshakeProblem).toMatchObject({
+    expect(links.view(runner)?.handshakeProblem).toMatchObject({
       reason: 'ProtocolMismatch',
       message: expect.stringContaining('2 to 3'),
     });
@@ -68,9 +80,9 @@ describe('the gateway', () => {
   });
 
   it('sends heartbeats, and hangs up on an agent that sends none', async () => {
-    const { gateway, connect } = await startGateway({ heartbeatTimeoutMs: 900 });
+    const { links, connect } = await startGateway({ heartbeatTimeoutMs: 900 });
     const { code, received } = await connect('good').session().ended;
-    expect([code, received[1]?.message.$case, gateway.view(runner)?.connected]).toEqual([
+    expect([code, received[1]?.message.$case, links.view(runner)?.connected]).toEqual([
       'UNAVAILABLE',
       'heartbeat',
       false,
@@ -78,12 +90,12 @@ describe('the gateway', () => {
   });
 
   it('moves only what the job allows, stores only whole uploads, and stops when the job is released', async () => {
-    const { gateway, connect } = await startGateway();
+    const { links, connect } = await startGateway();
     const big = randomBytes(9_000_000);
     const stored: Buffer[] = [];
     const downloads = { source: async () => big, state: async () => undefined };
     const uploads = { plan: { maxBytes: big.length, store: async (content: Buffer) => void stored.push(content) } };
-    gateway.assign(runner, {
+    links.assign(runner, {
       id: 'j',
       kind: 'Plan',
       workDir: '',
@@ -92,7 +104,7 @@ describe('the gateway', () => {
       logOffset: 0,
       downloads,
       uploads,
-      appendLog: async () => 0,
+      ...JOB,
     });
     const client = connect('good');
     expect((await client.download('j', Slot.SOURCE)).content?.equals(big)).toBe(true);
@@ -102,20 +114,61 @@ describe('the gateway', () => {
     expect(await client.upload('j', Slot.PLAN, Buffer.concat([big, big]))).toBe('FAILED_PRECONDITION');
     expect(await client.upload('j', Slot.PLAN, big)).toBe('OK');
     expect(stored.map((content) => content.equals(big))).toEqual([true]);
-    await gateway.dismiss(runner);
+    await links.dismiss(runner);
     expect((await client.download('j', Slot.SOURCE)).code).toBe('PERMISSION_DENIED');
   });
 });
 
+it("takes an apply's state on its delivery token alone, even once the job is forgotten, and gives that token nothing", async () => {
+  const { links, late, port, connect } = await startGateway();
+  const stored: string[] = [];
+  const uploads = { state: { store: async (content: Buffer) => void stored.push(`${content}`) } };
+  const downloads = { state: async () => Buffer.from('secret') };
+  links.assign(runner, {
+    id: 'j',
+    kind: 'Apply',
+    workDir: '',
+    path: '.',
+    engine: {},
+    logOffset: 0,
+    ...JOB,
+    delivery: 'claims',
+    downloads,
+    uploads,
+  });
+  const { received } = connect('good').session();
+  const { deliveryToken } = (await until(() => received.find(({ message }) => message.$case === 'assign'))).message
+    .value;
+  const [holder, forger] = [deliveryToken, `e30${deliveryToken.slice(deliveryToken.indexOf('.'))}`].map((token) => {
+    const client = agentClient(port, authority.certPem, 'expired', token);
+    onTestFinished(() => client.close());
+    return client;
+  });
+  expect([
+    await holder!.upload('j', Slot.STATE, Buffer.from('one')),
+    await forger!.upload('j', Slot.STATE, Buffer.from('x')),
+  ]).toEqual(['OK', 'UNAUTHENTICATED']);
+  expect([(await holder!.download('j', Slot.STATE)).code, (await holder!.session().ended).code]).toEqual([
+    'UNAUTHENTICATED',
+    'UNAUTHENTICATED',
+  ]);
+  await links.dismiss(runner);
+  expect([
+    await holder!.upload('j', Slot.STATE, Buffer.from('two')),
+    await holder!.upload('j', Slot.PLAN, Buffer.from('x')),
+  ]).toEqual(['OK', 'PERMISSION_DENIED']);
+  expect([stored, late]).toEqual([['one'], ['claims two']]);
+});
+
 it('stores uploads in order, so that a slow one cannot land on top of a later one', async () => {
-  const { gateway, connect } = await startGateway();
+  const { links, connect } = await startGateway();
   const events: string[] = [];
   let finishFirst = () => {};
   const store = async (content: Buffer) => {
     if (events.push(`begin ${content}`) === 1) await new Promise<void>((resolve) => (finishFirst = resolve));
     events.push(`end ${content}`);
   };
-  gateway.assign(runner, {
+  links.assign(runner, {
     id: 'j',
     kind: 'Apply',
     workDir: '',
@@ -124,7 +177,7 @@ it('stores uploads in order, so that a slow one cannot land on top of a later on
     logOffset: 0,
     downloads: {},
     uploads: { state: { store } },
-    appendLog: async () => 0,
+    ...JOB,
   });
   const client = connect('good');
   const first = client.upload('j', Slot.STATE, Buffer.from('old'));
@@ -169,11 +222,11 @@ describe('the agent', () => {
     );
 
   it('gets past addresses that are refused or mute, stays connected by heartbeats, and exits when told', async () => {
-    const { gateway, port } = await startGateway({ heartbeatTimeoutMs: 3000 });
+    const { links, port } = await startGateway({ heartbeatTimeoutMs: 3000 });
     const agent = startAgent(`${await addressOf(createServer())},127.0.0.1:9,127.0.0.1:${port}`, {
       handshakeMs: 60_000,
     });
-    await until(() => gateway.view(runner)?.memoryBytes);
+    await until(() => links.view(runner)?.memoryBytes);
     agent.child.kill('SIGTERM');
     expect((await agent.finished).code).toBe(0);
   });
@@ -183,9 +236,9 @@ describe('the agent', () => {
       .flat()
       .some((found) => found?.address === '::1'),
   )('connects over IPv6', async () => {
-    const { gateway, port } = await startGateway({ host: '::1' });
+    const { links, port } = await startGateway({ host: '::1' });
     startAgent(`[::1]:${port}`, { handshakeMs: 60_000 });
-    expect(await until(() => gateway.view(runner)?.connected)).toBe(true);
+    expect(await until(() => links.view(runner)?.connected)).toBe(true);
   });
 
   it.each<[string, string, () => Promise<Parameters<typeof startAgent>>]>([

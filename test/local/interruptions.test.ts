@@ -2,21 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { Machine } from '../support/machine';
+import { midApply, names } from '../support/mid-apply';
 import { autoStack, conditionOf, gatedModule, stuckPlanModule } from '../support/stacks';
 import { until } from '../support/wait';
-
-/** Serves a Stack until its apply is held at the gate. */
-async function midApply(spec: object = {}) {
-  const machine = new Machine();
-  const stack = autoStack('app', gatedModule(join(machine.dir, 'gate')), spec);
-  const open = () => machine.write('gate', '');
-  // Lets an engine whose agent was killed come to its end.
-  onTestFinished(() => void open());
-  const server = await machine.serve(stack);
-  await until(async () => conditionOf(await machine.stack('app'))?.message.includes('Waiting on terraform_data.held'));
-  await until(() => machine.read('gate.starts'));
-  return { machine, stack, server, open, agent: machine.agents()[0]! };
-}
 
 async function midPlan(spec: object = {}) {
   const machine = new Machine();
@@ -29,22 +17,23 @@ async function midPlan(spec: object = {}) {
   return { machine, open };
 }
 
-const names = (state: any) => state.resources.map((r: any) => r.name);
+it.each(['tofu', 'terraform'])(
+  'carries an apply through the death of the control plane: it runs once, and state and log are whole (%s)',
+  async (name) => {
+    const { machine, stack, server, open } = await midApply({ engine: { name } });
+    expect((await machine.run('app-1')).status.resources).toMatchObject({ total: 3, applied: 1 });
+    server.child.kill('SIGKILL');
+    await server.finished;
+    open();
+    await until(() => machine.read('.terrapulse/work/default/app/apply.out').includes('Apply complete'));
 
-it('carries an apply through the death of the control plane: it runs once, and state and log are whole', async () => {
-  const { machine, stack, server, open } = await midApply();
-  expect((await machine.run('app-1')).status.resources).toMatchObject({ total: 3, applied: 1 });
-  server.child.kill('SIGKILL');
-  await server.finished;
-  open();
-  await until(() => machine.read('.terrapulse/work/default/app/source/terraform.tfstate').includes('"last"'));
-
-  expect((await machine.once(stack)).code).toBe(0);
-  expect([await machine.runNames(), machine.read('gate.starts')]).toEqual([['app-1'], 'start\n']);
-  expect(names(await machine.state('app'))).toEqual(['first', 'held', 'last']);
-  expect((await machine.cli('logs', 'app')).stdout).toMatch(/\$ tofu plan[^]*past the gate[^]*Apply complete/);
-  expect(machine.agents()).toEqual([]);
-});
+    expect((await machine.once(stack)).code).toBe(0);
+    expect([await machine.runNames(), machine.read('gate.starts')]).toEqual([['app-1'], 'start\n']);
+    expect(names(await machine.state('app'))).toEqual(['first', 'held', 'last']);
+    expect((await machine.cli('logs', 'app')).stdout).toMatch(/\$ \w+ plan[^]*past the gate[^]*Apply complete/);
+    expect([machine.agents(), await machine.lockHolder('app')]).toEqual([[], undefined]);
+  },
+);
 
 it('lets an apply finish before it plans newer inputs', async () => {
   const { machine, stack, open } = await midApply();
@@ -79,26 +68,6 @@ it('interrupts an apply at its deadline, with its state saved', async () => {
   expect([names(await machine.state('app')), await machine.lockHolder('app')]).toEqual([['first', 'held'], undefined]);
 });
 
-it('says what is in doubt when an applying agent is killed, and lets only a person approve the next plan', async () => {
-  const { machine, stack, server, agent, open } = await midApply({ engine: { name: 'terraform' } });
-  await until(async () => (await machine.state('app'))?.resources.length);
-  process.kill(agent, 'SIGKILL');
-  expect((await machine.reaches('app', 'RunnerLost')).status.failure.message).toContain('Its engine is still running');
-  expect(await machine.lockHolder('app')).toBeDefined();
-  open();
-  const { failure } = (await machine.reaches('app', 'ApplyOutcomeUnknown')).status;
-  expect(failure.evidence.join('\n')).toContain('terraform_data.held');
-  server.child.kill('SIGTERM');
-  await server.finished;
-
-  const next = await machine.once(stack, '--yes');
-  expect([next.code, next.stdout]).toEqual([
-    2,
-    expect.stringMatching(/Its folder is kept as[^]*a person must approve it/),
-  ]);
-  expect(machine.read('gate.starts')).toBe('start\n');
-});
-
 it('waits for a frozen agent in an apply, which keeps its lock, and carries on when it thaws', async () => {
   const { machine, agent, open } = await midApply({ timeouts: { heartbeat: '3s' } });
   process.kill(agent, 'SIGSTOP');
@@ -130,16 +99,4 @@ it('ends a plan at its deadline', async () => {
   });
   open();
   await machine.reaches('app', 'Succeeded');
-});
-
-it('holds the next plan for a person when the engine alone is killed', async () => {
-  const { machine } = await midApply();
-  const { name } = (await machine.run('app-1')).status.runner;
-  process.kill(Number(machine.read(`.terrapulse/runners/default_${name}/engine.pid`)), 'SIGKILL');
-  await machine.reaches('app', 'AwaitingApproval');
-  expect((await machine.run('app-1')).status.failure).toMatchObject({
-    reason: 'ApplyOutcomeUnknown',
-    message: expect.stringContaining('SIGKILL'),
-  });
-  expect(machine.read('gate.starts')).toBe('start\n');
 });

@@ -47,7 +47,11 @@ describe.each([
     expect((await machine.state('app')).outputs.name.value).toHaveLength(9);
     expect([machine.agents(), await machine.lockHolder('app')]).toEqual([[], undefined]);
     const secrets = (await machine.store.list(SECRETS, { namespace: 'default' })).map(({ metadata }) => metadata.name);
-    expect(secrets).toEqual(['terrapulse-app-outputs', 'tfstate-default-app']);
+    expect(secrets.filter((name) => !name.includes('-state-'))).toEqual([
+      'terrapulse-app-ledger',
+      'terrapulse-app-outputs',
+      'tfstate-default-app',
+    ]);
   });
 
   it.each([

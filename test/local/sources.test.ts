@@ -174,27 +174,6 @@ describe("a module's own state", () => {
     expect((await machine.once(autoStack('app', '', { source: { inline } }))).code).toBe(0);
     expect((await machine.state('app')).resources).toHaveLength(1);
   });
-
-  it('stays in its remote backend, and is kept aside if that cannot be written', async () => {
-    const machine = new Machine();
-    const backend = { state: '', writable: true };
-    const address = await listen(
-      createServer(async (request, response) => {
-        if (request.method === 'GET') return response.writeHead(backend.state ? 200 : 404).end(backend.state);
-        const body = await text(request);
-        if (backend.writable) backend.state = body;
-        return response.writeHead(backend.writable ? 200 : 409).end();
-      }),
-    );
-    const stack = (v: number) =>
-      autoStack('app', `terraform {\n backend "http" { address = "${address}" }\n}\noutput "v" { value = ${v} }`);
-    expect((await machine.once(stack(1))).stdout).toContain('v = 1');
-    expect([JSON.parse(backend.state).outputs.v.value, await machine.state('app')]).toEqual([1, undefined]);
-    backend.writable = false;
-    expect((await machine.once(stack(2))).stdout).toMatch(
-      /StateConflict.*kept in Secret default\/terrapulse-app-2-\w+-rescued-state/,
-    );
-  });
 });
 
 it('refuses a source that is too large without reading it', async () => {

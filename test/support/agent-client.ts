@@ -1,8 +1,15 @@
 import { credentials, Metadata, status } from '@grpc/grpc-js';
-import { AgentServiceClient, FrameAssembler, GATEWAY_SERVER_NAME, toFrames, type Slot } from '@terrapulse/protocol';
+import {
+  AgentServiceClient,
+  DELIVERY_HEADER,
+  FrameAssembler,
+  GATEWAY_SERVER_NAME,
+  toFrames,
+  type Slot,
+} from '@terrapulse/protocol';
 
 /** A bare gRPC client of the gateway. Each call returns what it received, and the name of its status code. */
-export function agentClient(port: number, caPem: string, token?: string) {
+export function agentClient(port: number, caPem: string, token?: string, deliveryToken?: string) {
   const options = {
     'grpc.ssl_target_name_override': GATEWAY_SERVER_NAME,
     'grpc.enable_http_proxy': 0,
@@ -11,6 +18,7 @@ export function agentClient(port: number, caPem: string, token?: string) {
   const client = new AgentServiceClient(`127.0.0.1:${port}`, credentials.createSsl(Buffer.from(caPem)), options);
   const metadata = new Metadata();
   if (token !== undefined) metadata.set('authorization', `Bearer ${token}`);
+  if (deliveryToken !== undefined) metadata.set(DELIVERY_HEADER, deliveryToken);
   const gather = (call: any) => {
     const received: any[] = [];
     call.on('data', (message: any) => received.push(message)).on('error', () => undefined);
@@ -40,10 +48,12 @@ export function agentClient(port: number, caPem: string, token?: string) {
       unary((callback) => {
         const call = client.upload(metadata, callback);
         for (const frame of [...toFrames(content)].slice(0, withoutTrailer ? -1 : undefined))
-          call.write({ jobId, slot, frame });
+          call.write({ jobId, slot, frame, sequence: 0 });
         call.end();
       }),
     append: (jobId: string, text: string) =>
-      unary((callback) => client.append({ jobId, offset: 0, data: Buffer.from(text) }, metadata, callback)),
+      unary((callback) =>
+        client.append({ jobId, offset: 0, data: Buffer.from(text), journal: false }, metadata, callback),
+      ),
   };
 }

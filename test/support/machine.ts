@@ -10,9 +10,9 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { RUNS, STACKS } from '@terrapulse/api';
+import { RUNS, STACKS, stateTargetOf } from '@terrapulse/api';
 import { SqliteStore } from '@terrapulse/local';
-import { States } from '@terrapulse/state';
+import { layoutOf, openStates, readLock } from '@terrapulse/state';
 import { installTestEngines, recordProvoked } from '@terrapulse/tools';
 import { onTestFinished } from 'vitest';
 import { launchCli } from './cli';
@@ -20,6 +20,8 @@ import { withReason } from './stacks';
 import { until } from './wait';
 
 export const engines = await installTestEngines();
+
+export const stateIdOf = (name: string, namespace = 'default') => ({ namespace, ...stateTargetOf(name) });
 
 export function scratchDir(): string {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'terrapulse-test-')));
@@ -122,12 +124,12 @@ export class Machine {
   }
 
   async state(name: string): Promise<any> {
-    const bytes = await new States(this.store).read({ namespace: 'default', name });
+    const bytes = await openStates(this.store).stored.read(stateIdOf(name));
     return bytes && JSON.parse(bytes.toString());
   }
 
   lockHolder(name: string) {
-    return new States(this.store).lockHolder({ namespace: 'default', name });
+    return readLock(this.store, layoutOf(stateIdOf(name)));
   }
 
   /** The process ids of the agents that are alive. */

@@ -7,6 +7,7 @@ import { openSession, type ServerMessage, type Session } from './connection/sess
 import { Transfers } from './connection/transfers';
 import { recordConnected, recordEngine, recordFinding } from './finding-file';
 import { Job } from './job/job';
+import { Remains } from './job/remains';
 import { log } from './log';
 import type { Settings } from './settings';
 import { pause, retryDelayMs } from './waiting';
@@ -17,12 +18,15 @@ const ABANDON_AFTER_MS = 10 * 60_000;
 const RELEASE_WAIT_MS = 20_000;
 /** An attempt with less time than this could only time out, and would replace a better finding. */
 const LAST_ATTEMPT_MS = 500;
+/** A standby names the last leader until its Lease has run out, so a dead one is not waited for. */
+const REDIRECT_DIAL_MS = 2000;
 
 /** Stays connected, and runs one job at a time. A job never depends on the connection. */
 export class Agent {
   private readonly settings: Settings;
   private readonly exiting = new AbortController();
   private readonly transfers = new Transfers();
+  private readonly remains: Remains;
   private session: Session | undefined;
   private job: Job | undefined;
   private released = false;
@@ -30,10 +34,13 @@ export class Agent {
 
   constructor(settings: Settings) {
     this.settings = settings;
+    this.remains = new Remains(settings.runnerDir);
   }
 
   /** Resolves to the exit code. */
   async run(): Promise<number> {
+    const unfinished = this.remains.open();
+    if (unfinished) this.accept(unfinished.assign);
     let giveUpAt = Date.now() + this.settings.handshakeTimeoutMs;
     let known: Failure | undefined;
     let everConnected = false;
@@ -75,35 +82,50 @@ export class Agent {
     return this.exiting.signal.aborted;
   }
 
-  /** One connection, from dial to hang-up. Throws a FailureError if it never opens. */
-  private async serve(deadline: number, everConnected: boolean): Promise<void> {
-    const { settings } = this;
+  /** One connection, from dial to hang-up, by way of a standby if need be. Throws a FailureError if it never opens. */
+  private async serve(deadline: number, everConnected: boolean, leader?: string): Promise<void> {
+    const { settings, transfers } = this;
     const { signal } = this.exiting;
     const onDelay = (finding: Failure): void => {
       if (!everConnected) recordFinding(settings, finding);
     };
-    const target = await dial({ settings, deadline, signal, onDelay });
+    const dialBy = leader === undefined ? deadline : Math.min(deadline, Date.now() + REDIRECT_DIAL_MS);
+    const target = await dial({ settings, leader, deadline: dialBy, signal, onDelay });
     const channel = new Channel(target, settings.tokenFile);
-    try {
-      const heartbeat = (): Parameters<Session['send']>[0] => ({
-        $case: 'heartbeat',
-        value: { stage: '', resourcesInProgress: [], ...this.job?.activity(), memoryBytes: memoryBytes() },
-      });
-      const onWelcome = (session: Session): void => {
-        this.session = session;
-        // Transfers get a connection of their own, so that no heartbeat waits behind bulk data.
-        this.transfers.use(new Channel(target, settings.tokenFile));
-        recordConnected(settings);
-        log('info', 'connected', { address: target.address });
-        this.report();
-      };
-      const onMessage = (message: ServerMessage): void => this.receive(message);
-      const why = await openSession({ channel, settings, deadline, signal, heartbeat, onWelcome, onMessage });
-      log('info', `disconnected: ${why}`);
-    } finally {
+    const heartbeat = (): Parameters<Session['send']>[0] => ({
+      $case: 'heartbeat',
+      value: { stage: '', resourcesInProgress: [], ...this.job?.activity(), memoryBytes: memoryBytes() },
+    });
+    const onWelcome = (session: Session, address = target.address): void => {
+      this.session = session;
+      // Transfers get a connection of their own, so that no heartbeat waits behind bulk data.
+      transfers.use(new Channel({ ...target, address }, settings.tokenFile), { connected: true });
+      recordConnected(settings);
+      log('info', 'connected', { address });
+      this.report();
+    };
+    const onMessage = (message: ServerMessage): void => this.receive(message);
+    const ending = await openSession({ channel, settings, deadline, signal, onDelay, heartbeat, onWelcome, onMessage })
+      .catch((error: unknown) => {
+        // A pod's token ends with the pod, and a force-deleted one runs on. Its delivery token still lets it hand state in.
+        const refused = error instanceof FailureError && error.failure.reason === 'AuthRejected';
+        if (refused && this.job?.mustBeDelivered && transfers.address !== target.address)
+          transfers.use(new Channel(target, settings.tokenFile));
+        throw error;
+      })
+      .finally(() => channel.close());
+    if ('why' in ending) {
       this.session = undefined;
-      this.transfers.use(undefined);
-      channel.close();
+      transfers.use(undefined);
+      log('info', `disconnected: ${ending.why}`);
+    } else if (leader === undefined) {
+      await this.serve(deadline, everConnected, ending.redirect);
+    } else {
+      const message = `Runner ${settings.runner} was sent to ${leader}, which is not the leader either.`;
+      throw new FailureError('HandshakeTimeout', {
+        message,
+        hint: "Read the control planes' logs: none may be leading.",
+      });
     }
   }
 
@@ -134,6 +156,7 @@ export class Agent {
       workRoot: this.settings.workDir,
       transfers: this.transfers,
       onEngine: (pid) => recordEngine(this.settings, pid),
+      remains: this.remains,
       onChange,
     });
     if (this.terminating) this.job.interrupt();

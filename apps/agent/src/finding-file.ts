@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import type { Failure } from '@terrapulse/api/reasons';
 import type { Settings } from './settings';
 
-type Paths = Pick<Settings, 'findingFile' | 'workDir'>;
+type Paths = Pick<Settings, 'findingFile' | 'runnerDir'>;
 
 /** The kubelet keeps only this much of a termination message. */
 const MAX_BYTES = 4096;
 
-const connectedMarker = ({ workDir }: Paths): string => join(workDir, '.connected');
+const connectedMarker = ({ runnerDir }: Paths): string => join(runnerDir, '.connected');
 
 /** Tells the control plane why the agent cannot reach it, by a way that needs no network. */
 export function recordFinding(paths: Paths, finding: Failure): void {
@@ -24,7 +24,10 @@ export function recordConnected(paths: Paths): void {
 }
 
 /** Outside a container, an engine outlives an agent that is killed. This lets the launcher know. */
-export function recordEngine({ enginePidFile }: Pick<Settings, 'enginePidFile'>, pid: number | undefined): void {
+export function recordEngine(
+  { enginePidFile }: Pick<Settings, 'enginePidFile'>,
+  pid: number | 'starting' | undefined,
+): void {
   if (enginePidFile !== undefined) tryWrite(enginePidFile, String(pid ?? ''));
 }
 

@@ -9,6 +9,8 @@ export interface Settings {
   findingFile: string;
   enginePidFile?: string;
   workDir: string;
+  /** This runner's own, which outlasts a restart of its agent. */
+  runnerDir: string;
   handshakeTimeoutMs: number;
   version: string;
 }
@@ -28,6 +30,7 @@ export function readSettings(env: NodeJS.ProcessEnv, version: string): Settings 
     findingFile: required('FINDING_FILE'),
     enginePidFile: env['TERRAPULSE_ENGINE_PID_FILE'],
     workDir: required('WORK_DIR'),
+    runnerDir: env['TERRAPULSE_RUNNER_DIR'] ?? required('WORK_DIR'),
     handshakeTimeoutMs: Number(required('HANDSHAKE_TIMEOUT_MS')),
     version,
   };

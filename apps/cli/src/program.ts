@@ -1,12 +1,17 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { DURATION_PATTERN } from '@terrapulse/api';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { apply } from './commands/apply';
 import { approve } from './commands/approve';
+import { cancel } from './commands/cancel';
+import { abandon, deleteStack } from './commands/delete';
 import { doctor } from './commands/doctor';
 import { get } from './commands/get';
 import { logs } from './commands/logs';
 import { outputs } from './commands/outputs';
 import { plan } from './commands/plan';
 import type { ServeFlags } from './commands/serve';
+import { accept, history, pull, push, rollback, unlock } from './commands/state';
+import type { UninstallFlags } from './commands/uninstall';
 import { why } from './commands/why';
 import { namespaceName } from './manifests/parse';
 import { VERSION } from './version';
@@ -27,8 +32,13 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--local', 'use the local platform, whether or not it is serving')
     .option('--data-dir <dir>', "the local platform's data (default: $TERRAPULSE_DATA_DIR or ./.terrapulse)");
 
-  const command = (usage: string, description: string, action: (...args: never[]) => Promise<number>): Command =>
-    program
+  const command = (
+    usage: string,
+    description: string,
+    action: (...args: never[]) => Promise<number>,
+    parent = program,
+  ): Command =>
+    parent
       .command(usage)
       .description(description)
       .action(async function (this: Command) {
@@ -42,9 +52,9 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--once', 'exit when every Stack has settled: 0 if all are Ready, 2 if plans wait, 1 on failure')
     .option('-y, --yes', 'approve plans without asking')
     .option('--listen <host:port>', 'where to serve /metrics (default: 127.0.0.1:9464, or a free port)', parseAddress);
-  command('apply', 'create or update Stacks', apply)
+  command('apply', 'create or update Stacks, and the Secrets and ConfigMaps that they refer to', apply)
     .addOption(filename().makeOptionMandatory())
-    .option('-y, --yes', 'do not ask')
+    .addOption(yes())
     .option('--wait', WAIT);
   command('get', 'list Stacks or Runs', get)
     .argument('<kind>', 'stacks or runs')
@@ -56,10 +66,9 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     '<name>',
     'a Stack or a Run',
   );
-  command('doctor', 'check the installation, and send a trial runner through every stage', doctor).option(
-    '-y, --yes',
-    'do not ask',
-  );
+  command('doctor', 'check the installation, and send a trial runner through every stage', doctor)
+    .option('--like <stack>', "give the trial this Stack's spec.runner")
+    .addOption(yes());
   command('logs', "print the engine's output", logs)
     .argument('<name>', NAME)
     .option('-f, --follow', 'keep printing until the Run ends or waits for approval');
@@ -67,14 +76,66 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   command('approve', 'approve the plan that is waiting', approve)
     .argument('<name>', NAME)
     .option('--plan <id>', 'approve only if this is the plan that is waiting')
-    .option('-y, --yes', 'do not ask')
+    .addOption(yes())
     .option('--wait', WAIT);
   command('outputs', "print a Stack's outputs", outputs)
     .argument('<name>', 'a Stack')
     .addOption(
       new Option('-o, --output <format>', 'as `tofu output -json` prints them, sensitive ones too').choices(['json']),
     );
+  command('cancel', 'stop a Run; an apply is interrupted once, and saves its state', cancel)
+    .argument('<name>', NAME)
+    .addOption(yes());
+  command('delete', 'delete a Stack, and destroy its resources if its deletionPolicy says so', deleteStack)
+    .addArgument(new Argument('<kind>').choices(['stack', 'stacks']))
+    .argument('<name>', 'a Stack')
+    .option('--no-wait', 'do not wait for the destroy')
+    .addOption(yes());
+  command('abandon', 'delete a Stack and leave its resources, whatever its deletionPolicy', abandon)
+    .argument('<name>', 'a Stack')
+    .addOption(yes());
+
+  const state = program.command('state').description("read and repair a Stack's state");
+  const stateCommand = (name: string, description: string, action: (...args: never[]) => Promise<number>): Command =>
+    command(name, description, action, state).argument('<name>', 'a Stack, which need not exist any more');
+  stateCommand('pull', 'print the state', pull)
+    .option('--id <version>', 'a version from `state history`')
+    .addOption(systemNamespace());
+  stateCommand('push', 'replace the state', push)
+    .argument('<file>', 'a state file, or - for standard input')
+    .option('--force', 'even with another lineage or a lower serial')
+    .addOption(yes());
+  stateCommand('history', 'list the versions that are kept', history).addOption(systemNamespace());
+  stateCommand('rollback', 'make a kept version the current state', rollback)
+    .argument('[version]', 'default: the newest that differs from the current state')
+    .addOption(systemNamespace())
+    .addOption(yes());
+  stateCommand('unlock', 'release the lock of a runner that vanished', unlock)
+    .option('--id <lock>', "release someone else's lock, if it has this id")
+    .addOption(yes());
+  stateCommand(
+    'accept',
+    'go on from the state that is there now, after StateMissing or BackendChanged',
+    accept,
+  ).addOption(yes());
+
+  const uninstall = async (flags: UninstallFlags): Promise<number> =>
+    (await import('./commands/uninstall')).uninstall(flags);
+  command('uninstall', 'remove the control plane from a cluster; it destroys nothing, and deletes no state', uninstall)
+    .option('--crds', 'delete the CRDs too, and with them every Stack and Run')
+    .option('--timeout <duration>', 'how long to wait for applies', parseDuration, '10m')
+    .addOption(systemNamespace())
+    .addOption(yes());
   return program;
+}
+
+const yes = (): Option => new Option('-y, --yes', 'do not ask');
+const systemNamespace = (): Option =>
+  new Option('--system-namespace <name>', "the control plane's namespace, if not terrapulse-system");
+
+function parseDuration(text: string): string {
+  if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('Give a duration such as 90s or 1h30m.');
+  return text;
 }
 
 function filename(): Option {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { userInfo } from 'node:os';
-import type { Installation, KubeFlags } from '@terrapulse/kubernetes';
+import type { Installation, KubeFlags, Release } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { Store } from '@terrapulse/platform';
 
@@ -8,6 +8,8 @@ export interface TargetFlags extends KubeFlags {
   namespace?: string;
   local?: boolean;
   dataDir?: string;
+  /** The control plane's namespace, where it cannot be found. */
+  systemNamespace?: string;
 }
 
 /** The platform that a command works on, with the user's own permissions. */
@@ -22,6 +24,8 @@ export interface Target {
   whoAmI(): Promise<string>;
   /** Only a cluster has an installation to examine. */
   examine?(): Promise<Installation>;
+  /** Nor has anything else a release. It is found by its Deployment, or else taken to have the usual name. */
+  release?(): Promise<Release>;
 }
 
 export function dataDirOf(flags: TargetFlags): DataDir {
@@ -65,7 +69,7 @@ export async function connect(flags: TargetFlags, options: { create?: boolean } 
 
 async function connectToCluster(flags: TargetFlags): Promise<Target | undefined> {
   // Loading the Kubernetes client takes longer than all the rest of a local command.
-  const { accessFromKubeconfig, ApiClient, examineInstallation, kubeconfigFiles, KubernetesStore, whoAmI } =
+  const { accessFromKubeconfig, ApiClient, examineInstallation, kubeconfigFiles, KubernetesStore, Release, whoAmI } =
     await import('@terrapulse/kubernetes');
   const files = kubeconfigFiles(flags, process.env);
   if (files.length === 0) return undefined;
@@ -81,13 +85,17 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
     description: `context ${client.access.config.currentContext}`,
     whoAmI: () => whoAmI(client),
     examine: () => examineInstallation(client, namespace),
+    release: async () => {
+      const usual = { namespace: flags.systemNamespace ?? 'terrapulse-system', name: 'terrapulse' };
+      return new Release(client, (await Release.locate(client, flags.systemNamespace)) ?? usual);
+    },
   };
 }
 
 /** Completes each command that a status suggests. The control plane cannot know how it was reached. */
 export function withTargetFlags(text: string, { flags }: Target): string {
   return text.replace(
-    /(`terrapulse (?:plan|approve|logs|why|doctor)\b[^`]*)`/g,
+    /(`terrapulse (?:plan|approve|logs|why|doctor|state|cancel|abandon)\b[^`]*)`/g,
     (_whole, command: string) => `${command}${flags}\``,
   );
 }

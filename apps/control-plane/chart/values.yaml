@@ -5,17 +5,22 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# One leads. Another takes over within a second of an orderly stop, or 15 s after a crash.
+replicas: 2
+
 runner:
   image:
     repository: localhost/terrapulse/agent
     tag: ''
   # Laid over every runner pod, beneath a Stack's own spec.runner.podTemplate, and in the same form.
   podTemplate: {}
+  # Gives an applying pod a PodDisruptionBudget, so that a drain waits for the apply.
+  shieldApplies: true
 
 # How many Runs may hold a runner at once. The rest wait in the order in which they came.
 maxRunners: 20
 
-# In bytes or files: sourceBytes, sourceFiles, packedSourceBytes and planBytes.
+# In bytes or files: sourceBytes, sourceFiles, packedSourceBytes, planBytes and historyBytes.
 limits: {}
 
 # debug, info, warn or error.
@@ -37,6 +42,14 @@ monitoring:
   failuresUrl: docs/failures.md
   # A ConfigMap that Grafana's sidecar finds by its label.
   dashboard: false
+
+ca:
+  # A Secret in the release's namespace with a CA of your own, in tls.crt and tls.key. Empty: one is made and rotated.
+  secretName: ''
+
+uninstall:
+  # How long `helm uninstall` waits for applies before it fails and leaves all as it is. Keep it below Helm's --timeout.
+  timeout: 4m
 
 crds:
   # They stay when the chart is uninstalled. Turn this off to apply generated/ yourself.

@@ -14,12 +14,18 @@ const configSchema = z.strictObject({
   grpcPort: positive,
   httpPort: positive,
   maxRunners: positive,
-  runner: z.strictObject({ image: z.string(), podTemplate: stackSpec.shape.runner.unwrap().shape.podTemplate }),
+  caSecret: z.string().transform((name) => name || undefined),
+  runner: z.strictObject({
+    image: z.string(),
+    shieldApplies: z.boolean(),
+    podTemplate: stackSpec.shape.runner.unwrap().shape.podTemplate,
+  }),
   limits: z.strictObject({
     sourceBytes: positive.default(DEFAULT_LIMITS.sourceBytes),
     sourceFiles: positive.default(DEFAULT_LIMITS.sourceFiles),
     packedSourceBytes: positive.default(DEFAULT_LIMITS.packedSourceBytes),
     planBytes: positive.default(DEFAULT_LIMITS.planBytes),
+    historyBytes: z.int().nonnegative().default(DEFAULT_LIMITS.historyBytes),
   }),
 });
 

@@ -1,40 +1,62 @@
 import { once } from 'node:events';
-import { hostname, tmpdir } from 'node:os';
+import { isIPv6 } from 'node:net';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '@terrapulse/api';
-import { accessFromPod, ApiClient, kubernetesPlatform } from '@terrapulse/kubernetes';
-import { createLogger, startControlPlane } from '@terrapulse/server';
-import { readConfig } from './config';
+import { durationMs, messageOf } from '@terrapulse/api';
+import { accessFromPod, ApiClient, kubernetesPlatform, Release } from '@terrapulse/kubernetes';
+import { createLogger, retire, startControlPlane } from '@terrapulse/server';
+import { readConfig, type Config } from './config';
 
-async function main(): Promise<void> {
-  const config = readConfig(process.env['TERRAPULSE_CONFIG'] ?? '/etc/terrapulse/config.json');
+function fromPod(name: string): string {
+  const value = process.env[`POD_${name}`];
+  if (!value) throw new Error(`POD_${name} is not set. The control plane is installed with its Helm chart.`);
+  return value;
+}
+
+async function serve(config: Config, client: ApiClient, namespace: string): Promise<void> {
   const logger = createLogger(config.logLevel);
-  const namespace = process.env['POD_NAMESPACE'] ?? 'default';
+  const told = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
+  const [name, uid, ip] = [fromPod('NAME'), fromPod('UID'), fromPod('IP')];
+  const address = `${isIPv6(ip) ? `[${ip}]` : ip}:${config.grpcPort}`;
   const platform = kubernetesPlatform({
-    client: new ApiClient(accessFromPod(namespace, config.serviceAccount)),
+    client,
     service: { namespace, name: config.service },
-    self: { namespace, name: process.env['POD_NAME'] ?? hostname() },
+    self: { namespace, name },
+    candidate: { pod: { name, uid }, address },
     defaults: config.runner,
     logger,
   });
   const controlPlane = await startControlPlane(platform, {
     version: process.env.TERRAPULSE_BUILD_VERSION ?? 'dev',
     logger,
+    address,
     grpc: { port: config.grpcPort },
     http: { port: config.httpPort },
+    caSecret: config.caSecret,
     limits: config.limits,
     maxRunners: config.maxRunners,
     retries: true,
     sourceCacheDir: join(tmpdir(), 'sources'),
     excludedPaths: [],
   });
-  await Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
+  await Promise.race([told, controlPlane.ended]);
   logger.info({}, 'stopping; runners carry on');
   await controlPlane.stop();
 }
 
 try {
-  await main();
+  const config = readConfig(process.env['TERRAPULSE_CONFIG'] ?? '/etc/terrapulse/config.json');
+  const namespace = fromPod('NAMESPACE');
+  const client = new ApiClient(accessFromPod(namespace, config.serviceAccount));
+  // The chart's pre-delete hook runs `retire TIMEOUT`.
+  const [command, timeout = '4m'] = process.argv.slice(2);
+  if (command === 'retire') {
+    const logger = createLogger('info');
+    const release = new Release(client, { namespace, name: config.service });
+    await retire(release, { timeoutMs: durationMs(timeout), say: (line) => logger.info({}, line) });
+  } else {
+    await serve(config, client, namespace);
+  }
   process.exit(0);
 } catch (err) {
   createLogger('error').error({ err }, messageOf(err));

@@ -37,3 +37,19 @@ export const time = z.string().meta({ format: 'date-time' });
 
 export const engineName = z.enum(['tofu', 'terraform']);
 export type EngineName = z.infer<typeof engineName>;
+
+/** Past 2^53 a JSON number has been rounded by the time we see it, so it is refused rather than passed on wrong. */
+function refuseRoundedNumbers(value: unknown, path: string[], context: z.RefinementCtx): void {
+  if (typeof value === 'number' && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) {
+    const message = 'is too large to keep every digit; put it in quotes, and the engine reads it exactly';
+    context.addIssue({ code: 'custom', path, message });
+  } else if (typeof value === 'object' && value !== null) {
+    for (const [key, item] of Object.entries(value)) refuseRoundedNumbers(item, [...path, key], context);
+  }
+}
+
+/** Values of any type, by name. */
+export const exactValues = z
+  .record(z.string(), z.unknown())
+  .superRefine((values, context) => refuseRoundedNumbers(values, [], context))
+  .meta(FREE_FORM);

@@ -1,4 +1,5 @@
 export * from './approval';
+export { DEFAULT_BACKEND, stateTargetOf, type BackendSpec, type ConfigSource, type StateTarget } from './backend-spec';
 export * from './crds';
 export { objectName, type EngineName } from './fields';
 export * from './names';

@@ -34,3 +34,8 @@ export function canonicalJson(value: unknown): string {
       : item,
   );
 }
+
+/** A command for a hint, in backticks: `terrapulse approve app -n team-a`. */
+export function commandFor(verb: string, { namespace, name }: { namespace: string; name: string }, rest = ''): string {
+  return `\`terrapulse ${verb} ${name}${rest && ` ${rest}`}${namespace === 'default' ? '' : ` -n ${namespace}`}\``;
+}

@@ -10,8 +10,15 @@ export const OUTPUTS_LABEL = `${GROUP}/outputs-of`;
 export const REQUESTED_AT_ANNOTATION = `${GROUP}/requested-at`;
 /** On a Run, from its Stack: newer inputs have arrived. */
 export const SUPERSEDED_ANNOTATION = `${GROUP}/superseded`;
+/** On an ended Run: how much of the store its log and readable plan take. */
+export const STORED_BYTES_ANNOTATION = `${GROUP}/stored-bytes`;
 /** Holds a Run until its runner, its lock and its secret files are gone. */
 export const RUN_FINALIZER = `${GROUP}/run`;
+
+/** Holds a Stack whose deletionPolicy is Destroy until its resources are destroyed. */
+export const DESTROY_FINALIZER = `${GROUP}/destroy`;
+/** Holds a Secret with state in it until that is copied, because deleting a namespace deletes its Secrets. */
+export const STATE_FINALIZER = `${GROUP}/state`;
 
 export interface Ref {
   namespace: string;
@@ -70,6 +77,15 @@ export function refOf(key: string): Ref {
 
 export function ownerReferenceTo({ apiVersion, kind, metadata }: Resource): OwnerReference {
   return { apiVersion, kind, name: metadata.name, uid: metadata.uid };
+}
+
+export function hasFinalizer({ metadata }: Resource, finalizer: string): boolean {
+  return metadata.finalizers?.includes(finalizer) === true;
+}
+
+export function withFinalizer<T extends Resource>(object: T, finalizer: string, present: boolean): T {
+  const others = object.metadata.finalizers?.filter((name) => name !== finalizer) ?? [];
+  return { ...object, metadata: { ...object.metadata, finalizers: present ? [...others, finalizer] : others } };
 }
 
 export function timestamp(ms: number): string {

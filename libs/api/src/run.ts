@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import { stateTarget } from './backend-spec';
 import { cel, objectName, time } from './fields';
-import { API_VERSION, RUN_FINALIZER, type Ref, type Resource, type ResourceType } from './resource';
+import { hclValue } from './reasons';
+import { API_VERSION, hasFinalizer, RUN_FINALIZER, type Ref, type Resource, type ResourceType } from './resource';
 import { changes, conditions, engineStatus, failureStatus, stage } from './status-fields';
 
 export const runSpec = z.strictObject({
@@ -14,6 +16,10 @@ export const runSpec = z.strictObject({
     })
     .optional()
     .describe('Approves the waiting plan. `terrapulse approve` sets it.'),
+  cancel: z
+    .boolean()
+    .optional()
+    .describe('Stops the Run. An apply is interrupted once, and saves its state. `terrapulse cancel` sets it.'),
 });
 
 const FINAL_PHASES = ['Succeeded', 'Failed', 'Cancelled', 'Superseded'] as const;
@@ -33,15 +39,23 @@ const runner = z.object({
 });
 export type RunnerRecord = z.infer<typeof runner>;
 
+const lockClaim = z.object({
+  host: z.string().describe("The runner's host name."),
+  notBefore: time.describe("When the engine started, by the runner's clock."),
+  notAfter: time.describe('When it was seen to hold the lock.'),
+});
+export type LockClaim = z.infer<typeof lockClaim>;
+
 const job = z.object({
   kind: z.enum(['Plan', 'Apply']),
   assignedAt: time,
   timeout: z.string().optional().describe("An apply's deadline, as its Stack last had it."),
-  interruptedAt: time.optional().describe('When an apply that ran past its deadline was told to stop.'),
+  interruptedAt: time.optional().describe('When an apply was told to stop, at its deadline or by a cancel.'),
   keepsLock: z
     .boolean()
     .optional()
     .describe('The runner vanished and may still be applying, so only a person frees its lock.'),
+  lockClaim: lockClaim.optional().describe("What tells this apply's lock on the module's backend from any other."),
 });
 export type JobRecord = z.infer<typeof job>;
 
@@ -54,6 +68,28 @@ const resourceItem = z.object({
 });
 export type ResourceItem = z.infer<typeof resourceItem>;
 
+const stateFound = z.object({
+  location: z.string().optional().describe("A hash of the settings that say where the module's backend keeps it."),
+  lineage: z.string().optional().describe('Unset if there is no state.'),
+  serial: z.int().optional(),
+  digest: z.string().optional().describe('The SHA-256 of the Managed state that the plan was made from.'),
+});
+export type StateFound = z.infer<typeof stateFound>;
+
+const resourceInDoubt = z.object({
+  address: z.string(),
+  action: z.string(),
+  finished: z.boolean().describe('Whether the engine said that it had succeeded.'),
+  id: z.string().optional().describe('What the provider called it, which is often what `import` takes.'),
+});
+export type ResourceInDoubt = z.infer<typeof resourceInDoubt>;
+
+export const plan = z.object({
+  id: z.string().describe('Names one saved plan, which is applied at most once.'),
+  changes,
+  hold: z.string().optional().describe('Why only a person may approve it, whatever the approval mode.'),
+});
+
 const timelineEntry = z.object({ stage, startedAt: time, finishedAt: time.optional() });
 export type TimelineEntry = z.infer<typeof timelineEntry>;
 
@@ -64,6 +100,9 @@ export const runStatus = z.object({
   conditions: conditions.optional().describe('`Succeeded`: Unknown until the Run has ended.'),
   trigger: trigger.optional().describe('Why the Run was made.'),
   revision: z.string().optional().describe('The version of the source.'),
+  destroy: z.boolean().optional().describe('It destroys the resources of a Stack that is being deleted.'),
+  target: stateTarget.optional().describe('The state that it works on.'),
+  epoch: z.int().optional().describe("The ledger's epoch when planning began. The plan is void in any other."),
   startedAt: time,
   finishedAt: time.optional(),
   timeline: z.array(timelineEntry).describe('Each stage so far.'),
@@ -71,11 +110,12 @@ export const runStatus = z.object({
   job: job.optional().describe('What the runner was told to do. Stored before it is told.'),
   engine: engineStatus.optional(),
   backend: z.string().optional().describe("`managed`, or the type of the module's own backend."),
-  plan: z
-    .object({ id: z.string().describe('Names one saved plan, which is applied at most once.'), changes })
+  state: stateFound.optional().describe('The state as the runner last found or left it.'),
+  plan: plan.optional().describe('Set if the plan has changes.'),
+  approver: z
+    .string()
     .optional()
-    .describe('Set if the plan has changes.'),
-  approver: z.string().optional().describe('Who approved the plan: a user, or `approval.mode=Auto`.'),
+    .describe('Who approved the plan: a user, `approval.mode=Auto` or `deletionPolicy=Destroy`.'),
   resources: z
     .object({
       total: z.int(),
@@ -85,6 +125,10 @@ export const runStatus = z.object({
     })
     .optional()
     .describe('Progress, resource by resource.'),
+  inDoubt: z
+    .array(resourceInDoubt)
+    .optional()
+    .describe('After `ApplyOutcomeUnknown`: up to 200 resources that were begun, and that state may not record.'),
   warnings: z.array(z.string()).optional().describe('From the engine and the agent.'),
   failure: failureStatus.optional().describe('Why it failed. Before it has ended: what is holding it up.'),
 });
@@ -108,10 +152,16 @@ export function isFinal(phase: RunPhase | undefined): phase is FinalPhase {
 
 /** Ended, and holds no runner and no lock. */
 export function isCleanedUp(run: Run): boolean {
-  return isFinal(run.status?.phase) && !run.metadata.finalizers?.includes(RUN_FINALIZER);
+  return isFinal(run.status?.phase) && !hasFinalizer(run, RUN_FINALIZER);
 }
 
 /** From here on, infrastructure may be changing: the Run is seen through, whatever else happens. */
 export function hasBegunApply(status: RunStatus | undefined): boolean {
   return status?.job?.kind === 'Apply';
+}
+
+/** The block that brings a resource into state, if it was created and its id is known. */
+export function importBlock({ address, action, id }: ResourceInDoubt): string | undefined {
+  if (action !== 'create' || id === undefined) return undefined;
+  return `import {\n  to = ${address}\n  id = ${hclValue(id)}\n}`;
 }

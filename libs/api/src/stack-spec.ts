@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { cel, duration, engineName, FREE_FORM, objectName, sourcePath } from './fields';
+import { backend, workspace } from './backend-spec';
+import { cel, duration, engineName, exactValues, FREE_FORM, objectName, sourcePath } from './fields';
 import { checkInlineFiles } from './inline-files';
 
 const count = (values: unknown[]): number => values.filter((value) => value !== undefined).length;
@@ -52,21 +53,6 @@ const source = z
   .refine((value) => count([value.git, value.inline, value.directory]) === 1, ONE_SOURCE)
   .meta(cel(`${celCount(['git', 'inline', 'directory'])} == 1`, ONE_SOURCE));
 
-/** Past 2^53 a JSON number has been rounded by the time we see it, so it is refused rather than passed on wrong. */
-function refuseRoundedNumbers(value: unknown, path: string[], context: z.RefinementCtx): void {
-  if (typeof value === 'number' && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) {
-    const message = 'is too large to keep every digit; put it in quotes, and the engine reads it exactly';
-    context.addIssue({ code: 'custom', path, message });
-  } else if (typeof value === 'object' && value !== null) {
-    for (const [key, item] of Object.entries(value)) refuseRoundedNumbers(item, [...path, key], context);
-  }
-}
-
-const vars = z
-  .record(z.string(), z.unknown())
-  .superRefine((values, context) => refuseRoundedNumbers(values, [], context))
-  .meta(FREE_FORM);
-
 const timeouts = z.strictObject({
   schedule: duration.default('10m').describe('For the runner pod to be accepted and given a node.'),
   start: duration.default('5m').describe('For the runner to start, once it has a node.'),
@@ -102,7 +88,8 @@ export const stackSpec = z.strictObject({
         .describe('Unset: tofu if the runner has it, otherwise terraform, and the same from then on.'),
     })
     .optional(),
-  vars: vars.optional().describe("Input variables, of any type. They win over the module's own .tfvars files."),
+  workspace: workspace.default('default').describe("The engine's workspace. It is created if it does not exist."),
+  vars: exactValues.optional().describe("Input variables, of any type. They win over the module's own .tfvars files."),
   approval: z
     .strictObject({
       mode: z
@@ -111,6 +98,7 @@ export const stackSpec = z.strictObject({
         .describe('Whether a plan with changes waits for `terrapulse approve`.'),
     })
     .prefault({}),
+  backend: backend.prefault({}).describe('Where the state is kept.'),
   outputs: z
     .strictObject({
       secret: z
@@ -121,6 +109,10 @@ export const stackSpec = z.strictObject({
         ),
     })
     .optional(),
+  deletionPolicy: z
+    .enum(['Orphan', 'Destroy'])
+    .default('Orphan')
+    .describe('Whether deleting the Stack leaves its resources, or destroys them without a further approval.'),
   timeouts: timeouts.prefault({}).describe('The deadline of each stage.'),
   runner: z
     .strictObject({

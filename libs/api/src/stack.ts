@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { stateTarget } from './backend-spec';
 import { time } from './fields';
 import { API_VERSION, type Resource, type ResourceType } from './resource';
-import { runPhase, trigger } from './run';
+import { plan, runPhase, trigger } from './run';
 import type { stackSpec } from './stack-spec';
-import { changes, conditions, engineStatus, failureStatus, type Condition } from './status-fields';
+import { conditions, engineStatus, failureStatus, type Condition } from './status-fields';
 
 const lastRun = z.object({
   name: z.string(),
@@ -14,7 +15,8 @@ const lastRun = z.object({
   generation: z
     .int()
     .describe("The Stack's newest generation that was seen to have these inputs while the Run was active."),
-  needsPerson: z.boolean().optional().describe('Its plan waits for approval in every mode, because state is in doubt.'),
+  target: stateTarget.describe('The state that it works on.'),
+  destroy: z.boolean().optional().describe('The Stack is being deleted, and this Run destroys its resources.'),
 });
 export type LastRun = z.infer<typeof lastRun>;
 
@@ -25,7 +27,7 @@ export const stackStatus = z.object({
   lastRun: lastRun.optional().describe('The newest Run. No Run executes unless it is named here.'),
   lastAppliedRevision: z.string().optional(),
   lastHandledRequest: z.string().optional().describe('The last value of the `terrapulse.dev/requested-at` annotation.'),
-  pendingPlan: z.object({ id: z.string(), changes }).optional().describe('The plan that is waiting for approval.'),
+  pendingPlan: plan.optional().describe('The plan that is waiting for approval.'),
   engine: engineStatus.optional().describe('The engine that last ran, which is used until spec.engine says otherwise.'),
   retry: z
     .object({

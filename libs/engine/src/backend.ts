@@ -1,23 +1,52 @@
-import { readFile } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf } from '@terrapulse/api/reasons';
+import { codeOf, hclValue } from '@terrapulse/api/reasons';
 
 export interface Backend {
   type: string;
-  /** For a `local` backend, the state file that the module asks for. */
+  /** Changes when the state is looked for elsewhere, and not when credentials do. */
+  location: string;
+  /** For a `local` backend, where the module asks for its state. */
   path?: string;
+  workspaceDir?: string;
 }
+
+/** The settings by which the engines' backends say where a state is. */
+const LOCATING = [
+  ['address', 'hostname', 'organization', 'workspaces', 'namespace', 'secret_suffix', 'schema_name', 'table_name'],
+  ['bucket', 'key', 'prefix', 'path', 'workspace_key_prefix', 'storage_account_name', 'container_name'],
+].flat();
+
+/** Override files are read in order of name, and the last one wins. */
+export const OVERRIDE_FILE = 'zzzz_terrapulse_override.tf';
 
 /** Which backend `init` found in the module. With none, an engine uses `local`. */
 export async function initialisedBackend(moduleDir: string): Promise<Backend> {
+  let record = '{}';
   try {
-    const record = await readFile(join(moduleDir, '.terraform', 'terraform.tfstate'), 'utf8');
-    const { backend } = JSON.parse(record) as { backend?: { type: string; config?: { path?: string | null } } };
-    return backend?.type === 'local'
-      ? { type: 'local', path: backend.config?.path ?? undefined }
-      : { type: backend?.type ?? 'local' };
+    record = await readFile(join(moduleDir, '.terraform', 'terraform.tfstate'), 'utf8');
   } catch (error) {
-    if (codeOf(error) === 'ENOENT') return { type: 'local' };
-    throw error;
+    if (codeOf(error) !== 'ENOENT') throw error;
   }
+  const { backend } = JSON.parse(record) as { backend?: { type: string; config?: Record<string, unknown> } };
+  const { type = 'local', config = {} } = backend ?? {};
+  const text = (name: string): string | undefined => (typeof config[name] === 'string' ? config[name] : undefined);
+  if (type === 'local') return { type, location: '', path: text('path'), workspaceDir: text('workspace_dir') };
+  const settings = LOCATING.flatMap((name) => (config[name] ? [[name, config[name]]] : []));
+  // An address may hold a password, and one engine writes unset fields where the other leaves them out.
+  const written = JSON.stringify(settings, (_key, value: unknown) => value ?? undefined).replace(/\/\/[^/@"]*@/g, '//');
+  return { type, location: createHash('sha256').update(written).digest('hex').slice(0, 16) };
+}
+
+/** Wholly replaces the module's backend or `cloud` block. */
+export function overrideBackend(moduleDir: string, type: string): Promise<void> {
+  return writeFile(join(moduleDir, OVERRIDE_FILE), `terraform {\n  backend ${hclValue(type)} {}\n}\n`);
+}
+
+/** For `-backend-config`. Not JSON, in which OpenTofu would expand `${…}` and Terraform would not. */
+export function backendConfigText(settings: Record<string, unknown>): string {
+  return Object.entries(settings)
+    .map(([name, value]) => `${name} = ${hclValue(value)}\n`)
+    .join('');
 }

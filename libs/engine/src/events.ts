@@ -5,7 +5,11 @@ export type EngineEvent =
   | { type: 'diagnostic'; diagnostic: Diagnostic }
   | { type: 'planned'; address: string; action: string; importing: boolean }
   | { type: 'started'; address: string; action: string }
-  | { type: 'finished'; address: string; action: string; succeeded: boolean }
+  | { type: 'finished'; address: string; action: string; succeeded: boolean; id?: string }
+  /** The engine has been waiting for the state's lock for a moment. */
+  | { type: 'locking' }
+  /** An apply has succeeded, and its state is saved. */
+  | { type: 'complete' }
   | { type: 'outputs'; changed: number }
   /** A line that is not JSON. */
   | { type: 'text' }
@@ -27,7 +31,8 @@ interface Line {
     snippet?: { code?: string };
   };
   change?: { resource: { addr: string }; action: string; importing?: object };
-  hook?: { resource: { addr: string }; action?: string };
+  hook?: { resource: { addr: string }; action?: string; id_value?: string };
+  changes?: { operation?: string };
   outputs?: Record<string, { action?: string }>;
 }
 
@@ -73,8 +78,10 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
   if (hook && /^(apply|refresh)_(start|complete|errored)$/.test(type ?? '')) {
     const resource = { address: hook.resource.addr, action: hook.action ?? 'refresh' };
     if (type?.endsWith('_start')) return { type: 'started', ...resource };
-    return { type: 'finished', ...resource, succeeded: type !== 'apply_errored' };
+    return { type: 'finished', ...resource, succeeded: type !== 'apply_errored', id: hook.id_value };
   }
+  if (type === 'state_lock_acquire') return { type: 'locking' };
+  if (type === 'change_summary' && /^(apply|destroy)$/.test(line.changes?.operation ?? '')) return { type: 'complete' };
   if (type === 'outputs' && outputs) {
     return { type, changed: Object.values(outputs).filter(({ action }) => action && action !== 'noop').length };
   }

@@ -1,6 +1,7 @@
 import { FailureError, formatDuration, nameSome, type FailureDetails } from '@terrapulse/api/reasons';
 import { describeDiagnostic, type Diagnostic } from './diagnostics';
 import type { CommandResult } from './engine';
+import { lockInfoIn } from './lock-info';
 import type { Progress, ResourceState } from './progress';
 
 export type Command = 'init' | 'plan' | 'apply';
@@ -25,7 +26,7 @@ export function explainFailure(command: Command, result: CommandResult, progress
     const how = result.signal ? `was killed by ${result.signal}` : `exited with ${result.code ?? 0}`;
     const evidence = [...outcome, ...result.text.filter(Boolean).slice(-10)];
     return new FailureError(REASONS[command], {
-      message: `The engine ${how} during ${command}, and reported no error.`,
+      message: `The engine ${how} during ${command}, and left no error that can be read.`,
       evidence,
     });
   }
@@ -42,7 +43,12 @@ export function explainFailure(command: Command, result: CommandResult, progress
   };
   const said = `${first.summary} ${first.detail}`;
   if (command === 'apply' && STALE_PLAN.test(said)) return new FailureError('PlanStale', { message: details.message });
-  if (first.summary.includes('Error acquiring the state lock')) return new FailureError('StateLocked', details);
+  if (first.summary.includes('Error acquiring the state lock')) {
+    const lock = lockInfoIn(first.detail);
+    const message = lock ? `The state is locked by ${lock.who} since ${lock.created}.` : details.message;
+    const id = lock?.id ?? /ID=(\S+)/.exec(first.detail)?.[1];
+    return new FailureError('StateLocked', { stage: command, message, evidence: id ? [`Lock id: ${id}`] : [] });
+  }
   if (DEADLINE.test(said))
     return new FailureError(REASONS[command], { ...details, ...explainDeadline(first, progress) });
   return new FailureError(REASONS[command], {

@@ -8,3 +8,4 @@ export * from './locate';
 export * from './outputs';
 export * from './progress';
 export * from './state-file';
+export * from './lock-info';

@@ -11,10 +11,12 @@ export interface Invocation {
   /** Where its output is written while it runs. */
   outputFile: string;
   onLine: (line: string) => void;
-  /** Called with the process id at the start, and with none at the end. */
-  onProcess: (pid?: number) => void;
+  /** Called just before the start, then with the process id, and with nothing at the end. */
+  onProcess: (process?: 'starting' | number) => void;
   /** Aborting it interrupts the engine, once. */
   signal: AbortSignal;
+  /** It has nothing to save, so if it ignores the interrupt it is killed. */
+  expendable: boolean;
 }
 
 export interface Exit {
@@ -23,6 +25,7 @@ export interface Exit {
 }
 
 const TAIL_INTERVAL_MS = 50;
+const KILL_AFTER_MS = 5000;
 
 /**
  * Runs an engine so that nothing we do can cost it its state. Its output goes to a file, because a closed pipe kills
@@ -34,9 +37,14 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
   const file = await open(outputFile, 'a+', 0o600);
   try {
     signal.throwIfAborted();
+    invocation.onProcess('starting');
     const child = spawn(program, args, { cwd, env, detached: true, stdio: ['ignore', file.fd, file.fd] });
     invocation.onProcess(child.pid);
-    const interrupt = (): void => void child.kill('SIGINT');
+    let killing: NodeJS.Timeout | undefined;
+    const interrupt = (): void => {
+      child.kill('SIGINT');
+      if (invocation.expendable) killing = setTimeout(() => killGroup(child.pid), KILL_AFTER_MS);
+    };
     signal.addEventListener('abort', interrupt, { once: true });
     const exited = new Promise<Exit>((resolve, reject) => {
       child
@@ -44,6 +52,7 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
         .on('exit', (code, by) => resolve({ code, signal: by }));
     }).finally(() => {
       signal.removeEventListener('abort', interrupt);
+      clearTimeout(killing);
       killGroup(child.pid);
       invocation.onProcess();
     });

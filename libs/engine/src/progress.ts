@@ -30,6 +30,8 @@ export class Progress {
   readonly changes: Counts = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
   readonly warnings = new Set<string>();
   version = '';
+  waitingForLock = false;
+  complete = false;
   /** The longest that the runner itself stood still, frozen or starved of CPU, while the engine ran. */
   longestPauseMs = 0;
   private readonly elapsedMs: () => number;
@@ -41,7 +43,11 @@ export class Progress {
   }
 
   record(event: EngineEvent): void {
+    if (event.type !== 'text' && event.type !== 'other') this.waitingForLock = event.type === 'locking';
     switch (event.type) {
+      case 'complete':
+        this.complete = true;
+        break;
       case 'version':
         this.version = event.version;
         break;

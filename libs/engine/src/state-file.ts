@@ -22,6 +22,19 @@ export async function readWholeState(file: string): Promise<Buffer | undefined> 
   }
 }
 
+/** An engine prints an empty lineage where there is no state. */
+export function identityOf(state: Buffer | undefined): { lineage: string; serial: number } {
+  const { lineage = '', serial = 0 } = state
+    ? (JSON.parse(state.toString()) as { lineage?: string; serial?: number })
+    : {};
+  return { lineage, serial };
+}
+
+/** Where the local backend keeps a workspace's state, relative to the module. */
+export function localStatePath(workspace: string): string {
+  return workspace === 'default' ? 'terraform.tfstate' : `terraform.tfstate.d/${workspace}/terraform.tfstate`;
+}
+
 export function taintedIn(state: Buffer): string[] {
   const { resources = [] } = JSON.parse(state.toString()) as StateDocument;
   return resources.flatMap(({ module, type, name, instances = [] }) =>

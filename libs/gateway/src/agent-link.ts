@@ -41,6 +41,7 @@ export class AgentLink {
   readonly expectation: Expectation;
   private session: Session | undefined;
   private current: Job | undefined;
+  private deliveryToken = '';
   private cancelled = false;
   private storing: Promise<void> = Promise.resolve();
   private state: Omit<LinkView, 'connected' | 'jobId' | 'heartbeatTimeoutMs'> = { lastHeardAt: Date.now() };
@@ -75,8 +76,9 @@ export class AgentLink {
     this.expectation.onChange();
   }
 
-  assign(job: Job): void {
+  assign(job: Job, deliveryToken: string): void {
     this.current = job;
+    this.deliveryToken = deliveryToken;
     this.cancelled = false;
     this.sendJob();
     this.update({ transferProblem: undefined });
@@ -127,7 +129,7 @@ export class AgentLink {
 
   private sendJob(): void {
     if (!this.current) return;
-    this.session?.send({ $case: 'assign', value: toAssign(this.current) });
+    this.session?.send({ $case: 'assign', value: toAssign(this.current, this.deliveryToken) });
     if (this.cancelled) this.session?.send({ $case: 'cancel', value: { jobId: this.current.id } });
   }
 

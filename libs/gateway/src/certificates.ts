@@ -1,8 +1,6 @@
 import 'reflect-metadata';
-import { createPrivateKey, KeyObject, webcrypto } from 'node:crypto';
+import { createPrivateKey, KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import * as x509 from '@peculiar/x509';
-import type { Ref } from '@terrapulse/api';
-import { retryOnConflict, SECRETS, type Store } from '@terrapulse/platform';
 import { GATEWAY_SERVER_NAME } from '@terrapulse/protocol';
 
 export interface KeyPair {
@@ -11,61 +9,71 @@ export interface KeyPair {
 }
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const CURVES: Record<string, string> = { prime256v1: 'P-256', secp384r1: 'P-384', secp521r1: 'P-521' };
 const DAY_MS = 86_400_000;
-const CA_LIFETIME_MS = 3650 * DAY_MS;
+const CA_LIFETIME_MS = 365 * DAY_MS;
 
-/** The CA is kept in the store, so that agents which are already running trust the next control plane too. */
-export function loadOrCreateAuthority(store: Store, ref: Ref): Promise<KeyPair> {
-  return retryOnConflict(async () => {
-    const stored = await store.get(SECRETS, ref);
-    if (stored) {
-      const read = (key: string): string => Buffer.from(stored.data?.[key] ?? '', 'base64').toString();
-      if (read('tls.crt') && read('tls.key')) return { certPem: read('tls.crt'), keyPem: read('tls.key') };
-      throw new Error(`Secret ${ref.namespace}/${ref.name} lacks tls.crt or tls.key. Delete it to have a new CA made.`);
-    }
-    const created = await createAuthority();
-    const data = { 'tls.crt': btoa(created.certPem), 'tls.key': btoa(created.keyPem) };
-    await store.create(SECRETS, { metadata: ref, data });
-    return created;
-  });
-}
-
-export async function createAuthority(): Promise<KeyPair> {
+export async function createAuthority(now = Date.now()): Promise<KeyPair> {
   const keys = await newKeys();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    name: 'CN=Terrapulse CA',
+    // Chains are built by name, so no two may share one.
+    name: `CN=Terrapulse CA ${randomBytes(4).toString('hex')}`,
     // A day early, for nodes whose clocks are behind.
-    notBefore: new Date(Date.now() - DAY_MS),
-    notAfter: new Date(Date.now() + CA_LIFETIME_MS),
+    notBefore: new Date(now - DAY_MS),
+    notAfter: new Date(now + CA_LIFETIME_MS),
     signingAlgorithm: ALGORITHM,
     keys,
-    extensions: [
-      new x509.BasicConstraintsExtension(true, 0, true),
-      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
-    ],
+    extensions: authorityExtensions(),
   });
   return toPem(certificate, keys);
 }
 
-/** The gateway's own key is made at each start, and never leaves memory. */
+/** A certificate by which `issuer` vouches for another CA, for as long as it lives itself. */
+export async function crossSign(issuer: KeyPair, certPem: string): Promise<string> {
+  const { subjectName: subject, publicKey } = new x509.X509Certificate(certPem);
+  return (await sign(issuer, { subject, publicKey, extensions: authorityExtensions() })).toString('pem');
+}
+
+/** The gateway's own key never leaves memory. */
 export async function issueServerCertificate(authority: KeyPair): Promise<KeyPair> {
-  const issuer = new x509.X509Certificate(authority.certPem);
-  const pkcs8 = createPrivateKey(authority.keyPem).export({ type: 'pkcs8', format: 'der' });
   const keys = await newKeys();
-  const certificate = await x509.X509CertificateGenerator.create({
-    subject: `CN=${GATEWAY_SERVER_NAME}`,
-    issuer: issuer.subject,
+  const extensions = [
+    new x509.SubjectAlternativeNameExtension([{ type: 'dns', value: GATEWAY_SERVER_NAME }]),
+    new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+  ];
+  const subject = new x509.Name(`CN=${GATEWAY_SERVER_NAME}`);
+  return toPem(await sign(authority, { subject, publicKey: keys.publicKey, extensions }), keys);
+}
+
+async function sign(
+  authority: KeyPair,
+  content: { subject: x509.Name; publicKey: x509.PublicKeyType; extensions: x509.Extension[] },
+): Promise<x509.X509Certificate> {
+  const issuer = new x509.X509Certificate(splitCertificates(authority.certPem)[0] ?? '');
+  const key = createPrivateKey(authority.keyPem);
+  const namedCurve = CURVES[key.asymmetricKeyDetails?.namedCurve ?? ''];
+  if (!namedCurve && key.asymmetricKeyType !== 'rsa') throw new Error('its key is neither RSA nor ECDSA');
+  const algorithm = namedCurve ? { ...ALGORITHM, namedCurve } : { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' };
+  const pkcs8 = key.export({ type: 'pkcs8', format: 'der' });
+  return x509.X509CertificateGenerator.create({
+    ...content,
+    issuer: issuer.subjectName,
     notBefore: issuer.notBefore,
     notAfter: issuer.notAfter,
-    signingAlgorithm: ALGORITHM,
-    publicKey: keys.publicKey,
-    signingKey: await webcrypto.subtle.importKey('pkcs8', pkcs8, ALGORITHM, false, ['sign']),
-    extensions: [
-      new x509.SubjectAlternativeNameExtension([{ type: 'dns', value: GATEWAY_SERVER_NAME }]),
-      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-    ],
+    signingAlgorithm: algorithm,
+    signingKey: await webcrypto.subtle.importKey('pkcs8', pkcs8, algorithm, false, ['sign']),
   });
-  return toPem(certificate, keys);
+}
+
+export function splitCertificates(pem: string): string[] {
+  return pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+}
+
+function authorityExtensions(): x509.Extension[] {
+  return [
+    new x509.BasicConstraintsExtension(true, undefined, true),
+    new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+  ];
 }
 
 function newKeys(): Promise<webcrypto.CryptoKeyPair> {

@@ -1,4 +1,7 @@
+export * from './authority';
 export * from './certificates';
+export { loadDeliveryKey } from './delivery';
 export * from './gateway';
 export * from './job';
-export type { LinkView } from './agent-link';
+export * from './links';
+export type { AgentLink, LinkView } from './agent-link';

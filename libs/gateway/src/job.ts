@@ -1,12 +1,23 @@
-import type { Changes, EngineStatus, Failure, ResourceItem, Stage } from '@terrapulse/api';
+import type {
+  BackendSpec,
+  Changes,
+  EngineStatus,
+  Failure,
+  LockClaim,
+  ResourceItem,
+  Stage,
+  StateFound,
+} from '@terrapulse/api';
 
 export type SlotName = 'source' | 'variables' | 'state' | 'plan' | 'readablePlan' | 'outputs' | 'rescuedState';
 
 export interface UploadSlot {
   /** Throws a FailureError to refuse for good. After any other error the agent tries again. */
-  store(content: Buffer): Promise<void>;
+  store(content: Buffer, sequence: number): Promise<void>;
   maxBytes?: number;
 }
+
+export type UploadSlots = Partial<Record<SlotName, UploadSlot>>;
 
 /** Work for one runner, with all that the runner may read and write for it, and nothing else. */
 export interface Job {
@@ -17,11 +28,18 @@ export interface Job {
   engine: Partial<EngineStatus>;
   logOffset: number;
   planJobId?: string;
+  workspace: string;
+  backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles'> & { lockTimeoutMs: number };
+  masks: string[];
+  destroy?: boolean;
+  leftLock?: { id?: string; runner?: string; claim?: LockClaim };
+  /** For an apply. If its state comes when the job is no longer known here, this is handed to `lateUploads`. */
+  delivery?: string;
   /** Each resolves to undefined if there is nothing, and throws if it cannot tell. */
   downloads: Partial<Record<SlotName, () => Promise<Buffer | undefined>>>;
-  uploads: Partial<Record<SlotName, UploadSlot>>;
-  /** Resolves to the stored size of the log. */
-  appendLog(offset: number, bytes: Buffer): Promise<number>;
+  uploads: UploadSlots;
+  /** Resolves to the stored size of that stream. */
+  append(stream: 'log' | 'journal', offset: number, bytes: Buffer): Promise<number>;
 }
 
 export type JobOutcome =
@@ -41,5 +59,8 @@ export interface JobReport {
   backend?: string;
   resources?: { total: number; applied: number; failed: number; items: ReportedResource[] };
   warnings: string[];
+  state?: StateFound;
+  lockClaim?: LockClaim;
+  waitingForLock?: boolean;
   outcome?: JobOutcome;
 }

@@ -1,5 +1,13 @@
-import { clip, failure, isStage, parseFailure, type ResourceItem } from '@terrapulse/api';
-import { JobKind, ResourceState, Slot, type Assign, type Report, type ResourceProgress } from '@terrapulse/protocol';
+import { clip, failure, isStage, parseFailure, timestamp, type ResourceItem } from '@terrapulse/api';
+import {
+  BackendMode,
+  JobKind,
+  ResourceState,
+  Slot,
+  type Assign,
+  type Report,
+  type ResourceProgress,
+} from '@terrapulse/protocol';
 import type { Job, JobOutcome, JobReport, SlotName } from './job';
 
 export const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
@@ -19,10 +27,14 @@ const RESOURCE_STATES: Partial<Record<ResourceState, ResourceItem['state']>> = {
   [ResourceState.TAINTED]: 'Tainted',
 };
 
+const BACKEND_MODES = { Auto: BackendMode.UNSPECIFIED, Managed: BackendMode.MANAGED, Module: BackendMode.MODULE };
 const NO_CHANGES = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
 const YEAR_MS = 365 * 86_400_000;
+const LAST_TIME_MS = Date.UTC(9999, 0);
 
-export function toAssign(job: Job): Assign {
+export function toAssign(job: Job, deliveryToken: string): Assign {
+  const { mode, type = '', configFiles = [], config, lockTimeoutMs } = job.backend;
+  const { id = '', runner = '', claim } = job.leftLock ?? {};
   return {
     jobId: job.id,
     kind: job.kind === 'Plan' ? JobKind.PLAN : JobKind.APPLY,
@@ -31,12 +43,26 @@ export function toAssign(job: Job): Assign {
     engine: { name: job.engine.name ?? '', version: job.engine.version ?? '' },
     logOffset: job.logOffset,
     planJobId: job.planJobId ?? '',
+    workspace: job.workspace,
+    backend: { mode: BACKEND_MODES[mode], type, configFiles, configJson: JSON.stringify(config ?? {}), lockTimeoutMs },
+    destroy: job.destroy ?? false,
+    deliveryToken,
+    leftLock: job.leftLock && {
+      id,
+      runner,
+      claim: claim && {
+        host: claim.host,
+        notBeforeMs: Date.parse(claim.notBefore),
+        notAfterMs: Date.parse(claim.notAfter),
+      },
+    },
+    masks: job.masks,
   };
 }
 
 /** A runner executes its Stack's code, so what it says is bounded here before any of it reaches status. */
 export function fromReport(report: Report): JobReport {
-  const { engine, backend, resources } = report;
+  const { engine, backend, resources, state, lockClaim } = report;
   return {
     stages: report.stages
       .slice(0, 8)
@@ -47,6 +73,18 @@ export function fromReport(report: Report): JobReport {
     backend: backend ? clip(backend, 64) : undefined,
     resources: resources && resourcesOf(resources),
     warnings: report.warnings.slice(0, 20).map((warning) => clip(warning, 1000)),
+    state: state && {
+      location: clip(state.location, 64) || undefined,
+      lineage: clip(state.lineage, 128) || undefined,
+      serial: state.lineage ? state.serial : undefined,
+      digest: clip(state.digest, 64) || undefined,
+    },
+    lockClaim: lockClaim && {
+      host: clip(lockClaim.host, 253),
+      notBefore: timestamp(Math.min(lockClaim.notBeforeMs, LAST_TIME_MS)),
+      notAfter: timestamp(Math.min(lockClaim.notAfterMs, LAST_TIME_MS)),
+    },
+    waitingForLock: report.waitingForLock,
     outcome: outcomeOf(report),
   };
 }

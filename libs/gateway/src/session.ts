@@ -15,6 +15,8 @@ export interface SessionContext {
   /** Authenticates a call and finds its runner. Throws a Refusal. */
   linkFor: (metadata: Metadata) => Promise<AgentLink>;
   version: string;
+  /** This control plane's own address, where the dialled one could also lead to a standby. */
+  address?: string;
   logger: Logger;
   telemetry: Telemetry;
 }
@@ -77,7 +79,7 @@ export class AgentSession implements Session {
 
   private greet(link: AgentLink, hello: Hello): void {
     const { runner, heartbeatTimeoutMs } = link.expectation;
-    const { version } = this.context;
+    const { version, address = '' } = this.context;
     const protocol = Math.min(hello.maxProtocol, PROTOCOL.max);
     if (protocol < Math.max(hello.minProtocol, PROTOCOL.min)) {
       const sides = `agent ${hello.agentVersion} speaks protocol ${hello.minProtocol} to ${hello.maxProtocol}, and control plane ${version} speaks ${PROTOCOL.min} to ${PROTOCOL.max}`;
@@ -92,7 +94,7 @@ export class AgentSession implements Session {
     }
     this.state = 'welcomed';
     this.record('welcomed');
-    this.send({ $case: 'welcome', value: { protocol, serverVersion: version, heartbeatTimeoutMs } });
+    this.send({ $case: 'welcome', value: { protocol, serverVersion: version, heartbeatTimeoutMs, address } });
     clearTimeout(this.deadline);
     this.deadline = setTimeout(() => this.close('the agent fell silent'), heartbeatTimeoutMs);
     this.pulse = setInterval(

@@ -16,7 +16,7 @@ import {
   type UploadResponse,
 } from '@terrapulse/protocol';
 import type { AgentLink } from './agent-link';
-import type { Job, SlotName, UploadSlot } from './job';
+import type { Job, SlotName, UploadSlot, UploadSlots } from './job';
 import { SLOT_NAMES } from './messages';
 import { Refusal } from './refusal';
 
@@ -29,18 +29,37 @@ export async function download(
   await pipeline(Readable.from([...toFrames(content)].map((frame) => ({ frame }))), call as Writable);
 }
 
+/** Where an upload goes. */
+export interface Receiver {
+  /** Throws a Refusal unless that is the caller's job. */
+  slotsOf(jobId: string): UploadSlots;
+  store(write: () => Promise<void>): Promise<void>;
+}
+
+export function linkReceiver(link: AgentLink): Receiver {
+  return {
+    slotsOf: (jobId) => jobOf(link, jobId).uploads,
+    store: (write) => link.inTurn(() => throughStore(link, write)),
+  };
+}
+
+/** For state from an apply that no Run is following, or none yet. */
+export function lateReceiver(slots: UploadSlots): Receiver {
+  return { slotsOf: () => slots, store: (write) => throughStore(undefined, write) };
+}
+
 export async function upload(
-  link: AgentLink,
+  receiver: Receiver,
   call: ServerReadableStream<UploadRequest, UploadResponse>,
 ): Promise<UploadResponse> {
-  let target: { jobId: string; slot: UploadSlot; frames: FrameAssembler } | undefined;
+  let target: { jobId: string; sequence: number; slot: UploadSlot; frames: FrameAssembler } | undefined;
   try {
-    for await (const { jobId, slot, frame } of call.iterator({
+    for await (const { jobId, slot, sequence, frame } of call.iterator({
       destroyOnReturn: false,
     }) as AsyncIterable<UploadRequest>) {
       if (!target) {
-        const found = granted(jobOf(link, jobId).uploads, slot);
-        target = { jobId, slot: found, frames: new FrameAssembler(found.maxBytes) };
+        const found = granted(receiver.slotsOf(jobId), slot);
+        target = { jobId, sequence, slot: found, frames: new FrameAssembler(found.maxBytes) };
       }
       target.frames.add(frame);
     }
@@ -51,18 +70,21 @@ export async function upload(
   }
   const content = target?.frames.finish();
   if (!target || !content) throw new Refusal(status.INVALID_ARGUMENT, 'the upload holds nothing');
-  const { jobId, slot } = target;
-  await link.inTurn(async () => {
+  const { jobId, sequence, slot } = target;
+  await receiver.store(async () => {
     // The job may have been released, or the agent may have moved on to newer content, while this waited.
-    jobOf(link, jobId);
+    receiver.slotsOf(jobId);
     if (call.cancelled) throw new Refusal(status.CANCELLED, 'the agent gave this upload up');
-    await throughStore(link, () => slot.store(content));
+    await slot.store(content, sequence);
   });
   return {};
 }
 
-export async function append(link: AgentLink, { jobId, offset, data }: AppendRequest): Promise<AppendResponse> {
-  return { size: await jobOf(link, jobId).appendLog(offset, data) };
+export async function append(
+  link: AgentLink,
+  { jobId, offset, data, journal }: AppendRequest,
+): Promise<AppendResponse> {
+  return { size: await jobOf(link, jobId).append(journal ? 'journal' : 'log', offset, data) };
 }
 
 function refusedForGood(why: Failure): Refusal {
@@ -82,14 +104,14 @@ function granted<T>(slots: Partial<Record<SlotName, T>>, slot: Slot): T {
 }
 
 /** The agent retries in silence, so trouble with the store is put on the link, where its Run shows it. */
-async function throughStore<T>(link: AgentLink, operation: () => Promise<T>): Promise<T> {
+async function throughStore<T>(link: AgentLink | undefined, operation: () => Promise<T>): Promise<T> {
   try {
     const result = await operation();
-    link.noteTransfer(undefined);
+    link?.noteTransfer(undefined);
     return result;
   } catch (error) {
     if (error instanceof FailureError) throw refusedForGood(error.failure);
-    link.noteTransfer(failure('StoreFailed', { message: messageOf(error) }));
+    if (!(error instanceof Refusal)) link?.noteTransfer(failure('StoreFailed', { message: messageOf(error) }));
     throw error;
   }
 }

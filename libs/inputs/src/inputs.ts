@@ -8,25 +8,31 @@ import {
   nameSome,
   refOf,
   sha256,
+  stateTargetOf,
   suggest,
   type Failure,
   type Ref,
   type SourceSpec,
   type StackSpec,
+  type StateTarget,
 } from '@terrapulse/api';
-import type { Snapshot } from '@terrapulse/platform';
+import type { Snapshot, Store } from '@terrapulse/platform';
+import { resolveBackend, type ResolvedBackend } from './backend-config';
 import { directoryFetcher, type DirectoryOptions } from './directory-source';
 import { gitFetcher } from './git-source';
 import { inlineVersion } from './inline-source';
 import { Packer } from './packer';
+import { References } from './references';
 import type { Fetcher, SourceVersion } from './source';
 import { SourcePoller, type SourceState } from './source-poller';
 
 export interface InputsOptions extends DirectoryOptions {
+  store: Store;
   cacheDir: string;
   trustsHost: boolean;
-  /** Called for each Stack whose source has news. */
+  /** Called for each Stack whose source or inputs have news. */
   onChange: (stack: Ref) => void;
+  onWatchError: (error: unknown) => void;
 }
 
 export interface ResolvedInputs {
@@ -34,6 +40,7 @@ export interface ResolvedInputs {
   revision: string;
   /** Equal fingerprints plan the same thing. */
   fingerprint: string;
+  target: StateTarget;
   snapshot(): Promise<Snapshot>;
 }
 
@@ -59,26 +66,34 @@ export class Inputs {
   private readonly subscriptions = new Map<string, Subscription>();
   private readonly closing = new Set<Promise<unknown>>();
   private readonly packer: Packer;
+  private readonly references: References;
   private opened = 0;
 
   constructor(options: InputsOptions) {
     this.options = options;
     this.packer = new Packer(options.limits.packedSourceBytes);
+    this.references = new References(options);
   }
 
   /** Answers from what is known, and follows the source from now on. A new `request` makes it look again first. */
-  resolve(stack: Ref, spec: StackSpec, request: string | undefined): Resolution {
+  async resolve(stack: Ref, spec: StackSpec, request: string | undefined): Promise<Resolution> {
     try {
       const source = this.sourceOf(stack, spec.source, request);
-      return source.state === 'fetched' ? resolveAt(source.version, spec, this.packer) : source;
+      const backend = await resolveBackend(spec.backend, this.references.readerFor(stack));
+      return source.state === 'fetched' ? resolveAt(source.version, { stack, spec, backend }, this.packer) : source;
     } catch (error) {
       if (!(error instanceof FailureError)) throw error;
-      this.forget(stack);
+      if (error.failure.reason !== 'InputMissing') this.forget(stack);
       return { state: 'failed', failure: error.failure };
     }
   }
 
   forget(stack: Ref): void {
+    this.references.forget(stack);
+    this.unsubscribe(stack);
+  }
+
+  private unsubscribe(stack: Ref): void {
     const source = this.subscriptions.get(keyOf(stack))?.source;
     this.subscriptions.delete(keyOf(stack));
     source?.stacks.delete(keyOf(stack));
@@ -97,18 +112,18 @@ export class Inputs {
 
   async stop(): Promise<void> {
     for (const stack of this.subscriptions.keys()) this.forget(refOf(stack));
-    await Promise.all(this.closing);
+    await Promise.all([...this.closing, this.references.stop()]);
   }
 
   private sourceOf(stack: Ref, spec: SourceSpec, request: string | undefined): SourceState {
     if (spec.inline) {
-      this.forget(stack);
+      this.unsubscribe(stack);
       return { state: 'fetched', version: inlineVersion(spec.inline) };
     }
     // Stacks share a source only within a namespace, so that none can read what another tenant fetched.
     const key = canonicalJson([stack.namespace, spec]);
     let subscription = this.subscriptions.get(keyOf(stack));
-    if (subscription?.source.key !== key) this.forget(stack);
+    if (subscription?.source.key !== key) this.unsubscribe(stack);
     if (subscription?.source.key !== key || subscription.request !== request) {
       const source = this.sources.get(key) ?? this.open(key, spec);
       source.stacks.add(keyOf(stack));
@@ -140,7 +155,13 @@ export class Inputs {
   }
 }
 
-function resolveAt(version: SourceVersion, spec: StackSpec, packer: Packer): Resolution {
+interface Given {
+  stack: Ref;
+  spec: StackSpec;
+  backend: ResolvedBackend;
+}
+
+function resolveAt(version: SourceVersion, { stack, spec, backend }: Given, packer: Packer): Resolution {
   const refusal = packer.refusalOf(version);
   if (refusal) return { state: 'failed', failure: refusal };
   const path = posix.normalize(spec.path ?? '.').replace(/\/$/, '');
@@ -149,10 +170,19 @@ function resolveAt(version: SourceVersion, spec: StackSpec, packer: Packer): Res
   const engine = spec.engine?.name;
   const vars = spec.vars ?? {};
   const snapshot = async (): Promise<Snapshot> => {
-    return { path, engine, variables: JSON.stringify(vars, null, 2), source: await packer.pack(version) };
+    return { path, engine, variables: JSON.stringify(vars, null, 2), ...backend, source: await packer.pack(version) };
   };
-  const fingerprint = sha256(canonicalJson({ source: version.digest, path, engine, vars }));
-  return { state: 'resolved', revision: version.revision, fingerprint, snapshot };
+  const target = stateTargetOf(stack.name, spec);
+  // A Run keeps its snapshot for a destroy, so a Stack that turns to Destroy needs one.
+  const checks = { required: spec.backend.requireExistingState, keeps: spec.deletionPolicy === 'Destroy' };
+  const planned = { source: version.digest, path, engine, vars, backend: backend.backend, target, ...checks };
+  return {
+    state: 'resolved',
+    revision: version.revision,
+    fingerprint: sha256(canonicalJson(planned)),
+    target,
+    snapshot,
+  };
 }
 
 function pathNotFound(path: string, { revision, modules }: SourceVersion): Failure {

@@ -12,6 +12,8 @@ export interface ApiRequest {
   operation: string;
   query?: Record<string, string | undefined>;
   body?: unknown;
+  /** Asks for this kind in place of the whole object. */
+  as?: 'PartialObjectMetadata' | 'PartialObjectMetadataList';
   signal?: AbortSignal;
 }
 
@@ -20,7 +22,7 @@ export interface ApiStatus {
   code?: number;
   reason?: string;
   message?: string;
-  details?: { name?: string };
+  details?: { name?: string; kind?: string; causes?: { reason?: string }[] };
 }
 
 export class ApiError extends StoreError {
@@ -101,7 +103,8 @@ export class ApiClient {
     const { config, server, impersonate } = this.access;
     const url = new URL(server.replace(/\/$/, '') + request.path);
     for (const [name, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(name, value);
-    const headers = { accept: 'application/json', 'content-type': 'application/json', 'user-agent': 'terrapulse' };
+    const accept = `application/json${request.as ? `;as=${request.as};g=meta.k8s.io;v=v1` : ''}`;
+    const headers = { accept, 'content-type': 'application/json', 'user-agent': 'terrapulse' };
     const options: https.RequestOptions = {
       method: request.method,
       signal: request.signal,
@@ -137,7 +140,10 @@ function parseStatus(body: string): ApiStatus {
   }
 }
 
-function codeFor({ code, reason, details }: ApiStatus): StoreErrorCode {
+function codeFor({ code, reason, message = '', details }: ApiStatus): StoreErrorCode {
+  const terminating = details?.causes?.some((cause) => cause.reason === 'NamespaceTerminating') === true;
+  if (terminating || (code === 404 && details?.kind === 'namespaces')) return 'NamespaceGone';
+  if (/exceeded quota|database space exceeded/.test(message)) return 'Full';
   if (code === 409) return reason === 'AlreadyExists' ? 'AlreadyExists' : 'Conflict';
   // Without a name, it is the kind or the path that was not found, which says nothing about the object.
   if (code === 404 && details?.name !== undefined) return 'NotFound';

@@ -16,7 +16,8 @@ const PAGE_SIZE = '500';
 
 export function pathOf(type: ResourceType, namespace?: string, name?: string): string {
   const root = type.apiVersion.includes('/') ? `/apis/${type.apiVersion}` : `/api/${type.apiVersion}`;
-  const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
+  // An object that belongs to no namespace has an empty one.
+  const scope = !namespace ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
   return `${root}${scope}/${type.plural}${name === undefined ? '' : `/${encodeURIComponent(name)}`}`;
 }
 
@@ -36,7 +37,7 @@ export async function listAll<T extends Resource>(
   type: ResourceType<T>,
   selection: Selection,
 ): Promise<{ objects: T[]; version: string }> {
-  const { namespace, withLabel, fieldSelector, signal } = selection;
+  const { namespace, withLabel, fieldSelector, metadataOnly, signal } = selection;
   const objects: T[] = [];
   let next: string | undefined;
   for (;;) {
@@ -45,6 +46,7 @@ export async function listAll<T extends Resource>(
       path: pathOf(type, namespace),
       operation: `list ${describeScope(type, selection)}`,
       query: { limit: PAGE_SIZE, continue: next, labelSelector: withLabel, fieldSelector },
+      as: metadataOnly ? 'PartialObjectMetadataList' : undefined,
       signal,
     });
     for (const item of page.items ?? []) objects.push(normalise(type, item));

@@ -1,10 +1,11 @@
 import { GROUP, keyOf, messageOf, RUNS, STACKS } from '@terrapulse/api';
-import { isStoreError } from '@terrapulse/platform';
+import { isStoreError, LEASES, type Lease } from '@terrapulse/platform';
 import type { ApiClient } from './api-client';
 import { listAll } from './collection';
 import { KubernetesStore } from './kubernetes-store';
+import { leaderLeaseIn, leaderPodOf } from './leader-election';
 import { policiesToAllow } from './network-policies';
-import { CONTROL_PLANE_LABELS, PODS, type Pod } from './pod-types';
+import { CONTROL_PLANE_SELECTOR, PODS, type ContainerStatus, type Pod } from './pod-types';
 import { mayServiceAccount } from './reviews';
 
 export interface Check {
@@ -19,20 +20,19 @@ export interface Installation {
   neededPolicies(): Promise<object[]>;
 }
 
-const CONTROL_PLANE_LABEL = Object.entries(CONTROL_PLANE_LABELS)
-  .map((label) => label.join('='))
-  .join();
-
 /** What the control plane needs in a Stack's namespace, as group, resource and verbs. A test holds it to the chart. */
 export const NEEDED_PERMISSIONS: [string, string, string[]][] = [
-  [GROUP, 'stacks', ['get', 'list', 'watch']],
+  [GROUP, 'stacks', ['get', 'list', 'watch', 'update']],
   [GROUP, 'runs', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   [GROUP, 'stacks/status', ['update']],
   [GROUP, 'runs/status', ['update']],
   ['', 'pods', ['get', 'list', 'watch', 'create', 'delete']],
   ['', 'secrets', ['get', 'list', 'watch', 'create', 'update', 'delete']],
-  ['', 'configmaps', ['get', 'create', 'update', 'delete']],
+  ['', 'configmaps', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   ['coordination.k8s.io', 'leases', ['get', 'create', 'update']],
+  ['policy', 'poddisruptionbudgets', ['create']],
+  ['', 'namespaces', ['get']],
+  ['apiextensions.k8s.io', 'customresourcedefinitions', ['get']],
   ['', 'events', ['list', 'create']],
   ['networking.k8s.io', 'networkpolicies', ['list']],
   ['authentication.k8s.io', 'tokenreviews', ['create']],
@@ -47,10 +47,10 @@ export async function examineInstallation(client: ApiClient, namespace: string):
     return { result: 'ok', text: 'The API server serves Stacks and Runs.' };
   });
   const leader = await check('the control plane', async () => {
-    const { objects } = await listAll(client, PODS, { withLabel: CONTROL_PLANE_LABEL });
+    const { objects } = await listAll(client, PODS, { withLabel: CONTROL_PLANE_SELECTOR });
     const live = objects.filter(({ metadata }) => !metadata.deletionTimestamp);
     pod = live[0];
-    return judgeControlPlanes(live);
+    return judgeControlPlanes(live, pod && (await store.get(LEASES, leaderLeaseIn(pod.metadata.namespace))));
   });
   const found = pod;
   const permissions = found && (await check('its permissions', () => checkPermissions(client, found, namespace)));
@@ -73,23 +73,41 @@ async function check(what: string, look: () => Promise<Check>): Promise<Check> {
   }
 }
 
-function judgeControlPlanes(pods: Pod[]): Check {
-  const names = pods.map(({ metadata }) => keyOf(metadata)).join(', ');
+function judgeControlPlanes(pods: Pod[], lease: Lease | undefined): Check {
   if (pods.length === 0)
-    return { result: 'failed', text: 'No control plane pod exists. Install the chart, or scale its Deployment to 1.' };
-  if (pods.length > 1)
-    return { result: 'failed', text: `Only one control plane may run, and these are running: ${names}.` };
-  const container = pods[0]?.status?.containerStatuses?.[0];
-  if (container?.ready) return { result: 'ok', text: `The control plane, ${names}, is ready and is the only one.` };
-  const why = container?.lastState?.terminated?.message ?? container?.state?.waiting?.message ?? 'Read its log.';
-  return { result: 'failed', text: `The control plane, ${names}, is not ready. ${why}` };
+    return { result: 'failed', text: 'No control plane pod exists. Install the chart, or scale its Deployment up.' };
+  const namespaces = [...new Set(pods.map(({ metadata }) => metadata.namespace))];
+  if (namespaces.length > 1) {
+    return {
+      result: 'failed',
+      text: `A cluster may have one installation, and there is one in each of ${namespaces.join(', ')}.`,
+    };
+  }
+  const statusOf = (pod: Pod | undefined): ContainerStatus | undefined => pod?.status?.containerStatuses?.[0];
+  const leader = pods.find(({ metadata }) => metadata.name === leaderPodOf(lease));
+  const standbys = pods.filter((pod) => pod !== leader && statusOf(pod)?.ready).length;
+  if (leader && statusOf(leader)?.ready) {
+    return { result: 'ok', text: `The leader, ${keyOf(leader.metadata)}, is ready, with ${standbys} on standby.` };
+  }
+  const container = statusOf(leader ?? pods[0]);
+  const why = container?.lastState?.terminated?.message ?? container?.state?.waiting?.message ?? 'Read their logs.';
+  return {
+    result: 'failed',
+    text: `None of ${pods.map(({ metadata }) => keyOf(metadata)).join(', ')} is leading and ready. ${why}`,
+  };
 }
+
+/** It may read only its own CRDs. */
+const nameFor = (resource: string): string | undefined =>
+  resource === 'customresourcedefinitions' ? `${STACKS.plural}.${GROUP}` : undefined;
 
 async function checkPermissions(client: ApiClient, { metadata, spec }: Pod, namespace: string): Promise<Check> {
   const account = { namespace: metadata.namespace, name: spec.serviceAccountName ?? 'default' };
   const asked = NEEDED_PERMISSIONS.flatMap(([group, resource, verbs]) =>
     verbs.map(async (verb) =>
-      (await mayServiceAccount(client, account, { namespace, group, resource, verb })) ? [] : [`${verb} ${resource}`],
+      (await mayServiceAccount(client, account, { namespace, group, resource, verb, name: nameFor(resource) }))
+        ? []
+        : [`${verb} ${resource}`],
     ),
   );
   const missing = (await Promise.all(asked)).flat();

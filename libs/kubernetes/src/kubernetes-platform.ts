@@ -2,18 +2,29 @@ import { randomBytes } from 'node:crypto';
 import { clip, fitName, timestamp } from '@terrapulse/api';
 import type { Notice, Platform, Store } from '@terrapulse/platform';
 import { KubernetesStore } from './kubernetes-store';
+import { LeaderElection, leaderLeaseIn, type Candidate } from './leader-election';
 import { PodLauncher, type PodLauncherOptions } from './pod-launcher';
 import { EVENTS } from './pod-types';
+import { teardownOf } from './teardown';
+import { watchUninstall } from './uninstall';
 
 const MAX_EVENT_MESSAGE = 1024;
 
-export function kubernetesPlatform(options: PodLauncherOptions): Platform {
-  const store = new KubernetesStore(options.client);
+export interface KubernetesPlatformOptions extends PodLauncherOptions {
+  candidate: Candidate;
+}
+
+export function kubernetesPlatform(options: KubernetesPlatformOptions): Platform {
+  const { client, service, candidate, logger } = options;
+  const store = new KubernetesStore(client);
   return {
     store,
-    launcher: new PodLauncher(options),
-    systemNamespace: options.service.namespace,
+    newLauncher: () => new PodLauncher(options),
+    systemNamespace: service.namespace,
     trustsHost: false,
+    teardown: teardownOf(store),
+    election: new LeaderElection({ store, lease: leaderLeaseIn(service.namespace), candidate, logger }),
+    watchUninstall: (onChange, signal) => watchUninstall(store, service.namespace, onChange, signal),
     publish: (notice) => createEvent(store, notice),
   };
 }

@@ -15,7 +15,7 @@ export class KubernetesStore implements Store {
     try {
       return await this.send(type, { method: 'GET', ...target('read', type, ref) });
     } catch (error) {
-      if (isStoreError(error, 'NotFound')) return undefined;
+      if (isStoreError(error, 'NotFound', 'NamespaceGone')) return undefined;
       throw error;
     }
   }
@@ -49,7 +49,7 @@ export class KubernetesStore implements Store {
       await this.client.json({ method: 'DELETE', ...target('delete', type, ref), body });
     } catch (error) {
       // A conflict means that the name now belongs to another object, so the one we meant is gone.
-      if (!isStoreError(error, 'NotFound', 'Conflict')) throw error;
+      if (!isStoreError(error, 'NotFound', 'NamespaceGone', 'Conflict')) throw error;
     }
   }
 
@@ -61,5 +61,8 @@ export class KubernetesStore implements Store {
 }
 
 function target(verb: string, type: ResourceType, ref: Ref): Pick<ApiRequest, 'path' | 'operation'> {
-  return { path: pathOf(type, ref.namespace, ref.name), operation: `${verb} ${type.kind} ${keyOf(ref)}` };
+  return {
+    path: pathOf(type, ref.namespace, ref.name),
+    operation: `${verb} ${type.kind} ${ref.namespace ? keyOf(ref) : ref.name}`,
+  };
 }

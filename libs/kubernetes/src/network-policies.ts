@@ -1,6 +1,12 @@
 import { failure, keyOf, type Failure } from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
-import { CONTROL_PLANE_LABELS, NETWORK_POLICIES, RUNNER_LABELS, type LabelSelector } from './pod-types';
+import {
+  CONTROL_PLANE_LABELS,
+  NETWORK_POLICIES,
+  RUNNER_LABELS,
+  type LabelSelector,
+  type PolicyRule,
+} from './pod-types';
 
 export interface PolicyTarget {
   namespace: string;
@@ -17,15 +23,15 @@ export interface PathEnds {
 export async function nameNetworkPolicies(store: Store, finding: Failure, ends: PathEnds): Promise<Failure> {
   const { runner, controlPlane, port } = ends;
   const [egress, ingress] = await Promise.all([
-    policiesLimiting(store, runner, 'Egress'),
-    policiesLimiting(store, controlPlane, 'Ingress'),
+    policiesBlocking(store, ends, 'Egress'),
+    policiesBlocking(store, ends, 'Ingress'),
   ]);
   const facts = [
     ...egress.map((policy) => `NetworkPolicy ${policy} limits this pod's egress.`),
     ...ingress.map((policy) => `NetworkPolicy ${policy} limits the control plane's ingress.`),
   ];
   if (facts.length === 0) {
-    const hint = `No NetworkPolicy limits either end. Look for a firewall, a cluster-wide policy or a broken node network that drops TCP port ${port} to namespace ${controlPlane.namespace}.`;
+    const hint = `No NetworkPolicy blocks this path. Look for a firewall, a cluster-wide policy or a broken node network that drops TCP port ${port} to namespace ${controlPlane.namespace}.`;
     return failure(finding.reason, { ...finding, hint });
   }
   const fixes = [
@@ -40,12 +46,30 @@ export async function nameNetworkPolicies(store: Store, finding: Failure, ends: 
   });
 }
 
-/** The policies that select a pod for one direction, whatever their rules then allow. */
-async function policiesLimiting(store: Store, pod: PolicyTarget, direction: 'Ingress' | 'Egress'): Promise<string[]> {
-  const policies = await store.list(NETWORK_POLICIES, { namespace: pod.namespace });
-  return policies
-    .filter(({ spec }) => spec.policyTypes?.includes(direction) && selects(spec.podSelector ?? {}, pod.labels ?? {}))
-    .map(({ metadata }) => keyOf(metadata));
+/** The policies that select one end of the path, unless one of them plainly allows it. */
+async function policiesBlocking(store: Store, ends: PathEnds, direction: 'Ingress' | 'Egress'): Promise<string[]> {
+  const [pod, peer] = direction === 'Egress' ? [ends.runner, ends.controlPlane] : [ends.controlPlane, ends.runner];
+  const policies = (await store.list(NETWORK_POLICIES, { namespace: pod.namespace })).filter(
+    ({ spec }) => spec.policyTypes?.includes(direction) && selects(spec.podSelector ?? {}, pod.labels ?? {}),
+  );
+  const rules = policies.flatMap(({ spec }) => (direction === 'Egress' ? spec.egress : spec.ingress) ?? []);
+  return rules.some((rule) => allows(rule, pod.namespace, peer, ends.port))
+    ? []
+    : policies.map(({ metadata }) => keyOf(metadata));
+}
+
+/** A rule that goes by address blocks, or by a namespace's own labels, is not judged, so its policy is still named. */
+function allows({ ports = [], to, from }: PolicyRule, namespace: string, peer: PolicyTarget, port: number): boolean {
+  const peers = to ?? from ?? [];
+  const portFits = ports.some(({ protocol = 'TCP', port: first = port, endPort = first }) => {
+    return protocol === 'TCP' && (first === 'grpc' || (Number(first) <= port && port <= Number(endPort)));
+  });
+  const peerFits = peers.some(({ ipBlock, namespaceSelector, podSelector = {} }) => {
+    const named = { 'kubernetes.io/metadata.name': peer.namespace };
+    const inNamespace = namespaceSelector ? selects(namespaceSelector, named) : namespace === peer.namespace;
+    return !ipBlock && inNamespace && selects(podSelector, peer.labels ?? {});
+  });
+  return (ports.length === 0 || portFits) && (peers.length === 0 || peerFits);
 }
 
 export function selects(selector: LabelSelector, labels: Record<string, string>): boolean {
@@ -65,6 +89,11 @@ export async function policiesToAllow(
   controlPlane: PolicyTarget,
   port: number,
 ): Promise<object[]> {
+  const ends = {
+    runner: { namespace, labels: RUNNER_LABELS },
+    controlPlane: { labels: CONTROL_PLANE_LABELS, ...controlPlane },
+    port,
+  };
   const ports = [{ protocol: 'TCP', port }];
   const peer = (inNamespace: string, matchLabels: object): object[] => [
     {
@@ -81,8 +110,8 @@ export async function policiesToAllow(
     };
   };
   const [egress, ingress] = await Promise.all([
-    policiesLimiting(store, { namespace, labels: RUNNER_LABELS }, 'Egress'),
-    policiesLimiting(store, { labels: CONTROL_PLANE_LABELS, ...controlPlane }, 'Ingress').catch(() => []),
+    policiesBlocking(store, ends, 'Egress'),
+    policiesBlocking(store, ends, 'Ingress').catch(() => []),
   ]);
   const out = { policyTypes: ['Egress'], egress: [{ to: peer(controlPlane.namespace, CONTROL_PLANE_LABELS), ports }] };
   const into = { policyTypes: ['Ingress'], ingress: [{ from: peer(namespace, RUNNER_LABELS), ports }] };

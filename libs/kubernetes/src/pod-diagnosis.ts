@@ -1,5 +1,5 @@
 import { failure, keyOf, type Failure } from '@terrapulse/api';
-import { readFinding, type RunnerState } from '@terrapulse/platform';
+import { MAX_AGENT_RESTARTS, readFinding, type RunnerState } from '@terrapulse/platform';
 import {
   RUNNER_CONTAINER,
   type KubeEvent,
@@ -25,12 +25,14 @@ export interface PodFacts {
 /** Says where a runner pod is, and what is wrong with it. It follows the `runner` container: a sidecar may outlive it. */
 export function diagnose({ pod, events, deleted }: PodFacts): RunnerState {
   const runner = runnerStatus(pod);
-  const exit = runner?.state?.terminated;
-  const disruption = disruptionOf(pod, deleted);
-  if (runner && exit && exit.reason !== UNKNOWN_EXIT) {
-    const cause = exit.reason === 'OOMKilled' ? undefined : disruption;
-    return { phase: 'exited', cause: cause ?? explainExit(pod, runner, exit) };
+  const disruption = disruptionOf({ pod, events, deleted });
+  const exit = exitOf(runner);
+  if (runner && exit) {
+    const cause = (exit.reason === 'OOMKilled' ? undefined : disruption) ?? explainExit(pod, runner, exit);
+    return { phase: !deleted && comesBack(pod, runner) ? 'restarting' : 'exited', cause };
   }
+  const failedInit = failedInitContainer(pod);
+  if (failedInit && !disruption) return { phase: 'exited', cause: failedInit };
   if (deleted || pod.status?.phase === 'Failed') {
     const cause = disruption ?? explainFailedPod(pod);
     return pod.status?.reason === 'Evicted' ? { phase: 'exited', cause } : { phase: 'vanished', cause };
@@ -38,13 +40,19 @@ export function diagnose({ pod, events, deleted }: PodFacts): RunnerState {
   if (disruption) return { phase: 'stopping', cause: disruption };
   if (runner?.state?.running) return { phase: 'running', problem: findingIn(events) };
   if (!pod.spec.nodeName) return { phase: 'scheduling', problem: schedulingProblem(pod) };
-  return { phase: 'starting', problem: containerProblem(pod) ?? setupProblem(pod, events) };
+  return {
+    phase: 'starting',
+    problem: containerProblem(pod, events) ?? pullProblem(pod, events) ?? setupProblem(pod, events),
+  };
 }
 
-/** Whether anything but the Events can still explain this pod. */
-export function needsEvents(pod: Pod): boolean {
-  const runner = runnerStatus(pod);
-  return pod.spec.nodeName !== undefined && runner?.started !== true && !runner?.state?.terminated;
+/** Whether the pod has yet to start, which only its Events may explain. */
+export function isStarting(pod: Pod): boolean {
+  return pod.spec.nodeName !== undefined && runnerStatus(pod)?.started !== true;
+}
+
+export function hasExited(pod: Pod): boolean {
+  return exitOf(runnerStatus(pod)) !== undefined;
 }
 
 function runnerStatus(pod: Pod): ContainerStatus | undefined {
@@ -54,11 +62,13 @@ function runnerStatus(pod: Pod): ContainerStatus | undefined {
 const subject = (pod: Pod): string => `Runner ${keyOf(pod.metadata)}`;
 const sentence = (text: string): string => text.trim().replace(/\.?$/, '.');
 
-function disruptionOf(pod: Pod, deleted: boolean): Failure | undefined {
+function disruptionOf({ pod, events, deleted }: PodFacts): Failure | undefined {
   const target = pod.status?.conditions?.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
   const evidence = [`Node: ${pod.spec.nodeName ?? 'none'}`];
-  if (pod.status?.reason === 'Evicted' || target) {
-    const why = pod.status?.message ?? target?.message ?? target?.reason ?? 'no reason was given';
+  // Of a pod that it evicts for using too much storage, the kubelet tells only in an Event.
+  const event = events.findLast(({ reason }) => reason === 'Evicted');
+  if (pod.status?.reason === 'Evicted' || target || event) {
+    const why = pod.status?.message ?? target?.message ?? event?.message ?? target?.reason ?? 'no reason was given';
     const reason = /emptydir|ephemeral(-| local )storage/i.test(why) ? 'DiskFull' : 'Evicted';
     return failure(reason, { message: `${subject(pod)} was evicted: ${sentence(why)}`, evidence });
   }
@@ -84,11 +94,30 @@ function explainExit(pod: Pod, { name }: ContainerStatus, exit: ContainerStateTe
   return readFinding(exit.message ?? '') ?? failure('AgentCrashed', { message, evidence: [ended, ...output] });
 }
 
-function explainFailedPod(pod: Pod): Failure {
+/** The earliest exit that is still on record. An agent that was restarted runs no engine, so any exit is proof enough. */
+function exitOf(container: ContainerStatus | undefined): ContainerStateTerminated | undefined {
+  return [container?.lastState?.terminated, container?.state?.terminated].find(
+    (exit) => exit && exit.reason !== UNKNOWN_EXIT,
+  );
+}
+
+function comesBack(pod: Pod, { state, restartCount }: ContainerStatus): boolean {
+  if (state?.running) return true;
+  const ending = pod.metadata.deletionTimestamp !== undefined || pod.status?.phase === 'Failed';
+  return !ending && state?.terminated?.exitCode !== 0 && restartCount < MAX_AGENT_RESTARTS;
+}
+
+/** The kubelet would try it again and again. A sidecar is left to do that. */
+function failedInitContainer(pod: Pod): Failure | undefined {
   for (const container of pod.status?.initContainerStatuses ?? []) {
-    const exit = container.state?.terminated;
-    if (exit && exit.exitCode !== 0) return explainExit(pod, container, exit);
+    const isSidecar = pod.spec.initContainers?.find(({ name }) => name === container.name)?.restartPolicy === 'Always';
+    const exit = container.state?.terminated ?? container.lastState?.terminated;
+    if (!isSidecar && exit && exit.exitCode !== 0) return explainExit(pod, container, exit);
   }
+  return undefined;
+}
+
+function explainFailedPod(pod: Pod): Failure {
   const { reason = 'Failed', message = 'no reason was given' } = pod.status ?? {};
   return failure('RunnerLost', { message: `${subject(pod)} was ended by its node (${reason}): ${sentence(message)}` });
 }
@@ -114,18 +143,38 @@ function schedulingProblem(pod: Pod): Failure | undefined {
     : failure('Unschedulable', { message: `${subject(pod)} fits no node: ${sentence(why)}`, evidence });
 }
 
-function containerProblem(pod: Pod): Failure | undefined {
+function containerProblem(pod: Pod, events: KubeEvent[]): Failure | undefined {
   const containers = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
   for (const { name, image, state } of containers) {
     const { reason = '', message: said = '' } = state?.waiting ?? {};
     const evidence = [`Container ${name}: ${reason}: ${said}`];
     if (PULL_ERRORS.test(reason)) {
-      return failure('ImagePullFailed', { message: `${subject(pod)} cannot pull image ${image}.`, evidence });
+      return (
+        pullProblem(pod, events) ??
+        failure('ImagePullFailed', {
+          message: `${subject(pod)} cannot pull image ${image}: ${sentence(said)}`,
+          evidence,
+        })
+      );
     }
     if (CONFIG_ERRORS.test(reason)) {
       const message = `${subject(pod)} cannot create container ${name}: ${sentence(said)}`;
       return failure('ContainerConfigError', { message, evidence });
     }
+  }
+  return undefined;
+}
+
+/** A pod's status can be more than ten seconds behind the Event. */
+function pullProblem(pod: Pod, events: KubeEvent[]): Failure | undefined {
+  const containers = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
+  for (const { reason, message = '' } of events.toReversed()) {
+    const [, image, why] = /^Failed to pull image "([^"]+)": (.*)/s.exec(message) ?? [];
+    if (image === undefined || containers.some((container) => container.image === image && container.imageID)) continue;
+    return failure('ImagePullFailed', {
+      message: `${subject(pod)} cannot pull image ${image}: ${sentence(why?.split(/": |failed to do request: /).at(-1) ?? '')}`,
+      evidence: [`Event ${reason}: ${message}`],
+    });
   }
   return undefined;
 }

@@ -15,9 +15,9 @@ import {
 import type { ApiClient } from './api-client';
 import { KubernetesStore } from './kubernetes-store';
 import { nameNetworkPolicies } from './network-policies';
-import { diagnose, needsEvents } from './pod-diagnosis';
+import { diagnose, hasExited, isStarting } from './pod-diagnosis';
 import { explainRejection } from './pod-rejection';
-import { EVENTS, PODS, SERVICES, type KubeEvent, type Pod } from './pod-types';
+import { DISRUPTION_BUDGETS, EVENTS, PODS, SERVICES, type KubeEvent, type Pod } from './pod-types';
 import { reviewToken } from './reviews';
 import { runnerPod, type Connection, type RunnerDefaults } from './runner-pod';
 
@@ -88,12 +88,14 @@ export class PodLauncher implements Launcher {
     }
   }
 
-  async inspect(ref: Ref): Promise<Runner | undefined> {
+  async inspect(ref: Ref, { ending = false } = {}): Promise<Runner | undefined> {
     const deleted = this.deleted.get(keyOf(ref));
     // A pod that was only just created may not be in the cache yet.
     const pod = deleted ?? this.pods.get(ref) ?? (await this.store.get(PODS, ref));
     if (!pod) return undefined;
-    const events = deleted ? [] : await this.warningsAbout(pod);
+    const slow =
+      isStarting(pod) && Math.abs(Date.now() - Date.parse(pod.metadata.creationTimestamp)) >= EVENTS_AFTER_MS;
+    const events = !deleted && (slow || ending || hasExited(pod)) ? await this.warningsAbout(pod) : [];
     const state = await this.withPolicies(pod, diagnose({ pod, events, deleted: deleted !== undefined }));
     return { ...identityOf(pod), state };
   }
@@ -101,6 +103,22 @@ export class PodLauncher implements Launcher {
   runnersOf(run: Ref): Ref[] {
     const deleted = [...this.deleted.values()].filter((pod) => keyOf(runOf(pod)) === keyOf(run));
     return [...this.pods.group(keyOf(run)), ...deleted].map(identityOf).filter((pod) => !this.stopped.has(keyOf(pod)));
+  }
+
+  /** The pod owns the budget, so that goes when the pod does. */
+  async shield({ namespace, name, uid }: RunnerIdentity): Promise<void> {
+    const run = this.pods.get({ namespace, name })?.metadata.labels?.[RUN_LABEL];
+    if (!this.options.defaults.shieldApplies || run === undefined) return;
+    const metadata = { namespace, name, ownerReferences: [{ apiVersion: 'v1', kind: 'Pod', name, uid }] };
+    try {
+      // For a pod with no controller, only a whole number in `minAvailable` works.
+      await this.store.create(DISRUPTION_BUDGETS, {
+        metadata,
+        spec: { minAvailable: 1, selector: { matchLabels: { [RUN_LABEL]: run } } },
+      });
+    } catch (error) {
+      if (!isStoreError(error, 'AlreadyExists')) throw error;
+    }
   }
 
   async stop({ namespace, name }: Ref): Promise<void> {
@@ -115,8 +133,7 @@ export class PodLauncher implements Launcher {
   }
 
   private async warningsAbout(pod: Pod): Promise<KubeEvent[]> {
-    const { namespace, uid, creationTimestamp } = pod.metadata;
-    if (!needsEvents(pod) || Math.abs(Date.now() - Date.parse(creationTimestamp)) < EVENTS_AFTER_MS) return [];
+    const { namespace, uid } = pod.metadata;
     const fieldSelector = `involvedObject.uid=${uid},type=Warning`;
     const events = await this.optionally(this.store.list(EVENTS, { namespace, fieldSelector }));
     return (events ?? []).sort((a, b) =>

@@ -37,7 +37,7 @@ export function explainRejection(pod: Ref, error: unknown): unknown {
   if (!(error instanceof ApiError)) return error;
   const said = (error.status.message ?? '').replace(/^pods ".*?" is forbidden: /, '');
   const known = REFUSALS.find(({ pattern }) => pattern.test(said));
-  if (!known && error.code !== 'Forbidden' && error.code !== 'Invalid') return error;
+  if (!known && !['Forbidden', 'Invalid', 'NamespaceGone'].includes(error.code)) return error;
   const message = `The API server refused runner ${keyOf(pod)}: ${said}`;
   const details = { message, hint: known?.hint(pod.namespace), evidence: [error.message] };
   return new FailureError('PodRejected', details, { cause: error });

@@ -35,11 +35,37 @@ export interface Service extends Resource {
   spec: { clusterIPs?: string[]; selector?: Record<string, string>; ports?: { name?: string; port: number }[] };
 }
 
-export interface NetworkPolicy extends Resource {
-  kind: 'NetworkPolicy';
-  spec: { podSelector?: LabelSelector; policyTypes?: string[] };
+export interface PolicyRule {
+  ports?: { protocol?: string; port?: number | string; endPort?: number }[];
+  to?: Plain<models.V1NetworkPolicyPeer>[];
+  from?: Plain<models.V1NetworkPolicyPeer>[];
 }
 
+export interface NetworkPolicy extends Resource {
+  kind: 'NetworkPolicy';
+  spec: { podSelector?: LabelSelector; policyTypes?: string[]; egress?: PolicyRule[]; ingress?: PolicyRule[] };
+}
+
+export interface DisruptionBudget extends Resource {
+  kind: 'PodDisruptionBudget';
+  spec: { minAvailable: number; selector: LabelSelector };
+}
+
+export interface Deployment extends Resource {
+  kind: 'Deployment';
+  spec: { replicas?: number };
+}
+
+export const DISRUPTION_BUDGETS: ResourceType<DisruptionBudget> = {
+  apiVersion: 'policy/v1',
+  kind: 'PodDisruptionBudget',
+  plural: 'poddisruptionbudgets',
+};
+export const DEPLOYMENTS: ResourceType<Deployment> = {
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  plural: 'deployments',
+};
 export const PODS: ResourceType<Pod> = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
 export const EVENTS: ResourceType<KubeEvent> = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
 export const SERVICES: ResourceType<Service> = { apiVersion: 'v1', kind: 'Service', plural: 'services' };
@@ -54,5 +80,6 @@ export const RUNNER_CONTAINER = 'runner';
 /** The labels of every runner pod, which NetworkPolicies can select. */
 export const RUNNER_LABELS = { 'app.kubernetes.io/name': 'terrapulse-runner' };
 export const CONTROL_PLANE_LABELS = { 'app.kubernetes.io/name': 'terrapulse' };
+export const CONTROL_PLANE_SELECTOR = 'app.kubernetes.io/name=terrapulse';
 /** The audience of runners' tokens. The API server accepts no such token, and the gateway no other. */
 export const TOKEN_AUDIENCE = 'terrapulse.dev/gateway';

@@ -73,7 +73,8 @@ async function* watchOnce<T extends Resource>(
   if (options.signal.aborted) abort();
   try {
     const path = pathOf(type, options.namespace);
-    for await (const line of client.lines({ method: 'GET', path, operation, query, signal: connection.signal })) {
+    const as = options.metadataOnly ? 'PartialObjectMetadata' : undefined;
+    for await (const line of client.lines({ method: 'GET', path, operation, query, as, signal: connection.signal })) {
       const event = JSON.parse(line) as WireEvent<T>;
       if (event.type === 'ERROR') throw client.refusal(operation, event.object);
       yield event;

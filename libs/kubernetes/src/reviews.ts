@@ -40,6 +40,7 @@ export interface Access {
   /** Such as "pods" or "runs/status". */
   resource: string;
   verb: string;
+  name?: string;
 }
 
 export async function mayServiceAccount(client: ApiClient, account: Ref, access: Access): Promise<boolean> {

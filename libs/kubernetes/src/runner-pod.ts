@@ -24,6 +24,8 @@ export interface RunnerDefaults {
   image: string;
   /** Applies to every runner, beneath a Stack's own template. */
   podTemplate?: RunnerSpec['podTemplate'];
+  /** Whether an applying pod gets a PodDisruptionBudget. */
+  shieldApplies?: boolean;
 }
 
 export interface Connection {
@@ -107,7 +109,8 @@ function baseSpec(request: RunnerRequest, image: string): PodSpec {
     },
   ];
   return {
-    restartPolicy: 'Never',
+    // An agent that crashed comes back, to deliver the state that is in its work folder.
+    restartPolicy: 'OnFailure',
     terminationGracePeriodSeconds: GRACE_SECONDS,
     enableServiceLinks: false,
     securityContext: {
@@ -136,6 +139,7 @@ function runnerContainer(request: RunnerRequest, image: string): Container {
     TERRAPULSE_TOKEN_FILE: `${CONNECTION_DIR}/token`,
     TERRAPULSE_FINDING_FILE: '/dev/termination-log',
     TERRAPULSE_WORK_DIR: WORK_DIR,
+    TERRAPULSE_RUNNER_DIR: `${WORK_DIR}/.${request.name}`,
     TERRAPULSE_HANDSHAKE_TIMEOUT_MS: String(request.handshakeTimeoutMs),
   };
   return {
@@ -167,8 +171,8 @@ function runnerContainer(request: RunnerRequest, image: string): Container {
 /** A custom image needs only the engine: an init container copies the agent into it. */
 function withAgent(spec: PodSpec, agentImage: string): PodSpec {
   const runner = Array.isArray(spec.containers) && spec.containers.find(({ name }) => name === RUNNER_CONTAINER);
-  if (!runner || spec.restartPolicy !== 'Never') {
-    const rule = runner ? 'restartPolicy must stay Never' : 'containers must be a list of named containers';
+  if (!runner || spec.restartPolicy !== 'OnFailure') {
+    const rule = runner ? 'restartPolicy must stay OnFailure' : 'containers must be a list of named containers';
     throw new FailureError('InvalidSpec', { message: `spec.runner.podTemplate.spec.${rule}.` });
   }
   if (runner.image === agentImage) return spec;

@@ -14,7 +14,7 @@ export function openLocalPlatform(options: ProcessLauncherOptions): LocalPlatfor
   const release = claimDataDir(options.dataDir);
   return {
     store,
-    launcher: new ProcessLauncher(options),
+    newLauncher: () => new ProcessLauncher(options),
     systemNamespace: 'terrapulse-system',
     trustsHost: true,
     close: () => {

@@ -4,18 +4,19 @@ import { once } from 'node:events';
 import { closeSync, mkdirSync, openSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { failure, FailureError, keyOf, sha256, type Failure, type Ref } from '@terrapulse/api';
-import type {
-  GatewayEndpoint,
-  Identification,
-  Launcher,
-  Runner,
-  RunnerIdentity,
-  RunnerRequest,
+import { FailureError, keyOf, sha256, type Ref } from '@terrapulse/api';
+import {
+  type GatewayEndpoint,
+  type Identification,
+  type Launcher,
+  type Runner,
+  type RunnerIdentity,
+  type RunnerRequest,
 } from '@terrapulse/platform';
 import type { DataDir } from './data-dir';
 import { handleOf, isAlive, signalProcess } from './processes';
-import { RunnerFolder, writeWhole, type RunnerRecord } from './runner-folder';
+import { RunnerFolder, writeWhole } from './runner-folder';
+import { causeOfEnd, isDueRestart, stateOf, type Tracked } from './runner-state';
 
 export interface ProcessLauncherOptions {
   dataDir: DataDir;
@@ -23,13 +24,6 @@ export interface ProcessLauncherOptions {
   agentScript: string;
   /** What agents, and so engines, inherit. */
   env: NodeJS.ProcessEnv;
-}
-
-interface Tracked {
-  record: RunnerRecord;
-  folder: RunnerFolder;
-  /** How it ended. Only its parent learns more than that it did. */
-  ended?: string;
 }
 
 const ADOPTED_POLL_MS = 500;
@@ -52,15 +46,15 @@ export class ProcessLauncher implements Launcher {
     const adopted = readdirSync(root).flatMap((name): Tracked[] => {
       const folder = new RunnerFolder(join(root, name));
       const record = folder.load();
-      return record ? [{ record, folder }] : [];
+      return record ? [{ record, folder, adopted: true }] : [];
     });
     const poll = (): void => {
-      for (const runner of adopted) {
+      for (const runner of this.runners.values()) {
         const handle = runner.record.process;
-        if (runner.ended === undefined && !(handle && isAlive(handle))) this.end(runner, 'ended');
+        if (runner.adopted && runner.ended === undefined && !(handle && isAlive(handle))) this.end(runner, 'ended');
+        // Its engine may be running on, and sends no event when it stops.
+        else if (runner.ended !== undefined) this.end(runner, runner.ended);
       }
-      // Its engine may be running on, and sends no event when it stops.
-      for (const runner of this.runners.values()) if (runner.ended !== undefined) this.end(runner, runner.ended);
     };
     for (const runner of adopted) this.track(runner);
     poll();
@@ -84,36 +78,12 @@ export class ProcessLauncher implements Launcher {
     }
     const existing = this.runners.get(keyOf({ namespace, name }));
     if (existing) return identityOf(existing);
-    const { dataDir, agentScript, env } = this.options;
     const token = randomBytes(32).toString('base64url');
-    const folder = RunnerFolder.of(dataDir.runners, { namespace, name });
+    const folder = RunnerFolder.of(this.options.dataDir.runners, { namespace, name });
     writeWhole(folder.tokenFile, token);
-    const log = openSync(folder.logFile, 'a', 0o600);
-    const child = spawn(process.execPath, [agentScript], {
-      detached: true,
-      stdio: ['ignore', log, log],
-      env: {
-        ...env,
-        TERRAPULSE_RUNNER: keyOf({ namespace, name }),
-        TERRAPULSE_ADDRESSES_FILE: join(dataDir.gateway, 'addresses'),
-        TERRAPULSE_CA_FILE: join(dataDir.gateway, 'ca.crt'),
-        TERRAPULSE_TOKEN_FILE: folder.tokenFile,
-        TERRAPULSE_FINDING_FILE: folder.findingFile,
-        TERRAPULSE_ENGINE_PID_FILE: folder.enginePidFile,
-        TERRAPULSE_WORK_DIR: dataDir.work,
-        TERRAPULSE_HANDSHAKE_TIMEOUT_MS: String(handshakeTimeoutMs),
-      },
-    });
-    closeSync(log);
-    child.unref();
-    await once(child, 'spawn');
-    const handle = child.pid === undefined ? undefined : handleOf(child.pid);
-    const record = { namespace, name, run, uid: randomUUID(), tokenHash: sha256(token), process: handle };
-    const runner: Tracked = { record, folder };
-    child.on('exit', (code, signal) =>
-      this.end(runner, signal ? `was killed by ${signal}` : `exited with ${code ?? 0}`),
-    );
-    folder.save(record);
+    const record = { namespace, name, run, uid: randomUUID(), tokenHash: sha256(token), handshakeTimeoutMs };
+    const runner: Tracked = { record, folder, adopted: false };
+    await this.spawnAgent(runner);
     this.track(runner);
     return identityOf(runner);
   }
@@ -134,6 +104,7 @@ export class ProcessLauncher implements Launcher {
   async stop(ref: Ref): Promise<void> {
     const runner = this.runners.get(keyOf(ref));
     const handle = runner?.record.process;
+    if (runner) runner.stopping = true;
     if (handle) {
       signalProcess(handle, 'SIGTERM');
       // A stopped process acts on no other signal until it is continued.
@@ -152,6 +123,36 @@ export class ProcessLauncher implements Launcher {
     return Promise.resolve(runner ? { runner: identityOf(runner) } : { rejected: 'the token belongs to no runner' });
   }
 
+  private async spawnAgent(runner: Tracked): Promise<void> {
+    const { dataDir, agentScript, env } = this.options;
+    const { record, folder } = runner;
+    const log = openSync(folder.logFile, 'a', 0o600);
+    const child = spawn(process.execPath, [agentScript], {
+      detached: true,
+      stdio: ['ignore', log, log],
+      env: {
+        ...env,
+        TERRAPULSE_RUNNER: keyOf(record),
+        TERRAPULSE_ADDRESSES_FILE: join(dataDir.gateway, 'addresses'),
+        TERRAPULSE_CA_FILE: join(dataDir.gateway, 'ca.crt'),
+        TERRAPULSE_TOKEN_FILE: folder.tokenFile,
+        TERRAPULSE_FINDING_FILE: folder.findingFile,
+        TERRAPULSE_ENGINE_PID_FILE: folder.enginePidFile,
+        TERRAPULSE_WORK_DIR: dataDir.work,
+        TERRAPULSE_RUNNER_DIR: folder.path,
+        TERRAPULSE_HANDSHAKE_TIMEOUT_MS: String(record.handshakeTimeoutMs),
+      },
+    });
+    closeSync(log);
+    child.unref();
+    child.on('exit', (code, signal) =>
+      this.end(runner, signal ? `was killed by ${signal}` : `exited with ${code ?? 0}`),
+    );
+    record.process = child.pid === undefined ? undefined : handleOf(child.pid);
+    folder.save(record);
+    await once(child, 'spawn');
+  }
+
   private track(runner: Tracked): void {
     this.runners.set(keyOf(runner.record), runner);
     this.onChange({ namespace: runner.record.namespace, name: runner.record.run });
@@ -159,28 +160,16 @@ export class ProcessLauncher implements Launcher {
 
   private end(runner: Tracked, how: string): void {
     runner.ended = how;
+    if (isDueRestart(runner)) {
+      const { cause = causeOfEnd(runner), restarts = 0 } = runner.record.crash ?? {};
+      runner.record.crash = { cause, restarts: restarts + 1 };
+      Object.assign(runner, { ended: undefined, adopted: false });
+      this.spawnAgent(runner).catch(() => this.end(runner, 'could not be started again'));
+    }
     this.onChange({ namespace: runner.record.namespace, name: runner.record.run });
   }
 }
 
 function identityOf({ record: { namespace, name, uid } }: Tracked): RunnerIdentity {
   return { namespace, name, uid };
-}
-
-function stateOf(runner: Tracked): Runner['state'] {
-  const finding = runner.folder.finding();
-  if (runner.ended === undefined) return { phase: 'running', problem: finding };
-  const cause = finding ?? explainExit(runner, runner.ended);
-  const engine = runner.folder.liveEngine();
-  if (engine === undefined) return { phase: 'exited', cause };
-  const hint = `Wait for it, or interrupt it with \`kill -INT ${engine}\`.`;
-  return { phase: 'stopping', cause: { ...cause, message: `${cause.message} Its engine is still running.`, hint } };
-}
-
-function explainExit({ record, folder }: Tracked, how: string): Failure {
-  const message = `The process of runner ${keyOf(record)} ${how}.`;
-  const evidence = folder.lastOutput();
-  return /^exited with [^0]/.test(how)
-    ? failure('AgentCrashed', { message, evidence, hint: "Read the agent's last output in the evidence." })
-    : failure('RunnerLost', { message, evidence });
 }

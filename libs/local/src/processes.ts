@@ -2,6 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { codeOf } from '@terrapulse/api';
 
+/** /proc counts in hundredths of a second. */
+const MS_PER_TICK = 10;
+/** For a clock that has been stepped. To take an engine for ended is the worse mistake. */
+const START_TIME_SLACK_MS = 60_000;
+
 /** A process id with its start time, because ids are reused. */
 export interface ProcessHandle {
   pid: number;
@@ -15,6 +20,15 @@ export function handleOf(pid: number): ProcessHandle | undefined {
 
 export function isAlive(handle: ProcessHandle): boolean {
   return handleOf(handle.pid)?.started === handle.started;
+}
+
+/** Whether the process exists, and already did at that time. */
+export function startedBefore(pid: number, timeMs: number): boolean {
+  const started = handleOf(pid)?.started;
+  if (started === undefined) return false;
+  if (process.platform !== 'linux') return Date.parse(`${started} UTC`) <= timeMs + START_TIME_SLACK_MS;
+  const bootedAt = Date.now() - Number.parseFloat(readFileSync('/proc/uptime', 'utf8')) * 1000;
+  return bootedAt + Number(started) * MS_PER_TICK <= timeMs + START_TIME_SLACK_MS;
 }
 
 export function signalProcess(handle: ProcessHandle, signal: NodeJS.Signals): void {

@@ -1,13 +1,16 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { codeOf, type Failure, type Ref } from '@terrapulse/api';
 import { readFinding, type RunnerIdentity } from '@terrapulse/platform';
-import { handleOf, type ProcessHandle } from './processes';
+import { startedBefore, type ProcessHandle } from './processes';
 
 export interface RunnerRecord extends RunnerIdentity {
   run: string;
   tokenHash: string;
+  handshakeTimeoutMs: number;
   process?: ProcessHandle;
+  /** How its first agent ended, and how often one has been started again since. */
+  crash?: { cause: Failure; restarts: number };
 }
 
 /** One runner's files. They let a later `serve` find an agent that an earlier one started. */
@@ -44,10 +47,19 @@ export class RunnerFolder {
     return readFinding(readIfPresent(this.findingFile));
   }
 
-  /** The process id of the engine that the agent last said was running, if there is still such a process. */
-  liveEngine(): number | undefined {
-    const pid = Number(readIfPresent(this.enginePidFile));
-    return pid > 0 ? handleOf(pid)?.pid : undefined;
+  /** The process id of the engine, if that is still running. `unknown` if the agent ended just as it started one. */
+  liveEngine(): number | 'unknown' | undefined {
+    const text = readIfPresent(this.enginePidFile);
+    if (text === 'starting') return 'unknown';
+    // A process that has been given the same id since is younger than the file.
+    return Number(text) > 0 && startedBefore(Number(text), statSync(this.enginePidFile).mtimeMs)
+      ? Number(text)
+      : undefined;
+  }
+
+  /** Whether its agent got as far as starting an apply. */
+  hasBegunApply(): boolean {
+    return existsSync(join(this.path, '.apply.json'));
   }
 
   lastOutput(): string[] {

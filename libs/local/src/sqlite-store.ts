@@ -156,9 +156,16 @@ export class SqliteStore implements Store {
   }
 }
 
-function objectsIn<T extends Resource>(_type: ResourceType<T>, rows: Row[], { namespace, withLabel }: Scope): T[] {
+function objectsIn<T extends Resource>(_type: ResourceType<T>, rows: Row[], scope: Scope): T[] {
+  const [label, value] = scope.withLabel?.split('=') ?? [];
+  const isLabelled = ({ metadata: { labels = {} } }: T): boolean =>
+    label === undefined || (label in labels && (value ?? labels[label]) === labels[label]);
   return rows
-    .filter((row) => namespace === undefined || row.namespace === namespace)
+    .filter((row) => scope.namespace === undefined || row.namespace === scope.namespace)
     .flatMap((row) => (row.body === null ? [] : [JSON.parse(row.body) as T]))
-    .filter((object) => withLabel === undefined || object.metadata.labels?.[withLabel] !== undefined);
+    .filter(isLabelled)
+    .map((object) => {
+      const { apiVersion, kind, metadata } = object;
+      return scope.metadataOnly ? ({ apiVersion, kind, metadata } as T) : object;
+    });
 }

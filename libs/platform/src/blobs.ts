@@ -1,6 +1,16 @@
-import { fitName, keyOf, sha256, type DraftMeta, type Ref, type ResourceType } from '@terrapulse/api';
+import { keyOf, sha256, type DraftMeta, type Ref, type ResourceType } from '@terrapulse/api';
+import {
+  CHUNK_BYTES,
+  chunkNames,
+  encodePointer,
+  newPointer,
+  pointerIn,
+  SETS_ANNOTATION,
+  setsOf,
+  WRITING_ANNOTATION,
+} from './chunks';
 import { CONFIG_MAPS, SECRETS, type ConfigMap, type Secret } from './core-types';
-import { isStoreError, retryOnConflict, type Store } from './store';
+import { isStoreError, modify, retryOnConflict, StoreError, type Store } from './store';
 
 export interface BlobRef extends Ref {
   /** Secret blobs are kept in Secrets. Readable ones are kept in ConfigMaps, for reviewers. */
@@ -9,24 +19,26 @@ export interface BlobRef extends Ref {
   key?: string;
 }
 
-export type BlobMeta = Pick<DraftMeta, 'labels' | 'annotations' | 'ownerReferences'>;
+export type BlobMeta = Omit<DraftMeta, keyof Ref>;
 
-type Holder = Secret | ConfigMap;
+export type BlobHead = Secret | ConfigMap;
 
-/** What the head of a chunked blob holds in place of the content. */
-interface Pointer {
-  sha256: string;
-  chunks: number;
+/** `annotations` are written together with the content, and never before it. */
+export interface PutOptions extends BlobMeta {
+  /** Chunks get the head's owners, and this. Not its labels: Terraform finds the pieces of a state by those. */
+  chunkMeta?: BlobMeta;
+  /** Asked after the head is read and before it is written, on the condition that it has not changed since. */
+  allow?: (head: BlobHead | undefined) => Promise<boolean>;
 }
 
-/** An object may hold 1 MiB. */
-const CHUNK_BYTES = 1_000_000;
-/** Neither gzip nor JSON, so an engine that meets it in a state Secret stops, rather than reading it as empty. */
-const POINTER_PREFIX = Buffer.from('terrapulse-chunks/v1 ');
+/** Reading again will not help. */
+export class DamagedError extends Error {
+  override readonly name = 'DamagedError';
+}
 
 /**
- * Bytes of any size in the Store. A large blob is written as chunks named by its hash, and then switched in by one
- * write to its head, so a reader gets the old content or the new, whole.
+ * Bytes of any size in the Store. A large blob is written as chunks, and then switched in by one write to its head,
+ * so a reader gets the old content or the new, whole.
  */
 export class Blobs {
   private readonly store: Store;
@@ -41,59 +53,108 @@ export class Blobs {
       const pointer = pointerIn(value);
       if (!value || !pointer) return value;
       const chunks: Buffer[] = [];
-      for (const chunk of chunksOf(ref, pointer)) chunks.push((await this.readValue(chunk)) ?? Buffer.alloc(0));
+      for (const chunk of chunksOf(ref, pointer.set)) chunks.push((await this.readValue(chunk)) ?? Buffer.alloc(0));
       const content = Buffer.concat(chunks);
       if (sha256(content) === pointer.sha256) return content;
       const current = await this.readValue(ref);
       if (current?.equals(value)) {
-        throw new Error(`${typeOf(ref).kind} ${keyOf(ref)} points at chunks that are missing or damaged`);
+        throw new DamagedError(`${typeOf(ref).kind} ${keyOf(ref)} points at chunks that are missing or damaged`);
       }
       value = current;
     }
   }
 
-  async put(ref: BlobRef, content: Buffer, meta: BlobMeta = {}): Promise<void> {
-    const chunked = content.length > CHUNK_BYTES || looksLikePointer(content);
-    const value = chunked ? await this.putChunks(ref, content, meta) : content;
-    const replaced = await retryOnConflict(async () => {
-      const head = await this.store.get(typeOf(ref), ref);
-      const old = valueOf(head, ref);
-      if (old?.equals(value)) return undefined;
-      if (head) await this.store.update(typeOf(ref), withValue(head, ref, value, meta));
-      else await this.create(ref, value, meta);
-      return old;
-    });
-    await this.deleteChunks(ref, replaced);
+  /** Resolves to false if `allow` said no. */
+  async put(ref: BlobRef, content: Buffer, options: PutOptions = {}): Promise<boolean> {
+    if (content.length <= CHUNK_BYTES && !pointerIn(content)) return this.switchIn(ref, content, undefined, options);
+    const pointer = newPointer(content);
+    const announced = await this.writeHead(ref, options, (head) => ({
+      annotations: { [SETS_ANNOTATION]: [...setsOf(head), pointer.set].join(), [WRITING_ANNOTATION]: pointer.set },
+    }));
+    if (!announced) return false;
+    // Only this set can be switched in now, so what earlier attempts left need not take up room meanwhile.
+    await this.sweep(ref, announced);
+    const meta = { ownerReferences: options.ownerReferences, ...options.chunkMeta };
+    for (const [index, { namespace, name }] of chunksOf(ref, pointer.set).entries()) {
+      const piece = content.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES).toString('base64');
+      await this.store.create(typeOf(ref), {
+        metadata: { namespace, name, ...meta },
+        [fieldOf(ref)]: { content: piece },
+      });
+    }
+    return this.switchIn(ref, encodePointer(pointer), pointer.set, options);
   }
 
   async delete(ref: BlobRef): Promise<void> {
     const head = await this.store.get(typeOf(ref), ref);
     if (!head) return;
-    await this.deleteChunks(ref, valueOf(head, ref));
+    await this.deleteSets(ref, [...setsOf(head), pointerIn(valueOf(head, ref))?.set ?? '']);
     await this.store.delete(typeOf(ref), head.metadata);
   }
 
-  private async putChunks(ref: BlobRef, content: Buffer, { ownerReferences }: BlobMeta): Promise<Buffer> {
-    const pointer: Pointer = { sha256: sha256(content), chunks: Math.ceil(content.length / CHUNK_BYTES) };
-    for (const [index, chunk] of chunksOf(ref, pointer).entries()) {
-      try {
-        // Without the head's labels: Terraform finds the pieces of a state by those.
-        await this.create(chunk, content.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES), { ownerReferences });
-      } catch (error) {
-        if (!isStoreError(error, 'AlreadyExists')) throw error;
-      }
+  private async switchIn(ref: BlobRef, value: Buffer, set: string | undefined, options: PutOptions): Promise<boolean> {
+    const attempt = { overtaken: false };
+    const written = await this.writeHead(ref, options, (head) => {
+      attempt.overtaken = set !== undefined && head?.metadata.annotations?.[WRITING_ANNOTATION] !== set;
+      if (attempt.overtaken) return undefined;
+      const sets = new Set([...setsOf(head), pointerIn(valueOf(head, ref))?.set ?? '']);
+      const bookkeeping = { [SETS_ANNOTATION]: [...sets].filter(Boolean).join(), [WRITING_ANNOTATION]: '' };
+      return { value, annotations: { ...options.annotations, ...bookkeeping } };
+    });
+    if (written) await this.sweep(ref, written);
+    // The write may have gone through and only its answer been lost, in which case the chunks are in use.
+    else if (set !== undefined && !(await this.readValue(ref))?.equals(value)) await this.deleteSets(ref, [set]);
+    if (attempt.overtaken) throw new StoreError('Conflict', `${typeOf(ref).kind} ${keyOf(ref)} has another writer`);
+    return written !== undefined;
+  }
+
+  private writeHead(
+    ref: BlobRef,
+    { allow, labels, finalizers = [], ownerReferences }: PutOptions,
+    change: (head: BlobHead | undefined) => { value?: Buffer; annotations: Record<string, string> } | undefined,
+  ): Promise<BlobHead | undefined> {
+    return retryOnConflict(async () => {
+      const head = await this.store.get(typeOf(ref), ref);
+      const wanted = (await allow?.(head)) === false ? undefined : change(head);
+      if (!wanted) return undefined;
+      const old = head?.metadata;
+      const metadata = {
+        namespace: ref.namespace,
+        name: ref.name,
+        labels: { ...old?.labels, ...labels },
+        annotations: withoutEmpty({ ...old?.annotations, ...wanted.annotations }),
+        ownerReferences: ownerReferences ?? old?.ownerReferences,
+        // None may be added to an object that is being deleted.
+        finalizers: [...new Set([...(old?.finalizers ?? []), ...(old?.deletionTimestamp ? [] : finalizers)])],
+      };
+      const entries = { ...entriesOf(head), ...(wanted.value && { [keyIn(ref)]: wanted.value.toString('base64') }) };
+      const body = { [fieldOf(ref)]: entries };
+      if (!head) return this.store.create(typeOf(ref), { metadata, ...body });
+      return this.store.update(typeOf(ref), { ...head, metadata: { ...head.metadata, ...metadata }, ...body });
+    });
+  }
+
+  /** Deletes the sets that this version of the head neither uses nor may yet use. No later version can, either. */
+  private async sweep(ref: BlobRef, head: BlobHead): Promise<void> {
+    const wanted = [pointerIn(valueOf(head, ref))?.set, head.metadata.annotations?.[WRITING_ANNOTATION]];
+    const dead = setsOf(head).filter((set) => !wanted.includes(set));
+    if (dead.length === 0) return;
+    try {
+      await this.deleteSets(ref, dead);
+      await modify(this.store, typeOf(ref), ref, (current) => {
+        const left = setsOf(current).filter((set) => !dead.includes(set));
+        const annotations = withoutEmpty({ ...current.metadata.annotations, [SETS_ANNOTATION]: left.join() });
+        return { ...current, metadata: { ...current.metadata, annotations } };
+      });
+    } catch (error) {
+      // They are still listed, so the next write sweeps them.
+      if (!isStoreError(error, 'Unavailable', 'Conflict')) throw error;
     }
-    return Buffer.concat([POINTER_PREFIX, Buffer.from(JSON.stringify(pointer))]);
   }
 
-  private async deleteChunks(ref: BlobRef, value: Buffer | undefined): Promise<void> {
-    const pointer = pointerIn(value);
-    for (const chunk of pointer ? chunksOf(ref, pointer) : []) await this.store.delete(typeOf(ref), chunk);
-  }
-
-  private async create(ref: BlobRef, value: Buffer, meta: BlobMeta): Promise<void> {
-    const metadata = { namespace: ref.namespace, name: ref.name, ...meta };
-    await this.store.create(typeOf(ref), { metadata, [fieldOf(ref)]: { [keyIn(ref)]: value.toString('base64') } });
+  private async deleteSets(ref: BlobRef, sets: string[]): Promise<void> {
+    for (const set of new Set(sets))
+      for (const chunk of chunksOf(ref, set)) await this.store.delete(typeOf(ref), chunk);
   }
 
   private async readValue(ref: BlobRef): Promise<Buffer | undefined> {
@@ -101,48 +162,24 @@ export class Blobs {
   }
 }
 
-const typeOf = (ref: BlobRef): ResourceType<Holder> => (ref.visibility === 'secret' ? SECRETS : CONFIG_MAPS);
+const typeOf = (ref: BlobRef): ResourceType<BlobHead> => (ref.visibility === 'secret' ? SECRETS : CONFIG_MAPS);
 const fieldOf = (ref: BlobRef): 'data' | 'binaryData' => (ref.visibility === 'secret' ? 'data' : 'binaryData');
 const keyIn = (ref: BlobRef): string => ref.key ?? 'content';
 
-function entriesOf(holder: Holder | undefined): Record<string, string> | undefined {
-  return holder?.kind === 'Secret' ? holder.data : holder?.binaryData;
+function entriesOf(head: BlobHead | undefined): Record<string, string> | undefined {
+  return head?.kind === 'Secret' ? head.data : head?.binaryData;
 }
 
-function valueOf(holder: Holder | undefined, ref: BlobRef): Buffer | undefined {
-  const encoded = entriesOf(holder)?.[keyIn(ref)];
+function valueOf(head: BlobHead | undefined, ref: BlobRef): Buffer | undefined {
+  const encoded = entriesOf(head)?.[keyIn(ref)];
   return encoded === undefined ? undefined : Buffer.from(encoded, 'base64');
 }
 
-function withValue(head: Holder, ref: BlobRef, value: Buffer, meta: BlobMeta): Holder {
-  const { metadata } = head;
-  return {
-    ...head,
-    metadata: {
-      ...metadata,
-      labels: { ...metadata.labels, ...meta.labels },
-      annotations: { ...metadata.annotations, ...meta.annotations },
-      ownerReferences: meta.ownerReferences ?? metadata.ownerReferences,
-    },
-    [fieldOf(ref)]: { ...entriesOf(head), [keyIn(ref)]: value.toString('base64') },
-  };
+function withoutEmpty(annotations: Record<string, string>): Record<string, string> {
+  const ours = [SETS_ANNOTATION, WRITING_ANNOTATION];
+  return Object.fromEntries(Object.entries(annotations).filter(([name, value]) => value || !ours.includes(name)));
 }
 
-function looksLikePointer(value: Buffer): boolean {
-  return value.subarray(0, POINTER_PREFIX.length).equals(POINTER_PREFIX);
-}
-
-function pointerIn(value: Buffer | undefined): Pointer | undefined {
-  if (!value || !looksLikePointer(value)) return undefined;
-  // Anyone who may write Secrets in a namespace can write this, so it is not taken on trust.
-  const [, hash, chunks] =
-    /^\{"sha256":"([0-9a-f]{64})","chunks":([0-9]{1,3})\}$/.exec(
-      value.subarray(POINTER_PREFIX.length, 200).toString(),
-    ) ?? [];
-  return { sha256: hash ?? 'unreadable', chunks: Number(chunks ?? 0) };
-}
-
-function chunksOf({ namespace, name, visibility }: BlobRef, pointer: Pointer): BlobRef[] {
-  const stem = `${fitName(name, 200)}.${pointer.sha256.slice(0, 16)}`;
-  return Array.from({ length: pointer.chunks }, (_, index) => ({ namespace, name: `${stem}.${index}`, visibility }));
+function chunksOf({ namespace, name, visibility }: BlobRef, set: string): BlobRef[] {
+  return chunkNames(name, set).map((chunk) => ({ namespace, name: chunk, visibility }));
 }

@@ -28,13 +28,13 @@ export class Cache<T extends Resource> {
 
   /** Resolves once everything that exists has been read, and watches until `signal` aborts. */
   start(signal: AbortSignal): Promise<void> {
-    const { store, type, namespace, withLabel, onError } = this.options;
+    const { store, type, namespace, withLabel, metadataOnly, onError } = this.options;
     return new Promise((resolve, reject) => {
       const onEvent = (event: WatchEvent<T>): void => {
         this.apply(event);
         resolve();
       };
-      store.watch(type, { namespace, withLabel, signal, onEvent, onError }).then(() => {
+      store.watch(type, { namespace, withLabel, metadataOnly, signal, onEvent, onError }).then(() => {
         reject(new Error(`Stopped before ${type.plural} could be listed`));
       }, reject);
     });

@@ -15,7 +15,13 @@ export interface ConfigMap extends Resource {
 
 export interface Lease extends Resource {
   kind: 'Lease';
-  spec?: { holderIdentity?: string };
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
 }
 
 export const SECRETS: ResourceType<Secret> = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };

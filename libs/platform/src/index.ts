@@ -1,6 +1,8 @@
 export * from './backoff';
 export * from './blobs';
 export * from './cache';
+export { chunksInUse } from './chunks';
+export * from './compression';
 export * from './core-types';
 export * from './launcher';
 export * from './limits';

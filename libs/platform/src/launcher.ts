@@ -17,6 +17,8 @@ export type RunnerState =
   | { phase: 'scheduling' | 'starting' | 'running'; problem?: Failure }
   /** Told to stop. The agent may still be saving its work. */
   | { phase: 'stopping'; cause: Failure }
+  /** Its agent and engine were seen to end, and the agent is started again, only to deliver what it has. */
+  | { phase: 'restarting'; cause: Failure }
   /** Seen to have ended. */
   | { phase: 'exited'; cause: Failure }
   /** Its record is gone, which does not prove that it has stopped running. */
@@ -33,6 +35,9 @@ export interface GatewayEndpoint {
   caPem: string;
 }
 
+/** After this many restarts, an agent is not going to deliver anything. */
+export const MAX_AGENT_RESTARTS = 3;
+
 /** Starts agents, and knows who they are. */
 export interface Launcher {
   /** Resolves once the existing runners are known. `onChange` gets the Run of each, and of each that changes. */
@@ -41,9 +46,12 @@ export interface Launcher {
   advertise(endpoint: GatewayEndpoint): Promise<void>;
   /** Idempotent by name. Throws a FailureError if the platform refuses the runner. */
   start(request: RunnerRequest): Promise<RunnerIdentity>;
-  inspect(ref: Ref): Promise<Runner | undefined>;
+  /** `ending`: its agent says that it was told to stop, so the platform should look harder for who did that. */
+  inspect(ref: Ref, options?: { ending?: boolean }): Promise<Runner | undefined>;
   /** The runners of a Run that have not been passed to `stop`. */
   runnersOf(run: Ref): Ref[];
+  /** Keeps drains away from a runner for the rest of its life. Safe to repeat. */
+  shield?(runner: RunnerIdentity): Promise<void>;
   /** Ends the runner, giving it a little time, and forgets it. An absent one is no error. */
   stop(ref: Ref): Promise<void>;
   /** Throws if the token could not be checked, which is no reason to reject it. */

@@ -7,6 +7,8 @@ export interface Limits {
   /** A copy of the source is stored for each Run, and etcd holds only 2 GiB by default. */
   packedSourceBytes: number;
   planBytes: number;
+  /** For each Stack's earlier states, and again for the logs and readable plans of its ended Runs. The oldest go first. */
+  historyBytes: number;
 }
 
 export const DEFAULT_LIMITS: Limits = {
@@ -14,6 +16,7 @@ export const DEFAULT_LIMITS: Limits = {
   sourceFiles: 100_000,
   packedSourceBytes: 64 * MIB,
   planBytes: 128 * MIB,
+  historyBytes: 32 * MIB,
 };
 
 export function formatBytes(bytes: number): string {

@@ -1,14 +1,19 @@
-import { promisify } from 'node:util';
-import { gunzip, gzip } from 'node:zlib';
-import { fitName, ownerReferenceTo, RUN_LABEL, STACK_LABEL, type Ref, type Run } from '@terrapulse/api';
+import {
+  fitName,
+  GROUP,
+  ownerReferenceTo,
+  RUN_LABEL,
+  STACK_LABEL,
+  stackOf,
+  type BackendSpec,
+  type Ref,
+  type Run,
+} from '@terrapulse/api';
 import { Blobs, type BlobRef } from './blobs';
+import { compress, decompress } from './compression';
+import { SECRETS } from './core-types';
 import { RunLog } from './run-log';
 import type { Store } from './store';
-
-export const compress: (content: Buffer) => Promise<Buffer> = promisify(gzip);
-/** A megabyte of gzip can hold a gigabyte, and no stored object may exhaust the control plane's memory. */
-export const decompress = (content: Buffer): Promise<Buffer> =>
-  promisify(gunzip)(content, { maxOutputLength: 384 * 1024 * 1024 });
 
 /** Everything that a Run plans from, fixed when the Run is made. */
 export interface Snapshot {
@@ -17,9 +22,15 @@ export interface Snapshot {
   engine?: string;
   /** The text of a .tfvars.json file. */
   variables: string;
+  /** `config` has all of `configFrom` in it. */
+  backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles'>;
+  /** Values that came from Secrets. */
+  masks: string[];
   /** A gzipped tar. */
   source: Buffer;
 }
+
+const KEPT_FROM = `${GROUP}/run-started`;
 
 /** Where a Run's files and a Stack's outputs are kept, and in what form. */
 export class RunFiles {
@@ -35,6 +46,10 @@ export class RunFiles {
     return new RunLog(this.store, run);
   }
 
+  journal(run: Run): RunLog {
+    return new RunLog(this.store, run, 'journal');
+  }
+
   /** One line of JSON, then the source. It has no owner, because it is stored before its Run is. */
   async putSnapshot(run: Ref, { source, ...header }: Snapshot): Promise<void> {
     const content = Buffer.concat([Buffer.from(`${JSON.stringify(header)}\n`), source]);
@@ -42,11 +57,31 @@ export class RunFiles {
   }
 
   async getSnapshot(run: Ref): Promise<Snapshot | undefined> {
-    const content = await this.blobs.get(secret(run, 'snapshot'));
-    if (!content) return undefined;
-    const end = content.indexOf('\n');
-    const header = JSON.parse(content.subarray(0, end).toString()) as Omit<Snapshot, 'source'>;
-    return { ...header, source: content.subarray(end + 1) };
+    return parseSnapshot(await this.blobs.get(secret(run, 'snapshot')));
+  }
+
+  /** Keeps a copy of what a Run applied, for a destroy: source and inputs are often deleted with their Stack. */
+  async keepSnapshot(run: Run): Promise<void> {
+    const content = await this.blobs.get(secret(run.metadata, 'snapshot'));
+    const startedAt = run.status?.startedAt ?? '';
+    if (!content) return;
+    await this.blobs.put(keptSnapshotOf(stackOf(run)), content, {
+      annotations: { [KEPT_FROM]: startedAt },
+      allow: (head) => Promise.resolve((head?.metadata.annotations?.[KEPT_FROM] ?? '') < startedAt),
+    });
+  }
+
+  async getKeptSnapshot(stack: Ref): Promise<Snapshot | undefined> {
+    return parseSnapshot(await this.blobs.get(keptSnapshotOf(stack)));
+  }
+
+  /** Tells one kept snapshot from another, without reading all of it. Undefined if none is kept. */
+  async keptSnapshotId(stack: Ref): Promise<string | undefined> {
+    return (await this.store.get(SECRETS, keptSnapshotOf(stack)))?.metadata.annotations?.[KEPT_FROM];
+  }
+
+  deleteKeptSnapshot(stack: Ref): Promise<void> {
+    return this.blobs.delete(keptSnapshotOf(stack));
   }
 
   async putPlan(run: Ref, archive: Buffer): Promise<void> {
@@ -85,14 +120,31 @@ export class RunFiles {
     await Promise.all([this.blobs.delete(secret(run, 'snapshot')), this.blobs.delete(secret(run, 'plan'))]);
   }
 
+  /** How much of the store a Run's log and readable plan take. */
+  async readableBytes(run: Run): Promise<number> {
+    const [log, plan] = await Promise.all([this.log(run).storedBytes(), this.blobs.get(readablePlan(run))]);
+    return log + (plan?.length ?? 0);
+  }
+
   async deleteReadableFiles(run: Run): Promise<void> {
-    await Promise.all([this.log(run).delete(), this.blobs.delete(readablePlan(run))]);
+    await Promise.all([this.log(run).delete(), this.journal(run).delete(), this.blobs.delete(readablePlan(run))]);
   }
 
   private async getText(ref: BlobRef): Promise<string | undefined> {
     const content = await this.blobs.get(ref);
     return content && (await decompress(content)).toString();
   }
+}
+
+export function keptSnapshotOf(stack: Ref): BlobRef {
+  return secret(stack, 'applied');
+}
+
+function parseSnapshot(content: Buffer | undefined): Snapshot | undefined {
+  if (!content) return undefined;
+  const end = content.indexOf('\n');
+  const header = JSON.parse(content.subarray(0, end).toString()) as Omit<Snapshot, 'source'>;
+  return { ...header, source: content.subarray(end + 1) };
 }
 
 function secret({ namespace, name }: Ref, suffix: string): BlobRef {

@@ -14,19 +14,26 @@ export interface LogPiece {
   next: number;
 }
 
-/** A Run's log, in ConfigMaps that each hold a fixed range of offsets. The middle of a long one is dropped. */
+/** A Run's log or journal, in ConfigMaps that each hold a fixed range of offsets. The middle of a long one is dropped. */
 export class RunLog {
   private readonly store: Store;
   private readonly run: Run;
+  private readonly stream: string;
 
-  constructor(store: Store, run: Run) {
+  constructor(store: Store, run: Run, stream: 'log' | 'journal' = 'log') {
     this.store = store;
     this.run = run;
+    this.stream = stream;
   }
 
   async size(): Promise<number> {
     const { index, segment } = await this.end();
     return index * SEGMENT_BYTES + bytesOf(segment).length;
+  }
+
+  /** About how much of the store it takes. */
+  async storedBytes(): Promise<number> {
+    return Math.min(await this.size(), (2 * KEPT_SEGMENTS + 1) * SEGMENT_BYTES);
   }
 
   /** Stores the part of `bytes` that is new, unless that would leave a gap. Returns the log's size. */
@@ -102,7 +109,7 @@ export class RunLog {
 
   private ref(index: number): Ref {
     const { namespace, name, uid } = this.run.metadata;
-    return { namespace, name: `terrapulse-${fitName(name)}-${uid.slice(0, 6)}-log-${index}` };
+    return { namespace, name: `terrapulse-${fitName(name)}-${uid.slice(0, 6)}-${this.stream}-${index}` };
   }
 }
 

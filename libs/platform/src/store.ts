@@ -10,8 +10,10 @@ export type WatchEvent<T extends Resource> =
 export interface Scope {
   /** Unset: every namespace. */
   namespace?: string;
-  /** Only objects that have this label, whatever its value. */
+  /** Only objects that have this label. As `name=value`, only those in which it has that value. */
   withLabel?: string;
+  /** Leaves out all but the metadata. Such an object must never be written back. */
+  metadataOnly?: boolean;
 }
 
 export interface WatchOptions<T extends Resource> extends Scope {
@@ -37,7 +39,17 @@ export interface Store {
   delete(type: ResourceType, ref: Ref & { uid?: string }): Promise<void>;
 }
 
-export type StoreErrorCode = 'Conflict' | 'AlreadyExists' | 'NotFound' | 'Forbidden' | 'Invalid' | 'Unavailable';
+export type StoreErrorCode =
+  | 'Conflict'
+  | 'AlreadyExists'
+  | 'NotFound'
+  | 'Forbidden'
+  | 'Invalid'
+  | 'Unavailable'
+  /** A quota, or the store's own space, is used up. */
+  | 'Full'
+  /** Nothing can be created there, because the namespace is being deleted or has been. */
+  | 'NamespaceGone';
 
 /** Its message names the operation, the target and, on Kubernetes, the identity and the status code. */
 export class StoreError extends Error {
@@ -63,4 +75,39 @@ export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> 
       if (left === 0 || !isStoreError(error, 'Conflict', 'AlreadyExists')) throw error;
     }
   }
+}
+
+/** For a write that has no purpose in a namespace which is being deleted. */
+export async function unlessNamespaceGone(write: Promise<unknown>): Promise<void> {
+  try {
+    await write;
+  } catch (error) {
+    if (!isStoreError(error, 'NamespaceGone')) throw error;
+  }
+}
+
+/** Changes the current version of an object, if it exists. `change` returns nothing to leave it as it is. */
+export function modify<T extends Resource>(
+  store: Store,
+  type: ResourceType<T>,
+  ref: Ref,
+  change: (current: T) => T | undefined,
+): Promise<T | undefined> {
+  return retryOnConflict(async () => {
+    const current = await store.get(type, ref);
+    const changed = current && change(current);
+    try {
+      return changed ? await store.update(type, changed) : current;
+    } catch (error) {
+      if (isStoreError(error, 'NotFound')) return undefined;
+      throw error;
+    }
+  });
+}
+
+export function withAnnotations<T extends Resource>(object: T, annotations: Record<string, string>): T {
+  return {
+    ...object,
+    metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...annotations } },
+  };
 }

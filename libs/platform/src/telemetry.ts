@@ -10,6 +10,7 @@ export interface Logger {
 
 export const HANDSHAKE_RESULTS = [
   'welcomed',
+  'redirected',
   'auth_rejected',
   'auth_unavailable',
   'not_expected',

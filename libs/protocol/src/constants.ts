@@ -13,3 +13,6 @@ export const TRANSPORT_OPTIONS = {
   'grpc.enable_channelz': 0,
   'grpc-node.flow_control_window': 4 * 1024 * 1024,
 } as const;
+
+/** The metadata key of an apply's delivery token. */
+export const DELIVERY_HEADER = 'terrapulse-delivery';

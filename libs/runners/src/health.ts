@@ -11,6 +11,8 @@ export type RunnerHealth =
   | { state: 'alive'; connected: boolean; silentAt: number; stopping?: Failure }
   /** It may well be running still. */
   | { state: 'silent'; failure: Failure }
+  /** Its agent and engine have ended. The agent is coming back, only to deliver what an apply left. */
+  | { state: 'restarting'; failure: Failure }
   /** `proven` says that its processes are known to have ended. */
   | { state: 'gone'; failure: Failure; proven: boolean };
 
@@ -34,6 +36,7 @@ export function assessRunner(facts: RunnerFacts, now: number): RunnerHealth {
     cause: failure('RunnerLost', { message: `Runner ${key} no longer exists, and its end was not seen.` }),
   };
   if (state.phase === 'exited') return { state: 'gone', failure: state.cause, proven: true };
+  if (state.phase === 'restarting') return { state: 'restarting', failure: state.cause };
   const stopping = 'cause' in state ? state.cause : undefined;
   // A force-deleted pod runs on for a while, and for as long as it is connected it may still save its state.
   if (link && (link.connected || (facts.hasConnected && state.phase !== 'vanished'))) {
@@ -44,6 +47,12 @@ export function assessRunner(facts: RunnerFacts, now: number): RunnerHealth {
   if ('cause' in state) return { state: 'gone', failure: state.cause, proven: false };
   const stage = ({ scheduling: 'schedule', starting: 'start', running: 'connect' } as const)[state.phase];
   return { state: 'coming', stage, problem: link?.handshakeProblem ?? state.problem };
+}
+
+/** What has stopped, or is stopping, a runner that had started. */
+export function disruptionOf(health: RunnerHealth): Failure | undefined {
+  if (health.state === 'alive') return health.stopping;
+  return health.state === 'coming' ? undefined : health.failure;
 }
 
 /** The agent gives up by itself at timeouts.handshake, and says why. This is for its start and for that news. */

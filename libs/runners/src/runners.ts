@@ -7,11 +7,12 @@ import {
   type RunnerRecord,
   type Timeouts,
 } from '@terrapulse/api';
-import type { Gateway, Job } from '@terrapulse/gateway';
+import type { Job, Links } from '@terrapulse/gateway';
 import {
   backoffMs,
   type Launcher,
   type Logger,
+  type RunnerIdentity,
   type RunnerRequest,
   type StopReason,
   type Telemetry,
@@ -20,7 +21,7 @@ import type { RunnerFacts } from './health';
 
 export interface RunnersOptions {
   launcher: Launcher;
-  gateway: Gateway;
+  links: Links;
   /** Called when there is news of one of a Run's runners. */
   onChange: (run: Ref) => void;
   logger: Logger;
@@ -46,19 +47,20 @@ export class Runners {
 
   /** Looks at a Run's runner, and lets it connect if it exists. */
   async observe(run: Ref, record: RunnerRecord, timeouts: Timeouts): Promise<RunnerFacts> {
-    const { launcher, gateway, onChange } = this.options;
+    const { launcher, links, onChange } = this.options;
     const ref = { namespace: run.namespace, name: record.name };
     const attempt = this.attemptOf(run, record.name);
-    const found = await launcher.inspect(ref);
+    const outcome = links.view(ref)?.report?.outcome;
+    const found = await launcher.inspect(ref, { ending: outcome?.type === 'failed' && outcome.interrupted });
     const runner = record.uid === undefined || found?.uid === record.uid ? found : undefined;
     const link = runner
-      ? gateway.expect({
+      ? links.expect({
           runner: { ...ref, uid: runner.uid },
           handshakeTimeoutMs: durationMs(timeouts.handshake),
           heartbeatTimeoutMs: durationMs(timeouts.heartbeat),
           onChange: () => onChange(run),
         })
-      : gateway.view(ref);
+      : links.view(ref);
     const remembered = { launched: record.uid !== undefined, hasConnected: record.connectedAt !== undefined };
     return { key: keyOf(ref), runner, link, ...remembered, rejection: attempt.rejection?.failure };
   }
@@ -82,28 +84,45 @@ export class Runners {
   }
 
   assign(runner: Ref, job: Job): void {
-    this.options.gateway.assign(runner, job);
+    this.options.links.assign(runner, job);
+  }
+
+  /** A runner that cannot be shielded still works, and an eviction still lets it save. */
+  async shield(runner: RunnerIdentity): Promise<void> {
+    const { launcher, logger } = this.options;
+    await launcher
+      .shield?.(runner)
+      .catch((err: unknown) => logger.warn({ err }, 'could not shield a runner from drains'));
   }
 
   interrupt(runner: Ref): void {
-    this.options.gateway.cancel(runner);
+    this.options.links.cancel(runner);
   }
 
-  /** Stops each of a Run's runners but the one named `keep`. */
-  async stop(run: Ref, reason: StopReason, keep?: string): Promise<void> {
-    const { launcher, gateway, logger, telemetry } = this.options;
+  /**
+   * Stops each of a Run's runners but the one named `keep`. `wanted` reads afresh which one the Run has, because
+   * a leader that has been replaced without knowing it must not stop a runner that the next one started.
+   */
+  async stop(
+    run: Ref,
+    reason: StopReason,
+    keep: string | undefined,
+    wanted: () => Promise<string | undefined>,
+  ): Promise<void> {
+    const { launcher, links, logger, telemetry } = this.options;
     const attempt = this.attempts.get(keyOf(run));
     const existing = launcher.runnersOf(run).map(({ name }) => name);
-    for (const name of new Set([...existing, ...(attempt ? [attempt.name] : [])])) {
-      if (name === keep) continue;
+    const others = [...new Set([...existing, ...(attempt ? [attempt.name] : [])])].filter((name) => name !== keep);
+    const spared = others.length > 0 ? await wanted() : undefined;
+    for (const name of others.filter((other) => other !== spared)) {
       const runner = { namespace: run.namespace, name };
-      await gateway.dismiss(runner);
+      await links.dismiss(runner);
       await launcher.stop(runner);
       if (!existing.includes(name)) continue;
       logger.info({ runner: keyOf(runner), run: keyOf(run), reason }, 'stopped a runner');
       telemetry({ type: 'runner-stopped', reason });
     }
-    if (attempt?.name !== keep) this.attempts.delete(keyOf(run));
+    if (attempt?.name !== keep && attempt?.name !== spared) this.attempts.delete(keyOf(run));
   }
 
   private attemptOf(run: Ref, name: string): Attempt {

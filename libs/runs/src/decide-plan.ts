@@ -1,29 +1,41 @@
-import { durationMs, failure, sha256, timestamp, type RunStatus } from '@terrapulse/api';
+import { durationMs, failure, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
+import { disruptionOf } from '@terrapulse/runners';
+import { compareHomes, holdFor, homeOf } from '@terrapulse/state';
 import { during, fail, moveTo, type Decision, type RunFacts } from './decision';
 import { describeWork, nextSlowTick, withReport } from './report';
 
-export function beginPlan(status: RunStatus, { now }: RunFacts): Decision {
+export function beginPlan(status: RunStatus, { ledger, now }: RunFacts): Decision {
+  if (!ledger) throw new Error('The ledger is read before a plan begins');
   const job = { kind: 'Plan', assignedAt: timestamp(now) } as const;
-  return { status: { ...moveTo(status, 'init', 'Initialising.', now), phase: 'Planning', job }, effects: ['assign'] };
+  const initialising = moveTo(status, 'init', 'Initialising.', now);
+  return { status: { ...initialising, phase: 'Planning', job, epoch: ledger.epoch }, effects: ['assign'] };
 }
 
 /** Follows a plan to its end, and then calls `planned`. A plan changes nothing, so its runner is given up lightly. */
 export function followPlan(before: RunStatus, facts: RunFacts, planned: (status: RunStatus) => Decision): Decision {
-  const { run, runner, timeouts, now } = facts;
+  const { run, runner, ledger, spec, timeouts, now } = facts;
   if (!runner || !before.job) throw new Error('A Run in Planning has a runner and a job');
   const { health, report } = runner;
   const status = withReport(before, report);
   const outcome = report?.outcome;
+  const found = status.state && homeOf(status);
+  if (ledger && ledger.epoch !== status.epoch) {
+    return fail(status, during(status, failure('PlanStale', { message: 'The state changed during the plan.' })), now);
+  }
+  const wrongState =
+    ledger && found && compareHomes(stackOf(run), ledger.home, found, spec?.backend.requireExistingState);
+  if (wrongState) return fail(status, wrongState, now);
   if (outcome?.type === 'planned') {
+    const hold = ledger && found ? holdFor(ledger, found) : ledger?.hold;
     // A Run makes one plan, so its uid names that plan and no other.
     const id = `plan-${sha256(run.metadata.uid).slice(0, 10)}`;
     return planned({
       ...status,
       resources: undefined,
-      plan: outcome.hasChanges ? { id, changes: outcome.changes } : undefined,
+      plan: outcome.hasChanges ? { id, changes: outcome.changes, hold } : undefined,
     });
   }
-  const lost = health.state === 'alive' ? health.stopping : health.state === 'coming' ? undefined : health.failure;
+  const lost = disruptionOf(health);
   if (outcome?.type === 'failed' && !(outcome.interrupted && lost)) return fail(status, outcome.failure, now);
   if (lost) return fail(status, during(status, lost), now);
   const deadline = Date.parse(before.job.assignedAt) + durationMs(timeouts.plan);

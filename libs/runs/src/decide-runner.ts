@@ -23,6 +23,7 @@ export function obtainRunner(before: RunStatus, facts: RunFacts, ready: (status:
   switch (health.state) {
     case 'gone':
     case 'silent':
+    case 'restarting':
       return fail(status, record.connectedAt ? during(status, health.failure) : health.failure, now);
     case 'alive':
       if (health.stopping) return fail(status, during(status, health.stopping), now);

@@ -1,4 +1,4 @@
-import { DEFAULT_TIMEOUTS, failure, SUPERSEDED_ANNOTATION, timestamp } from '@terrapulse/api';
+import { DEFAULT_BACKEND, DEFAULT_TIMEOUTS, failure, SUPERSEDED_ANNOTATION, timestamp } from '@terrapulse/api';
 import { describe, expect, it } from 'vitest';
 import { decide } from './decide';
 
@@ -18,7 +18,7 @@ function step(status: object | undefined, facts: object = {}, metadata: object =
     now: NOW,
     listeningSince: 0,
     admission: {},
-    spec: { timeouts: DEFAULT_TIMEOUTS },
+    spec: { timeouts: DEFAULT_TIMEOUTS, backend: DEFAULT_BACKEND },
     stack: { metadata: {}, spec: { approval: { mode: 'Auto' } } },
     timeouts: DEFAULT_TIMEOUTS,
   };
@@ -70,16 +70,16 @@ describe('an apply', () => {
   const approved = { phase: 'Applying', runner: record, plan, backend: 'managed', approver: 'me' };
   const begun = { ...approved, stage: 'apply', job: { kind: 'Apply', assignedAt: at } };
 
-  it('is assigned only once the Run holds the lock', () => {
-    expect(step(approved, runner(alive)).effects).toEqual(['lock']);
-    expect(step(approved, { ...runner(alive), lock: { id: 'other', who: 'ana' } })).toMatchObject({
+  it('is assigned only once the ledger names it and it holds the lock', () => {
+    const at = (gate: object, more = {}) => step(approved, { ...runner(alive), spec: undefined, gate, ...more });
+    expect(at({ state: 'open' }).effects).toEqual(['admit']);
+    expect(at({ state: 'open' }, { draining: true }).effects).toEqual([]);
+    expect(at({ state: 'locked', holder: { id: 'other', who: 'ana' } })).toMatchObject({
       effects: [],
-      status: { failure: { reason: 'StateLocked' } },
+      status: { phase: 'Applying', failure: { reason: 'StateLocked' } },
     });
-    expect(step(approved, { ...runner(alive), lock: { id: 'uid' } })).toMatchObject({
-      effects: ['assign'],
-      status: { job: { kind: 'Apply' } },
-    });
+    expect(at({ state: 'stale', why: '' }).status).toMatchObject({ phase: 'Failed', failure: { reason: 'PlanStale' } });
+    expect(at({ state: 'admitted' })).toMatchObject({ effects: ['assign'], status: { job: { kind: 'Apply' } } });
   });
 
   it.each([
@@ -87,7 +87,7 @@ describe('an apply', () => {
     ['deleted', {}, { deletionTimestamp: at }, 'Cancelled'],
     ['without a Stack', { admission: undefined, spec: undefined, stack: undefined }, {}, 'Cancelled'],
   ])('does not begin when its Run is %s, but is seen through once it has', (_how, facts, metadata, phase) => {
-    expect(step(approved, { ...runner(alive), lock: { id: 'uid' }, ...facts }, metadata)).toMatchObject({
+    expect(step(approved, { ...runner(alive), gate: { state: 'admitted' }, ...facts }, metadata)).toMatchObject({
       status: { phase },
       effects: [],
     });
@@ -125,9 +125,9 @@ describe('an apply', () => {
       status: { lastRun: { generation: 1 } },
     };
     for (const stack of [manual, edited]) {
-      expect(step(approved, { ...runner(alive), lock: { id: 'uid' }, stack })).toMatchObject({
+      expect(step(approved, { ...runner(alive), gate: { state: 'open', entered: false }, stack })).toMatchObject({
         status: { phase: 'AwaitingApproval' },
-        effects: ['unlock'],
+        effects: [],
       });
     }
   });

@@ -1,5 +1,6 @@
 import {
   approverOf,
+  commandFor,
   describeChanges,
   failure,
   hasBegunApply,
@@ -12,7 +13,8 @@ import {
   type RunStatus,
 } from '@terrapulse/api';
 import { stampConditions } from '@terrapulse/platform';
-import { beginApply, followApply } from './decide-apply';
+import { beginApply } from './decide-admission';
+import { followApply } from './decide-apply';
 import { beginPlan, followPlan } from './decide-plan';
 import { obtainRunner } from './decide-runner';
 import { during, fail, finish, heldUp, moveTo, type Decision, type RunFacts } from './decision';
@@ -30,8 +32,9 @@ export function decide(facts: RunFacts): Decision {
 }
 
 function initialStatus({ admission, now }: RunFacts): RunStatus {
-  const { trigger, revision } = admission ?? {};
-  return { phase: 'Queued', stage: 'admit', message: '', trigger, revision, startedAt: timestamp(now), timeline: [] };
+  const { trigger, revision, target, destroy } = admission ?? {};
+  const admitted = { trigger, revision, target, destroy };
+  return { phase: 'Queued', stage: 'admit', message: '', ...admitted, startedAt: timestamp(now), timeline: [] };
 }
 
 function step(status: RunStatus, facts: RunFacts): Decision {
@@ -40,9 +43,11 @@ function step(status: RunStatus, facts: RunFacts): Decision {
   if (withdrawn) return withdrawn;
   if (status.phase === 'Planning') return followPlan(status, facts, (planned) => seekApproval(planned, facts));
   if (status.phase === 'AwaitingApproval') return seekApproval(status, facts);
-  if (status.phase === 'Applying' && approverOf(facts.run, status.plan?.id ?? '', facts.stack) === undefined) {
+  const { run, stack, gate } = facts;
+  const entered = gate !== undefined && (!('entered' in gate) || gate.entered);
+  if (status.phase === 'Applying' && !entered && approverOf(run, status.plan, stack) === undefined) {
     // The approval was withdrawn while the Run waited for a runner or the lock.
-    return { ...seekApproval({ ...status, approver: undefined }, facts), effects: ['unlock'] };
+    return seekApproval({ ...status, approver: undefined }, facts);
   }
   const begin = status.phase === 'Applying' ? beginApply : beginPlan;
   return obtainRunner(status, facts, (ready) => begin(ready, facts));
@@ -51,8 +56,17 @@ function step(status: RunStatus, facts: RunFacts): Decision {
 /** The ways in which a Run ends without failing, at any time before its apply. */
 function withdrawal(status: RunStatus, { run, admission, now }: RunFacts): Decision | undefined {
   if (run.metadata.deletionTimestamp) return finish(status, 'Cancelled', 'The Run was deleted.', now);
+  if (run.spec.cancel) {
+    const message = 'The Run was cancelled before it had applied anything.';
+    return fail(status, during(status, failure('Cancelled', { message })), now);
+  }
   if (run.metadata.annotations?.[SUPERSEDED_ANNOTATION] !== undefined) {
-    return finish(status, 'Superseded', "The Stack's source or inputs changed, so this plan will not be applied.", now);
+    return finish(
+      status,
+      'Superseded',
+      "The Stack's source, inputs or state changed, so this plan will not be applied.",
+      now,
+    );
   }
   if (admission) return undefined;
   const stack = keyOf(stackOf(run));
@@ -67,11 +81,11 @@ function withdrawal(status: RunStatus, { run, admission, now }: RunFacts): Decis
 }
 
 function seekApproval(status: RunStatus, facts: RunFacts): Decision {
-  const { run, stack, admission, now } = facts;
+  const { run, stack, now } = facts;
   const { plan } = status;
   if (!plan) return finish(status, 'Succeeded', 'No changes.', now);
   const { approval } = run.spec;
-  const approver = approverOf(run, plan.id, stack);
+  const approver = approverOf(run, plan, stack);
   if (approver !== undefined) {
     // The runner that planned is kept if it is still there and fit. It has the files, and has run init.
     const health = facts.runner?.health;
@@ -82,13 +96,11 @@ function seekApproval(status: RunStatus, facts: RunFacts): Decision {
       effects: [],
     };
   }
-  const { namespace } = run.metadata;
-  const target = `${run.spec.stack}${namespace === 'default' ? '' : ` -n ${namespace}`}`;
   const message = [
     `Plan ${plan.id} (${describeChanges(plan.changes)}) is waiting.`,
-    ...(admission?.needsPerson ? ['The last apply left the state in doubt, so a person must approve it.'] : []),
+    ...(plan.hold === undefined ? [] : [`${plan.hold} So a person must approve it.`]),
     ...(approval ? [`The approval in spec.approval is for another plan, ${approval.planId}.`] : []),
-    `Read it with \`terrapulse plan ${target}\`, then run \`terrapulse approve ${target}\`.`,
+    `Read it with ${commandFor('plan', stackOf(run))}, then run ${commandFor('approve', stackOf(run))}.`,
   ].join(' ');
   const waiting = moveTo(status, 'approval', message, now);
   return { status: { ...waiting, phase: 'AwaitingApproval', runner: undefined, job: undefined }, effects: [] };

@@ -4,6 +4,7 @@ import {
   type Failure,
   type FinalPhase,
   type LastRun,
+  type ResourceInDoubt,
   type Run,
   type RunStatus,
   type Stack,
@@ -12,7 +13,7 @@ import {
   type Timeouts,
 } from '@terrapulse/api';
 import type { JobReport, RunnerHealth } from '@terrapulse/runners';
-import type { LockHolder } from '@terrapulse/state';
+import type { Gate, Ledger } from '@terrapulse/state';
 import { closeTimeline, enterStage } from './timeline';
 
 /** All that a decision about a Run may depend on. */
@@ -33,14 +34,20 @@ export interface RunFacts {
   turn: { granted: boolean; limit: number };
   /** Set if the status names a runner that is still in use. */
   runner?: { key: string; uid?: string; health: RunnerHealth; jobId?: string; report?: JobReport };
-  /** The holder of the Managed state's lock. Read only just before an apply. */
-  lock?: LockHolder;
+  /** Read when a plan is about to begin, and when its runner has said what state it found. */
+  ledger?: Ledger;
+  /** Read only just before an apply. */
+  gate?: Gate;
+  /** Read only once an apply has ended without saving. */
+  doubts?: ResourceInDoubt[];
+  /** An uninstall is waiting, so no apply may begin. */
+  draining: boolean;
   /** Trouble with the store, which is being retried. */
   obstacle?: Failure;
 }
 
 /** What to do once the status is stored. Each is safe to repeat. */
-export type Effect = 'launch' | 'lock' | 'unlock' | 'assign' | 'interrupt';
+export type Effect = 'launch' | 'admit' | 'assign' | 'interrupt';
 
 export interface Decision {
   status: RunStatus;
@@ -62,7 +69,7 @@ export function finish(status: RunStatus, phase: FinalPhase, message: string, no
 }
 
 export function fail(status: RunStatus, cause: Failure, now: number): Decision {
-  const ended = finish(status, 'Failed', cause.message, now);
+  const ended = finish(status, cause.reason === 'Cancelled' ? 'Cancelled' : 'Failed', cause.message, now);
   return { ...ended, status: { ...ended.status, failure: cause } };
 }
 

@@ -1,1 +1,2 @@
 export * from './run-controller';
+export { lateUploads } from './jobs';

@@ -1,7 +1,15 @@
-import { FailureError, keyOf, MANAGED_BACKEND, stackOf, type Run, type RunStatus } from '@terrapulse/api';
-import type { Limits, RunFiles, Snapshot } from '@terrapulse/platform';
-import type { Job } from '@terrapulse/runners';
-import type { States } from '@terrapulse/state';
+import {
+  durationMs,
+  FailureError,
+  keyOf,
+  MANAGED_BACKEND,
+  type BackendSpec,
+  type Run,
+  type RunStatus,
+} from '@terrapulse/api';
+import { unlessNamespaceGone, type Limits, type RunFiles, type Snapshot } from '@terrapulse/platform';
+import type { Job, UploadSlots } from '@terrapulse/runners';
+import { Applies, writerOf, type States, type Writer } from '@terrapulse/state';
 
 export interface JobResources {
   files: RunFiles;
@@ -9,54 +17,84 @@ export interface JobResources {
   limits: Limits;
 }
 
+/** All that is needed to take an apply's state. It travels in the delivery token, so a later release must read it too. */
+interface Claims extends Writer {
+  managed: boolean;
+}
+
 export function jobId(run: Run, kind: Job['kind']): string {
   return `${run.metadata.uid}/${kind.toLowerCase()}`;
 }
 
 /** Says what a Run's job may read and write. A plan cannot write state, and an apply cannot replace its plan. */
-export async function buildJob(run: Run, status: RunStatus, kind: Job['kind'], resources: JobResources): Promise<Job> {
+export async function buildJob(
+  run: Run,
+  status: RunStatus,
+  backend: BackendSpec,
+  resources: JobResources,
+): Promise<Job> {
   const { files, states, limits } = resources;
-  const stack = stackOf(run);
-  const log = files.log(run);
+  const kind = status.job?.kind ?? 'Plan';
+  const writer = writerOf(run);
+  const { stack } = writer;
   const snapshot = async (): Promise<Snapshot> => required(await files.getSnapshot(run.metadata), 'snapshot');
   // A job under way must be recognised even if its snapshot has since been deleted. A new one fails at its download.
-  const [stored, logOffset] = await Promise.all([files.getSnapshot(run.metadata), log.size()]);
-  const { path = '.', engine } = stored ?? {};
+  const [stored, logOffset] = await Promise.all([files.getSnapshot(run.metadata), files.log(run).size()]);
+  const { path = '.', engine, masks = [] } = stored ?? {};
   const common = {
     id: jobId(run, kind),
     kind,
     workDir: keyOf(stack),
     path,
+    workspace: writer.state.workspace,
+    backend: { mode: 'Auto' as const, ...stored?.backend, lockTimeoutMs: durationMs(backend.lockTimeout) },
+    masks,
     logOffset,
-    appendLog: (offset: number, bytes: Buffer) => log.append(offset, bytes),
+    append: (stream: 'log' | 'journal', offset: number, bytes: Buffer) => files[stream](run).append(offset, bytes),
   };
-  const downloads: Job['downloads'] = {
+  const inputs: Job['downloads'] = {
     source: async () => (await snapshot()).source,
     variables: async () => Buffer.from((await snapshot()).variables),
-    state: () => states.read(stack),
   };
   const maxBytes = limits.planBytes;
-  const outputs = { maxBytes, store: (content: Buffer) => files.putOutputs(stack, content) };
+  const outputs = { maxBytes, store: (content: Buffer) => unlessNamespaceGone(files.putOutputs(stack, content)) };
   if (kind === 'Plan') {
     const plan = { maxBytes, store: (content: Buffer) => files.putPlan(run.metadata, content) };
     const readablePlan = { maxBytes, store: (content: Buffer) => files.putReadablePlan(run, content) };
-    return { ...common, engine: { name: engine }, downloads, uploads: { plan, readablePlan, outputs } };
+    return {
+      ...common,
+      engine: { name: engine },
+      destroy: status.destroy,
+      leftLock: (await states.ledgers.read(stack)).leftLock,
+      downloads: { ...inputs, state: () => states.stored.read(writer.state) },
+      uploads: { plan, readablePlan, outputs },
+    };
   }
-  const state = { store: (content: Buffer) => states.write(run, content) };
-  const rescuedState = { store: (content: Buffer) => refuseAfter(states.keepAside(run, content)) };
+  const claims: Claims = { ...writer, managed: status.backend === MANAGED_BACKEND };
   return {
     ...common,
     engine: status.engine ?? {},
     planJobId: jobId(run, 'Plan'),
-    downloads: { ...downloads, plan: async () => required(await files.getPlan(run.metadata), 'saved plan') },
-    uploads: status.backend === MANAGED_BACKEND ? { state, outputs } : { rescuedState, outputs },
+    delivery: JSON.stringify(claims),
+    downloads: {
+      ...inputs,
+      state: () => new Applies(states).read(writer),
+      plan: async () => required(await files.getPlan(run.metadata), 'saved plan'),
+    },
+    uploads: { ...stateSlots(states, claims), outputs },
   };
 }
 
-/** Keeping state aside is a failure of the Run, and this one says where the state went. */
-async function refuseAfter(kept: Promise<string>): Promise<never> {
-  const message = `The engine could not write its state to the module's backend, so it was kept in Secret ${await kept}.`;
-  throw new FailureError('StateConflict', { message });
+/** For an apply that no Run is following. Its state meets the same fence as any other. */
+export function lateUploads(states: States, delivery: string): UploadSlots {
+  return stateSlots(states, JSON.parse(delivery) as Claims);
+}
+
+function stateSlots(states: States, { managed, ...writer }: Claims): UploadSlots {
+  const applies = new Applies(states);
+  if (managed) return { state: { store: (content, sequence) => applies.write(writer, content, sequence) } };
+  const why = "The engine could not write it to the module's backend.";
+  return { rescuedState: { store: (content, sequence) => applies.keepAside(writer, content, sequence, why) } };
 }
 
 function required<T>(file: T | undefined, what: string): T {

@@ -30,6 +30,8 @@ export function withReport(status: RunStatus, report: JobReport | undefined): Ru
     timeline,
     engine: report.engine ?? status.engine,
     backend: report.backend ?? status.backend,
+    state: report.state ?? status.state,
+    job: { ...status.job, lockClaim: report.lockClaim ?? status.job.lockClaim },
     resources: report.resources && items ? { ...report.resources, items } : status.resources,
     warnings: warnings.length > 0 ? warnings : undefined,
   };

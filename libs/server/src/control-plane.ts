@@ -1,76 +1,129 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { keyOf, messageOf } from '@terrapulse/api';
-import { issueServerCertificate, loadOrCreateAuthority, type ListenAddress } from '@terrapulse/gateway';
-import type { Logger, Notice, Platform, Telemetry } from '@terrapulse/platform';
-import { assembleCore, type CoreOptions } from './core';
+import { Gateway, loadDeliveryKey, type ListenAddress } from '@terrapulse/gateway';
+import type { Election, Logger, Notice, Platform, Telemetry } from '@terrapulse/platform';
+import { assembleCore, type Core, type CoreOptions } from './core';
+import { followCredentials, loadCredentials, type Credentials } from './credentials';
 import { serveHttp } from './http-server';
 import { Metrics } from './metrics';
 import { noticeOf } from './notices';
 
 export interface ControlPlaneOptions extends CoreOptions {
+  version: string;
   grpc: ListenAddress;
   http: ListenAddress;
+  /** This one's own gateway, where there are several behind one address. */
+  address?: string;
+  /** A Secret in the system namespace with a CA that someone else renews. */
+  caSecret?: string;
 }
 
 export interface ControlPlane {
   grpcPort: number;
   httpPort: number;
-  /** Leaves runners running. The next control plane takes them over. Stopping twice is safe. */
+  /** Rejects if it could not lead when its turn came. */
+  ended: Promise<void>;
+  /** Leaves runners running. The next leader takes them over. Stopping twice is safe. */
   stop(): Promise<void>;
 }
 
 const CA_SECRET = 'terrapulse-ca';
+const DELIVERY_KEY_SECRET = 'terrapulse-delivery-key';
 
-/** Starts the control plane on either platform, and resolves once it is working. */
+const UNOPPOSED: Election = { run: (lead, signal) => lead(signal), leaderAddress: () => undefined };
+
+/** Starts the control plane on either platform. It resolves once it is working, or, where there is an election, standing by. */
 export async function startControlPlane(platform: Platform, options: ControlPlaneOptions): Promise<ControlPlane> {
-  const { logger, version } = options;
+  const { logger, version, address, caSecret } = options;
+  const { store, systemNamespace: namespace, election = UNOPPOSED } = platform;
   const stopping = new AbortController();
-  setMaxListeners(0, stopping.signal);
   let notReady: string | undefined = 'starting';
+  let core: Core | undefined;
 
+  const announce = (notice: Notice): void => publish(notice, platform, logger);
   const telemetry: Telemetry = (observation) => {
     metrics.record(observation);
     const notice = observation.type === 'status' && noticeOf(observation.before, observation.after);
-    if (notice) announce(notice, platform, logger);
+    if (notice) announce(notice);
   };
-  const core = assembleCore(platform, options, telemetry, (err) => {
-    if (notReady !== undefined) notReady = messageOf(err);
-    logger.warn({ err }, 'a watch failed, and will be retried');
-  });
   const metrics: Metrics = new Metrics({
     version,
-    stacks: () => core.stacks.all(),
-    links: () => core.gateway.views(),
-    queueDepth: () => core.scheduler.depth,
+    isLeading: () => core !== undefined,
+    stacks: () => core?.stacks.all() ?? [],
+    links: () => core?.desk.links.views() ?? [],
+    queueDepth: () => core?.scheduler.depth ?? 0,
   });
   metrics.watchProcess();
-
+  const gateway = new Gateway({
+    identify: (token) => core?.launcher.identify(token) ?? Promise.reject(new Error('this is no longer the leader')),
+    leaderAddress: () => election.leaderAddress(),
+    ...{ version, address, logger, telemetry },
+  });
   const http = await serveHttp(options.http, metrics, () => notReady);
-  const stop = async (): Promise<void> => {
-    notReady = 'stopping';
-    await core.stop();
+  const close = (): void => {
     stopping.abort();
+    gateway.stop();
     http.stop();
   };
+
   try {
-    const authority = await loadOrCreateAuthority(platform.store, {
-      namespace: platform.systemNamespace,
-      name: CA_SECRET,
-    });
-    const grpcPort = await core.gateway.listen(options.grpc, await issueServerCertificate(authority));
-    await platform.launcher.advertise({ port: grpcPort, caPem: authority.certPem });
-    await core.start(stopping.signal);
+    const ca = { store, secret: { namespace, name: caSecret ?? CA_SECRET }, supplied: caSecret !== undefined };
+    let credentials = await loadCredentials(ca);
+    const deliveryKey = await loadDeliveryKey(store, { namespace, name: DELIVERY_KEY_SECRET });
+    const grpcPort = await gateway.listen(options.grpc, credentials.identity);
+    const advertise = async (): Promise<void> =>
+      core?.launcher.advertise({ port: grpcPort, caPem: credentials.trustPem });
+    const renew = (next: Credentials): Promise<void> => {
+      gateway.present((credentials = next).identity);
+      return advertise();
+    };
+    const following = followCredentials({ ...ca, logger, signal: stopping.signal }, credentials, renew);
+
+    let onLeading = (): void => undefined;
+    const leading = new Promise<void>((resolve) => (onLeading = resolve));
+    const lead = async (term: AbortSignal): Promise<void> => {
+      setMaxListeners(0, term);
+      const onWatchError = (err: unknown): void => {
+        if (notReady !== undefined) notReady = messageOf(err);
+        logger.warn({ err }, 'a watch failed, and will be retried');
+      };
+      const current = (core = assembleCore(options, { platform, deliveryKey, telemetry, announce, onWatchError }));
+      try {
+        notReady = 'starting to lead';
+        await advertise();
+        await current.start(term);
+        gateway.lead(current.desk);
+        notReady = undefined;
+        logger.info({}, 'leading');
+        onLeading();
+        if (!term.aborted) await once(term, 'abort');
+      } catch (error) {
+        if (!term.aborted) throw error;
+      } finally {
+        await current.stop();
+        gateway.standBy();
+        core = notReady = undefined;
+        logger.info({}, 'no longer leading; runners carry on');
+      }
+    };
     notReady = undefined;
+    const ended = election.run(lead, stopping.signal).finally(close);
+    if (!platform.election) await Promise.race([leading, ended]);
     logger.info({ version, grpcPort, httpPort: http.port }, 'the control plane is ready');
-    return { grpcPort, httpPort: http.port, stop };
+    const stop = async (): Promise<void> => {
+      stopping.abort();
+      await Promise.allSettled([ended, following]);
+    };
+    return { grpcPort, httpPort: http.port, ended, stop };
   } catch (error) {
-    await stop();
+    close();
     throw error;
   }
 }
 
-function announce(notice: Notice, platform: Platform, logger: Logger): void {
+function publish(notice: Notice, platform: Platform, logger: Logger): void {
   const { object, severity, reason, message } = notice;
-  logger[severity === 'Warning' ? 'warn' : 'info']({ stack: keyOf(object.metadata), reason }, message);
+  const fields = { [object.kind.toLowerCase()]: keyOf(object.metadata), reason };
+  logger[severity === 'Warning' ? 'warn' : 'info'](fields, message);
   platform.publish?.(notice).catch((err: unknown) => logger.warn({ err }, 'could not record an Event'));
 }

@@ -1,5 +1,5 @@
 import { keyOf, OUTPUTS_LABEL, RUNS, stackOf, STACKS, type Ref, type Run, type Stack } from '@terrapulse/api';
-import { Gateway } from '@terrapulse/gateway';
+import { Links, type Desk } from '@terrapulse/gateway';
 import { Inputs } from '@terrapulse/inputs';
 import {
   Cache,
@@ -8,18 +8,19 @@ import {
   statusWriter,
   WorkQueue,
   type Limits,
+  type Launcher,
   type Logger,
+  type Notice,
   type Platform,
   type Telemetry,
 } from '@terrapulse/platform';
 import { Runners, Scheduler } from '@terrapulse/runners';
-import { RunController } from '@terrapulse/runs';
+import { lateUploads, RunController } from '@terrapulse/runs';
 import { StackController } from '@terrapulse/stacks';
-import { States } from '@terrapulse/state';
+import { Auditor, Guard, openStates } from '@terrapulse/state';
 import { countedStore } from './counted-store';
 
 export interface CoreOptions {
-  version: string;
   logger: Logger;
   limits: Limits;
   maxRunners: number;
@@ -32,7 +33,8 @@ export interface CoreOptions {
 }
 
 export interface Core {
-  gateway: Gateway;
+  desk: Desk;
+  launcher: Launcher;
   scheduler: Scheduler;
   stacks: Cache<Stack>;
   /** Resolves once everything that exists is known and is being worked on. */
@@ -40,18 +42,24 @@ export interface Core {
   stop(): Promise<void>;
 }
 
+/** What lasts from one term of leadership to the next. */
+export interface Surroundings {
+  platform: Platform;
+  deliveryKey: Buffer;
+  telemetry: Telemetry;
+  announce: (notice: Notice) => void;
+  onWatchError: (error: unknown) => void;
+}
+
 const WORKERS = 16;
 
-/** Wires the reconcilers to each other and to the platform. Nothing runs until `start`. */
-export function assembleCore(
-  platform: Platform,
-  options: CoreOptions,
-  telemetry: Telemetry,
-  onWatchError: (error: unknown) => void,
-): Core {
-  const { launcher, trustsHost } = platform;
+/** Wires the reconcilers to each other and to the platform, for one term. Nothing runs until `start`. */
+export function assembleCore(options: CoreOptions, surroundings: Surroundings): Core {
+  const { platform, deliveryKey, telemetry, announce, onWatchError } = surroundings;
+  const { systemNamespace, teardown, trustsHost } = platform;
+  const launcher = platform.newLauncher();
   const store = countedStore(platform.store, telemetry);
-  const { version, logger, limits, retries } = options;
+  const { logger, limits, retries } = options;
   const wakeStack = (stack: Ref): void => stackQueue.add(keyOf(stack));
   const wakeRun = (run: Ref): void => runQueue.add(keyOf(run));
 
@@ -59,29 +67,51 @@ export function assembleCore(
   const runs = new Cache({ store, type: RUNS, onError: onWatchError, groupBy: (run: Run) => keyOf(stackOf(run)) });
   const outputSecrets = new Cache({ store, type: SECRETS, onError: onWatchError, withLabel: OUTPUTS_LABEL });
   const files = new RunFiles(store);
-  const gateway = new Gateway({ identify: (token) => launcher.identify(token), version, logger, telemetry });
+  const links = new Links(deliveryKey);
+  const guarded = teardown !== undefined;
+  const states = openStates(store, { systemNamespace, budgetBytes: limits.historyBytes, guarded });
+  const onDeleting = (secret: Ref): void => guardQueue?.add(keyOf(secret));
+  const auditor = new Auditor({
+    states,
+    systemNamespace,
+    guarded,
+    onChange: wakeStack,
+    onDeleting,
+    onError: onWatchError,
+  });
+  let draining = false;
   const scheduler = new Scheduler({ maxRunners: options.maxRunners, onTurn: (run) => runQueue.add(run), telemetry });
   const { sourceCacheDir: cacheDir, excludedPaths } = options;
-  const inputs = new Inputs({ cacheDir, excludedPaths, limits, trustsHost, onChange: wakeStack });
+  const inputs = new Inputs({ store, cacheDir, excludedPaths, limits, trustsHost, onChange: wakeStack, onWatchError });
 
   const shared = { store, stacks, runs, files };
   const stackController = new StackController({
     ...shared,
     inputs,
+    auditor,
+    ledgers: states.ledgers,
+    teardown,
+    announce,
     retries,
+    historyBytes: limits.historyBytes,
     writeStatus: statusWriter({ store, type: STACKS, cache: stacks, telemetry }),
   });
   const runController = new RunController({
     ...shared,
     limits,
     scheduler,
-    states: new States(store),
-    runners: new Runners({ launcher, gateway, onChange: wakeRun, logger, telemetry }),
+    states,
+    listeningSince: Date.now(),
+    isDraining: () => draining,
+    runners: new Runners({ launcher, links, onChange: wakeRun, logger, telemetry }),
     writeStatus: statusWriter({ store, type: RUNS, cache: runs, telemetry }),
   });
   const queueing = { concurrency: WORKERS, logger, telemetry };
   const stackQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'stack', reconcile: stackController.reconcile });
   const runQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'run', reconcile: runController.reconcile });
+  const guard = teardown && new Guard({ states, teardown, announce });
+  const guardQueue = guard && new WorkQueue({ ...queueing, name: 'guard', reconcile: guard.reconcile });
+  const queues = [stackQueue, runQueue, ...(guardQueue ? [guardQueue] : [])];
 
   stacks.onChange(({ object, previous, deleted }) => {
     wakeStack(object.metadata);
@@ -102,19 +132,19 @@ export function assembleCore(
   });
 
   return {
-    gateway,
+    desk: { links, lateUploads: (claims) => lateUploads(states, claims) },
+    launcher,
     scheduler,
     stacks,
     start: async (signal) => {
-      const caches = [stacks, runs, outputSecrets].map((cache) => cache.start(signal));
+      const caches = [stacks, runs, outputSecrets, auditor].map((cache) => cache.start(signal));
       await Promise.all([...caches, launcher.watch(wakeRun, signal), inputs.start()]);
+      void platform.watchUninstall?.((waiting) => (draining = waiting), signal);
       runController.adoptRunners();
-      stackQueue.start();
-      runQueue.start();
+      for (const queue of queues) queue.start();
     },
     stop: async () => {
-      await Promise.all([stackQueue.stop(), runQueue.stop()]);
-      gateway.stop();
+      await Promise.all(queues.map((queue) => queue.stop()));
       await inputs.stop();
     },
   };

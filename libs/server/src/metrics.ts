@@ -1,4 +1,4 @@
-import { FAILURES, findCondition, isFinal, STAGES, type Run, type Stack } from '@terrapulse/api';
+import { FAILURES, findCondition, isFinal, STAGES, type Run, type Stack, type Stage } from '@terrapulse/api';
 import type { LinkView } from '@terrapulse/gateway';
 import { HANDSHAKE_RESULTS, STOP_REASONS, type Observation } from '@terrapulse/platform';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
@@ -6,6 +6,7 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom
 /** What the gauges read at each scrape. */
 export interface MetricSources {
   version: string;
+  isLeading(): boolean;
   stacks(): Stack[];
   links(): LinkView[];
   queueDepth(): number;
@@ -13,6 +14,9 @@ export interface MetricSources {
 
 const SHORT = [0.005, 0.025, 0.1, 0.5, 2.5, 15];
 const LONG = [0.1, 0.5, 1, 2.5, 5, 15, 60, 300, 1800, 7200];
+
+/** A failure can be in these, but a Run's timeline is not: they come before or after it, or count as `connect`. */
+const UNTIMED: Stage[] = ['source', 'inputs', 'handshake', 'outputs', 'delete'];
 
 /** The only module that knows prom-client. No label holds the name of a Stack, a Run or a runner. */
 export class Metrics {
@@ -38,6 +42,7 @@ export class Metrics {
   private readonly reconcileErrors = this.counter('reconcile_errors_total', 'Passes that failed.', ['controller']);
   private readonly storeErrors = this.counter('store_errors_total', 'Calls to the store that failed.', ['operation']);
   private readonly stacks = this.gauge('stacks', 'Stacks, by their Ready condition.', ['ready', 'reason']);
+  private readonly leader = this.gauge('leader', '1 on the control plane that is leading, and 0 on a standby.');
   private readonly queueDepth = this.gauge('queue_depth', 'Runs that are waiting for their turn.');
   private readonly agents = this.gauge('agents_connected', 'Agents with an open session.');
   private readonly heartbeatAge = this.gauge(
@@ -51,8 +56,9 @@ export class Metrics {
     // A series that starts at its first increment hides that increment from rate().
     for (const result of HANDSHAKE_RESULTS) this.handshakes.inc({ result }, 0);
     for (const outcome of ['Succeeded', 'Cancelled', 'Superseded']) this.runs.inc({ outcome, reason: 'None' }, 0);
-    for (const reason of Object.keys(FAILURES)) this.runs.inc({ outcome: 'Failed', reason }, 0);
-    for (const stage of STAGES) this.stages.zero({ stage });
+    for (const reason of Object.keys(FAILURES))
+      this.runs.inc({ outcome: reason === 'Cancelled' ? reason : 'Failed', reason }, 0);
+    for (const stage of STAGES) if (!UNTIMED.includes(stage)) this.stages.zero({ stage });
     for (const operation of ['read', 'write', 'watch']) this.storeErrors.inc({ operation }, 0);
     for (const reason of STOP_REASONS) this.runnersStopped.inc({ reason }, 0);
   }
@@ -77,6 +83,7 @@ export class Metrics {
     this.agents.set(links.filter(({ connected }) => connected).length);
     const ages = links.filter(({ jobId }) => jobId).map(({ lastHeardAt }) => (Date.now() - lastHeardAt) / 1000);
     this.heartbeatAge.set(Math.max(0, ...ages));
+    this.leader.set(Number(this.sources.isLeading()));
     this.queueDepth.set(this.sources.queueDepth());
     this.stacks.reset();
     for (const stack of this.sources.stacks()) {

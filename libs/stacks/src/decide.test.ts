@@ -69,13 +69,19 @@ it('stalls on what retrying cannot mend, until the spec changes or someone asks'
   }
 });
 
-it.each([
-  ['Planning', undefined],
-  ['Applying', true],
-])(
-  'replaces a Run that was removed in %s, and asks for a person only if an apply went unseen',
-  (phase, needsPerson) => {
-    const { status } = step({ lastRun: { ...lastRun, phase } });
-    expect([status.lastRun?.name, status.lastRun?.needsPerson]).toEqual(['app-2', needsPerson]);
-  },
-);
+it('replaces a Run that was removed, but not one that was cancelled', () => {
+  expect(step({ lastRun }).status.lastRun?.name).toBe('app-2');
+  const runs = [run('app-1', { phase: 'Cancelled', failure: failure('Cancelled', { message: 'Stopped.' }) })];
+  const { status, action } = step({ lastRun }, { runs, now: 1e9 });
+  expect([findCondition(status, 'Stalled')?.reason, action]).toEqual(['Cancelled', undefined]);
+});
+
+it('shows the last failure during a retry, until the retry has got past its stage', () => {
+  const last = failure('AgentCrashed', { message: 'crash' });
+  const reasonIn = (phase: string, stage: string) =>
+    findCondition(
+      step({ lastRun, retry: { failures: 1, first: last, last } }, { runs: [run('app-1', { phase, stage })] }).status,
+      'Ready',
+    )?.reason;
+  expect([reasonIn('Starting', 'start'), reasonIn('Planning', 'plan')]).toEqual(['AgentCrashed', 'Planning']);
+});

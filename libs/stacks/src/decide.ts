@@ -5,6 +5,7 @@ import {
   REQUESTED_AT_ANNOTATION,
   runName,
   runNumber,
+  STAGES,
   SUPERSEDED_ANNOTATION,
   waitsForPerson,
   type Failure,
@@ -16,13 +17,17 @@ import {
 import type { Resolution, ResolvedInputs } from '@terrapulse/inputs';
 import { stampConditions } from '@terrapulse/platform';
 import { recordLastRun } from './last-run';
-import { conditionsOf, type Verdict } from './verdict';
+import { conditionsOf, whileDestroying, type Verdict } from './verdict';
 
 /** All that a decision about a Stack may depend on. */
 export interface StackFacts {
   stack: Stack;
   inputs: Resolution;
   runs: Run[];
+  /** Why nothing may be planned: its state is missing, or an apply may still be running. */
+  blocked?: Failure;
+  /** The Stack has been deleted, and `inputs` are those to destroy with. */
+  destroy?: true;
   /** Whether failed Runs are tried again unasked. */
   retries: boolean;
   /** Trouble with the store, or with writing the outputs Secret. */
@@ -47,13 +52,15 @@ interface Step extends StackDecision {
 }
 
 const RETRYING = 'This is tried again by itself.';
+const BLOCKED_POLL_MS = 10_000;
 
 /** Decides when a Stack runs. Pure. */
 export function decide(facts: StackFacts): StackDecision {
   const { stack, runs, obstacle, now } = facts;
   const last = runs.find((run) => run.metadata.name === stack.status?.lastRun?.name);
   const { verdict: found, ...decision } = step(recordLastRun(stack.status ?? {}, last, now, facts.random), last, facts);
-  const verdict = obstacle && found?.state !== 'failing' ? failing(obstacle) : found;
+  const shown = obstacle && found?.state !== 'failing' ? failing(obstacle) : found;
+  const verdict = shown && facts.destroy ? whileDestroying(shown, stack.metadata) : shown;
   const waiting =
     last &&
     waitsForPerson(last, { ...stack, status: decision.status }) &&
@@ -68,7 +75,16 @@ export function decide(facts: StackFacts): StackDecision {
 }
 
 function step(before: StackStatus, last: Run | undefined, facts: StackFacts): Step {
-  const { stack, inputs, runs } = facts;
+  const { stack, inputs, runs, blocked } = facts;
+  const request = stack.metadata.annotations?.[REQUESTED_AT_ANNOTATION];
+  const status = { ...before, lastHandledRequest: request };
+  const { lastRun, retry } = status;
+  const active = last && !isFinal(last.status?.phase) ? last : undefined;
+  if (blocked && !hasBegunApply(active?.status)) {
+    // A state that is put back without our label sends no event.
+    const verdict = { state: 'failing', failure: blocked } as const;
+    return { status, verdict, action: supersede(active), revisitAt: facts.now + BLOCKED_POLL_MS };
+  }
   if (inputs.state === 'fetching') {
     // After a restart nothing is known of the source for a moment, which is no reason to stop being Ready.
     const settled = before.observedGeneration === stack.metadata.generation;
@@ -77,10 +93,6 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
       verdict: settled ? undefined : { state: 'progressing', reason: 'Fetching', message: 'Fetching the source.' },
     };
   }
-  const request = stack.metadata.annotations?.[REQUESTED_AT_ANNOTATION];
-  const status = { ...before, lastHandledRequest: request };
-  const { lastRun, retry } = status;
-  const active = last && !isFinal(last.status?.phase) ? last : undefined;
   if (inputs.state === 'failed') {
     // A source that is merely out of reach may not have changed, so its Run goes on.
     const outdated = inputs.failure.terminal === true || lastRun?.generation !== stack.metadata.generation;
@@ -107,7 +119,9 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
     return { status: { ...status, lastAppliedRevision: inputs.revision }, verdict: { state: 'ready', message } };
   }
   const asked = request !== before.lastHandledRequest || lastRun?.generation !== stack.metadata.generation;
-  if (current && lastRun.phase === 'Failed' && retry && !asked) {
+  // A cancel is recorded as a failure that cannot be retried. A Run that was only deleted has none.
+  const stopped = lastRun?.phase === 'Failed' || (lastRun?.phase === 'Cancelled' && retry?.last.reason === 'Cancelled');
+  if (current && stopped && retry && !asked) {
     const dueAt = retry.nextAt === undefined || !facts.retries ? undefined : Date.parse(retry.nextAt);
     const next = dueAt === undefined ? undefined : `Attempt ${retry.failures + 1} starts at ${retry.nextAt ?? ''}.`;
     if (dueAt === undefined || facts.now < dueAt)
@@ -121,21 +135,22 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
       verdict: queued(`Waiting for Run ${earlier.metadata.name} to end; \`terrapulse why\` on that Run says more.`),
     };
   const trigger: Trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
-  return startRun(
-    trigger === 'Retry' || (current && !lastRun.phase) ? status : { ...status, retry: undefined },
-    trigger,
-    inputs,
-    facts,
-  );
+  const carriesOn = trigger === 'Retry' || (current && !lastRun.phase) || leavesDoubt(retry?.last);
+  return startRun(carriesOn ? status : { ...status, retry: undefined }, trigger, inputs, facts);
 }
 
 /** Names the Run in status. It is created once that is stored, so that no crash or race can make two. */
-function startRun(status: StackStatus, trigger: Trigger, inputs: ResolvedInputs, { stack, runs }: StackFacts): Step {
+function startRun(
+  status: StackStatus,
+  trigger: Trigger,
+  inputs: ResolvedInputs,
+  { stack, runs, destroy }: StackFacts,
+): Step {
   const previous = status.lastRun;
   const uncreated = previous && !previous.phase ? previous : undefined;
   const names = [previous?.name ?? '', ...runs.map((run) => run.metadata.name)];
   const name = uncreated?.name ?? runName(stack.metadata.name, Math.max(...names.map(runNumber)) + 1);
-  const { revision, fingerprint } = inputs;
+  const { revision, fingerprint, target } = inputs;
   const generation = stack.metadata.generation ?? 0;
   const lastRun = {
     name,
@@ -143,7 +158,8 @@ function startRun(status: StackStatus, trigger: Trigger, inputs: ResolvedInputs,
     revision,
     fingerprint,
     generation,
-    needsPerson: previous?.needsPerson,
+    target,
+    destroy,
   };
   const verdict = whileRetrying(status, queued(`Run ${name} is about to start.`));
   return { status: { ...status, lastRun }, verdict, action: { type: 'create-run', name, inputs } };
@@ -155,9 +171,13 @@ function verdictOfRun(active: Run, stack: Stack): Verdict {
   if (run?.failure) return { state: 'failing', failure: run.failure, next: `Run ${metadata.name} is still waiting.` };
   if (!run || isFinal(run.phase)) return whileRetrying(status, queued(`Run ${metadata.name} is about to start.`));
   const verdict = { state: 'progressing', reason: run.phase, message: run.message } as const;
-  if (waitsForPerson(active, stack)) return verdict;
+  if (waitsForPerson(active, stack)) {
+    const cause = run.plan?.hold === undefined ? undefined : status.retry?.last;
+    return cause && leavesDoubt(cause) ? { state: 'failing', failure: cause, next: run.message } : verdict;
+  }
+  const hasGotPast = STAGES.indexOf(run.stage) > STAGES.indexOf(status.retry?.last.stage ?? 'delete');
   return whileRetrying(
-    status,
+    hasGotPast ? {} : status,
     run.phase === 'AwaitingApproval' ? queued(`Run ${metadata.name} is approved.`) : verdict,
   );
 }
@@ -167,6 +187,11 @@ function whileRetrying({ retry }: StackStatus, verdict: Verdict & { state: 'prog
   return retry
     ? { state: 'failing', failure: retry.last, next: `Attempt ${retry.failures + 1}: ${verdict.message}` }
     : verdict;
+}
+
+/** Such a failure stays in view, for whoever reads the next plan, until a Run has succeeded or failed in another way. */
+function leavesDoubt(cause: Failure | undefined): boolean {
+  return cause?.reason === 'ApplyOutcomeUnknown' || cause?.reason === 'StateConflict';
 }
 
 function supersede(run: Run | undefined): StackAction | undefined {

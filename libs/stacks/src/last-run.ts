@@ -1,12 +1,8 @@
-import { isFinal, timestamp, type Failure, type Run, type StackStatus } from '@terrapulse/api';
+import { isFinal, timestamp, type Run, type StackStatus } from '@terrapulse/api';
 import { backoffMs, type Backoff } from '@terrapulse/platform';
 
 /** A runner that always fails at once is started five times in its first two minutes. */
 const RETRY_BACKOFF: Backoff = { initialMs: 5000, maxMs: 600_000 };
-
-function leavesStateInDoubt(cause: Failure | undefined): boolean {
-  return cause?.reason === 'ApplyOutcomeUnknown' || cause?.reason === 'StateConflict';
-}
 
 /** Copies into a Stack's status what has become of its last Run. An end is counted once. */
 export function recordLastRun(status: StackStatus, run: Run | undefined, now: number, random: number): StackStatus {
@@ -14,20 +10,14 @@ export function recordLastRun(status: StackStatus, run: Run | undefined, now: nu
   if (!lastRun || isFinal(lastRun.phase)) return status;
   // With no phase yet, the Run is still to be created. With one, somebody has removed it.
   if (!run && !lastRun.phase) return status;
-  if (!run) {
-    // How its apply ended was not seen, so it may have ended badly.
-    const needsPerson = lastRun.needsPerson ?? (lastRun.phase === 'Applying' || undefined);
-    return { ...status, lastRun: { ...lastRun, phase: 'Cancelled', needsPerson } };
-  }
+  if (!run) return { ...status, lastRun: { ...lastRun, phase: 'Cancelled' } };
   const { phase = 'Queued', failure, engine, job } = run.status ?? {};
   const next = { ...status, lastRun: { ...lastRun, phase } };
   if (!isFinal(phase)) return next;
   // An engine is pinned by writing state, because the other may not be able to read it.
   if (job?.kind === 'Apply' || phase === 'Succeeded') next.engine = engine ?? status.engine;
-  const needsPerson = leavesStateInDoubt(failure) || (lastRun.needsPerson && phase !== 'Succeeded');
-  next.lastRun.needsPerson = needsPerson || undefined;
   if (phase === 'Succeeded') return { ...next, lastAppliedRevision: lastRun.revision, retry: undefined };
-  if (phase !== 'Failed' || !failure) return next;
+  if (!failure) return next;
   const failures = (retry?.failures ?? 0) + 1;
   const wait = failure.reason === 'PlanStale' && failures === 1 ? 0 : backoffMs(RETRY_BACKOFF, failures, random);
   const nextAt = failure.terminal ? undefined : timestamp(now + wait);

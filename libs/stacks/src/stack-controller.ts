@@ -11,10 +11,10 @@ import {
   refOf,
   REQUESTED_AT_ANNOTATION,
   RUN_FINALIZER,
-  runNumber,
   RUNS,
   STACK_LABEL,
   STACKS,
+  stateTargetOf,
   SUPERSEDED_ANNOTATION,
   type Failure,
   type Ref,
@@ -23,56 +23,103 @@ import {
   type StackSpec,
 } from '@terrapulse/api';
 import type { Inputs, Resolution } from '@terrapulse/inputs';
-import type { Cache, Reconcile, RunFiles, StatusWriter, Store } from '@terrapulse/platform';
-import { decide, type StackAction } from './decide';
+import { withAnnotations, type Cache, type Reconcile, type StatusWriter } from '@terrapulse/platform';
+import type { Auditor, Ledger } from '@terrapulse/state';
+import { decide, type StackAction, type StackFacts } from './decide';
+import { Deletion, type DeletionOptions } from './deletion';
 import { syncOutputsSecret } from './outputs-secret';
+import { surplusRuns } from './run-history';
 
-export interface StackControllerOptions {
-  store: Store;
-  stacks: Cache<Stack>;
+export interface StackControllerOptions extends DeletionOptions {
   /** Grouped by the key of their Stack. */
   runs: Cache<Run>;
-  inputs: Inputs;
-  files: RunFiles;
+  inputs: Pick<Inputs, 'resolve' | 'forget'>;
+  auditor: Auditor;
   writeStatus: StatusWriter<Stack>;
   retries: boolean;
+  historyBytes: number;
 }
 
-/** How many ended Runs a Stack keeps, with their logs and readable plans. */
-export const RUN_HISTORY = 10;
+interface Observed {
+  facts: StackFacts;
+  spec: StackSpec | undefined;
+  ledger: Ledger;
+}
+
 const OUTPUTS_RETRY_MS = 10_000;
 
 /** The shell around `decide`: it observes, stores the status, and only then acts. */
 export class StackController {
   private readonly options: StackControllerOptions;
+  private readonly deletion: Deletion;
 
   constructor(options: StackControllerOptions) {
     this.options = options;
+    this.deletion = new Deletion(options);
   }
 
   readonly reconcile: Reconcile = async (key, obstacle) => {
-    const { stacks, writeStatus, retries } = this.options;
+    const { stacks, writeStatus, historyBytes } = this.options;
     const cached = stacks.get(refOf(key));
     if (!cached) return this.forget(refOf(key));
-    if (cached.metadata.deletionTimestamp) return {};
-    const runs = await this.runsOf(cached);
-    const { spec, inputs } = this.resolve(cached);
-    const facts = { stack: cached, inputs, runs, retries, obstacle, now: Date.now(), random: Math.random() };
+    const observed = await this.observe(cached, obstacle).catch(async (error: unknown) => {
+      if (obstacle) await this.showOnly(cached, obstacle);
+      throw error;
+    });
+    if (!observed) return {};
+    const { facts, spec, ledger } = observed;
     let decision = decide(facts);
     // Ready promises that the outputs Secret is right, so that write comes before the status that says so.
-    if (spec && inputs.state === 'resolved' && decision.status.lastRun?.phase === 'Succeeded') {
+    if (spec && facts.inputs.state === 'resolved' && decision.status.lastRun?.phase === 'Succeeded' && !facts.destroy) {
       const name = spec.outputs?.secret?.name;
-      const problem = await this.writeOutputs(cached, name);
+      const problem = await this.writeOutputs(facts.stack, name);
       decision = problem
         ? { ...decide({ ...facts, obstacle: problem }), revisitAt: facts.now + OUTPUTS_RETRY_MS }
         : { ...decision, status: { ...decision.status, outputsSecret: name } };
     }
-    const stack = await writeStatus(cached, decision.status);
-    if (decision.action) await this.perform(decision.action, stack);
-    const ended = runs.filter(isCleanedUp).sort((a, b) => runNumber(b.metadata.name) - runNumber(a.metadata.name));
-    await this.deleteRuns(ended.slice(RUN_HISTORY).filter((run) => run.metadata.name !== stack.status?.lastRun?.name));
+    const stack = await writeStatus(facts.stack, decision.status);
+    if (decision.action) await this.perform(decision.action, stack, ledger);
+    await this.deleteRuns(surplusRuns(facts.runs, stack.status?.lastRun?.name, historyBytes));
     return { revisitAt: decision.revisitAt };
   };
+
+  /** Undefined if the Stack has been deleted, and nothing more is to be done for it. */
+  private async observe(cached: Stack, obstacle: Failure | undefined): Promise<Observed | undefined> {
+    const { auditor, retries } = this.options;
+    const stack = await this.deletion.followPolicy(cached);
+    if (!stack) return undefined;
+    const { metadata } = stack;
+    const runs = await this.runsOf(stack);
+    const { ledger, blocked } = await auditor.audit(metadata, stateTargetOf(metadata.name, stack.spec));
+    const destroy = metadata.deletionTimestamp === undefined ? undefined : true;
+    if (destroy && (await this.deletion.releaseIfDone(stack, runs))) return undefined;
+    const { spec, inputs: current } = await this.resolve(stack);
+    const found = destroy ? await this.deletion.inputsOf(stack, ledger, current) : current;
+    // An edit of the state calls for a new plan as much as an edit of the source does.
+    const suffix = `${destroy ? '/destroy' : ''}${ledger.replanSince === undefined ? '' : `/${ledger.replanSince}`}`;
+    const inputs = found.state === 'resolved' ? { ...found, fingerprint: found.fingerprint + suffix } : found;
+    return {
+      spec,
+      ledger,
+      facts: { stack, inputs, runs, blocked, destroy, retries, obstacle, now: Date.now(), random: Math.random() },
+    };
+  }
+
+  /** Nothing can be decided, but what stands in the way can be shown. */
+  private async showOnly(stack: Stack, obstacle: Failure): Promise<void> {
+    const { runs, retries, writeStatus } = this.options;
+    const { status } = decide({
+      stack: { ...stack, status: { ...stack.status, lastRun: undefined } },
+      inputs: { state: 'failed', failure: obstacle },
+      runs: runs.group(keyOf(stack.metadata)),
+      destroy: stack.metadata.deletionTimestamp === undefined ? undefined : true,
+      retries,
+      now: Date.now(),
+      random: 0,
+    });
+    const { conditions, failure: shown, observedGeneration } = status;
+    await writeStatus(stack, { ...stack.status, conditions, failure: shown, observedGeneration });
+  }
 
   private async runsOf({ metadata, status }: Stack): Promise<Run[]> {
     const { store, runs } = this.options;
@@ -84,11 +131,11 @@ export class StackController {
     return fresh ? [...cached, fresh] : cached;
   }
 
-  private resolve({ metadata, spec }: Stack): { spec?: StackSpec; inputs: Resolution } {
+  private async resolve({ metadata, spec }: Stack): Promise<{ spec?: StackSpec; inputs: Resolution }> {
     const parsed = parseStackSpec(spec);
     if (parsed.valid) {
       const request = metadata.annotations?.[REQUESTED_AT_ANNOTATION];
-      return { spec: parsed.value, inputs: this.options.inputs.resolve(metadata, parsed.value, request) };
+      return { spec: parsed.value, inputs: await this.options.inputs.resolve(metadata, parsed.value, request) };
     }
     const message = parsed.problems.map(describeProblem).join('; ');
     return { inputs: { state: 'failed', failure: failure('InvalidSpec', { message }) } };
@@ -102,19 +149,20 @@ export class StackController {
     }
   }
 
-  private async perform(action: StackAction, stack: Stack): Promise<void> {
+  private async perform(action: StackAction, stack: Stack, ledger: Ledger): Promise<void> {
     const { store, runs, files } = this.options;
     if (action.type === 'supersede') {
       // The Run's step into its apply writes the same object, so only one of the two can win.
-      const { metadata } = action.run;
-      const annotations = { ...metadata.annotations, [SUPERSEDED_ANNOTATION]: 'true' };
-      runs.absorb(await store.update(RUNS, { ...action.run, metadata: { ...metadata, annotations } }));
+      runs.absorb(await store.update(RUNS, withAnnotations(action.run, { [SUPERSEDED_ANNOTATION]: 'true' })));
       return;
     }
     const run = { namespace: stack.metadata.namespace, name: action.name };
     try {
       const snapshot = await action.inputs.snapshot();
-      await files.putSnapshot(run, { ...snapshot, engine: snapshot.engine ?? stack.status?.engine?.name });
+      await files.putSnapshot(run, {
+        ...snapshot,
+        engine: snapshot.engine ?? (ledger.engine ?? stack.status?.engine)?.name,
+      });
       // No owner: a cascading delete of the Stack must not take an apply with it.
       const metadata = { ...run, labels: { [STACK_LABEL]: fitName(stack.metadata.name) }, finalizers: [RUN_FINALIZER] };
       await store.create(RUNS, { metadata, spec: { stack: stack.metadata.name } });
@@ -126,11 +174,13 @@ export class StackController {
 
   /** Clears up after a Stack that is gone. Its state stays. */
   private async forget(ref: Ref): Promise<object> {
-    const { store, runs, inputs, files } = this.options;
+    const { store, runs, inputs, auditor, files } = this.options;
     inputs.forget(ref);
+    auditor.forget(ref);
     if (await store.get(STACKS, ref)) return {};
+    await auditor.accountForApply(ref);
     const left = runs.group(keyOf(ref));
-    if (left.every(isCleanedUp)) await files.deleteOutputs(ref);
+    if (left.every(isCleanedUp)) await Promise.all([files.deleteOutputs(ref), files.deleteKeptSnapshot(ref)]);
     await this.deleteRuns(left.filter((run) => isCleanedUp(run) && run.status?.trigger));
     return {};
   }

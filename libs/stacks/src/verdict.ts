@@ -1,4 +1,4 @@
-import type { Condition, Failure, ProgressReason } from '@terrapulse/api';
+import { commandFor, failure, type Condition, type Failure, type ProgressReason, type Ref } from '@terrapulse/api';
 
 /** Where a Stack stands. Its conditions and `failure` both come from this, so they cannot disagree. */
 export type Verdict =
@@ -23,14 +23,31 @@ export function conditionsOf(verdict: Verdict, observedGeneration: number): Unst
       return [condition('Ready', ready, reason, message), condition('Reconciling', 'True', reason, message)];
     }
     case 'failing': {
-      const { failure, next } = verdict;
+      const { failure: cause, next } = verdict;
       const activity = condition(
         next === undefined ? 'Stalled' : 'Reconciling',
         'True',
-        failure.reason,
-        next ?? failure.hint,
+        cause.reason,
+        next ?? cause.hint,
       );
-      return [condition('Ready', 'False', failure.reason, failure.message), activity];
+      return [condition('Ready', 'False', cause.reason, cause.message), activity];
     }
   }
+}
+
+/** The same verdict, for a Stack that has been deleted: whatever is wrong is what blocks its deletion. */
+export function whileDestroying(verdict: Verdict, stack: Ref): Verdict {
+  if (verdict.state === 'ready')
+    return { state: 'progressing', reason: 'Destroying', message: 'Its resources are destroyed.' };
+  if (verdict.state === 'progressing') {
+    return verdict.reason === 'AwaitingApproval' ? verdict : { ...verdict, reason: 'Destroying' };
+  }
+  const { reason, message, hint, evidence, terminal } = verdict.failure;
+  const blocked = failure('DeletionBlocked', {
+    message: `The Stack stays until its resources are destroyed, which is blocked by ${reason}: ${message}`,
+    hint: `${hint} To let the Stack go and leave its resources, run ${commandFor('abandon', stack)}.`,
+    evidence,
+    terminal,
+  });
+  return { ...verdict, failure: blocked };
 }

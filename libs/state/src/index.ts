@@ -1,2 +1,14 @@
+export * from './applies';
+export * from './auditor';
+export * from './doubts';
+export * from './edits';
+export * from './expectation';
+export * from './guard';
+export * from './history';
+export { GUARDED_LABEL, layoutOf, type StateId } from './layout';
+export * from './ledger';
+export * from './settlement';
+export * from './state-file';
+export { readLock, releaseLock, takeLock, type LockHolder } from './state-lock';
 export * from './states';
-export type { LockHolder } from './state-lock';
+export * from './stored-state';

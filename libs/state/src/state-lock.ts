@@ -1,8 +1,16 @@
-import { timestamp } from '@terrapulse/api';
-import { LEASES, retryOnConflict, type Lease, type Store } from '@terrapulse/platform';
+import { GROUP, timestamp } from '@terrapulse/api';
+import {
+  LEASES,
+  retryOnConflict,
+  unlessNamespaceGone,
+  withAnnotations,
+  type Lease,
+  type Store,
+} from '@terrapulse/platform';
 import type { StateLayout } from './layout';
 
 const LOCK_INFO = 'app.terraform.io/lock-info';
+const FENCE = `${GROUP}/fenced`;
 
 export interface LockHolder {
   id: string;
@@ -14,12 +22,20 @@ export async function readLock(store: Store, layout: StateLayout): Promise<LockH
   return holderOf(await store.get(LEASES, layout.lease));
 }
 
-/** Takes the lock if it is free, and returns whoever holds it then. Like an engine's lock, it never expires. */
-export function takeLock(store: Store, layout: StateLayout, claim: LockHolder): Promise<LockHolder> {
+/**
+ * Takes the lock if it is free, and returns whoever holds it then. Like an engine's lock, it never expires.
+ * `allow` is asked between reading the Lease and writing it.
+ */
+export function takeLock(
+  store: Store,
+  layout: StateLayout,
+  claim: LockHolder,
+  allow?: () => Promise<boolean>,
+): Promise<LockHolder | undefined> {
   return retryOnConflict(async () => {
     const lease = await store.get(LEASES, layout.lease);
     const holder = holderOf(lease);
-    if (holder) return holder;
+    if (holder || (await allow?.()) === false) return holder;
     const info = { ID: claim.id, Operation: 'OperationTypeApply', Who: claim.who, Created: timestamp(Date.now()) };
     const annotations = { ...lease?.metadata.annotations, [LOCK_INFO]: JSON.stringify(info) };
     const spec = { holderIdentity: claim.id };
@@ -29,13 +45,21 @@ export function takeLock(store: Store, layout: StateLayout, claim: LockHolder): 
   });
 }
 
-/** Releases the lock only if `id` holds it. */
+/** Releases the lock only if `id` holds it. A free one is written too, so that a late `takeLock` for `id` fails. */
 export function releaseLock(store: Store, layout: StateLayout, id: string): Promise<void> {
   return retryOnConflict(async () => {
     const lease = await store.get(LEASES, layout.lease);
-    if (lease?.spec?.holderIdentity !== id) return;
+    const holder = lease?.spec?.holderIdentity;
+    if (holder && holder !== id) return;
+    if (!lease) {
+      await unlessNamespaceGone(
+        store.create(LEASES, { metadata: { ...layout.lease, labels: layout.labels }, spec: {} }),
+      );
+      return;
+    }
     const { [LOCK_INFO]: released, ...annotations } = lease.metadata.annotations ?? {};
-    await store.update(LEASES, { ...lease, metadata: { ...lease.metadata, annotations }, spec: {} });
+    const free = { ...lease, metadata: { ...lease.metadata, annotations }, spec: {} };
+    await store.update(LEASES, withAnnotations(free, { [FENCE]: id }));
   });
 }
 

@@ -31,7 +31,13 @@ export function failuresReference(): string {
 }
 
 export function metricsReference(): string {
-  const metrics = new Metrics({ version: '', stacks: () => [], links: () => [], queueDepth: () => 0 }).describe();
+  const metrics = new Metrics({
+    version: '',
+    isLeading: () => true,
+    stacks: () => [],
+    links: () => [],
+    queueDepth: () => 0,
+  }).describe();
   const lines = metrics.map(
     ({ name, type, labelNames, help }) => `| \`${name}\` | ${type} | ${labelNames.join(', ')} | ${help} |`,
   );

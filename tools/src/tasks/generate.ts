@@ -4,18 +4,30 @@ import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { customResourceDefinition, kindDefinitions } from '@terrapulse/api';
 import { stringify } from 'yaml';
-import { apiReference, failuresReference, metricsReference } from '../generate/reference';
 import { capture, npmBin, pathWith, ROOT, TaskError } from '../shell';
 
 const PROTOCOL_DIR = 'libs/protocol/src/generated';
 const CRD_DIR = 'apps/control-plane/chart/generated';
+const checking = process.argv.includes('--check');
 
 async function filesIn(dir: string): Promise<string[]> {
   const entries = await readdir(dir, { recursive: true, withFileTypes: true }).catch(() => []);
   return entries.filter((entry) => entry.isFile()).map((entry) => relative(dir, join(entry.parentPath, entry.name)));
 }
 
-async function generate(): Promise<Map<string, string>> {
+async function protocol(): Promise<Map<string, string>> {
+  const files = new Map<string, string>();
+  const out = await mkdtemp(join(tmpdir(), 'terrapulse-proto-'));
+  const env = { ...process.env, PATH: pathWith(npmBin('')) };
+  await capture(npmBin('buf'), ['generate', 'proto', '--template', 'proto/buf.gen.yaml', '--output', out], { env });
+  for (const file of await filesIn(out)) files.set(`${PROTOCOL_DIR}/${file}`, await readFile(join(out, file), 'utf8'));
+  await rm(out, { recursive: true });
+  return files;
+}
+
+async function crdsAndReferences(): Promise<Map<string, string>> {
+  // It loads the control plane, and so the protocol's code, which has to be current first.
+  const { apiReference, failuresReference, metricsReference } = await import('../generate/reference');
   const files = new Map([
     ['docs/reference/api.md', apiReference()],
     ['docs/reference/metrics.md', metricsReference()],
@@ -29,27 +41,17 @@ async function generate(): Promise<Map<string, string>> {
     });
     files.set(`${CRD_DIR}/${kind.type.plural}.yaml`, `# Generated from libs/api by \`npm run generate\`.\n${crd}`);
   }
-  const out = await mkdtemp(join(tmpdir(), 'terrapulse-proto-'));
-  const env = { ...process.env, PATH: pathWith(npmBin('')) };
-  await capture(npmBin('buf'), ['generate', 'proto', '--template', 'proto/buf.gen.yaml', '--output', out], { env });
-  for (const file of await filesIn(out)) files.set(`${PROTOCOL_DIR}/${file}`, await readFile(join(out, file), 'utf8'));
-  await rm(out, { recursive: true });
   return files;
 }
 
-const wanted = await generate();
-const paths = new Set(wanted.keys());
-for (const dir of [PROTOCOL_DIR, CRD_DIR])
-  for (const file of await filesIn(join(ROOT, dir))) paths.add(`${dir}/${file}`);
-
-const stale: string[] = [];
-for (const path of paths) {
-  if ((await readFile(join(ROOT, path), 'utf8').catch(() => undefined)) !== wanted.get(path)) stale.push(path);
-}
-if (process.argv.includes('--check')) {
-  if (stale.length > 0) throw new TaskError(`These are out of date. Run \`npm run generate\`.\n${stale.join('\n')}`);
-  console.log(`All ${wanted.size} generated files are current.`);
-} else {
+/** `dir` is to hold no other file. */
+async function sync(wanted: Map<string, string>, dir: string): Promise<void> {
+  const stale: string[] = [];
+  for (const path of new Set([...wanted.keys(), ...(await filesIn(join(ROOT, dir))).map((file) => `${dir}/${file}`)])) {
+    if ((await readFile(join(ROOT, path), 'utf8').catch(() => undefined)) !== wanted.get(path)) stale.push(path);
+  }
+  if (checking && stale.length > 0)
+    throw new TaskError(`These are out of date. Run \`npm run generate\`.\n${stale.join('\n')}`);
   for (const path of stale) {
     const content = wanted.get(path);
     await mkdir(dirname(join(ROOT, path)), { recursive: true });
@@ -57,3 +59,7 @@ if (process.argv.includes('--check')) {
     console.log(path);
   }
 }
+
+await sync(await protocol(), PROTOCOL_DIR);
+await sync(await crdsAndReferences(), CRD_DIR);
+if (checking) console.log('All generated files are current.');

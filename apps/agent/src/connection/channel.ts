@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { credentials, Metadata } from '@grpc/grpc-js';
-import { AgentServiceClient, GATEWAY_SERVER_NAME, TRANSPORT_OPTIONS } from '@terrapulse/protocol';
+import { AgentServiceClient, DELIVERY_HEADER, GATEWAY_SERVER_NAME, TRANSPORT_OPTIONS } from '@terrapulse/protocol';
 import type { Target } from './dialler';
 
 const OPTIONS = {
@@ -28,8 +28,9 @@ export class Channel {
   }
 
   /** The kubelet rotates the token, so it is read for every call. */
-  metadata(): Metadata {
+  metadata(deliveryToken?: string): Metadata {
     const metadata = new Metadata();
+    if (deliveryToken) metadata.set(DELIVERY_HEADER, deliveryToken);
     try {
       metadata.set('authorization', `Bearer ${readFileSync(this.tokenFile, 'utf8').trim()}`);
     } catch {

@@ -13,6 +13,8 @@ export interface Target {
 
 export interface DialOptions {
   settings: Pick<Settings, 'runner' | 'addressesFile' | 'caFile'>;
+  /** Where a standby has sent the agent, in place of the addresses in the file. */
+  leader?: string;
   deadline: number;
   signal: AbortSignal;
   /** Told how things stand when the attempt is taking long, while it goes on. */
@@ -34,8 +36,9 @@ const FURTHEST_FIRST: FailureReason[] = [
 ];
 
 /** Races the control plane's addresses. If none works, it throws a FailureError that says how far each one got. */
-export async function dial({ settings, deadline, signal, onDelay }: DialOptions): Promise<Target> {
-  const [ca, addresses] = await readConnectionFiles(settings);
+export async function dial({ settings, leader, deadline, signal, onDelay }: DialOptions): Promise<Target> {
+  const [ca, listed] = await readConnectionFiles(settings);
+  const addresses = leader === undefined ? listed : [leader];
   const standings = new Map<string, Standing>();
   const race = new AbortController();
   const end = (): void => race.abort();

@@ -54,7 +54,8 @@ export async function reach(
     return target;
   } catch (error) {
     const code = codeOf(error) ?? 'no code';
-    if (step === 'tls') found('TlsFailed', `TLS to ${target} failed: ${messageOf(error).trim()} (${code})`);
+    if (step === 'tls')
+      found('TlsFailed', `TLS to ${target} failed: ${messageOf(error).split(';')[0]?.trim() ?? ''} (${code})`);
     else if (code === 'ECONNREFUSED') found('ConnectionRefused', `TCP to ${target} was refused`);
     else found('ConnectionBlocked', `TCP to ${target} failed (${code})`);
     socket.on('error', () => undefined).destroy();

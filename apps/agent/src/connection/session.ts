@@ -1,8 +1,9 @@
 import { status, type ServiceError } from '@grpc/grpc-js';
-import { FailureError, formatDuration, type FailureReason } from '@terrapulse/api/reasons';
+import { FailureError, formatDuration, type Failure, type FailureReason } from '@terrapulse/api/reasons';
 import { HEARTBEATS_PER_TIMEOUT, PROTOCOL, type SessionRequest, type SessionResponse } from '@terrapulse/protocol';
 import type { Settings } from '../settings';
 import type { Channel } from './channel';
+import { SLOW_AFTER_MS } from './dialler';
 
 export type AgentMessage = NonNullable<SessionRequest['message']>;
 export type ServerMessage = NonNullable<SessionResponse['message']>;
@@ -17,10 +18,16 @@ export interface SessionOptions {
   /** For the Welcome. */
   deadline: number;
   signal: AbortSignal;
+  /** Told when the Welcome is taking long, while the wait goes on. */
+  onDelay: (finding: Failure) => void;
   heartbeat: () => AgentMessage;
-  onWelcome: (session: Session) => void;
+  /** `address` is where transfers go, if that is not the channel's own. */
+  onWelcome: (session: Session, address: string | undefined) => void;
   onMessage: (message: ServerMessage) => void;
 }
+
+/** A session that was welcomed ends with a reason. One that met a standby ends with where the leader is. */
+export type Ending = { why: string } | { redirect: string };
 
 const REFUSALS: Partial<Record<status, FailureReason>> = {
   [status.UNAUTHENTICATED]: 'AuthRejected',
@@ -29,32 +36,37 @@ const REFUSALS: Partial<Record<status, FailureReason>> = {
   [status.UNIMPLEMENTED]: 'ProtocolMismatch',
 };
 
-/** Holds one Session stream. Resolves to why it ended, or throws a FailureError if no Welcome came. */
-export function openSession(options: SessionOptions): Promise<string> {
+/** Holds one Session stream. Throws a FailureError if neither Welcome nor Redirect came. */
+export function openSession(options: SessionOptions): Promise<Ending> {
   const { channel, settings, signal } = options;
   return new Promise((resolve, reject) => {
     const call = channel.client.session(channel.metadata());
     let pulse: NodeJS.Timeout | undefined;
     let ended = false;
+    let redirect: string | undefined;
     const send = (message: AgentMessage): void => {
       if (!ended) call.write({ message });
     };
+    const unwelcome = (why: string, reason: FailureReason): FailureError =>
+      new FailureError(reason, {
+        message: `Runner ${settings.runner} reached ${channel.address} and said Hello, but ${why}.`,
+        evidence: ['DNS, TCP and TLS worked.', `The agent is ${settings.version}.`],
+      });
+    const slow = setTimeout(
+      () => options.onDelay(unwelcome('has had no Welcome yet', 'HandshakeTimeout').failure),
+      SLOW_AFTER_MS,
+    );
     const end = (why: string, reason: FailureReason = 'HandshakeTimeout'): void => {
       if (ended) return;
       ended = true;
       clearTimeout(deadline);
+      clearTimeout(slow);
       clearInterval(pulse);
       signal.removeEventListener('abort', onAbort);
       call.cancel();
-      const message = `Runner ${settings.runner} reached ${channel.address} and said Hello, but ${why}.`;
-      if (pulse) resolve(why);
-      else
-        reject(
-          new FailureError(reason, {
-            message,
-            evidence: ['DNS, TCP and TLS worked.', `The agent is ${settings.version}.`],
-          }),
-        );
+      if (pulse) resolve({ why });
+      else if (redirect !== undefined) resolve({ redirect });
+      else reject(unwelcome(why, reason));
     };
     const onAbort = (): void => end('the agent is exiting');
     const mute = `got no Welcome in ${formatDuration(settings.handshakeTimeoutMs)} (timeouts.handshake)`;
@@ -70,12 +82,16 @@ export function openSession(options: SessionOptions): Promise<string> {
       if (pulse) {
         deadline.refresh();
         if (message) options.onMessage(message);
+      } else if (message?.$case === 'redirect') {
+        redirect = message.value.address;
+        end('it was redirected');
       } else if (message?.$case === 'welcome') {
-        const { heartbeatTimeoutMs } = message.value;
+        const { heartbeatTimeoutMs, address } = message.value;
+        clearTimeout(slow);
         clearTimeout(deadline);
         deadline = setTimeout(() => end('the control plane fell silent'), heartbeatTimeoutMs);
         pulse = setInterval(() => send(options.heartbeat()), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT);
-        options.onWelcome({ send });
+        options.onWelcome({ send }, address || undefined);
       }
     });
     send({

@@ -1,13 +1,14 @@
 import { Readable } from 'node:stream';
 import { status, type ServiceError } from '@grpc/grpc-js';
 import { FailureError, messageOf, parseFailure } from '@terrapulse/api/reasons';
-import { FrameAssembler, toFrames, type DownloadResponse, type Slot } from '@terrapulse/protocol';
+import { FrameAssembler, toFrames, type AppendRequest, type DownloadResponse, type Slot } from '@terrapulse/protocol';
 import { log } from '../log';
 import { pause, retryDelayMs } from '../waiting';
 import type { Channel } from './channel';
 
 export interface Transfer {
   jobId: string;
+  deliveryToken?: string;
   signal: AbortSignal;
 }
 
@@ -20,12 +21,16 @@ export class Transfers {
   private channel: Channel | undefined;
   private readonly calls = new Set<{ cancel(): void }>();
 
-  get connected(): boolean {
-    return this.channel !== undefined;
+  /** Whether there is a session. Without one there may still be a channel, which takes an apply's state and no more. */
+  connected = false;
+
+  get address(): string | undefined {
+    return this.channel?.address;
   }
 
   /** Follows the session: what was under way on the old connection starts again on the next. */
-  use(channel: Channel | undefined): void {
+  use(channel: Channel | undefined, { connected = false } = {}): void {
+    this.connected = connected;
     for (const call of this.calls) call.cancel();
     this.channel?.close();
     this.channel = channel;
@@ -40,24 +45,27 @@ export class Transfers {
     });
   }
 
-  upload({ jobId, signal }: Transfer, slot: Slot, content: Buffer): Promise<void> {
+  upload({ jobId, deliveryToken, signal }: Transfer, slot: Slot, content: Buffer, sequence = 0): Promise<void> {
     return this.persist(slot, signal, (channel, track) => {
       return new Promise((resolve, reject) => {
         const done = (error: ServiceError | null): void => (error ? reject(error) : resolve());
-        const call = track(channel.client.upload(channel.metadata(), callOptions(), done));
-        const requests = [...toFrames(content)].map((frame) => ({ jobId, slot, frame }));
+        const call = track(channel.client.upload(channel.metadata(deliveryToken), callOptions(), done));
+        const requests = [...toFrames(content)].map((frame) => ({ jobId, slot, sequence, frame }));
         Readable.from(requests).pipe(call as unknown as NodeJS.WritableStream);
       });
     });
   }
 
-  /** Resolves to the stored size of the log. */
-  append({ jobId, signal }: Transfer, offset: number, data: Buffer): Promise<number> {
+  /** Resolves to the stored size of the log or the journal. */
+  append({ jobId, deliveryToken, signal }: Transfer, request: Omit<AppendRequest, 'jobId'>): Promise<number> {
     return this.persist('log', signal, (channel, track) => {
       return new Promise((resolve, reject) => {
         track(
-          channel.client.append({ jobId, offset, data }, channel.metadata(), callOptions(), (error, response) =>
-            error ? reject(error) : resolve(response.size),
+          channel.client.append(
+            { jobId, ...request },
+            channel.metadata(deliveryToken),
+            callOptions(),
+            (error, response) => (error ? reject(error) : resolve(response.size)),
           ),
         );
       });

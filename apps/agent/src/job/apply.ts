@@ -1,41 +1,81 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { explainFailure, initialisedBackend, readWholeState, taintedIn, type CommandResult } from '@terrapulse/engine';
+import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
+import { explainFailure, readWholeState, taintedIn, type CommandResult } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
 import { isDiskFull } from '../resources';
-import { placeState, prepare, readOutputs, type StateSetup } from './prepare';
+import { prepare, resume, stateFileOf } from './prepare';
+import { noteStored, outputsOf, pullState } from './read-state';
+import type { ApplyRecord } from './remains';
 import { StateKeeper } from './state-keeper';
 import type { Task } from './task';
+
+/** Above any sequence that the first agent can have reached. */
+const REDELIVERY_SEQUENCE = 2 ** 40;
+
+/** An engine that cannot write to its backend leaves the state here. */
+const erroredFileOf = ({ engine }: Task): string => join(engine.moduleDir, 'errored.tfstate');
 
 /** Applies the saved plan. The workspace stays marked as unsaved unless all that the engine did is in stored state. */
 export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   const { assign, engine, workspace, progress } = task;
   const setup = hasPlanned ? await resume(task) : await prepare(task, true);
-  const keeper = setup.managed && new StateKeeper(setup.file, setup.stored, (state) => task.deliver(Slot.STATE, state));
-  // An engine that cannot write to its backend leaves the state here. One that came with the source is not that.
-  const strandedFile = join(engine.moduleDir, 'errored.tfstate');
-  await rm(strandedFile, { force: true });
-  task.enter('apply');
-  await workspace.markUnsaved(true);
-  if (keeper) keeper.start();
+  const keeper = setup.managed ? new StateKeeper(task, setup.stored) : undefined;
+  // One that came with the source is not this engine's.
+  await rm(erroredFileOf(task), { force: true });
+  await task.beginApply();
+  keeper?.start();
   const spawnedBefore = engine.spawned;
-  const running = engine.apply(workspace.planFile, workspace.varFile, assign.engine?.version ?? '');
+  const running = engine.apply(workspace, {
+    version: assign.engine?.version ?? '',
+    lockTimeoutMs: assign.backend?.lockTimeoutMs ?? 0,
+  });
   const result = await running.catch(() => undefined);
-  const kept = keeper ? await keeper.finish() : undefined;
-  const stranded = result?.code === 0 ? undefined : await readWholeState(strandedFile);
-  if (stranded) await task.deliver(setup.managed ? Slot.STATE : Slot.RESCUED_STATE, stranded);
+  const errored = result?.code === 0 ? undefined : await readWholeState(erroredFileOf(task));
+  const kept = await keeper?.finish(errored);
+  if (errored && !keeper) await task.deliver(Slot.RESCUED_STATE, errored, 1);
   const neverStarted = engine.spawned === spawnedBefore;
-  if (neverStarted || (result && hasSaved(task, result, stranded !== undefined || kept?.intact !== false))) {
-    await workspace.markUnsaved(false);
-  }
+  if (neverStarted || (result && hasSaved(task, result, kept?.intact !== false))) await workspace.markUnsaved(false);
 
-  if (result?.code === 0) {
-    await task.deliver(Slot.OUTPUTS, await readOutputs(task, setup, 'apply'));
-    return;
-  }
-  const state = stranded ?? kept?.state;
+  if (result?.code === 0) return deliverOutputs(task, kept?.state);
+  const state = keeper ? kept?.state : await pullState(task, 'apply').catch(() => undefined);
   progress.settle(state ? taintedIn(state) : []);
   throw explainFailure('apply', await running, progress);
+}
+
+/** For a restarted agent: hands in what the engine left, and reports how far it got. It runs no apply. */
+export async function redeliver(task: Task, record: ApplyRecord | undefined): Promise<void> {
+  const { engine, workspace, progress } = task;
+  if (record) {
+    task.setBackend(record.backend);
+    task.enter('apply');
+    await engine.replayApply();
+    const errored = await readWholeState(erroredFileOf(task));
+    const managed = record.backend === MANAGED_BACKEND;
+    const left = managed ? (errored ?? (await readWholeState(stateFileOf(task)))) : undefined;
+    const state = managed ? (left ?? (await readWholeState(workspace.keptStateFile))) : errored;
+    if (state) await task.deliver(managed ? Slot.STATE : Slot.RESCUED_STATE, state, REDELIVERY_SEQUENCE);
+    if (state) noteStored(task, state);
+    if (progress.complete && (left || !managed)) {
+      await workspace.markUnsaved(false);
+      return deliverOutputs(task, left);
+    }
+  }
+  // The control plane knows better what ended the first agent, and says that in place of this.
+  task.interrupt();
+  throw new FailureError('RunnerLost', { message: 'The agent was restarted, and its job ended with it.' });
+}
+
+/** If this fails, the next plan finds nothing to do and stores them. */
+async function deliverOutputs(task: Task, managedState: Buffer | undefined): Promise<void> {
+  try {
+    const state = managedState ?? (await pullState(task, 'apply'));
+    await task.deliver(Slot.OUTPUTS, await outputsOf(task, state, 'apply'));
+  } catch (error) {
+    if (!(error instanceof FailureError)) throw error;
+    const message = `The plan was applied and its state saved, but the outputs could not be read or stored: ${error.message}`;
+    throw new FailureError(error.failure.reason, { ...error.failure, message });
+  }
 }
 
 /** The engine saves its state, and exits with 1, after any error that it survives. */
@@ -44,10 +84,4 @@ function hasSaved({ progress, workspace }: Task, { code }: CommandResult, stateI
   // With nothing begun there was nothing to save. On a full disk, though, the output that says so may be cut short.
   const begun = progress.resources().length > progress.resources('pending').length;
   return stateIsWhole || (!begun && !isDiskFull(workspace.root));
-}
-
-/** On the runner that planned, all is in place. Only the state is fetched again, now that it is locked. */
-async function resume(task: Task): Promise<StateSetup> {
-  if ((await initialisedBackend(task.engine.moduleDir)).type !== 'local') return { managed: false };
-  return placeState(task, await readWholeState(join(task.engine.moduleDir, 'terraform.tfstate')));
 }

@@ -1,13 +1,22 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
-import { failure, type Stage } from '@terrapulse/api/reasons';
-import { describeOutcome, Engine, IGNORED_VARIABLES, locateEngine, Progress } from '@terrapulse/engine';
+import { failure, MANAGED_BACKEND } from '@terrapulse/api/reasons';
+import {
+  describeOutcome,
+  Engine,
+  IGNORED_VARIABLES,
+  locateEngine,
+  type EngineEvent,
+  type EngineOptions,
+} from '@terrapulse/engine';
 import { JobKind, type AgentHeartbeat, type Assign, type Failed, type Report } from '@terrapulse/protocol';
 import type { Transfers } from '../connection/transfers';
-import { apply } from './apply';
+import { apply, redeliver } from './apply';
+import { JobRecord } from './job-record';
 import { LogShipper } from './log-shipper';
 import { plan } from './plan';
-import { failureOf, resourceProgress } from './report';
+import type { Remains } from './remains';
+import { failureOf } from './report';
 import type { Task } from './task';
 import { Workspace } from './workspace';
 
@@ -17,8 +26,8 @@ export interface JobOptions {
   hasPlanned: boolean;
   workRoot: string;
   transfers: Transfers;
-  /** Called with the engine's process id when it starts, and with none when it has ended. */
-  onEngine: (pid?: number) => void;
+  remains: Remains;
+  onEngine: EngineOptions['onProcess'];
   /** Called when there is something new to report. */
   onChange: () => void;
 }
@@ -32,23 +41,28 @@ export class Job {
   /** Resolves once the outcome is known, and all that the job made is stored. Never rejects. */
   done: Promise<void> = Promise.resolve();
   private readonly options: JobOptions;
-  private readonly assignedAt = performance.now();
-  private readonly progress = new Progress(() => this.elapsedMs());
+  private readonly record: JobRecord;
   private readonly interruption = new AbortController();
   private readonly released = new AbortController();
   private readonly workspace: Workspace;
   private readonly log: LogShipper;
-  private readonly stages: { stage: Stage; startedAfterMs: number }[] = [{ stage: 'init', startedAfterMs: 0 }];
-  private engineName = '';
-  private backend = '';
-  private outcome: Report['outcome'];
+  private readonly journal: LogShipper;
   private reportTimer: NodeJS.Timeout | undefined;
 
   constructor(options: JobOptions) {
-    const { assign, workRoot, transfers } = options;
+    const { assign, workRoot, transfers, remains } = options;
+    const job = { jobId: assign.jobId, deliveryToken: assign.deliveryToken };
     this.options = options;
+    this.record = new JobRecord(assign.masks);
+    this.record.lockClaim = remains.record?.lockClaim;
     this.workspace = new Workspace(join(workRoot, assign.workDir));
-    this.log = new LogShipper(transfers, assign.jobId, assign.logOffset);
+    this.log = new LogShipper({
+      transfers,
+      job,
+      journal: false,
+      offset: remains.record?.logOffset ?? assign.logOffset,
+    });
+    this.journal = new LogShipper({ transfers, job, journal: true, offset: 0 });
     setMaxListeners(0, this.interruption.signal, this.released.signal);
   }
 
@@ -61,7 +75,7 @@ export class Job {
   }
 
   get finished(): boolean {
-    return this.outcome !== undefined;
+    return this.record.outcome !== undefined;
   }
 
   /** The agent never exits by choice while an apply has not been accounted for. */
@@ -70,18 +84,26 @@ export class Job {
   }
 
   start(): void {
-    this.log.start();
-    let lastTick = this.elapsedMs();
+    const { record, log, journal, released, interruption } = this;
+    log.start();
+    journal.start();
+    let lastTick = record.elapsedMs();
     const ticker = setInterval(() => {
-      this.progress.longestPauseMs = Math.max(this.progress.longestPauseMs, this.elapsedMs() - lastTick - TICK_MS);
-      lastTick = this.elapsedMs();
+      record.progress.longestPauseMs = Math.max(
+        record.progress.longestPauseMs,
+        record.elapsedMs() - lastTick - TICK_MS,
+      );
+      lastTick = record.elapsedMs();
     }, TICK_MS);
     this.done = this.execute()
       .finally(() => clearInterval(ticker))
       .catch((error: unknown): Report['outcome'] => ({ $case: 'failed', value: this.explain(error) }))
       .then(async (outcome) => {
-        await this.log.close(this.isApply ? this.released.signal : this.interruption.signal);
-        this.outcome = outcome;
+        // The journal is read only when state is in doubt.
+        const inDoubt = outcome?.$case === 'failed' && outcome.value.stateInDoubt;
+        const journalled = inDoubt ? journal.close(released.signal) : journal.drop();
+        await Promise.all([log.close(this.isApply ? released.signal : interruption.signal), journalled]);
+        record.outcome = outcome;
         this.options.onChange();
       });
   }
@@ -98,85 +120,109 @@ export class Job {
   }
 
   activity(): Omit<AgentHeartbeat, 'memoryBytes'> {
-    const running = this.progress.resources('running').slice(0, 20);
-    return { stage: this.stage, resourcesInProgress: running.map(({ address }) => address) };
+    return this.record.activity();
   }
 
   report(): Report {
-    return {
-      jobId: this.id,
-      stages: this.stages,
-      engine: { name: this.engineName, version: this.progress.version },
-      backend: this.backend,
-      resources: this.stage === 'init' ? undefined : resourceProgress(this.progress, this.isApply),
-      warnings: [...this.progress.warnings],
-      outcome: this.outcome,
-    };
-  }
-
-  private get stage(): Stage {
-    return this.stages.at(-1)?.stage ?? 'init';
+    return this.record.report(this.id, this.isApply);
   }
 
   private async execute(): Promise<Report['outcome']> {
+    const { remains, hasPlanned } = this.options;
     const task = this.task();
     for (const name of IGNORED_VARIABLES)
-      if (process.env[name]) this.progress.warn(`${name} is set for the runner, and is ignored.`);
-    if (!this.isApply) return { $case: 'planned', value: await plan(task) };
-    await apply(task, this.options.hasPlanned);
+      if (process.env[name]) task.progress.warn(`${name} is set for the runner, and is ignored.`);
+    if (remains.restarted) await redeliver(task, remains.record);
+    else if (this.isApply) await apply(task, hasPlanned);
+    else return { $case: 'planned', value: await plan(task) };
     return { $case: 'applied', value: {} };
   }
 
   private task(): Task {
-    const { assign, transfers } = this.options;
-    const { workspace, progress } = this;
+    const { assign, transfers, remains } = this.options;
+    const { workspace, record } = this;
     const binary = locateEngine(assign.engine?.name, process.env['PATH']);
-    this.engineName = binary.name;
+    record.engineName = binary.name;
+    const log = (text: string): void => this.log.write(record.mask(text));
     const interruptible = { jobId: this.id, signal: this.interruption.signal };
+    const insistent = { jobId: this.id, deliveryToken: assign.deliveryToken, signal: this.released.signal };
     const engine = new Engine({
       binary,
       sourceDir: workspace.sourceDir,
       path: assign.path,
+      workspace: assign.workspace || 'default',
       scratchDir: workspace.root,
       env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TERRAPULSE_'))),
       signal: this.interruption.signal,
       onProcess: this.options.onEngine,
-      onLog: (text) => this.log.write(text),
-      onEvent: (event) => {
-        progress.record(event);
-        if (event.type !== 'text' && event.type !== 'other') this.reportSoon();
-      },
+      onLog: log,
+      onEvent: (event) => this.hear(event),
     });
+    const enter: Task['enter'] = (stage) => {
+      record.enter(stage);
+      this.reportSoon();
+    };
     return {
       assign,
       engine,
       workspace,
-      progress,
+      progress: record.progress,
+      log,
+      enter,
       download: (slot) => transfers.download(interruptible, slot),
       upload: (slot, content) => transfers.upload(interruptible, slot, content),
-      deliver: (slot, content) => transfers.upload({ jobId: this.id, signal: this.released.signal }, slot, content),
-      setBackend: (backend) => (this.backend = backend),
-      enter: (stage) => {
-        this.stages.push({ stage, startedAfterMs: this.elapsedMs() });
-        this.reportSoon();
+      deliver: (slot, content, sequence) => transfers.upload(insistent, slot, content, sequence),
+      beginApply: async () => {
+        await remains.save({ assign, backend: record.backend, logOffset: this.log.position });
+        enter('apply');
+        await workspace.markUnsaved(true);
+        record.noteApplyStarts();
       },
+      interrupt: () => this.interrupt(),
+      setBackend: (backend) => (record.backend = backend),
+      setState: (state) => record.noteState(state),
     };
   }
 
+  private hear(event: EngineEvent): void {
+    const { record } = this;
+    const { remains } = this.options;
+    if (record.noteEvent(event) && record.backend !== MANAGED_BACKEND && remains.record) {
+      // Without it, a lock that this engine leaves is only released by a person.
+      remains.save({ ...remains.record, lockClaim: record.lockClaim }).catch(() => undefined);
+    }
+    const step = event.type === 'started' || (event.type === 'finished' && event.succeeded) ? event : undefined;
+    if (step && record.stage === 'apply' && step.action !== 'read') {
+      const id = step.type === 'finished' ? step.id && record.mask(step.id) : undefined;
+      this.journal.write(
+        JSON.stringify({ address: step.address, action: step.action, finished: step.type === 'finished', id }),
+      );
+    }
+    if (event.type !== 'text' && event.type !== 'other') this.reportSoon();
+  }
+
   private explain(error: unknown): Failed {
-    const found = failureOf(error, this.stage, this.options.workRoot);
-    const stateInDoubt = this.stage === 'apply' && this.workspace.isUnsaved;
-    if (!this.interruption.signal.aborted || stateInDoubt)
-      return { terminal: false, ...found, interrupted: false, stateInDoubt };
+    const { record, workspace, options } = this;
+    const { stage, progress } = record;
+    const raw = failureOf(error, stage, options.workRoot);
+    const found = {
+      terminal: false,
+      ...raw,
+      message: record.mask(raw.message),
+      evidence: raw.evidence.map((line) => record.mask(line)),
+    };
+    const stateInDoubt = stage === 'apply' && workspace.isUnsaved;
+    const interrupted = this.interruption.signal.aborted && (!stateInDoubt || options.remains.restarted);
+    if (!interrupted || options.remains.restarted) return { ...found, interrupted, stateInDoubt };
     const stopped = failure('RunnerLost', {
-      stage: this.stage,
-      message: `The runner was told to stop during ${this.stage}.`,
+      stage,
+      message: `The runner was told to stop during ${stage}.`,
       evidence:
-        this.stage === 'apply'
-          ? ['The engine stopped in good order, and its state is saved.', ...describeOutcome(this.progress)]
+        stage === 'apply'
+          ? ['The engine stopped in good order, and its state is saved.', ...describeOutcome(progress)]
           : [],
     });
-    return { ...stopped, terminal: false, interrupted: true, stateInDoubt };
+    return { ...stopped, terminal: false, interrupted, stateInDoubt };
   }
 
   private reportSoon(): void {
@@ -184,9 +230,5 @@ export class Job {
       this.reportTimer = undefined;
       if (!this.finished) this.options.onChange();
     }, REPORT_INTERVAL_MS);
-  }
-
-  private elapsedMs(): number {
-    return Math.round(performance.now() - this.assignedAt);
   }
 }

@@ -1,5 +1,5 @@
 import { FRAME_BYTES } from '@terrapulse/protocol';
-import type { Transfers } from '../connection/transfers';
+import type { Transfer, Transfers } from '../connection/transfers';
 import { pause } from '../waiting';
 
 /** Each append is a write to the store. */
@@ -8,10 +8,16 @@ const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
 /** Trouble with the log never holds a job up for longer than this. */
 const FLUSH_TIMEOUT_MS = 10_000;
 
-/** Sends a job's log in batches. What cannot be sent yet is kept, up to a bound. */
+export interface ShipperOptions {
+  transfers: Transfers;
+  job: Omit<Transfer, 'signal'>;
+  journal: boolean;
+  offset: number;
+}
+
+/** Sends a job's log, or its journal, in batches. What cannot be sent yet is kept, up to a bound. */
 export class LogShipper {
-  private readonly transfers: Transfers;
-  private readonly jobId: string;
+  private readonly options: ShipperOptions;
   private readonly closing = new AbortController();
   private readonly abandoned = new AbortController();
   private offset: number;
@@ -20,10 +26,14 @@ export class LogShipper {
   private droppedLines = 0;
   private shipping: Promise<void> = Promise.resolve();
 
-  constructor(transfers: Transfers, jobId: string, offset: number) {
-    this.transfers = transfers;
-    this.jobId = jobId;
-    this.offset = offset;
+  constructor(options: ShipperOptions) {
+    this.options = options;
+    this.offset = options.offset;
+  }
+
+  /** Where the next line will be stored. */
+  get position(): number {
+    return this.offset + this.unsentBytes;
   }
 
   start(): void {
@@ -41,12 +51,19 @@ export class LogShipper {
     let stalledMs = 0;
     let lastOffset = this.offset;
     const watchdog = setInterval(() => {
-      stalledMs = this.transfers.connected && this.offset === lastOffset ? stalledMs + 100 : 0;
+      stalledMs = this.options.transfers.connected && this.offset === lastOffset ? stalledMs + 100 : 0;
       lastOffset = this.offset;
       if (released.aborted || stalledMs > FLUSH_TIMEOUT_MS) this.abandoned.abort();
     }, 100);
     await this.shipping;
     clearInterval(watchdog);
+  }
+
+  /** Stops without sending the rest. */
+  async drop(): Promise<void> {
+    this.abandoned.abort();
+    this.closing.abort();
+    await this.shipping;
   }
 
   private queue(text: string): void {
@@ -56,16 +73,22 @@ export class LogShipper {
   }
 
   private async ship(): Promise<void> {
-    const transfer = { jobId: this.jobId, signal: this.abandoned.signal };
+    const { transfers, job, journal } = this.options;
+    const transfer = { ...job, signal: this.abandoned.signal };
     do {
       await pause(INTERVAL_MS, this.closing.signal);
       let batch = Buffer.concat(this.unsent);
       this.unsent = [];
       while (batch.length > 0) {
-        const size = await this.transfers.append(transfer, this.offset, batch.subarray(0, FRAME_BYTES));
+        const size = await transfers.append(transfer, {
+          journal,
+          offset: this.offset,
+          data: batch.subarray(0, FRAME_BYTES),
+        });
         // A log that has shrunk was deleted by someone. We carry on from its new end.
+        // One that is ahead got these lines before this agent was restarted.
         const stored = Math.min(Math.max(size - this.offset, 0), batch.length);
-        this.offset = size;
+        this.offset = Math.min(size, this.offset + stored);
         this.unsentBytes -= stored;
         batch = batch.subarray(stored);
       }

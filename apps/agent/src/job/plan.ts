@@ -2,7 +2,9 @@ import { readFile } from 'node:fs/promises';
 import { nameSome } from '@terrapulse/api/reasons';
 import { declaredVariables, explainFailure } from '@terrapulse/engine';
 import { Slot, type Planned } from '@terrapulse/protocol';
-import { prepare, readOutputs } from './prepare';
+import { releaseLeftLock } from './left-lock';
+import { prepare } from './prepare';
+import { outputsOf, pullState } from './read-state';
 import type { Task } from './task';
 
 const HAS_CHANGES = 2;
@@ -11,14 +13,16 @@ const HAS_CHANGES = 2;
 export async function plan(task: Task): Promise<Planned> {
   const { engine, workspace, progress } = task;
   const setup = await prepare(task, false);
+  if (!setup.managed) await releaseLeftLock(task);
+  const state = setup.managed ? setup.initial : await pullState(task, 'init');
   task.enter('plan');
-  const result = await engine.plan(workspace.planFile, workspace.varFile);
+  const result = await engine.plan(workspace, { destroy: task.assign.destroy });
   await nameUndeclaredVariables(task);
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
-  const adopting = setup.managed && setup.adopting;
+  const adopting = setup.managed && !setup.stored && state !== undefined;
   if (adopting) progress.warn("The source's own state file is the starting point. Applying this plan stores it.");
   if (result.code === 0 && !adopting) {
-    await task.upload(Slot.OUTPUTS, await readOutputs(task, setup, 'plan'));
+    await task.upload(Slot.OUTPUTS, await outputsOf(task, state, 'plan'));
     return { hasChanges: false, changes: progress.changes };
   }
   if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);

@@ -1,19 +1,23 @@
-import { readFile, rm, writeFile } from 'node:fs/promises';
-import { join, relative, resolve } from 'node:path';
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { dirname, join, relative, resolve } from 'node:path';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
-import { explainFailure, initialisedBackend, outputsInState, readWholeState } from '@terrapulse/engine';
+import { identityOf, initialisedBackend, localStatePath, readWholeState } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
+import { init, initBackend } from './init';
+import { noteStored } from './read-state';
 import type { Task } from './task';
 
-const STATE_FILE = 'terraform.tfstate';
-
-/** With Managed state the engine runs on its local backend, on `file`. `adopting`: that came with the source, and is not yet stored. */
+/** With Managed state the engine runs on its local backend. `initial` is what is stored, or else what came with the source. */
 export type StateSetup =
-  { managed: false } | { managed: true; file: string; stored: Buffer | undefined; adopting: boolean };
+  { managed: false } | { managed: true; stored: Buffer | undefined; initial: Buffer | undefined };
+
+export function stateFileOf({ engine, assign }: Task): string {
+  return join(engine.moduleDir, localStatePath(assign.workspace || 'default'));
+}
 
 /** Unpacks the source, and the saved plan if there is one, runs init, and puts the state in place. */
 export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup> {
-  const { engine, workspace, progress } = task;
+  const { assign, engine, workspace, progress } = task;
   const fetch = async (slot: Slot): Promise<Buffer> => (await task.download(slot)) ?? Buffer.alloc(0);
   const [source, variables, plan] = await Promise.all([
     fetch(Slot.SOURCE),
@@ -27,51 +31,53 @@ export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup
   if (plan) await workspace.unpackPlan(plan);
 
   // Left in place, a state file that came with the source would make init ask whether to migrate it.
-  const file = join(engine.moduleDir, STATE_FILE);
-  let shipped = await readShippedState(task, file);
-  await rm(file, { force: true });
-  await init(task);
-  const backend = await initialisedBackend(engine.moduleDir);
+  let shipped = await readShippedState(task, stateFileOf(task));
+  for (const path of ['terraform.tfstate', 'terraform.tfstate.d']) {
+    await rm(join(engine.moduleDir, path), { recursive: true, force: true });
+  }
+  const backend = await initBackend(task);
   if (backend.type !== 'local') {
     task.setBackend(backend.type);
+    task.setState({ location: backend.location });
     if (shipped)
-      progress.warn(`The source's ${STATE_FILE} is not used, because the module has a ${backend.type} backend.`);
+      progress.warn(`The source's state file is not used, because the state is in the ${backend.type} backend.`);
     return { managed: false };
   }
-  if (backend.path !== undefined && resolve(engine.moduleDir, backend.path) !== file) {
-    shipped = await readShippedState(task, resolve(engine.moduleDir, backend.path));
-    await init(task, ['-reconfigure', `-backend-config=path=${STATE_FILE}`]);
+  const inDefault = (assign.workspace || 'default') === 'default';
+  const ownPath = inDefault
+    ? backend.path
+    : backend.workspaceDir && join(backend.workspaceDir, assign.workspace, 'terraform.tfstate');
+  if (ownPath && resolve(engine.moduleDir, ownPath) !== stateFileOf(task)) {
+    shipped = await readShippedState(task, resolve(engine.moduleDir, ownPath));
+    const usual = ['path=terraform.tfstate', 'workspace_dir=terraform.tfstate.d'];
+    await init(task, ['-reconfigure', ...usual.map((setting) => `-backend-config=${setting}`)]);
   }
   task.setBackend(MANAGED_BACKEND);
   return placeState(task, shipped);
 }
 
+/** On the runner that planned, all is in place. Only the state is fetched again, now that it is locked. */
+export async function resume(task: Task): Promise<StateSetup> {
+  const { type, location } = await initialisedBackend(task.engine.moduleDir);
+  task.setBackend(type === 'local' ? MANAGED_BACKEND : type);
+  if (type === 'local') return placeState(task, await readWholeState(stateFileOf(task)));
+  task.setState({ location });
+  return { managed: false };
+}
+
 /** Stored state always wins. State that came with the source is the starting point only until there is some. */
-export async function placeState(task: Task, shipped: Buffer | undefined): Promise<StateSetup> {
-  const file = join(task.engine.moduleDir, STATE_FILE);
+async function placeState(task: Task, shipped: Buffer | undefined): Promise<StateSetup> {
+  const file = stateFileOf(task);
   const stored = await task.download(Slot.STATE);
   if (stored && shipped && !stored.equals(shipped)) {
     task.progress.warn("The source's own state file is not used: this Stack already has stored state.");
   }
   const initial = stored ?? shipped;
+  await mkdir(dirname(file), { recursive: true });
   await (initial ? writeFile(file, initial, { mode: 0o600 }) : rm(file, { force: true }));
-  return { managed: true, file, stored, adopting: !stored && shipped !== undefined };
-}
-
-/** Reads the outputs as `output -json` prints them. */
-export async function readOutputs(task: Task, setup: StateSetup, stage: 'plan' | 'apply'): Promise<Buffer> {
-  const state = setup.managed ? await readWholeState(setup.file) : undefined;
-  const known = state && outputsInState(state);
-  if (known !== undefined) return Buffer.from(known);
-  const result = await task.engine.capture(['output', '-json', '-no-color']);
-  if (result.code !== 0) throw explainFailure(stage, result, task.progress);
-  // Warnings about the CLI's configuration come first.
-  return Buffer.from(result.output.slice(result.output.search(/^\{/m)));
-}
-
-async function init({ engine, progress }: Task, flags?: string[]): Promise<void> {
-  const result = await engine.init(flags);
-  if (result.code !== 0) throw explainFailure('init', result, progress);
+  if (stored) noteStored(task, stored);
+  else task.setState(identityOf(shipped));
+  return { managed: true, stored, initial };
 }
 
 async function readShippedState({ workspace }: Task, file: string): Promise<Buffer | undefined> {

@@ -42,10 +42,10 @@ export function failureOf(error: unknown, stage: Stage, workDir: string): Failur
   if (codeOf(error) === 'ENOSPC' || /no space left on device/i.test(found.message) || isDiskFull(workDir)) {
     return failure('DiskFull', { stage, message: `The runner ran out of disk space during ${stage}.`, evidence });
   }
-  if (/SIGKILL|signal: killed|Plugin did not respond/.test(found.message) && sawOomKill()) {
+  if (/SIGKILL|signal: killed|exit status 137|Plugin did not respond/.test(found.message) && sawOomKill()) {
     return failure('OutOfMemory', {
       stage,
-      message: `The engine ran out of memory during ${stage}, and was killed.`,
+      message: `The runner ran out of memory during ${stage}, so the engine or something that it ran was killed.`,
       evidence,
     });
   }

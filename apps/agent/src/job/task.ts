@@ -1,6 +1,6 @@
 import type { Stage } from '@terrapulse/api/reasons';
 import type { Engine, Progress } from '@terrapulse/engine';
-import type { Assign, Slot } from '@terrapulse/protocol';
+import type { Assign, Slot, StateFound } from '@terrapulse/protocol';
 import type { Workspace } from './workspace';
 
 /** What the steps of a job work with. */
@@ -13,7 +13,12 @@ export interface Task {
   download(slot: Slot): Promise<Buffer | undefined>;
   upload(slot: Slot, content: Buffer): Promise<void>;
   /** For what an apply made: it goes on until the content is stored, whatever else happens. */
-  deliver(slot: Slot, content: Buffer): Promise<void>;
+  deliver(slot: Slot, content: Buffer, sequence?: number): Promise<void>;
+  /** Writes to disk that the engine is about to apply, and has the control plane hear what it does from then on. */
+  beginApply(): Promise<void>;
+  interrupt(): void;
+  log(text: string): void;
   enter(stage: Stage): void;
   setBackend(backend: string): void;
+  setState(state: Partial<StateFound>): void;
 }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { create, extract } from 'tar';
+import { writeDurably } from './remains';
 
 /** Providers are installed again from the lock file, the backend is set up again, and state has its own route. */
 const NOT_PART_OF_A_PLAN = /(^|\/)(\.terraform\/(providers|terraform\.tfstate)|terraform\.tfstate(\.backup)?)$/;
@@ -12,6 +13,9 @@ export class Workspace {
   readonly sourceDir: string;
   readonly planFile: string;
   readonly varFile: string;
+  readonly backendFile: string;
+  /** The newest whole state that the engine has written. */
+  readonly keptStateFile: string;
   /** Present while this folder may hold the only copy of some state. */
   private readonly unsavedMarker: string;
   private unpacked = new Map<string, string>();
@@ -21,6 +25,8 @@ export class Workspace {
     this.sourceDir = join(root, 'source');
     this.planFile = join(root, 'saved.tfplan');
     this.varFile = join(root, 'stack.tfvars.json');
+    this.backendFile = join(root, 'stack.tfbackend');
+    this.keptStateFile = join(root, 'kept.tfstate');
     this.unsavedMarker = join(root, 'UNSAVED-STATE');
   }
 
@@ -52,7 +58,7 @@ export class Workspace {
   }
 
   async markUnsaved(unsaved: boolean): Promise<void> {
-    await (unsaved ? writeFile(this.unsavedMarker, '') : rm(this.unsavedMarker, { force: true }));
+    await (unsaved ? writeDurably(this.unsavedMarker, '') : rm(this.unsavedMarker, { force: true }));
   }
 
   /** Removes the folder, which holds secrets, unless it may hold state that was not stored. */

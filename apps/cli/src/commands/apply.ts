@@ -1,6 +1,6 @@
 import { keyOf, nameSome } from '@terrapulse/api';
-import { loadStacks } from '../manifests/load';
-import { refuseNameClashes, storeStack } from '../manifests/store';
+import { loadManifests } from '../manifests/load';
+import { refuseNameClashes, storeInput, storeStack } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
 import { connect, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
@@ -9,10 +9,19 @@ export async function apply(
   flags: TargetFlags & { filename: string[]; yes?: boolean; wait?: boolean },
 ): Promise<number> {
   const target = await connect(flags, { create: true });
-  const stacks = await loadStacks(flags.filename, { ...target, namespaceGiven: flags.namespace !== undefined });
+  const { stacks, inputs } = await loadManifests(flags.filename, {
+    ...target,
+    namespaceGiven: flags.namespace !== undefined,
+  });
   await refuseNameClashes(target.store, stacks);
   const refs = stacks.map(({ metadata }) => metadata);
-  await requireConsent(`Apply ${nameSome(refs.map(keyOf))} to ${target.description}?`, flags.yes);
+  await requireConsent(
+    `Apply ${nameSome([...inputs, ...stacks].map(({ metadata }) => keyOf(metadata)))} to ${target.description}?`,
+    flags.yes,
+  );
+  for (const input of inputs) {
+    print(`${input.kind} ${keyOf(input.metadata)} ${await storeInput(target.store, input)} (${target.description})`);
+  }
   for (const stack of stacks) {
     print(`Stack ${keyOf(stack.metadata)} ${await storeStack(target.store, stack)} (${target.description})`);
   }

@@ -1,9 +1,19 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
-import { findCondition, isCleanedUp, messageOf, RUNS, STACKS, type Run, type Stack } from '@terrapulse/api';
+import {
+  findCondition,
+  isCleanedUp,
+  messageOf,
+  RUNS,
+  STACKS,
+  stateTargetOf,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
-import { States } from '@terrapulse/state';
+import { Edits, openStates } from '@terrapulse/state';
 import { stringify } from 'yaml';
+import { findObject } from '../lookup';
 import { connect, type Target, type TargetFlags } from '../target';
 import { paint, plain, print, requireConsent } from '../terminal';
 import { explain } from './why';
@@ -14,7 +24,7 @@ const CLEAN_UP_MS = 30_000;
 const MARKS = { ok: paint('green', 'ok     '), failed: paint('red', 'FAILED '), unknown: paint('yellow', 'unknown') };
 
 /** Checks the installation, and then sends a real runner through every stage. */
-export async function doctor(flags: TargetFlags & { yes?: boolean }): Promise<number> {
+export async function doctor(flags: TargetFlags & { yes?: boolean; like?: string }): Promise<number> {
   const target = await connect(flags);
   const say = (result: keyof typeof MARKS, text: string): void => print(`${MARKS[result]} ${plain(text)}`);
   print(`Checking namespace ${target.namespace} (${target.description})`);
@@ -22,11 +32,13 @@ export async function doctor(flags: TargetFlags & { yes?: boolean }): Promise<nu
   for (const { result, text } of installation?.checks ?? []) say(result, text);
   if (installation?.checks.some(({ result }) => result === 'failed')) return 1;
 
+  const { runner } = flags.like === undefined ? {} : (await findObject(target, STACKS, flags.like)).spec;
   await requireConsent('Run a trial Stack there? It makes no real resource, and is removed afterwards.', flags.yes);
   const metadata = { namespace: target.namespace, name: `terrapulse-doctor-${randomBytes(3).toString('hex')}` };
   const spec = {
     source: { inline: { 'main.tf': 'resource "terraform_data" "trial" {}\n' } },
     approval: { mode: 'Auto' as const },
+    runner,
   };
   const trial = await target.store.create(STACKS, { metadata, spec });
   const interrupted = new AbortController();
@@ -36,6 +48,8 @@ export async function doctor(flags: TargetFlags & { yes?: boolean }): Promise<nu
     const ready = findCondition(stack.status, 'Ready')?.status === 'True';
     say(ready ? 'ok' : 'failed', ready ? 'A runner went through every stage.' : 'The trial did not succeed.');
     print(`\n${explain(stack, (await runsOf(target.store, trial)).at(-1), Date.now())}`);
+    if (stack.status?.failure?.hint.includes('spec.runner') && flags.like === undefined)
+      print("\nThe trial has the default runner. To try a Stack's own spec.runner, pass --like STACK.");
     const policies = stack.status?.failure?.reason === 'ConnectionBlocked' ? await installation?.neededPolicies() : [];
     if (policies?.length)
       print(
@@ -52,11 +66,12 @@ export async function doctor(flags: TargetFlags & { yes?: boolean }): Promise<nu
 /** The first cause that is known is the answer, though the control plane itself would go on waiting. */
 async function awaitVerdict({ store, isLocal }: Target, trial: Stack, signal: AbortSignal): Promise<Stack> {
   const giveUpAt = Date.now() + FIRST_ANSWER_MS;
-  for (;;) {
+  for (let said = ''; ;) {
     const stack = await store.get(STACKS, trial.metadata);
     if (!stack) throw new Error('Something deleted the trial Stack.');
     const ready = findCondition(stack.status, 'Ready');
     if (ready?.status === 'True' || stack.status?.failure || signal.aborted) return stack;
+    if (ready && Date.now() > giveUpAt && ready.message !== said) print(paint('dim', plain((said = ready.message))));
     if (!ready && Date.now() > giveUpAt) {
       const advice = isLocal ? 'Is `terrapulse serve` running?' : 'Read its log.';
       throw new Error(`No control plane looked at the trial Stack in ${FIRST_ANSWER_MS / 1000}s. ${advice}`);
@@ -74,5 +89,7 @@ async function removeTrial(store: Store, trial: Stack): Promise<void> {
   await store.delete(STACKS, trial.metadata);
   const giveUpAt = Date.now() + CLEAN_UP_MS;
   while (!(await runsOf(store, trial)).every(isCleanedUp) && Date.now() < giveUpAt) await delay(POLL_MS);
-  await new States(store).delete(trial.metadata);
+  const { namespace, name } = trial.metadata;
+  const subject = { stack: trial.metadata, state: { namespace, ...stateTargetOf(name) }, user: 'doctor' };
+  await new Edits(openStates(store), subject).erase();
 }

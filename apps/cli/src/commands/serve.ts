@@ -6,8 +6,8 @@ import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { createLogger, startControlPlane, type ControlPlane, type ListenAddress } from '@terrapulse/server';
 import { approvePlan, waitingPlanOf } from '../approval';
 import { followFiles } from '../manifests/follow-files';
-import { loadStacks } from '../manifests/load';
-import { refuseNameClashes, requestRefresh, storeStack } from '../manifests/store';
+import { loadManifests } from '../manifests/load';
+import { refuseNameClashes, requestRefresh, storeInput, storeStack } from '../manifests/store';
 import type { Display } from '../progress/display';
 import { Follower } from '../progress/follower';
 import { dataDirOf, localTarget, type Target, type TargetFlags } from '../target';
@@ -35,13 +35,15 @@ export async function serve(flags: ServeFlags): Promise<number> {
     namespace: flags.namespace ?? 'default',
     namespaceGiven: flags.namespace !== undefined,
   };
-  const stacks = await loadStacks(flags.filename ?? [], destination);
+  const loaded = await loadManifests(flags.filename ?? [], destination);
+  const { stacks, inputs } = loaded;
   const agentScript = fileURLToPath(new URL('../agent/main.js', import.meta.url));
   const platform = openLocalPlatform({ dataDir, agentScript, env: process.env });
   const target = localTarget(platform.store, dataDir, flags);
   await refuseNameClashes(platform.store, stacks);
   // Sources may have changed while nothing was serving, so no earlier status counts until it is confirmed.
   for (const { metadata } of await platform.store.list(STACKS)) await requestRefresh(platform.store, metadata);
+  for (const input of inputs) await storeInput(platform.store, input);
   for (const stack of stacks) await storeStack(platform.store, stack);
 
   const stopping = new AbortController();
@@ -66,7 +68,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
     store: platform.store,
     paths: flags.filename ?? [],
     destination,
-    loaded: stacks,
+    loaded,
     signal: stopping.signal,
     onProblem,
   };
@@ -123,7 +125,7 @@ async function decideOnPlan(
 ): Promise<boolean> {
   const planId = waitingPlanOf(run);
   // `--yes` was given before anyone could know that the state is in doubt.
-  let approved = flags.yes === true && !stack.status?.lastRun?.needsPerson;
+  let approved = flags.yes === true && run.status?.plan?.hold === undefined;
   if (!approved && isInteractive()) {
     const text = await describePlan(target, run);
     approved = await display.exclusively(() => {

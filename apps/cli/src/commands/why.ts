@@ -1,4 +1,4 @@
-import { findCondition, formatDuration, keyOf, RUNS, type Run, type Stack } from '@terrapulse/api';
+import { findCondition, formatDuration, importBlock, keyOf, RUNS, type Run, type Stack } from '@terrapulse/api';
 import { findStackOrRun } from '../lookup';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { paint, plain, print, table } from '../terminal';
@@ -35,6 +35,7 @@ export function explain(object: Stack | Run, run: Run | undefined, now: number):
     [failure ? 'Cause' : 'Status', [condition.message]],
     ['Evidence', failure?.evidence ?? []],
     ['Fix', [failure?.hint]],
+    ['Imports', object.kind === 'Run' ? (object.status?.inDoubt?.map(importBlock) ?? []) : []],
     ['First', [first && `${first.reason}: ${first.message}`]],
     ['Next', [failure && next]],
     [

@@ -1,21 +1,21 @@
-import { canonicalJson, keyOf, messageOf } from '@terrapulse/api';
+import { canonicalJson, messageOf } from '@terrapulse/api';
 import { pause, type Store } from '@terrapulse/platform';
-import { loadStacks, type Destination, type LoadedStack } from './load';
-import { storeStack } from './store';
+import { loadManifests, type Destination, type Loaded } from './load';
+import { storeInput, storeStack } from './store';
 
 export interface FollowFilesOptions {
   store: Store;
   paths: string[];
   destination: Destination;
   /** As they were first read and stored. */
-  loaded: LoadedStack[];
+  loaded: Loaded;
   signal: AbortSignal;
   onProblem: (message: string) => void;
 }
 
 const INTERVAL_MS = 1000;
 
-/** Stores a Stack again whenever its manifest is edited. One whose manifest goes away is left as it is. */
+/** Stores an object again whenever its manifest is edited. One whose manifest goes away is left as it is. */
 export async function followFiles({
   store,
   paths,
@@ -25,17 +25,18 @@ export async function followFiles({
   onProblem,
 }: FollowFilesOptions): Promise<void> {
   const files = paths.filter((path) => path !== '-');
-  const stored = new Map(loaded.map((stack) => [keyOf(stack.metadata), canonicalJson(stack)]));
+  let stored = new Set([...loaded.inputs, ...loaded.stacks].map(canonicalJson));
   let lastProblem = '';
   for (;;) {
     await pause(INTERVAL_MS, signal);
     if (signal.aborted) return;
     try {
+      const { inputs, stacks } = await loadManifests(files, destination);
+      for (const input of inputs) if (!stored.has(canonicalJson(input))) await storeInput(store, input);
       // A folder whose manifest is missing for a moment, as while an editor saves it, must not become a second Stack.
-      for (const stack of (await loadStacks(files, destination)).filter(({ implicit }) => !implicit)) {
-        if (stored.get(keyOf(stack.metadata)) !== canonicalJson(stack)) await storeStack(store, stack);
-        stored.set(keyOf(stack.metadata), canonicalJson(stack));
-      }
+      for (const stack of stacks)
+        if (!stack.implicit && !stored.has(canonicalJson(stack))) await storeStack(store, stack);
+      stored = new Set([...inputs, ...stacks].map(canonicalJson));
       lastProblem = '';
     } catch (error) {
       if (messageOf(error) !== lastProblem) onProblem(messageOf(error));

@@ -13,7 +13,7 @@ import {
   type StackSpec,
 } from '@terrapulse/api';
 import type { Target } from '../target';
-import { decode, parseManifests, type StackManifest } from './parse';
+import { decode, parseManifests, type InputManifest, type StackManifest } from './parse';
 
 export interface LoadedStack {
   metadata: DraftMeta;
@@ -23,10 +23,21 @@ export interface LoadedStack {
   implicit: boolean;
 }
 
+export interface LoadedInput {
+  kind: InputManifest['kind'];
+  metadata: DraftMeta;
+  content: { data?: Record<string, string>; binaryData?: Record<string, string> };
+}
+
+export interface Loaded {
+  stacks: LoadedStack[];
+  inputs: LoadedInput[];
+}
+
 export type Destination = Pick<Target, 'namespace' | 'isLocal'> & { namespaceGiven: boolean };
 
 interface Found {
-  manifest: StackManifest;
+  manifest: StackManifest | InputManifest;
   origin: string;
   /** What `source.directory` is relative to. */
   base: string;
@@ -34,15 +45,27 @@ interface Found {
 }
 
 /** Reads every path, and throws with all the problems if there are any, so that nothing is half applied. */
-export async function loadStacks(paths: string[], destination: Destination): Promise<LoadedStack[]> {
+export async function loadManifests(paths: string[], destination: Destination): Promise<Loaded> {
   const problems: string[] = [];
   const stacks = new Map<string, LoadedStack>();
+  const inputs: LoadedInput[] = [];
   for (const path of paths) {
     try {
       const before = problems.length;
       const found = await readPath(path, problems);
       if (found.length === 0 && problems.length === before) problems.push(`${path}: holds no Stack and no .tf files`);
-      for (const stack of found.map((item) => place(item, destination, problems))) {
+      for (const { manifest, ...from } of found) {
+        const metadata = place(manifest, from.origin, destination, problems);
+        if (manifest.kind !== 'Stack') {
+          inputs.push({ kind: manifest.kind, metadata, content: contentOf(manifest) });
+          continue;
+        }
+        const stack = {
+          origin: from.origin,
+          implicit: from.implicit,
+          metadata,
+          spec: specOf(manifest, from, destination, problems),
+        };
         const twin = stacks.get(keyOf(stack.metadata));
         if (twin) problems.push(`${stack.origin}: Stack ${keyOf(stack.metadata)} is also defined in ${twin.origin}`);
         stacks.set(keyOf(stack.metadata), stack);
@@ -52,30 +75,33 @@ export async function loadStacks(paths: string[], destination: Destination): Pro
     }
   }
   if (problems.length > 0) throw new Error(`Nothing was applied.\n${problems.join('\n')}`);
-  return [...stacks.values()];
+  return { stacks: [...stacks.values()], inputs };
 }
 
 async function readPath(path: string, problems: string[]): Promise<Found[]> {
   const parse = (bytes: Buffer, origin: string, base: string): Found[] => {
     const parsed = parseManifests(bytes, origin);
     problems.push(...parsed.problems);
-    return parsed.stacks.map((manifest) => ({ manifest, origin, base, implicit: false }));
+    return [...parsed.inputs, ...parsed.stacks].map((manifest) => ({ manifest, origin, base, implicit: false }));
   };
   if (path === '-') return parse(await buffer(process.stdin), 'standard input', '.');
   if (/\.(tf|tofu)$/.test(path)) throw new Error('is a module file; give its folder instead');
   if (!(await stat(path)).isDirectory()) return parse(await readFile(path), path, dirname(path));
   const names = (await readdir(path)).sort();
   const found: Found[] = [];
+  // A Secret or a ConfigMap in a module's folder is more likely the module's than ours.
+  const isModule = names.some((name) => /\.(tf|tofu)(\.json)?$/.test(name));
   let hasManifests = false;
   for (const name of names.filter(
     (candidate) => /\.(ya?ml|json)$/i.test(candidate) && !candidate.endsWith('.tf.json'),
   )) {
     const bytes = await readFile(join(path, name));
-    if (!isManifest(bytes)) continue;
-    hasManifests = true;
-    found.push(...parse(bytes, join(path, name), path));
+    if (isManifest(bytes) || (!isModule && /^kind:\s*(Secret|ConfigMap)\b/m.test(bytes.toString()))) {
+      hasManifests = true;
+      found.push(...parse(bytes, join(path, name), path));
+    }
   }
-  return hasManifests || !names.some((name) => /\.(tf|tofu)(\.json)?$/.test(name)) ? found : [stackForFolder(path)];
+  return hasManifests || !isModule ? found : [stackForFolder(path)];
 }
 
 /** A module's folder may hold YAML and JSON of its own. */
@@ -99,20 +125,44 @@ function stackForFolder(path: string): Found {
   return { manifest, origin: path, base: path, implicit: true };
 }
 
-function place({ manifest, origin, base, implicit }: Found, destination: Destination, problems: string[]): LoadedStack {
-  const { name, namespace = destination.namespace, labels, annotations } = manifest.metadata;
-  const { directory } = manifest.spec.source;
+function place(
+  { kind, metadata }: Found['manifest'],
+  origin: string,
+  destination: Destination,
+  problems: string[],
+): DraftMeta {
+  const { name, namespace = destination.namespace, labels, annotations } = metadata;
   if (destination.namespaceGiven && namespace !== destination.namespace) {
-    problems.push(`${origin}: Stack ${name} is in namespace ${namespace}, but --namespace is ${destination.namespace}`);
+    problems.push(
+      `${origin}: ${kind} ${name} is in namespace ${namespace}, but --namespace is ${destination.namespace}`,
+    );
   }
+  return { namespace, name, labels, annotations };
+}
+
+function specOf(
+  { spec }: StackManifest,
+  { origin, base }: Omit<Found, 'manifest'>,
+  destination: Destination,
+  problems: string[],
+): StackSpec {
+  const { directory } = spec.source;
   if (directory !== undefined && !destination.isLocal) {
     problems.push(
       `${origin}: a cluster cannot read a folder of this machine; use a git or inline source, or pass --local`,
     );
   }
-  if (manifest.spec.runner && destination.isLocal) {
+  if (spec.runner && destination.isLocal) {
     problems.push(`${origin}: spec.runner describes a pod, and the local platform has none`);
   }
-  const source = directory === undefined ? manifest.spec.source : { directory: resolve(base, directory) };
-  return { metadata: { namespace, name, labels, annotations }, spec: { ...manifest.spec, source }, origin, implicit };
+  return { ...spec, source: directory === undefined ? spec.source : { directory: resolve(base, directory) } };
+}
+
+function contentOf(manifest: InputManifest): LoadedInput['content'] {
+  if (manifest.kind === 'ConfigMap') return { data: manifest.data, binaryData: manifest.binaryData };
+  const encoded = Object.entries(manifest.stringData ?? {}).map(([key, text]): [string, string] => [
+    key,
+    Buffer.from(text).toString('base64'),
+  ]);
+  return { data: { ...manifest.data, ...Object.fromEntries(encoded) } };
 }

@@ -18,25 +18,50 @@ export const namespaceName = z
   .string()
   .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits and "-"');
 
-const header = z.object({ apiVersion: z.literal(API_VERSION), kind: z.literal('Stack') });
-
-const stackManifest = z.strictObject({
-  ...header.shape,
-  metadata: z.strictObject({
-    name: objectName,
-    namespace: namespaceName.optional(),
-    labels: stringMap.optional(),
-    annotations: stringMap.optional(),
-    ...STORED,
-  }),
-  spec: stackSpec,
-  status: z.unknown().optional(),
+const metadata = z.strictObject({
+  name: objectName,
+  namespace: namespaceName.optional(),
+  labels: stringMap.optional(),
+  annotations: stringMap.optional(),
+  ...STORED,
 });
+const base64Map = z.record(
+  z.string(),
+  z.base64('must be base64; plain text goes under stringData in a Secret, and data in a ConfigMap'),
+);
+const core = { apiVersion: z.literal('v1'), metadata };
 
-export type StackManifest = z.infer<typeof stackManifest>;
+const KINDS = {
+  Stack: z.strictObject({
+    apiVersion: z.literal(API_VERSION),
+    kind: z.literal('Stack'),
+    metadata,
+    spec: stackSpec,
+    status: z.unknown().optional(),
+  }),
+  Secret: z.strictObject({
+    ...core,
+    kind: z.literal('Secret'),
+    type: z.literal('Opaque').optional(),
+    data: base64Map.optional(),
+    stringData: stringMap.optional(),
+  }),
+  ConfigMap: z.strictObject({
+    ...core,
+    kind: z.literal('ConfigMap'),
+    data: stringMap.optional(),
+    binaryData: base64Map.optional(),
+  }),
+};
+const header = z.object({ kind: z.enum(['Stack', 'Secret', 'ConfigMap']) });
+
+export type StackManifest = z.infer<typeof KINDS.Stack>;
+/** What a Stack can refer to. */
+export type InputManifest = z.infer<typeof KINDS.Secret | typeof KINDS.ConfigMap>;
 
 export interface Parsed {
   stacks: StackManifest[];
+  inputs: InputManifest[];
   /** Each as "file:line: field: what is wrong". */
   problems: string[];
 }
@@ -44,7 +69,7 @@ export interface Parsed {
 /** Reads YAML or JSON, with any number of documents and `List`s. */
 export function parseManifests(bytes: Buffer, file: string): Parsed {
   const lineCounter = new LineCounter();
-  const parsed: Parsed = { stacks: [], problems: [] };
+  const parsed: Parsed = { stacks: [], inputs: [], problems: [] };
   const text = decode(bytes).replace(/\r\n?/g, '\n');
   for (const document of parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false })) {
     const report = (offset: number, message: string): void => {
@@ -73,9 +98,10 @@ export function parseManifests(bytes: Buffer, file: string): Parsed {
     }
     for (const { item, path } of itemsOf(value)) {
       const result = check(item);
-      if (!Array.isArray(result)) parsed.stacks.push(result);
-      else
+      if (Array.isArray(result))
         for (const problem of result) report(offsetOf(document, [...path, ...problem.path]), describeProblem(problem));
+      else if (result.kind === 'Stack') parsed.stacks.push(result);
+      else parsed.inputs.push(result);
     }
   }
   return parsed;
@@ -99,10 +125,10 @@ function itemsOf(value: unknown): { item: unknown; path: PropertyKey[] }[] {
   return isList ? items.map((item: unknown, index) => ({ item, path: ['items', index] })) : [{ item: value, path: [] }];
 }
 
-function check(item: unknown): StackManifest | Problem[] {
+function check(item: unknown): StackManifest | InputManifest | Problem[] {
   const kind = validate(header, item);
   if (!kind.valid) return kind.problems;
-  const result = validate(stackManifest, item);
+  const result = validate<StackManifest | InputManifest>(KINDS[kind.value.kind], item);
   return result.valid ? result.value : result.problems;
 }
 

@@ -5,10 +5,11 @@ import {
   STACKS,
   timestamp,
   type Ref,
+  type ResourceType,
   type Stack,
 } from '@terrapulse/api';
-import { retryOnConflict, type Store } from '@terrapulse/platform';
-import type { LoadedStack } from './load';
+import { CONFIG_MAPS, retryOnConflict, SECRETS, type ConfigMap, type Secret, type Store } from '@terrapulse/platform';
+import type { LoadedInput, LoadedStack } from './load';
 
 export type Written = 'created' | 'configured' | 'unchanged';
 
@@ -41,6 +42,26 @@ export function storeStack(store: Store, { metadata, spec, implicit }: LoadedSta
       spec: implicit ? existing.spec : spec,
     });
     return contentOf(stored) === contentOf(existing) ? 'unchanged' : 'configured';
+  });
+}
+
+/** Creates the Secret or ConfigMap, or replaces its content. */
+export function storeInput(store: Store, { kind, metadata, content }: LoadedInput): Promise<Written> {
+  const type: ResourceType<Secret | ConfigMap> = kind === 'Secret' ? SECRETS : CONFIG_MAPS;
+  return retryOnConflict(async () => {
+    const existing = await store.get(type, metadata);
+    const labels = { ...existing?.metadata.labels, ...metadata.labels };
+    const annotations = { ...existing?.metadata.annotations, ...metadata.annotations };
+    if (!existing)
+      return store
+        .create(type, { metadata: { ...metadata, labels, annotations }, ...content })
+        .then((): Written => 'created');
+    const stored = await store.update(type, {
+      ...existing,
+      metadata: { ...existing.metadata, labels, annotations },
+      ...content,
+    });
+    return stored.metadata.resourceVersion === existing.metadata.resourceVersion ? 'unchanged' : 'configured';
   });
 }
 

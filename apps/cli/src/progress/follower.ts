@@ -110,10 +110,10 @@ export class Follower {
     if (news === undefined || news === this.said.get(keyOf(metadata))) return;
     this.said.set(keyOf(metadata), news);
     const run = this.lastRunOf(stack);
-    const message = plain(findCondition(status, 'Ready')?.message ?? '');
-    if (status?.failure) {
-      this.say(metadata, describeFailure(status.failure));
-    } else if (this.standing(stack) === 'ready') {
+    const message = plain(findCondition(status, status?.failure ? 'Reconciling' : 'Ready')?.message ?? '');
+    if (status?.failure) this.say(metadata, describeFailure(status.failure));
+    if (status?.failure && this.standing(stack) !== 'waiting') return;
+    if (this.standing(stack) === 'ready') {
       const outputs = outputLines(parseOutputs((await new RunFiles(target.store).getOutputs(metadata)) ?? '{}'));
       this.say(metadata, [`${paint('green', 'Ready')}: ${message}`, ...outputs.map((line) => `  ${line}`)]);
     } else if (run && (await onWaiting?.(stack, run, this.display))) {
@@ -132,7 +132,11 @@ export class Follower {
       !(failure && !retry && this.lastRunOf(stack)?.status?.failure && !isFinal(lastRun?.phase))
     )
       return undefined;
-    return JSON.stringify([lastRun?.name, failure ? [failure.reason, failure.message] : standing]);
+    return JSON.stringify([
+      lastRun?.name,
+      failure ? [failure.reason, failure.message] : standing,
+      standing === 'waiting',
+    ]);
   }
 
   private standing(stack: Stack): Standing {

@@ -10,9 +10,11 @@ export function standingOf(stack: Stack, lastRun: Run | undefined): Standing {
   if (!status || status.observedGeneration !== metadata.generation || status.lastHandledRequest !== request)
     return 'working';
   const ready = findCondition(status, 'Ready');
-  if (ready?.status === 'True') return 'ready';
-  if (ready?.reason === 'AwaitingApproval') return waitsForPerson(lastRun, stack) ? 'waiting' : 'working';
+  if (ready?.status === 'True') return metadata.deletionTimestamp ? 'working' : 'ready';
+  if (status.pendingPlan) return waitsForPerson(lastRun, stack) ? 'waiting' : 'working';
   const phase = status.lastRun?.phase;
+  // Its plan has been approved, and the failure that shows is an earlier Run's.
+  if (phase === 'AwaitingApproval' && !waitsForPerson(lastRun, stack)) return 'working';
   const underWay = phase === undefined ? status.retry !== undefined : !isFinal(phase) && phase !== 'AwaitingApproval';
   return status.failure && !underWay ? 'failed' : 'working';
 }

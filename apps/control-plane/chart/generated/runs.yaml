@@ -81,6 +81,9 @@ spec:
                   required:
                     - planId
                     - approver
+                cancel:
+                  description: Stops the Run. An apply is interrupted once, and saves its state. `terrapulse cancel` sets it.
+                  type: boolean
               required:
                 - stack
             status:
@@ -129,6 +132,25 @@ spec:
                 revision:
                   description: The version of the source.
                   type: string
+                destroy:
+                  description: It destroys the resources of a Stack that is being deleted.
+                  type: boolean
+                target:
+                  description: The state that it works on.
+                  type: object
+                  properties:
+                    workspace:
+                      type: string
+                    name:
+                      type: string
+                      description: Managed state's `secret_suffix`.
+                  required:
+                    - workspace
+                    - name
+                epoch:
+                  type: integer
+                  format: int64
+                  description: The ledger's epoch when planning began. The plan is void in any other.
                 startedAt:
                   type: string
                   format: date-time
@@ -187,12 +209,31 @@ spec:
                       description: An apply's deadline, as its Stack last had it.
                       type: string
                     interruptedAt:
-                      description: When an apply that ran past its deadline was told to stop.
+                      description: When an apply was told to stop, at its deadline or by a cancel.
                       type: string
                       format: date-time
                     keepsLock:
                       description: The runner vanished and may still be applying, so only a person frees its lock.
                       type: boolean
+                    lockClaim:
+                      description: What tells this apply's lock on the module's backend from any other.
+                      type: object
+                      properties:
+                        host:
+                          type: string
+                          description: The runner's host name.
+                        notBefore:
+                          type: string
+                          format: date-time
+                          description: When the engine started, by the runner's clock.
+                        notAfter:
+                          type: string
+                          format: date-time
+                          description: When it was seen to hold the lock.
+                      required:
+                        - host
+                        - notBefore
+                        - notAfter
                   required:
                     - kind
                     - assignedAt
@@ -209,6 +250,22 @@ spec:
                 backend:
                   description: "`managed`, or the type of the module's own backend."
                   type: string
+                state:
+                  description: The state as the runner last found or left it.
+                  type: object
+                  properties:
+                    location:
+                      description: A hash of the settings that say where the module's backend keeps it.
+                      type: string
+                    lineage:
+                      description: Unset if there is no state.
+                      type: string
+                    serial:
+                      type: integer
+                      format: int64
+                    digest:
+                      description: The SHA-256 of the Managed state that the plan was made from.
+                      type: string
                 plan:
                   description: Set if the plan has changes.
                   type: object
@@ -252,11 +309,14 @@ spec:
                         - move
                         - forget
                         - outputs
+                    hold:
+                      description: Why only a person may approve it, whatever the approval mode.
+                      type: string
                   required:
                     - id
                     - changes
                 approver:
-                  description: "Who approved the plan: a user, or `approval.mode=Auto`."
+                  description: "Who approved the plan: a user, `approval.mode=Auto` or `deletionPolicy=Destroy`."
                   type: string
                 resources:
                   description: Progress, resource by resource.
@@ -298,6 +358,26 @@ spec:
                     - applied
                     - failed
                     - items
+                inDoubt:
+                  description: "After `ApplyOutcomeUnknown`: up to 200 resources that were begun, and that state may not record."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      address:
+                        type: string
+                      action:
+                        type: string
+                      finished:
+                        type: boolean
+                        description: Whether the engine said that it had succeeded.
+                      id:
+                        description: What the provider called it, which is often what `import` takes.
+                        type: string
+                    required:
+                      - address
+                      - action
+                      - finished
                 warnings:
                   description: From the engine and the agent.
                   type: array

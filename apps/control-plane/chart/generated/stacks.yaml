@@ -125,6 +125,12 @@ spec:
                       enum:
                         - tofu
                         - terraform
+                workspace:
+                  default: default
+                  description: The engine's workspace. It is created if it does not exist.
+                  type: string
+                  maxLength: 63
+                  pattern: ^[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
                 vars:
                   description: Input variables, of any type. They win over the module's own .tfvars files.
                   type: object
@@ -140,6 +146,100 @@ spec:
                       enum:
                         - Manual
                         - Auto
+                backend:
+                  description: Where the state is kept.
+                  default: {}
+                  type: object
+                  properties:
+                    mode:
+                      default: Auto
+                      description: "`Auto`: the module's remote backend or `cloud` block if it has one, otherwise Managed state. `Managed` overrides the module's. `Module` requires it."
+                      type: string
+                      enum:
+                        - Auto
+                        - Managed
+                        - Module
+                    type:
+                      description: A backend such as `s3`, which wholly replaces the module's own block.
+                      type: string
+                      maxLength: 32
+                      pattern: ^[a-z][a-z0-9_]*$
+                      x-kubernetes-validations:
+                        - rule: self != 'local'
+                          message: cannot be local; use mode Managed
+                    configFiles:
+                      description: Files for `-backend-config`, relative to the source's root.
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
+                            message: must be relative to the source's root, without '..'
+                    configFrom:
+                      description: Each key is a setting of the backend. Wins over `configFiles`.
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          secretRef:
+                            description: Its values are masked in logs and status.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: In the Stack's namespace.
+                            required:
+                              - name
+                          configMapRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: In the Stack's namespace.
+                            required:
+                              - name
+                          keys:
+                            description: "Default: every key."
+                            type: array
+                            items:
+                              type: string
+                          optional:
+                            description: Carry on if the object, or one of `keys`, is missing.
+                            type: boolean
+                        x-kubernetes-validations:
+                          - rule: has(self.secretRef) != has(self.configMapRef)
+                            message: set exactly one of secretRef and configMapRef
+                    config:
+                      description: Settings of the backend. Wins over `configFrom`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    stateName:
+                      description: "Managed state's `secret_suffix`. Default: the Stack's name."
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
+                    requireExistingState:
+                      description: Stop with `StateMissing` rather than start from nothing.
+                      type: boolean
+                    lockTimeout:
+                      default: 10m
+                      description: How long an apply waits for someone else's lock.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                          message: must be between 1s and 500h
+                  x-kubernetes-validations:
+                    - rule: (self.mode != 'Managed' && !has(self.stateName)) || (self.mode != 'Module' && !has(self.type) && !has(self.config) && !has(self.configFiles) && !has(self.configFrom))
+                      message: mode Managed and stateName cannot be combined with mode Module, type, config, configFiles, configFrom
                 outputs:
                   type: object
                   properties:
@@ -154,6 +254,13 @@ spec:
                           description: A Secret in the Stack's namespace, which the Stack creates.
                       required:
                         - name
+                deletionPolicy:
+                  default: Orphan
+                  description: Whether deleting the Stack leaves its resources, or destroys them without a further approval.
+                  type: string
+                  enum:
+                    - Orphan
+                    - Destroy
                 timeouts:
                   description: The deadline of each stage.
                   default: {}
@@ -330,8 +437,20 @@ spec:
                       type: integer
                       format: int64
                       description: The Stack's newest generation that was seen to have these inputs while the Run was active.
-                    needsPerson:
-                      description: Its plan waits for approval in every mode, because state is in doubt.
+                    target:
+                      type: object
+                      properties:
+                        workspace:
+                          type: string
+                        name:
+                          type: string
+                          description: Managed state's `secret_suffix`.
+                      required:
+                        - workspace
+                        - name
+                      description: The state that it works on.
+                    destroy:
+                      description: The Stack is being deleted, and this Run destroys its resources.
                       type: boolean
                   required:
                     - name
@@ -339,6 +458,7 @@ spec:
                     - revision
                     - fingerprint
                     - generation
+                    - target
                 lastAppliedRevision:
                   type: string
                 lastHandledRequest:
@@ -350,6 +470,7 @@ spec:
                   properties:
                     id:
                       type: string
+                      description: Names one saved plan, which is applied at most once.
                     changes:
                       type: object
                       properties:
@@ -386,6 +507,9 @@ spec:
                         - move
                         - forget
                         - outputs
+                    hold:
+                      description: Why only a person may approve it, whatever the approval mode.
+                      type: string
                   required:
                     - id
                     - changes

@@ -2,11 +2,11 @@ groups:
   - name: terrapulse
     rules:
       - alert: TerrapulseDown
-        expr: absent(terrapulse_build_info)
+        expr: absent(terrapulse_leader == 1)
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: The control plane is not being scraped. Run `terrapulse doctor`.
+          summary: No control plane is leading, or none is being scraped. Run `terrapulse doctor`.
           runbook_url: docs/failures.md#connectionrefused
       - alert: TerrapulseStateInDoubt
         expr: sum by (reason) (increase(terrapulse_runs_total{reason=~"ApplyOutcomeUnknown|StateConflict"}[1h])) > 0

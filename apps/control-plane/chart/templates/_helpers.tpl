@@ -29,8 +29,9 @@ labels:
   "grpcPort" .Values.ports.grpc
   "httpPort" .Values.ports.http
   "maxRunners" .Values.maxRunners
+  "caSecret" .Values.ca.secretName
   "limits" .Values.limits
-  "runner" (dict "image" $image "podTemplate" .Values.runner.podTemplate)
+  "runner" (dict "image" $image "podTemplate" .Values.runner.podTemplate "shieldApplies" .Values.runner.shieldApplies)
   | toPrettyJson -}}
 {{- end -}}
 
@@ -39,4 +40,48 @@ labels:
 {{- with .Values.monitoring.labels }}
   {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- end -}}
+
+{{- /* What the control plane's pod and the uninstall hook's have in common. */ -}}
+{{- define "terrapulse.pod" -}}
+serviceAccountName: {{ include "terrapulse.name" . }}
+enableServiceLinks: false
+{{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with index $.Values $field }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+volumes:
+  - name: config
+    configMap:
+      name: {{ include "terrapulse.name" . }}
+  - name: tmp
+    emptyDir: {}
+{{- end -}}
+
+{{- define "terrapulse.container" -}}
+image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+env:
+  - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+  - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+  - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+  - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+  {{- with .Values.env }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+resources: {{ toJson .Values.resources }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+volumeMounts:
+  - {name: config, mountPath: /etc/terrapulse, readOnly: true}
+  - {name: tmp, mountPath: /tmp}
 {{- end -}}

@@ -11,17 +11,26 @@ metadata:
   labels:
     {{- include "terrapulse.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [get, list, watch]}
+  # It updates a Stack only for its finalizer.
+  - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [get, list, watch, update]}
   - {apiGroups: [terrapulse.dev], resources: [runs], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [terrapulse.dev], resources: [stacks/status, runs/status], verbs: [update]}
   # Runner pods. No exec, no logs, and no changing a pod that exists.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
-  # State, snapshots, saved plans and outputs. Only outputs Secrets are watched, by their label.
+  # State, ledgers, snapshots, saved plans and outputs. Of any other Secret, only the metadata is watched.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
-  # Logs and readable plans.
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, update, delete]}
-  # State locks.
+  # Logs and readable plans, and the settings that Stacks refer to.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
+  # State locks, and the leader's Lease.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  # To keep drains away from an apply.
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
+  # To tell the deletion of a Stack from that of its namespace or its CRD, which destroys nothing.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [stacks.terrapulse.dev, runs.terrapulse.dev]
+    verbs: [get]
   # To say why a runner is stuck.
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
@@ -45,6 +54,9 @@ metadata:
 rules:
   # Runners are given the Service's IP, so that they need no DNS.
   - {apiGroups: [""], resources: [services], resourceNames: [{{ include "terrapulse.name" . }}], verbs: [get]}
+  # For the uninstall hook, which asks the control plane to begin no apply, and then scales it down.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [terrapulse-uninstall], verbs: [delete]}
+  - {apiGroups: [apps], resources: [deployments/scale], resourceNames: [{{ include "terrapulse.name" . }}], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -13,6 +13,7 @@ export const STAGES = [
   'state',
   'apply',
   'outputs',
+  'delete',
 ] as const;
 
 export type Stage = (typeof STAGES)[number];
@@ -55,6 +56,11 @@ export const FAILURES = {
     meaning: 'The object asks for something that cannot be done.',
     fix: 'Correct the field that the message names.',
     terminal: true,
+  },
+  InputMissing: {
+    stage: 'inputs',
+    meaning: 'A Secret or ConfigMap that the Stack refers to, or a key in it, does not exist.',
+    fix: 'Create what the message names, or mark the reference `optional`.',
   },
   PodRejected: {
     stage: 'admit',
@@ -139,12 +145,22 @@ export const FAILURES = {
   StateLocked: {
     stage: 'state',
     meaning: 'Someone else holds the lock on the state.',
-    fix: 'Wait for the holder to finish. If it is gone for certain, release the lock with `tofu force-unlock`.',
+    fix: 'Wait for the holder to finish. If it is gone for certain, release the lock with `terrapulse state unlock NAME --id ID`.',
+  },
+  StateMissing: {
+    stage: 'state',
+    meaning: 'The Stack has had state, or requires some, and now finds none, or one of another lineage.',
+    fix: 'Restore it, for example with `terrapulse state rollback`. To go on from what is there now, run `terrapulse state accept`.',
+  },
+  BackendChanged: {
+    stage: 'state',
+    meaning: 'The backend, its address, the workspace or the state name is not the one that the Stack has applied to.',
+    fix: 'Change it back. Or move the state to the new place, and then run `terrapulse state accept`.',
   },
   StateConflict: {
     stage: 'state',
     meaning: 'An apply could not write its state where it belongs, so that state was kept aside.',
-    fix: 'Compare the kept state with the current one, and push the right one before approving another plan.',
+    fix: 'Compare it with the current one, through `terrapulse state history` and `state pull`, and push the right one before approving another plan.',
   },
   ApplyOutcomeUnknown: {
     stage: 'state',
@@ -161,6 +177,17 @@ export const FAILURES = {
     stage: 'apply',
     meaning: 'The engine failed while applying. What it had finished is in the state.',
     fix: 'Correct the error in the message. The next plan covers what is left.',
+  },
+  DeletionBlocked: {
+    stage: 'delete',
+    meaning: "A deleted Stack's resources could not be destroyed, so the Stack stays.",
+    fix: 'Remove the cause that the message names. To let the Stack go and leave its resources, run `terrapulse abandon`.',
+  },
+  Cancelled: {
+    stage: 'any',
+    meaning: 'Someone cancelled the Run. It is not tried again unasked.',
+    fix: 'Change the Stack, or give its `terrapulse.dev/requested-at` annotation a new value, as `terrapulse apply` does.',
+    terminal: true,
   },
   HeartbeatLost: {
     stage: 'any',
@@ -215,6 +242,7 @@ export const PROGRESS = {
   Planning: 'The engine is initialising or planning.',
   AwaitingApproval: 'A plan with changes is waiting for `terrapulse approve`.',
   Applying: 'The engine is applying the approved plan.',
+  Destroying: 'The Stack has been deleted, and its resources are being destroyed.',
   Succeeded: 'The current source and inputs are applied.',
 } as const;
 

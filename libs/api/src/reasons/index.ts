@@ -1,3 +1,4 @@
 export * from './catalogue';
 export * from './duration';
 export * from './failure';
+export * from './hcl';

@@ -26,6 +26,55 @@ export const protobufPackage = "terrapulse.agent.v1";
 
 export const protobufFileName = "terrapulse/agent/v1/agent.proto";
 
+export const BackendMode = {
+  /** UNSPECIFIED - The module's own backend if it has one, and otherwise Managed state. */
+  UNSPECIFIED: "BACKEND_MODE_UNSPECIFIED",
+  MANAGED: "BACKEND_MODE_MANAGED",
+  MODULE: "BACKEND_MODE_MODULE",
+  UNRECOGNIZED: "UNRECOGNIZED",
+} as const;
+
+export type BackendMode = typeof BackendMode[keyof typeof BackendMode];
+
+export namespace BackendMode {
+  export type UNSPECIFIED = typeof BackendMode.UNSPECIFIED;
+  export type MANAGED = typeof BackendMode.MANAGED;
+  export type MODULE = typeof BackendMode.MODULE;
+  export type UNRECOGNIZED = typeof BackendMode.UNRECOGNIZED;
+}
+
+export function backendModeFromJSON(object: any): BackendMode {
+  switch (object) {
+    case 0:
+    case "BACKEND_MODE_UNSPECIFIED":
+      return BackendMode.UNSPECIFIED;
+    case 1:
+    case "BACKEND_MODE_MANAGED":
+      return BackendMode.MANAGED;
+    case 2:
+    case "BACKEND_MODE_MODULE":
+      return BackendMode.MODULE;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return BackendMode.UNRECOGNIZED;
+  }
+}
+
+export function backendModeToNumber(object: BackendMode): number {
+  switch (object) {
+    case BackendMode.UNSPECIFIED:
+      return 0;
+    case BackendMode.MANAGED:
+      return 1;
+    case BackendMode.MODULE:
+      return 2;
+    case BackendMode.UNRECOGNIZED:
+    default:
+      return -1;
+  }
+}
+
 export const JobKind = {
   UNSPECIFIED: "JOB_KIND_UNSPECIFIED",
   PLAN: "JOB_KIND_PLAN",
@@ -250,6 +299,7 @@ export interface SessionResponse {
     | { $case: "assign"; value: Assign }
     | { $case: "cancel"; value: Cancel }
     | { $case: "release"; value: Release }
+    | { $case: "redirect"; value: Redirect }
     | undefined;
 }
 
@@ -265,6 +315,17 @@ export interface Welcome {
   serverVersion: string;
   /** Each side sends three heartbeats in this time, and hangs up after this long a silence. */
   heartbeatTimeoutMs: number;
+  /**
+   * This very control plane's `ip:port`, for transfers: through a Service they could reach a standby.
+   * Empty if there is no other that the dialled address could lead to.
+   */
+  address: string;
+}
+
+/** A standby's answer to any session, in place of Welcome. */
+export interface Redirect {
+  /** The leader's `ip:port`. */
+  address: string;
 }
 
 export interface AgentHeartbeat {
@@ -297,6 +358,48 @@ export interface Assign {
   logOffset: number;
   /** For an apply, the job that made the plan. An agent that ran it still has the files. */
   planJobId: string;
+  /** Empty means "default". */
+  workspace: string;
+  backend:
+    | Backend
+    | undefined;
+  /** For a plan: plan to destroy everything. */
+  destroy: boolean;
+  /** For an apply. It allows uploads only, and stays good when the runner's own token does not: that ends with its pod. */
+  deliveryToken: string;
+  /** For a plan: a lock on the module's backend to release, if that is the one being held. */
+  leftLock:
+    | LeftLock
+    | undefined;
+  /** Values to keep out of logs and reports. */
+  masks: string[];
+}
+
+export interface Backend {
+  mode: BackendMode;
+  /** Replaces the module's own backend block. */
+  type: string;
+  /** Relative to the source's root. */
+  configFiles: string[];
+  /** A JSON object of settings, which win over the files. */
+  configJson: string;
+  lockTimeoutMs: number;
+}
+
+/** A lock matches if any one of these does. */
+export interface LeftLock {
+  /** Given by a person. */
+  id: string;
+  /** A runner that has ended. A pod's name is its host name, and no other holder has it. */
+  runner: string;
+  claim: LockClaim | undefined;
+}
+
+/** An apply took its lock on this host between these times, which are by that host's clock, since 1970. */
+export interface LockClaim {
+  host: string;
+  notBeforeMs: number;
+  notAfterMs: number;
 }
 
 export interface Engine {
@@ -329,10 +432,28 @@ export interface Report {
   resources: ResourceProgress | undefined;
   warnings: string[];
   /** Set once all that the job made has been stored. */
-  outcome: { $case: "planned"; value: Planned } | { $case: "applied"; value: Applied } | {
-    $case: "failed";
-    value: Failed;
-  } | undefined;
+  outcome:
+    | { $case: "planned"; value: Planned }
+    | { $case: "applied"; value: Applied }
+    | { $case: "failed"; value: Failed }
+    | undefined;
+  /** What a plan found. From an apply, what it left. */
+  state: StateFound | undefined;
+  lockClaim:
+    | LockClaim
+    | undefined;
+  /** The engine is waiting for someone else's lock on the module's backend. */
+  waitingForLock: boolean;
+}
+
+export interface StateFound {
+  /** A hash of the settings that say where the module's backend keeps it. */
+  location: string;
+  /** Empty if there is no state. */
+  lineage: string;
+  serial: number;
+  /** The SHA-256 of the stored Managed state, in hex. Empty if none is stored. */
+  digest: string;
 }
 
 export interface StageStart {
@@ -412,11 +533,15 @@ export interface DownloadResponse {
   frame: Frame | undefined;
 }
 
-/** `job_id` and `slot` are read from the first message. */
+/** `job_id`, `slot` and `sequence` are read from the first message. */
 export interface UploadRequest {
   jobId: string;
   slot: Slot;
-  frame: Frame | undefined;
+  frame:
+    | Frame
+    | undefined;
+  /** Rises with each state of an apply, so that one which was held up never lands on a later one. 0: in order of arrival. */
+  sequence: number;
 }
 
 export interface UploadResponse {
@@ -426,6 +551,11 @@ export interface AppendRequest {
   jobId: string;
   offset: number;
   data: Buffer;
+  /**
+   * Adds to the journal and not the log. It has a line of JSON for each step of a resource, as it starts and
+   * as it succeeds: {"address", "action", "finished", "id"}.
+   */
+  journal: boolean;
 }
 
 export interface AppendResponse {
@@ -553,6 +683,9 @@ export const SessionResponse: MessageFns<SessionResponse> = {
       case "release":
         Release.encode(message.message.value, writer.uint32(42).fork()).join();
         break;
+      case "redirect":
+        Redirect.encode(message.message.value, writer.uint32(50).fork()).join();
+        break;
     }
     return writer;
   },
@@ -610,6 +743,14 @@ export const SessionResponse: MessageFns<SessionResponse> = {
             message.message = { $case: "release", value: Release.decode(reader, reader.uint32()) };
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.message = { $case: "redirect", value: Redirect.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -655,6 +796,12 @@ export const SessionResponse: MessageFns<SessionResponse> = {
       case "release": {
         if (object.message?.value !== undefined && object.message?.value !== null) {
           message.message = { $case: "release", value: Release.fromPartial(object.message.value) };
+        }
+        break;
+      }
+      case "redirect": {
+        if (object.message?.value !== undefined && object.message?.value !== null) {
+          message.message = { $case: "redirect", value: Redirect.fromPartial(object.message.value) };
         }
         break;
       }
@@ -743,7 +890,7 @@ export const Hello: MessageFns<Hello> = {
 };
 
 function createBaseWelcome(): Welcome {
-  return { protocol: 0, serverVersion: "", heartbeatTimeoutMs: 0 };
+  return { protocol: 0, serverVersion: "", heartbeatTimeoutMs: 0, address: "" };
 }
 
 export const Welcome: MessageFns<Welcome> = {
@@ -756,6 +903,9 @@ export const Welcome: MessageFns<Welcome> = {
     }
     if (message.heartbeatTimeoutMs !== 0) {
       writer.uint32(24).uint32(message.heartbeatTimeoutMs);
+    }
+    if (message.address !== "") {
+      writer.uint32(34).string(message.address);
     }
     return writer;
   },
@@ -797,6 +947,14 @@ export const Welcome: MessageFns<Welcome> = {
             message.heartbeatTimeoutMs = reader.uint32();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.address = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -817,6 +975,62 @@ export const Welcome: MessageFns<Welcome> = {
     message.protocol = object.protocol ?? 0;
     message.serverVersion = object.serverVersion ?? "";
     message.heartbeatTimeoutMs = object.heartbeatTimeoutMs ?? 0;
+    message.address = object.address ?? "";
+    return message;
+  },
+};
+
+function createBaseRedirect(): Redirect {
+  return { address: "" };
+}
+
+export const Redirect: MessageFns<Redirect> = {
+  encode(message: Redirect, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.address !== "") {
+      writer.uint32(10).string(message.address);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Redirect {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRedirect();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.address = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Redirect>): Redirect {
+    return Redirect.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Redirect>): Redirect {
+    const message = createBaseRedirect();
+    message.address = object.address ?? "";
     return message;
   },
 };
@@ -952,6 +1166,12 @@ function createBaseAssign(): Assign {
     engine: undefined,
     logOffset: 0,
     planJobId: "",
+    workspace: "",
+    backend: undefined,
+    destroy: false,
+    deliveryToken: "",
+    leftLock: undefined,
+    masks: [],
   };
 }
 
@@ -977,6 +1197,24 @@ export const Assign: MessageFns<Assign> = {
     }
     if (message.planJobId !== "") {
       writer.uint32(58).string(message.planJobId);
+    }
+    if (message.workspace !== "") {
+      writer.uint32(66).string(message.workspace);
+    }
+    if (message.backend !== undefined) {
+      Backend.encode(message.backend, writer.uint32(74).fork()).join();
+    }
+    if (message.destroy !== false) {
+      writer.uint32(80).bool(message.destroy);
+    }
+    if (message.deliveryToken !== "") {
+      writer.uint32(90).string(message.deliveryToken);
+    }
+    if (message.leftLock !== undefined) {
+      LeftLock.encode(message.leftLock, writer.uint32(98).fork()).join();
+    }
+    for (const v of message.masks) {
+      writer.uint32(106).string(v!);
     }
     return writer;
   },
@@ -1050,6 +1288,54 @@ export const Assign: MessageFns<Assign> = {
             message.planJobId = reader.string();
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.workspace = reader.string();
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.backend = Backend.decode(reader, reader.uint32());
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.destroy = reader.bool();
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.deliveryToken = reader.string();
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.leftLock = LeftLock.decode(reader, reader.uint32());
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.masks.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1076,6 +1362,279 @@ export const Assign: MessageFns<Assign> = {
       : undefined;
     message.logOffset = object.logOffset ?? 0;
     message.planJobId = object.planJobId ?? "";
+    message.workspace = object.workspace ?? "";
+    message.backend = (object.backend !== undefined && object.backend !== null)
+      ? Backend.fromPartial(object.backend)
+      : undefined;
+    message.destroy = object.destroy ?? false;
+    message.deliveryToken = object.deliveryToken ?? "";
+    message.leftLock = (object.leftLock !== undefined && object.leftLock !== null)
+      ? LeftLock.fromPartial(object.leftLock)
+      : undefined;
+    message.masks = object.masks?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseBackend(): Backend {
+  return { mode: BackendMode.UNSPECIFIED, type: "", configFiles: [], configJson: "", lockTimeoutMs: 0 };
+}
+
+export const Backend: MessageFns<Backend> = {
+  encode(message: Backend, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.mode !== BackendMode.UNSPECIFIED) {
+      writer.uint32(8).int32(backendModeToNumber(message.mode));
+    }
+    if (message.type !== "") {
+      writer.uint32(18).string(message.type);
+    }
+    for (const v of message.configFiles) {
+      writer.uint32(26).string(v!);
+    }
+    if (message.configJson !== "") {
+      writer.uint32(34).string(message.configJson);
+    }
+    if (message.lockTimeoutMs !== 0) {
+      writer.uint32(40).uint64(message.lockTimeoutMs);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Backend {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseBackend();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.mode = backendModeFromJSON(reader.int32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.type = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.configFiles.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.configJson = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.lockTimeoutMs = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Backend>): Backend {
+    return Backend.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Backend>): Backend {
+    const message = createBaseBackend();
+    message.mode = object.mode ?? BackendMode.UNSPECIFIED;
+    message.type = object.type ?? "";
+    message.configFiles = object.configFiles?.map((e) => e) || [];
+    message.configJson = object.configJson ?? "";
+    message.lockTimeoutMs = object.lockTimeoutMs ?? 0;
+    return message;
+  },
+};
+
+function createBaseLeftLock(): LeftLock {
+  return { id: "", runner: "", claim: undefined };
+}
+
+export const LeftLock: MessageFns<LeftLock> = {
+  encode(message: LeftLock, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.id !== "") {
+      writer.uint32(10).string(message.id);
+    }
+    if (message.runner !== "") {
+      writer.uint32(18).string(message.runner);
+    }
+    if (message.claim !== undefined) {
+      LockClaim.encode(message.claim, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LeftLock {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLeftLock();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.runner = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.claim = LockClaim.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<LeftLock>): LeftLock {
+    return LeftLock.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LeftLock>): LeftLock {
+    const message = createBaseLeftLock();
+    message.id = object.id ?? "";
+    message.runner = object.runner ?? "";
+    message.claim = (object.claim !== undefined && object.claim !== null)
+      ? LockClaim.fromPartial(object.claim)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseLockClaim(): LockClaim {
+  return { host: "", notBeforeMs: 0, notAfterMs: 0 };
+}
+
+export const LockClaim: MessageFns<LockClaim> = {
+  encode(message: LockClaim, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.host !== "") {
+      writer.uint32(10).string(message.host);
+    }
+    if (message.notBeforeMs !== 0) {
+      writer.uint32(16).uint64(message.notBeforeMs);
+    }
+    if (message.notAfterMs !== 0) {
+      writer.uint32(24).uint64(message.notAfterMs);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LockClaim {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLockClaim();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.host = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.notBeforeMs = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.notAfterMs = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<LockClaim>): LockClaim {
+    return LockClaim.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<LockClaim>): LockClaim {
+    const message = createBaseLockClaim();
+    message.host = object.host ?? "";
+    message.notBeforeMs = object.notBeforeMs ?? 0;
+    message.notAfterMs = object.notAfterMs ?? 0;
     return message;
   },
 };
@@ -1266,6 +1825,9 @@ function createBaseReport(): Report {
     resources: undefined,
     warnings: [],
     outcome: undefined,
+    state: undefined,
+    lockClaim: undefined,
+    waitingForLock: false,
   };
 }
 
@@ -1299,6 +1861,15 @@ export const Report: MessageFns<Report> = {
       case "failed":
         Failed.encode(message.outcome.value, writer.uint32(74).fork()).join();
         break;
+    }
+    if (message.state !== undefined) {
+      StateFound.encode(message.state, writer.uint32(82).fork()).join();
+    }
+    if (message.lockClaim !== undefined) {
+      LockClaim.encode(message.lockClaim, writer.uint32(90).fork()).join();
+    }
+    if (message.waitingForLock !== false) {
+      writer.uint32(96).bool(message.waitingForLock);
     }
     return writer;
   },
@@ -1388,6 +1959,30 @@ export const Report: MessageFns<Report> = {
             message.outcome = { $case: "failed", value: Failed.decode(reader, reader.uint32()) };
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.state = StateFound.decode(reader, reader.uint32());
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.lockClaim = LockClaim.decode(reader, reader.uint32());
+            continue;
+          }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.waitingForLock = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1435,6 +2030,104 @@ export const Report: MessageFns<Report> = {
         break;
       }
     }
+    message.state = (object.state !== undefined && object.state !== null)
+      ? StateFound.fromPartial(object.state)
+      : undefined;
+    message.lockClaim = (object.lockClaim !== undefined && object.lockClaim !== null)
+      ? LockClaim.fromPartial(object.lockClaim)
+      : undefined;
+    message.waitingForLock = object.waitingForLock ?? false;
+    return message;
+  },
+};
+
+function createBaseStateFound(): StateFound {
+  return { location: "", lineage: "", serial: 0, digest: "" };
+}
+
+export const StateFound: MessageFns<StateFound> = {
+  encode(message: StateFound, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.location !== "") {
+      writer.uint32(10).string(message.location);
+    }
+    if (message.lineage !== "") {
+      writer.uint32(18).string(message.lineage);
+    }
+    if (message.serial !== 0) {
+      writer.uint32(24).uint64(message.serial);
+    }
+    if (message.digest !== "") {
+      writer.uint32(34).string(message.digest);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): StateFound {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseStateFound();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.location = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.lineage = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.serial = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.digest = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<StateFound>): StateFound {
+    return StateFound.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<StateFound>): StateFound {
+    const message = createBaseStateFound();
+    message.location = object.location ?? "";
+    message.lineage = object.lineage ?? "";
+    message.serial = object.serial ?? 0;
+    message.digest = object.digest ?? "";
     return message;
   },
 };
@@ -2382,7 +3075,7 @@ export const DownloadResponse: MessageFns<DownloadResponse> = {
 };
 
 function createBaseUploadRequest(): UploadRequest {
-  return { jobId: "", slot: Slot.UNSPECIFIED, frame: undefined };
+  return { jobId: "", slot: Slot.UNSPECIFIED, frame: undefined, sequence: 0 };
 }
 
 export const UploadRequest: MessageFns<UploadRequest> = {
@@ -2395,6 +3088,9 @@ export const UploadRequest: MessageFns<UploadRequest> = {
     }
     if (message.frame !== undefined) {
       Frame.encode(message.frame, writer.uint32(26).fork()).join();
+    }
+    if (message.sequence !== 0) {
+      writer.uint32(32).uint64(message.sequence);
     }
     return writer;
   },
@@ -2436,6 +3132,14 @@ export const UploadRequest: MessageFns<UploadRequest> = {
             message.frame = Frame.decode(reader, reader.uint32());
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.sequence = longToNumber(reader.uint64());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2456,6 +3160,7 @@ export const UploadRequest: MessageFns<UploadRequest> = {
     message.jobId = object.jobId ?? "";
     message.slot = object.slot ?? Slot.UNSPECIFIED;
     message.frame = (object.frame !== undefined && object.frame !== null) ? Frame.fromPartial(object.frame) : undefined;
+    message.sequence = object.sequence ?? 0;
     return message;
   },
 };
@@ -2504,7 +3209,7 @@ export const UploadResponse: MessageFns<UploadResponse> = {
 };
 
 function createBaseAppendRequest(): AppendRequest {
-  return { jobId: "", offset: 0, data: Buffer.alloc(0) };
+  return { jobId: "", offset: 0, data: Buffer.alloc(0), journal: false };
 }
 
 export const AppendRequest: MessageFns<AppendRequest> = {
@@ -2517,6 +3222,9 @@ export const AppendRequest: MessageFns<AppendRequest> = {
     }
     if (message.data.length !== 0) {
       writer.uint32(26).bytes(message.data);
+    }
+    if (message.journal !== false) {
+      writer.uint32(32).bool(message.journal);
     }
     return writer;
   },
@@ -2558,6 +3266,14 @@ export const AppendRequest: MessageFns<AppendRequest> = {
             message.data = Buffer.from(reader.bytes());
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.journal = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2578,6 +3294,7 @@ export const AppendRequest: MessageFns<AppendRequest> = {
     message.jobId = object.jobId ?? "";
     message.offset = object.offset ?? 0;
     message.data = object.data ?? Buffer.alloc(0);
+    message.journal = object.journal ?? false;
     return message;
   },
 };
@@ -2640,6 +3357,7 @@ export const AppendResponse: MessageFns<AppendResponse> = {
 /**
  * The agent dials out; the control plane never connects to a runner.
  * Every call carries the runner's token in the metadata, as `authorization: Bearer <token>`.
+ * An apply's uploads and appends also carry `terrapulse-delivery: <Assign.delivery_token>`, which suffices for them.
  * A transfer that is refused for good ends with FAILED_PRECONDITION, and its details are a Failed message as JSON.
  * After any other error the agent tries again.
  */
@@ -2675,7 +3393,7 @@ export const AgentServiceService = {
     responseSerialize: (value: UploadResponse): Buffer => Buffer.from(UploadResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): UploadResponse => UploadResponse.decode(value),
   },
-  /** Adds to the Run's log. Sending the same bytes again is harmless. */
+  /** Adds to the Run's log or journal. Sending the same bytes again is harmless. */
   append: {
     path: "/terrapulse.agent.v1.AgentService/Append" as const,
     requestStream: false as const,
@@ -2694,7 +3412,7 @@ export interface AgentServiceServer extends UntypedServiceImplementation {
   download: handleServerStreamingCall<DownloadRequest, DownloadResponse>;
   /** Stores something that the caller's current job made. The reply means that it is stored. */
   upload: handleClientStreamingCall<UploadRequest, UploadResponse>;
-  /** Adds to the Run's log. Sending the same bytes again is harmless. */
+  /** Adds to the Run's log or journal. Sending the same bytes again is harmless. */
   append: handleUnaryCall<AppendRequest, AppendResponse>;
 }
 
@@ -2725,7 +3443,7 @@ export interface AgentServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: UploadResponse) => void,
   ): ClientWritableStream<UploadRequest>;
-  /** Adds to the Run's log. Sending the same bytes again is harmless. */
+  /** Adds to the Run's log or journal. Sending the same bytes again is harmless. */
   append(
     request: AppendRequest,
     callback: (error: ServiceError | null, response: AppendResponse) => void,

@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { FailureError } from '@terrapulse/api/reasons';
+import {
+  backendConfigText,
+  describeDiagnostic,
+  explainFailure,
+  initialisedBackend,
+  OVERRIDE_FILE,
+  overrideBackend,
+  type Backend,
+} from '@terrapulse/engine';
+import { BackendMode } from '@terrapulse/protocol';
+import type { Task } from './task';
+
+/** Runs init with the backend that the Stack asks for, and makes sure that it got that one. */
+export async function initBackend(task: Task): Promise<Backend> {
+  const { assign, engine } = task;
+  const { mode, type = '' } = assign.backend ?? {};
+  const forced = mode === BackendMode.MANAGED ? 'local' : type;
+  if (forced) await overrideBackend(engine.moduleDir, forced);
+  await init(task, await configFlags(task));
+  const backend = await initialisedBackend(engine.moduleDir);
+  if (forced && backend.type !== forced) {
+    throw invalid(
+      `spec.backend asks for ${type || 'Managed state'}, but an override file of the module sets the ${backend.type} backend.`,
+      `Take the backend out of that file, or give it a name that sorts before ${OVERRIDE_FILE}.`,
+    );
+  }
+  if (mode === BackendMode.MODULE && backend.type === 'local') {
+    throw invalid(
+      "spec.backend is for the module's own backend, but the module has no remote backend or cloud block.",
+      'Add one to the module, or set spec.backend.type. For Managed state, take spec.backend out.',
+    );
+  }
+  return backend;
+}
+
+export async function init({ engine, progress }: Task, flags: string[]): Promise<void> {
+  let result = await engine.init(flags);
+  if (result.errors.some((error) => /workspace "[^"]+" does not exist/.test(describeDiagnostic(error)))) {
+    result = await engine.createWorkspace(flags);
+    if (result.code === 0) result = await engine.init(flags);
+  }
+  if (result.code !== 0) throw explainFailure('init', result, progress);
+}
+
+/** Settings go in a file and not on the command line, where other processes could read them. */
+async function configFlags({ assign, workspace }: Task): Promise<string[]> {
+  const { configFiles = [], configJson = '' } = assign.backend ?? {};
+  const missing = configFiles.find((file) => !existsSync(join(workspace.sourceDir, file)));
+  if (missing !== undefined) {
+    throw invalid(
+      `The source has no ${missing}, which spec.backend.configFiles names.`,
+      "Give the path from the source's root.",
+    );
+  }
+  const settings = JSON.parse(configJson || '{}') as Record<string, unknown>;
+  const odd = Object.keys(settings).find((name) => !/^[A-Za-z_][\w-]*$/.test(name));
+  if (odd !== undefined) {
+    throw invalid(
+      `"${odd}" cannot be a setting of a backend.`,
+      'Correct spec.backend.config, or pick `keys` in configFrom.',
+    );
+  }
+  const files = configFiles.map((file) => join(workspace.sourceDir, file));
+  if (Object.keys(settings).length > 0) {
+    await writeFile(workspace.backendFile, backendConfigText(settings), { mode: 0o600 });
+    files.push(workspace.backendFile);
+  }
+  return files.map((file) => `-backend-config=${file}`);
+}
+
+function invalid(message: string, hint: string): FailureError {
+  return new FailureError('InvalidSpec', { stage: 'init', message, hint });
+}

@@ -1,0 +1,79 @@
+import { hostname } from 'node:os';
+import type { Stage } from '@terrapulse/api/reasons';
+import { Progress, type EngineEvent } from '@terrapulse/engine';
+import type { AgentHeartbeat, LockClaim, Report, StateFound } from '@terrapulse/protocol';
+import { resourceProgress } from './report';
+
+/** All that is known of a job so far, and the Report that says so. */
+export class JobRecord {
+  readonly progress = new Progress(() => this.elapsedMs());
+  engineName = '';
+  backend = '';
+  lockClaim: LockClaim | undefined;
+  outcome: Report['outcome'];
+  private readonly assignedAt = performance.now();
+  private readonly stages: { stage: Stage; startedAfterMs: number }[] = [{ stage: 'init', startedAfterMs: 0 }];
+  private readonly masks: string[];
+  private state: Partial<StateFound> = {};
+  private applyStartedAt: number | undefined;
+
+  constructor(masks: string[]) {
+    this.masks = [...masks].sort((a, b) => b.length - a.length);
+  }
+
+  get stage(): Stage {
+    return this.stages.at(-1)?.stage ?? 'init';
+  }
+
+  enter(stage: Stage): void {
+    this.stages.push({ stage, startedAfterMs: this.elapsedMs() });
+  }
+
+  noteState(state: Partial<StateFound>): void {
+    this.state = { ...this.state, ...state };
+  }
+
+  noteApplyStarts(): void {
+    this.applyStartedAt = Date.now();
+  }
+
+  /** Returns whether the event is the first to show that the apply has its lock. */
+  noteEvent(event: EngineEvent): boolean {
+    this.progress.record(event);
+    const { applyStartedAt: notBeforeMs } = this;
+    if (notBeforeMs === undefined || this.lockClaim || (event.type !== 'planned' && event.type !== 'started'))
+      return false;
+    this.lockClaim = { host: hostname(), notBeforeMs, notAfterMs: Date.now() };
+    return true;
+  }
+
+  mask(text: string): string {
+    return this.masks.reduce((masked, secret) => masked.replaceAll(secret, '***'), text);
+  }
+
+  activity(): Omit<AgentHeartbeat, 'memoryBytes'> {
+    const running = this.progress.resources('running').slice(0, 20);
+    return { stage: this.stage, resourcesInProgress: running.map(({ address }) => address) };
+  }
+
+  report(jobId: string, applying: boolean): Report {
+    const { location = '', lineage, serial = 0, digest = '' } = this.state;
+    return {
+      jobId,
+      stages: this.stages,
+      engine: { name: this.engineName, version: this.progress.version },
+      backend: this.backend,
+      resources: this.stage === 'init' ? undefined : resourceProgress(this.progress, applying),
+      warnings: [...this.progress.warnings].map((warning) => this.mask(warning)),
+      // Until the state has been looked at, an empty lineage would say that there is none.
+      state: lineage === undefined ? undefined : { location, lineage, serial, digest },
+      lockClaim: this.lockClaim,
+      waitingForLock: this.progress.waitingForLock,
+      outcome: this.outcome,
+    };
+  }
+
+  elapsedMs(): number {
+    return Math.round(performance.now() - this.assignedAt);
+  }
+}

@@ -1,0 +1,55 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { open, rename } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Assign, LockClaim } from '@terrapulse/protocol';
+
+/** What an agent must know to deliver an apply that an earlier process began. */
+export interface ApplyRecord {
+  assign: Assign;
+  backend: string;
+  /** Where the apply's own lines start in the log. */
+  logOffset: number;
+  lockClaim?: LockClaim;
+}
+
+/** What one agent process leaves for the next in the same runner. A launcher restarts an agent only if the record exists. */
+export class Remains {
+  /** An agent has run here before. This one never plans or applies, so the end of the first proves that no engine runs. */
+  restarted = false;
+  record: ApplyRecord | undefined;
+  private readonly dir: string;
+
+  constructor(dir: string) {
+    this.dir = dir;
+  }
+
+  open(): ApplyRecord | undefined {
+    const marker = join(this.dir, '.started');
+    this.restarted = existsSync(marker);
+    mkdirSync(this.dir, { recursive: true });
+    // An empty file, which a full disk still allows.
+    writeFileSync(marker, '');
+    if (existsSync(this.file)) this.record = JSON.parse(readFileSync(this.file, 'utf8')) as ApplyRecord;
+    return this.record;
+  }
+
+  save(record: ApplyRecord): Promise<void> {
+    return writeDurably(this.file, JSON.stringify((this.record = record)));
+  }
+
+  private get file(): string {
+    return join(this.dir, '.apply.json');
+  }
+}
+
+/** The file is whole or absent, even after the machine loses power. */
+export async function writeDurably(file: string, content: string | Buffer): Promise<void> {
+  const handle = await open(`${file}.new`, 'w', 0o600);
+  await handle
+    .writeFile(content)
+    .then(() => handle.sync())
+    .finally(() => handle.close());
+  await rename(`${file}.new`, file);
+  const folder = await open(dirname(file), 'r');
+  await folder.sync().finally(() => folder.close());
+}

@@ -1,0 +1,57 @@
+import { DESTROY_FINALIZER, hasFinalizer, isFinal, keyOf, RUNS, STACKS, withFinalizer } from '@terrapulse/api';
+import { modify } from '@terrapulse/platform';
+import { findObject } from '../lookup';
+import { waitUntilSettled } from '../progress/wait';
+import { connect, type TargetFlags } from '../target';
+import { print, requireConsent } from '../terminal';
+
+export async function deleteStack(
+  _kind: string,
+  name: string,
+  flags: TargetFlags & { yes?: boolean; wait: boolean },
+): Promise<number> {
+  const target = await connect(flags);
+  const { metadata, spec } = await findObject(target, STACKS, name);
+  const where = `Stack ${keyOf(metadata)} (${target.description})`;
+  const destroys = spec.deletionPolicy === 'Destroy';
+  await requireConsent(`Delete ${where}, and ${destroys ? 'DESTROY' : 'leave'} its resources?`, flags.yes);
+  // No control plane may have seen the policy yet.
+  await modify(target.store, STACKS, metadata, (stack) => {
+    const lacks = destroys && !hasFinalizer(stack, DESTROY_FINALIZER) && !stack.metadata.deletionTimestamp;
+    return lacks ? withFinalizer(stack, DESTROY_FINALIZER, true) : undefined;
+  });
+  await target.store.delete(STACKS, metadata);
+  if (!destroys) {
+    print(`Deleted ${where}. Its resources and its state remain.`);
+    return 0;
+  }
+  print(`Deleting ${where}. It stays until its resources are destroyed.`);
+  const code = flags.wait ? await waitUntilSettled(target, [metadata]) : 0;
+  if (flags.wait && code === 0) print(`Deleted ${where}.`);
+  return code;
+}
+
+/** It needs no control plane. */
+export async function abandon(name: string, flags: TargetFlags & { yes?: boolean }): Promise<number> {
+  const target = await connect(flags);
+  const { store } = target;
+  const { metadata } = await findObject(target, STACKS, name);
+  const where = `Stack ${keyOf(metadata)} (${target.description})`;
+  await requireConsent(`Delete ${where}, and leave its resources?`, flags.yes);
+  const stack = await modify(store, STACKS, metadata, (current) =>
+    withFinalizer(
+      { ...current, spec: { ...current.spec, deletionPolicy: 'Orphan' as const } },
+      DESTROY_FINALIZER,
+      false,
+    ),
+  );
+  await store.delete(STACKS, metadata);
+  const lastRun = stack?.status?.lastRun;
+  if (lastRun?.destroy) {
+    await modify(store, RUNS, { namespace: metadata.namespace, name: lastRun.name }, (run) =>
+      isFinal(run.status?.phase) ? undefined : { ...run, spec: { ...run.spec, cancel: true } },
+    );
+  }
+  print(`Abandoned ${where}. Whatever is not destroyed yet remains, and so does its state.`);
+  return 0;
+}

@@ -1,0 +1,139 @@
+import { readFile } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
+import { codeOf, commandFor, MANAGED_BACKEND, messageOf, sha256 } from '@terrapulse/api';
+import { formatBytes } from '@terrapulse/platform';
+import type { Version } from '@terrapulse/state';
+import { decode } from '../manifests/parse';
+import { findState, type StateSubject } from '../state-subject';
+import { withTargetFlags, type TargetFlags } from '../target';
+import { plain, print, requireConsent, table } from '../terminal';
+
+type Flags = TargetFlags & { yes?: boolean; id?: string; force?: boolean };
+
+const NEXT = 'The next plan waits for a person.';
+
+export async function pull(name: string, flags: Flags): Promise<number> {
+  const subject = await findState(name, flags);
+  const { states, id, where } = subject;
+  if (flags.id === undefined) requireManaged(subject);
+  const state = await (flags.id === undefined
+    ? states.stored.read(id)
+    : readVersion(subject, await findVersion(subject, flags.id)));
+  if (!state) throw new Error(`There is no state for ${where}. ${suggestHistory(subject)}`);
+  process.stdout.write(state);
+  return 0;
+}
+
+export async function push(name: string, file: string, flags: Flags): Promise<number> {
+  const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
+    throw new Error(`${file}: ${codeOf(error) === 'ENOENT' ? 'no such file' : messageOf(error)}`);
+  });
+  const subject = await findState(name, flags);
+  requireManaged(subject);
+  await requireConsent(`Replace the state of ${subject.where}?`, flags.yes);
+  // PowerShell saves `state pull` as UTF-16 or with a byte-order mark, which no engine reads. UTF-8 stays as it is.
+  const content = Buffer.from(decode(bytes));
+  const { serial } = await (await subject.edits()).push(content, { force: flags.force === true, verb: 'pushed' });
+  print(
+    `Stored serial ${serial} as the state of ${subject.where}.${subject.known ? '' : ' No such Stack exists yet.'} ${NEXT}`,
+  );
+  return 0;
+}
+
+export async function history(name: string, flags: Flags): Promise<number> {
+  const subject = await findState(name, flags);
+  const [versions, current] = await Promise.all([subject.versions(), currentDigest(subject)]);
+  const rows = versions.map(({ id, kind, serial, lineage, savedAt, storedBytes, origin }) => {
+    const what = current?.startsWith(id) ? 'current' : kind;
+    return [
+      id,
+      what,
+      String(serial ?? ''),
+      lineage?.slice(0, 8) ?? '',
+      savedAt.replace(/\.\d+/, ''),
+      formatBytes(storedBytes),
+      origin,
+    ];
+  });
+  if (rows.length === 0) throw new Error(`No version of the state of ${subject.where} is kept.`);
+  print(table([['VERSION', 'KIND', 'SERIAL', 'LINEAGE', 'SAVED', 'SIZE', 'FROM'], ...rows]));
+  return 0;
+}
+
+export async function rollback(name: string, wanted: string | undefined, flags: Flags): Promise<number> {
+  const subject = await findState(name, flags);
+  requireManaged(subject);
+  const version = await findVersion(subject, wanted);
+  const content = await readVersion(subject, version);
+  const what = `version ${version.id} (serial ${version.serial ?? 0}, from ${plain(version.origin)})`;
+  await requireConsent(`Make ${what} the state of ${subject.where}?`, flags.yes);
+  await (await subject.edits()).push(content, { force: true, verb: 'rolled back' });
+  print(`The state of ${subject.where} is now ${what}. No resource was changed. ${NEXT}`);
+  return 0;
+}
+
+export async function unlock(name: string, flags: Flags): Promise<number> {
+  const subject = await findState(name, flags);
+  const { where, stack, target } = subject;
+  await requireConsent(`Is the holder of the lock of ${where} gone for certain?`, flags.yes);
+  const unlocked = await (await subject.edits()).unlock({ id: flags.id, managed: subject.backend === MANAGED_BACKEND });
+  if (unlocked.result === 'foreign') {
+    const { id, who, since } = unlocked.holder;
+    const command = withTargetFlags(commandFor('state unlock', stack, `--id ${id}`), target);
+    throw new Error(
+      `The lock is held by ${who}${since ? ` since ${since}` : ''}, so it was not released. If they are gone for certain, run ${command}.`,
+    );
+  }
+  if (unlocked.result === 'free' && !subject.known) throw new Error(`There is no ${where}, and no lock of that name.`);
+  const messages = {
+    released: `Released the lock of ${where}.`,
+    deferred: `The lock is on the module's own backend, so a runner of ${where} releases it now, before the next plan.`,
+    free: `No runner of ${where} holds a lock.${subject.backend === MANAGED_BACKEND ? '' : " To release someone else's, pass --id."}`,
+  };
+  print(messages[unlocked.result]);
+  return 0;
+}
+
+export async function accept(name: string, flags: Flags): Promise<number> {
+  const subject = await findState(name, flags);
+  if (!subject.known) throw new Error(`There is no ${subject.where}.`);
+  await requireConsent(`Let ${subject.where} go on from whatever state it finds now, even none?`, flags.yes);
+  await (await subject.edits()).accept();
+  print(`${subject.where} goes on from the state that it finds. ${NEXT}`);
+  return 0;
+}
+
+function requireManaged({ backend, where }: StateSubject): void {
+  if (backend === MANAGED_BACKEND) return;
+  throw new Error(
+    `${where} keeps its state in its module's ${backend} backend. Use the engine's own \`state\` commands on that.`,
+  );
+}
+
+async function currentDigest({ states, id }: StateSubject): Promise<string | undefined> {
+  const state = await states.stored.readIfWhole(id);
+  return state && sha256(state);
+}
+
+async function findVersion(subject: StateSubject, wanted: string | undefined): Promise<Version> {
+  const [versions, current] = await Promise.all([subject.versions(), currentDigest(subject)]);
+  // With no version named: the one before the current, so that two rollbacks go back two.
+  const earlier = versions
+    .slice(versions.findIndex(({ id }) => current?.startsWith(id)) + 1)
+    .filter(({ kind }) => kind !== 'aside');
+  const found = wanted === undefined ? earlier[0] : versions.find(({ id }) => id === wanted);
+  if (found) return found;
+  throw new Error(
+    `${subject.where} has no ${wanted === undefined ? 'earlier version' : `version ${wanted}`} of its state. ${suggestHistory(subject)}`,
+  );
+}
+
+async function readVersion({ states }: StateSubject, version: Version): Promise<Buffer> {
+  const content = await states.history.read(version);
+  if (content) return content;
+  throw new Error(`Version ${version.id} has just been deleted.`);
+}
+
+function suggestHistory({ stack, target }: StateSubject): string {
+  return withTargetFlags(`${commandFor('state history', stack)} lists the versions that are kept.`, target);
+}

@@ -1,0 +1,30 @@
+import { durationMs, keyOf } from '@terrapulse/api';
+import { SECRETS } from '@terrapulse/platform';
+import { retire } from '@terrapulse/server';
+import { VERSION_LABEL, versionIn } from '@terrapulse/state';
+import { connect, type TargetFlags } from '../target';
+import { plain, print, requireConsent } from '../terminal';
+
+export interface UninstallFlags extends TargetFlags {
+  yes?: boolean;
+  crds?: boolean;
+  timeout: string;
+}
+
+export async function uninstall(flags: UninstallFlags): Promise<number> {
+  const target = await connect(flags);
+  const release = await target.release?.();
+  if (!release) throw new Error(`The local platform has nothing to uninstall. Its state is in ${target.description}.`);
+  const namespace = release.systemNamespace;
+  const crds = flags.crds === true;
+  const what = `Terrapulse from namespace ${namespace} (${target.description})`;
+  await requireConsent(`Uninstall ${what}${crds ? ', and delete every Stack and Run' : ''}?`, flags.yes);
+  await retire(release, { timeoutMs: durationMs(flags.timeout), say: (line) => print(plain(line)) });
+  await release.remove({ crds });
+  print(`Uninstalled ${what}. ${crds ? 'The CRDs are deleted' : 'The CRDs and Stacks remain'}.`);
+  for (const secret of await target.store.list(SECRETS, { namespace, withLabel: VERSION_LABEL, metadataOnly: true })) {
+    if (versionIn(secret)?.kind === 'rescued')
+      print(`Keep Secret ${keyOf(secret.metadata)}: it holds state from a deleted namespace.`);
+  }
+  return 0;
+}

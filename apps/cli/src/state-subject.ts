@@ -1,0 +1,56 @@
+import { keyOf, MANAGED_BACKEND, STACKS, stateTargetOf, type Ref } from '@terrapulse/api';
+import { isStoreError } from '@terrapulse/platform';
+import { Edits, openStates, type StateId, type States, type Version } from '@terrapulse/state';
+import { connect, type Target, type TargetFlags } from './target';
+
+/** The state that a `state` command is about. */
+export interface StateSubject {
+  target: Target;
+  states: States;
+  stack: Ref;
+  id: StateId;
+  /** `managed`, or else what is known of the module's own backend. */
+  backend: string;
+  /** Whether there is a Stack or a ledger of that name. */
+  known: boolean;
+  /** For messages. */
+  where: string;
+  edits(): Promise<Edits>;
+  /** Newest first, with any that were rescued from a deleted namespace. */
+  versions(): Promise<Version[]>;
+}
+
+/** State outlives its Stack, so a Stack that is gone is found by its ledger, or by its name alone. */
+export async function findState(name: string, flags: TargetFlags): Promise<StateSubject> {
+  const target = await connect(flags);
+  const { store, namespace } = target;
+  const stack = { namespace, name };
+  const systemNamespace = flags.systemNamespace ?? 'terrapulse-system';
+  const states = openStates(store, { systemNamespace });
+  const [object, ledger] = await Promise.all([store.get(STACKS, stack), states.ledgers.read(stack)]);
+  const home = ledger.apply?.home ?? ledger.home;
+  const { workspace, name: stateName } = object || !home ? stateTargetOf(name, object?.spec) : home;
+  const id = { namespace, workspace, name: stateName };
+  const { mode, type, stateName: named } = object?.spec.backend ?? {};
+  const asked = mode === 'Managed' || named !== undefined ? MANAGED_BACKEND : type;
+  const rescued = (): Promise<Version[]> =>
+    states.history.list(id, systemNamespace).catch((error: unknown) => {
+      if (!isStoreError(error, 'Forbidden')) throw error;
+      // Only those who may read the control plane's namespace can see these.
+      return [];
+    });
+  return {
+    target,
+    states,
+    stack,
+    id,
+    backend: asked ?? home?.backend ?? (mode === 'Module' ? 'own' : MANAGED_BACKEND),
+    known: object !== undefined || ledger.epoch > 0 || home !== undefined,
+    where: `Stack ${keyOf(stack)} (${target.description})`,
+    edits: async () => new Edits(states, { stack, state: id, user: await target.whoAmI() }),
+    versions: async () => {
+      const all = [...(await states.history.list(id)), ...(namespace === systemNamespace ? [] : await rescued())];
+      return all.sort((a, b) => b.savedAt.localeCompare(a.savedAt));
+    },
+  };
+}

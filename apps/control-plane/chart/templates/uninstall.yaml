@@ -1,0 +1,27 @@
+# Lets applies end, stops the control plane, and takes off the finalizers that only it would. If it fails, nothing is removed.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ include "terrapulse.name" . | trunc 53 }}-uninstall
+  namespace: {{ .Release.Namespace }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    helm.sh/hook-output-log-policy: hook-failed
+spec:
+  backoffLimit: 0
+  ttlSecondsAfterFinished: 86400
+  template:
+    metadata:
+      labels:
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        app.kubernetes.io/name: terrapulse-uninstall
+    spec:
+      restartPolicy: Never
+      {{- include "terrapulse.pod" . | nindent 6 }}
+      containers:
+        - name: uninstall
+          {{- include "terrapulse.container" . | nindent 10 }}
+          args: [retire, {{ .Values.uninstall.timeout | quote }}]

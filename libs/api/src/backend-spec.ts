@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import { cel, duration, exactValues, objectName, sourcePath } from './fields';
+import { fitName } from './names';
+
+/** Both become part of a Secret's name, and a label's value. */
+const statePart = z
+  .string()
+  .regex(/^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits, "-" and "."')
+  .max(63);
+
+export const workspace = z
+  .string()
+  .max(63)
+  .regex(/^[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$/, 'must be letters, digits, "-", "_" and "."');
+
+const reference = z.strictObject({ name: objectName.describe("In the Stack's namespace.") });
+const ONE_REFERENCE = 'set exactly one of secretRef and configMapRef';
+
+const configSource = z
+  .strictObject({
+    secretRef: reference.optional().describe('Its values are masked in logs and status.'),
+    configMapRef: reference.optional(),
+    keys: z.array(z.string()).optional().describe('Default: every key.'),
+    optional: z.boolean().optional().describe('Carry on if the object, or one of `keys`, is missing.'),
+  })
+  .refine(({ secretRef, configMapRef }) => !secretRef !== !configMapRef, ONE_REFERENCE)
+  .meta(cel('has(self.secretRef) != has(self.configMapRef)', ONE_REFERENCE));
+
+const MODULE_FIELDS = ['type', 'config', 'configFiles', 'configFrom'] as const;
+const ONE_KIND = `mode Managed and stateName cannot be combined with mode Module, ${MODULE_FIELDS.join(', ')}`;
+
+export const backend = z
+  .strictObject({
+    mode: z
+      .enum(['Auto', 'Managed', 'Module'])
+      .default('Auto')
+      .describe(
+        "`Auto`: the module's remote backend or `cloud` block if it has one, otherwise Managed state. `Managed` overrides the module's. `Module` requires it.",
+      ),
+    type: z
+      .string()
+      .max(32)
+      .regex(/^[a-z][a-z0-9_]*$/, 'must be the type of a backend, such as s3')
+      .refine((type) => type !== 'local', 'cannot be local; use mode Managed')
+      .meta(cel("self != 'local'", 'cannot be local; use mode Managed'))
+      .optional()
+      .describe("A backend such as `s3`, which wholly replaces the module's own block."),
+    configFiles: z
+      .array(sourcePath)
+      .max(32)
+      .optional()
+      .describe("Files for `-backend-config`, relative to the source's root."),
+    configFrom: z
+      .array(configSource)
+      .max(32)
+      .optional()
+      .describe('Each key is a setting of the backend. Wins over `configFiles`.'),
+    config: exactValues.optional().describe('Settings of the backend. Wins over `configFrom`.'),
+    stateName: statePart.optional().describe("Managed state's `secret_suffix`. Default: the Stack's name."),
+    requireExistingState: z.boolean().optional().describe('Stop with `StateMissing` rather than start from nothing.'),
+    lockTimeout: duration.default('10m').describe("How long an apply waits for someone else's lock."),
+  })
+  .refine(
+    (value) =>
+      (value.mode !== 'Managed' && value.stateName === undefined) ||
+      (value.mode !== 'Module' && MODULE_FIELDS.every((field) => value[field] === undefined)),
+    ONE_KIND,
+  )
+  .meta(
+    cel(
+      `(self.mode != 'Managed' && !has(self.stateName)) || (self.mode != 'Module' && ${MODULE_FIELDS.map((field) => `!has(self.${field})`).join(' && ')})`,
+      ONE_KIND,
+    ),
+  );
+
+export type BackendSpec = z.output<typeof backend>;
+export type ConfigSource = z.output<typeof configSource>;
+
+export const DEFAULT_BACKEND: BackendSpec = backend.parse({});
+
+export const stateTarget = z.object({
+  workspace: z.string(),
+  name: z.string().describe("Managed state's `secret_suffix`."),
+});
+/** Which state, within a namespace. */
+export type StateTarget = z.infer<typeof stateTarget>;
+
+export function stateTargetOf(
+  stack: string,
+  spec: { workspace?: string; backend?: { stateName?: string } } = {},
+): StateTarget {
+  return { workspace: spec.workspace ?? 'default', name: spec.backend?.stateName ?? fitName(stack) };
+}

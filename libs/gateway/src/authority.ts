@@ -1,0 +1,82 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { GROUP, keyOf, messageOf, type Ref } from '@terrapulse/api';
+import { retryOnConflict, SECRETS, type Secret, type Store } from '@terrapulse/platform';
+import { createAuthority, crossSign, issueServerCertificate, splitCertificates, type KeyPair } from './certificates';
+
+/** On the CA's Secret: rotate now. */
+const ROTATE_ANNOTATION = `${GROUP}/rotate`;
+/** Longer than any job may run, so every runner that trusts only the old CA has ended before that expires. */
+const ROTATE_BEFORE_MS = 120 * 86_400_000;
+
+export interface AuthorityOptions {
+  store: Store;
+  secret: Ref;
+  /** Someone else makes and renews it. */
+  supplied: boolean;
+}
+
+export interface Authority extends KeyPair {
+  /** What leads from this CA to each earlier one that has not expired, or to the root of a supplied one. */
+  chainPem: string;
+  /** What a new runner trusts. It has the last CA too, which a standby may present for a moment more. */
+  trustPem: string;
+}
+
+/**
+ * Reads the CA, after making or rotating it if that is due. The old CA signs the new one, so a runner that
+ * started under the old needs to be told nothing.
+ */
+export function loadAuthority(
+  { store, secret: ref, supplied }: AuthorityOptions,
+  now = Date.now(),
+): Promise<Authority> {
+  return retryOnConflict(async () => {
+    const secret = await store.get(SECRETS, ref);
+    if (!secret && supplied) throw new Error(`Secret ${keyOf(ref)}, which ca.secretName names, does not exist.`);
+    if (!secret) {
+      const created = await createAuthority(now);
+      const data = encode({ ...created, chainPem: '', trustPem: created.certPem });
+      return decode(await store.create(SECRETS, { metadata: ref, data }), supplied);
+    }
+    const current = decode(secret, supplied);
+    const { [ROTATE_ANNOTATION]: asked, ...annotations } = secret.metadata.annotations ?? {};
+    if (supplied || (asked === undefined && expiryOf(current.certPem) - now > ROTATE_BEFORE_MS)) return current;
+    const next = await createAuthority(now);
+    const alive = (pems: string[]): string => pems.filter((pem) => expiryOf(pem) > now).join('\n');
+    const chainPem = alive([await crossSign(current, next.certPem), ...splitCertificates(current.chainPem)]);
+    const data = encode({ ...next, chainPem, trustPem: alive([next.certPem, current.certPem]) });
+    return decode(
+      await store.update(SECRETS, { ...secret, metadata: { ...secret.metadata, annotations }, data }),
+      supplied,
+    );
+  });
+}
+
+export async function serverIdentity(authority: Authority): Promise<KeyPair> {
+  const { certPem, keyPem } = await issueServerCertificate(authority);
+  return { certPem: `${certPem}\n${authority.chainPem}`, keyPem };
+}
+
+function encode({ certPem, keyPem, chainPem, trustPem }: Authority): Record<string, string> {
+  return { 'tls.crt': btoa(certPem), 'tls.key': btoa(keyPem), 'chain.crt': btoa(chainPem), 'ca.crt': btoa(trustPem) };
+}
+
+function decode({ metadata, data }: Secret, supplied: boolean): Authority {
+  const read = (key: string): string => Buffer.from(data?.[key] ?? '', 'base64').toString();
+  const [certPem, keyPem] = [read('tls.crt'), read('tls.key')];
+  try {
+    const certificate = new X509Certificate(certPem);
+    if (!certificate.ca) throw new Error('its certificate is not a CA');
+    if (!certificate.checkPrivateKey(createPrivateKey(keyPem))) throw new Error("its key is not its certificate's");
+  } catch (cause) {
+    const advice = supplied ? '' : ' Delete it to have a new CA made.';
+    throw new Error(`Secret ${keyOf(metadata)} needs a CA in tls.crt and tls.key: ${messageOf(cause)}.${advice}`, {
+      cause,
+    });
+  }
+  return { certPem, keyPem, chainPem: supplied ? certPem : read('chain.crt'), trustPem: read('ca.crt') || certPem };
+}
+
+function expiryOf(pem: string): number {
+  return Date.parse(new X509Certificate(pem).validTo);
+}

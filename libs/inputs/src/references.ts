@@ -1,0 +1,87 @@
+import { keyOf, refOf, type Ref } from '@terrapulse/api';
+import { CONFIG_MAPS, SECRETS, type Store } from '@terrapulse/platform';
+
+export type ReferenceKind = 'Secret' | 'ConfigMap';
+
+/** The keys of an object in the Stack's own namespace, or undefined if there is no such object. */
+export type ReadReference = (kind: ReferenceKind, name: string) => Promise<Record<string, string> | undefined>;
+
+export interface ReferencesOptions {
+  store: Store;
+  onChange: (stack: Ref) => void;
+  onWatchError: (error: unknown) => void;
+}
+
+/** Reads the Secrets and ConfigMaps that Stacks refer to, and says when one changes. It watches only their metadata. */
+export class References {
+  private readonly options: ReferencesOptions;
+  private readonly usedBy = new Map<string, Set<string>>();
+  private readonly uses = new Map<string, string[]>();
+  private readonly watches = new Map<ReferenceKind, Promise<void>>();
+  private readonly stopping = new AbortController();
+
+  constructor(options: ReferencesOptions) {
+    this.options = options;
+  }
+
+  /** From now on the Stack depends on what is read through this, and on nothing else. */
+  readerFor(stack: Ref): ReadReference {
+    const used: string[] = [];
+    this.forget(stack);
+    return async (kind, name) => {
+      const ref = { namespace: stack.namespace, name };
+      const key = `${kind} ${keyOf(ref)}`;
+      used.push(key);
+      this.uses.set(keyOf(stack), used);
+      this.usedBy.set(key, (this.usedBy.get(key) ?? new Set<string>()).add(keyOf(stack)));
+      if (!this.watches.has(kind)) this.watches.set(kind, this.watch(kind));
+      return this.read(kind, ref);
+    };
+  }
+
+  forget(stack: Ref): void {
+    for (const key of this.uses.get(keyOf(stack)) ?? []) {
+      this.usedBy.get(key)?.delete(keyOf(stack));
+      if (this.usedBy.get(key)?.size === 0) this.usedBy.delete(key);
+    }
+    this.uses.delete(keyOf(stack));
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all(this.watches.values());
+  }
+
+  private async read(kind: ReferenceKind, ref: Ref): Promise<Record<string, string> | undefined> {
+    const { store } = this.options;
+    if (kind === 'Secret') {
+      const secret = await store.get(SECRETS, ref);
+      return secret && decoded(secret.data);
+    }
+    const configMap = await store.get(CONFIG_MAPS, ref);
+    return configMap && { ...decoded(configMap.binaryData), ...configMap.data };
+  }
+
+  private watch(kind: ReferenceKind): Promise<void> {
+    const { store, onChange, onWatchError } = this.options;
+    return store.watch(
+      { ...(kind === 'Secret' ? SECRETS : CONFIG_MAPS), shape: undefined },
+      {
+        metadataOnly: true,
+        signal: this.stopping.signal,
+        onError: onWatchError,
+        onEvent: (event) => {
+          const changed =
+            event.type === 'snapshot' ? undefined : event.type === 'put' ? event.object.metadata : event.ref;
+          // A snapshot follows a gap, in which any of them may have changed.
+          const stacks = changed ? this.usedBy.get(`${kind} ${keyOf(changed)}`) : this.uses.keys();
+          for (const stack of stacks ?? []) onChange(refOf(stack));
+        },
+      },
+    );
+  }
+}
+
+function decoded(data: Record<string, string> = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]));
+}

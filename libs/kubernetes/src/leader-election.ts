@@ -1,0 +1,158 @@
+import { GROUP, type Ref } from '@terrapulse/api';
+import {
+  isStoreError,
+  LEASES,
+  modify,
+  pause,
+  withAnnotations,
+  type Election,
+  type Lease,
+  type Logger,
+  type Store,
+} from '@terrapulse/platform';
+
+export interface Candidate {
+  /** A pod runs one process at a time, so a restarted one may carry on with its pod's Lease at once. */
+  pod: { name: string; uid: string };
+  /** Its gateway's `ip:port`. */
+  address: string;
+}
+
+export interface LeaderElectionOptions {
+  store: Store;
+  lease: Ref;
+  candidate: Candidate;
+  logger: Logger;
+  /** How long a leader that has stopped renewing is waited for. */
+  durationMs?: number;
+}
+
+const ADDRESS_ANNOTATION = `${GROUP}/gateway-address`;
+const DURATION_MS = 15_000;
+
+export function leaderLeaseIn(namespace: string): Ref {
+  return { namespace, name: 'terrapulse-leader' };
+}
+
+export function leaderPodOf(lease: Lease | undefined): string | undefined {
+  return lease?.spec?.holderIdentity?.split('_')[0];
+}
+
+/**
+ * Election through a Lease. Expiry is counted on our own clock, from when the Lease was last seen to change, so clocks
+ * need not agree. It saves work and is no fence: a leader that stalls can still write after it has been replaced.
+ */
+export class LeaderElection implements Election {
+  private readonly options: LeaderElectionOptions;
+  private readonly identity: string;
+  private readonly durationMs: number;
+  private seen: { lease: Lease | undefined; changedAt: number } = { lease: undefined, changedAt: 0 };
+
+  constructor(options: LeaderElectionOptions) {
+    this.options = options;
+    this.identity = `${options.candidate.pod.name}_${options.candidate.pod.uid}`;
+    this.durationMs = options.durationMs ?? DURATION_MS;
+  }
+
+  async run(lead: (term: AbortSignal) => Promise<void>, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const askedAt = performance.now();
+      if ((await this.campaign()) === 'won') await this.serveTerm(lead, signal, askedAt);
+      await pause(this.durationMs / 15, signal);
+    }
+  }
+
+  leaderAddress(): string | undefined {
+    const { lease } = this.seen;
+    return lease?.spec?.holderIdentity ? lease.metadata.annotations?.[ADDRESS_ANNOTATION] : undefined;
+  }
+
+  private async serveTerm(
+    lead: (term: AbortSignal) => Promise<void>,
+    signal: AbortSignal,
+    wonAt: number,
+  ): Promise<void> {
+    const term = new AbortController();
+    const done = new AbortController();
+    const end = (): void => term.abort();
+    // With a third of the time to spare, so that the work has stopped before a standby may begin.
+    const endAfterRenewalAt = (time: number): NodeJS.Timeout =>
+      setTimeout(end, time + (this.durationMs * 2) / 3 - performance.now());
+    let deadline = endAfterRenewalAt(wonAt);
+    const renew = async (): Promise<void> => {
+      for (;;) {
+        await pause(this.durationMs / 7, done.signal);
+        if (done.signal.aborted) return;
+        const askedAt = performance.now();
+        const result = await this.campaign();
+        if (result === 'lost') return end();
+        if (result === 'unknown') continue;
+        clearTimeout(deadline);
+        deadline = endAfterRenewalAt(askedAt);
+      }
+    };
+    signal.addEventListener('abort', end);
+    if (signal.aborted) end();
+    const renewing = renew();
+    try {
+      await lead(term.signal);
+    } finally {
+      done.abort();
+      await renewing;
+      clearTimeout(deadline);
+      signal.removeEventListener('abort', end);
+      await this.resign();
+    }
+  }
+
+  /** Takes or renews the Lease, if it may. */
+  private async campaign(): Promise<'won' | 'lost' | 'unknown'> {
+    const { store, lease: ref, candidate, logger } = this.options;
+    try {
+      const lease = this.note(await store.get(LEASES, ref));
+      const holder = lease?.spec?.holderIdentity;
+      const ours = holder === this.identity;
+      const waitMs = (lease?.spec?.leaseDurationSeconds ?? 0) * 1000;
+      if (holder && !ours && performance.now() - this.seen.changedAt < waitMs) return 'lost';
+      // The API server takes exactly six decimals.
+      const now = new Date().toISOString().replace('Z', '000Z');
+      const spec = {
+        holderIdentity: this.identity,
+        leaseDurationSeconds: Math.ceil(this.durationMs / 1000),
+        acquireTime: ours ? lease?.spec?.acquireTime : now,
+        renewTime: now,
+        leaseTransitions: (lease?.spec?.leaseTransitions ?? 0) + Number(!ours),
+      };
+      const annotations = { [ADDRESS_ANNOTATION]: candidate.address };
+      this.note(
+        await (lease
+          ? store.update(LEASES, withAnnotations({ ...lease, spec }, annotations))
+          : store.create(LEASES, { metadata: { ...ref, annotations }, spec })),
+      );
+      return 'won';
+    } catch (err) {
+      if (!isStoreError(err, 'Conflict', 'AlreadyExists'))
+        logger.warn({ err }, "could not read or write the leader's Lease");
+      return 'unknown';
+    }
+  }
+
+  /** So that a standby need not wait for the Lease to run out. */
+  private async resign(): Promise<void> {
+    const { store, lease: ref, logger } = this.options;
+    await modify(store, LEASES, ref, (lease) =>
+      lease.spec?.holderIdentity === this.identity
+        ? { ...lease, spec: { ...lease.spec, holderIdentity: undefined } }
+        : undefined,
+    ).then(
+      (lease) => this.note(lease),
+      (err: unknown) => logger.warn({ err }, "could not give up the leader's Lease"),
+    );
+  }
+
+  private note(lease: Lease | undefined): Lease | undefined {
+    const changed = lease?.metadata.resourceVersion !== this.seen.lease?.metadata.resourceVersion;
+    this.seen = { lease, changedAt: changed ? performance.now() : this.seen.changedAt };
+    return lease;
+  }
+}

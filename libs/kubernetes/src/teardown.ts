@@ -1,0 +1,21 @@
+import { GROUP, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
+import type { Store, Teardown } from '@terrapulse/platform';
+
+const NAMESPACES: ResourceType = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
+export const CRDS: ResourceType = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  plural: 'customresourcedefinitions',
+};
+export const CRD_NAMES = [STACKS, RUNS].map(({ plural }) => `${plural}.${GROUP}`);
+
+export function teardownOf(store: Store): Teardown {
+  const isEnding = async (type: ResourceType, name: string): Promise<boolean> => {
+    const object = await store.get(type, { namespace: '', name });
+    return !object || object.metadata.deletionTimestamp !== undefined;
+  };
+  return {
+    ofNamespace: (namespace) => isEnding(NAMESPACES, namespace),
+    ofKinds: async () => (await Promise.all(CRD_NAMES.map((name) => isEnding(CRDS, name)))).includes(true),
+  };
+}

@@ -1,0 +1,153 @@
+import { GROUP, timestamp, type Ref, type ResourceType } from '@terrapulse/api';
+import {
+  CONFIG_MAPS,
+  isStoreError,
+  LEASES,
+  modify,
+  pause,
+  retryOnConflict,
+  SECRETS,
+  withAnnotations,
+  type Installed,
+  type Store,
+} from '@terrapulse/platform';
+import type { ApiClient } from './api-client';
+import { pathOf } from './collection';
+import { KubernetesStore } from './kubernetes-store';
+import { leaderLeaseIn } from './leader-election';
+import { CONTROL_PLANE_SELECTOR, DEPLOYMENTS, DISRUPTION_BUDGETS, PODS, SERVICES, type Deployment } from './pod-types';
+import { CRD_NAMES, CRDS, teardownOf } from './teardown';
+
+/** An uninstaller keeps changing this Lease while it waits. So one that is interrupted holds nothing up for long. */
+const noticeIn = (namespace: string): Ref => ({ namespace, name: 'terrapulse-uninstall' });
+const NOTICE_LASTS_MS = 10_000;
+const NOTICE_POLL_MS = 1000;
+
+const rbac = (kind: string): ResourceType => ({
+  apiVersion: 'rbac.authorization.k8s.io/v1',
+  kind,
+  plural: `${kind.toLowerCase()}s`,
+});
+const monitoring = (kind: string): ResourceType => ({ ...rbac(kind), apiVersion: 'monitoring.coreos.com/v1' });
+const SERVICE_ACCOUNTS: ResourceType = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
+
+/** Tells the control plane whether an uninstall is waiting for applies to end. */
+export async function watchUninstall(
+  store: Store,
+  namespace: string,
+  onChange: (waiting: boolean) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  let seen = { version: '', at: 0 };
+  while (!signal.aborted) {
+    // The uninstaller does not rely on being heard, so an error here costs it only time.
+    const version = (await store.get(LEASES, noticeIn(namespace)).catch(() => undefined))?.metadata.resourceVersion;
+    if (version !== undefined && version !== seen.version) seen = { version, at: Date.now() };
+    onChange(version !== undefined && Date.now() - seen.at < NOTICE_LASTS_MS);
+    await pause(NOTICE_POLL_MS, signal);
+  }
+}
+
+/** The chart's release in one namespace. Its Deployment may be gone already. */
+export class Release implements Installed {
+  readonly store: KubernetesStore;
+  readonly teardown: Installed['teardown'];
+  readonly systemNamespace: string;
+  private readonly client: ApiClient;
+  private readonly name: string;
+
+  constructor(client: ApiClient, { namespace, name }: Ref) {
+    this.store = new KubernetesStore(client);
+    this.teardown = teardownOf(this.store);
+    this.systemNamespace = namespace;
+    this.client = client;
+    this.name = name;
+  }
+
+  /** Where the control plane is, if it is anywhere. */
+  static async locate(client: ApiClient, namespace?: string): Promise<Ref | undefined> {
+    return (await new KubernetesStore(client).list(DEPLOYMENTS, { namespace, withLabel: CONTROL_PLANE_SELECTOR }))[0]
+      ?.metadata;
+  }
+
+  async holdApplies(): Promise<void> {
+    const ref = noticeIn(this.systemNamespace);
+    const annotations = { [`${GROUP}/waiting-at`]: timestamp(Date.now()) };
+    const renewed = await modify(this.store, LEASES, ref, (lease) => withAnnotations(lease, annotations));
+    if (!renewed) await this.store.create(LEASES, { metadata: { ...ref, annotations } });
+  }
+
+  resumeApplies(): Promise<void> {
+    return this.store.delete(LEASES, noticeIn(this.systemNamespace));
+  }
+
+  async isRunning(): Promise<boolean> {
+    const pods = await this.store.list(PODS, { namespace: this.systemNamespace, withLabel: CONTROL_PLANE_SELECTOR });
+    return pods.some(({ status }) => status?.phase !== 'Failed' && status?.phase !== 'Succeeded');
+  }
+
+  async stop(): Promise<() => Promise<void>> {
+    const replicas = await this.scale(0);
+    return async () => void (await this.scale(replicas));
+  }
+
+  async stopRunner(runner: Ref): Promise<void> {
+    await this.store.delete(PODS, runner, 30);
+  }
+
+  /** Deletes what the chart made, and Helm's record of it. State, the CA and rescued copies stay. */
+  async remove({ crds }: { crds: boolean }): Promise<void> {
+    const { store, ref, systemNamespace: namespace } = this;
+    const namespaced = [
+      DEPLOYMENTS,
+      SERVICES,
+      DISRUPTION_BUDGETS,
+      CONFIG_MAPS,
+      rbac('RoleBinding'),
+      rbac('Role'),
+      SERVICE_ACCOUNTS,
+    ];
+    for (const type of namespaced) await store.delete(type, ref);
+    await store.delete(CONFIG_MAPS, { namespace, name: `${ref.name}-dashboard` });
+    await store.delete(LEASES, leaderLeaseIn(namespace));
+    for (const type of [rbac('ClusterRoleBinding'), rbac('ClusterRole')])
+      await store.delete(type, { ...ref, namespace: '' });
+    for (const type of [monitoring('ServiceMonitor'), monitoring('PrometheusRule')]) {
+      if (await store.get(CRDS, { namespace: '', name: `${type.plural}.monitoring.coreos.com` }))
+        await store.delete(type, ref);
+    }
+    const records = await store.list(SECRETS, {
+      namespace,
+      withLabel: `owner=helm,name=${ref.name}`,
+      metadataOnly: true,
+    });
+    for (const { metadata } of records) await store.delete(SECRETS, metadata);
+    if (crds) for (const name of CRD_NAMES) await store.delete(CRDS, { namespace: '', name });
+  }
+
+  async serves({ plural }: ResourceType): Promise<boolean> {
+    return (await this.store.get(CRDS, { namespace: '', name: `${plural}.${GROUP}` })) !== undefined;
+  }
+
+  private get ref(): Ref {
+    return { namespace: this.systemNamespace, name: this.name };
+  }
+
+  /** Returns how many there were. Through the subresource, so that the hook need not be able to change the pod. */
+  private scale(replicas: number): Promise<number> {
+    const request = {
+      path: `${pathOf(DEPLOYMENTS, this.systemNamespace, this.name)}/scale`,
+      operation: 'scale the control plane',
+    };
+    return retryOnConflict(async () => {
+      try {
+        const scale = await this.client.json<Pick<Deployment, 'spec'>>({ ...request, method: 'GET' });
+        await this.client.json({ ...request, method: 'PUT', body: { ...scale, spec: { replicas } } });
+        return scale.spec.replicas ?? 0;
+      } catch (error) {
+        if (isStoreError(error, 'NotFound', 'NamespaceGone')) return 0;
+        throw error;
+      }
+    });
+  }
+}

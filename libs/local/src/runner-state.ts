@@ -1,0 +1,43 @@
+import { failure, keyOf, type Failure } from '@terrapulse/api';
+import { MAX_AGENT_RESTARTS, type RunnerState } from '@terrapulse/platform';
+import type { RunnerFolder, RunnerRecord } from './runner-folder';
+
+export interface Tracked {
+  record: RunnerRecord;
+  folder: RunnerFolder;
+  /** An earlier `serve` started its agent, so its end sends no event. */
+  adopted: boolean;
+  /** How its agent ended. Only the parent learns more than that it did. */
+  ended?: string;
+  stopping?: boolean;
+}
+
+export function stateOf(runner: Tracked): RunnerState {
+  const { crash } = runner.record;
+  if (runner.ended === undefined) {
+    return crash ? { phase: 'restarting', cause: crash.cause } : { phase: 'running', problem: runner.folder.finding() };
+  }
+  const cause = crash?.cause ?? causeOfEnd(runner);
+  const engine = crash ? undefined : runner.folder.liveEngine();
+  if (engine === undefined) return { phase: 'exited', cause };
+  if (engine === 'unknown') return { phase: 'vanished', cause };
+  const hint = `Wait for it, or interrupt it with \`kill -INT ${engine}\`.`;
+  return { phase: 'stopping', cause: { ...cause, message: `${cause.message} Its engine is still running.`, hint } };
+}
+
+/** An agent that ended in an apply is started again, once its engine has ended too, to deliver what that left. */
+export function isDueRestart(runner: Tracked): boolean {
+  const { record, folder, ended, stopping } = runner;
+  const hasTries = (record.crash?.restarts ?? 0) < MAX_AGENT_RESTARTS;
+  return (
+    !stopping && ended !== 'exited with 0' && hasTries && folder.hasBegunApply() && stateOf(runner).phase === 'exited'
+  );
+}
+
+export function causeOfEnd({ record, folder, ended = 'ended' }: Tracked): Failure {
+  const message = `The process of runner ${keyOf(record)} ${ended}.`;
+  const evidence = folder.lastOutput();
+  const crashed = /^exited with [^0]/.test(ended);
+  const hint = crashed ? "Read the agent's last output in the evidence." : undefined;
+  return folder.finding() ?? failure(crashed ? 'AgentCrashed' : 'RunnerLost', { message, evidence, hint });
+}

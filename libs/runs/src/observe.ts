@@ -1,0 +1,109 @@
+import { randomBytes } from 'node:crypto';
+import {
+  canonicalJson,
+  DEFAULT_TIMEOUTS,
+  hasBegunApply,
+  keyOf,
+  MANAGED_BACKEND,
+  parseStackSpec,
+  sha256,
+  stackOf,
+  STACKS,
+  type Failure,
+  type ResourceInDoubt,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
+import type { Cache, Store } from '@terrapulse/platform';
+import { assessRunner, type JobReport, type Runners, type Scheduler } from '@terrapulse/runners';
+import { Applies, findDoubts, writerOf } from '@terrapulse/state';
+import type { RunFacts } from './decision';
+import { jobId, type JobResources } from './jobs';
+
+export interface Surroundings extends JobResources {
+  store: Store;
+  stacks: Cache<Stack>;
+  runners: Runners;
+  scheduler: Scheduler;
+  /** When this control plane began to lead. */
+  listeningSince: number;
+  isDraining: () => boolean;
+}
+
+/** Gathers what `decide` needs, and reads from the store only what the Run's phase calls for. */
+export async function observe(run: Run, obstacle: Failure | undefined, around: Surroundings): Promise<RunFacts> {
+  const { store, stacks, runners, scheduler, states } = around;
+  const { metadata, status } = run;
+  const admits = (stack: Stack | undefined): boolean => {
+    const lastRun = stack?.status?.lastRun;
+    return (
+      lastRun?.name === metadata.name &&
+      (lastRun.destroy === true) === (stack?.metadata.deletionTimestamp !== undefined)
+    );
+  };
+  const applying = hasBegunApply(status);
+  const aboutToApply = status?.phase === 'Applying' && !applying;
+  const known = stacks.get(stackOf(run));
+  // Neither ending a Run nor beginning its apply is done on the word of a cache.
+  const stack = applying || (admits(known) && !aboutToApply) ? known : await store.get(STACKS, stackOf(run));
+  const parsed = stack && parseStackSpec(stack.spec);
+  const spec = parsed?.valid ? parsed.value : undefined;
+  const timeouts = spec?.timeouts ?? DEFAULT_TIMEOUTS;
+  const seen = status?.runner && (await runners.observe(metadata, status.runner, timeouts));
+  const now = Date.now();
+  const report = status?.job && seen?.link?.jobId === jobId(run, status.job.kind) ? seen.link.report : undefined;
+  const runner = seen && {
+    key: seen.key,
+    uid: seen.runner?.uid,
+    health: assessRunner(seen, now),
+    report,
+    jobId: seen.link?.jobId,
+  };
+  const planning =
+    status?.phase === 'Starting'
+      ? seen?.link?.connected
+      : status?.phase === 'Planning' && (report?.state ?? report?.outcome);
+  const unsaved = report?.outcome
+    ? report.outcome.type === 'failed' && report.outcome.stateInDoubt
+    : runner?.health.state === 'gone';
+  return {
+    run,
+    stack,
+    now,
+    listeningSince: around.listeningSince,
+    admission: admits(stack) ? stack?.status?.lastRun : undefined,
+    spec,
+    timeouts,
+    nextRunner: {
+      name: `${metadata.name.replaceAll('.', '-')}-${randomBytes(2).toString('hex')}`,
+      templateHash: sha256(canonicalJson(spec?.runner ?? {})).slice(0, 12),
+    },
+    turn: {
+      granted: status?.phase !== 'AwaitingApproval' && scheduler.request(keyOf(metadata)),
+      limit: scheduler.limit,
+    },
+    runner,
+    ledger: planning ? await states.ledgers.read(stackOf(run)) : undefined,
+    gate: aboutToApply && status.runner?.connectedAt ? await new Applies(states).gate(run) : undefined,
+    doubts: applying && unsaved ? await doubtsOf(run, report, around) : undefined,
+    draining: around.isDraining(),
+    obstacle: obstacle ?? seen?.link?.transferProblem,
+  };
+}
+
+async function doubtsOf(
+  run: Run,
+  report: JobReport | undefined,
+  { files, states }: JobResources,
+): Promise<ResourceInDoubt[]> {
+  const pieces: Buffer[] = [];
+  for await (const { bytes } of files.journal(run).read()) pieces.push(bytes);
+  const journal = Buffer.concat(pieces).toString();
+  // A report can be a moment ahead of the journal.
+  const unjournalled = ((report ?? run.status)?.resources?.items ?? [])
+    .filter(({ address, state }) => state !== 'Pending' && !journal.includes(JSON.stringify(address)))
+    .map(({ address, action, state }) => JSON.stringify({ address, action, finished: state === 'Applied' }));
+  const managed = run.status?.backend === MANAGED_BACKEND;
+  const state = managed ? await states.stored.readIfWhole(writerOf(run).state) : undefined;
+  return findDoubts([journal, ...unjournalled].join('\n'), state);
+}

@@ -1,0 +1,144 @@
+import {
+  commandFor,
+  FailureError,
+  GROUP,
+  keyOf,
+  MANAGED_BACKEND,
+  sha256,
+  stackOf,
+  stateTargetOf,
+  type Run,
+} from '@terrapulse/api';
+import { isStoreError, unlessNamespaceGone, type BlobHead } from '@terrapulse/platform';
+import { homeOf } from './expectation';
+import { fenceRefusal, type Writer } from './fence';
+import { layoutOf } from './layout';
+import { replanned, type Ledger } from './ledger';
+import { identityOf } from './state-file';
+import { readLock, takeLock, type LockHolder } from './state-lock';
+import type { States } from './states';
+
+export type { Writer } from './fence';
+
+/** On the state's Secret: the apply that wrote it, and which of its uploads that was. It says nothing of the content. */
+const LAST_WRITE_ANNOTATION = `${GROUP}/last-write`;
+
+/** What stands between an approved plan and its apply. `entered`: the ledger already names this Run. */
+export type Gate =
+  | { state: 'open'; entered: boolean }
+  | { state: 'locked'; entered: boolean; holder: LockHolder }
+  | { state: 'stale'; why: string }
+  | { state: 'admitted' };
+
+export function writerOf(run: Run): Writer {
+  const { namespace, name, uid } = run.metadata;
+  const state = { namespace, ...(run.status?.target ?? stateTargetOf(run.spec.stack)) };
+  return { stack: stackOf(run), run: name, runUid: uid, state };
+}
+
+/** Lets an apply in, at most once, and takes the state that it makes. */
+export class Applies {
+  private readonly states: States;
+
+  constructor(states: States) {
+    this.states = states;
+  }
+
+  async gate(run: Run): Promise<Gate> {
+    const { store, ledgers, stored } = this.states;
+    const { stack, state, runUid } = writerOf(run);
+    const ledger = await ledgers.read(stack);
+    const entered = isEntered(ledger, run);
+    if (!entered && !mayEnter(ledger, run))
+      return { state: 'stale', why: 'Another apply, or an edit of the state, came first.' };
+    if (run.status?.backend !== MANAGED_BACKEND) return entered ? { state: 'admitted' } : { state: 'open', entered };
+    const holder = await readLock(store, layoutOf(state));
+    if (!holder) return { state: 'open', entered };
+    if (holder.id !== runUid || !entered) return { state: 'locked', entered, holder };
+    // The engine's own check is not enough: a failed destroy keeps the serial, and a plan made from nothing fits any empty state.
+    const current = await stored.read(state);
+    if ((current && sha256(current)) === run.status.state?.digest) return { state: 'admitted' };
+    return { state: 'stale', why: 'The stored state is not the one that it was made from.' };
+  }
+
+  /** Binds Run, plan and runner in the ledger, and then takes the lock. `gate` says how far it got. */
+  async admit(run: Run): Promise<void> {
+    const { store, ledgers, stored, history } = this.states;
+    const { stack, state, runUid } = writerOf(run);
+    const { plan, runner } = run.status ?? {};
+    const home = run.status && homeOf(run.status);
+    if (!plan || !home || runner?.uid === undefined) throw new Error('An apply has a plan, a backend and a runner');
+    const bound = { run: run.metadata.name, runUid, planId: plan.id, runner: { name: runner.name, uid: runner.uid } };
+    const ledger = await ledgers.change(stack, (before) =>
+      mayEnter(before, run)
+        ? { ...before, epoch: before.epoch + 1, apply: { ...bound, home, stage: 'open' } }
+        : undefined,
+    );
+    if (!isEntered(ledger, run) || home.backend !== MANAGED_BACKEND) return;
+    await stored.reserve(state);
+    // What our own last apply left is there already. This is for state that was adopted, or changed by hand.
+    const current = ledger.home?.serial === home.serial ? undefined : await stored.read(state);
+    if (current) await history.save(state, current, `found by Run ${bound.run}`);
+    const claim = { id: runUid, who: `terrapulse Run ${keyOf(run.metadata)}` };
+    await takeLock(store, layoutOf(state), claim, async () => isEntered(await ledgers.read(stack), run));
+  }
+
+  /** The state for an apply to start from. */
+  async read(writer: Writer): Promise<Buffer | undefined> {
+    const state = await this.states.stored.read(writer.state);
+    const refusal = await fenceRefusal(this.states, writer);
+    if (refusal !== undefined) throw new FailureError('PlanStale', { message: `The apply did not begin. ${refusal}` });
+    return state;
+  }
+
+  /** Stores an apply's state. If the apply has been fenced off, the state is kept aside, and `StateConflict` is thrown. */
+  async write(writer: Writer, state: Buffer, sequence: number): Promise<void> {
+    const { stored, history } = this.states;
+    if (!identityOf(state))
+      throw new FailureError('StateConflict', { message: 'The runner sent something that is not state.' });
+    const verdict: { refusal?: string } = {};
+    const allow = async (head: BlobHead | undefined): Promise<boolean> => {
+      const [lastWriter, lastSequence] = head?.metadata.annotations?.[LAST_WRITE_ANNOTATION]?.split('/') ?? [];
+      const overtaken = lastWriter === writer.runUid && sequence > 0 && sequence <= Number(lastSequence);
+      verdict.refusal = overtaken ? undefined : await fenceRefusal(this.states, writer);
+      return !overtaken && verdict.refusal === undefined;
+    };
+    try {
+      await stored.write(writer.state, state, {
+        allow,
+        annotations: { [LAST_WRITE_ANNOTATION]: `${writer.runUid}/${sequence}` },
+      });
+    } catch (error) {
+      // The runner tries again, and by then there is more room.
+      if (isStoreError(error, 'Full')) await history.shed(writer.state);
+      if (!isStoreError(error, 'NamespaceGone')) throw error;
+      verdict.refusal = 'Its namespace is being deleted.';
+    }
+    if (verdict.refusal === undefined || (await stored.readIfWhole(writer.state))?.equals(state)) return;
+    await this.keepAside(writer, state, sequence, verdict.refusal);
+  }
+
+  /** Keeps state that cannot go where it belongs, holds the next plan, and throws `StateConflict` to say where it went. */
+  async keepAside(writer: Writer, state: Buffer, sequence: number, why: string): Promise<never> {
+    const { history, ledgers } = this.states;
+    const id = `aside-${writer.runUid.slice(0, 6)}`;
+    await history.keepAside(writer.state, state, { id, origin: `Run ${writer.run}`, sequence });
+    const message = `State from Run ${writer.run} could not be written where it belongs, and was kept as version ${id}.`;
+    await unlessNamespaceGone(
+      ledgers.change(writer.stack, (ledger) => (ledger.hold === message ? undefined : replanned(ledger, message))),
+    );
+    throw new FailureError('StateConflict', {
+      message,
+      evidence: [why],
+      hint: `Read it with ${commandFor('state pull', writer.stack, `--id ${id}`)}, compare it with the current state, and push the right one before approving another plan.`,
+    });
+  }
+}
+
+function mayEnter({ epoch, apply }: Ledger, run: Run): boolean {
+  return !apply && epoch === run.status?.epoch;
+}
+
+function isEntered({ apply }: Ledger, { metadata, status }: Run): boolean {
+  return apply?.runUid === metadata.uid && apply.runner.uid === status?.runner?.uid && apply.stage === 'open';
+}

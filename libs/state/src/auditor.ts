@@ -1,0 +1,181 @@
+import {
+  commandFor,
+  failure,
+  hasFinalizer,
+  isCleanedUp,
+  keyOf,
+  MANAGED_BACKEND,
+  refOf,
+  RUNS,
+  STATE_FINALIZER,
+  withFinalizer,
+  type Failure,
+  type Ref,
+  type StateTarget,
+} from '@terrapulse/api';
+import { Cache, chunksInUse, DamagedError, modify, SECRETS, withAnnotations, type Secret } from '@terrapulse/platform';
+import { compareHomes, samePlace } from './expectation';
+import { stateHash, VERSION_LABEL, versionIn } from './history';
+import { GUARDED_LABEL, layoutOf, PART_OF_ANNOTATION, STATE_KEY, type StateId } from './layout';
+import { LEDGER_LABEL, ledgerRef, parseLedger, stackOfLedger, type Home, type Ledger } from './ledger';
+import { finishClosing, settleRun, strandApply } from './settlement';
+import { identityOf } from './state-file';
+import type { States } from './states';
+
+export interface AuditorOptions {
+  states: States;
+  systemNamespace: string;
+  /** Whether state gets the guard's finalizer. */
+  guarded: boolean;
+  /** Called when a Stack's ledger or state has changed. */
+  onChange: (stack: Ref) => void;
+  /** Called for each guarded Secret that is being deleted. */
+  onDeleting: (secret: Ref) => void;
+  onError: (error: unknown) => void;
+}
+
+export interface Audit {
+  ledger: Ledger;
+  /** Why the Stack must not plan. */
+  blocked?: Failure;
+}
+
+/** Holds each Stack's Managed state against its ledger. It watches metadata, and reads a state only when that changes. */
+export class Auditor {
+  private readonly options: AuditorOptions;
+  private readonly ledgers: Cache<Secret>;
+  private readonly secrets: Cache<Secret>;
+  private readonly rescued: Cache<Secret>;
+  /** By Stack: its state's Secret, and the version of that which was last found to be right. */
+  private readonly watched = new Map<string, { secret: string; verified?: string }>();
+  private readonly stacksOfSecret = new Map<string, Set<string>>();
+
+  constructor(options: AuditorOptions) {
+    this.options = options;
+    const common = { store: options.states.store, type: SECRETS, onError: options.onError };
+    this.ledgers = new Cache({ ...common, withLabel: LEDGER_LABEL });
+    this.secrets = new Cache({ ...common, withLabel: GUARDED_LABEL, metadataOnly: true });
+    this.rescued = new Cache({
+      ...common,
+      namespace: options.systemNamespace,
+      withLabel: VERSION_LABEL,
+      metadataOnly: true,
+      groupBy: ({ metadata }) => metadata.labels?.[VERSION_LABEL] ?? '',
+    });
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    const { onChange, onDeleting } = this.options;
+    this.ledgers.onChange(({ object }) => onChange(stackOfLedger(object)));
+    this.secrets.onChange(({ object: { metadata }, deleted }) => {
+      if (metadata.deletionTimestamp && !deleted) onDeleting(metadata);
+      for (const stack of this.stacksOfSecret.get(keyOf(metadata)) ?? []) onChange(refOf(stack));
+    });
+    await Promise.all([this.ledgers, this.secrets, this.rescued].map((cache) => cache.start(signal)));
+  }
+
+  /** `target` is the state that the Stack's spec names. */
+  async audit(stack: Ref, target: StateTarget): Promise<Audit> {
+    const cached = await this.judge(stack, target, await this.accountForApply(stack));
+    // Nothing is stopped on the word of a cache.
+    return cached.blocked ? this.judge(stack, target, await this.options.states.ledgers.read(stack)) : cached;
+  }
+
+  /** Sees to an apply in the ledger that no Run will see to, because its Run is over or gone. */
+  async accountForApply(stack: Ref): Promise<Ledger> {
+    const { states } = this.options;
+    const ledger = parseLedger(this.ledgers.get(ledgerRef(stack)));
+    const { apply } = ledger;
+    if (!apply || apply.stage === 'stranded') return ledger;
+    const found = await states.store.get(RUNS, { namespace: stack.namespace, name: apply.run });
+    const run = found?.metadata.uid === apply.runUid ? found : undefined;
+    if (run && !isCleanedUp(run)) return ledger;
+    await (run ? settleRun(states, run) : strandApply(states, stack, apply.runUid));
+    await finishClosing(states, stack, await states.ledgers.read(stack));
+    return states.ledgers.read(stack);
+  }
+
+  forget(stack: Ref): void {
+    const secret = this.watched.get(keyOf(stack))?.secret ?? '';
+    this.watched.delete(keyOf(stack));
+    this.stacksOfSecret.get(secret)?.delete(keyOf(stack));
+    if (this.stacksOfSecret.get(secret)?.size === 0) this.stacksOfSecret.delete(secret);
+  }
+
+  private async judge(stack: Ref, target: StateTarget, ledger: Ledger): Promise<Audit> {
+    const { apply, home } = ledger;
+    if (apply) return { ledger, blocked: apply.stage === 'stranded' ? apply.failure : undefined };
+    if (!home) return { ledger, blocked: ledger.epoch === 0 ? await this.awaitsRestore(stack, target) : undefined };
+    // A state elsewhere, or on the module's own backend, is looked at by the next plan.
+    if (!samePlace(home, { ...target, backend: MANAGED_BACKEND })) return { ledger };
+    return { ledger, blocked: await this.verify(stack, home) };
+  }
+
+  private async verify(stack: Ref, home: Home): Promise<Failure | undefined> {
+    const id = { namespace: stack.namespace, workspace: home.workspace, name: home.name };
+    const { secret } = layoutOf(id);
+    const watch = this.watch(stack, keyOf(secret));
+    const version = this.secrets.get(secret)?.metadata.resourceVersion;
+    const stamp = version && `${version} ${home.lineage ?? ''}`;
+    if (stamp !== undefined && stamp === watch.verified) return undefined;
+    try {
+      const state = await this.options.states.stored.read(id);
+      const found = { ...home, lineage: undefined, serial: undefined, ...(state && identityOf(state)) };
+      const problem = compareHomes(stack, home, found);
+      if (problem) return problem;
+    } catch (error) {
+      if (!(error instanceof DamagedError)) throw error;
+      const hint = `Restore it from a backup, or from ${commandFor('state history', stack)} with \`state rollback\`.`;
+      return failure('StateMissing', { message: error.message, hint });
+    }
+    await this.protect(id);
+    watch.verified = stamp;
+    return undefined;
+  }
+
+  /** A namespace that was deleted and made again has lost its ledgers, and a Stack there would start from nothing. */
+  private async awaitsRestore(stack: Ref, target: StateTarget): Promise<Failure | undefined> {
+    const id = { namespace: stack.namespace, ...target };
+    const copies = this.rescued.group(stateHash(id)).flatMap((secret) => versionIn(secret) ?? []);
+    const [copy] = copies.filter(({ kind }) => kind === 'rescued').sort((a, b) => b.savedAt.localeCompare(a.savedAt));
+    if (!copy || (await this.options.states.stored.read(id))) return undefined;
+    return failure('StateMissing', {
+      message: `This Stack's state was rescued when namespace ${stack.namespace} was deleted, and has not been put back.`,
+      hint: `Put it back with ${commandFor('state rollback', stack, copy.id)}. To start from nothing, run ${commandFor('state accept', stack)}.`,
+      evidence: [`It is in Secret ${keyOf(copy.secret)}, since ${copy.savedAt}.`],
+    });
+  }
+
+  /** Puts state that others wrote under the guard: one that was adopted or restored, or that an uninstall let go. */
+  private async protect(id: StateId): Promise<void> {
+    const { states, guarded } = this.options;
+    const { secret, labels } = layoutOf(id);
+    const isGuarded = (object: Secret | undefined): boolean =>
+      object?.metadata.labels?.[GUARDED_LABEL] !== undefined && (!guarded || hasFinalizer(object, STATE_FINALIZER));
+    const guard = (object: Secret, more: Record<string, string> = {}): Secret | undefined => {
+      if (isGuarded(object) || object.metadata.deletionTimestamp) return undefined;
+      const metadata = { ...object.metadata, labels: { ...more, ...object.metadata.labels, [GUARDED_LABEL]: 'true' } };
+      return withFinalizer({ ...object, metadata }, STATE_FINALIZER, guarded);
+    };
+    const head = await modify(states.store, SECRETS, secret, (object) => guard(object, labels));
+    if (!head) return;
+    const parts = (await states.stored.terraformParts(id)).map(({ metadata }) => metadata.name);
+    for (const name of [...chunksInUse(head, STATE_KEY), ...parts]) {
+      const ref = { namespace: id.namespace, name };
+      if (isGuarded(this.secrets.get(ref))) continue;
+      await modify(states.store, SECRETS, ref, (part) =>
+        guard(withAnnotations(part, { [PART_OF_ANNOTATION]: secret.name })),
+      );
+    }
+  }
+
+  private watch(stack: Ref, secret: string): { verified?: string } {
+    const known = this.watched.get(keyOf(stack));
+    if (known?.secret === secret) return known;
+    this.forget(stack);
+    const watch = { secret, verified: undefined };
+    this.watched.set(keyOf(stack), watch);
+    this.stacksOfSecret.set(secret, (this.stacksOfSecret.get(secret) ?? new Set<string>()).add(keyOf(stack)));
+    return watch;
+  }
+}

@@ -1,0 +1,57 @@
+import { clip, type ResourceInDoubt } from '@terrapulse/api';
+
+interface StateDocument {
+  resources?: {
+    module?: string;
+    mode?: string;
+    type: string;
+    name: string;
+    instances?: { index_key?: string | number; attributes?: { id?: unknown } }[];
+  }[];
+}
+
+/**
+ * The steps that an apply began, less those whose result the stored state shows. Pure.
+ * `state` is unset where we cannot read it, and then every step that was begun is in doubt.
+ */
+export function findDoubts(journal: string, state: Buffer | undefined): ResourceInDoubt[] {
+  const steps = new Map<string, ResourceInDoubt>();
+  for (const step of journal.split('\n').flatMap(parseStep)) steps.set(`${step.action} ${step.address}`, step);
+  const recorded = state && idsIn(state);
+  return [...steps.values()].filter(({ address, action, finished, id }) => {
+    if (!finished || !recorded) return true;
+    if (action === 'create')
+      return !recorded.has(address) || (id !== undefined && (recorded.get(address) ?? id) !== id);
+    // The old half of a replacement is accounted for by the new half.
+    if (action === 'delete') return recorded.has(address) && !steps.get(`create ${address}`)?.finished;
+    return true;
+  });
+}
+
+/** A journal comes from a runner, and a long one has its middle cut out. */
+function parseStep(line: string): ResourceInDoubt[] {
+  try {
+    const { address, action, finished, id } = JSON.parse(line) as Record<string, unknown>;
+    if (typeof address !== 'string' || typeof action !== 'string') return [];
+    const named = typeof id === 'string' && id.length <= 1000 ? { id } : {};
+    return [{ address: clip(address, 500), action: clip(action, 32), finished: finished === true, ...named }];
+  } catch {
+    return [];
+  }
+}
+
+function idsIn(state: Buffer): Map<string, string | undefined> | undefined {
+  try {
+    const { resources = [] } = JSON.parse(state.toString()) as StateDocument;
+    const managed = resources.filter(({ mode }) => mode !== 'data');
+    const entries = managed.flatMap(({ module, type, name, instances = [] }) =>
+      instances.map(({ index_key: key, attributes }): [string, string | undefined] => [
+        [module, type, name].filter(Boolean).join('.') + (key === undefined ? '' : `[${JSON.stringify(key)}]`),
+        typeof attributes?.id === 'string' ? attributes.id : undefined,
+      ]),
+    );
+    return new Map(entries);
+  } catch {
+    return undefined;
+  }
+}

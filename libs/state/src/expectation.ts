@@ -1,0 +1,61 @@
+import { commandFor, failure, MANAGED_BACKEND, type Failure, type Ref, type RunStatus } from '@terrapulse/api';
+import { layoutOf } from './layout';
+import type { Home, Ledger } from './ledger';
+
+/** Where a Run has found its state, once its runner has said. */
+export function homeOf({ backend, target, state }: RunStatus): Home | undefined {
+  if (backend === undefined || !target) return undefined;
+  return { ...target, backend, location: state?.location, lineage: state?.lineage, serial: state?.serial };
+}
+
+/** Says why a Stack must not go on from the state that was found, if it must not. Pure. */
+export function compareHomes(stack: Ref, known: Home | undefined, found: Home, required = false): Failure | undefined {
+  const accept = commandFor('state accept', stack);
+  if (known && !samePlace(known, found)) {
+    const [before, now] = [describe(stack, known), describe(stack, found)];
+    return failure('BackendChanged', {
+      message: `This Stack has applied to ${before}, and now points at ${before === now ? 'another address of that backend' : now}.`,
+      hint: `Change it back. Or move the state to the new place, and then run ${accept}.`,
+      evidence: [`Before: ${describeState(known)}.`, `Now: ${describeState(found)}.`],
+    });
+  }
+  const where = describe(stack, found);
+  if (known?.lineage !== undefined && known.lineage !== found.lineage) {
+    const restore =
+      found.backend === MANAGED_BACKEND
+        ? `Restore it from a backup, or from ${commandFor('state history', stack)} with \`state rollback\`.`
+        : "Restore it from the backend's own history.";
+    return failure('StateMissing', {
+      message: `The state in ${where} ${found.lineage === undefined ? 'is gone' : 'has been replaced by another'}, so nothing is planned.`,
+      hint: `${restore} To go on from what is there now, run ${accept}.`,
+      evidence: [`Expected: ${describeState(known)}.`, `Found: ${describeState(found)}.`],
+    });
+  }
+  if (!required || found.lineage !== undefined) return undefined;
+  return failure('StateMissing', {
+    message: `There is no state in ${where}, and spec.backend.requireExistingState is set.`,
+    hint: `Check spec.backend and spec.workspace, or bring the state in with ${commandFor('state push', stack, 'FILE')}.`,
+  });
+}
+
+/** Why only a person may approve a plan of the state that was found, if that is so. */
+export function holdFor({ hold, home }: Ledger, found: Home): string | undefined {
+  if (hold !== undefined || found.serial === undefined || found.serial >= (home?.serial ?? 0)) return hold;
+  return `The state has gone back from serial ${home?.serial ?? 0} to ${found.serial}, as after a restore.`;
+}
+
+export function samePlace(a: Home, b: Home): boolean {
+  const managed = a.backend === MANAGED_BACKEND;
+  return (
+    a.backend === b.backend && a.workspace === b.workspace && (managed ? a.name === b.name : a.location === b.location)
+  );
+}
+
+function describe({ namespace }: Ref, home: Home): string {
+  if (home.backend === MANAGED_BACKEND) return `Secret ${namespace}/${layoutOf({ ...home, namespace }).secret.name}`;
+  return `the ${home.backend} backend (workspace ${home.workspace})`;
+}
+
+function describeState({ lineage, serial }: Home): string {
+  return lineage === undefined ? 'no state' : `lineage ${lineage}, serial ${serial ?? 0}`;
+}

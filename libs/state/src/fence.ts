@@ -1,0 +1,34 @@
+import { GROUP, type Ref } from '@terrapulse/api';
+import { modify, SECRETS, withAnnotations } from '@terrapulse/platform';
+import { layoutOf, type StateId } from './layout';
+import { readLock } from './state-lock';
+import type { States } from './states';
+
+// A control plane can stall for any time between a check and a write, and outlive its leadership meanwhile. So:
+//
+//   a writer reads the state's Secret, then asks `fenceRefusal`, then writes on the condition that the Secret is unchanged;
+//   whoever ends an apply changes the ledger, then calls `raiseFence`, and only then lets anyone else in.
+//
+// A write that was allowed before the ledger changed either lands before the fence is raised, or conflicts and asks again.
+
+const FENCE_ANNOTATION = `${GROUP}/fenced`;
+
+/** An apply, as the holder of a state's lock. */
+export interface Writer {
+  stack: Ref;
+  run: string;
+  runUid: string;
+  state: StateId;
+}
+
+/** Why this apply may not write the state now, if it may not. */
+export async function fenceRefusal({ store, ledgers }: States, writer: Writer): Promise<string | undefined> {
+  const [{ apply }, holder] = await Promise.all([ledgers.read(writer.stack), readLock(store, layoutOf(writer.state))]);
+  if (apply?.runUid !== writer.runUid || apply.stage === 'closing') return 'The ledger no longer names this apply.';
+  if (holder?.id === writer.runUid) return undefined;
+  return `Its lock was taken from it, and is now ${holder ? `held by ${holder.who}` : 'free'}.`;
+}
+
+export async function raiseFence({ store }: States, { state, runUid }: Writer): Promise<void> {
+  await modify(store, SECRETS, layoutOf(state).secret, (head) => withAnnotations(head, { [FENCE_ANNOTATION]: runUid }));
+}

@@ -1,0 +1,164 @@
+import { fitName, GROUP, sha256, timestamp, type Ref } from '@terrapulse/api';
+import { Blobs, compress, isStoreError, SECRETS, type BlobRef, type Secret, type Store } from '@terrapulse/platform';
+import { guardedMeta, STATE_KEY, type StateId } from './layout';
+import { identityOf } from './state-file';
+import { GZIP, unpack } from './stored-state';
+
+export const VERSION_LABEL = `${GROUP}/version-of`;
+const RECORD_ANNOTATION = `${GROUP}/version`;
+const MAX_VERSIONS = 10;
+
+export interface VersionRecord {
+  id: string;
+  state: StateId;
+  /**
+   * `history` was once the current state, and is shed when there is no room. The others may be the only copy, and stay
+   * until a person deletes them: `aside` could not be written where it belonged, and `rescued` outlived its namespace.
+   */
+  kind: 'history' | 'aside' | 'rescued';
+  savedAt: string;
+  /** The Run or the person that it came from. */
+  origin: string;
+  lineage?: string;
+  serial?: number;
+  storedBytes: number;
+  sequence?: number;
+}
+
+export interface Version extends VersionRecord {
+  secret: Ref;
+}
+
+export interface HistoryOptions {
+  systemNamespace: string;
+  budgetBytes: number;
+  guarded: boolean;
+}
+
+export type Keeping = Pick<VersionRecord, 'id' | 'origin' | 'sequence'>;
+
+/** Copies of a state, each in a Secret that describes itself, so that there is no index to lose. */
+export class History {
+  private readonly store: Store;
+  private readonly blobs: Blobs;
+  private readonly options: HistoryOptions;
+
+  constructor(store: Store, options: HistoryOptions) {
+    this.store = store;
+    this.blobs = new Blobs(store);
+    this.options = options;
+  }
+
+  /** Newest first. Rescued versions are in the control plane's namespace. */
+  async list(id: StateId, namespace = id.namespace): Promise<Version[]> {
+    const versions = (await this.heads(id, namespace)).flatMap((secret) => versionIn(secret) ?? []);
+    return versions.sort((a, b) => b.savedAt.localeCompare(a.savedAt) || (b.serial ?? 0) - (a.serial ?? 0));
+  }
+
+  async read({ secret }: Version): Promise<Buffer | undefined> {
+    const packed = await this.blobs.get(blobAt(secret));
+    return packed && unpack(packed, secret);
+  }
+
+  /** Adds a version if it is new and fits the budget, and sheds the oldest. Having no room for it is no error. */
+  async save(id: StateId, state: Buffer, origin: string): Promise<void> {
+    const versionId = sha256(state).slice(0, 10);
+    const ref = versionRef(id, id.namespace, versionId);
+    if (versionIn(await this.store.get(SECRETS, ref))) return;
+    const packed = await compress(state);
+    if (packed.length > this.options.budgetBytes) return;
+    await this.shed(id, { count: MAX_VERSIONS - 1, bytes: this.options.budgetBytes - packed.length });
+    const annotations = describe({ id: versionId, state: id, kind: 'history', origin }, state, packed);
+    try {
+      await this.blobs.put(ref, packed, { labels: labelsOf(id), annotations });
+    } catch (error) {
+      if (!isStoreError(error, 'Full', 'NamespaceGone')) throw error;
+      await this.blobs.delete(ref);
+    }
+  }
+
+  /** Keeps state that has nowhere else to go. One of the same id and a lower sequence is replaced. */
+  async keepAside(id: StateId, state: Buffer, keeping: Keeping): Promise<void> {
+    try {
+      await this.keep(id.namespace, { ...keeping, state: id, kind: 'aside' }, state);
+    } catch (error) {
+      if (!isStoreError(error, 'NamespaceGone')) throw error;
+      await this.rescue(id, state, keeping);
+    }
+  }
+
+  /** Copies state into the control plane's namespace, and returns the Secret. */
+  rescue(id: StateId, state: Buffer, keeping: Keeping): Promise<Ref> {
+    return this.keep(this.options.systemNamespace, { ...keeping, state: id, kind: 'rescued' }, state);
+  }
+
+  /** Deletes the oldest history until what is left fits, and any version whose writing broke off. */
+  async shed(id: StateId, room = { count: 0, bytes: 0 }): Promise<void> {
+    const heads = await this.heads(id, id.namespace);
+    const unfinished = heads.filter((head) => !versionIn(head) && !head.metadata.name.includes('-aside-'));
+    const versions = heads.flatMap((head) => versionIn(head) ?? []).filter(({ kind }) => kind === 'history');
+    let bytes = 0;
+    const surplus = versions
+      .sort((a, b) => b.savedAt.localeCompare(a.savedAt))
+      .filter(({ storedBytes }, index) => (bytes += storedBytes) > room.bytes || index >= room.count);
+    for (const ref of [...unfinished.map(({ metadata }) => metadata), ...surplus.map(({ secret }) => secret)]) {
+      await this.blobs.delete(blobAt(ref));
+    }
+  }
+
+  private async keep(namespace: string, facts: VersionFacts, state: Buffer): Promise<Ref> {
+    const ref = versionRef(facts.state, namespace, facts.id);
+    const packed = await compress(state);
+    const labels = labelsOf(facts.state);
+    await this.blobs.put(ref, packed, {
+      ...(facts.kind === 'aside' ? guardedMeta(ref, labels, this.options.guarded) : { labels }),
+      annotations: describe(facts, state, packed),
+      allow: (head) => Promise.resolve((versionIn(head)?.sequence ?? 0) <= (facts.sequence ?? 0)),
+    });
+    return ref;
+  }
+
+  private heads(id: StateId, namespace: string): Promise<Secret[]> {
+    return this.store.list(SECRETS, { namespace, withLabel: `${VERSION_LABEL}=${stateHash(id)}`, metadataOnly: true });
+  }
+}
+
+type VersionFacts = Pick<VersionRecord, 'id' | 'state' | 'kind' | 'origin' | 'sequence'>;
+
+export function stateHash({ namespace, workspace, name }: StateId): string {
+  return sha256(`${namespace}/${workspace}/${name}`).slice(0, 16);
+}
+
+export function versionIn(head: Pick<Secret, 'metadata'> | undefined): Version | undefined {
+  if (!head) return undefined;
+  try {
+    const record = JSON.parse(head.metadata.annotations?.[RECORD_ANNOTATION] ?? '') as Partial<VersionRecord>;
+    const secret = { namespace: head.metadata.namespace, name: head.metadata.name };
+    return typeof record.savedAt === 'string' && record.state ? { ...(record as VersionRecord), secret } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function describe(facts: VersionFacts, state: Buffer, packed: Buffer): Record<string, string> {
+  const record: VersionRecord = {
+    ...facts,
+    ...identityOf(state),
+    savedAt: timestamp(Date.now()),
+    storedBytes: packed.length,
+  };
+  return { ...GZIP, [RECORD_ANNOTATION]: JSON.stringify(record) };
+}
+
+function labelsOf(id: StateId): Record<string, string> {
+  return { [VERSION_LABEL]: stateHash(id) };
+}
+
+function versionRef(id: StateId, namespace: string, versionId: string): BlobRef {
+  const owner = namespace === id.namespace ? id.name : `${id.namespace}-${id.name}`;
+  return blobAt({ namespace, name: `terrapulse-${fitName(owner)}-${stateHash(id).slice(0, 6)}-state-${versionId}` });
+}
+
+function blobAt({ namespace, name }: Ref): BlobRef {
+  return { namespace, name, visibility: 'secret', key: STATE_KEY };
+}

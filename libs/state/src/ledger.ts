@@ -1,0 +1,126 @@
+import {
+  canonicalJson,
+  FailureError,
+  fitName,
+  GROUP,
+  keyOf,
+  type EngineStatus,
+  type Failure,
+  type LockClaim,
+  type Ref,
+  type StateTarget,
+} from '@terrapulse/api';
+import { retryOnConflict, SECRETS, type Secret, type Store } from '@terrapulse/platform';
+
+export const LEDGER_LABEL = `${GROUP}/ledger`;
+const STACK_ANNOTATION = `${GROUP}/ledger-of`;
+const KEY = 'ledger.json';
+/** Raise it, with a migration, when the form changes in a way that an earlier release would misread. */
+const FORMAT = 1;
+
+/** Where a Stack's state is, and which state it is. */
+export interface Home extends StateTarget {
+  /** `managed`, or the type of the module's own backend. */
+  backend: string;
+  location?: string;
+  /** Unset until some state has been seen there. */
+  lineage?: string;
+  serial?: number;
+}
+
+export interface ApplyEntry {
+  run: string;
+  runUid: string;
+  planId: string;
+  runner: { name: string; uid: string };
+  home: Home;
+  /**
+   * `open`: its state is accepted. `stranded`: the same, but its Run has ended and its runner was not seen to.
+   * `closing`: its state is refused, and its lock is about to be released.
+   */
+  stage: 'open' | 'stranded' | 'closing';
+  /** Why it is stranded. */
+  failure?: Failure;
+  lockClaim?: LockClaim;
+}
+
+/** A lock on the module's own backend, which the next plan releases if it is the one being held. */
+export interface LeftLock {
+  id?: string;
+  runner?: string;
+  claim?: LockClaim;
+}
+
+/** What must be known of a Stack's state even when its status is gone, as after a restore or a new Stack of its name. */
+export interface Ledger {
+  format: number;
+  /** Rises whenever an apply is admitted or ends, or the state is edited. A plan is good only in its own epoch. */
+  epoch: number;
+  /** The epoch of the last change that calls for a new plan. */
+  replanSince?: number;
+  /** Set once an apply has begun. */
+  home?: Home;
+  engine?: EngineStatus;
+  apply?: ApplyEntry;
+  /** Why the next plan needs a person. */
+  hold?: string;
+  leftLock?: LeftLock;
+}
+
+export function ledgerRef({ namespace, name }: Ref): Ref {
+  return { namespace, name: `terrapulse-${fitName(name)}-ledger` };
+}
+
+export function stackOfLedger({ metadata }: Secret): Ref {
+  return { namespace: metadata.namespace, name: metadata.annotations?.[STACK_ANNOTATION] ?? '' };
+}
+
+/** One that cannot be read stops its Stack. Taken for a new one, it would forget an apply. */
+export function parseLedger(secret: Secret | undefined): Ledger {
+  if (!secret) return { format: FORMAT, epoch: 0 };
+  let ledger: Partial<Ledger> | undefined;
+  try {
+    ledger = JSON.parse(Buffer.from(secret.data?.[KEY] ?? '', 'base64').toString()) as Partial<Ledger>;
+  } catch {
+    // Reported below.
+  }
+  if (ledger?.format === FORMAT && typeof ledger.epoch === 'number') return ledger as Ledger;
+  const newer = (ledger?.format ?? 0) > FORMAT;
+  throw new FailureError('StoreFailed', {
+    stage: 'state',
+    message: `The ledger in Secret ${keyOf(secret.metadata)} ${newer ? 'was written by a newer release' : 'is damaged'}.`,
+    hint: newer ? 'Upgrade Terrapulse.' : 'Restore it from a backup, or delete it once no apply is running.',
+  });
+}
+
+/** Starts a new epoch, and asks for a new plan. */
+export function replanned(ledger: Ledger, hold: string | undefined): Ledger {
+  return { ...ledger, epoch: ledger.epoch + 1, replanSince: ledger.epoch + 1, hold };
+}
+
+export class Ledgers {
+  private readonly store: Store;
+
+  constructor(store: Store) {
+    this.store = store;
+  }
+
+  async read(stack: Ref): Promise<Ledger> {
+    return parseLedger(await this.store.get(SECRETS, ledgerRef(stack)));
+  }
+
+  /** One compare-and-swap. `change` returns nothing to leave the ledger as it is. Resolves to the ledger after it. */
+  change(stack: Ref, change: (ledger: Ledger) => Ledger | undefined): Promise<Ledger> {
+    return retryOnConflict(async () => {
+      const secret = await this.store.get(SECRETS, ledgerRef(stack));
+      const before = parseLedger(secret);
+      const after = change(before) ?? before;
+      if (canonicalJson(after) === canonicalJson(before)) return before;
+      const data = { [KEY]: Buffer.from(JSON.stringify(after)).toString('base64') };
+      const marks = { labels: { [LEDGER_LABEL]: 'true' }, annotations: { [STACK_ANNOTATION]: stack.name } };
+      if (secret) await this.store.update(SECRETS, { ...secret, data });
+      else await this.store.create(SECRETS, { metadata: { ...ledgerRef(stack), ...marks }, data });
+      return after;
+    });
+  }
+}

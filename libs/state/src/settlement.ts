@@ -1,0 +1,121 @@
+import {
+  commandFor,
+  failure,
+  hasBegunApply,
+  MANAGED_BACKEND,
+  stackOf,
+  type Failure,
+  type Ref,
+  type Run,
+  type RunStatus,
+} from '@terrapulse/api';
+import { unlessNamespaceGone } from '@terrapulse/platform';
+import { writerOf } from './applies';
+import { homeOf } from './expectation';
+import { raiseFence } from './fence';
+import { layoutOf } from './layout';
+import type { ApplyEntry, Home, Ledger } from './ledger';
+import { identityOf } from './state-file';
+import { readLock, releaseLock } from './state-lock';
+import type { States } from './states';
+
+/** Writes into the ledger how a Run ended, and releases its lock if its runner is known to be done. Safe to repeat. */
+export async function settleRun(states: States, run: Run): Promise<void> {
+  const { status, metadata } = run;
+  if (status?.epoch === undefined) return;
+  const change = states.ledgers.change(stackOf(run), (ledger) => {
+    const { apply } = ledger;
+    if (apply?.runUid === metadata.uid) return apply.stage === 'open' ? afterApply(ledger, apply, status) : undefined;
+    const confirmed = status.phase === 'Succeeded' && !status.plan && !apply && ledger.epoch === status.epoch;
+    return confirmed ? afterSuccess(ledger, homeOf(status), status) : undefined;
+  });
+  await unlessNamespaceGone(
+    change.then(async (ledger) => {
+      if (ledger.apply?.runUid === metadata.uid) return finishClosing(states, stackOf(run), ledger);
+      // The ledger was deleted under the apply, or has been through all this before.
+      const layout = layoutOf(writerOf(run).state);
+      const holder = status.plan && !status.job?.keepsLock ? await readLock(states.store, layout) : undefined;
+      if (holder?.id === metadata.uid) await releaseLock(states.store, layout, holder.id);
+    }),
+  );
+}
+
+/** For an apply whose Run has been removed, as by a restore. Nothing is known of its runner. */
+export async function strandApply(states: States, stack: Ref, runUid: string): Promise<void> {
+  await states.ledgers.change(stack, (ledger) => {
+    const { apply } = ledger;
+    if (apply?.runUid !== runUid || apply.stage !== 'open') return undefined;
+    const cause = failure('ApplyOutcomeUnknown', {
+      message: `Run ${apply.run} was removed while it was applying ${apply.planId}, and how that ended was not seen.`,
+      hint: howToRelease(stack),
+      evidence: [`Its runner was ${apply.runner.name}.`],
+    });
+    return strand({ ...ledger, home: ledger.home ?? apply.home }, apply, cause);
+  });
+}
+
+export function howToRelease(stack: Ref): string {
+  return `The runner may still be running, so it keeps the lock. Once it is gone for certain, run ${commandFor('state unlock', stack)}.`;
+}
+
+/** The steps from `closing` to no apply at all. Whoever finds a ledger in between may take them. */
+export async function finishClosing(states: States, stack: Ref, { apply }: Ledger): Promise<void> {
+  if (apply?.stage !== 'closing') return;
+  const { run, runUid, home } = apply;
+  const state = { namespace: stack.namespace, workspace: home.workspace, name: home.name };
+  let left: Buffer | undefined;
+  if (home.backend === MANAGED_BACKEND) {
+    await raiseFence(states, { stack, run, runUid, state });
+    left = await states.stored.readIfWhole(state);
+    await releaseLock(states.store, layoutOf(state), runUid);
+    if (left) await states.history.save(state, left, `Run ${run}`);
+  }
+  const found = left && identityOf(left);
+  await states.ledgers.change(stack, (ledger) => {
+    if (ledger.apply?.runUid !== runUid) return undefined;
+    // A runner that died may have stored more than it reported. A state of another lineage is not its work, though.
+    const known = ledger.home;
+    const newer =
+      known && found && (known.lineage ?? found.lineage) === found.lineage && found.serial >= (known.serial ?? 0);
+    return { ...ledger, epoch: ledger.epoch + 1, apply: undefined, home: newer ? { ...known, ...found } : known };
+  });
+}
+
+/** Ends an apply whose engine may not have released its own lock. */
+export function closeAbruptly(ledger: Ledger, apply: ApplyEntry): Ledger {
+  const managed = apply.home.backend === MANAGED_BACKEND;
+  const leftLock = managed ? undefined : { runner: apply.runner.name, claim: apply.lockClaim };
+  return { ...ledger, leftLock, apply: { ...apply, stage: 'closing' } };
+}
+
+function afterApply(before: Ledger, entry: ApplyEntry, status: RunStatus): Ledger {
+  const apply: ApplyEntry = { ...entry, stage: 'closing', lockClaim: status.job?.lockClaim };
+  if (!hasBegunApply(status)) return { ...before, apply };
+  const home = homeOf(status) ?? apply.home;
+  if (status.phase === 'Succeeded') return { ...afterSuccess(before, home, status), apply };
+  // A source's own state file has a lineage before anything is stored, so only `finishClosing` can vouch for that.
+  const unstored = home.backend === MANAGED_BACKEND && status.state?.digest === undefined;
+  const sure = unstored ? { ...home, lineage: before.home?.lineage, serial: before.home?.serial } : home;
+  const ledger = { ...before, home: sure, engine: status.engine, leftLock: undefined };
+  const { failure: cause } = status;
+  if (cause && status.job?.keepsLock) return strand(ledger, apply, cause);
+  if (cause?.reason === 'ApplyOutcomeUnknown') return closeAbruptly({ ...ledger, hold: inDoubt(apply) }, apply);
+  return { ...ledger, apply, hold: ledger.hold ?? (cause?.reason === 'StateConflict' ? cause.message : undefined) };
+}
+
+/** A hold is over once a plan under it has been applied, or has found nothing to do. */
+function afterSuccess(ledger: Ledger, home: Home | undefined, { plan, destroy, engine }: RunStatus): Ledger {
+  const hold = !plan || plan.hold === ledger.hold ? undefined : ledger.hold;
+  const next = { ...ledger, hold, leftLock: undefined };
+  // With nothing left to lose, the state may be deleted, or a new Stack of this name may keep its own elsewhere.
+  if (destroy) return { ...next, home: undefined };
+  return plan || home?.lineage !== undefined ? { ...next, home, engine } : next;
+}
+
+function strand(ledger: Ledger, apply: ApplyEntry, cause: Failure): Ledger {
+  return { ...ledger, hold: inDoubt(apply), apply: { ...apply, stage: 'stranded', failure: cause } };
+}
+
+function inDoubt({ run }: ApplyEntry): string {
+  return `Run ${run} left the state in doubt.`;
+}

@@ -1,0 +1,23 @@
+export interface StateIdentity {
+  lineage: string;
+  serial: number;
+}
+
+/** Reads a state's lineage and serial. Undefined if it has none, and so is no state. */
+export function identityOf(state: Buffer): StateIdentity | undefined {
+  // Engines write both before any nested value, which spares parsing a large state.
+  const opening = /^\s*(\{[^{[]*),\s*"\w+"\s*:\s*[{[]/.exec(state.subarray(0, 1024).toString())?.[1];
+  return (opening === undefined ? undefined : parseIdentity(`${opening}}`)) ?? parseIdentity(state.toString());
+}
+
+/** As `identityOf`, but only if all of the text is JSON. */
+export function parseIdentity(text: string): StateIdentity | undefined {
+  try {
+    const { lineage, serial } = JSON.parse(text) as Record<string, unknown>;
+    return typeof lineage === 'string' && lineage !== '' && typeof serial === 'number'
+      ? { lineage, serial }
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}

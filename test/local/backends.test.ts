@@ -1,0 +1,130 @@
+import { describe, expect, it } from 'vitest';
+import { openStates } from '@terrapulse/state';
+import { httpBackend } from '../support/http-backend';
+import { Machine } from '../support/machine';
+import { autoStack, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+const PARTIAL = `terraform {\n backend "http" {}\n}\n${TRIVIAL}`;
+const list = (...items: object[]) => ({ apiVersion: 'v1', kind: 'List', items });
+const secret = (stringData: object) => ({
+  apiVersion: 'v1',
+  kind: 'Secret',
+  metadata: { name: 'backend' },
+  stringData,
+});
+
+describe.each(['tofu', 'terraform'])('with %s', (name) => {
+  const engine = { name };
+
+  it('configures a backend from a file, a Secret and the spec, and follows it through a new password but not a new address', async () => {
+    const machine = new Machine();
+    const password = 'p${a}%{s}"\\word';
+    const server = { password };
+    const backend = await httpBackend(server);
+    const stack = (path: string, more = '') => {
+      const inline = {
+        'envs/prod/main.tf': PARTIAL + more,
+        'prod.tfbackend': 'username = "ci"\naddress = "http://127.0.0.1:9"',
+      };
+      const settings = {
+        configFiles: ['prod.tfbackend'],
+        configFrom: [{ secretRef: { name: 'backend' } }],
+        config: backend.config(path),
+      };
+      return autoStack('app', '', { engine, source: { inline }, path: 'envs/prod', backend: settings });
+    };
+    await machine.serve(stack('/app'));
+    expect((await machine.reaches('app', 'InputMissing')).status.failure.message).toContain('Secret backend');
+    await machine.apply(secret({ password }));
+    await machine.reaches('app', 'Succeeded');
+    expect([backend.state().resources.length, await machine.state('app')]).toEqual([1, undefined]);
+    expect((await machine.cli('state', 'pull', 'app')).stderr).toContain("its module's http backend");
+    await machine.apply(secret({ password, retry_max: '1' }));
+    await until(async () => (await machine.run('app-2'))?.status?.message === 'No changes.');
+
+    expect((await machine.apply(stack('/moved'), '--wait')).stdout).toMatch(
+      /BackendChanged.*another address of that backend/,
+    );
+    expect(backend.state('/moved')).toBeNull();
+    backend.states.set('/moved', backend.states.get('/app')!);
+    await machine.cli('state', 'accept', 'app');
+    await machine.reaches('app', 'Succeeded');
+
+    backend.states.delete('/moved');
+    expect((await machine.apply(stack('/moved', '\n# Changed.'), '--wait')).stdout).toMatch(/StateMissing.*is gone/);
+    expect(backend.state('/moved')).toBeNull();
+  });
+
+  it('keeps each workspace in a state of its own name, and stops when that changes', async () => {
+    const machine = new Machine();
+    const stack = (workspace: string) =>
+      autoStack('app', `${TRIVIAL}\noutput "w" { value = terraform.workspace }`, {
+        engine,
+        workspace,
+        backend: { stateName: 'shared' },
+        approval: {},
+      });
+    // The plan and its apply get a runner each.
+    expect((await machine.once(stack('prod'), '--yes')).stdout).toContain('w = "prod"');
+    const state = await openStates(machine.store).stored.read({
+      namespace: 'default',
+      workspace: 'prod',
+      name: 'shared',
+    });
+    expect(JSON.parse(state!.toString()).outputs.w.value).toBe('prod');
+    expect((await machine.once(stack('dev'), '--yes')).stdout).toMatch(
+      /BackendChanged.*Secret default\/tfstate-prod-shared, and now points at Secret default\/tfstate-dev-shared/,
+    );
+    expect((await machine.once(stack('prod'))).code).toBe(0);
+  });
+
+  it("overrides the module's backend in mode Managed, and does not then slip back to it", async () => {
+    const machine = new Machine();
+    const backend = await httpBackend();
+    const module = `terraform {\n backend "http" { address = "${backend.url}/app" }\n}\n${TRIVIAL}`;
+    expect((await machine.once(autoStack('app', module, { engine, backend: { mode: 'Managed' } }))).code).toBe(0);
+    expect((await machine.state('app')).resources).toHaveLength(1);
+    expect((await machine.once(autoStack('app', module, { engine }))).stdout).toMatch(
+      /BackendChanged.*now points at the http backend/,
+    );
+    expect(backend.state()).toBeNull();
+  });
+});
+
+it('keeps aside state that the backend would not take, and holds the next plan', async () => {
+  const machine = new Machine();
+  const backend = await httpBackend();
+  const stack = (v: number) =>
+    autoStack('app', `${PARTIAL}\noutput "v" { value = ${v} }`, { backend: { config: backend.config() } });
+  await machine.serve(stack(1));
+  await machine.reaches('app', 'Succeeded');
+  backend.writable = false;
+  await machine.apply(stack(2));
+  await until(async () => (await machine.stack('app')).status.pendingPlan);
+  const { hint } = (await machine.reaches('app', 'StateConflict')).status.failure;
+  const kept = await machine.cli(.../`terrapulse (.*?)`/.exec(hint)![1]!.split(' '));
+  expect([JSON.parse(kept.stdout).outputs.v.value, backend.state().outputs.v.value]).toEqual([2, 1]);
+});
+
+it("keeps a Secret's values out of the log and the status", async () => {
+  const machine = new Machine();
+  const stack = autoStack('app', PARTIAL, { backend: { configFrom: [{ secretRef: { name: 'backend' } }] } });
+  const { stdout } = await machine.once(
+    list(stack, secret({ address: 'http://127.0.0.1:9/the-marker', retry_max: '0' })),
+  );
+  const shown =
+    stdout + (await machine.cli('logs', 'app')).stdout + (await machine.cli('get', 'runs', '-o', 'json')).stdout;
+  expect([/InitFailed.*\*\*\*/.test(stdout), shown.includes('the-marker')]).toEqual([true, false]);
+});
+
+it.each([
+  [{ mode: 'Module' }, /InvalidSpec.*no remote backend or cloud block/],
+  [{ config: { bucket: 'b' } }, /InvalidSpec.*no remote backend or cloud block/],
+  [{ type: 'http', configFiles: ['nope'] }, /InvalidSpec.*The source has no nope/],
+  [{ requireExistingState: true }, /StateMissing.*requireExistingState/],
+])('applies nothing with the backend %j', async (backend, message) => {
+  const machine = new Machine();
+  expect((await machine.once(autoStack('app', TRIVIAL, { backend }))).stdout).toMatch(message);
+  expect(await machine.state('app')).toBeUndefined();
+});

@@ -1,0 +1,147 @@
+import { hostname } from 'node:os';
+import { describe, expect, it } from 'vitest';
+import { httpBackend } from '../support/http-backend';
+import { midApply, names } from '../support/mid-apply';
+import { conditionOf } from '../support/stacks';
+import { until } from '../support/wait';
+
+const heldPlan = (machine: any) => until(async () => (await machine.stack('app')).status.pendingPlan);
+
+describe.each(['tofu', 'terraform'])('with %s', (name) => {
+  const engine = { name };
+
+  it('a cancelled apply saves its state, frees its lock, and is not tried again unasked', async () => {
+    const { machine, stack, open } = await midApply({ engine });
+    expect((await machine.cli('cancel', 'app')).stdout).toContain('saves its state first');
+    const cancelled = await machine.reaches('app', 'Cancelled');
+    expect([conditionOf(cancelled, 'Stalled').status, cancelled.status.retry.nextAt]).toEqual(['True', undefined]);
+    expect(cancelled.status.failure.evidence).toContain('Applied: terraform_data.first');
+    expect([(await machine.run('app-1')).status.phase, names(await machine.state('app'))]).toEqual([
+      'Cancelled',
+      ['first', 'held'],
+    ]);
+    await until(async () => (await machine.lockHolder('app')) === undefined);
+    expect((await machine.cli('cancel', 'app')).stderr).toContain('has already ended');
+    open();
+    expect((await machine.apply(stack, '--wait')).code).toBe(0);
+  });
+
+  it('a killed apply says what is in doubt, frees its lock, and applies no more until a person approves', async () => {
+    const { machine, stack, server, open, killAll } = await midApply({ engine });
+    if (name === 'terraform') await until(async () => (await machine.state('app'))?.resources.length);
+    killAll();
+    await machine.reaches('app', 'ApplyOutcomeUnknown');
+    const held = { address: 'terraform_data.held', action: 'create', finished: false };
+    // Terraform saves after each resource. OpenTofu had saved nothing.
+    const first = {
+      address: 'terraform_data.first',
+      action: 'create',
+      finished: true,
+      id: expect.stringMatching(/^\S{36}$/),
+    };
+    const { inDoubt } = (await machine.run('app-1')).status;
+    expect(inDoubt).toEqual(name === 'tofu' ? [first, held] : [held]);
+    const why = (await machine.cli('why', 'app-1')).stdout;
+    expect(/Imports +import \{\s+to = terraform_data.first\s+id = "\S{36}"/.test(why)).toBe(name === 'tofu');
+    await until(async () => (await machine.lockHolder('app')) === undefined);
+    server.child.kill('SIGTERM');
+    await server.finished;
+
+    // The hold is in the ledger, so it outlives the Stack and its status.
+    await machine.cli('delete', 'stack', 'app');
+    await machine.cli('serve', '--once', '--listen', '127.0.0.1:0');
+    const next = await machine.once(stack, '--yes');
+    expect([next.code, next.stdout]).toEqual([
+      2,
+      expect.stringContaining('left the state in doubt. So a person must approve it'),
+    ]);
+    expect(machine.read('gate.starts')).toBe('start\n');
+    open();
+    await machine.cli('approve', 'app');
+    expect((await machine.once(stack)).code).toBe(0);
+    expect(names(await machine.state('app'))).toEqual(['first', 'held', 'last']);
+  });
+
+  it("a killed apply's lock on the module's own backend is released", async () => {
+    const backend = await httpBackend();
+    const { machine, open, killAll } = await midApply({ engine, backend: { type: 'http', config: backend.config() } });
+    const { ID } = JSON.parse(backend.lock);
+    killAll();
+    await heldPlan(machine);
+    expect([backend.lock, (await machine.stack('app')).status.failure.reason]).toEqual(['', 'ApplyOutcomeUnknown']);
+    expect((await machine.cli('logs', 'app')).stdout).toContain(`Released lock ${ID}`);
+    open();
+    expect((await machine.cli('approve', 'app', '--wait')).code).toBe(0);
+    expect(names(backend.state())).toEqual(['first', 'held', 'last']);
+  });
+
+  it("someone else's lock is not released, even one from the same user and host, until a person names it", async () => {
+    const backend = await httpBackend();
+    const spec = { engine, backend: { type: 'http', config: backend.config(), lockTimeout: '2s' } };
+    const { machine, open, killAll } = await midApply(spec);
+    const { Who } = JSON.parse(backend.lock);
+    expect(Who).toContain(hostname());
+    killAll();
+    const theirs = backend.lockAs('theirs', Who);
+    await heldPlan(machine);
+    expect((await machine.run('app-2')).status.warnings.join()).toContain('not provably by an earlier Run');
+    open();
+    await machine.cli('approve', 'app');
+    const { failure } = await until(async () => {
+      const { status } = await machine.run('app-2');
+      return status.phase === 'Failed' && status;
+    });
+    expect([failure.reason, failure.evidence, backend.lock]).toEqual(['StateLocked', ['Lock id: theirs'], theirs]);
+    await machine.cli('state', 'unlock', 'app', '--id', 'theirs');
+    await until(() => backend.lock === '');
+  });
+});
+
+it('starts an agent again to deliver what its engine finished without it', async () => {
+  const { machine, agent, open } = await midApply();
+  process.kill(agent, 'SIGKILL');
+  expect((await machine.reaches('app', 'RunnerLost')).status.failure.message).toContain('Its engine is still running');
+  expect(await machine.lockHolder('app')).toBeDefined();
+  expect((await machine.cli('state', 'unlock', 'app')).stderr).toContain('Run app-1 is applying');
+  open();
+  await machine.reaches('app', 'Succeeded');
+  expect([await machine.runNames(), machine.read('gate.starts')]).toEqual([['app-1'], 'start\n']);
+  expect(names(await machine.state('app'))).toEqual(['first', 'held', 'last']);
+  const log = (await machine.cli('logs', 'app')).stdout;
+  expect(log.match(/^\$ .*|first: Creation complete|: past the gate|Apply complete/gm)).toEqual([
+    '$ tofu init',
+    '$ tofu plan',
+    '$ tofu apply',
+    'first: Creation complete',
+    ': past the gate',
+    'Apply complete',
+  ]);
+});
+
+it('delivers the last whole snapshot when everything dies at once and leaves an empty state file', async () => {
+  const { machine, stack, server, killAll } = await midApply({ engine: { name: 'terraform' } });
+  await until(() => machine.read('.terrapulse/work/default/app/kept.tfstate'));
+  server.child.kill('SIGKILL');
+  await server.finished;
+  killAll();
+  // What was stored is taken away, so that only the restarted agent can supply it.
+  const head = (await machine.store.get(
+    { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' },
+    { namespace: 'default', name: 'tfstate-default-app' },
+  ))!;
+  await machine.store.update({ apiVersion: 'v1', kind: 'Secret', plural: 'secrets' }, { ...head, data: {} } as any);
+  machine.write('.terrapulse/work/default/app/source/terraform.tfstate', '');
+  expect((await machine.once(stack)).stdout).toContain('ApplyOutcomeUnknown');
+  expect(names(await machine.state('app'))).toEqual(['first']);
+});
+
+it('holds the next plan for a person when the engine alone is killed', async () => {
+  const { machine, engine } = await midApply();
+  process.kill(engine, 'SIGKILL');
+  await heldPlan(machine);
+  expect((await machine.run('app-1')).status.failure).toMatchObject({
+    reason: 'ApplyOutcomeUnknown',
+    message: expect.stringContaining('SIGKILL'),
+  });
+  expect(machine.read('gate.starts')).toBe('start\n');
+});

@@ -1,0 +1,25 @@
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { Machine } from './machine';
+import { autoStack, conditionOf, gatedModule } from './stacks';
+import { until } from './wait';
+
+/** The resources of a state that have an instance. */
+export const names = (state: any) => state.resources.filter((r: any) => r.instances.length > 0).map((r: any) => r.name);
+
+/** Serves a Stack until its apply is held at the gate. */
+export async function midApply(spec: object = {}, machine = new Machine()) {
+  const stack = autoStack('app', gatedModule(join(machine.dir, 'gate')), spec);
+  const open = () => machine.write('gate', '');
+  // Lets an engine whose agent was killed come to its end.
+  onTestFinished(() => void open());
+  const server = await machine.serve(stack);
+  await until(async () => conditionOf(await machine.stack('app'))?.message.includes('Waiting on terraform_data.held'));
+  await until(() => machine.read('gate.starts'));
+  const { name } = (await machine.run('app-1')).status.runner;
+  const engine = Number(machine.read(`.terrapulse/runners/default_${name}/engine.pid`));
+  const agent = machine.agents()[0]!;
+  /** As a power cut would: the agent, the engine and the provisioner, with no chance to save. */
+  const killAll = () => [agent, -engine].forEach((pid) => process.kill(pid, 'SIGKILL'));
+  return { machine, stack, server, open, agent, engine, killAll };
+}
