@@ -12,13 +12,13 @@ const alias = Object.entries<string[]>(paths).map(([name, [file = '']]) => ({
 export default defineConfig({
   resolve: { alias },
   test: {
-    maxWorkers: 3,
+    maxWorkers: 4,
     testTimeout: 120_000,
     hookTimeout: 180_000,
     projects: [
       {
         extends: true,
-        test: { name: 'local', include: ['{apps,libs}/*/src/**/*.test.ts', 'test/local/**/*.test.ts'] },
+        test: { name: 'local', include: ['{apps,libs}/*/src/**/*.test.ts', 'test/{local,model}/**/*.test.ts'] },
       },
       {
         extends: true,
@@ -30,6 +30,10 @@ export default defineConfig({
           fileParallelism: false,
           maxConcurrency: 4,
         },
+      },
+      {
+        extends: true,
+        test: { name: 'chaos', include: ['test/chaos/**/*.test.ts'], globalSetup: 'test/cluster/install-chart.ts' },
       },
     ],
   },

@@ -33,7 +33,7 @@ it("gives a job and its data to its own pod's token, and to no other", async (co
 
   const ca = atob(await kubectl('-n', SYSTEM, 'get', 'secret', 'terrapulse-ca', '-o', 'jsonpath={.data.tls\\.crt}'));
   const connect = async (token?: string) => {
-    const gateway = await forwardPort('tls-grpc');
+    const gateway = await forwardPort('grpc');
     const client = agentClient(gateway.port, ca, token);
     context.onTestFinished(() => {
       client.close();

@@ -1,7 +1,5 @@
-import { gunzipSync } from 'node:zlib';
-import { capture } from '@terrapulse/tools';
 import { describe, expect, it } from 'vitest';
-import { env, imageOf, kubectl, Namespace } from '../support/cluster';
+import { imageOf, Namespace } from '../support/cluster';
 import { FAULTS } from '../support/faults';
 import { object } from '../support/pods';
 import { autoStack, conditionOf, gatedModule, TRIVIAL } from '../support/stacks';
@@ -22,44 +20,6 @@ describe.concurrent('a runner that cannot work', () => {
       await until(async () => (await namespace.runners()).length === 0);
     },
   );
-
-  it('saves the state of an apply that is evicted', async (context) => {
-    const namespace = await Namespace.create(context);
-    await namespace.apply(autoStack('app', gatedModule('/tmp/gate')));
-    const { name } = (await namespace.heldRunner('app')).metadata;
-    const input = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } });
-    await capture(
-      'kubectl',
-      ['create', '--raw', `/api/v1/namespaces/${namespace.name}/pods/${name}/eviction`, '-f', '-'],
-      { env, input },
-    );
-    await namespace.shows(context, 'app', 'Evicted');
-    await until(async () => (await namespace.get('runs', 'app-1')).status.phase === 'Failed');
-    const { failure } = (await namespace.get('runs', 'app-1')).status;
-    expect(failure).toMatchObject({
-      reason: 'Evicted',
-      evidence: expect.arrayContaining(['Applied: terraform_data.first']),
-    });
-    const state = JSON.parse(gunzipSync((await namespace.secret('tfstate-default-app'))['tfstate']!).toString());
-    expect(state.resources.map((resource: any) => resource.name)).toEqual(['first', 'held']);
-    await namespace.apply(autoStack('app', TRIVIAL));
-    await namespace.reaches('app', 'Succeeded');
-  });
-
-  it("keeps a force-deleted apply's lock until a person follows the hint", async (context) => {
-    const namespace = await Namespace.create(context);
-    await namespace.apply(autoStack('app', gatedModule('/tmp/gate')));
-    const { name } = (await namespace.heldRunner('app')).metadata;
-    await namespace.kubectl('exec', name, '--', 'sh', '-c', 'kill -STOP -1');
-    await namespace.kubectl('delete', 'pod', name, '--force', '--grace-period=0');
-    await namespace.reaches('app', 'ApplyOutcomeUnknown');
-    await namespace.apply(autoStack('app', TRIVIAL));
-    await namespace.reaches('app', 'AwaitingApproval');
-    await namespace.cli(['approve', 'app']);
-    const { hint } = (await namespace.reaches('app', 'StateLocked')).status.failure;
-    await kubectl(.../`kubectl (.*)`/.exec(hint)![1]!.split(' '));
-    await namespace.reaches('app', 'Succeeded');
-  });
 
   it('waits for a frozen runner, which keeps its pod, and carries on when it thaws', async (context) => {
     const namespace = await Namespace.create(context);

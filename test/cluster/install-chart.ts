@@ -13,6 +13,6 @@ export default async function installChart(): Promise<void> {
   await capture('kubectl', ['apply', '-f', '-'], { env, input: JSON.stringify(namespace) });
   const helm = (...args: string[]) => capture('helm', [...args, '--namespace', 'terrapulse-system'], { env });
   // A cluster that is used again still runs the images of last time.
-  await helm('uninstall', 'terrapulse', '--ignore-not-found', '--wait');
+  await helm('uninstall', 'terrapulse', '--ignore-not-found', '--no-hooks', '--wait');
   await helm('install', 'terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--wait', '--timeout', '2m');
 }

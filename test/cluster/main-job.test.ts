@@ -1,58 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
-import { capture, ROOT } from '@terrapulse/tools';
 import { expect, it } from 'vitest';
-import { launch } from '../support/cli';
-import {
-  env,
-  forwardPort,
-  imageOf,
-  json,
-  KUBECONFIG,
-  kubectl,
-  Namespace,
-  RESTRICTED,
-  scaleControlPlane,
-  SYSTEM,
-} from '../support/cluster';
-import { engines, scratchDir } from '../support/machine';
-import { autoStack, conditionOf, gatedModule, stackManifest, TRIVIAL } from '../support/stacks';
+import { byHand } from '../support/by-hand';
+import { forwardPort, imageOf, json, kubectl, leader, Namespace, RESTRICTED, SYSTEM } from '../support/cluster';
+import { startGitServer } from '../support/git-pod';
+import { autoStack, conditionOf, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
-
-/** A git server in a pod, so that this works on any cluster. The control plane's image has git and Node. */
-async function startGitServer(namespace: Namespace) {
-  const script = `${readFileSync(join(ROOT, 'test/support/git-server.mjs'), 'utf8')}\ngitServer('/tmp').listen(8000);`;
-  const container = {
-    name: 'git',
-    image: imageOf('control-plane'),
-    command: ['tini', '--', 'node', '--input-type=module', '-e', script],
-    securityContext: RESTRICTED,
-    readinessProbe: { tcpSocket: { port: 8000 }, periodSeconds: 1 },
-  };
-  await namespace.apply(
-    {
-      apiVersion: 'v1',
-      kind: 'Pod',
-      metadata: { name: 'git', labels: { app: 'git' } },
-      spec: { containers: [container] },
-    },
-    {
-      apiVersion: 'v1',
-      kind: 'Service',
-      metadata: { name: 'git' },
-      spec: { selector: { app: 'git' }, ports: [{ port: 8000 }] },
-    },
-  );
-  await namespace.kubectl('wait', '--for=condition=Ready', 'pod/git', '--timeout=90s');
-  const steps =
-    'mkdir -p /tmp/infra/envs/prod && cd /tmp/infra && cat > envs/prod/main.tf && git init -q -b main && git add . && git -c user.name=t -c user.email=t@example.com commit -qm change && git rev-parse HEAD';
-  const commit = async (input: string) =>
-    (
-      await capture('kubectl', ['-n', namespace.name, 'exec', '-i', 'git', '--', 'sh', '-c', steps], { env, input })
-    ).trim();
-  return { url: `http://git.${namespace.name}.svc:8000/infra`, commit };
-}
 
 /** Gives the shipped agent image a provider mirror, and any other files, from an init container. */
 const withTools = (...files: string[]) => ({
@@ -91,25 +42,6 @@ const MODULE = `
     sensitive = true
   }`;
 
-/** The plain engine, with its own kubernetes backend pointed at the Stack `app`. */
-async function byHand(engine: string, namespace: Namespace) {
-  const dir = scratchDir();
-  const backend = `terraform {\n backend "kubernetes" {\n secret_suffix = "app"\n namespace = "${namespace.name}"\n }\n}`;
-  writeFileSync(join(dir, 'main.tf'), backend + MODULE);
-  const plainEnv = {
-    HOME: dir,
-    KUBE_CONFIG_PATH: KUBECONFIG,
-    TF_CLI_CONFIG_FILE: engines.cliConfig,
-    CHECKPOINT_DISABLE: '1',
-  };
-  const run = (...args: string[]) => launch(join(engines.bin, engine), args, { cwd: dir, env: plainEnv }).finished;
-  expect((await run('init')).code).toBe(0);
-  return run;
-}
-
-const stateIn = async (namespace: Namespace) =>
-  JSON.parse(gunzipSync((await namespace.secret('tfstate-default-app'))['tfstate']!).toString());
-
 it('applies a Stack from git in a real pod, with a real provider, and plain tofu reads its state', async (context) => {
   const namespace = await Namespace.create(context);
   const git = await startGitServer(namespace);
@@ -139,7 +71,7 @@ it('applies a Stack from git in a real pod, with a real provider, and plain tofu
   );
   await until(async () => (await namespace.runners()).length === 0);
 
-  const tofu = await byHand('tofu', namespace);
+  const tofu = await byHand('tofu', namespace, MODULE);
   expect((await tofu('state', 'list')).stdout).toBe('random_password.db\nrandom_pet.name\n');
   expect((await tofu('plan', '-detailed-exitcode', '-var=size=24')).code).toBe(0);
   const printed = (await tofu('output', '-json')).stdout;
@@ -172,7 +104,7 @@ it('runs Terraform too, whose own kubernetes backend reads the state', async (co
     }),
   );
   expect((await namespace.reaches('app', 'Succeeded')).status.engine).toEqual({ name: 'terraform', version: '1.15.5' });
-  const terraform = await byHand('terraform', namespace);
+  const terraform = await byHand('terraform', namespace, MODULE);
   expect((await terraform('plan', '-detailed-exitcode', '-var=size=8')).code).toBe(0);
 });
 
@@ -213,35 +145,6 @@ it('ships tofu, terragrunt, git, ssh and an init process but no Terraform, and g
   );
 });
 
-it('finishes an apply across a restart of the control plane, and starts no Run because of one', async (context) => {
-  const namespace = await Namespace.create(context);
-  await namespace.apply(autoStack('settled', TRIVIAL), autoStack('app', gatedModule('/tmp/gate')));
-  await namespace.reaches('settled', 'Succeeded');
-  const pod = (await namespace.heldRunner('app')).metadata.name;
-  context.onTestFinished(() => scaleControlPlane(1));
-  await scaleControlPlane(0);
-  await namespace.kubectl('exec', pod, '--', 'touch', '/tmp/gate');
-  await until(() =>
-    namespace.kubectl('exec', pod, '--', 'grep', '-r', '"last"', '/terrapulse/work', '--include=terraform.tfstate'),
-  );
-  await scaleControlPlane(1);
-  await namespace.reaches('app', 'Succeeded');
-  expect((await stateIn(namespace)).resources).toHaveLength(3);
-  expect((await namespace.get('runs')).items.map((run: any) => run.metadata.name)).toEqual(['app-1', 'settled-1']);
-  expect((await namespace.cli(['logs', 'app'])).stdout.match(/: past the gate/g)).toHaveLength(1);
-});
-
-it('lets an apply finish when its Stack is deleted in the foreground, and then leaves only the state', async (context) => {
-  const namespace = await Namespace.create(context);
-  await namespace.apply(autoStack('app', gatedModule('/tmp/gate')));
-  const pod = (await namespace.heldRunner('app')).metadata.name;
-  await namespace.kubectl('delete', 'stack', 'app', '--cascade=foreground');
-  await namespace.kubectl('exec', pod, '--', 'touch', '/tmp/gate');
-  const left = () => namespace.kubectl('get', 'runs,pods,secrets,configmaps', '-o', 'name');
-  await until(async () => (await left()) === 'secret/tfstate-default-app\nconfigmap/kube-root-ca.crt\n');
-  expect((await stateIn(namespace)).resources).toHaveLength(3);
-});
-
 it("refuses sources that are on the control plane's own disk", async (context) => {
   const namespace = await Namespace.create(context);
   await namespace.apply(
@@ -261,7 +164,7 @@ it('serves metrics and writes JSON logs', async (context) => {
   expect(await (await fetch(`http://127.0.0.1:${http.port}/metrics`)).text()).toMatch(
     /^terrapulse_runs_total\{outcome="Succeeded",reason="None"\} [1-9]/m,
   );
-  const lines = (await kubectl('-n', SYSTEM, 'logs', 'deployment/terrapulse'))
+  const lines = (await kubectl('-n', SYSTEM, 'logs', await leader()))
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));

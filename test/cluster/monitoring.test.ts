@@ -30,7 +30,7 @@ const dashboard = JSON.parse(
 
 /** For each alert: a series, one value a minute, that must set it off, and one that must not. */
 const CASES: Record<string, { series: string; firing: string; quiet: string; labels?: object }> = {
-  TerrapulseDown: { series: 'terrapulse_build_info', firing: '1x5 stale', quiet: '1x40' },
+  TerrapulseDown: { series: 'terrapulse_leader', firing: '1x5 0x35', quiet: '1x40' },
   TerrapulseStateInDoubt: {
     series: 'terrapulse_runs_total{reason="ApplyOutcomeUnknown"}',
     firing: '0x20 1x20',

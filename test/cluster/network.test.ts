@@ -1,23 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { json, kubectl, Namespace, onNode, SYSTEM } from '../support/cluster';
+import { controlPlanes, json, kubectl, Namespace, onNode, SYSTEM } from '../support/cluster';
+import { filter } from '../support/node';
 import { runner } from '../support/pods';
 import { autoStack, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
-
-type Context = Parameters<typeof Namespace.create>[0];
-
-/** Filters packets on the node, before kube-proxy sees them. Returns the way to stop. */
-async function filter(context: Context, ...rules: string[]) {
-  await onNode(
-    'nft',
-    ['-f', '-'],
-    `table inet faults { chain cut { type filter hook prerouting priority -300; ${rules.join('; ')}; }; }\n`,
-  );
-  const restore = async () => void (await onNode('nft', ['-f', '-'], 'table inet faults\ndelete table inet faults\n'));
-  context.onTestFinished(restore);
-  return restore;
-}
 
 const deny = (namespace: string, direction: string) => {
   return {
@@ -52,15 +39,16 @@ describe('a run succeeds with default settings', () => {
     const namespace = await Namespace.create(context);
     // In the runner's own network namespace nothing listens, so a connection to it could only be refused.
     const command = "! grep -qs ' 0A ' /proc/net/tcp /proc/net/tcp6";
-    const { items } = await json('get', 'pods', '-n', SYSTEM);
+    const items = await controlPlanes();
+    const podIPs = items.map(({ status }) => status.podIP);
     const allowed = [
-      items[0].status.podIP,
+      ...podIPs,
       items[0].status.hostIP,
       (await json('get', 'service', 'terrapulse', '-n', SYSTEM)).spec.clusterIP,
     ];
     await filter(
       context,
-      `ip saddr ${items[0].status.podIP} tcp dport != { 443, 6443 } tcp flags syn / syn,ack drop`,
+      `ip saddr { ${podIPs.join(', ')} } tcp dport != { 443, 6443 } tcp flags syn / syn,ack drop`,
       `ip daddr != { ${allowed.join(', ')}, 127.0.0.1 } tcp dport != 443 tcp flags syn / syn,ack drop`,
     );
     await namespace.apply(
@@ -128,6 +116,12 @@ describe('terrapulse doctor', () => {
     );
   });
 
+  it("tries a Stack's own runner", async (context) => {
+    const namespace = await Namespace.create(context);
+    await namespace.apply(autoStack('app', TRIVIAL, { runner: { serviceAccountName: 'absent' } }));
+    expect((await namespace.cli(['doctor', '--like', 'app'])).stdout).toMatch(/PodRejected[^]*"absent" not found/);
+  });
+
   it('names a permission that the control plane has lost', async (context) => {
     const namespace = await Namespace.create(context);
     const { rules } = await json('get', 'clusterrole', 'terrapulse');
@@ -171,7 +165,11 @@ describe('terrapulse doctor', () => {
       [{ to: peer(SYSTEM, 'terrapulse'), ports }],
       [{ from: peer(namespace.name, 'terrapulse-runner'), ports }],
     ]);
-    for (const policy of [egress, ingress])
-      await kubectl('create', '--dry-run=server', '-f', await namespace.file(policy));
+    for (const policy of [egress, ingress]) await kubectl('create', '-f', await namespace.file(policy));
+    context.onTestFinished(
+      async () => void (await kubectl('-n', SYSTEM, 'delete', 'networkpolicy', ingress.metadata.name)),
+    );
+    const again = (await namespace.cli(['doctor'])).stdout;
+    expect([again.includes('No NetworkPolicy blocks this path'), again.includes('---')]).toEqual([true, false]);
   });
 });

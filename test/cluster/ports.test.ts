@@ -12,7 +12,7 @@ import { until } from '../support/wait';
 
 // It would write to these tests' Runs, and stop their runners as orphans.
 beforeAll(() => scaleControlPlane(0));
-afterAll(() => scaleControlPlane(1));
+afterAll(() => scaleControlPlane());
 
 portsContract(async () => {
   const [namespace, other] = await Promise.all([

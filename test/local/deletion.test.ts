@@ -4,8 +4,8 @@ import { SECRETS } from '@terrapulse/platform';
 import { expect, it } from 'vitest';
 import { httpBackend } from '../support/http-backend';
 import { Machine } from '../support/machine';
-import { midApply, names } from '../support/mid-apply';
-import { autoStack } from '../support/stacks';
+import { midApply } from '../support/mid-apply';
+import { autoStack, names } from '../support/stacks';
 import { until } from '../support/wait';
 
 const DESTROY = { deletionPolicy: 'Destroy' };
@@ -90,6 +90,6 @@ it('lets an apply finish, and then destroys all that it made', async () => {
   const deleting = machine.start('delete', 'stack', 'app');
   await machine.reaches('app', 'Destroying');
   open();
-  expect((await deleting.finished).stdout).toMatch(/last: created[^]*first: destroyed[^]*Deleted Stack/);
+  expect((await deleting.finished).stdout).toMatch(/last: created[^]*first: deleted[^]*Deleted Stack/);
   expect([names(await machine.state('app')), machine.read('gate.starts')]).toEqual([[], 'start\n']);
 });

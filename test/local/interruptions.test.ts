@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { Machine } from '../support/machine';
-import { midApply, names } from '../support/mid-apply';
-import { autoStack, conditionOf, gatedModule, stuckPlanModule } from '../support/stacks';
+import { midApply } from '../support/mid-apply';
+import { autoStack, conditionOf, gatedModule, stuckPlanModule, names } from '../support/stacks';
 import { until } from '../support/wait';
 
 async function midPlan(spec: object = {}) {

@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
 import { describe, expect, it } from 'vitest';
 import { httpBackend } from '../support/http-backend';
-import { midApply, names } from '../support/mid-apply';
-import { conditionOf } from '../support/stacks';
+import { midApply } from '../support/mid-apply';
+import { conditionOf, names } from '../support/stacks';
 import { until } from '../support/wait';
 
 const heldPlan = (machine: any) => until(async () => (await machine.stack('app')).status.pendingPlan);

@@ -3,8 +3,8 @@ import { SECRETS } from '@terrapulse/platform';
 import { layoutOf, openStates, releaseLock, takeLock } from '@terrapulse/state';
 import { expect, it } from 'vitest';
 import { Machine, stateIdOf } from '../support/machine';
-import { midApply, names } from '../support/mid-apply';
-import { autoStack, conditionOf, TRIVIAL } from '../support/stacks';
+import { midApply } from '../support/mid-apply';
+import { autoStack, conditionOf, TRIVIAL, names } from '../support/stacks';
 import { until } from '../support/wait';
 
 const valued = (v: number) => autoStack('app', `resource "terraform_data" "a" { input = ${v} }`);

@@ -2,7 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { accessFromKubeconfig, ApiClient, KubernetesStore } from '@terrapulse/kubernetes';
+import { accessFromKubeconfig, ApiClient, KubernetesStore, leaderLeaseIn, leaderPodOf } from '@terrapulse/kubernetes';
+import { LEASES } from '@terrapulse/platform';
+import { layoutOf, openStates, readLock } from '@terrapulse/state';
 import { capture, VERSION } from '@terrapulse/tools';
 import type { TestContext } from 'vitest';
 import { launch, launchCli } from './cli';
@@ -32,21 +34,37 @@ export function onNode(program: string, args: string[], input?: string) {
     : capture(program, args, { input });
 }
 
-export async function scaleControlPlane(replicas: number): Promise<void> {
-  await kubectl('-n', SYSTEM, 'scale', 'deployment/terrapulse', `--replicas=${replicas}`);
-  await until(async () => {
-    const { items } = await json('-n', SYSTEM, 'get', 'pods', '-l', 'app.kubernetes.io/name=terrapulse');
-    return items.length === replicas && items.every((pod: any) => pod.status.containerStatuses?.[0].ready);
-  });
+const CONTROL_PLANES = ['-n', SYSTEM, '-l', 'app.kubernetes.io/name=terrapulse'];
+export const controlPlanes = async (): Promise<any[]> => (await json('get', 'pods', ...CONTROL_PLANES)).items;
+export const helm = (...args: string[]) => capture('helm', [...args, '--namespace', SYSTEM], { env });
+
+/** The name of the pod that leads, once it is working. */
+export function leader(): Promise<string> {
+  return until(async () => {
+    const name = leaderPodOf(await store.get(LEASES, leaderLeaseIn(SYSTEM)));
+    const log = name && (await kubectl('-n', SYSTEM, 'logs', name));
+    return log?.match(/"msg":"(no longer )?leading/g)?.at(-1) === '"msg":"leading' && name;
+  }) as Promise<string>;
 }
 
-export async function forwardPort(port: string): Promise<{ port: number; close(): void }> {
-  const { child, seen } = launch(
-    'kubectl',
-    ['-n', SYSTEM, 'port-forward', '--address=127.0.0.1', 'service/terrapulse', `:${port}`],
-    { env },
-  );
+export async function scaleControlPlane(replicas = 2): Promise<void> {
+  await kubectl('-n', SYSTEM, 'scale', 'deployment/terrapulse', `--replicas=${replicas}`);
+  await until(async () => {
+    const pods = await controlPlanes();
+    return pods.length === replicas && pods.every((pod) => pod.status.containerStatuses?.[0].ready);
+  });
+  if (replicas > 0) await leader();
+}
+
+/** To the leader, unless another pod is named. */
+export async function forwardPort(port: string, pod?: string): Promise<{ port: number; close(): void }> {
+  const args = ['-n', SYSTEM, 'port-forward', '--address=127.0.0.1', pod ?? (await leader()), `:${port}`];
+  const { child, seen } = launch('kubectl', args, { env });
   return { port: Number(await until(() => /127\.0\.0\.1:(\d+)/.exec(seen.stdout)?.[1])), close: () => child.kill() };
+}
+
+export async function metricsOf(pod: string): Promise<string> {
+  return kubectl('get', '--raw', `/api/v1/namespaces/${SYSTEM}/pods/${pod}:8080/proxy/metrics`);
 }
 
 /** What a pod needs to be admitted at the `restricted` level. */
@@ -64,12 +82,18 @@ export class Namespace {
 
   static async create({ onTestFinished }: { onTestFinished(cleanUp: () => Promise<void>): void }): Promise<Namespace> {
     const namespace = new Namespace();
-    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
-    await namespace.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace.name, labels } });
-    onTestFinished(async () => void (await kubectl('delete', 'namespace', namespace.name, '--wait=false')));
+    onTestFinished(
+      async () => void (await kubectl('delete', 'namespace', namespace.name, '--wait=false', '--ignore-not-found')),
+    );
     onTestFinished(() => rm(namespace.dir, { recursive: true, force: true }));
-    await until(() => namespace.kubectl('get', 'serviceaccount', 'default'));
+    await namespace.make();
     return namespace;
+  }
+
+  async make(): Promise<void> {
+    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+    await this.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.name, labels } });
+    await until(() => this.kubectl('get', 'serviceaccount', 'default'));
   }
 
   kubectl(...args: string[]) {
@@ -132,6 +156,15 @@ export class Namespace {
       return found.status.message.includes('Waiting on terraform_data.held') && found;
     });
     return this.get('pods', run.status.runner.name);
+  }
+
+  async state(name: string): Promise<any> {
+    const bytes = await openStates(store).stored.read({ namespace: this.name, workspace: 'default', name });
+    return bytes && JSON.parse(bytes.toString());
+  }
+
+  lockHolder(name: string) {
+    return readLock(store, layoutOf({ namespace: this.name, workspace: 'default', name }));
   }
 
   async secret(name: string): Promise<Record<string, Buffer>> {

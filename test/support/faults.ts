@@ -28,6 +28,9 @@ function impostor(hex: string) {
 /** One gRPC message of six bytes: a Hello for protocol 9 to 9. */
 const HELLO_FROM_THE_FUTURE = '0000000006' + '0a04' + '0809' + '1009';
 
+const provisioned = (command: string) =>
+  `resource "terraform_data" "b" {\n provisioner "local-exec" { command = "${command}" }\n}`;
+
 interface Fault {
   name: string;
   reason: string;
@@ -44,7 +47,7 @@ export const FAULTS: Fault[] = [
   {
     name: 'a missing image',
     reason: 'ImagePullFailed',
-    says: /127\.0\.0\.1:9\/nope/,
+    says: /cannot pull image 127\.0\.0\.1:9\/nope:1: .*connection refused/,
     spec: runner({ image: '127.0.0.1:9/nope:1' }),
   },
   {
@@ -151,6 +154,19 @@ export const FAULTS: Fault[] = [
     says: /disk space/,
     module: `${TRIVIAL}\n# ${'x'.repeat(100_000)}`,
     spec: pod({ volumes: [{ name: 'work', emptyDir: { medium: 'Memory', sizeLimit: '64Ki' } }] }),
+  },
+  {
+    name: 'a volume past its size limit',
+    reason: 'DiskFull',
+    says: /EmptyDir volume "work" exceeds the limit/,
+    module: provisioned('head -c 50000000 /dev/zero > big; sleep 600'),
+    spec: pod({ volumes: [{ name: 'work', emptyDir: { sizeLimit: '5Mi' } }] }),
+  },
+  {
+    name: 'an init container that fails',
+    reason: 'AgentCrashed',
+    says: /init container setup exited with 3/,
+    spec: pod({ initContainers: [shell('setup', 'exit 3')] }),
   },
   {
     name: 'a name that does not resolve',

@@ -13,5 +13,27 @@ export const INVALID_SPECS: [string, object, RegExp][] = [
   ['a duration with no unit', { source: inline, timeouts: { plan: '10' } }, /timeouts\.plan/],
   ['a duration of nothing', { source: inline, timeouts: { heartbeat: '0s' } }, /between 1s and 500h/],
   ['an unknown mode', { source: inline, approval: { mode: 'auto' } }, /Auto/],
+  [
+    'Managed state with settings',
+    { source: inline, backend: { mode: 'Managed', config: { a: 1 } } },
+    /cannot be combined/,
+  ],
+  [
+    'a state name with a backend type',
+    { source: inline, backend: { stateName: 'a', type: 's3' } },
+    /cannot be combined/,
+  ],
+  ['a local backend', { source: inline, backend: { type: 'local' } }, /use mode Managed/],
+  [
+    'settings from nowhere',
+    { source: inline, backend: { configFrom: [{ optional: true }] } },
+    /exactly one of secretRef/,
+  ],
+  [
+    'a settings file outside the source',
+    { source: inline, backend: { configFiles: ['../x'] } },
+    /relative to the source's root/,
+  ],
+  ['a workspace that is a path', { source: inline, workspace: '../x' }, /workspace/],
   ['a field that does not work yet', { source: inline, drift: { interval: '1h' } }, /drift/],
 ];

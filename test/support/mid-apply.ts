@@ -4,9 +4,6 @@ import { Machine } from './machine';
 import { autoStack, conditionOf, gatedModule } from './stacks';
 import { until } from './wait';
 
-/** The resources of a state that have an instance. */
-export const names = (state: any) => state.resources.filter((r: any) => r.instances.length > 0).map((r: any) => r.name);
-
 /** Serves a Stack until its apply is held at the gate. */
 export async function midApply(spec: object = {}, machine = new Machine()) {
   const stack = autoStack('app', gatedModule(join(machine.dir, 'gate')), spec);

@@ -16,3 +16,9 @@ export const object = (kind: string, name: string, rest: object = {}) => ({
 export const shell = (name: string, command: string, rest: object = {}) => {
   return { name, image: imageOf('test-tools'), command: ['sh', '-c', command], securityContext: RESTRICTED, ...rest };
 };
+
+/** Runs a Stack on the image that has both engines and the provider mirror. */
+export const withEngine = (name: string, container: object = {}) => ({
+  engine: { name },
+  ...runner({ image: imageOf('test-tools'), ...container }),
+});

@@ -38,3 +38,6 @@ export function gatedModule(gate: string): string {
 export function stuckPlanModule(gate: string): string {
   return `output "x" { value = file("${gate}") }`;
 }
+
+/** The resources of a state that have an instance. */
+export const names = (state: any) => state.resources.filter((r: any) => r.instances.length > 0).map((r: any) => r.name);

@@ -68,7 +68,7 @@ export const backend = z
   )
   .meta(
     cel(
-      `(self.mode != 'Managed' && !has(self.stateName)) || (self.mode != 'Module' && ${MODULE_FIELDS.map((field) => `!has(self.${field})`).join(' && ')})`,
+      `(self.?mode.orValue('') != 'Managed' && !has(self.stateName)) || (self.?mode.orValue('') != 'Module' && ${MODULE_FIELDS.map((field) => `!has(self.${field})`).join(' && ')})`,
       ONE_KIND,
     ),
   );

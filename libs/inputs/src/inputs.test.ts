@@ -14,7 +14,9 @@ function setUp(limits = {}) {
     excludedPaths: [],
     limits: { ...DEFAULT_LIMITS, ...limits },
     trustsHost: true,
+    store: {} as any,
     onChange: vi.fn(),
+    onWatchError: vi.fn(),
   });
   onTestFinished(() => inputs.stop().then(() => rmSync(dir, { recursive: true })));
   const resolve = (spec: object): any =>
@@ -22,20 +24,30 @@ function setUp(limits = {}) {
   return { dir, resolve };
 }
 
-it('fingerprints what is planned, and nothing else', () => {
+it('fingerprints what is planned, and nothing else', async () => {
   const { resolve } = setUp();
   const inline = { 'main.tf': 'a', 'sub/main.tf': 'b' };
-  const of = (change: object) => resolve({ source: { inline }, vars: { a: 1, b: 2 }, ...change }).fingerprint;
-  const same = [{ vars: { b: 2, a: 1 } }, { path: './' }, { approval: { mode: 'Auto' } }, { timeouts: { plan: '5m' } }];
+  const of = async (change: object) =>
+    (await resolve({ source: { inline }, vars: { a: 1, b: 2 }, ...change })).fingerprint;
+  const same = [
+    { vars: { b: 2, a: 1 } },
+    { path: './' },
+    { approval: { mode: 'Auto' } },
+    { timeouts: { plan: '5m' } },
+    { backend: { lockTimeout: '1s' } },
+  ];
   const different = [
     {},
     { vars: { a: '1', b: 2 } },
     { path: 'sub' },
+    { workspace: 'prod' },
+    { backend: { config: { key: 'a' } } },
+    { deletionPolicy: 'Destroy' },
     { engine: { name: 'tofu' } },
     { source: { inline: { ...inline, x: '' } } },
   ];
-  expect(same.map(of)).toEqual(same.map(() => of({})));
-  expect(new Set(different.map(of)).size).toBe(different.length);
+  expect(new Set(await Promise.all([{}, ...same].map(of))).size).toBe(1);
+  expect(new Set(await Promise.all(different.map(of))).size).toBe(different.length);
 });
 
 it.each([
@@ -44,15 +56,12 @@ it.each([
 ])('refuses a source past %o', async (limits, message) => {
   const { dir, resolve } = setUp(limits);
   for (const name of ['a.tf', 'b.tf']) writeFileSync(join(dir, name), 'x'.repeat(2000));
-  const { failure } = await vi.waitUntil(
-    () => resolve({ source: { directory: dir } }).failure && resolve({ source: { directory: dir } }),
-    30_000,
-  );
+  const failure = await vi.waitUntil(async () => (await resolve({ source: { directory: dir } })).failure, 30_000);
   expect(failure).toMatchObject({ reason: 'LimitExceeded', message: expect.stringContaining(message) });
 });
 
 it('refuses a source that is too large to store', async () => {
-  const resolved = setUp({ packedSourceBytes: 1024 }).resolve({
+  const resolved = await setUp({ packedSourceBytes: 1024 }).resolve({
     source: { inline: { 'main.tf': randomBytes(4000).toString('hex') } },
   });
   await expect(resolved.snapshot()).rejects.toMatchObject({ failure: { reason: 'LimitExceeded' } });

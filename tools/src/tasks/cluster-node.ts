@@ -1,6 +1,6 @@
 // The inside of the test cluster. `Cluster.up` starts it in new namespaces, and all that it starts ends with it.
 import { spawn } from 'node:child_process';
-import { openSync } from 'node:fs';
+import { existsSync, openSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -39,11 +39,22 @@ function start(programs: ReturnType<typeof daemons>['first']): void {
   for (const [program, flags] of Object.entries(programs)) {
     const log = openSync(join(dir, `${program}.log`), 'a');
     const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
-    spawn(program, args, { stdio: ['ignore', log, log] }).on('exit', (code, signal) => {
+    // A test takes a program down by making this file, and brings it back by removing it.
+    const isHeldDown = (): boolean => existsSync(join(dir, `${program}.down`));
+    const child = spawn(program, args, { stdio: ['ignore', log, log] });
+    const watch = setInterval(() => isHeldDown() && child.kill('SIGKILL'), 200);
+    child.on('exit', (code, signal) => {
+      clearInterval(watch);
+      if (child.killed) return void restartWhen(() => !isHeldDown(), { [program]: flags });
       console.error(`${program} ended (${signal ?? code ?? 0}); see ${program}.log`);
       process.exit(1);
     });
   }
+}
+
+async function restartWhen(allowed: () => boolean, programs: Parameters<typeof start>[0]): Promise<void> {
+  while (!allowed()) await delay(200);
+  start(programs);
 }
 
 async function until(program: string, ...args: string[]): Promise<void> {

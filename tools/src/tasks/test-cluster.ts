@@ -12,16 +12,27 @@ import { capture, foreground, npmBin } from '../shell';
 
 const IMAGES = [...PRODUCT_IMAGES, image('test-tools', 'test/cluster/image')];
 const kindName = process.env['TERRAPULSE_TEST_KIND_CLUSTER'];
+const args = process.argv.slice(2);
+const suite = args.includes('--chaos') ? 'chaos' : 'cluster';
 const standing = process.env['TERRAPULSE_TEST_STANDING_CLUSTER'] === '1';
 
 async function runSuite(cluster: TestCluster): Promise<number> {
   for (const { archive } of IMAGES) await cluster.load(archive);
   // The tests refuse to run without this, so they can never meet a kubeconfig that was not made for them.
   const env = { ...cluster.env, TERRAPULSE_TEST_KUBECONFIG: cluster.env['KUBECONFIG'] };
-  const vitest = [npmBin('vitest'), 'run', '--project', 'cluster', ...process.argv.slice(2)];
+  const vitest = [npmBin('vitest'), 'run', '--project', suite, ...args.filter((arg) => arg !== '--chaos')];
   const code = await foreground(...cluster.within(vitest), { env });
   if (code === 0) return code;
-  const logs = ['kubectl', 'logs', '--namespace', 'terrapulse-system', 'deployment/terrapulse', '--tail', '40'];
+  const logs = [
+    'kubectl',
+    'logs',
+    '--namespace',
+    'terrapulse-system',
+    '--selector',
+    'app.kubernetes.io/name=terrapulse',
+    '--tail',
+    '40',
+  ];
   console.error(await capture(...cluster.within(logs), { env }).catch(() => 'The control plane has no log.'));
   return code;
 }
@@ -41,7 +52,7 @@ async function onSomeCluster(dir: string): Promise<number> {
 const limitation = kindName ? undefined : hostLimitation();
 if (limitation) {
   console.log(
-    `SKIPPED the cluster suite: ${limitation}. To run it on a kind cluster, set TERRAPULSE_TEST_KIND_CLUSTER to its name.`,
+    `SKIPPED the ${suite} suite: ${limitation}. To run it on a kind cluster, set TERRAPULSE_TEST_KIND_CLUSTER to its name.`,
   );
 } else {
   await Promise.all([installTestEngines(), installPrometheus(), bundle()]);

@@ -19,7 +19,7 @@ it.each([
   ['a JSON List', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [expected] })],
 ])('reads %s', (_form, content) => {
   expect(expected?.spec.source.inline).toEqual({ 'main.tf': 'é' });
-  expect(parse(content)).toEqual({ stacks: [expected], problems: [] });
+  expect(parse(content)).toEqual({ stacks: [expected], inputs: [], problems: [] });
 });
 
 it.each([
@@ -34,7 +34,7 @@ it.each([
   ],
   ['  source: {}', 'f.yaml:6: Map keys must be unique'],
 ])('explains %j', (line, problem) => {
-  expect(parse(`${STACK}${line}\n`)).toEqual({ stacks: [], problems: [problem] });
+  expect(parse(`${STACK}${line}\n`)).toEqual({ stacks: [], inputs: [], problems: [problem] });
 });
 
 it.each(['no', 'On', '0755'])('does not guess what a bare %s means', (value) => {

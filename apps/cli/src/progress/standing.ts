@@ -10,7 +10,9 @@ export function standingOf(stack: Stack, lastRun: Run | undefined): Standing {
   if (!status || status.observedGeneration !== metadata.generation || status.lastHandledRequest !== request)
     return 'working';
   const ready = findCondition(status, 'Ready');
-  if (ready?.status === 'True') return metadata.deletionTimestamp ? 'working' : 'ready';
+  // Nor is it about a deletion until it says so.
+  if (metadata.deletionTimestamp && !status.lastRun?.destroy && ready?.reason !== 'DeletionBlocked') return 'working';
+  if (ready?.status === 'True') return 'ready';
   if (status.pendingPlan) return waitsForPerson(lastRun, stack) ? 'waiting' : 'working';
   const phase = status.lastRun?.phase;
   // Its plan has been approved, and the failure that shows is an earlier Run's.

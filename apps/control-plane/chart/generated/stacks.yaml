@@ -238,7 +238,7 @@ spec:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
                           message: must be between 1s and 500h
                   x-kubernetes-validations:
-                    - rule: (self.mode != 'Managed' && !has(self.stateName)) || (self.mode != 'Module' && !has(self.type) && !has(self.config) && !has(self.configFiles) && !has(self.configFrom))
+                    - rule: (self.?mode.orValue('') != 'Managed' && !has(self.stateName)) || (self.?mode.orValue('') != 'Module' && !has(self.type) && !has(self.config) && !has(self.configFiles) && !has(self.configFrom))
                       message: mode Managed and stateName cannot be combined with mode Module, type, config, configFiles, configFrom
                 outputs:
                   type: object

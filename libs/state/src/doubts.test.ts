@@ -1,0 +1,53 @@
+import { importBlock } from '@terrapulse/api';
+import { expect, it } from 'vitest';
+import { findDoubts } from './doubts';
+import { identityOf } from './state-file';
+
+const step = (action: string, address: string, finished: boolean, id?: string) => ({ address, action, finished, id });
+const journal = (...steps: object[]) => steps.map((line) => JSON.stringify(line)).join('\n');
+const state = Buffer.from(
+  JSON.stringify({
+    resources: [
+      {
+        module: 'module.m',
+        mode: 'managed',
+        type: 't',
+        name: 'saved',
+        instances: [{ index_key: 'k', attributes: { id: '1' } }],
+      },
+      { mode: 'managed', type: 't', name: 'replaced', instances: [{ attributes: { id: 'old' } }] },
+      { mode: 'managed', type: 't', name: 'deleted', instances: [{ attributes: {} }] },
+    ],
+  }),
+);
+
+it('doubts what was begun, unless the stored state shows its result', () => {
+  const settled = [
+    step('create', 'module.m.t.saved["k"]', true, '1'),
+    step('delete', 't.gone', true),
+    step('delete', 't.replaced', true),
+  ];
+  const doubted = [
+    step('create', 't.replaced', true, 'new'),
+    step('delete', 't.deleted', true),
+    step('create', 't.slow', false),
+  ];
+  const text = `${journal(step('create', 'module.m.t.saved["k"]', false), ...settled)}\n{"addr\n[cut]\n${journal(...doubted)}`;
+  expect(findDoubts(text, state)).toEqual(doubted);
+  expect(findDoubts(text, undefined)).toEqual([...settled, ...doubted]);
+});
+
+it('keeps an id text in an import block', () => {
+  expect(importBlock(step('create', 't.a', true, 'a"${b}\\%{c}\f'))).toBe(
+    'import {\n  to = t.a\n  id = "a\\"$${b}\\\\%%{c}\\u000c"\n}',
+  );
+});
+
+it.each([
+  ['{"version": 4, "serial": 3, "lineage": "l", "outputs": {"lineage": {', { lineage: 'l', serial: 3 }],
+  ['{"outputs": {"serial": 9, "lineage": "x"}, "lineage": "l", "serial": 3}', { lineage: 'l', serial: 3 }],
+  ['{"serial": 0, "lineage": "", "outputs": {}}', undefined],
+  ['null', undefined],
+])('reads the identity of %s', (text, identity) => {
+  expect(identityOf(Buffer.from(text))).toEqual(identity);
+});

@@ -1,0 +1,150 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { setTimeout as delay } from 'node:timers/promises';
+import { isCleanedUp, isFailureReason, RUNS } from '@terrapulse/api';
+import { Cache } from '@terrapulse/platform';
+import { openStates } from '@terrapulse/state';
+import { expect, it } from 'vitest';
+import { json, Namespace, scaleControlPlane, store } from '../support/cluster';
+import { withEngine } from '../support/pods';
+import { autoStack, conditionOf } from '../support/stacks';
+import { until } from '../support/wait';
+import { Faults } from './faults';
+
+const WANTED_APPLIES = Number(process.env['TERRAPULSE_CHAOS_APPLIES'] ?? 200);
+const SEED = Number(process.env['TERRAPULSE_CHAOS_SEED'] ?? Date.now() % 1_000_000);
+const STACKS = ['tofu', 'terraform'].flatMap((engine) => [1, 2, 3].map((n) => ({ engine, name: `${engine}${n}` })));
+
+/** A resource that a provisioner has announced to a server outside Terrapulse. */
+interface Effect {
+  stack: string;
+  index: string;
+  id: string;
+  /** Fixed when the plan is made, so it is the same if a plan is applied again. */
+  plannedAt: string;
+  pod: string;
+}
+
+/** Each round adds two resources, one after the other, so that an apply has a middle to be killed in. */
+const moduleFor = (stack: string, witness: string) =>
+  'variable "rounds" {}\n' +
+  ['a', 'b']
+    .map(
+      (name) => `
+      resource "terraform_data" "${name}" {
+        count      = var.rounds
+        depends_on = [${name === 'b' ? 'terraform_data.a' : ''}]
+        input      = plantimestamp()
+        lifecycle { ignore_changes = [input] }
+        provisioner "local-exec" {
+          command = "wget -qO- \\"${witness}/?stack=${stack}&index=${name}\${count.index}&id=\${self.id}&plannedAt=\${self.input}&pod=$(hostname)\\" && sleep 1"
+        }
+      }`,
+    )
+    .join('');
+
+it(
+  'repeats no apply, loses no state, strands no lock and fails nothing without a reason',
+  { timeout: 7_200_000 },
+  async (context) => {
+    const namespace = await Namespace.create(context);
+    context.onTestFinished(() => scaleControlPlane());
+    const effects: Effect[] = [];
+    const witness = createServer((request, response) => {
+      effects.push(Object.fromEntries(new URL(request.url!, 'http://witness').searchParams) as any);
+      response.end();
+    });
+    const host = (await json('get', 'nodes')).items[0].status.addresses[0].address;
+    await once(witness.listen(0, host), 'listening');
+    const stopping = new AbortController();
+    context.onTestFinished(() => void [stopping.abort(), witness.close()]);
+
+    // A Stack keeps only its last Runs and states, so both are copied as they go by.
+    const runs = new Map<string, any>();
+    const cache = new Cache({ store, type: RUNS, namespace: namespace.name, onError: () => undefined });
+    cache.onChange(({ object }) => runs.set(object.metadata.uid, object));
+    await cache.start(stopping.signal);
+    const { history } = openStates(store);
+    const everStored = new Map<string, string>();
+    const copyHistory = async (name: string) => {
+      for (const version of await history.list({ namespace: namespace.name, workspace: 'default', name })) {
+        if (!everStored.has(version.id)) everStored.set(version.id, String(await history.read(version)));
+      }
+    };
+
+    const applies = () => new Set(effects.map(({ pod }) => pod)).size;
+    const person = { approvals: 0, unlocks: 0 };
+    const drive = async ({ name, engine }: (typeof STACKS)[number]) => {
+      const module = moduleFor(name, `http://${host}:${(witness.address() as any).port}`);
+      for (let rounds = 1; applies() < WANTED_APPLIES; rounds++) {
+        await namespace.apply(autoStack(name, module, { vars: { rounds }, ...withEngine(engine) }));
+        await until(async () => {
+          await delay(400);
+          const stack = await namespace.get('stacks', name);
+          const { pendingPlan, failure, observedGeneration } = stack.status;
+          if (pendingPlan)
+            person.approvals += Number((await namespace.cli(['approve', name, '--plan', pendingPlan.id])).code === 0);
+          else if (
+            failure?.hint.includes('gone for certain') &&
+            failure.reason === 'ApplyOutcomeUnknown' &&
+            (await faults.vanishedHaveEnded())
+          )
+            person.unlocks += Number((await namespace.cli(['state', 'unlock', name])).stdout.includes('Released'));
+          await copyHistory(name);
+          expect([observedGeneration, conditionOf(stack).status], JSON.stringify(stack.status)).toEqual([
+            stack.metadata.generation,
+            'True',
+          ]);
+          return true;
+        }, 900_000);
+      }
+    };
+    const faults = new Faults({
+      context,
+      namespace,
+      seed: SEED,
+      applying: () => cache.all().filter(({ status }) => status?.stage === 'apply' && !status.finishedAt),
+    });
+    const startedAt = Date.now();
+    await Promise.all([...STACKS.map(drive), faults.cause(() => applies() < WANTED_APPLIES)]);
+    await until(() => cache.all().every(isCleanedUp));
+    await Promise.all(STACKS.map(({ name }) => copyHistory(name)));
+
+    const all = [...runs.values()];
+    const runOf = ({ pod }: Effect) => all.find(({ status }) => status?.runner?.name === pod)?.status;
+    const finalStates = JSON.stringify(await Promise.all(STACKS.map(({ name }) => namespace.state(name))));
+    const stored = [...everStored.values()].join();
+    const inDoubt = effects.filter((effect) => runOf(effect)?.failure?.reason === 'ApplyOutcomeUnknown');
+    const lost = effects.filter((effect) => {
+      if (inDoubt.includes(effect)) return false;
+      // What an interrupted apply made may be tainted, and so replaced later. It must have been stored all the same.
+      return !(runOf(effect)?.phase === 'Succeeded' ? finalStates : stored).includes(effect.id);
+    });
+    const seen = new Set<string>();
+    const repeated = effects.filter(
+      ({ stack, index, plannedAt }) => seen.size === seen.add(`${stack} ${index} ${plannedAt}`).size,
+    );
+    const stranded = (await Promise.all(STACKS.map(({ name }) => namespace.lockHolder(name)))).filter(Boolean);
+    const failed = all.filter(({ status }) => status.phase === 'Failed').map(({ status }) => status.failure);
+    const opaque = failed.filter((failure) => !(isFailureReason(failure?.reason) && failure.message && failure.hint));
+    const reasons: Record<string, number> = {};
+    for (const { reason } of failed) reasons[reason] = (reasons[reason] ?? 0) + 1;
+    const counts = {
+      appliesRepeated: repeated.length,
+      stateLost: lost.length,
+      locksStranded: stranded.length,
+      failuresWithoutReason: opaque.length,
+    };
+    const minutes = Number(((Date.now() - startedAt) / 60_000).toFixed(1));
+    const totals = {
+      seed: SEED,
+      minutes,
+      runs: all.length,
+      applies: applies(),
+      sideEffects: effects.length,
+      sideEffectsDeclaredInDoubt: inDoubt.length,
+    };
+    console.log(JSON.stringify({ ...totals, faults: faults.caused, reasons, person, ...counts }, null, 2));
+    expect({ repeated, lost, stranded, opaque }).toEqual({ repeated: [], lost: [], stranded: [], opaque: [] });
+  },
+);

@@ -1,0 +1,213 @@
+import { expect, it, type TestContext } from 'vitest';
+import { launch, launchCli } from '../support/cli';
+import { controlPlanes, env, helm, json, kubectl, Namespace, scaleControlPlane, SYSTEM } from '../support/cluster';
+import { startGitServer } from '../support/git-pod';
+import { httpBackend } from '../support/http-backend';
+import { IS_KIND } from '../support/node';
+import { object, withEngine } from '../support/pods';
+import { autoStack, gatedModule, names, stackManifest, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+const DESTROY = { deletionPolicy: 'Destroy' };
+const LONG = { timeout: 240_000 };
+
+const isGone = async (namespace: Namespace, kinds: string) =>
+  (await namespace.kubectl('get', kinds, '-o', 'name')) === '';
+const open = (namespace: Namespace, pod: any) =>
+  namespace.kubectl('exec', pod.metadata.name, '--', 'touch', '/tmp/gate');
+
+async function install() {
+  await helm('upgrade', '--install', 'terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--wait');
+  await scaleControlPlane();
+}
+
+/** Stacks that would be destroyed if their deletion were taken at its word: one settled, one applying, one waiting. */
+async function liveStacks(context: TestContext) {
+  const namespace = await Namespace.create(context);
+  await namespace.apply(
+    autoStack('settled', TRIVIAL, { ...DESTROY, ...withEngine('terraform') }),
+    autoStack('busy', gatedModule('/tmp/gate'), DESTROY),
+    stackManifest('waiting', { source: { inline: { 'main.tf': TRIVIAL } }, ...DESTROY }),
+  );
+  await namespace.reaches('settled', 'Succeeded');
+  await namespace.reaches('waiting', 'AwaitingApproval');
+  const pod = await namespace.heldRunner('busy');
+  const expectStateWhole = async () =>
+    expect([names(await namespace.state('settled')), names(await namespace.state('busy'))]).toEqual([
+      ['a'],
+      ['first', 'held', 'last'],
+    ]);
+  return { namespace, pod, expectStateWhole };
+}
+
+it.skipIf(IS_KIND).concurrent.for(['tofu', 'terraform'])(
+  'destroys after the source and the input Secret went with the Stack (%s)',
+  async (engine, context) => {
+    const namespace = await Namespace.create(context);
+    const git = await startGitServer(namespace);
+    await git.commit('resource "random_pet" "p" {}');
+    const host = (await json('get', 'nodes')).items[0].status.addresses[0].address;
+    const server = await httpBackend({ host, password: 'hunter22' }, context.onTestFinished);
+    const backend = { type: 'http', config: server.config(), configFrom: [{ secretRef: { name: 'login' } }] };
+    await namespace.apply(
+      object('Secret', 'login', { stringData: { username: 'ci', password: 'hunter22' } }),
+      autoStack('app', '', {
+        source: { git: { url: git.url } },
+        path: 'envs/prod',
+        backend,
+        ...DESTROY,
+        ...withEngine(engine),
+      }),
+    );
+    await namespace.reaches('app', 'Succeeded');
+    expect(names(server.state())).toEqual(['p']);
+    await namespace.kubectl('delete', 'secret/login', 'pod/git', 'service/git');
+    await namespace.kubectl('delete', 'stack', 'app');
+    expect(names(server.state())).toEqual([]);
+    await until(() => isGone(namespace, 'runs,pods'));
+  },
+);
+
+it.concurrent('keeps a Stack whose destroy fails, says why, and lets it be abandoned', async (context) => {
+  const namespace = await Namespace.create(context);
+  await namespace.apply(
+    autoStack('app', 'resource "terraform_data" "a" {\n lifecycle { prevent_destroy = true }\n}', DESTROY),
+  );
+  await namespace.reaches('app', 'Succeeded');
+  await namespace.kubectl('delete', 'stack', 'app', '--wait=false');
+  expect((await namespace.reaches('app', 'DeletionBlocked')).status.failure.message).toMatch(
+    /PlanFailed: main.tf:1.*prevent_destroy/,
+  );
+  await namespace.cli(['abandon', 'app']);
+  await until(() => isGone(namespace, 'stacks,runs,pods'));
+  expect(names(await namespace.state('app'))).toEqual(['a']);
+});
+
+it.concurrent.for([
+  ['Orphan', ['first', 'held', 'last']],
+  ['Destroy', []],
+] as const)(
+  'lets an apply finish when its Stack is deleted in the foreground (%s)',
+  async ([deletionPolicy, left], context) => {
+    const namespace = await Namespace.create(context);
+    await namespace.apply(autoStack('app', gatedModule('/tmp/gate'), { deletionPolicy }));
+    const pod = await namespace.heldRunner('app');
+    await namespace.kubectl('delete', 'stack', 'app', '--cascade=foreground', '--wait=false');
+    await until(async () => !(await namespace.kubectl('get', 'stacks', '-o', 'json')).includes('foregroundDeletion'));
+    await open(namespace, pod);
+    await until(() => isGone(namespace, 'stacks,runs,pods'));
+    expect(names(await namespace.state('app'))).toEqual(left);
+    expect((await namespace.cli(['state', 'history', 'app'])).stdout).toContain('Run app-1');
+    await until(
+      async () =>
+        !/applied|snapshot|plan|log|outputs/.test(await namespace.kubectl('get', 'secrets,configmaps', '-o', 'name')),
+    );
+  },
+);
+
+it(
+  'rescues every state from a namespace that is deleted mid-apply, and a Stack made there again waits for it',
+  LONG,
+  async (context) => {
+    const { namespace } = await liveStacks(context);
+    const large = autoStack('large', 'resource "random_bytes" "noise" { length = 1500000 }', {
+      ...DESTROY,
+      ...withEngine('tofu'),
+    });
+    await namespace.apply(large);
+    await namespace.reaches('large', 'Succeeded');
+    const before = await namespace.state('large');
+    await kubectl('delete', 'namespace', namespace.name, '--timeout=120s');
+
+    const rescued = async (stack: string) => {
+      const [, id] = /^(rescued-\w+)/m.exec((await namespace.cli(['state', 'history', stack])).stdout)!;
+      return JSON.parse((await namespace.cli(['state', 'pull', stack, '--id', id!])).stdout);
+    };
+    expect([names(await rescued('settled')), names(await rescued('busy'))]).toEqual([['a'], ['first', 'held']]);
+    expect(await kubectl('-n', SYSTEM, 'events', '--types=Warning')).toMatch(
+      new RegExp(`StateRescued.*${namespace.name}.*"large" are orphaned`),
+    );
+
+    await namespace.make();
+    await namespace.apply(large);
+    const { hint } = (await namespace.reaches('large', 'StateMissing')).status.failure;
+    expect((await namespace.cli(/`terrapulse (state rollback \S+ \S+)/.exec(hint)![1]!.split(' '))).code).toBe(0);
+    await namespace.reaches('large', 'Succeeded');
+    expect(JSON.stringify(await namespace.state('large')) === JSON.stringify(before)).toBe(true);
+  },
+);
+
+it(
+  'destroys nothing when the CRDs are deleted, lets the apply finish, and leaves nothing in Terminating',
+  LONG,
+  async (context) => {
+    const { namespace, pod, expectStateWhole } = await liveStacks(context);
+    context.onTestFinished(install);
+    const deleting = kubectl('delete', 'crd', 'stacks.terrapulse.dev', 'runs.terrapulse.dev', '--timeout=120s');
+    await until(async () => (await namespace.get('runs', 'busy-1')).metadata.deletionTimestamp);
+    await open(namespace, pod);
+    await deleting;
+    await until(() => isGone(namespace, 'pods'));
+    await expectStateWhole();
+    expect(await namespace.kubectl('events')).toMatch(/Orphaned .*CRDs are being deleted/);
+    expect(await namespace.lockHolder('busy')).toBeUndefined();
+
+    await install();
+    await namespace.apply(autoStack('busy', gatedModule('/tmp/gate'), DESTROY));
+    await namespace.reaches('busy', 'Succeeded');
+    expect((await namespace.get('runs', 'busy-1')).status.message).toBe('No changes.');
+  },
+);
+
+it.for([
+  ['helm uninstall', () => launch('helm', ['uninstall', 'terrapulse', '-n', SYSTEM, '--wait'], { env })],
+  ['terrapulse uninstall', () => launchCli(['uninstall'], { env })],
+] as const)(
+  '%s waits for an apply and leaves no finalizer, and a reinstall carries on',
+  LONG,
+  async ([, uninstall], context) => {
+    const { namespace, pod, expectStateWhole } = await liveStacks(context);
+    const bystander = await Namespace.create(context);
+    await bystander.apply(autoStack('app', TRIVIAL, DESTROY));
+    await bystander.reaches('app', 'Succeeded');
+    context.onTestFinished(install);
+    const { finished } = uninstall();
+    await until(() => kubectl('-n', SYSTEM, 'get', 'lease', 'terrapulse-uninstall'));
+    await open(namespace, pod);
+    const { code, stderr } = await finished;
+    expect(code, stderr).toBe(0);
+    expect([
+      await controlPlanes(),
+      await helm('list', '--short'),
+      await kubectl('get', 'clusterrole', 'terrapulse', '--ignore-not-found'),
+    ]).toEqual([[], '', '']);
+    await expectStateWhole();
+    expect(await kubectl('get', 'stacks,runs,secrets', '-A', '-o', 'jsonpath={..finalizers}')).not.toContain(
+      'terrapulse.dev',
+    );
+    await kubectl('delete', 'namespace', bystander.name, '--timeout=60s');
+
+    await install();
+    await namespace.reaches('busy', 'Succeeded');
+    expect((await namespace.cli(['approve', 'waiting', '--wait'])).code).toBe(0);
+    expect((await namespace.get('runs')).items.map((run: any) => run.metadata.name)).toEqual([
+      'busy-1',
+      'settled-1',
+      'waiting-1',
+    ]);
+    await until(async () => (await namespace.get('secrets', 'tfstate-default-settled')).metadata.finalizers?.length);
+    await namespace.kubectl('delete', 'stack', 'settled');
+    expect(names(await namespace.state('settled'))).toEqual([]);
+  },
+);
+
+it('uninstalls nothing while an apply outlasts the wait, and goes on working', async (context) => {
+  const namespace = await Namespace.create(context);
+  await namespace.apply(autoStack('app', gatedModule('/tmp/gate')));
+  const pod = await namespace.heldRunner('app');
+  const { code, stderr } = await namespace.cli(['uninstall', '--timeout', '3s']);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/Nothing was uninstalled.*app-1/)]);
+  await open(namespace, pod);
+  await namespace.apply(autoStack('next', TRIVIAL));
+  await namespace.reaches('next', 'Succeeded');
+});

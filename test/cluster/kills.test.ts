@@ -1,0 +1,147 @@
+import { capture } from '@terrapulse/tools';
+import { describe, expect, it, type TestContext } from 'vitest';
+import { env, json, Namespace } from '../support/cluster';
+import { httpBackend } from '../support/http-backend';
+import { IS_KIND, signalAll } from '../support/node';
+import { pod as podSpec, shell, withEngine } from '../support/pods';
+import { autoStack, gatedModule, names, stuckPlanModule, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+async function midApply(context: TestContext, spec: object) {
+  const namespace = await Namespace.create(context);
+  await namespace.apply(autoStack('app', gatedModule('/tmp/gate'), spec));
+  const pod: string = (await namespace.heldRunner('app')).metadata.name;
+  const ended = () =>
+    until(async () => {
+      const { status, metadata } = await namespace.get('runs', 'app-1');
+      return !metadata.finalizers?.length && status;
+    });
+  const heldPlan = () => until(async () => (await namespace.get('stacks', 'app')).status.pendingPlan?.hold);
+  return { namespace, pod, ended, heldPlan };
+}
+
+function evict(namespace: Namespace, name: string) {
+  const input = JSON.stringify({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } });
+  return capture(
+    'kubectl',
+    ['create', '--raw', `/api/v1/namespaces/${namespace.name}/pods/${name}/eviction`, '-f', '-'],
+    { env, input },
+  );
+}
+
+describe.concurrent.for(['tofu', 'terraform'])('with %s', (engine) => {
+  it('a drain waits for an apply, and one that is evicted anyway saves its state and frees its lock', async (context) => {
+    const { namespace, pod, ended } = await midApply(context, withEngine(engine));
+    await until(async () => (await json('-n', namespace.name, 'get', 'pdb', pod)).status.currentHealthy === 1);
+    await expect(evict(namespace, pod)).rejects.toThrow('disruption budget');
+    await namespace.kubectl('delete', 'pdb', pod);
+    await evict(namespace, pod);
+    await namespace.shows(context, 'app', 'Evicted');
+    expect((await ended()).failure).toMatchObject({
+      reason: 'Evicted',
+      evidence: expect.arrayContaining(['Applied: terraform_data.first']),
+    });
+    expect([names(await namespace.state('app')), await namespace.lockHolder('app')]).toEqual([
+      ['first', 'held'],
+      undefined,
+    ]);
+    await namespace.apply(autoStack('app', TRIVIAL, withEngine(engine)));
+    await namespace.reaches('app', 'Succeeded');
+  });
+
+  it('a cancelled apply saves its state and frees its lock', async (context) => {
+    const { namespace, ended } = await midApply(context, withEngine(engine));
+    await namespace.cli(['cancel', 'app']);
+    expect((await ended()).phase).toBe('Cancelled');
+    expect([names(await namespace.state('app')), await namespace.lockHolder('app')]).toEqual([
+      ['first', 'held'],
+      undefined,
+    ]);
+    await until(async () => (await namespace.kubectl('get', 'pods,pdb', '-o', 'name')) === '');
+  });
+
+  it('a killed apply is restarted only to say what is in doubt, and frees its lock', async (context) => {
+    const { namespace, pod, ended, heldPlan } = await midApply(context, withEngine(engine));
+    if (engine === 'terraform') await until(() => namespace.state('app'));
+    await signalAll(pod, 'KILL', namespace.name);
+    const { failure, inDoubt } = await ended();
+    expect([failure.reason, failure.message]).toEqual([
+      'ApplyOutcomeUnknown',
+      expect.stringContaining('exited with 137'),
+    ]);
+    expect(failure.evidence.join()).not.toContain('made no last report');
+    expect(inDoubt.map(({ address }: any) => address)).toEqual([
+      ...(engine === 'tofu' ? ['terraform_data.first'] : []),
+      'terraform_data.held',
+    ]);
+    expect(await namespace.lockHolder('app')).toBeUndefined();
+    await heldPlan();
+    expect((await namespace.reaches('app', 'ApplyOutcomeUnknown')).status.lastRun).toMatchObject({
+      name: 'app-2',
+      phase: 'AwaitingApproval',
+    });
+  });
+
+  it.skipIf(IS_KIND)("a killed apply's lock on the module's http backend is released", async (context) => {
+    const host = (await json('get', 'nodes')).items[0].status.addresses[0].address;
+    const backend = await httpBackend({ host }, context.onTestFinished);
+    const { namespace, pod, heldPlan } = await midApply(context, {
+      ...withEngine(engine),
+      backend: { type: 'http', config: backend.config() },
+    });
+    expect(backend.lock).toContain(`@${pod}`);
+    await signalAll(pod, 'KILL', namespace.name);
+    await heldPlan();
+    expect(backend.lock).toBe('');
+  });
+
+  it("a force-deleted apply's lock waits for a person, and nothing is planned until then", async (context) => {
+    const { namespace, pod, ended, heldPlan } = await midApply(context, withEngine(engine));
+    await until(async () => (await namespace.kubectl('get', 'configmaps', '-o', 'name')).includes('journal'));
+    await signalAll(pod, 'STOP', namespace.name);
+    await namespace.kubectl('delete', 'pod', pod, '--force', '--grace-period=0');
+    expect((await ended()).inDoubt).toContainEqual({
+      address: 'terraform_data.held',
+      action: 'create',
+      finished: false,
+    });
+    await namespace.apply(autoStack('app', TRIVIAL, withEngine(engine)));
+    const { failure, lastRun } = (await namespace.reaches('app', 'ApplyOutcomeUnknown')).status;
+    expect([lastRun.name, (await namespace.lockHolder('app'))?.who]).toEqual([
+      'app-1',
+      expect.stringContaining('app-1'),
+    ]);
+    expect((await namespace.cli(/`terrapulse (state unlock \S+)/.exec(failure.hint)![1]!.split(' '))).stdout).toContain(
+      'Released',
+    );
+    await heldPlan();
+    expect((await namespace.cli(['approve', 'app', '--wait'])).code).toBe(0);
+  });
+});
+
+it.concurrent('names a provisioner that runs out of memory', async (context) => {
+  const namespace = await Namespace.create(context);
+  const module = 'resource "terraform_data" "a" {\n provisioner "local-exec" { command = "tail /dev/zero" }\n}';
+  const resources = { requests: { memory: '300Mi' }, limits: { memory: '300Mi' } };
+  await namespace.apply(autoStack('app', module, podSpec({ containers: [{ name: 'runner', resources }] })));
+  // Under cgroup v2 the whole container is killed, and state is in doubt as well.
+  const { reason, evidence } = await until(async () => {
+    const { status } = await namespace.get('runs', 'app-1');
+    return status.phase === 'Failed' && status.failure;
+  });
+  expect([reason, ...evidence].join()).toContain('OutOfMemory');
+});
+
+it.concurrent('does not let a plan that ignores its interrupt keep an evicted pod', async (context) => {
+  const namespace = await Namespace.create(context);
+  const initContainers = [shell('fifo', 'mkfifo /tmp/fifo', { volumeMounts: [{ name: 'tmp', mountPath: '/tmp' }] })];
+  await namespace.apply(autoStack('app', stuckPlanModule('/tmp/fifo'), podSpec({ initContainers })));
+  const { runner } = await until(async () => {
+    const { status } = await namespace.get('runs', 'app-1');
+    return status.stage === 'plan' && status;
+  });
+  await evict(namespace, runner.name);
+  // Its grace period is ten minutes, which is longer than this test may take.
+  await until(async () => !(await namespace.runners()).some(({ metadata }) => metadata.name === runner.name));
+  expect((await namespace.get('runs', 'app-1')).status.failure.reason).toBe('Evicted');
+});

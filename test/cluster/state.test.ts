@@ -1,0 +1,151 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { SECRETS } from '@terrapulse/platform';
+import { describe, expect, it } from 'vitest';
+import { byHand, kubernetesBackend } from '../support/by-hand';
+import { KUBECONFIG, leader, Namespace, scaleControlPlane, store } from '../support/cluster';
+import { Machine, scratchDir } from '../support/machine';
+import { aimAt } from '../support/node';
+import { withEngine } from '../support/pods';
+import { autoStack, gatedModule, names, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+const MIB = 1024 * 1024;
+/** The state has these bytes twice, in base64 and in hex. */
+const noise = (bytes: number) => `resource "random_bytes" "noise" { length = ${bytes} }\n`;
+const secretsIn = ({ name }: Namespace) => store.list(SECRETS, { namespace: name, metadataOnly: true });
+
+/** Kills the leader while it is writing the chunks of a Secret, and returns how many of how many it had written. */
+async function killWhileWriting(namespace: Namespace, head: string, begin: () => Promise<unknown>) {
+  const kill = await aimAt(await leader());
+  const progress = async () => {
+    const secrets = await secretsIn(namespace);
+    const set = secrets.find(({ metadata }) => metadata.name === head)?.metadata.annotations?.[
+      'terrapulse.dev/writing'
+    ];
+    return {
+      written: secrets.filter(({ metadata }) => set && metadata.name.includes(set)).length,
+      of: Number(set?.split('x')[1]),
+    };
+  };
+  await begin();
+  // Not `until`, which pauses between looks.
+  for (const giveUpAt = Date.now() + 120_000; (await progress()).written < 2;)
+    expect(Date.now()).toBeLessThan(giveUpAt);
+  await kill();
+  return progress();
+}
+
+describe.for(['tofu', 'terraform'])('with %s', (engine) => {
+  it(
+    'a state of 20 MiB that does not compress, and a plan of it, survive a kill in mid-write',
+    { timeout: 400_000 },
+    async (context) => {
+      const namespace = await Namespace.create(context);
+      context.onTestFinished(() => scaleControlPlane());
+      const stack = (more = '') => autoStack('app', noise(10 * MIB) + more, withEngine(engine));
+      const state = await killWhileWriting(namespace, 'tfstate-default-app', () => namespace.apply(stack()));
+      expect([state.written < state.of, state.of * 1_000_000 > 20 * MIB]).toEqual([true, true]);
+      await namespace.reaches('app', 'Succeeded');
+      const { hex } = (await namespace.state('app')).resources[0].instances[0].attributes;
+      expect(hex).toHaveLength(20 * MIB);
+
+      await scaleControlPlane();
+      const plan = await killWhileWriting(namespace, 'terrapulse-app-2-plan', () =>
+        namespace.apply({ ...stack(TRIVIAL), spec: { ...stack(TRIVIAL).spec, approval: { mode: 'Manual' } } }),
+      );
+      expect([plan.written < plan.of, plan.of * 1_000_000 > 20 * MIB]).toEqual([true, true]);
+      await namespace.reaches('app', 'AwaitingApproval');
+      await namespace.cli(['approve', 'app']);
+      expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-2');
+      const after = await namespace.state('app');
+      expect([names(after), after.resources[0].instances[0].attributes.hex === hex]).toEqual([['noise', 'a'], true]);
+      // No chunk of either broken write is left.
+      await until(async () => {
+        const chunks = (await secretsIn(namespace)).filter(({ metadata }) =>
+          /^(tfstate|terrapulse-app-2).*\.\d+$/.test(metadata.name),
+        );
+        return chunks.length === state.of;
+      });
+      // It must refuse our chunks, and not read them as an empty state.
+      await expect(byHand(engine, namespace, TRIVIAL)).rejects.toThrow(/gzip|invalid header/);
+    },
+  );
+
+  it('the plain engine and Terrapulse exclude each other through the Lease', async (context) => {
+    const namespace = await Namespace.create(context);
+    const gate = join(scratchDir(), 'gate');
+    context.onTestFinished(() => writeFileSync(gate, ''));
+    const plain = await byHand(engine, namespace, gatedModule(gate));
+    const theirs = plain('apply', '-auto-approve');
+    await until(() => namespace.lockHolder('app'));
+    await namespace.apply(
+      autoStack(
+        'app',
+        `${gatedModule('/tmp/gate').replaceAll('terraform_data.held', 'terraform_data.ours').replace('"held"', '"ours"')}`,
+        withEngine(engine),
+      ),
+    );
+    const { failure } = (await namespace.reaches('app', 'StateLocked')).status;
+    expect(failure.evidence[0]).toBe(`Lock id: ${(await namespace.lockHolder('app'))!.id}`);
+    writeFileSync(gate, '');
+    expect((await theirs).code).toBe(0);
+
+    const run = await until(async () => {
+      const found = await namespace.get('runs', 'app-2');
+      return found.status.message.includes('Waiting on terraform_data.ours') && found;
+    });
+    expect((await namespace.get('runs', 'app-1')).status.failure.reason).toBe('PlanStale');
+    expect((await plain('plan', '-no-color')).stderr).toMatch(
+      /Error acquiring the state lock[^]*terrapulse Run \S+app-2/,
+    );
+    await namespace.kubectl('exec', run.status.runner.name, '--', 'touch', '/tmp/gate');
+    await namespace.reaches('app', 'Succeeded');
+    await until(async () => (await plain('plan')).code === 0);
+  });
+
+  it('a state Secret that is deleted, or replaced by a plain init, stops the Stack until it is rolled back', async (context) => {
+    const namespace = await Namespace.create(context);
+    await namespace.apply(autoStack('app', TRIVIAL, withEngine(engine)));
+    await namespace.reaches('app', 'Succeeded');
+    await until(async () => (await namespace.cli(['state', 'history', 'app'])).stdout.includes('current'));
+    const before = await namespace.state('app');
+    await namespace.kubectl('delete', 'secret', 'tfstate-default-app');
+    expect((await namespace.reaches('app', 'StateMissing')).status.failure.message).toContain('is gone');
+    await byHand(engine, namespace, TRIVIAL);
+    await until(async () =>
+      (await namespace.get('stacks', 'app')).status.failure.message.includes('has been replaced'),
+    );
+    expect((await namespace.get('runs')).items).toHaveLength(1);
+    expect((await namespace.cli(['state', 'rollback', 'app'])).code).toBe(0);
+    await until(async () => (await namespace.get('runs', 'app-2')).status.message === 'No changes.');
+    expect(await namespace.state('app')).toEqual(before);
+  });
+
+  it("a workspace is made on the module's own backend, beside others", async (context) => {
+    const namespace = await Namespace.create(context);
+    const plain = await byHand(engine, namespace, TRIVIAL);
+    for (const workspace of ['one', 'two']) await plain('workspace', 'new', workspace);
+    const machine = new Machine({ KUBE_CONFIG_PATH: KUBECONFIG });
+    const module = `${kubernetesBackend(namespace)}output "w" { value = terraform.workspace }`;
+    expect(
+      (await machine.once(autoStack('app', module, { engine: { name: engine }, workspace: 'prod' }))).stdout,
+    ).toContain('w = "prod"');
+    expect((await plain('workspace', 'list')).stdout).toContain('prod');
+  });
+});
+
+it('adopts a state that Terraform has split, and leaves one that Terraform reads when it has shrunk', async (context) => {
+  const namespace = await Namespace.create(context);
+  const terraform = await byHand('terraform', namespace, noise(MIB) + TRIVIAL);
+  await terraform('apply', '-auto-approve');
+  expect((await secretsIn(namespace)).map(({ metadata }) => metadata.name)).toContain('tfstate-default-app-part-2');
+  const spec = { ...withEngine('terraform'), backend: { requireExistingState: true } };
+  await namespace.apply(autoStack('app', noise(MIB) + TRIVIAL, spec));
+  await namespace.reaches('app', 'Succeeded');
+  expect((await namespace.get('runs', 'app-1')).status.message).toBe('No changes.');
+  await namespace.apply(autoStack('app', TRIVIAL, spec));
+  await namespace.reaches('app', 'Succeeded');
+  await until(async () => (await terraform('state', 'list')).stdout === 'terraform_data.a\n');
+  await until(async () => !(await secretsIn(namespace)).some(({ metadata }) => metadata.name.includes('-part-')));
+});

@@ -1,0 +1,195 @@
+import { sha256 } from '@terrapulse/api';
+import { JobKind, Report } from '@terrapulse/protocol';
+import type { Leader } from './leader';
+import type { World } from './world';
+
+const RESOURCES_PER_APPLY = 2;
+export const parseState = (bytes: Buffer | undefined) =>
+  bytes ? JSON.parse(bytes.toString()) : { serial: 0, made: [] };
+
+/**
+ * Stands in for an agent and its engine. It keeps the protocol, and has no safeguard of its own beyond ignoring
+ * a repeat of its current job: it applies whatever plan it is given, to whatever state it is given.
+ */
+export class Agent {
+  readonly identity;
+  readonly run: string;
+  alive = true;
+  hasPod = true;
+  engineRuns = false;
+  /** Its node is cut off, so that nothing it sends arrives. */
+  cutOff = false;
+  private readonly world: World;
+  private connection: { leader: Leader; link: any; session: any; inbox: any[] } | undefined;
+  private job: any;
+  /** A transfer that is under way. One that was given up may still land. */
+  private waitingFor: object | undefined;
+
+  constructor(world: World, { namespace, name, run }: any) {
+    this.world = world;
+    this.identity = { namespace, name, uid: `${name}-${world.store.events.length}` };
+    this.run = run;
+  }
+
+  get owesState(): boolean {
+    return (
+      this.alive && this.job?.kind === JobKind.APPLY && this.job.state && this.job.acknowledged < this.job.sequence
+    );
+  }
+
+  stop(): void {
+    if (!this.hasPod) return;
+    if (this.engineRuns) this.world.violate('a runner was stopped in its apply');
+    this.hasPod = false;
+    this.kill();
+  }
+
+  kill(): void {
+    this.alive = this.engineRuns = false;
+    this.hangUp();
+  }
+
+  hangUp(): void {
+    this.connection?.link.detach(this.connection.session);
+    this.connection = this.waitingFor = undefined;
+  }
+
+  isConnectedTo(leader: Leader): boolean {
+    return this.connection?.leader === leader;
+  }
+
+  heartbeat(): void {
+    this.connection?.link.hearHeartbeat({ stage: '', resourcesInProgress: [], memoryBytes: 0 });
+  }
+
+  /** What it could do next. */
+  steps(leader: Leader, repeatMessage: () => boolean): (() => unknown)[] {
+    const { connection, job } = this;
+    if (!this.alive) return [];
+    const link = this.hasPod && !connection ? leader.links.of(this.identity) : undefined;
+    const steps = [
+      link && (() => this.connect(leader, link)),
+      connection?.inbox.length &&
+        (() => this.receive(repeatMessage() ? connection.inbox[0] : connection.inbox.shift())),
+      this.engineRuns && (() => this.makeResource()),
+      connection && job && !job.state && !job.outcome && !this.waitingFor && (() => this.fetch()),
+      this.owesState && !this.waitingFor && !this.cutOff && (() => this.upload(connection?.leader ?? leader)),
+    ];
+    return steps.filter((step) => typeof step === 'function');
+  }
+
+  private connect(leader: Leader, link: any): void {
+    const inbox: any[] = [];
+    const session = {
+      send: (message: any) => inbox.push(message),
+      close: () => this.connection?.session === session && (this.connection = undefined),
+    };
+    this.connection = { leader, link, session, inbox };
+    link.attach(session);
+    this.report();
+  }
+
+  private receive({ $case, value }: any): void {
+    if ($case === 'assign' && value.jobId !== this.job?.jobId && (!this.job || this.job.outcome)) {
+      this.job = { ...value, sequence: 0, acknowledged: 0 };
+      this.waitingFor = undefined;
+    }
+    if ($case === 'cancel' && value.jobId === this.job?.jobId && this.engineRuns) this.endEngine('interrupted');
+  }
+
+  private fetch(): void {
+    const { job, world } = this;
+    const offered = this.connection!.link.job;
+    if (offered?.id !== job.jobId) return;
+    const { state, variables, plan } = offered.downloads;
+    this.transfer(
+      (async () => {
+        const [base, wanted] = [await state(), JSON.parse(await variables()).round];
+        if (job.kind === JobKind.APPLY) return [base, JSON.parse(await plan())];
+        const changes = parseState(base).round !== wanted;
+        if (changes)
+          await offered.uploads.plan.store(
+            Buffer.from(JSON.stringify({ id: job.jobId, wanted, base: base?.toString() })),
+            0,
+          );
+        else await offered.uploads.outputs.store(Buffer.from('{}'), 0);
+        return [base, changes];
+      })(),
+      ([base, planned]: any) => {
+        job.state = parseState(base);
+        job.stored = base;
+        if (job.kind === JobKind.PLAN) return this.finish({ $case: 'planned', value: { hasChanges: planned } });
+        world.engineStarts(planned, base);
+        Object.assign(job, { plan: planned, left: RESOURCES_PER_APPLY });
+        this.engineRuns = true;
+      },
+      (refusal) => this.finish({ $case: 'failed', value: refusal }),
+    );
+  }
+
+  private makeResource(): void {
+    const { job } = this;
+    const made = [...job.state.made, `${job.jobId}#${job.left--}`];
+    job.state = {
+      lineage: job.state.lineage ?? job.jobId,
+      serial: job.state.serial + 1,
+      round: job.left ? undefined : job.plan.wanted,
+      made,
+    };
+    job.sequence++;
+    if (job.left === 0) this.endEngine('complete');
+  }
+
+  private endEngine(how: string): void {
+    this.engineRuns = false;
+    this.job.ended = how;
+    this.finishIfDelivered();
+  }
+
+  private upload(leader: Leader): void {
+    const { job } = this;
+    const { sequence, state } = job;
+    const content = Buffer.from(JSON.stringify(state));
+    const acknowledge = (refusal?: object) => {
+      this.world.acknowledged(state, refusal ? 'aside' : 'current');
+      Object.assign(job, { acknowledged: sequence }, refusal ? { refusal } : { stored: content });
+      this.finishIfDelivered();
+    };
+    this.transfer(leader.deliver(job.deliveryToken, content, sequence), () => acknowledge(), acknowledge);
+  }
+
+  private finishIfDelivered(): void {
+    const { ended, refusal } = this.job;
+    if (!ended || this.owesState) return;
+    const stopped = { reason: 'RunnerLost', message: 'Stopped.', interrupted: true };
+    this.finish(
+      ended === 'complete' && !refusal
+        ? { $case: 'applied', value: {} }
+        : { $case: 'failed', value: refusal ?? stopped },
+    );
+  }
+
+  private transfer(call: Promise<unknown>, done: (result: unknown) => void, refused: (failure: object) => void): void {
+    const mine = (this.waitingFor = {});
+    const ifStillWaiting = (then: (value: any) => unknown) => (value: unknown) => {
+      if (this.waitingFor !== mine) return;
+      this.waitingFor = undefined;
+      then(value);
+    };
+    call.then(
+      ifStillWaiting(done),
+      ifStillWaiting((error) => error.failure && refused(error.failure)),
+    );
+  }
+
+  private finish(outcome: object): void {
+    this.job.outcome = outcome;
+    this.report();
+  }
+
+  private report(): void {
+    const { jobId, stored, state: known, outcome } = this.job ?? {};
+    const state = known && { ...parseState(stored), digest: stored && sha256(stored) };
+    if (jobId) this.connection?.link.hearReport(Report.fromPartial({ jobId, backend: 'managed', state, outcome }));
+  }
+}

@@ -1,0 +1,187 @@
+import { failure, keyOf, RUNS, stackOf, STACKS, stateTargetOf } from '@terrapulse/api';
+import { Links } from '@terrapulse/gateway';
+import { Cache, DEFAULT_LIMITS, RunFiles, statusWriter, StoreError, type Store } from '@terrapulse/platform';
+import { Runners, Scheduler } from '@terrapulse/runners';
+import { lateUploads, RunController } from '@terrapulse/runs';
+import { StackController } from '@terrapulse/stacks';
+import { Auditor, openStates } from '@terrapulse/state';
+import { quiet } from '../support/quiet';
+import { inScope } from './memory-store';
+import type { World } from './world';
+
+export interface Call {
+  name: string;
+  /** `lost`: it takes effect, and the caller hears only of an error. */
+  finish(how: 'answered' | 'lost' | 'refused'): void;
+}
+
+const DELIVERY_KEY = Buffer.alloc(32);
+const nothing = () => undefined;
+
+/** The real reconcilers. Each of their calls to the outside waits until the schedule lets it happen. */
+export class Leader {
+  readonly calls: Call[] = [];
+  readonly links = new Links(DELIVERY_KEY);
+  /** Objects with news, as the work queues would hold them. */
+  readonly due = new Set<string>();
+  readonly states;
+  /** The step at which it wakes, if it has stalled. */
+  stalledUntil = 0;
+  private readonly world: World;
+  private readonly watches: { type: any; options: any }[] = [];
+  private readonly busy = new Set<string>();
+  private readonly controllers;
+  private seen: number;
+
+  constructor(world: World) {
+    this.world = world;
+    this.seen = world.store.events.length;
+    const store = this.scheduledStore();
+    const signal = new AbortController().signal;
+    const wakeRun = (run: any) => void this.due.add(`Run ${keyOf(run)}`);
+    const wakeStack = (stack: any) => void this.due.add(`Stack ${keyOf(stack)}`);
+    const stacks = new Cache({ store, type: STACKS, onError: nothing });
+    const runs = new Cache({ store, type: RUNS, onError: nothing, groupBy: (run) => keyOf(stackOf(run)) });
+    const states = (this.states = openStates(store));
+    const auditor = new Auditor({
+      states,
+      systemNamespace: 'system',
+      guarded: false,
+      onChange: wakeStack,
+      onDeleting: nothing,
+      onError: nothing,
+    });
+    stacks.onChange(({ object }) => wakeStack(object.metadata));
+    runs.onChange(({ object }) => [wakeRun(object.metadata), wakeStack(stackOf(object))]);
+    for (const cache of [stacks, runs, auditor]) void cache.start(signal);
+
+    const shared = { store, stacks, runs, files: new RunFiles(store) };
+    const resolve = async ({ name }: any, spec: any): Promise<any> => {
+      const snapshot = {
+        path: '.',
+        variables: JSON.stringify(spec.vars),
+        source: Buffer.alloc(0),
+        backend: { mode: 'Auto' },
+        masks: [],
+      };
+      return {
+        state: 'resolved',
+        revision: 'r',
+        fingerprint: snapshot.variables,
+        target: stateTargetOf(name, spec),
+        snapshot: async () => snapshot,
+      };
+    };
+    this.controllers = {
+      Stack: new StackController({
+        ...shared,
+        auditor,
+        ledgers: states.ledgers,
+        inputs: { resolve, forget: nothing },
+        announce: nothing,
+        retries: true,
+        historyBytes: DEFAULT_LIMITS.historyBytes,
+        writeStatus: statusWriter({ store, type: STACKS, cache: stacks, ...quiet }),
+      }),
+      Run: new RunController({
+        ...shared,
+        states,
+        limits: DEFAULT_LIMITS,
+        listeningSince: Date.now(),
+        isDraining: () => false,
+        scheduler: new Scheduler({ maxRunners: 9, onTurn: nothing, ...quiet }),
+        runners: new Runners({ launcher: this.scheduledLauncher(), links: this.links, onChange: wakeRun, ...quiet }),
+        writeStatus: statusWriter({ store, type: RUNS, cache: runs, ...quiet }),
+      }),
+    };
+  }
+
+  get isBehind(): boolean {
+    return this.seen < this.world.store.events.length;
+  }
+
+  /** Until this is called, its caches are stale. */
+  hearOneChange(): void {
+    const { kind, object, deleted } = this.world.store.events[this.seen++]!;
+    for (const { type, options } of this.watches) {
+      if (type.kind === kind && inScope(object, options))
+        options.onEvent(deleted ? { type: 'deleted', ref: object.metadata } : { type: 'put', object });
+    }
+  }
+
+  ready(): string[] {
+    return [...this.due].filter((key) => !this.busy.has(key));
+  }
+
+  reconcile(item: string): void {
+    const [kind, key] = item.split(' ') as ['Stack' | 'Run', string];
+    this.due.delete(item);
+    this.busy.add(item);
+    this.controllers[kind]
+      .reconcile(key, undefined)
+      .then(({ revisitAt = Infinity }) => revisitAt <= Date.now() && this.due.add(item))
+      .catch((error) =>
+        error instanceof StoreError || error.cause instanceof StoreError
+          ? this.due.add(item)
+          : this.world.violate(`a reconciler threw ${error.stack}`),
+      )
+      .finally(() => this.busy.delete(item));
+  }
+
+  /** As the gateway takes an apply's upload: through its link, or else on its delivery token alone. */
+  deliver(token: string, content: Buffer, sequence: number): Promise<void> {
+    const { link, claims } = this.links.ofDelivery(token)!;
+    if (!link) return lateUploads(this.states, claims).state!.store(content, sequence);
+    const slot = link.job!.uploads.state!;
+    return link.inTurn(() => slot.store(content, sequence));
+  }
+
+  private call<T>(name: string, act: () => T): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const finish: Call['finish'] = (how) => {
+        try {
+          const result = how === 'refused' ? undefined : act();
+          if (how === 'answered') resolve(result as T);
+          else reject(new StoreError('Unavailable', 'no answer'));
+        } catch (error) {
+          reject(error);
+        }
+      };
+      this.calls.push({ name, finish });
+    });
+  }
+
+  private scheduledStore(): Store {
+    const { store } = this.world;
+    const watch = (type: any, options: any) => {
+      this.watches.push({ type, options });
+      options.onEvent({ type: 'snapshot', objects: store.list(type, options) });
+      return new Promise(nothing);
+    };
+    const scheduled = (verb: string) => (type: any, argument: any) =>
+      this.call(`${verb} ${type.kind} ${(argument.metadata ?? argument).name}`, () =>
+        (store as any)[verb](type, argument),
+      );
+    return new Proxy({}, { get: (_target, verb: string) => (verb === 'watch' ? watch : scheduled(verb)) }) as Store;
+  }
+
+  private scheduledLauncher(): any {
+    const { world } = this;
+    const cause = failure('RunnerLost', { message: 'It ended.' });
+    return {
+      start: (request: any) => this.call(`start ${request.name}`, () => world.launch(request).identity),
+      stop: ({ name }: any) => this.call(`stop ${name}`, () => world.agents.get(name)?.stop()),
+      inspect: ({ name }: any) =>
+        this.call(`inspect ${name}`, () => {
+          const agent = world.agents.get(name);
+          return agent?.hasPod
+            ? { ...agent.identity, state: agent.alive ? { phase: 'running' } : { phase: 'exited', cause } }
+            : undefined;
+        }),
+      runnersOf: ({ name }: any) =>
+        [...world.agents.values()]
+          .filter((agent) => agent.hasPod && agent.run === name)
+          .map(({ identity }) => identity),
+    };
+  }
+}

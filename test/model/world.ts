@@ -1,0 +1,210 @@
+import { gunzipSync } from 'node:zlib';
+import { findCondition, isCleanedUp, isFinal, keyOf, REQUESTED_AT_ANNOTATION, RUNS, STACKS } from '@terrapulse/api';
+import { LEASES, SECRETS, withAnnotations } from '@terrapulse/platform';
+import { Edits, layoutOf, openStates } from '@terrapulse/state';
+import { vi } from 'vitest';
+import { Agent, parseState } from './agent';
+import { Leader } from './leader';
+import { MemoryStore } from './memory-store';
+
+/** Two Stacks on one state, so that only the ledgers and the lock keep their applies apart. */
+const STACK_NAMES = ['a', 'b'];
+const STATE = { namespace: 'ns', workspace: 'default', name: 'shared' };
+const ROUGH_STEPS = 2500;
+const CALM_STEPS = 30_000;
+
+/** One history: leaders, agents and a person, interleaved by `choices`. First with faults, then without until all is settled. */
+export class World {
+  readonly store = new MemoryStore();
+  readonly agents = new Map<string, Agent>();
+  readonly happened = new Set<string>();
+  violation: string | undefined;
+  private readonly choices: Iterator<number>;
+  private readonly states = openStates(this.store.direct());
+  private readonly appliedPlans = new Set<string>();
+  private readonly promised = { current: new Set<string>(), aside: new Set<string>() };
+  private leaders: Leader[] = [];
+  private step = 0;
+  private round = 1;
+
+  constructor(choices: Iterator<number>) {
+    this.choices = choices;
+  }
+
+  async play(): Promise<void> {
+    vi.setSystemTime(0);
+    const stacks = STACK_NAMES.slice(0, 1 + this.choose(2));
+    for (const name of stacks) {
+      const spec = {
+        source: { inline: {} },
+        vars: { round: 1 },
+        approval: { mode: 'Auto' },
+        backend: { stateName: STATE.name },
+      };
+      this.store.create(STACKS, { metadata: { namespace: 'ns', name }, spec });
+    }
+    this.leaders.push(new Leader(this));
+    for (; !this.violation && this.step < ROUGH_STEPS + CALM_STEPS; this.step++) {
+      const rough = this.step < ROUGH_STEPS;
+      if (rough && this.choose(60) === 0) this.fault();
+      const idle = !this.advance(rough);
+      if (idle || this.choose(80) === 0) await this.passTime(idle && !rough ? 10_000 : 1000);
+      await new Promise(setImmediate);
+      this.checkStoredState();
+      if (!rough && idle && this.isSettled()) return this.checkKeptAside();
+    }
+    this.violate(
+      `not every Run ended: ${JSON.stringify([...this.store.list(STACKS), ...this.store.list(RUNS)].map(({ status }) => status?.message ?? status?.conditions?.[0].message))}`,
+    );
+  }
+
+  violate(what: string): void {
+    this.violation ??= what;
+  }
+
+  launch(request: any): Agent {
+    if (!this.agents.get(request.name)?.hasPod) this.agents.set(request.name, new Agent(this, request));
+    return this.agents.get(request.name)!;
+  }
+
+  engineStarts(plan: any, base: Buffer | undefined): void {
+    if (this.appliedPlans.has(plan.id)) this.violate('a plan was applied twice');
+    if ([...this.agents.values()].some(({ engineRuns }) => engineRuns)) this.violate('two applies ran on one state');
+    if (plan.base !== base?.toString()) this.violate('a plan was applied to another state than it was made from');
+    this.appliedPlans.add(plan.id);
+    if (this.appliedPlans.size > 2) this.happened.add('three applies');
+  }
+
+  acknowledged(state: any, where: 'current' | 'aside'): void {
+    for (const resource of state.made) this.promised[where].add(resource);
+    this.happened.add(`state stored ${where}`);
+  }
+
+  private choose(count: number): number {
+    return this.choices.next().value % count;
+  }
+
+  private pick<T>(items: T[]): T | undefined {
+    return items[this.choose(items.length || 1)];
+  }
+
+  /** Lets one thing happen, of all that could. Returns false if nothing could. */
+  private advance(rough: boolean): boolean {
+    const newest = this.leaders.at(-1)!;
+    const awake = this.leaders.filter(({ stalledUntil }) => !rough || stalledUntil <= this.step);
+    const steps = [
+      ...awake.flatMap((leader) => [
+        ...leader.calls.map((_call, index) => () => this.answer(leader, index, rough)),
+        ...leader.ready().map((item) => () => leader.reconcile(item)),
+        ...(leader.isBehind ? [() => leader.hearOneChange()] : []),
+      ]),
+      ...[...this.agents.values()].flatMap((agent) => agent.steps(newest, () => rough && this.choose(8) === 0)),
+    ];
+    this.pick(steps)?.();
+    // One that has been replaced finishes what it had begun, and finds out some time later.
+    this.leaders = this.leaders.filter(
+      (leader) => leader === newest || leader.calls.length > 0 || (rough && this.choose(30) > 0),
+    );
+    return steps.length > 0;
+  }
+
+  private answer(leader: Leader, index: number, rough: boolean): void {
+    const call = leader.calls[index]!;
+    // The worst time to stall is between deciding on a write and making it.
+    const risky = /^(update|create) (Lease|Secret (tfstate|.*ledger))|^stop/.test(call.name);
+    if (rough && risky && leader === this.leaders.at(-1) && this.choose(6) === 0) return this.replaceLeader('stalls');
+    leader.calls.splice(index, 1);
+    call.finish(rough && this.choose(60) === 0 ? this.pick(['lost', 'refused'] as const)! : 'answered');
+  }
+
+  private replaceLeader(how: 'stalls' | 'crashes'): void {
+    const old = this.leaders.at(-1)!;
+    this.happened.add(`a leader ${how}`);
+    if (how === 'crashes') this.leaders.pop();
+    old.stalledUntil = this.step + this.choose(900);
+    for (const agent of this.agents.values()) agent.hangUp();
+    this.leaders.push(new Leader(this));
+  }
+
+  private fault(): void {
+    const agent = this.pick([...this.agents.values()].filter(({ alive }) => alive));
+    const run = this.pick(this.store.list(RUNS).filter(({ status }) => !isFinal(status?.phase)));
+    const changeInputs = () => {
+      this.round++;
+      for (const stack of this.store.list(STACKS))
+        this.store.update(STACKS, { ...stack, spec: { ...stack.spec, vars: { round: this.round } } });
+    };
+    const midApply = agent?.engineRuns || agent?.owesState;
+    this.pick([
+      () => this.replaceLeader('crashes'),
+      () => agent?.hangUp(),
+      () => (midApply || this.choose(4) === 0) && agent?.kill(),
+      // A force-deleted pod runs on.
+      () => midApply && Object.assign(agent, { hasPod: false, cutOff: true }).hangUp(),
+      () =>
+        run &&
+        (midApply || this.choose(4) === 0) &&
+        this.store.update(RUNS, { ...run, spec: { ...run.spec, cancel: true } }),
+      () => (!run || this.choose(4) === 0) && changeInputs(),
+      () => !run && changeInputs(),
+    ])!();
+  }
+
+  private async passTime(ms: number): Promise<void> {
+    vi.setSystemTime(Date.now() + ms);
+    for (const agent of this.agents.values()) {
+      agent.heartbeat();
+      agent.cutOff &&= this.choose(6) > 0;
+    }
+    const objects = [...this.store.list(STACKS), ...this.store.list(RUNS).filter((run) => !isCleanedUp(run))];
+    if (ms > 1000 && this.isSettled()) return;
+    for (const { kind, metadata } of objects) this.leaders.at(-1)!.due.add(`${kind} ${keyOf(metadata)}`);
+    for (const stack of this.store.list(STACKS)) await this.actAsPerson(stack);
+  }
+
+  /** Does what the Stack's status asks. A lock is released only once the engine has stopped, but its state may be on its way still. */
+  private async actAsPerson(stack: any): Promise<void> {
+    const { pendingPlan, lastRun, failure } = stack.status ?? {};
+    const run = lastRun && this.store.get(RUNS, { namespace: 'ns', name: lastRun.name });
+    const { apply } = await this.states.ledgers.read(stack.metadata);
+    if (apply?.stage === 'stranded' && !this.agents.get(apply.runner.name)!.engineRuns) {
+      this.happened.add('a person unlocks');
+      await new Edits(this.states, { stack: stack.metadata, state: STATE, user: 'ana' }).unlock({
+        id: undefined,
+        managed: true,
+      });
+    } else if (pendingPlan && run && !run.spec.approval) {
+      this.happened.add('a person approves');
+      this.store.update(RUNS, { ...run, spec: { ...run.spec, approval: { planId: pendingPlan.id, approver: 'ana' } } });
+    } else if (failure?.reason === 'Cancelled') {
+      this.store.update(STACKS, withAnnotations(stack, { [REQUESTED_AT_ANNOTATION]: String(this.step) }));
+    }
+  }
+
+  private isSettled(): boolean {
+    const ready = (stack: any) =>
+      findCondition(stack.status, 'Ready')?.status === 'True' &&
+      stack.status.observedGeneration === stack.metadata.generation;
+    const locked = this.store.get(LEASES, layoutOf(STATE).lease)?.spec.holderIdentity;
+    return this.store.list(STACKS).every(ready) && this.store.list(RUNS).every(isCleanedUp) && !locked;
+  }
+
+  private checkStoredState(): void {
+    if (this.promised.current.size === 0) return;
+    const { made } = parseState(
+      gunzipSync(Buffer.from(this.store.get(SECRETS, layoutOf(STATE).secret).data.tfstate, 'base64')),
+    );
+    if ([...this.promised.current].some((resource) => !made.includes(resource)))
+      this.violate('acknowledged state was lost');
+  }
+
+  private async checkKeptAside(): Promise<void> {
+    const { history } = this.states;
+    const aside = (await history.list(STATE)).filter(({ kind }) => kind === 'aside');
+    const made = (await Promise.all(aside.map((version) => history.read(version)))).flatMap(
+      (state) => parseState(state).made,
+    );
+    if ([...this.promised.aside].some((resource) => !made.includes(resource)))
+      this.violate('state that was kept aside was lost');
+  }
+}

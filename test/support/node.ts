@@ -1,0 +1,66 @@
+import { dirname, join } from 'node:path';
+import { launch } from './cli';
+import { env, KUBECONFIG, kubectl, onNode, SYSTEM } from './cluster';
+import { until } from './wait';
+
+interface Context {
+  onTestFinished(cleanUp: () => Promise<void>): void;
+}
+
+export const IS_KIND = process.env['TERRAPULSE_TEST_KIND_CLUSTER'] !== undefined;
+
+/** Filters packets on the node, before kube-proxy sees them. Returns the way to stop. */
+export async function filter(context: Context, ...rules: string[]) {
+  const chain = `chain cut { type filter hook prerouting priority -300; ${rules.join('; ')}; }`;
+  await onNode('nft', ['-f', '-'], `table inet faults { ${chain}; }\n`);
+  const restore = async () => void (await onNode('nft', ['-f', '-'], 'table inet faults\ndelete table inet faults\n'));
+  context.onTestFinished(restore);
+  return restore;
+}
+
+/** Where one of a pod's emptyDir volumes is on the node, which needs no API server to reach. */
+export function volumeOf(pod: any, name: string): string {
+  const root = IS_KIND ? '/var/lib/kubelet' : join(dirname(KUBECONFIG), 'kubelet');
+  return `${root}/pods/${pod.metadata.uid}/volumes/kubernetes.io~empty-dir/${name}`;
+}
+
+/** Kills the API server, and keeps it down. Returns the way to bring it back. */
+export async function stopApiServer(context: Context) {
+  const [manifest, marker] = [
+    '/etc/kubernetes/manifests/kube-apiserver.yaml',
+    join(dirname(KUBECONFIG), 'kube-apiserver.down'),
+  ];
+  const [stop, start] = IS_KIND
+    ? [`mv ${manifest} /tmp/`, `mv /tmp/kube-apiserver.yaml ${manifest} || true`]
+    : [`touch ${marker}`, `rm -f ${marker}`];
+  const answers = () => kubectl('get', '--raw', '/readyz', '--request-timeout=2s').then(Boolean, () => false);
+  const restore = async () => {
+    await onNode('sh', ['-c', start]);
+    await until(answers);
+  };
+  context.onTestFinished(restore);
+  await onNode('sh', ['-c', stop]);
+  await until(async () => !(await answers()));
+  return restore;
+}
+
+/** Within a container, -1 is every process but its init. */
+export const signalAll = (pod: string, signal: string, namespace = SYSTEM) =>
+  // The shell may be taken down with the rest.
+  kubectl('-n', namespace, 'exec', pod, '--', 'sh', '-c', `kill -${signal} -1`).catch((error) => {
+    if (signal !== 'KILL') throw error;
+  });
+
+/** Returns a way to SIGKILL a control plane within a few milliseconds. */
+export async function aimAt(pod: string) {
+  const { child, seen, finished } = launch(
+    'kubectl',
+    ['-n', SYSTEM, 'exec', '-i', pod, '--', 'sh', '-c', 'echo ready; read go && kill -KILL -1'],
+    { env },
+  );
+  await until(() => seen.stdout.includes('ready'));
+  return async () => {
+    child.stdin.end('\n');
+    await finished;
+  };
+}
