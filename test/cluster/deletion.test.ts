@@ -176,11 +176,11 @@ it.for([
     await open(namespace, pod);
     const { code, stderr } = await finished;
     expect(code, stderr).toBe(0);
+    await until(async () => (await controlPlanes()).length === 0);
     expect([
-      await controlPlanes(),
       await helm('list', '--short'),
       await kubectl('get', 'clusterrole', 'terrapulse', '--ignore-not-found'),
-    ]).toEqual([[], '', '']);
+    ]).toEqual(['', '']);
     await expectStateWhole();
     expect(await kubectl('get', 'stacks,runs,secrets', '-A', '-o', 'jsonpath={..finalizers}')).not.toContain(
       'terrapulse.dev',

@@ -70,7 +70,8 @@ it('survives every control plane being killed, and staying down past the end of 
     // Stopped first, so that the SIGKILL is all that they ever get.
     for (const pod of pods) await signalAll(pod, 'STOP');
     await kubectl('-n', SYSTEM, 'scale', 'deployment/terrapulse', '--replicas=0');
-    await kubectl('-n', SYSTEM, 'delete', 'pod', ...pods, '--grace-period=1');
+    await until(async () => (await controlPlanes()).every(({ metadata }) => metadata.deletionTimestamp));
+    for (const pod of pods) await signalAll(pod, 'KILL');
     await scaleControlPlane(0);
     await finish();
     await scaleControlPlane();

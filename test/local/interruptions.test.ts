@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { Machine } from '../support/machine';
 import { midApply } from '../support/mid-apply';
-import { autoStack, conditionOf, gatedModule, stuckPlanModule, names } from '../support/stacks';
+import { autoStack, gatedModule, stuckPlanModule, names } from '../support/stacks';
 import { until } from '../support/wait';
 
 async function midPlan(spec: object = {}) {

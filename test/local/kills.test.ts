@@ -77,7 +77,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
 
   it("someone else's lock is not released, even one from the same user and host, until a person names it", async () => {
     const backend = await httpBackend();
-    const spec = { engine, backend: { type: 'http', config: backend.config(), lockTimeout: '2s' } };
+    const spec = { engine, backend: { type: 'http', config: backend.config(), lockTimeout: '6s' } };
     const { machine, open, killAll } = await midApply(spec);
     const { Who } = JSON.parse(backend.lock);
     expect(Who).toContain(hostname());
@@ -87,6 +87,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     expect((await machine.run('app-2')).status.warnings.join()).toContain('not provably by an earlier Run');
     open();
     await machine.cli('approve', 'app');
+    expect((await machine.reaches('app', 'StateLocked')).status.lastRun.phase).toBe('Applying');
     const { failure } = await until(async () => {
       const { status } = await machine.run('app-2');
       return status.phase === 'Failed' && status;

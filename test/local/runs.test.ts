@@ -108,12 +108,20 @@ describe.each([
     expect(await machine.lockHolder('app')).toBeUndefined();
   });
 
+  it('destroys the last resource of a provider that the module no longer names', async () => {
+    const machine = newMachine();
+    await machine.once(autoStack('app', `${TRIVIAL}\nresource "random_pet" "p" {}`, { engine }));
+    // The plan and its apply get a runner each.
+    const { code, stdout } = await machine.once(autoStack('app', TRIVIAL, { engine, approval: {} }), '--yes');
+    expect([code, stdout]).toEqual([0, expect.stringContaining('random_pet.p: deleted')]);
+  });
+
   it('prints outputs exactly as the engine does', async () => {
     const machine = newMachine();
     const module = `
       variable "big" { type = number }
       output "big" { value = var.big }
-      output "nested" { value = { list = [1.5, true, null], text = "é\\n$\${x}" } }
+      output "nested" { value = { list = [1.5, true, null], resources = [1], text = "é\\n$\${x}" } }
       output "secret" {
         value     = "hunter2"
         sensitive = true

@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { chmodSync, symlinkSync, truncateSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { gitServer } from '../support/git-server.mjs';
 import { engines, Machine } from '../support/machine';

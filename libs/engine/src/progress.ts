@@ -24,16 +24,17 @@ const COUNTED_AS: Record<string, keyof Counts> = {
 /** The other actions only edit the state, and send no events during an apply. */
 const WORKING_ACTIONS = ['create', 'update', 'replace', 'delete', 'read'];
 const MAX_WARNINGS = 20;
+const LOCK_WAIT_OF_NOTE_MS = 3000;
 
 /** Adds up an engine's events. */
 export class Progress {
   readonly changes: Counts = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
   readonly warnings = new Set<string>();
   version = '';
-  waitingForLock = false;
   complete = false;
   /** The longest that the runner itself stood still, frozen or starved of CPU, while the engine ran. */
   longestPauseMs = 0;
+  private lockingSinceMs: number | undefined;
   private readonly elapsedMs: () => number;
   /** A replacement is two steps, a delete and a create, in either order. */
   private readonly tracked = new Map<string, TrackedResource & { stepsLeft: number }>();
@@ -42,8 +43,14 @@ export class Progress {
     this.elapsedMs = elapsedMs;
   }
 
+  /** An engine speaks up after 400 ms, which a slow backend can take with nobody in the way. */
+  get waitingForLock(): boolean {
+    return this.lockingSinceMs !== undefined && this.elapsedMs() - this.lockingSinceMs >= LOCK_WAIT_OF_NOTE_MS;
+  }
+
   record(event: EngineEvent): void {
-    if (event.type !== 'text' && event.type !== 'other') this.waitingForLock = event.type === 'locking';
+    if (event.type !== 'text' && event.type !== 'other')
+      this.lockingSinceMs = event.type === 'locking' ? this.elapsedMs() : undefined;
     switch (event.type) {
       case 'complete':
         this.complete = true;

@@ -30,6 +30,18 @@ export function identityOf(state: Buffer | undefined): { lineage: string; serial
   return { lineage, serial };
 }
 
+/** Whether the state names a provider that the lock file does not. An encrypted one may. */
+export function needsOtherProviders(state: Buffer, lockFile: string): boolean {
+  const text = state.toString();
+  const named = new Set(
+    [...text.matchAll(/"provider": ?"[^"]*provider\[\\"([^\\"]+)/g)].map(([, address = '']) => address),
+  );
+  const missing = [...named].some(
+    (address) => !address.startsWith('terraform.io/builtin/') && !lockFile.includes(`"${address}"`),
+  );
+  return missing || !text.includes('"resources"');
+}
+
 /** Where the local backend keeps a workspace's state, relative to the module. */
 export function localStatePath(workspace: string): string {
   return workspace === 'default' ? 'terraform.tfstate' : `terraform.tfstate.d/${workspace}/terraform.tfstate`;

@@ -82,11 +82,11 @@ export class LeaderElection implements Election {
     const renew = async (): Promise<void> => {
       for (;;) {
         await pause(this.durationMs / 7, done.signal);
-        if (done.signal.aborted) return;
+        if (done.signal.aborted || term.signal.aborted) return;
         const askedAt = performance.now();
         const result = await this.campaign();
-        if (result === 'lost') return end();
-        if (result === 'unknown') continue;
+        if (result === 'lost') end();
+        if (result !== 'won') continue;
         clearTimeout(deadline);
         deadline = endAfterRenewalAt(askedAt);
       }

@@ -88,7 +88,9 @@ export class Release implements Installed {
 
   async stop(): Promise<() => Promise<void>> {
     const replicas = await this.scale(0);
-    return async () => void (await this.scale(replicas));
+    return async () => {
+      await this.scale(replicas);
+    };
   }
 
   async stopRunner(runner: Ref): Promise<void> {

@@ -3,6 +3,7 @@ import {
   describeChanges,
   durationMs,
   failure,
+  MANAGED_BACKEND,
   stackOf,
   timestamp,
   type Failure,
@@ -50,7 +51,10 @@ export function followApply(before: RunStatus, facts: RunFacts): Decision {
   const stopping = interruptedAt ? 'The engine has been told to stop, and is saving its state. ' : '';
   const working = { ...status, job: { ...job, timeout, interruptedAt }, message: stopping + describeWork(status, now) };
   const overdue = interruptedAt && !run.spec.cancel ? ourReason : undefined;
-  const trouble = disruption ?? overdue ?? (report?.waitingForLock ? lockedElsewhere(status, facts) : undefined);
+  const trouble =
+    disruption ??
+    overdue ??
+    (report?.waitingForLock && status.backend !== MANAGED_BACKEND ? lockedElsewhere(status, facts) : undefined);
   const silentAt = health.state === 'alive' ? health.silentAt : Infinity;
   return {
     status: heldUp(working, trouble && during(status, trouble)),

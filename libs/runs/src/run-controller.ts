@@ -109,7 +109,8 @@ export class RunController {
       case 'admit':
         return new Applies(states).admit(run);
       case 'interrupt':
-        return runners.interrupt(runner);
+        runners.interrupt(runner);
+        return;
       case 'assign':
         if (!status.job || facts.runner?.jobId === jobId(run, status.job.kind)) return;
         runners.assign(runner, await buildJob(run, status, facts.spec?.backend ?? DEFAULT_BACKEND, this.options));

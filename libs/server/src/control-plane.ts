@@ -100,8 +100,9 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
       } catch (error) {
         if (!term.aborted) throw error;
       } finally {
-        await current.stop();
+        // First, so that no agent stays here while passes that are under way wait for the store.
         gateway.standBy();
+        await current.stop();
         core = notReady = undefined;
         logger.info({}, 'no longer leading; runners carry on');
       }

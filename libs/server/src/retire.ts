@@ -50,7 +50,7 @@ export async function retire(installed: Installed, { timeoutMs, say }: RetireOpt
 }
 
 async function awaitApplies(installed: Installed, deadline: number, say: RetireOptions['say']): Promise<void> {
-  for (let said = ''; ; await delay(POLL_MS)) {
+  for (let said = ''; ;) {
     const runs = await applying(installed);
     if (runs.length === 0) return;
     const names = nameSome(runs);
@@ -62,6 +62,7 @@ async function awaitApplies(installed: Installed, deadline: number, say: RetireO
     }
     await installed.holdApplies();
     if (names !== said) say(`Waiting for ${(said = names)} to finish applying.`);
+    await delay(POLL_MS);
   }
 }
 

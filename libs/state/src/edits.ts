@@ -48,7 +48,7 @@ export class Edits {
       if (current) await history.save(state, current, `replaced by ${user}`);
       // The hold comes first, so that no plan of the new state can be approved without a person.
       const hold = `The state was ${verb} by ${user}.`;
-      await ledgers.change(stack, (ledger) => replanned(this.refuseDuringApply(ledger), hold));
+      await ledgers.change(stack, (ledger) => ({ ...this.refuseDuringApply(ledger), epoch: ledger.epoch + 1, hold }));
       await stored.write(state, content, { allow: () => this.stillHolds(claim) });
       const home = { backend: MANAGED_BACKEND, workspace: state.workspace, name: state.name, ...identity };
       await ledgers.change(stack, (ledger) => ({ ...replanned(ledger, hold), home }));

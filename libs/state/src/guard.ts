@@ -11,6 +11,7 @@ import {
 } from '@terrapulse/platform';
 import { versionIn } from './history';
 import { PART_OF_ANNOTATION, STATE_KEY, type StateId } from './layout';
+import { isEmptyState } from './state-file';
 import type { States } from './states';
 
 export interface GuardOptions {
@@ -72,7 +73,7 @@ export class Guard {
     const lost = `Namespace ${namespace} is being deleted, and no destroy can run there: the resources of state "${id.name}" are orphaned.`;
     try {
       const state = await (version ? states.history.read(version) : states.stored.read(id));
-      if (!state) return;
+      if (!state || isEmptyState(state)) return;
       const keeping = { id: `rescued-${sha256(state).slice(0, 6)}`, origin: `Secret ${keyOf(secret.metadata)}` };
       const copy = await states.store.get(SECRETS, await states.history.rescue(id, state, keeping));
       const message = `${lost} The state is kept as version ${keeping.id}, in Secret ${keyOf((copy ?? secret).metadata)}.`;

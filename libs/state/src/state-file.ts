@@ -21,3 +21,13 @@ export function parseIdentity(text: string): StateIdentity | undefined {
     return undefined;
   }
 }
+
+/** Whether it plainly has neither resources nor outputs, as after a destroy. An encrypted one does not. */
+export function isEmptyState(state: Buffer): boolean {
+  try {
+    const { resources, outputs = {} } = JSON.parse(state.toString()) as { resources?: unknown[]; outputs?: object };
+    return resources?.length === 0 && Object.keys(outputs).length === 0;
+  } catch {
+    return false;
+  }
+}

@@ -94,6 +94,7 @@ export class Job {
         record.elapsedMs() - lastTick - TICK_MS,
       );
       lastTick = record.elapsedMs();
+      if (record.progress.waitingForLock) this.reportSoon();
     }, TICK_MS);
     this.done = this.execute()
       .finally(() => clearInterval(ticker))

@@ -1,7 +1,13 @@
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
-import { identityOf, initialisedBackend, localStatePath, readWholeState } from '@terrapulse/engine';
+import {
+  identityOf,
+  initialisedBackend,
+  localStatePath,
+  needsOtherProviders,
+  readWholeState,
+} from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
 import { init, initBackend } from './init';
 import { noteStored } from './read-state';
@@ -35,6 +41,8 @@ export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup
   for (const path of ['terraform.tfstate', 'terraform.tfstate.d']) {
     await rm(join(engine.moduleDir, path), { recursive: true, force: true });
   }
+  const lockFile = join(engine.moduleDir, '.terraform.lock.hcl');
+  const pinned = await readFile(lockFile).catch(() => undefined);
   const backend = await initBackend(task);
   if (backend.type !== 'local') {
     task.setBackend(backend.type);
@@ -47,13 +55,21 @@ export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup
   const ownPath = inDefault
     ? backend.path
     : backend.workspaceDir && join(backend.workspaceDir, assign.workspace, 'terraform.tfstate');
+  const flags: string[] = [];
   if (ownPath && resolve(engine.moduleDir, ownPath) !== stateFileOf(task)) {
     shipped = await readShippedState(task, resolve(engine.moduleDir, ownPath));
     const usual = ['path=terraform.tfstate', 'workspace_dir=terraform.tfstate.d'];
-    await init(task, ['-reconfigure', ...usual.map((setting) => `-backend-config=${setting}`)]);
+    flags.push(...usual.map((setting) => `-backend-config=${setting}`));
+    await init(task, ['-reconfigure', ...flags]);
   }
   task.setBackend(MANAGED_BACKEND);
-  return placeState(task, shipped);
+  const setup = await placeState(task, shipped);
+  // Init has not seen the state, which may need a provider that the module no longer does, if only to destroy with it.
+  if (setup.initial && needsOtherProviders(setup.initial, await readFile(lockFile, 'utf8').catch(() => ''))) {
+    if (pinned) await writeFile(lockFile, pinned);
+    await init(task, flags);
+  }
+  return setup;
 }
 
 /** On the runner that planned, all is in place. Only the state is fetched again, now that it is locked. */
@@ -66,7 +82,7 @@ export async function resume(task: Task): Promise<StateSetup> {
 }
 
 /** Stored state always wins. State that came with the source is the starting point only until there is some. */
-async function placeState(task: Task, shipped: Buffer | undefined): Promise<StateSetup> {
+async function placeState(task: Task, shipped: Buffer | undefined): Promise<StateSetup & { managed: true }> {
   const file = stateFileOf(task);
   const stored = await task.download(Slot.STATE);
   if (stored && shipped && !stored.equals(shipped)) {

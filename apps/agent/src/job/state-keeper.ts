@@ -1,4 +1,4 @@
-import { stat } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { FailureError } from '@terrapulse/api/reasons';
 import { readWholeState } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
@@ -63,7 +63,9 @@ export class StateKeeper {
     if (this.newest?.equals(whole)) return;
     this.newest = whole;
     // The engine empties its file before each write, so being killed may leave it no state at all.
-    await writeDurably(this.task.workspace.keptStateFile, whole);
+    const { keptStateFile } = this.task.workspace;
+    // An older copy must not stay, or a restarted agent would deliver it on top of this one.
+    await writeDurably(keptStateFile, whole).catch(() => rm(keptStateFile, { force: true }));
   }
 
   private async storeNewest(): Promise<void> {
