@@ -49,7 +49,8 @@ it.for([
   ['create', 'pods', 'yes'],
   ['update', 'pods', 'no'],
   ['create', 'pods --subresource=exec', 'no'],
-  ['update', 'stacks', 'no'],
+  ['delete', 'stacks', 'no'],
+  ['update', 'deployments/terrapulse -n terrapulse-system', 'no'],
   ['create', 'serviceaccounts --subresource=token', 'no'],
   ['create', 'rolebindings', 'no'],
 ])('answers whether the control plane may %s %s with %s', async ([verb, resource, answer]) => {

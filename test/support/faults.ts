@@ -138,7 +138,7 @@ export const FAULTS: Fault[] = [
   {
     name: 'the wrong CA',
     reason: 'TlsFailed',
-    says: /unable to verify/,
+    says: /unable to (verify|get local issuer)/,
     spec: runner({ env: [{ name: 'TERRAPULSE_CA_FILE', value: '/etc/ssl/certs/ca-certificates.crt' }] }),
   },
   {
