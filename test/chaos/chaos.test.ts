@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as delay } from 'node:timers/promises';
-import { isCleanedUp, isFailureReason, RUNS } from '@terrapulse/api';
+import { isCleanedUp, RUNS } from '@terrapulse/api';
 import { Cache } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { expect, it } from 'vitest';
@@ -14,6 +14,16 @@ import { Faults } from './faults';
 const WANTED_APPLIES = Number(process.env['TERRAPULSE_CHAOS_APPLIES'] ?? 200);
 const SEED = Number(process.env['TERRAPULSE_CHAOS_SEED'] ?? Date.now() % 1_000_000);
 const STACKS = ['tofu', 'terraform'].flatMap((engine) => [1, 2, 3].map((n) => ({ engine, name: `${engine}${n}` })));
+/** What these faults can cause. Any other reason, such as StoreFailed or ApplyFailed, would not be naming the cause. */
+const CAUSED = [
+  'ApplyOutcomeUnknown',
+  'RunnerLost',
+  'AgentCrashed',
+  'HeartbeatLost',
+  'HandshakeTimeout',
+  'ConnectionBlocked',
+  'ConnectionRefused',
+];
 
 /** A resource that a provisioner has announced to a server outside Terrapulse. */
 interface Effect {
@@ -64,7 +74,7 @@ it(
     const cache = new Cache({ store, type: RUNS, namespace: namespace.name, onError: () => undefined });
     cache.onChange(({ object }) => runs.set(object.metadata.uid, object));
     await cache.start(stopping.signal);
-    const { history } = openStates(store);
+    const { history, ledgers } = openStates(store);
     const everStored = new Map<string, string>();
     const copyHistory = async (name: string) => {
       for (const version of await history.list({ namespace: namespace.name, workspace: 'default', name })) {
@@ -73,7 +83,8 @@ it(
     };
 
     const applies = () => new Set(effects.map(({ pod }) => pod)).size;
-    const person = { approvals: 0, unlocks: 0 };
+    let approvals = 0;
+    const unlocked: string[] = [];
     const drive = async ({ name, engine }: (typeof STACKS)[number]) => {
       const module = moduleFor(name, `http://${host}:${(witness.address() as any).port}`);
       for (let rounds = 1; applies() < WANTED_APPLIES; rounds++) {
@@ -83,13 +94,16 @@ it(
           const stack = await namespace.get('stacks', name);
           const { pendingPlan, failure, observedGeneration } = stack.status;
           if (pendingPlan)
-            person.approvals += Number((await namespace.cli(['approve', name, '--plan', pendingPlan.id])).code === 0);
+            approvals += Number((await namespace.cli(['approve', name, '--plan', pendingPlan.id])).code === 0);
           else if (
-            failure?.hint.includes('gone for certain') &&
-            failure.reason === 'ApplyOutcomeUnknown' &&
+            failure?.reason === 'ApplyOutcomeUnknown' &&
+            failure.hint.includes('gone for certain') &&
             (await faults.vanishedHaveEnded())
-          )
-            person.unlocks += Number((await namespace.cli(['state', 'unlock', name])).stdout.includes('Released'));
+          ) {
+            const { apply } = await ledgers.read({ namespace: namespace.name, name });
+            if (apply?.stage === 'stranded' && (await namespace.cli(['state', 'unlock', name])).code === 0)
+              unlocked.push(apply.runner.name);
+          }
           await copyHistory(name);
           expect([observedGeneration, conditionOf(stack).status], JSON.stringify(stack.status)).toEqual([
             stack.metadata.generation,
@@ -114,9 +128,18 @@ it(
     const runOf = ({ pod }: Effect) => all.find(({ status }) => status?.runner?.name === pod)?.status;
     const finalStates = JSON.stringify(await Promise.all(STACKS.map(({ name }) => namespace.state(name))));
     const stored = [...everStored.values()].join();
-    const inDoubt = effects.filter((effect) => runOf(effect)?.failure?.reason === 'ApplyOutcomeUnknown');
+    const unstored = effects.filter(
+      (effect) => !stored.includes(effect.id) && runOf(effect)?.failure?.reason === 'ApplyOutcomeUnknown',
+    );
+    const listed = unstored.filter((effect) =>
+      runOf(effect).inDoubt.some(
+        ({ address }: any) => address === `terraform_data.${effect.index.replace(/\d+/, '[$&]')}`,
+      ),
+    );
+    // Only a runner that vanished may take the end of its journal with it, and its Run says so.
+    const unheard = unstored.filter((effect) => !listed.includes(effect) && faults.vanished(effect.pod));
     const lost = effects.filter((effect) => {
-      if (inDoubt.includes(effect)) return false;
+      if (listed.includes(effect) || unheard.includes(effect)) return false;
       // What an interrupted apply made may be tainted, and so replaced later. It must have been stored all the same.
       return !(runOf(effect)?.phase === 'Succeeded' ? finalStates : stored).includes(effect.id);
     });
@@ -124,9 +147,10 @@ it(
     const repeated = effects.filter(
       ({ stack, index, plannedAt }) => seen.size === seen.add(`${stack} ${index} ${plannedAt}`).size,
     );
-    const stranded = (await Promise.all(STACKS.map(({ name }) => namespace.lockHolder(name)))).filter(Boolean);
+    const heldAtTheEnd = (await Promise.all(STACKS.map(({ name }) => namespace.lockHolder(name)))).filter(Boolean);
+    const stranded = [...heldAtTheEnd, ...unlocked.filter((pod) => !faults.vanished(pod))];
     const failed = all.filter(({ status }) => status.phase === 'Failed').map(({ status }) => status.failure);
-    const opaque = failed.filter((failure) => !(isFailureReason(failure?.reason) && failure.message && failure.hint));
+    const opaque = failed.filter((failure) => !(CAUSED.includes(failure?.reason) && failure.message && failure.hint));
     const reasons: Record<string, number> = {};
     for (const { reason } of failed) reasons[reason] = (reasons[reason] ?? 0) + 1;
     const counts = {
@@ -142,9 +166,20 @@ it(
       runs: all.length,
       applies: applies(),
       sideEffects: effects.length,
-      sideEffectsDeclaredInDoubt: inDoubt.length,
+      listedInDoubt: listed.length,
+      unheardFromVanishedRunners: unheard.length,
     };
-    console.log(JSON.stringify({ ...totals, faults: faults.caused, reasons, person, ...counts }, null, 2));
+    console.log(
+      JSON.stringify(
+        { ...totals, faults: faults.caused, reasons, approvals, unlocks: unlocked.length, ...counts },
+        null,
+        2,
+      ),
+    );
     expect({ repeated, lost, stranded, opaque }).toEqual({ repeated: [], lost: [], stranded: [], opaque: [] });
+    expect(
+      Object.entries(faults.caused).filter(([, times]) => times === 0),
+      'faults that never struck',
+    ).toEqual([]);
   },
 );

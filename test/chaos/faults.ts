@@ -16,7 +16,7 @@ export class Faults {
   readonly caused: Record<string, number> = {};
   private readonly options: Options;
   private readonly choices: Iterator<number>;
-  private readonly vanished: any[] = [];
+  private readonly forceDeleted: any[] = [];
 
   constructor(options: Options) {
     this.options = options;
@@ -43,11 +43,12 @@ export class Faults {
       'applying runner deleted': async () => namespace.kubectl('delete', 'pod', await this.victim(), '--wait=false'),
       'applying runner frozen and force-deleted': async () => {
         const pod = await this.victim();
-        this.vanished.push(await namespace.get('pods', pod));
+        this.forceDeleted.push(await namespace.get('pods', pod));
         await signalAll(pod, 'STOP', namespace.name);
         await namespace.kubectl('delete', 'pod', pod, '--force', '--grace-period=0');
       },
     };
+    for (const kind of Object.keys(kinds)) this.caused[kind] = 0;
     // Every kind comes up once in a turn, in random order.
     for (let left: string[] = []; goOn(); await delay(3000 + this.choose(9000))) {
       if (left.length === 0) left = Object.keys(kinds);
@@ -57,13 +58,17 @@ export class Faults {
         () => 1,
         () => 0,
       );
-      this.caused[kind] = (this.caused[kind] ?? 0) + struck;
+      this.caused[kind]! += struck;
     }
+  }
+
+  vanished(pod: string): boolean {
+    return this.forceDeleted.some(({ metadata }) => metadata.name === pod);
   }
 
   /** What a careful person checks before releasing a lock: the kubelet removes a pod's volumes only once it has ended. */
   vanishedHaveEnded(): Promise<boolean> {
-    const checks = this.vanished.map((pod) => onNode('test', ['!', '-e', volumeOf(pod, 'work')]));
+    const checks = this.forceDeleted.map((pod) => onNode('test', ['!', '-e', volumeOf(pod, 'work')]));
     return Promise.all(checks).then(
       () => true,
       () => false,

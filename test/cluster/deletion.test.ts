@@ -170,6 +170,9 @@ it.for([
     const bystander = await Namespace.create(context);
     await bystander.apply(autoStack('app', TRIVIAL, DESTROY));
     await bystander.reaches('app', 'Succeeded');
+    await namespace.apply(autoStack('orphaned', TRIVIAL));
+    await namespace.reaches('orphaned', 'Succeeded');
+    await namespace.kubectl('delete', 'stack', 'orphaned');
     context.onTestFinished(install);
     const { finished } = uninstall();
     await until(() => kubectl('-n', SYSTEM, 'get', 'lease', 'terrapulse-uninstall'));
@@ -195,7 +198,7 @@ it.for([
       'settled-1',
       'waiting-1',
     ]);
-    await until(async () => (await namespace.get('secrets', 'tfstate-default-settled')).metadata.finalizers?.length);
+    await until(async () => (await namespace.get('secrets', 'tfstate-default-orphaned')).metadata.finalizers?.length);
     await namespace.kubectl('delete', 'stack', 'settled');
     expect(names(await namespace.state('settled'))).toEqual([]);
   },

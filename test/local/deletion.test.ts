@@ -1,9 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { SECRETS } from '@terrapulse/platform';
+import { STACKS, withFinalizer } from '@terrapulse/api';
+import { modify, SECRETS } from '@terrapulse/platform';
+import { openStates } from '@terrapulse/state';
 import { expect, it } from 'vitest';
 import { httpBackend } from '../support/http-backend';
-import { Machine } from '../support/machine';
+import { Machine, stateIdOf } from '../support/machine';
 import { midApply } from '../support/mid-apply';
 import { autoStack, names } from '../support/stacks';
 import { until } from '../support/wait';
@@ -92,4 +94,63 @@ it('lets an apply finish, and then destroys all that it made', async () => {
   open();
   expect((await deleting.finished).stdout).toMatch(/last: created[^]*first: deleted[^]*Deleted Stack/);
   expect([names(await machine.state('app')), machine.read('gate.starts')]).toEqual([[], 'start\n']);
+});
+
+it('does not destroy what an earlier Stack of its name left', async () => {
+  const machine = new Machine();
+  await machine.serve(autoStack('app', onDestroy('true')));
+  await machine.reaches('app', 'Succeeded');
+  await machine.cli('delete', 'stack', 'app');
+  await until(async () => (await machine.runNames()).length === 0);
+  await machine.apply(autoStack('app', 'resource "terraform_data" "b" {}', { ...DESTROY, approval: {} }), '--wait');
+  expect((await machine.cli('delete', 'stack', 'app')).code).toBe(0);
+  expect(names(await machine.state('app'))).toEqual(['a']);
+});
+
+it('still destroys after `state accept`', async () => {
+  const machine = new Machine();
+  await machine.serve(autoStack('app', onDestroy('true'), DESTROY));
+  await machine.reaches('app', 'Succeeded');
+  await until(async () => (await machine.run('app-1')).metadata.finalizers.length === 0);
+  await openStates(machine.store).stored.write(
+    stateIdOf('app'),
+    Buffer.from(JSON.stringify({ ...(await machine.state('app')), lineage: 'other' })),
+    {},
+  );
+  expect((await machine.cli('delete', 'stack', 'app')).stdout).toMatch(/DeletionBlocked.*StateMissing/);
+  await machine.cli('state', 'accept', 'app');
+  await until(async () => (await machine.stack('app')).status.pendingPlan);
+  await machine.cli('approve', 'app', '--wait');
+  expect([await machine.stack('app'), names(await machine.state('app'))]).toEqual([undefined, []]);
+});
+
+it('destroys nothing once the policy has become Orphan, though another finalizer keeps the Stack', async () => {
+  const machine = new Machine();
+  await machine.serve(autoStack('app', onDestroy('true'), DESTROY));
+  const edit = (change: (stack: any) => any) =>
+    modify(machine.store, STACKS, { namespace: 'default', name: 'app' }, change);
+  await machine.reaches('app', 'Succeeded');
+  await edit((stack) => withFinalizer(stack, 'example.com/theirs', true));
+  // The hold keeps the destroy's plan waiting, so that the edit is in time.
+  await openStates(machine.store).ledgers.change({ namespace: 'default', name: 'app' }, (ledger) => ({
+    ...ledger,
+    hold: 'Held.',
+    doubt: true,
+  }));
+  expect((await machine.cli('delete', 'stack', 'app')).code).toBe(2);
+  await edit((stack) => ({ ...stack, spec: { ...stack.spec, deletionPolicy: 'Orphan' } }));
+  await until(async () => (await machine.run('app-2')).status.phase === 'Cancelled');
+  expect(names(await machine.state('app'))).toEqual(['a']);
+});
+
+it('stays in doubt through plans that find nothing to do, and is not called destroyed meanwhile', async () => {
+  const { machine, stack, killAll } = await midApply(DESTROY);
+  killAll();
+  await machine.reaches('app', 'ApplyOutcomeUnknown');
+  expect((await machine.apply(autoStack('app', '# Reverted.', DESTROY), '--wait')).code).toBe(0);
+  expect((await machine.apply(stack, '--wait')).code).toBe(2);
+  expect((await machine.cli('delete', 'stack', 'app')).stdout).toMatch(
+    /DeletionBlocked.*other resources may exist. Run app-1/,
+  );
+  expect(machine.read('gate.starts')).toBe('start\n');
 });

@@ -44,10 +44,11 @@ it('refuses to push what is not state, is older, is of another lineage, or is lo
     return stdout + stderr;
   };
   expect(await push(JSON.stringify(state).slice(0, -9))).toContain('not a state file');
-  expect(await push({ ...state, serial: 0 })).toMatch(/serial, 0, is lower.*--force/);
+  expect(await push({ ...state, serial: 0 })).toMatch(/serial, 0, is not above.*--force/);
+  expect(await push({ ...state, resources: [] })).toContain('is not above');
   expect(await push({ ...state, lineage: 'other' })).toMatch(/lineage is other.*--force/);
   await takeLock(machine.store, layoutOf(id), { id: 'hers', who: 'ana' });
-  expect(await push(state)).toContain('locked by ana');
+  expect(await push({ ...state, serial: 99 })).toContain('locked by ana');
   expect((await machine.cli('state', 'unlock', 'app')).stderr).toMatch(/held by ana.*--id hers/);
   expect([await machine.state('app'), await machine.runNames()]).toEqual([state, ['app-1', 'app-2']]);
 

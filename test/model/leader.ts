@@ -46,9 +46,8 @@ export class Leader {
     const auditor = new Auditor({
       states,
       systemNamespace: 'system',
-      guarded: false,
       onChange: wakeStack,
-      onDeleting: nothing,
+      onUnguarded: nothing,
       onError: nothing,
     });
     stacks.onChange(({ object }) => wakeStack(object.metadata));
@@ -76,7 +75,7 @@ export class Leader {
       Stack: new StackController({
         ...shared,
         auditor,
-        ledgers: states.ledgers,
+        states,
         inputs: { resolve, forget: nothing },
         announce: nothing,
         retries: true,

@@ -2,10 +2,14 @@ import fc from 'fast-check';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { World } from './world';
 
-const sabotage = vi.hoisted(() => ({ noFence: false }));
+const sabotage = vi.hoisted(() => ({ without: '' }));
 vi.mock('../../libs/state/src/fence', async (original) => {
   const real: any = await original();
-  return { ...real, fenceRefusal: (...args: unknown[]) => (sabotage.noFence ? undefined : real.fenceRefusal(...args)) };
+  const unless =
+    (name: string) =>
+    async (...args: unknown[]) =>
+      sabotage.without === name ? undefined : real[name](...args);
+  return { ...real, fenceRefusal: unless('fenceRefusal'), raiseFence: unless('raiseFence') };
 });
 
 const seed = Number(process.env['TERRAPULSE_MODEL_SEED'] ?? 1);
@@ -17,7 +21,7 @@ beforeEach(() => {
 });
 afterEach(() => {
   vi.useRealTimers();
-  sabotage.noFence = false;
+  sabotage.without = '';
 });
 
 async function explore() {
@@ -56,6 +60,6 @@ it(
 );
 
 it('finds acknowledged state lost when the fence is taken out', { timeout: numRuns * 5000 }, async () => {
-  sabotage.noFence = true;
+  sabotage.without = process.env['SAB'] ?? 'fenceRefusal';
   expect((await explore()).violation).toContain('acknowledged state was lost');
 });

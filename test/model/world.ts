@@ -46,12 +46,14 @@ export class World {
     this.leaders.push(new Leader(this));
     for (; !this.violation && this.step < ROUGH_STEPS + CALM_STEPS; this.step++) {
       const rough = this.step < ROUGH_STEPS;
-      if (rough && this.choose(60) === 0) this.fault();
+      // An apply takes few steps, and is where faults matter.
+      const applying = [...this.agents.values()].some(({ engineRuns, cutOff }) => engineRuns && !cutOff);
+      if (rough && this.choose(applying ? 5 : 70) === 0) this.fault();
       const idle = !this.advance(rough);
       if (idle || this.choose(80) === 0) await this.passTime(idle && !rough ? 10_000 : 1000);
       await new Promise(setImmediate);
       this.checkStoredState();
-      if (!rough && idle && this.isSettled()) return this.checkKeptAside();
+      if (!rough && idle && this.isSettled()) return this.checkEnd();
     }
     this.violate(
       `not every Run ended: ${JSON.stringify([...this.store.list(STACKS), ...this.store.list(RUNS)].map(({ status }) => status?.message ?? status?.conditions?.[0].message))}`,
@@ -111,7 +113,7 @@ export class World {
   private answer(leader: Leader, index: number, rough: boolean): void {
     const call = leader.calls[index]!;
     // The worst time to stall is between deciding on a write and making it.
-    const risky = /^(update|create) (Lease|Secret (tfstate|.*ledger))|^stop/.test(call.name);
+    const risky = /^(update|create) (Lease|Secret (tfstate|.*ledger))|^stop|^get Secret .*snapshot/.test(call.name);
     if (rough && risky && leader === this.leaders.at(-1) && this.choose(6) === 0) return this.replaceLeader('stalls');
     leader.calls.splice(index, 1);
     call.finish(rough && this.choose(60) === 0 ? this.pick(['lost', 'refused'] as const)! : 'answered');
@@ -198,8 +200,10 @@ export class World {
       this.violate('acknowledged state was lost');
   }
 
-  private async checkKeptAside(): Promise<void> {
-    const { history } = this.states;
+  private async checkEnd(): Promise<void> {
+    const { history, stored } = this.states;
+    if (parseState(await stored.read(STATE)).round !== this.round)
+      this.violate('Stacks are Ready with other inputs applied');
     const aside = (await history.list(STATE)).filter(({ kind }) => kind === 'aside');
     const made = (await Promise.all(aside.map((version) => history.read(version)))).flatMap(
       (state) => parseState(state).made,

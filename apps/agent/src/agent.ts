@@ -99,7 +99,7 @@ export class Agent {
     const onWelcome = (session: Session, address = target.address): void => {
       this.session = session;
       // Transfers get a connection of their own, so that no heartbeat waits behind bulk data.
-      transfers.use(new Channel({ ...target, address }, settings.tokenFile), { connected: true });
+      transfers.use(new Channel({ ...target, address }, settings.tokenFile));
       recordConnected(settings);
       log('info', 'connected', { address });
       this.report();

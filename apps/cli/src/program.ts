@@ -103,7 +103,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(systemNamespace());
   stateCommand('push', 'replace the state', push)
     .argument('<file>', 'a state file, or - for standard input')
-    .option('--force', 'even with another lineage or a lower serial')
+    .option('--force', 'even with another lineage, or a serial that is no higher')
     .addOption(yes());
   stateCommand('history', 'list the versions that are kept', history).addOption(systemNamespace());
   stateCommand('rollback', 'make a kept version the current state', rollback)

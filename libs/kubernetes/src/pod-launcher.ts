@@ -121,9 +121,9 @@ export class PodLauncher implements Launcher {
     }
   }
 
-  async stop({ namespace, name }: Ref): Promise<void> {
+  async stop({ namespace, name }: Ref, { mayBeApplying = false } = {}): Promise<void> {
     const ref = { namespace, name };
-    await this.store.delete(PODS, ref, STOP_GRACE_SECONDS);
+    await this.store.delete(PODS, ref, mayBeApplying ? undefined : STOP_GRACE_SECONDS);
     this.deleted.delete(keyOf(ref));
     if (this.pods.get(ref)) this.stopped.add(keyOf(ref));
   }

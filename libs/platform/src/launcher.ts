@@ -52,8 +52,8 @@ export interface Launcher {
   runnersOf(run: Ref): Ref[];
   /** Keeps drains away from a runner for the rest of its life. Safe to repeat. */
   shield?(runner: RunnerIdentity): Promise<void>;
-  /** Ends the runner, giving it a little time, and forgets it. An absent one is no error. */
-  stop(ref: Ref): Promise<void>;
+  /** Ends the runner, giving it a little time, or more if it `mayBeApplying`, and forgets it. An absent one is no error. */
+  stop(ref: Ref, options?: { mayBeApplying?: boolean }): Promise<void>;
   /** Throws if the token could not be checked, which is no reason to reject it. */
   identify(token: string): Promise<Identification>;
 }

@@ -117,7 +117,7 @@ export class Runners {
     for (const name of others.filter((other) => other !== spared)) {
       const runner = { namespace: run.namespace, name };
       await links.dismiss(runner);
-      await launcher.stop(runner);
+      await launcher.stop(runner, { mayBeApplying: reason === 'orphaned' });
       if (!existing.includes(name)) continue;
       logger.info({ runner: keyOf(runner), run: keyOf(run), reason }, 'stopped a runner');
       telemetry({ type: 'runner-stopped', reason });

@@ -57,9 +57,13 @@ export async function buildJob(
     variables: async () => Buffer.from((await snapshot()).variables),
   };
   const maxBytes = limits.planBytes;
-  const outputs = { maxBytes, store: (content: Buffer) => unlessNamespaceGone(files.putOutputs(stack, content)) };
+  const withRoom = (write: Promise<void>): Promise<void> => states.history.makingRoom(writer.state, write);
+  const outputs = {
+    maxBytes,
+    store: (content: Buffer) => unlessNamespaceGone(withRoom(files.putOutputs(stack, content))),
+  };
   if (kind === 'Plan') {
-    const plan = { maxBytes, store: (content: Buffer) => files.putPlan(run.metadata, content) };
+    const plan = { maxBytes, store: (content: Buffer) => withRoom(files.putPlan(run.metadata, content)) };
     const readablePlan = { maxBytes, store: (content: Buffer) => files.putReadablePlan(run, content) };
     return {
       ...common,

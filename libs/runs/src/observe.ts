@@ -2,7 +2,9 @@ import { randomBytes } from 'node:crypto';
 import {
   canonicalJson,
   DEFAULT_TIMEOUTS,
+  DESTROY_FINALIZER,
   hasBegunApply,
+  hasFinalizer,
   keyOf,
   MANAGED_BACKEND,
   parseStackSpec,
@@ -34,13 +36,8 @@ export interface Surroundings extends JobResources {
 export async function observe(run: Run, obstacle: Failure | undefined, around: Surroundings): Promise<RunFacts> {
   const { store, stacks, runners, scheduler, states } = around;
   const { metadata, status } = run;
-  const admits = (stack: Stack | undefined): boolean => {
-    const lastRun = stack?.status?.lastRun;
-    return (
-      lastRun?.name === metadata.name &&
-      (lastRun.destroy === true) === (stack?.metadata.deletionTimestamp !== undefined)
-    );
-  };
+  const admits = (stack: Stack | undefined): boolean =>
+    stack?.status?.lastRun?.name === metadata.name && stillWants(stack);
   const applying = hasBegunApply(status);
   const aboutToApply = status?.phase === 'Applying' && !applying;
   const known = stacks.get(stackOf(run));
@@ -89,6 +86,12 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
     draining: around.isDraining(),
     obstacle: obstacle ?? seen?.link?.transferProblem,
   };
+}
+
+/** A deleted Stack wants only its destroy, and that only for as long as it has not been abandoned. */
+function stillWants(stack: Stack): boolean {
+  if (!stack.status?.lastRun?.destroy) return stack.metadata.deletionTimestamp === undefined;
+  return stack.spec.deletionPolicy === 'Destroy' && hasFinalizer(stack, DESTROY_FINALIZER);
 }
 
 async function doubtsOf(

@@ -70,13 +70,12 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
   const links = new Links(deliveryKey);
   const guarded = teardown !== undefined;
   const states = openStates(store, { systemNamespace, budgetBytes: limits.historyBytes, guarded });
-  const onDeleting = (secret: Ref): void => guardQueue?.add(keyOf(secret));
+  const onUnguarded = (secret: Ref): void => guardQueue?.add(keyOf(secret));
   const auditor = new Auditor({
     states,
     systemNamespace,
-    guarded,
     onChange: wakeStack,
-    onDeleting,
+    onUnguarded,
     onError: onWatchError,
   });
   let draining = false;
@@ -89,7 +88,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     ...shared,
     inputs,
     auditor,
-    ledgers: states.ledgers,
+    states,
     teardown,
     announce,
     retries,

@@ -14,39 +14,53 @@ import {
   type Resource,
   type ResourceType,
 } from '@terrapulse/api';
-import { modify, SECRETS, type Installed } from '@terrapulse/platform';
+import { modify, RunFiles, SECRETS, type Installed } from '@terrapulse/platform';
 import { Guard, GUARDED_LABEL, openStates, settleRun } from '@terrapulse/state';
 
 export interface RetireOptions {
   /** How long to wait for applies. After it, nothing has been changed. */
   timeoutMs: number;
+  /** The Stacks and Runs are about to be deleted, so what is kept for them goes too. Their state stays. */
+  forGood?: boolean;
   say: (line: string) => void;
 }
 
 const POLL_MS = 1000;
+const STOP_TIMEOUT_MS = 50_000;
 
 /**
  * Makes it safe to remove the control plane: lets applies end, stops it, and takes off every finalizer that only it
  * would. It destroys nothing and deletes no state. Safe to repeat.
  */
-export async function retire(installed: Installed, { timeoutMs, say }: RetireOptions): Promise<void> {
+export async function retire(installed: Installed, { timeoutMs, forGood = false, say }: RetireOptions): Promise<void> {
   const deadline = Date.now() + timeoutMs;
   try {
     for (;;) {
       await awaitApplies(installed, deadline, say);
       const restart = await installed.stop();
-      while ((await installed.isRunning()) && Date.now() < deadline + 60_000) await delay(POLL_MS / 4);
-      const stuck = await installed.isRunning();
-      if (!stuck && (await applying(installed)).length === 0) break;
-      await restart();
-      if (stuck) throw new Error('The control plane did not stop, so nothing was uninstalled. Look at its pods.');
-      // An apply began just before it stopped.
+      let stopped = false;
+      try {
+        stopped = await hasStoppedIdle(installed);
+      } finally {
+        // An apply may have begun just before it stopped.
+        if (!stopped) await restart();
+      }
+      if (stopped) break;
     }
   } finally {
     await installed.resumeApplies();
   }
   say('The control plane has stopped.');
-  await releaseEverything(installed, say);
+  await releaseEverything(installed, forGood, say);
+}
+
+async function hasStoppedIdle(installed: Installed): Promise<boolean> {
+  for (const giveUpAt = Date.now() + STOP_TIMEOUT_MS; await installed.isRunning();) {
+    if (Date.now() > giveUpAt)
+      throw new Error('The control plane did not stop, so nothing was uninstalled. Look at its pods.');
+    await delay(POLL_MS / 4);
+  }
+  return (await applying(installed)).length === 0;
 }
 
 async function awaitApplies(installed: Installed, deadline: number, say: RetireOptions['say']): Promise<void> {
@@ -71,19 +85,23 @@ async function applying(installed: Installed): Promise<string[]> {
   return runs.filter((run) => hasBegunApply(run.status) && !isCleanedUp(run)).map(({ metadata }) => keyOf(metadata));
 }
 
-async function releaseEverything(installed: Installed, say: RetireOptions['say']): Promise<void> {
+async function releaseEverything(installed: Installed, forGood: boolean, say: RetireOptions['say']): Promise<void> {
   const { store, teardown, systemNamespace } = installed;
+  const files = new RunFiles(store);
   const states = openStates(store, { systemNamespace });
-  for (const run of (await listOf(installed, RUNS)).filter((found) => hasFinalizer(found, RUN_FINALIZER))) {
+  for (const run of (await listOf(installed, RUNS)).filter((found) => !isCleanedUp(found))) {
     const { metadata, status } = run;
     if (status?.runner) await installed.stopRunner({ namespace: metadata.namespace, name: status.runner.name });
     // One that was stopped between taking the lock and starting its engine gives the lock back.
     if (status?.phase === 'Applying' || isFinal(status?.phase)) await settleRun(states, run);
+    if (forGood || metadata.deletionTimestamp || isFinal(status?.phase)) await files.deleteSecretFiles(metadata);
     await modify(store, RUNS, metadata, (current) => withFinalizer(current, RUN_FINALIZER, false));
   }
-  for (const { metadata } of (await listOf(installed, STACKS)).filter((found) =>
-    hasFinalizer(found, DESTROY_FINALIZER),
-  )) {
+  for (const stack of await listOf(installed, STACKS)) {
+    const { metadata } = stack;
+    if (forGood || metadata.deletionTimestamp)
+      await Promise.all([files.deleteKeptSnapshot(metadata), files.deleteOutputs(metadata)]);
+    if (!hasFinalizer(stack, DESTROY_FINALIZER)) continue;
     await modify(store, STACKS, metadata, (current) => withFinalizer(current, DESTROY_FINALIZER, false));
     if (metadata.deletionTimestamp) say(`Stack ${keyOf(metadata)} was being deleted. Its resources are not destroyed.`);
   }

@@ -27,6 +27,11 @@ it('names the same Run again until that Run exists', () => {
   expect([first.action, step(first.status).action]).toMatchObject([{ name: 'app-1' }, { name: 'app-1' }]);
 });
 
+it('never gives one name to two sets of inputs', () => {
+  const changed = { inputs: { ...inputs, fingerprint: 'f2' } };
+  expect(step(step(undefined).status, changed).action).toMatchObject({ name: 'app-2', replaces: 'app-1' });
+});
+
 it('stays Ready, and writes nothing, while a new control plane fetches the source', () => {
   const { status } = step({ lastRun: { ...lastRun, phase: 'Succeeded' } });
   expect(step(status, { inputs: { state: 'fetching' }, now: 99 })).toEqual({ status });

@@ -38,7 +38,7 @@ export interface StackFacts {
 }
 
 export type StackAction =
-  { type: 'create-run'; name: string; inputs: ResolvedInputs } | { type: 'supersede'; run: Run };
+  { type: 'create-run'; name: string; inputs: ResolvedInputs; replaces?: string } | { type: 'supersede'; run: Run };
 
 export interface StackDecision {
   status: StackStatus;
@@ -149,7 +149,9 @@ function startRun(
   const previous = status.lastRun;
   const uncreated = previous && !previous.phase ? previous : undefined;
   const names = [previous?.name ?? '', ...runs.map((run) => run.metadata.name)];
-  const name = uncreated?.name ?? runName(stack.metadata.name, Math.max(...names.map(runNumber)) + 1);
+  // A name stands for one fingerprint, because a stalled leader may yet store the snapshot that it meant for it.
+  const same = uncreated?.fingerprint === inputs.fingerprint;
+  const name = same ? uncreated.name : runName(stack.metadata.name, Math.max(...names.map(runNumber)) + 1);
   const { revision, fingerprint, target } = inputs;
   const generation = stack.metadata.generation ?? 0;
   const lastRun = {
@@ -162,7 +164,11 @@ function startRun(
     destroy,
   };
   const verdict = whileRetrying(status, queued(`Run ${name} is about to start.`));
-  return { status: { ...status, lastRun }, verdict, action: { type: 'create-run', name, inputs } };
+  return {
+    status: { ...status, lastRun },
+    verdict,
+    action: { type: 'create-run', name, inputs, replaces: same ? undefined : uncreated?.name },
+  };
 }
 
 function verdictOfRun(active: Run, stack: Stack): Verdict {

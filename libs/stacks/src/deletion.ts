@@ -1,22 +1,25 @@
 import {
   DESTROY_FINALIZER,
+  failure,
+  hasBegunApply,
   FailureError,
   hasFinalizer,
   isCleanedUp,
   STACKS,
   withFinalizer,
+  type Failure,
   type Run,
   type Stack,
 } from '@terrapulse/api';
 import type { Resolution } from '@terrapulse/inputs';
 import type { Cache, Notice, RunFiles, Snapshot, Store, Teardown } from '@terrapulse/platform';
-import type { Ledger, Ledgers } from '@terrapulse/state';
+import type { Ledger, States } from '@terrapulse/state';
 
 export interface DeletionOptions {
   store: Store;
   stacks: Cache<Stack>;
   files: RunFiles;
-  ledgers: Ledgers;
+  states: States;
   teardown?: Teardown;
   announce: (notice: Notice) => void;
 }
@@ -46,32 +49,45 @@ export class Deletion {
     return undefined;
   }
 
-  /** Lets a deleted Stack go once nothing is left to destroy. */
-  async releaseIfDone(stack: Stack, runs: Run[]): Promise<boolean> {
-    const { lastRun } = stack.status ?? {};
-    if (!runs.every(isCleanedUp)) return false;
-    // A successful destroy takes the state's home out of the ledger. No cache is trusted with that.
-    const { home, apply } = await this.options.ledgers.read(stack.metadata);
-    if (home ?? apply) return false;
-    const destroyed = lastRun?.destroy === true;
-    const message = destroyed
-      ? "The Stack's resources are destroyed."
-      : 'No apply ever began, so nothing is destroyed.';
-    await this.release(stack, 'Normal', destroyed ? 'Destroyed' : 'Released', message);
-    return true;
+  /** Lets a deleted Stack go once nothing of its own is left to destroy. `blocked` is why it may not, though its destroy is over. */
+  async releaseIfDone(stack: Stack, runs: Run[]): Promise<{ released: boolean; blocked?: Failure }> {
+    const { lastRun, engine } = stack.status ?? {};
+    if (!runs.every(isCleanedUp)) return { released: false };
+    // No cache is trusted with this.
+    const { home, apply, hold, doubt } = await this.options.states.ledgers.read(stack.metadata);
+    const last = runs.find(({ metadata }) => metadata.name === lastRun?.name)?.status;
+    const succeeded = (last ?? lastRun)?.phase === 'Succeeded';
+    if (lastRun?.destroy && succeeded) {
+      const message = `All that the state records is destroyed, but other resources may exist. ${hold ?? ''}`;
+      const hint = '`terrapulse why` on that Run lists them. Remove them by hand.';
+      if (doubt) return { released: false, blocked: failure('ApplyOutcomeUnknown', { message, hint }) };
+      await this.release(stack, 'Normal', 'Destroyed', "The Stack's resources are destroyed.");
+      return { released: true };
+    }
+    // A Stack pins its engine when one of its Runs applies, or finds all applied already.
+    if (apply || engine || succeeded || hasBegunApply(last)) return { released: false };
+    const earlier = home ? ' What an earlier Stack of its name made remains.' : '';
+    await this.release(
+      stack,
+      home ? 'Warning' : 'Normal',
+      'Released',
+      `No apply ever began, so nothing is destroyed.${earlier}`,
+    );
+    return { released: true };
   }
 
-  /** What was last applied, where it was applied. The current source serves only if no copy of that was kept. */
+  /** What was last applied, where it was applied. The current source serves if no copy was kept, or the state has moved. */
   async inputsOf({ metadata, status }: Stack, { home }: Ledger, current: Resolution): Promise<Resolution> {
     const { files } = this.options;
     const id = await files.keptSnapshotId(metadata);
-    if (id === undefined || !home) return current;
+    const place = home ?? (current.state === 'failed' ? status?.lastRun?.target : undefined);
+    if (id === undefined || !place) return current;
     const snapshot = async (): Promise<Snapshot> => {
       const kept = await files.getKeptSnapshot(metadata);
       if (kept) return kept;
       throw new FailureError('StoreFailed', { message: 'The kept copy of the source has just been deleted.' });
     };
-    const target = { workspace: home.workspace, name: home.name };
+    const target = { workspace: place.workspace, name: place.name };
     return { state: 'resolved', revision: status?.lastAppliedRevision ?? 'kept', fingerprint: id, target, snapshot };
   }
 

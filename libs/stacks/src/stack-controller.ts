@@ -90,9 +90,12 @@ export class StackController {
     if (!stack) return undefined;
     const { metadata } = stack;
     const runs = await this.runsOf(stack);
-    const { ledger, blocked } = await auditor.audit(metadata, stateTargetOf(metadata.name, stack.spec));
+    const { ledger, blocked: unsafe } = await auditor.audit(metadata, stateTargetOf(metadata.name, stack.spec));
     const destroy = metadata.deletionTimestamp === undefined ? undefined : true;
-    if (destroy && (await this.deletion.releaseIfDone(stack, runs))) return undefined;
+    const { released, blocked = unsafe } = destroy
+      ? await this.deletion.releaseIfDone(stack, runs)
+      : { released: false };
+    if (released) return undefined;
     const { spec, inputs: current } = await this.resolve(stack);
     const found = destroy ? await this.deletion.inputsOf(stack, ledger, current) : current;
     // An edit of the state calls for a new plan as much as an edit of the source does.
@@ -150,7 +153,7 @@ export class StackController {
   }
 
   private async perform(action: StackAction, stack: Stack, ledger: Ledger): Promise<void> {
-    const { store, runs, files } = this.options;
+    const { store, runs, files, states } = this.options;
     if (action.type === 'supersede') {
       // The Run's step into its apply writes the same object, so only one of the two can win.
       runs.absorb(await store.update(RUNS, withAnnotations(action.run, { [SUPERSEDED_ANNOTATION]: 'true' })));
@@ -158,11 +161,11 @@ export class StackController {
     }
     const run = { namespace: stack.metadata.namespace, name: action.name };
     try {
+      if (action.replaces !== undefined) await files.deleteSecretFiles({ ...run, name: action.replaces });
       const snapshot = await action.inputs.snapshot();
-      await files.putSnapshot(run, {
-        ...snapshot,
-        engine: snapshot.engine ?? (ledger.engine ?? stack.status?.engine)?.name,
-      });
+      const engine = snapshot.engine ?? (ledger.engine ?? stack.status?.engine)?.name;
+      const state = { namespace: run.namespace, ...action.inputs.target };
+      await states.history.makingRoom(state, files.putSnapshot(run, { ...snapshot, engine }));
       // No owner: a cascading delete of the Stack must not take an apply with it.
       const metadata = { ...run, labels: { [STACK_LABEL]: fitName(stack.metadata.name) }, finalizers: [RUN_FINALIZER] };
       await store.create(RUNS, { metadata, spec: { stack: stack.metadata.name } });

@@ -104,13 +104,9 @@ export class Applies {
       return !overtaken && verdict.refusal === undefined;
     };
     try {
-      await stored.write(writer.state, state, {
-        allow,
-        annotations: { [LAST_WRITE_ANNOTATION]: `${writer.runUid}/${sequence}` },
-      });
+      const annotations = { [LAST_WRITE_ANNOTATION]: `${writer.runUid}/${sequence}` };
+      await history.makingRoom(writer.state, stored.write(writer.state, state, { allow, annotations }));
     } catch (error) {
-      // The runner tries again, and by then there is more room.
-      if (isStoreError(error, 'Full')) await history.shed(writer.state);
       if (!isStoreError(error, 'NamespaceGone')) throw error;
       verdict.refusal = 'Its namespace is being deleted.';
     }
@@ -122,10 +118,15 @@ export class Applies {
   async keepAside(writer: Writer, state: Buffer, sequence: number, why: string): Promise<never> {
     const { history, ledgers } = this.states;
     const id = `aside-${writer.runUid.slice(0, 6)}`;
-    await history.keepAside(writer.state, state, { id, origin: `Run ${writer.run}`, sequence });
+    await history.makingRoom(
+      writer.state,
+      history.keepAside(writer.state, state, { id, origin: `Run ${writer.run}`, sequence }),
+    );
     const message = `State from Run ${writer.run} could not be written where it belongs, and was kept as version ${id}.`;
     await unlessNamespaceGone(
-      ledgers.change(writer.stack, (ledger) => (ledger.hold === message ? undefined : replanned(ledger, message))),
+      ledgers.change(writer.stack, (ledger) =>
+        ledger.hold === message ? undefined : { ...replanned(ledger, message), doubt: true },
+      ),
     );
     throw new FailureError('StateConflict', {
       message,

@@ -1,22 +1,20 @@
 import {
   commandFor,
   failure,
-  hasFinalizer,
   isCleanedUp,
   keyOf,
   MANAGED_BACKEND,
   refOf,
   RUNS,
-  STATE_FINALIZER,
-  withFinalizer,
   type Failure,
   type Ref,
   type StateTarget,
 } from '@terrapulse/api';
-import { Cache, chunksInUse, DamagedError, modify, SECRETS, withAnnotations, type Secret } from '@terrapulse/platform';
+import { Cache, DamagedError, SECRETS, type Secret } from '@terrapulse/platform';
 import { compareHomes, samePlace } from './expectation';
+import { needsGuard, putUnderGuard } from './guard';
 import { stateHash, VERSION_LABEL, versionIn } from './history';
-import { GUARDED_LABEL, layoutOf, PART_OF_ANNOTATION, STATE_KEY, type StateId } from './layout';
+import { GUARDED_LABEL, layoutOf, type StateId } from './layout';
 import { LEDGER_LABEL, ledgerRef, parseLedger, stackOfLedger, type Home, type Ledger } from './ledger';
 import { finishClosing, settleRun, strandApply } from './settlement';
 import { identityOf } from './state-file';
@@ -25,12 +23,10 @@ import type { States } from './states';
 export interface AuditorOptions {
   states: States;
   systemNamespace: string;
-  /** Whether state gets the guard's finalizer. */
-  guarded: boolean;
   /** Called when a Stack's ledger or state has changed. */
   onChange: (stack: Ref) => void;
-  /** Called for each guarded Secret that is being deleted. */
-  onDeleting: (secret: Ref) => void;
+  /** Called for each Secret that the guard has to see to. */
+  onUnguarded: (secret: Ref) => void;
   onError: (error: unknown) => void;
 }
 
@@ -65,10 +61,11 @@ export class Auditor {
   }
 
   async start(signal: AbortSignal): Promise<void> {
-    const { onChange, onDeleting } = this.options;
+    const { onChange, onUnguarded } = this.options;
     this.ledgers.onChange(({ object }) => onChange(stackOfLedger(object)));
-    this.secrets.onChange(({ object: { metadata }, deleted }) => {
-      if (metadata.deletionTimestamp && !deleted) onDeleting(metadata);
+    this.secrets.onChange(({ object, deleted }) => {
+      const { metadata } = object;
+      if (!deleted && needsGuard(object)) onUnguarded(metadata);
       for (const stack of this.stacksOfSecret.get(keyOf(metadata)) ?? []) onChange(refOf(stack));
     });
     await Promise.all([this.ledgers, this.secrets, this.rescued].map((cache) => cache.start(signal)));
@@ -105,7 +102,11 @@ export class Auditor {
   private async judge(stack: Ref, target: StateTarget, ledger: Ledger): Promise<Audit> {
     const { apply, home } = ledger;
     if (apply) return { ledger, blocked: apply.stage === 'stranded' ? apply.failure : undefined };
-    if (!home) return { ledger, blocked: ledger.epoch === 0 ? await this.awaitsRestore(stack, target) : undefined };
+    if (!home) {
+      const id = { namespace: stack.namespace, ...target };
+      if (!this.secrets.get(layoutOf(id).secret)) await this.protect(id);
+      return { ledger, blocked: ledger.epoch === 0 ? await this.awaitsRestore(stack, target) : undefined };
+    }
     // A state elsewhere, or on the module's own backend, is looked at by the next plan.
     if (!samePlace(home, { ...target, backend: MANAGED_BACKEND })) return { ledger };
     return { ledger, blocked: await this.verify(stack, home) };
@@ -146,27 +147,8 @@ export class Auditor {
     });
   }
 
-  /** Puts state that others wrote under the guard: one that was adopted or restored, or that an uninstall let go. */
-  private async protect(id: StateId): Promise<void> {
-    const { states, guarded } = this.options;
-    const { secret, labels } = layoutOf(id);
-    const isGuarded = (object: Secret | undefined): boolean =>
-      object?.metadata.labels?.[GUARDED_LABEL] !== undefined && (!guarded || hasFinalizer(object, STATE_FINALIZER));
-    const guard = (object: Secret, more: Record<string, string> = {}): Secret | undefined => {
-      if (isGuarded(object) || object.metadata.deletionTimestamp) return undefined;
-      const metadata = { ...object.metadata, labels: { ...more, ...object.metadata.labels, [GUARDED_LABEL]: 'true' } };
-      return withFinalizer({ ...object, metadata }, STATE_FINALIZER, guarded);
-    };
-    const head = await modify(states.store, SECRETS, secret, (object) => guard(object, labels));
-    if (!head) return;
-    const parts = (await states.stored.terraformParts(id)).map(({ metadata }) => metadata.name);
-    for (const name of [...chunksInUse(head, STATE_KEY), ...parts]) {
-      const ref = { namespace: id.namespace, name };
-      if (isGuarded(this.secrets.get(ref))) continue;
-      await modify(states.store, SECRETS, ref, (part) =>
-        guard(withAnnotations(part, { [PART_OF_ANNOTATION]: secret.name })),
-      );
-    }
+  private protect(id: StateId): Promise<void> {
+    return putUnderGuard(this.options.states, id, (secret) => this.secrets.get(secret) !== undefined);
   }
 
   private watch(stack: Ref, secret: string): { verified?: string } {

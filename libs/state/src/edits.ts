@@ -44,14 +44,18 @@ export class Edits {
     try {
       const current = await (force ? stored.readIfWhole(state) : stored.read(state));
       if (!force && !current?.equals(content))
-        refuseUnlessLater(identity, (current && identityOf(current)) ?? (await ledgers.read(stack)).home);
+        refuseUnlessLater(
+          identity,
+          (current && identityOf(current)) ?? (await ledgers.read(stack)).home,
+          current !== undefined,
+        );
       if (current) await history.save(state, current, `replaced by ${user}`);
       // The hold comes first, so that no plan of the new state can be approved without a person.
       const hold = `The state was ${verb} by ${user}.`;
       await ledgers.change(stack, (ledger) => ({ ...this.refuseDuringApply(ledger), epoch: ledger.epoch + 1, hold }));
       await stored.write(state, content, { allow: () => this.stillHolds(claim) });
       const home = { backend: MANAGED_BACKEND, workspace: state.workspace, name: state.name, ...identity };
-      await ledgers.change(stack, (ledger) => ({ ...replanned(ledger, hold), home }));
+      await ledgers.change(stack, (ledger) => ({ ...replanned(ledger, hold), home, doubt: undefined }));
       await history.save(state, content, `${verb} by ${user}`);
     } finally {
       await releaseLock(store, layout, claim.id);
@@ -65,6 +69,7 @@ export class Edits {
     await this.states.ledgers.change(this.subject.stack, (ledger) => ({
       ...replanned(this.refuseDuringApply(ledger), hold),
       home: undefined,
+      doubt: undefined,
     }));
   }
 
@@ -74,7 +79,8 @@ export class Edits {
     const { stack, state } = this.subject;
     const ledger = await ledgers.change(stack, (before) => {
       const { apply } = before;
-      if (apply?.stage === 'stranded') return closeAbruptly(replanned(before, before.hold), apply);
+      const meantOurs = id === undefined || id === apply?.runUid || !managed;
+      if (apply?.stage === 'stranded' && meantOurs) return closeAbruptly(replanned(before, before.hold), apply);
       if (apply?.stage === 'open' && (id === undefined || id === apply.runUid)) this.refuseDuringApply(before);
       return undefined;
     });
@@ -122,12 +128,13 @@ export class Edits {
   }
 }
 
-function refuseUnlessLater(pushed: StateIdentity, current: Partial<StateIdentity> | undefined): void {
+/** A state that is gone may be put back at the same serial. One that is there has other content, and may be an apply's. */
+function refuseUnlessLater(pushed: StateIdentity, current: Partial<StateIdentity> | undefined, exists: boolean): void {
   const { lineage, serial = 0 } = current ?? {};
-  if (lineage === undefined || (pushed.lineage === lineage && pushed.serial >= serial)) return;
+  if (lineage === undefined || (pushed.lineage === lineage && pushed.serial >= serial + Number(exists))) return;
   const why =
     pushed.lineage === lineage
-      ? `Its serial, ${pushed.serial}, is lower than the Stack's, ${serial}.`
+      ? `Its serial, ${pushed.serial}, is not above the Stack's, ${serial}.`
       : `Its lineage is ${pushed.lineage}, and the Stack's is ${lineage}.`;
   throw new Error(`${why} Nothing was changed. Pass --force if you mean it.`);
 }

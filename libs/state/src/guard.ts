@@ -4,13 +4,14 @@ import {
   DamagedError,
   modify,
   SECRETS,
+  withAnnotations,
   type Notice,
   type Reconcile,
   type Secret,
   type Teardown,
 } from '@terrapulse/platform';
 import { versionIn } from './history';
-import { PART_OF_ANNOTATION, STATE_KEY, type StateId } from './layout';
+import { GUARDED_LABEL, layoutOf, PART_OF_ANNOTATION, STATE_KEY, type StateId } from './layout';
 import { isEmptyState } from './state-file';
 import type { States } from './states';
 
@@ -21,6 +22,37 @@ export interface GuardOptions {
 }
 
 const PART_POLL_MS = 1000;
+
+/** Whether a labelled Secret lacks its finalizer, or is held by it. */
+export function needsGuard(secret: Secret): boolean {
+  const deleting = secret.metadata.deletionTimestamp !== undefined;
+  return secret.metadata.labels?.[GUARDED_LABEL] !== undefined && hasFinalizer(secret, STATE_FINALIZER) === deleting;
+}
+
+/** Labels a state that others wrote, as one that was adopted or restored. `isLabelled` spares reading each chunk. */
+export async function putUnderGuard(
+  { store, stored }: States,
+  id: StateId,
+  isLabelled: (secret: Ref) => boolean,
+): Promise<void> {
+  const { secret, labels: enginesOwn } = layoutOf(id);
+  const labelled = (object: Secret, more: Record<string, string> = {}): Secret | undefined => {
+    const labels = { ...more, ...object.metadata.labels, [GUARDED_LABEL]: 'true' };
+    return object.metadata.labels?.[GUARDED_LABEL]
+      ? undefined
+      : { ...object, metadata: { ...object.metadata, labels } };
+  };
+  const head = await modify(store, SECRETS, secret, (object) => labelled(object, enginesOwn));
+  if (!head) return;
+  const parts = (await stored.terraformParts(id)).map(({ metadata }) => metadata.name);
+  for (const name of [...chunksInUse(head, STATE_KEY), ...parts]) {
+    const ref = { namespace: id.namespace, name };
+    if (!isLabelled(ref))
+      await modify(store, SECRETS, ref, (part) =>
+        labelled(withAnnotations(part, { [PART_OF_ANNOTATION]: secret.name })),
+      );
+  }
+}
 
 /** Lets a Secret with state in it be deleted, but not before that state is safe from the deletion of its namespace. */
 export class Guard {
@@ -33,7 +65,11 @@ export class Guard {
   readonly reconcile: Reconcile = async (key) => {
     const { states, teardown } = this.options;
     const secret = await states.store.get(SECRETS, refOf(key));
-    if (!secret?.metadata.deletionTimestamp || !hasFinalizer(secret, STATE_FINALIZER)) return {};
+    if (!secret || !needsGuard(secret)) return {};
+    if (!secret.metadata.deletionTimestamp) {
+      await states.store.update(SECRETS, withFinalizer(secret, STATE_FINALIZER, true));
+      return {};
+    }
     const head = secret.metadata.annotations?.[PART_OF_ANNOTATION];
     if (head !== undefined) {
       if (await this.isInUse(secret, head)) return { revisitAt: Date.now() + PART_POLL_MS };
@@ -47,8 +83,10 @@ export class Guard {
 
   /** Takes the finalizer off a Secret, whether or not it is being deleted. */
   async release(ref: Ref): Promise<void> {
-    await this.reconcile(keyOf(ref), undefined);
-    await modify(this.options.states.store, SECRETS, ref, (secret) => withFinalizer(secret, STATE_FINALIZER, false));
+    const secret = await modify(this.options.states.store, SECRETS, ref, (found) =>
+      found.metadata.deletionTimestamp ? undefined : withFinalizer(found, STATE_FINALIZER, false),
+    );
+    if (secret?.metadata.deletionTimestamp) await this.reconcile(keyOf(ref), undefined);
   }
 
   private async isInUse({ metadata }: Secret, headName: string): Promise<boolean> {
@@ -74,8 +112,15 @@ export class Guard {
     try {
       const state = await (version ? states.history.read(version) : states.stored.read(id));
       if (!state || isEmptyState(state)) return;
-      const keeping = { id: `rescued-${sha256(state).slice(0, 6)}`, origin: `Secret ${keyOf(secret.metadata)}` };
-      const copy = await states.store.get(SECRETS, await states.history.rescue(id, state, keeping));
+      // One that was kept aside stays that, so that it is never taken for the state itself.
+      const keeping = {
+        id: version?.id ?? `rescued-${sha256(state).slice(0, 6)}`,
+        origin: `Secret ${keyOf(secret.metadata)}`,
+      };
+      const copy = await states.store.get(
+        SECRETS,
+        await states.history.rescue(id, state, keeping, version ? 'aside' : 'rescued'),
+      );
       const message = `${lost} The state is kept as version ${keeping.id}, in Secret ${keyOf((copy ?? secret).metadata)}.`;
       announce({ object: copy ?? secret, severity: 'Warning', reason: 'StateRescued', message });
     } catch (error) {

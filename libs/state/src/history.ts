@@ -88,8 +88,18 @@ export class History {
   }
 
   /** Copies state into the control plane's namespace, and returns the Secret. */
-  rescue(id: StateId, state: Buffer, keeping: Keeping): Promise<Ref> {
-    return this.keep(this.options.systemNamespace, { ...keeping, state: id, kind: 'rescued' }, state);
+  rescue(id: StateId, state: Buffer, keeping: Keeping, kind: 'rescued' | 'aside' = 'rescued'): Promise<Ref> {
+    return this.keep(this.options.systemNamespace, { ...keeping, state: id, kind }, state);
+  }
+
+  /** History gives way to any write that finds the store full. That write still fails, and finds room when it is tried again. */
+  async makingRoom<T>(id: StateId, write: Promise<T>): Promise<T> {
+    try {
+      return await write;
+    } catch (error) {
+      if (isStoreError(error, 'Full')) await this.shed(id);
+      throw error;
+    }
   }
 
   /** Deletes the oldest history until what is left fits, and any version whose writing broke off. */
@@ -111,7 +121,7 @@ export class History {
     const packed = await compress(state);
     const labels = labelsOf(facts.state);
     await this.blobs.put(ref, packed, {
-      ...(facts.kind === 'aside' ? guardedMeta(ref, labels, this.options.guarded) : { labels }),
+      ...(namespace === facts.state.namespace ? guardedMeta(ref, labels, this.options.guarded) : { labels }),
       annotations: describe(facts, state, packed),
       allow: (head) => Promise.resolve((versionIn(head)?.sequence ?? 0) <= (facts.sequence ?? 0)),
     });

@@ -64,6 +64,8 @@ export interface Ledger {
   apply?: ApplyEntry;
   /** Why the next plan needs a person. */
   hold?: string;
+  /** Resources may exist outside the state. No plan can show that they do not, so only a person ends such a hold. */
+  doubt?: boolean;
   leftLock?: LeftLock;
 }
 

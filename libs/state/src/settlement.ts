@@ -99,23 +99,27 @@ function afterApply(before: Ledger, entry: ApplyEntry, status: RunStatus): Ledge
   const ledger = { ...before, home: sure, engine: status.engine, leftLock: undefined };
   const { failure: cause } = status;
   if (cause && status.job?.keepsLock) return strand(ledger, apply, cause);
-  if (cause?.reason === 'ApplyOutcomeUnknown') return closeAbruptly({ ...ledger, hold: inDoubt(apply) }, apply);
-  return { ...ledger, apply, hold: ledger.hold ?? (cause?.reason === 'StateConflict' ? cause.message : undefined) };
+  if (cause?.reason === 'ApplyOutcomeUnknown') return closeAbruptly({ ...ledger, ...inDoubt(apply) }, apply);
+  return {
+    ...ledger,
+    apply,
+    ...(cause?.reason === 'StateConflict' && { hold: ledger.hold ?? cause.message, doubt: true }),
+  };
 }
 
-/** A hold is over once a plan under it has been applied, or has found nothing to do. */
+/** A hold is over once a plan under it has been applied, or, unless there is doubt, has found nothing to do. */
 function afterSuccess(ledger: Ledger, home: Home | undefined, { plan, destroy, engine }: RunStatus): Ledger {
-  const hold = !plan || plan.hold === ledger.hold ? undefined : ledger.hold;
-  const next = { ...ledger, hold, leftLock: undefined };
+  const over = plan ? plan.hold === ledger.hold : !ledger.doubt;
+  const next = { ...ledger, ...(over && { hold: undefined, doubt: undefined }), leftLock: undefined };
   // With nothing left to lose, the state may be deleted, or a new Stack of this name may keep its own elsewhere.
   if (destroy) return { ...next, home: undefined };
   return plan || home?.lineage !== undefined ? { ...next, home, engine } : next;
 }
 
 function strand(ledger: Ledger, apply: ApplyEntry, cause: Failure): Ledger {
-  return { ...ledger, hold: inDoubt(apply), apply: { ...apply, stage: 'stranded', failure: cause } };
+  return { ...ledger, ...inDoubt(apply), apply: { ...apply, stage: 'stranded', failure: cause } };
 }
 
-function inDoubt({ run }: ApplyEntry): string {
-  return `Run ${run} left the state in doubt.`;
+function inDoubt({ run }: ApplyEntry): Pick<Ledger, 'hold' | 'doubt'> {
+  return { hold: `Run ${run} left the state in doubt.`, doubt: true };
 }

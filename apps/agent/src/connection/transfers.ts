@@ -21,16 +21,13 @@ export class Transfers {
   private channel: Channel | undefined;
   private readonly calls = new Set<{ cancel(): void }>();
 
-  /** Whether there is a session. Without one there may still be a channel, which takes an apply's state and no more. */
-  connected = false;
-
+  /** Undefined while there is no connection. */
   get address(): string | undefined {
     return this.channel?.address;
   }
 
   /** Follows the session: what was under way on the old connection starts again on the next. */
-  use(channel: Channel | undefined, { connected = false } = {}): void {
-    this.connected = connected;
+  use(channel: Channel | undefined): void {
     for (const call of this.calls) call.cancel();
     this.channel?.close();
     this.channel = channel;

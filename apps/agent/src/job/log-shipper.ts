@@ -51,7 +51,7 @@ export class LogShipper {
     let stalledMs = 0;
     let lastOffset = this.offset;
     const watchdog = setInterval(() => {
-      stalledMs = this.options.transfers.connected && this.offset === lastOffset ? stalledMs + 100 : 0;
+      stalledMs = this.options.transfers.address !== undefined && this.offset === lastOffset ? stalledMs + 100 : 0;
       lastOffset = this.offset;
       if (released.aborted || stalledMs > FLUSH_TIMEOUT_MS) this.abandoned.abort();
     }, 100);

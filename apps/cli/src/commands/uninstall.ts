@@ -19,11 +19,11 @@ export async function uninstall(flags: UninstallFlags): Promise<number> {
   const crds = flags.crds === true;
   const what = `Terrapulse from namespace ${namespace} (${target.description})`;
   await requireConsent(`Uninstall ${what}${crds ? ', and delete every Stack and Run' : ''}?`, flags.yes);
-  await retire(release, { timeoutMs: durationMs(flags.timeout), say: (line) => print(plain(line)) });
+  await retire(release, { timeoutMs: durationMs(flags.timeout), forGood: crds, say: (line) => print(plain(line)) });
   await release.remove({ crds });
   print(`Uninstalled ${what}. ${crds ? 'The CRDs are deleted' : 'The CRDs and Stacks remain'}.`);
   for (const secret of await target.store.list(SECRETS, { namespace, withLabel: VERSION_LABEL, metadataOnly: true })) {
-    if (versionIn(secret)?.kind === 'rescued')
+    if ((versionIn(secret)?.state.namespace ?? namespace) !== namespace)
       print(`Keep Secret ${keyOf(secret.metadata)}: it holds state from a deleted namespace.`);
   }
   return 0;
