@@ -214,3 +214,13 @@ it('uninstalls nothing while an apply outlasts the wait, and goes on working', a
   await namespace.apply(autoStack('next', TRIVIAL));
   await namespace.reaches('next', 'Succeeded');
 });
+
+it('terrapulse uninstall --crds leaves state, and no input or output of any Stack', LONG, async (context) => {
+  const { namespace, pod, expectStateWhole } = await liveStacks(context);
+  context.onTestFinished(install);
+  await open(namespace, pod);
+  expect((await namespace.cli(['uninstall', '--crds'])).code).toBe(0);
+  await until(async () => !(await kubectl('get', 'crds', '-o', 'name')).includes('terrapulse'));
+  await expectStateWhole();
+  expect(await namespace.kubectl('get', 'secrets', '-o', 'name')).not.toMatch(/-(snapshot|plan|applied|outputs)$/m);
+});

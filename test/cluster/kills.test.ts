@@ -95,6 +95,22 @@ describe.concurrent.for(['tofu', 'terraform'])('with %s', (engine) => {
     expect(backend.lock).toBe('');
   });
 
+  it.skipIf(IS_KIND)('a lock that someone else has taken meanwhile is not released', async (context) => {
+    const host = (await json('get', 'nodes')).items[0].status.addresses[0].address;
+    const backend = await httpBackend({ host }, context.onTestFinished);
+    const { namespace, pod, heldPlan } = await midApply(context, {
+      ...withEngine(engine),
+      backend: { type: 'http', config: backend.config() },
+    });
+    const theirs = backend.lockAs('theirs', 'ana@laptop');
+    await signalAll(pod, 'KILL', namespace.name);
+    await heldPlan();
+    expect([backend.lock, (await namespace.get('runs', 'app-2')).status.warnings.join()]).toEqual([
+      theirs,
+      expect.stringContaining('locked by ana@laptop'),
+    ]);
+  });
+
   it("a force-deleted apply's lock waits for a person, and nothing is planned until then", async (context) => {
     const { namespace, pod, ended, heldPlan } = await midApply(context, withEngine(engine));
     await until(async () => (await namespace.kubectl('get', 'configmaps', '-o', 'name')).includes('journal'));

@@ -96,6 +96,21 @@ export function statesContract(open: () => Promise<Subject>): void {
     expect((await states.ledgers.read(stack)).hold).toContain(aside.id);
   });
 
+  it('refuses a write that was allowed, and then stalled until its apply had ended', async () => {
+    const { store, states, id, admitted, end } = await setUp();
+    const run = await admitted('app-1');
+    let stalls = 0;
+    const update = async (type: any, object: any) => {
+      if (object.metadata.name === 'tfstate-default-app' && stalls++ === 0) await end(run);
+      return store.update(type, object);
+    };
+    const stalled = new Applies(openStates(Object.assign(Object.create(store), { update })));
+    await expect(stalled.write(writerOf(run), stateOf(1), 1)).rejects.toMatchObject({
+      failure: { reason: 'StateConflict' },
+    });
+    expect(await states.stored.read(id)).toBeUndefined();
+  });
+
   it.each([1, 2, 3, 4, 5, 6, 7])(
     'has the old state or the new, whole, if a large write breaks off at its write %i',
     async (failAt) => {

@@ -74,9 +74,15 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     });
     expect(JSON.parse(state!.toString()).outputs.w.value).toBe('prod');
     expect((await machine.once(stack('dev'), '--yes')).stdout).toMatch(
-      /BackendChanged.*Secret default\/tfstate-prod-shared, and now points at Secret default\/tfstate-dev-shared/,
+      /BackendChanged.*Secret default\/tfstate-prod-shared, and it now points at Secret default\/tfstate-dev-shared/,
     );
-    expect((await machine.once(stack('prod'))).code).toBe(0);
+    await machine.cli(
+      'state',
+      'push',
+      'app',
+      machine.write('moved', (await machine.cli('state', 'pull', 'app')).stdout),
+    );
+    expect((await machine.once(stack('dev'))).stdout).toMatch(/1 output to change.* is waiting. The state was pushed/);
   });
 
   it("overrides the module's backend in mode Managed, and does not then slip back to it", async () => {
@@ -127,4 +133,24 @@ it.each([
   const machine = new Machine();
   expect((await machine.once(autoStack('app', TRIVIAL, { backend }))).stdout).toMatch(message);
   expect(await machine.state('app')).toBeUndefined();
+});
+
+it('lets a second Stack onto a state only once the first is gone', async () => {
+  const machine = new Machine();
+  await machine.serve(autoStack('old', TRIVIAL, { deletionPolicy: 'Destroy' }));
+  await machine.reaches('old', 'Succeeded');
+  await machine.apply(autoStack('new', TRIVIAL, { backend: { stateName: 'old' } }));
+  const { hint } = (await machine.reaches('new', 'InvalidSpec')).status.failure;
+  await machine.cli(.../`terrapulse (.*?)`/.exec(hint)![1]!.split(' '));
+  await machine.reaches('new', 'Succeeded');
+  expect((await machine.run('new-1')).status.message).toBe('No changes.');
+});
+
+it("does not take a module's own backend for Managed state before its first apply", async () => {
+  const machine = new Machine();
+  const { url } = await httpBackend();
+  await machine.once(autoStack('app', PARTIAL.replace('{}', `{ address = "${url}" }`), { approval: {} }));
+  expect((await machine.cli('state', 'push', 'app', machine.write('state', '{}'))).stderr).toContain(
+    "module's http backend",
+  );
 });

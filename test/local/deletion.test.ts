@@ -67,6 +67,20 @@ it('keeps a Stack whose destroy fails, says why, and lets it go when that is men
   expect(names(await machine.state('app'))).toEqual([]);
 });
 
+it('destroys with a corrected source when it is told to', async () => {
+  const machine = new Machine();
+  await machine.serve(
+    autoStack('app', 'resource "terraform_data" "a" {\n lifecycle { prevent_destroy = true }\n}', DESTROY),
+  );
+  await machine.reaches('app', 'Succeeded');
+  const { stdout } = await machine.cli('delete', 'stack', 'app');
+  await machine.apply(autoStack('app', onDestroy('true'), DESTROY));
+  const pasted = (verb: string) =>
+    machine.cli(...new RegExp(`\`terrapulse (${verb} .*?)\``).exec(stdout)![1]!.split(' '));
+  expect((await pasted('logs')).code).toBe(0);
+  expect([(await pasted('delete')).code, names(await machine.state('app'))]).toEqual([0, []]);
+});
+
 it('abandons a Stack with no control plane running, and destroys nothing then or later', async () => {
   const machine = new Machine();
   await machine.once(autoStack('app', onDestroy('true'), DESTROY));

@@ -93,7 +93,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
       return status.phase === 'Failed' && status;
     });
     expect([failure.reason, failure.evidence, backend.lock]).toEqual(['StateLocked', ['Lock id: theirs'], theirs]);
-    await machine.cli('state', 'unlock', 'app', '--id', 'theirs');
+    await machine.cli(.../`terrapulse (.*?)`/.exec(failure.hint)![1]!.split(' '));
     await until(() => backend.lock === '');
   });
 });

@@ -44,6 +44,7 @@ it('refuses to push what is not state, is older, is of another lineage, or is lo
     return stdout + stderr;
   };
   expect(await push(JSON.stringify(state).slice(0, -9))).toContain('not a state file');
+  expect(await push({ lineage: state.lineage, serial: 99 })).toContain('not a state file');
   expect(await push({ ...state, serial: 0 })).toMatch(/serial, 0, is not above.*--force/);
   expect(await push({ ...state, resources: [] })).toContain('is not above');
   expect(await push({ ...state, lineage: 'other' })).toMatch(/lineage is other.*--force/);

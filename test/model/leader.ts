@@ -78,6 +78,8 @@ export class Leader {
         states,
         inputs: { resolve, forget: nothing },
         announce: nothing,
+        // Two Stacks on one state are refused, but only on the word of a cache. The ledger and the lock must hold without that.
+        rivalOf: nothing,
         retries: true,
         historyBytes: DEFAULT_LIMITS.historyBytes,
         writeStatus: statusWriter({ store, type: STACKS, cache: stacks, ...quiet }),

@@ -89,6 +89,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   command('delete', 'delete a Stack, and destroy its resources if its deletionPolicy says so', deleteStack)
     .addArgument(new Argument('<kind>').choices(['stack', 'stacks']))
     .argument('<name>', 'a Stack')
+    .option('--current-source', 'destroy with the source and inputs as they are now, not as they were last applied')
     .option('--no-wait', 'do not wait for the destroy')
     .addOption(yes());
   command('abandon', 'delete a Stack and leave its resources, whatever its deletionPolicy', abandon)

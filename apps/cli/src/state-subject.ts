@@ -1,4 +1,4 @@
-import { keyOf, MANAGED_BACKEND, STACKS, stateTargetOf, type Ref } from '@terrapulse/api';
+import { keyOf, MANAGED_BACKEND, objectName, RUNS, STACKS, stateTargetOf, type Ref } from '@terrapulse/api';
 import { isStoreError } from '@terrapulse/platform';
 import { Edits, openStates, type StateId, type States, type Version } from '@terrapulse/state';
 import { connect, type Target, type TargetFlags } from './target';
@@ -8,7 +8,10 @@ export interface StateSubject {
   target: Target;
   states: States;
   stack: Ref;
+  /** Where the Stack's spec says that the state belongs. */
   id: StateId;
+  /** Where it is. That differs after a change of workspace or state name, until it is pushed. */
+  currentId: StateId;
   /** `managed`, or else what is known of the module's own backend. */
   backend: string;
   /** Whether there is a Stack or a ledger of that name. */
@@ -22,6 +25,8 @@ export interface StateSubject {
 
 /** State outlives its Stack, so a Stack that is gone is found by its ledger, or by its name alone. */
 export async function findState(name: string, flags: TargetFlags): Promise<StateSubject> {
+  const problem = objectName.safeParse(name).error?.issues[0];
+  if (problem) throw new Error(`"${name}" cannot be the name of a Stack: it ${problem.message}.`);
   const target = await connect(flags);
   const { store, namespace } = target;
   const stack = { namespace, name };
@@ -31,10 +36,13 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
   const home = ledger.apply?.home ?? ledger.home;
   const { workspace, name: stateName } = object || !home ? stateTargetOf(name, object?.spec) : home;
   const id = { namespace, workspace, name: stateName };
+  const currentId = home?.backend === MANAGED_BACKEND ? { namespace, workspace: home.workspace, name: home.name } : id;
+  const lastRun = home ? undefined : object?.status?.lastRun;
+  const planned = lastRun && (await store.get(RUNS, { namespace, name: lastRun.name }))?.status?.backend;
   const { mode, type, stateName: named } = object?.spec.backend ?? {};
   const asked = mode === 'Managed' || named !== undefined ? MANAGED_BACKEND : type;
   const rescued = (): Promise<Version[]> =>
-    states.history.list(id, systemNamespace).catch((error: unknown) => {
+    states.history.list(currentId, systemNamespace).catch((error: unknown) => {
       if (!isStoreError(error, 'Forbidden')) throw error;
       // Only those who may read the control plane's namespace can see these.
       return [];
@@ -44,12 +52,16 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
     states,
     stack,
     id,
-    backend: asked ?? home?.backend ?? (mode === 'Module' ? 'own' : MANAGED_BACKEND),
+    currentId,
+    backend: asked ?? home?.backend ?? planned ?? (mode === 'Module' ? 'own' : MANAGED_BACKEND),
     known: object !== undefined || ledger.epoch > 0 || home !== undefined,
     where: `Stack ${keyOf(stack)} (${target.description})`,
     edits: async () => new Edits(states, { stack, state: id, user: await target.whoAmI() }),
     versions: async () => {
-      const all = [...(await states.history.list(id)), ...(namespace === systemNamespace ? [] : await rescued())];
+      const all = [
+        ...(await states.history.list(currentId)),
+        ...(namespace === systemNamespace ? [] : await rescued()),
+      ];
       return all.sort((a, b) => b.savedAt.localeCompare(a.savedAt));
     },
   };

@@ -95,7 +95,7 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
 /** Completes each command that a status suggests. The control plane cannot know how it was reached. */
 export function withTargetFlags(text: string, { flags }: Target): string {
   return text.replace(
-    /(`terrapulse (?:plan|approve|logs|why|doctor|state|cancel|abandon)\b[^`]*)`/g,
+    /(`terrapulse (?:plan|approve|logs|why|doctor|state|cancel|abandon|delete)\b[^`]*)`/g,
     (_whole, command: string) => `${command}${flags}\``,
   );
 }

@@ -39,3 +39,10 @@ export function canonicalJson(value: unknown): string {
 export function commandFor(verb: string, { namespace, name }: { namespace: string; name: string }, rest = ''): string {
   return `\`terrapulse ${verb} ${name}${rest && ` ${rest}`}${namespace === 'default' ? '' : ` -n ${namespace}`}\``;
 }
+
+/** Fills in the commands of a hint that was written without knowing its Stack. */
+export function withStackName(hint: string, stack: { namespace: string; name: string }): string {
+  return hint.replace(/`terrapulse ([a-z ]+) NAME ?([^`]*)`/g, (_whole, verb: string, rest: string) =>
+    commandFor(verb, stack, rest),
+  );
+}

@@ -47,7 +47,10 @@ export function explainFailure(command: Command, result: CommandResult, progress
     const lock = lockInfoIn(first.detail);
     const message = lock ? `The state is locked by ${lock.who} since ${lock.created}.` : details.message;
     const id = lock?.id ?? /ID=(\S+)/.exec(first.detail)?.[1];
-    return new FailureError('StateLocked', { stage: command, message, evidence: id ? [`Lock id: ${id}`] : [] });
+    const hint =
+      id &&
+      `Wait for the holder to finish. If it is gone for certain, run \`terrapulse state unlock NAME --id ${id}\`.`;
+    return new FailureError('StateLocked', { stage: command, message, hint, evidence: id ? [`Lock id: ${id}`] : [] });
   }
   if (DEADLINE.test(said))
     return new FailureError(REASONS[command], { ...details, ...explainDeadline(first, progress) });

@@ -77,7 +77,7 @@ export class LeaderElection implements Election {
     const end = (): void => term.abort();
     // With a third of the time to spare, so that the work has stopped before a standby may begin.
     const endAfterRenewalAt = (time: number): NodeJS.Timeout =>
-      setTimeout(end, time + (this.durationMs * 2) / 3 - performance.now());
+      setTimeout(end, Math.max(0, time + (this.durationMs * 2) / 3 - performance.now()));
     let deadline = endAfterRenewalAt(wonAt);
     const renew = async (): Promise<void> => {
       for (;;) {

@@ -9,6 +9,7 @@ import {
   stackOf,
   SUPERSEDED_ANNOTATION,
   timestamp,
+  withStackName,
   type Condition,
   type RunStatus,
 } from '@terrapulse/api';
@@ -27,6 +28,11 @@ export function decide(facts: RunFacts): Decision {
   let { status } = decision;
   if (facts.obstacle && !status.failure && !isFinal(status.phase))
     status = heldUp(status, during(status, facts.obstacle));
+  if (status.failure)
+    status = {
+      ...status,
+      failure: { ...status.failure, hint: withStackName(status.failure.hint, stackOf(facts.run)) },
+    };
   const conditions = stampConditions([succeeded(status)], before?.conditions, facts.now);
   return { ...decision, status: { ...status, conditions } };
 }

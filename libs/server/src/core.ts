@@ -16,7 +16,7 @@ import {
 } from '@terrapulse/platform';
 import { Runners, Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
-import { StackController } from '@terrapulse/stacks';
+import { StackController, watchRivals } from '@terrapulse/stacks';
 import { Auditor, Guard, openStates } from '@terrapulse/state';
 import { countedStore } from './counted-store';
 
@@ -88,6 +88,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     ...shared,
     inputs,
     auditor,
+    rivalOf: watchRivals(stacks),
     states,
     teardown,
     announce,

@@ -1,1 +1,2 @@
 export * from './stack-controller';
+export * from './rivals';

@@ -35,6 +35,8 @@ export interface StackControllerOptions extends DeletionOptions {
   runs: Cache<Run>;
   inputs: Pick<Inputs, 'resolve' | 'forget'>;
   auditor: Auditor;
+  /** Why the Stack may not use its state, if another has it. */
+  rivalOf: (stack: Stack) => Failure | undefined;
   writeStatus: StatusWriter<Stack>;
   retries: boolean;
   historyBytes: number;
@@ -85,14 +87,14 @@ export class StackController {
 
   /** Undefined if the Stack has been deleted, and nothing more is to be done for it. */
   private async observe(cached: Stack, obstacle: Failure | undefined): Promise<Observed | undefined> {
-    const { auditor, retries } = this.options;
+    const { auditor, rivalOf, retries } = this.options;
     const stack = await this.deletion.followPolicy(cached);
     if (!stack) return undefined;
     const { metadata } = stack;
     const runs = await this.runsOf(stack);
     const { ledger, blocked: unsafe } = await auditor.audit(metadata, stateTargetOf(metadata.name, stack.spec));
     const destroy = metadata.deletionTimestamp === undefined ? undefined : true;
-    const { released, blocked = unsafe } = destroy
+    const { released, blocked = rivalOf(stack) ?? unsafe } = destroy
       ? await this.deletion.releaseIfDone(stack, runs)
       : { released: false };
     if (released) return undefined;

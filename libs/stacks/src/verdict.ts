@@ -43,9 +43,12 @@ export function whileDestroying(verdict: Verdict, stack: Ref): Verdict {
     return verdict.reason === 'AwaitingApproval' ? verdict : { ...verdict, reason: 'Destroying' };
   }
   const { reason, message, hint, evidence, terminal } = verdict.failure;
+  const fromKeptCopy = ['InitFailed', 'PlanFailed', 'ApplyFailed'].includes(reason)
+    ? ` The destroy uses what was last applied; to use a corrected source or Secret, run ${commandFor('delete stack', stack, '--current-source')}.`
+    : '';
   const blocked = failure('DeletionBlocked', {
     message: `The Stack stays until its resources are destroyed, which is blocked by ${reason}: ${message}`,
-    hint: `${hint} To let the Stack go and leave its resources, run ${commandFor('abandon', stack)}.`,
+    hint: `${hint}${fromKeptCopy} To let the Stack go and leave its resources, run ${commandFor('abandon', stack)}.`,
     evidence,
     terminal,
   });

@@ -4,7 +4,7 @@ import { Blobs, LEASES, SECRETS } from '@terrapulse/platform';
 import { layoutOf, type StateId } from './layout';
 import { ledgerRef, replanned, type Ledger } from './ledger';
 import { closeAbruptly, finishClosing } from './settlement';
-import { identityOf, parseIdentity, type StateIdentity } from './state-file';
+import { identityOf, isState, type StateIdentity } from './state-file';
 import { readLock, releaseLock, takeLock, type LockHolder } from './state-lock';
 import type { States } from './states';
 
@@ -33,8 +33,9 @@ export class Edits {
   async push(content: Buffer, { force, verb }: { force: boolean; verb: string }): Promise<StateIdentity> {
     const { store, stored, ledgers, history } = this.states;
     const { stack, state, user } = this.subject;
-    const identity = parseIdentity(content.toString());
-    if (!identity) throw new Error('That is not a state file: it must be JSON, with a lineage and a serial.');
+    const identity = isState(content) ? identityOf(content) : undefined;
+    if (!identity)
+      throw new Error('That is not a state file: it must be JSON, with a version, a lineage and a serial.');
     this.refuseDuringApply(await ledgers.read(stack));
     const layout = layoutOf(state);
     const claim = { id: randomUUID(), who: `${user} (terrapulse state)` };
@@ -123,7 +124,7 @@ export class Edits {
     throw new Error(
       apply.stage === 'stranded'
         ? `The runner of Run ${apply.run} may still be applying. Once it is gone for certain, run ${commandFor('state unlock', stack)}.`
-        : `Run ${apply.run} is applying. Wait for it, or stop it with ${commandFor('cancel', stack)}. If its node is gone for good, force-delete pod ${apply.runner.name}.`,
+        : `Run ${apply.run} is applying. Wait for it, or stop it with ${commandFor('cancel', stack)}. Its runner is ${apply.runner.name}.`,
     );
   }
 }

@@ -12,10 +12,11 @@ export function homeOf({ backend, target, state }: RunStatus): Home | undefined 
 export function compareHomes(stack: Ref, known: Home | undefined, found: Home, required = false): Failure | undefined {
   const accept = commandFor('state accept', stack);
   if (known && !samePlace(known, found)) {
+    const managed = known.backend === MANAGED_BACKEND && found.backend === MANAGED_BACKEND;
     const [before, now] = [describe(stack, known), describe(stack, found)];
     return failure('BackendChanged', {
-      message: `This Stack has applied to ${before}, and now points at ${before === now ? 'another address of that backend' : now}.`,
-      hint: `Change it back. Or move the state to the new place, and then run ${accept}.`,
+      message: `This Stack's state is in ${before}, and it now points at ${before === now ? 'another address of that backend' : now}.`,
+      hint: `Change it back. Or move the state: ${managed ? `${commandFor('state pull', stack)} reads it from the old place, and ${commandFor('state push', stack, 'FILE')} stores it in the new` : `copy it to the new place with the engine, and then run ${accept}`}.`,
       evidence: [`Before: ${describeState(known)}.`, `Now: ${describeState(found)}.`],
     });
   }

@@ -10,8 +10,17 @@ export function identityOf(state: Buffer): StateIdentity | undefined {
   return (opening === undefined ? undefined : parseIdentity(`${opening}}`)) ?? parseIdentity(state.toString());
 }
 
-/** As `identityOf`, but only if all of the text is JSON. */
-export function parseIdentity(text: string): StateIdentity | undefined {
+/** Whether all of it is JSON, with the version that an engine looks for first. */
+export function isState(content: Buffer): boolean {
+  try {
+    const { version, encryption_version: encrypted } = JSON.parse(content.toString()) as Record<string, unknown>;
+    return typeof version === 'number' || typeof encrypted === 'string';
+  } catch {
+    return false;
+  }
+}
+
+function parseIdentity(text: string): StateIdentity | undefined {
   try {
     const { lineage, serial } = JSON.parse(text) as Record<string, unknown>;
     return typeof lineage === 'string' && lineage !== '' && typeof serial === 'number'

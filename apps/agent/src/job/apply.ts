@@ -39,7 +39,8 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
 
   if (result?.code === 0) return deliverOutputs(task, kept?.state);
   const state = keeper ? kept?.state : await pullState(task, 'apply').catch(() => undefined);
-  progress.settle(state ? taintedIn(state) : []);
+  // What a killed engine was in the middle of has not failed: nobody knows.
+  if (!workspace.isUnsaved) progress.settle(state ? taintedIn(state) : []);
   throw explainFailure('apply', await running, progress);
 }
 

@@ -15,7 +15,7 @@ export async function cancel(name: string, flags: TargetFlags & { yes?: boolean 
   if (!run || isFinal(run.status?.phase))
     throw new Error(`${where} has already ended: ${run?.status?.phase ?? 'it was deleted'}.`);
   print(
-    `Cancelled ${where}.${hasBegunApply(run.status) ? ' Its engine is interrupted, and saves its state first.' : ''}`,
+    `Cancelled ${where}.${hasBegunApply(run.status) ? ' It ends once its agent has stopped the engine, which saves its state first.' : ''}`,
   );
   return 0;
 }

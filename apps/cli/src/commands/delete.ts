@@ -1,6 +1,7 @@
 import { DESTROY_FINALIZER, hasFinalizer, isFinal, keyOf, RUNS, STACKS, withFinalizer } from '@terrapulse/api';
-import { modify } from '@terrapulse/platform';
+import { modify, RunFiles } from '@terrapulse/platform';
 import { findObject } from '../lookup';
+import { requestRefresh } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
 import { connect, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
@@ -8,7 +9,7 @@ import { print, requireConsent } from '../terminal';
 export async function deleteStack(
   _kind: string,
   name: string,
-  flags: TargetFlags & { yes?: boolean; wait: boolean },
+  flags: TargetFlags & { yes?: boolean; wait: boolean; currentSource?: boolean },
 ): Promise<number> {
   const target = await connect(flags);
   const { metadata, spec } = await findObject(target, STACKS, name);
@@ -20,6 +21,9 @@ export async function deleteStack(
     const lacks = destroys && !hasFinalizer(stack, DESTROY_FINALIZER) && !stack.metadata.deletionTimestamp;
     return lacks ? withFinalizer(stack, DESTROY_FINALIZER, true) : undefined;
   });
+  if (flags.currentSource) await new RunFiles(target.store).deleteKeptSnapshot(metadata);
+  // A destroy that is stuck is tried again at once.
+  if (metadata.deletionTimestamp) await requestRefresh(target.store, metadata);
   await target.store.delete(STACKS, metadata);
   if (!destroys) {
     print(`Deleted ${where}. Its resources and its state remain.`);

@@ -14,10 +14,10 @@ const NEXT = 'The next plan waits for a person.';
 
 export async function pull(name: string, flags: Flags): Promise<number> {
   const subject = await findState(name, flags);
-  const { states, id, where } = subject;
+  const { states, currentId, where } = subject;
   if (flags.id === undefined) requireManaged(subject);
   const state = await (flags.id === undefined
-    ? states.stored.read(id)
+    ? states.stored.read(currentId)
     : readVersion(subject, await findVersion(subject, flags.id)));
   if (!state) throw new Error(`There is no state for ${where}. ${suggestHistory(subject)}`);
   process.stdout.write(state);
@@ -35,7 +35,7 @@ export async function push(name: string, file: string, flags: Flags): Promise<nu
   const content = Buffer.from(decode(bytes));
   const { serial } = await (await subject.edits()).push(content, { force: flags.force === true, verb: 'pushed' });
   print(
-    `Stored serial ${serial} as the state of ${subject.where}.${subject.known ? '' : ' No such Stack exists yet.'} ${NEXT}`,
+    `Stored serial ${serial} as the state of ${subject.where}.${subject.known ? '' : ' No such Stack exists yet; it will find this in the default workspace.'} ${NEXT}`,
   );
   return 0;
 }
@@ -110,8 +110,8 @@ function requireManaged({ backend, where }: StateSubject): void {
   );
 }
 
-async function currentDigest({ states, id }: StateSubject): Promise<string | undefined> {
-  const state = await states.stored.readIfWhole(id);
+async function currentDigest({ states, currentId }: StateSubject): Promise<string | undefined> {
+  const state = await states.stored.readIfWhole(currentId);
   return state && sha256(state);
 }
 
@@ -135,5 +135,5 @@ async function readVersion({ states }: StateSubject, version: Version): Promise<
 }
 
 function suggestHistory({ stack, target }: StateSubject): string {
-  return withTargetFlags(`${commandFor('state history', stack)} lists the versions that are kept.`, target);
+  return withTargetFlags(`${commandFor('state history', stack)} lists any versions that are kept.`, target);
 }

@@ -73,7 +73,13 @@ export class Follower {
 
   /** Whether some Stack's latest change has not been seen by a control plane. */
   isUnattended(): boolean {
-    return this.followed().some(({ metadata, status }) => status?.observedGeneration !== metadata.generation);
+    return this.followed().some(
+      ({ metadata, status }) =>
+        status?.observedGeneration !== metadata.generation ||
+        (metadata.deletionTimestamp !== undefined &&
+          !status?.lastRun?.destroy &&
+          findCondition(status, 'Ready')?.status === 'True'),
+    );
   }
 
   activeRuns(): Run[] {

@@ -135,12 +135,12 @@ export const FAILURES = {
   InitFailed: {
     stage: 'init',
     meaning: 'The engine could not load the module, or install its providers, modules or backend.',
-    fix: 'Correct the error in the message; `terrapulse logs` has the full output.',
+    fix: 'Correct the error in the message; `terrapulse logs NAME` has the full output.',
   },
   PlanFailed: {
     stage: 'plan',
     meaning: 'The engine could not make a plan.',
-    fix: 'Correct the error in the message; `terrapulse logs` has the full output.',
+    fix: 'Correct the error in the message; `terrapulse logs NAME` has the full output.',
   },
   StateLocked: {
     stage: 'state',
@@ -150,17 +150,17 @@ export const FAILURES = {
   StateMissing: {
     stage: 'state',
     meaning: 'The Stack has had state, or requires some, and now finds none, or one of another lineage.',
-    fix: 'Restore it, for example with `terrapulse state rollback`. To go on from what is there now, run `terrapulse state accept`.',
+    fix: 'Restore it, for example with `terrapulse state rollback NAME`. To go on from what is there now, run `terrapulse state accept NAME`.',
   },
   BackendChanged: {
     stage: 'state',
     meaning: 'The backend, its address, the workspace or the state name is not the one that the Stack has applied to.',
-    fix: 'Change it back. Or move the state to the new place, and then run `terrapulse state accept`.',
+    fix: 'Change it back. Or move the state to the new place, and then run `terrapulse state accept NAME`.',
   },
   StateConflict: {
     stage: 'state',
     meaning: 'An apply could not write its state where it belongs, so that state was kept aside.',
-    fix: 'Compare it with the current one, through `terrapulse state history` and `state pull`, and push the right one before approving another plan.',
+    fix: 'Compare it with the current one, through `terrapulse state history NAME` and `state pull`, and push the right one before approving another plan.',
   },
   ApplyOutcomeUnknown: {
     stage: 'state',
@@ -181,7 +181,7 @@ export const FAILURES = {
   DeletionBlocked: {
     stage: 'delete',
     meaning: "A deleted Stack's resources could not be destroyed, so the Stack stays.",
-    fix: 'Remove the cause that the message names. To let the Stack go and leave its resources, run `terrapulse abandon`.',
+    fix: 'Remove the cause that the message names. To let the Stack go and leave its resources, run `terrapulse abandon NAME`.',
   },
   Cancelled: {
     stage: 'any',
@@ -192,7 +192,7 @@ export const FAILURES = {
   HeartbeatLost: {
     stage: 'any',
     meaning: 'The agent was silent for all of timeouts.heartbeat.',
-    fix: "Check the runner's node and its network path. A plan moves to a new runner; an apply is waited for.",
+    fix: "Check the runner's node and its network path. A plan moves to a new runner; an apply is waited for, so force-delete its pod if the node is gone for good.",
   },
   OutOfMemory: {
     stage: 'any',
