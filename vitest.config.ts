@@ -12,7 +12,7 @@ const alias = Object.entries<string[]>(paths).map(([name, [file = '']]) => ({
 export default defineConfig({
   resolve: { alias },
   test: {
-    maxWorkers: 4,
+    maxWorkers: 5,
     testTimeout: 120_000,
     hookTimeout: 180_000,
     projects: [

@@ -14,7 +14,7 @@ import { RUNS, STACKS, stateTargetOf } from '@terrapulse/api';
 import { SqliteStore } from '@terrapulse/local';
 import { layoutOf, openStates, readLock } from '@terrapulse/state';
 import { installTestEngines, recordProvoked } from '@terrapulse/tools';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { launchCli } from './cli';
 import { withReason } from './stacks';
 import { until } from './wait';
@@ -25,7 +25,10 @@ export const stateIdOf = (name: string, namespace = 'default') => ({ namespace, 
 
 export function scratchDir(): string {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'terrapulse-test-')));
-  onTestFinished(() => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }));
+  // An engine outlives an agent that was killed, and may still be writing.
+  onTestFinished(() =>
+    vi.waitFor(() => rmSync(dir, { recursive: true, force: true }), { timeout: 60_000, interval: 200 }),
+  );
   return dir;
 }
 
