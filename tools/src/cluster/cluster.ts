@@ -69,9 +69,7 @@ export class Cluster implements TestCluster {
     const deadline = Date.now() + START_TIMEOUT_MS;
     while (!existsSync(join(dir, 'ready'))) {
       if (child.exitCode !== null || Date.now() > deadline) {
-        throw new TaskError(
-          `The cluster did not start. Its logs are in ${dir}.\n${readFileSync(join(dir, 'node.log'), 'utf8')}`,
-        );
+        throw new TaskError(`The cluster did not start. Its logs are in ${dir}.\n${this.troubles()}`);
       }
       await delay(100);
     }
@@ -83,6 +81,12 @@ export class Cluster implements TestCluster {
     while (this.pid() !== undefined) await delay(50);
     // The namespace's processes die a moment later, and may write until then.
     await rm(this.dir, { recursive: true, force: true, maxRetries: 20, retryDelay: 100 });
+  }
+
+  /** What the node has said of programs that ended by themselves. Empty if none has. */
+  troubles(): string {
+    const log = join(this.dir, 'node.log');
+    return existsSync(log) ? readFileSync(log, 'utf8') : '';
   }
 
   within(command: string[]): [string, string[]] {

@@ -1,6 +1,6 @@
 // The inside of the test cluster. `Cluster.up` starts it in new namespaces, and all that it starts ends with it.
 import { spawn } from 'node:child_process';
-import { existsSync, openSync } from 'node:fs';
+import { existsSync, openSync, readFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -37,7 +37,8 @@ async function isolate(): Promise<void> {
 
 function start(programs: ReturnType<typeof daemons>['first']): void {
   for (const [program, flags] of Object.entries(programs)) {
-    const log = openSync(join(dir, `${program}.log`), 'a');
+    const logFile = join(dir, `${program}.log`);
+    const log = openSync(logFile, 'a');
     const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
     // A test takes a program down by making this file, and brings it back by removing it.
     const isHeldDown = (): boolean => existsSync(join(dir, `${program}.down`));
@@ -45,15 +46,26 @@ function start(programs: ReturnType<typeof daemons>['first']): void {
     const watch = setInterval(() => isHeldDown() && child.kill('SIGKILL'), 200);
     child.on('exit', (code, signal) => {
       clearInterval(watch);
-      if (child.killed) return void restartWhen(() => !isHeldDown(), { [program]: flags });
-      console.error(`${program} ended (${signal ?? code ?? 0}); see ${program}.log`);
-      process.exit(1);
+      if (!child.killed) {
+        console.error(`${program} ended (${signal ?? code ?? 0}). Its last words:\n${lastWords(logFile)}`);
+        // Once it has worked, it is started again, as a real node's init system would.
+        if (!existsSync(join(dir, 'ready'))) process.exit(1);
+      }
+      void restartWhen(() => !isHeldDown(), { [program]: flags });
     });
   }
 }
 
+/** A Go program that panics names the cause first, and then prints every goroutine. */
+function lastWords(logFile: string): string {
+  const lines = readFileSync(logFile, 'utf8').split('\n');
+  const panic = lines.findLastIndex((line) => /^(panic|fatal error):/.test(line));
+  return (panic < 0 ? lines.slice(-20) : lines.slice(panic, panic + 20)).join('\n');
+}
+
 async function restartWhen(allowed: () => boolean, programs: Parameters<typeof start>[0]): Promise<void> {
-  while (!allowed()) await delay(200);
+  do await delay(200);
+  while (!allowed());
   start(programs);
 }
 

@@ -43,7 +43,7 @@ async function onSomeCluster(dir: string): Promise<number> {
   const cluster = await Cluster.at(dir);
   try {
     await cluster.up();
-    return await runSuite(cluster);
+    return await runSuite(cluster).finally(() => process.stderr.write(cluster.troubles()));
   } finally {
     await cluster.down();
   }
