@@ -13,11 +13,16 @@ function dialling(addresses: string, spec: object = {}) {
 
 /** In place of the agent: opens a Session with the pod's real token, sends these bytes, and stays. */
 function impostor(hex: string) {
+  // The Service may lead to a standby, whose only answer is a Redirect with the leader's address.
   const script = `
     const read = (name) => require('fs').readFileSync('/var/run/terrapulse/' + name, 'utf8');
-    const session = require('http2').connect('https://' + read('addresses').split(',')[0], { ca: read('ca.crt'), servername: 'gateway.terrapulse.internal' });
     const headers = { ':method': 'POST', ':path': '/terrapulse.agent.v1.AgentService/Session', 'content-type': 'application/grpc', authorization: 'Bearer ' + read('token') };
-    session.on('error', () => {}).request(headers).on('error', () => {}).write(Buffer.from('${hex}', 'hex'));
+    const dial = (address) => {
+      const session = require('http2').connect('https://' + address, { ca: read('ca.crt'), servername: 'gateway.terrapulse.internal' });
+      const call = session.on('error', () => {}).request(headers).on('error', () => {});
+      call.on('data', (reply) => String(reply).match(/[0-9.]+:[0-9]+/g)?.forEach(dial)).write(Buffer.from('${hex}', 'hex'));
+    };
+    dial(read('addresses').split(',')[0]);
     setInterval(() => {}, 1000);`;
   return {
     ...runner({ image: imageOf('control-plane'), command: ['tini', '--', 'node', '-e', script] }),

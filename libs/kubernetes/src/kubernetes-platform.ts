@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { clip, fitName, timestamp } from '@terrapulse/api';
-import type { Notice, Platform, Store } from '@terrapulse/platform';
+import { unlessNamespaceGone, type Notice, type Platform, type Store } from '@terrapulse/platform';
 import { KubernetesStore } from './kubernetes-store';
 import { LeaderElection, leaderLeaseIn, type Candidate } from './leader-election';
 import { PodLauncher, type PodLauncherOptions } from './pod-launcher';
@@ -25,7 +25,7 @@ export function kubernetesPlatform(options: KubernetesPlatformOptions): Platform
     teardown: teardownOf(store),
     election: new LeaderElection({ store, lease: leaderLeaseIn(service.namespace), candidate, logger }),
     watchUninstall: (onChange, signal) => watchUninstall(store, service.namespace, onChange, signal),
-    publish: (notice) => createEvent(store, notice),
+    publish: (notice) => unlessNamespaceGone(createEvent(store, notice)),
   };
 }
 

@@ -90,3 +90,15 @@ it('shows the last failure during a retry, until the retry has got past its stag
     )?.reason;
   expect([reasonIn('Starting', 'start'), reasonIn('Planning', 'plan')]).toEqual(['AgentCrashed', 'Planning']);
 });
+
+it.for([
+  ['is being replaced', run('app-1', { phase: 'Planning' })],
+  ['has not let go', run('app-1', { phase: 'Superseded' }, { finalizers: [RUN_FINALIZER] })],
+] as const)('keeps doubt in view, but no other failure of older inputs, while a Run %s', ([, earlier]) => {
+  const reasonAfter = (reason: any) => {
+    const last = failure(reason, { message: 'killed' });
+    const facts = { inputs: { ...inputs, fingerprint: 'f2' }, runs: [earlier] };
+    return findCondition(step({ lastRun, retry: { failures: 1, first: last, last } }, facts).status, 'Ready')?.reason;
+  };
+  expect([reasonAfter('ApplyOutcomeUnknown'), reasonAfter('PlanFailed')]).toEqual(['ApplyOutcomeUnknown', 'Queued']);
+});

@@ -107,11 +107,8 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
     if (current || hasBegunApply(active.status)) {
       return { status: confirmed, action, verdict: verdictOfRun(active, { ...stack, status: confirmed }) };
     }
-    return {
-      status,
-      action,
-      verdict: queued(`Run ${active.metadata.name} is being replaced, because the inputs changed.`),
-    };
+    const replacing = queued(`Run ${active.metadata.name} is being replaced, because the inputs changed.`);
+    return { status, action, verdict: leavesDoubt(retry?.last) ? whileRetrying(status, replacing) : replacing };
   }
   if (current && lastRun.phase === 'Succeeded') {
     // A new commit with the same content needs no Run, and is applied all the same.
@@ -127,16 +124,14 @@ function step(before: StackStatus, last: Run | undefined, facts: StackFacts): St
     if (dueAt === undefined || facts.now < dueAt)
       return { status, verdict: { state: 'failing', failure: retry.last, next }, revisitAt: dueAt };
   }
-  const earlier = runs.find((run) => !isCleanedUp(run));
-  // The request stays unhandled until it has had its Run.
-  if (earlier)
-    return {
-      status: before,
-      verdict: queued(`Waiting for Run ${earlier.metadata.name} to end; \`terrapulse why\` on that Run says more.`),
-    };
   const trigger: Trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
   const carriesOn = trigger === 'Retry' || (current && !lastRun.phase) || leavesDoubt(retry?.last);
-  return startRun(carriesOn ? status : { ...status, retry: undefined }, trigger, inputs, facts);
+  const carried = carriesOn ? status : { ...status, retry: undefined };
+  const earlier = runs.find((run) => !isCleanedUp(run));
+  if (!earlier) return startRun(carried, trigger, inputs, facts);
+  const waiting = queued(`Waiting for Run ${earlier.metadata.name} to end; \`terrapulse why\` on that Run says more.`);
+  // The request stays unhandled until it has had its Run.
+  return { status: before, verdict: whileRetrying(carried, waiting) };
 }
 
 /** Names the Run in status. It is created once that is stored, so that no crash or race can make two. */
