@@ -215,6 +215,23 @@ it('uninstalls nothing while an apply outlasts the wait, and goes on working', a
   await namespace.reaches('next', 'Succeeded');
 });
 
+it('says in plain words how to keep a release whose `helm uninstall` was refused', LONG, async (context) => {
+  const namespace = await Namespace.create(context);
+  const upgrade = (...args: string[]) =>
+    helm('upgrade', 'terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--wait', ...args);
+  await upgrade('--set', 'uninstall.timeout=2s');
+  const { version } = JSON.parse(await helm('status', 'terrapulse', '-o', 'json'));
+  await namespace.apply(autoStack('app', gatedModule('/tmp/gate')));
+  const pod = await namespace.heldRunner('app');
+  const { code, stdout, stderr } = await launch('helm', ['uninstall', 'terrapulse', '-n', SYSTEM], { env }).finished;
+  await helm('rollback', 'terrapulse', String(version), '--force-conflicts');
+  await upgrade('--reset-values');
+  expect([code, stdout + stderr]).toEqual([1, expect.stringMatching(/Nothing was uninstalled[^]*helm rollback/)]);
+  expect(stdout + stderr).not.toContain('"stack"');
+  await open(namespace, pod);
+  await namespace.reaches('app', 'Succeeded');
+});
+
 it('terrapulse uninstall --crds leaves state, and no input or output of any Stack', LONG, async (context) => {
   const { namespace, pod, expectStateWhole } = await liveStacks(context);
   context.onTestFinished(install);
@@ -223,4 +240,5 @@ it('terrapulse uninstall --crds leaves state, and no input or output of any Stac
   await until(async () => !(await kubectl('get', 'crds', '-o', 'name')).includes('terrapulse'));
   await expectStateWhole();
   expect(await namespace.kubectl('get', 'secrets', '-o', 'name')).not.toMatch(/-(snapshot|plan|applied|outputs)$/m);
+  expect(JSON.parse((await namespace.cli(['state', 'pull', 'busy'])).stdout)).toEqual(await namespace.state('busy'));
 });

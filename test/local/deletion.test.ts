@@ -117,8 +117,9 @@ it('does not destroy what an earlier Stack of its name left', async () => {
   await machine.cli('delete', 'stack', 'app');
   await until(async () => (await machine.runNames()).length === 0);
   await machine.apply(autoStack('app', 'resource "terraform_data" "b" {}', { ...DESTROY, approval: {} }), '--wait');
-  expect((await machine.cli('delete', 'stack', 'app')).code).toBe(0);
-  expect(names(await machine.state('app'))).toEqual(['a']);
+  const { code, stderr } = await machine.cli('delete', 'stack', 'app');
+  expect([code, stderr]).toEqual([1, expect.stringContaining('were NOT destroyed')]);
+  expect([await machine.stack('app'), names(await machine.state('app'))]).toEqual([undefined, ['a']]);
 });
 
 it('still destroys after `state accept`', async () => {

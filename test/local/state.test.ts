@@ -1,6 +1,6 @@
 import { RUNS, STACKS } from '@terrapulse/api';
 import { SECRETS } from '@terrapulse/platform';
-import { layoutOf, openStates, releaseLock, takeLock } from '@terrapulse/state';
+import { layoutOf, ledgerRef, openStates, releaseLock, takeLock } from '@terrapulse/state';
 import { expect, it } from 'vitest';
 import { Machine, stateIdOf } from '../support/machine';
 import { midApply } from '../support/mid-apply';
@@ -72,6 +72,30 @@ it('stops a Ready Stack whose state is deleted or replaced, and goes on when it 
   await stored.write(id, original, {});
   await machine.reaches('app', 'Succeeded');
   expect(inputIn(await machine.state('app'))).toBe(3);
+});
+
+it('stops a Stack whose ledger is deleted along with its state, but not for the ledger alone', async () => {
+  const machine = await appliedTwice();
+  await machine.store.delete(SECRETS, ledgerRef({ namespace: 'default', name: 'app' }));
+  expect((await machine.apply(valued(2), '--wait')).code).toBe(0);
+  for (const { metadata } of await machine.store.list(SECRETS, { namespace: 'default' })) {
+    if (/^tfstate-|-app-/.test(metadata.name)) await machine.store.delete(SECRETS, metadata);
+  }
+  expect((await machine.reaches('app', 'StateMissing')).status.failure.message).toContain('is gone');
+  expect([(await machine.apply(valued(3), '--wait')).code, await machine.runNames()]).toEqual([1, ['app-1', 'app-2']]);
+  await machine.cli('state', 'accept', 'app');
+  await machine.reaches('app', 'AwaitingApproval');
+});
+
+it('rolls back to the last good version of its own, and never unasked to one of another lineage', async () => {
+  const machine = await appliedTwice();
+  const { stored } = openStates(machine.store);
+  const own = await machine.state('app');
+  for (const damage of [JSON.stringify({ ...own, lineage: 'foreign' }), undefined]) {
+    await (damage ? stored.write(id, Buffer.from(damage), {}) : machine.store.delete(SECRETS, layoutOf(id).secret));
+    expect((await machine.cli('state', 'rollback', 'app')).code).toBe(0);
+    expect(await machine.state('app')).toEqual(own);
+  }
 });
 
 it('holds the plan of a state that has gone back in time', async () => {

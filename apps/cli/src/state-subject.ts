@@ -14,6 +14,8 @@ export interface StateSubject {
   currentId: StateId;
   /** `managed`, or else what is known of the module's own backend. */
   backend: string;
+  /** Of the state that the Stack should have, if that is known. */
+  expected: { lineage?: string; serial?: number };
   /** Whether there is a Stack or a ledger of that name. */
   known: boolean;
   /** For messages. */
@@ -32,7 +34,12 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
   const stack = { namespace, name };
   const systemNamespace = flags.systemNamespace ?? 'terrapulse-system';
   const states = openStates(store, { systemNamespace });
-  const [object, ledger] = await Promise.all([store.get(STACKS, stack), states.ledgers.read(stack)]);
+  const ledger = await states.ledgers.read(stack);
+  const object = await store.get(STACKS, stack).catch((error: unknown) => {
+    // State outlives the CRDs too.
+    if (!isStoreError(error, 'UnknownKind')) throw error;
+    return undefined;
+  });
   const home = ledger.apply?.home ?? ledger.home;
   const { workspace, name: stateName } = object || !home ? stateTargetOf(name, object?.spec) : home;
   const id = { namespace, workspace, name: stateName };
@@ -54,6 +61,7 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
     id,
     currentId,
     backend: asked ?? home?.backend ?? planned ?? (mode === 'Module' ? 'own' : MANAGED_BACKEND),
+    expected: home ?? object?.status?.state ?? {},
     known: object !== undefined || ledger.epoch > 0 || home !== undefined,
     where: `Stack ${keyOf(stack)} (${target.description})`,
     edits: async () => new Edits(states, { stack, state: id, user: await target.whoAmI() }),

@@ -48,7 +48,7 @@ ca:
   secretName: ''
 
 uninstall:
-  # How long `helm uninstall` waits for applies before it fails and leaves all as it is. Keep it below Helm's --timeout.
+  # How long `helm uninstall` waits for applies before it fails, with nothing removed. Keep it below Helm's --timeout.
   timeout: 4m
 
 crds:

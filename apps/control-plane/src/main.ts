@@ -44,19 +44,29 @@ async function serve(config: Config, client: ApiClient, namespace: string): Prom
   await controlPlane.stop();
 }
 
+/** Helm shows this output to a person, so it is plain text. Resolves to the exit code. */
+async function preDeleteHook(release: Release, namespace: string, timeout: string): Promise<number> {
+  try {
+    await retire(release, { timeoutMs: durationMs(timeout), say: console.log });
+    return 0;
+  } catch (error) {
+    console.log(messageOf(error));
+    console.log(
+      `Helm now lists the release as uninstalling, and will not upgrade it. Uninstall it again later, or keep it with \`helm rollback RELEASE CURRENT_REVISION -n ${namespace}\`.`,
+    );
+    return 1;
+  }
+}
+
 try {
   const config = readConfig(process.env['TERRAPULSE_CONFIG'] ?? '/etc/terrapulse/config.json');
   const namespace = fromPod('NAMESPACE');
   const client = new ApiClient(accessFromPod(namespace, config.serviceAccount));
   // The chart's pre-delete hook runs `retire TIMEOUT`.
   const [command, timeout = '4m'] = process.argv.slice(2);
-  if (command === 'retire') {
-    const logger = createLogger('info');
-    const release = new Release(client, { namespace, name: config.service });
-    await retire(release, { timeoutMs: durationMs(timeout), say: (line) => logger.info({}, line) });
-  } else {
-    await serve(config, client, namespace);
-  }
+  if (command === 'retire')
+    process.exit(await preDeleteHook(new Release(client, { namespace, name: config.service }), namespace, timeout));
+  await serve(config, client, namespace);
   process.exit(0);
 } catch (err) {
   createLogger('error').error({ err }, messageOf(err));

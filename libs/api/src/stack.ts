@@ -29,6 +29,10 @@ export const stackStatus = z.object({
   lastHandledRequest: z.string().optional().describe('The last value of the `terrapulse.dev/requested-at` annotation.'),
   pendingPlan: plan.optional().describe('The plan that is waiting for approval.'),
   engine: engineStatus.optional().describe('The engine that last ran, which is used until spec.engine says otherwise.'),
+  state: stateTarget
+    .extend({ lineage: z.string() })
+    .optional()
+    .describe('Its Managed state, as the ledger has it. This stops the Stack if both are deleted together.'),
   retry: z
     .object({
       failures: z.int().describe('Runs that have failed in a row with these inputs.'),
@@ -49,6 +53,9 @@ export interface Stack extends Resource {
 }
 
 export const STACKS: ResourceType<Stack> = { apiVersion: API_VERSION, kind: 'Stack', plural: 'stacks' };
+
+/** The reason of `Reconciling` while `Ready` still shows the failure of an earlier Run. */
+export const RETRYING_REASON = 'Retrying';
 
 export function findCondition(status: { conditions?: Condition[] } | undefined, type: string): Condition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);

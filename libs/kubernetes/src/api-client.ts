@@ -146,7 +146,7 @@ function codeFor({ code, reason, message = '', details }: ApiStatus): StoreError
   if (/exceeded quota|database space exceeded/.test(message)) return 'Full';
   if (code === 409) return reason === 'AlreadyExists' ? 'AlreadyExists' : 'Conflict';
   // Without a name, it is the kind or the path that was not found, which says nothing about the object.
-  if (code === 404 && details?.name !== undefined) return 'NotFound';
+  if (code === 404) return details?.name === undefined ? 'UnknownKind' : 'NotFound';
   if (code === 401 || code === 403) return 'Forbidden';
   return code === 400 || code === 413 || code === 422 ? 'Invalid' : 'Unavailable';
 }

@@ -31,7 +31,7 @@ export async function nameNetworkPolicies(store: Store, finding: Failure, ends: 
     ...ingress.map((policy) => `NetworkPolicy ${policy} limits the control plane's ingress.`),
   ];
   if (facts.length === 0) {
-    const hint = `No NetworkPolicy blocks this path. Look for a firewall, a cluster-wide policy or a broken node network that drops TCP port ${port} to namespace ${controlPlane.namespace}.`;
+    const hint = `No NetworkPolicy blocks this path. If a control plane was running at the time, look for a firewall, a cluster-wide policy or a broken node network that drops TCP port ${port} to namespace ${controlPlane.namespace}.`;
     return failure(finding.reason, { ...finding, hint });
   }
   const fixes = [

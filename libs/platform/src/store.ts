@@ -46,6 +46,8 @@ export type StoreErrorCode =
   | 'Forbidden'
   | 'Invalid'
   | 'Unavailable'
+  /** The store has no such kind, as when its CRD is not installed. That says nothing about any object. */
+  | 'UnknownKind'
   /** A quota, or the store's own space, is used up. */
   | 'Full'
   /** Nothing can be created there, because the namespace is being deleted or has been. */

@@ -46,7 +46,8 @@ export function outcomeUnknown(
         ? []
         : ['The runner made no last report, so it may have begun more of the plan than this.']),
       ...imports.slice(0, MAX_IMPORTS_IN_EVIDENCE),
-      ...end.failure.evidence,
+      // What the engine says it applied is the very thing that may not be in state.
+      ...end.failure.evidence.filter((line) => !line.startsWith('Applied: ')),
     ],
   });
   const job = status.job && { ...status.job, keepsLock: !end.proven || undefined };

@@ -98,7 +98,9 @@ it.for([
   const reasonAfter = (reason: any) => {
     const last = failure(reason, { message: 'killed' });
     const facts = { inputs: { ...inputs, fingerprint: 'f2' }, runs: [earlier] };
-    return findCondition(step({ lastRun, retry: { failures: 1, first: last, last } }, facts).status, 'Ready')?.reason;
+    const { status } = step({ lastRun, retry: { failures: 1, first: last, last } }, facts);
+    return status.conditions?.map((condition) => condition.reason);
   };
-  expect([reasonAfter('ApplyOutcomeUnknown'), reasonAfter('PlanFailed')]).toEqual(['ApplyOutcomeUnknown', 'Queued']);
+  expect(reasonAfter('ApplyOutcomeUnknown')).toEqual(['ApplyOutcomeUnknown', 'Retrying']);
+  expect(reasonAfter('PlanFailed')).toEqual(['Queued', 'Queued']);
 });

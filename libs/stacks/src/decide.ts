@@ -24,6 +24,7 @@ export interface StackFacts {
   stack: Stack;
   inputs: Resolution;
   runs: Run[];
+  state?: StackStatus['state'];
   /** Why nothing may be planned: its state is missing, or an apply may still be running. */
   blocked?: Failure;
   /** The Stack has been deleted, and `inputs` are those to destroy with. */
@@ -66,7 +67,7 @@ export function decide(facts: StackFacts): StackDecision {
     waitsForPerson(last, { ...stack, status: decision.status }) &&
     decision.action?.type !== 'supersede' &&
     !isSuperseded(last);
-  const status = { ...decision.status, pendingPlan: waiting ? last.status?.plan : undefined };
+  const status = { ...decision.status, state: facts.state, pendingPlan: waiting ? last.status?.plan : undefined };
   if (!verdict) return { ...decision, status };
   const observedGeneration = stack.metadata.generation ?? 0;
   const conditions = stampConditions(conditionsOf(verdict, observedGeneration), status.conditions, now);
@@ -186,7 +187,12 @@ function verdictOfRun(active: Run, stack: Stack): Verdict {
 /** The last error stays in view until a retry has got past it. */
 function whileRetrying({ retry }: StackStatus, verdict: Verdict & { state: 'progressing' }): Verdict {
   return retry
-    ? { state: 'failing', failure: retry.last, next: `Attempt ${retry.failures + 1}: ${verdict.message}` }
+    ? {
+        state: 'failing',
+        failure: retry.last,
+        next: `Attempt ${retry.failures + 1}: ${verdict.message}`,
+        retrying: true,
+      }
     : verdict;
 }
 

@@ -92,7 +92,8 @@ export class StackController {
     if (!stack) return undefined;
     const { metadata } = stack;
     const runs = await this.runsOf(stack);
-    const { ledger, blocked: unsafe } = await auditor.audit(metadata, stateTargetOf(metadata.name, stack.spec));
+    const target = stateTargetOf(metadata.name, stack.spec);
+    const { ledger, state, blocked: unsafe } = await auditor.audit(metadata, target, stack.status?.state);
     const destroy = metadata.deletionTimestamp === undefined ? undefined : true;
     const { released, blocked = rivalOf(stack) ?? unsafe } = destroy
       ? await this.deletion.releaseIfDone(stack, runs)
@@ -106,7 +107,18 @@ export class StackController {
     return {
       spec,
       ledger,
-      facts: { stack, inputs, runs, blocked, destroy, retries, obstacle, now: Date.now(), random: Math.random() },
+      facts: {
+        stack,
+        inputs,
+        runs,
+        state,
+        blocked,
+        destroy,
+        retries,
+        obstacle,
+        now: Date.now(),
+        random: Math.random(),
+      },
     };
   }
 

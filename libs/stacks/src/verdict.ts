@@ -1,11 +1,22 @@
-import { commandFor, failure, type Condition, type Failure, type ProgressReason, type Ref } from '@terrapulse/api';
+import {
+  commandFor,
+  failure,
+  RETRYING_REASON,
+  type Condition,
+  type Failure,
+  type ProgressReason,
+  type Ref,
+} from '@terrapulse/api';
 
 /** Where a Stack stands. Its conditions and `failure` both come from this, so they cannot disagree. */
 export type Verdict =
   | { state: 'ready'; message: string }
   | { state: 'progressing'; reason: ProgressReason; message: string }
-  /** `next` says what happens now. Without it, nothing does until something changes. */
-  | { state: 'failing'; failure: Failure; next?: string };
+  /**
+   * `next` says what happens now. Without it, nothing does until something changes.
+   * `retrying`: the failure is an earlier Run's, and the next has not yet got past it.
+   */
+  | { state: 'failing'; failure: Failure; next?: string; retrying?: true };
 
 type Unstamped = Omit<Condition, 'lastTransitionTime'>;
 
@@ -23,11 +34,11 @@ export function conditionsOf(verdict: Verdict, observedGeneration: number): Unst
       return [condition('Ready', ready, reason, message), condition('Reconciling', 'True', reason, message)];
     }
     case 'failing': {
-      const { failure: cause, next } = verdict;
+      const { failure: cause, next, retrying } = verdict;
       const activity = condition(
         next === undefined ? 'Stalled' : 'Reconciling',
         'True',
-        cause.reason,
+        retrying ? RETRYING_REASON : cause.reason,
         next ?? cause.hint,
       );
       return [condition('Ready', 'False', cause.reason, cause.message), activity];

@@ -8,6 +8,7 @@ import {
   RUNS,
   type Failure,
   type Ref,
+  type StackStatus,
   type StateTarget,
 } from '@terrapulse/api';
 import { Cache, DamagedError, SECRETS, type Secret } from '@terrapulse/platform';
@@ -32,6 +33,8 @@ export interface AuditorOptions {
 
 export interface Audit {
   ledger: Ledger;
+  /** For the Stack's status to remember. */
+  state: StackStatus['state'];
   /** Why the Stack must not plan. */
   blocked?: Failure;
 }
@@ -72,10 +75,16 @@ export class Auditor {
   }
 
   /** `target` is the state that the Stack's spec names. */
-  async audit(stack: Ref, target: StateTarget): Promise<Audit> {
-    const cached = await this.judge(stack, target, await this.accountForApply(stack));
+  async audit(stack: Ref, target: StateTarget, remembered: Audit['state']): Promise<Audit> {
+    const against = async (ledger: Ledger): Promise<Audit> => {
+      // A ledger is deleted as easily as its state, and then only the Stack knows that there was one.
+      const recalled = ledger.epoch === 0 && remembered ? { ...remembered, backend: MANAGED_BACKEND } : undefined;
+      const home = ledger.home ?? recalled;
+      return { ledger, state: managedStateAt(home), blocked: await this.judge(stack, target, { ...ledger, home }) };
+    };
+    const cached = await against(await this.accountForApply(stack));
     // Nothing is stopped on the word of a cache.
-    return cached.blocked ? this.judge(stack, target, await this.options.states.ledgers.read(stack)) : cached;
+    return cached.blocked ? against(await this.options.states.ledgers.read(stack)) : cached;
   }
 
   /** Sees to an apply in the ledger that no Run will see to, because its Run is over or gone. */
@@ -99,17 +108,16 @@ export class Auditor {
     if (this.stacksOfSecret.get(secret)?.size === 0) this.stacksOfSecret.delete(secret);
   }
 
-  private async judge(stack: Ref, target: StateTarget, ledger: Ledger): Promise<Audit> {
+  private async judge(stack: Ref, target: StateTarget, ledger: Ledger): Promise<Failure | undefined> {
     const { apply, home } = ledger;
-    if (apply) return { ledger, blocked: apply.stage === 'stranded' ? apply.failure : undefined };
+    if (apply) return apply.stage === 'stranded' ? apply.failure : undefined;
     if (!home) {
       const id = { namespace: stack.namespace, ...target };
       if (!this.secrets.get(layoutOf(id).secret)) await this.protect(id);
-      return { ledger, blocked: ledger.epoch === 0 ? await this.awaitsRestore(stack, target) : undefined };
+      return ledger.epoch === 0 ? this.awaitsRestore(stack, target) : undefined;
     }
     // A state elsewhere, or on the module's own backend, is looked at by the next plan.
-    if (!samePlace(home, { ...target, backend: MANAGED_BACKEND })) return { ledger };
-    return { ledger, blocked: await this.verify(stack, home) };
+    return samePlace(home, { ...target, backend: MANAGED_BACKEND }) ? this.verify(stack, home) : undefined;
   }
 
   private async verify(stack: Ref, home: Home): Promise<Failure | undefined> {
@@ -160,4 +168,9 @@ export class Auditor {
     this.stacksOfSecret.set(secret, (this.stacksOfSecret.get(secret) ?? new Set<string>()).add(keyOf(stack)));
     return watch;
   }
+}
+
+function managedStateAt(home: Home | undefined): Audit['state'] {
+  if (home?.backend !== MANAGED_BACKEND || home.lineage === undefined) return undefined;
+  return { workspace: home.workspace, name: home.name, lineage: home.lineage };
 }

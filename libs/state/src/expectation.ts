@@ -58,5 +58,6 @@ function describe({ namespace }: Ref, home: Home): string {
 }
 
 function describeState({ lineage, serial }: Home): string {
-  return lineage === undefined ? 'no state' : `lineage ${lineage}, serial ${serial ?? 0}`;
+  if (lineage === undefined) return 'no state';
+  return `lineage ${lineage}${serial === undefined ? '' : `, serial ${serial}`}`;
 }

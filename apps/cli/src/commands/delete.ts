@@ -1,9 +1,19 @@
-import { DESTROY_FINALIZER, hasFinalizer, isFinal, keyOf, RUNS, STACKS, withFinalizer } from '@terrapulse/api';
-import { modify, RunFiles } from '@terrapulse/platform';
+import {
+  DESTROY_FINALIZER,
+  hasFinalizer,
+  isFinal,
+  keyOf,
+  RUNS,
+  STACKS,
+  withFinalizer,
+  type Ref,
+} from '@terrapulse/api';
+import { isStoreError, modify, RunFiles } from '@terrapulse/platform';
+import { openStates } from '@terrapulse/state';
 import { findObject } from '../lookup';
 import { requestRefresh } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
-import { connect, type TargetFlags } from '../target';
+import { connect, type Target, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
 
 export async function deleteStack(
@@ -30,9 +40,26 @@ export async function deleteStack(
     return 0;
   }
   print(`Deleting ${where}. It stays until its resources are destroyed.`);
-  const code = flags.wait ? await waitUntilSettled(target, [metadata]) : 0;
-  if (flags.wait && code === 0) print(`Deleted ${where}.`);
-  return code;
+  if (!flags.wait) return 0;
+  const code = await waitUntilSettled(target, [metadata]);
+  if (code !== 0) return code;
+  if (await hasResourcesLeft(target, metadata)) {
+    throw new Error(
+      `Deleted ${where}, but its resources were NOT destroyed: either no Run of this Stack had applied or confirmed them, or it was let go. They remain, with their state. To destroy them, make the Stack again, and delete it once it is Ready.`,
+    );
+  }
+  print(`Deleted ${where}.`);
+  return 0;
+}
+
+/** A destroy takes the state out of the ledger. A user who may not read that has the Stack's last Event. */
+async function hasResourcesLeft({ store }: Target, stack: Ref): Promise<boolean> {
+  try {
+    return (await openStates(store).ledgers.read(stack)).home?.lineage !== undefined;
+  } catch (error) {
+    if (isStoreError(error, 'Forbidden')) return false;
+    throw error;
+  }
 }
 
 /** It needs no control plane. */

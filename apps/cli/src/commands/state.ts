@@ -117,15 +117,27 @@ async function currentDigest({ states, currentId }: StateSubject): Promise<strin
 
 async function findVersion(subject: StateSubject, wanted: string | undefined): Promise<Version> {
   const [versions, current] = await Promise.all([subject.versions(), currentDigest(subject)]);
-  // With no version named: the one before the current, so that two rollbacks go back two.
-  const earlier = versions
-    .slice(versions.findIndex(({ id }) => current?.startsWith(id)) + 1)
-    .filter(({ kind }) => kind !== 'aside');
-  const found = wanted === undefined ? earlier[0] : versions.find(({ id }) => id === wanted);
+  const found =
+    wanted === undefined
+      ? versionToGoBackTo(versions, current, subject.expected)
+      : versions.find(({ id }) => id === wanted);
   if (found) return found;
   throw new Error(
     `${subject.where} has no ${wanted === undefined ? 'earlier version' : `version ${wanted}`} of its state. ${suggestHistory(subject)}`,
   );
+}
+
+/** The one before the current, so that two rollbacks go back two; or the last good one. Never one of another lineage. */
+function versionToGoBackTo(
+  versions: Version[],
+  digest: string | undefined,
+  { lineage, serial }: StateSubject['expected'],
+): Version | undefined {
+  const own = versions.filter(
+    (version) => version.kind !== 'aside' && (lineage ?? version.lineage) === version.lineage,
+  );
+  const current = own.findIndex(({ id }) => digest?.startsWith(id));
+  return current < 0 ? (own.find((version) => version.serial === serial) ?? own[0]) : own[current + 1];
 }
 
 async function readVersion({ states }: StateSubject, version: Version): Promise<Buffer> {

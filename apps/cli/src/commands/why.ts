@@ -29,13 +29,14 @@ export function explain(object: Stack | Run, run: Run | undefined, now: number):
   const outdated = stack !== undefined && stack.observedGeneration !== object.metadata.generation;
   const first = stack?.retry && stack.retry.first.message !== failure?.message ? stack.retry.first : undefined;
   const next = findCondition(stack, 'Stalled')
-    ? 'Nothing, until the Stack or its source changes.'
+    ? 'Nothing, until the fix is made.'
     : findCondition(stack, 'Reconciling')?.message;
+  const imports = object.kind === 'Run' ? (object.status?.inDoubt?.map(importBlock) ?? []) : [];
   const sections: Section[] = [
     [failure ? 'Cause' : 'Status', [condition.message]],
-    ['Evidence', failure?.evidence ?? []],
+    ['Evidence', failure?.evidence.filter((line) => !imports.includes(line)) ?? []],
     ['Fix', [failure?.hint]],
-    ['Imports', object.kind === 'Run' ? (object.status?.inDoubt?.map(importBlock) ?? []) : []],
+    ['Imports', imports],
     ['First', [first && `${first.reason}: ${first.message}`]],
     ['Next', [failure && next]],
     [

@@ -1,4 +1,12 @@
-import { findCondition, isFinal, REQUESTED_AT_ANNOTATION, waitsForPerson, type Run, type Stack } from '@terrapulse/api';
+import {
+  findCondition,
+  isFinal,
+  REQUESTED_AT_ANNOTATION,
+  RETRYING_REASON,
+  waitsForPerson,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 
 /** `working` is the only one that ends without a person. */
 export type Standing = 'working' | 'ready' | 'waiting' | 'failed';
@@ -14,6 +22,7 @@ export function standingOf(stack: Stack, lastRun: Run | undefined): Standing {
   if (metadata.deletionTimestamp && !status.lastRun?.destroy && ready?.reason !== 'DeletionBlocked') return 'working';
   if (ready?.status === 'True') return 'ready';
   if (status.pendingPlan) return waitsForPerson(lastRun, stack) ? 'waiting' : 'working';
+  if (findCondition(status, 'Reconciling')?.reason === RETRYING_REASON) return 'working';
   const phase = status.lastRun?.phase;
   // Its plan has been approved, and the failure that shows is an earlier Run's.
   if (phase === 'AwaitingApproval' && !waitsForPerson(lastRun, stack)) return 'working';

@@ -524,6 +524,21 @@ spec:
                   required:
                     - name
                     - version
+                state:
+                  description: Its Managed state, as the ledger has it. This stops the Stack if both are deleted together.
+                  type: object
+                  properties:
+                    workspace:
+                      type: string
+                    name:
+                      type: string
+                      description: Managed state's `secret_suffix`.
+                    lineage:
+                      type: string
+                  required:
+                    - workspace
+                    - name
+                    - lineage
                 retry:
                   type: object
                   properties:
