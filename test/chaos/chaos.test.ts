@@ -5,7 +5,7 @@ import { isCleanedUp, RUNS } from '@terrapulse/api';
 import { Cache } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { expect, it } from 'vitest';
-import { json, Namespace, scaleControlPlane, store } from '../support/cluster';
+import { Namespace, scaleControlPlane, store, nodeAddress } from '../support/cluster';
 import { withEngine } from '../support/pods';
 import { autoStack, conditionOf } from '../support/stacks';
 import { until } from '../support/wait';
@@ -64,7 +64,7 @@ it(
       effects.push(Object.fromEntries(new URL(request.url!, 'http://witness').searchParams) as any);
       response.end();
     });
-    const host = (await json('get', 'nodes')).items[0].status.addresses[0].address;
+    const host = await nodeAddress();
     await once(witness.listen(0, host), 'listening');
     const stopping = new AbortController();
     context.onTestFinished(() => void [stopping.abort(), witness.close()]);

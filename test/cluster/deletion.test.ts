@@ -1,6 +1,15 @@
 import { expect, it, type TestContext } from 'vitest';
 import { launch, launchCli } from '../support/cli';
-import { controlPlanes, env, helm, json, kubectl, Namespace, scaleControlPlane, SYSTEM } from '../support/cluster';
+import {
+  controlPlanes,
+  env,
+  helm,
+  kubectl,
+  Namespace,
+  scaleControlPlane,
+  SYSTEM,
+  nodeAddress,
+} from '../support/cluster';
 import { startGitServer } from '../support/git-pod';
 import { httpBackend } from '../support/http-backend';
 import { IS_KIND } from '../support/node';
@@ -46,7 +55,7 @@ it.skipIf(IS_KIND).concurrent.for(['tofu', 'terraform'])(
     const namespace = await Namespace.create(context);
     const git = await startGitServer(namespace);
     await git.commit('resource "random_pet" "p" {}');
-    const host = (await json('get', 'nodes')).items[0].status.addresses[0].address;
+    const host = await nodeAddress();
     const server = await httpBackend({ host, password: 'hunter22' }, context.onTestFinished);
     const backend = { type: 'http', config: server.config(), configFrom: [{ secretRef: { name: 'login' } }] };
     await namespace.apply(

@@ -1,6 +1,6 @@
 import { capture } from '@terrapulse/tools';
 import { describe, expect, it, type TestContext } from 'vitest';
-import { env, json, Namespace } from '../support/cluster';
+import { env, json, Namespace, nodeAddress } from '../support/cluster';
 import { httpBackend } from '../support/http-backend';
 import { IS_KIND, signalAll } from '../support/node';
 import { pod as podSpec, shell, withEngine } from '../support/pods';
@@ -27,6 +27,12 @@ function evict(namespace: Namespace, name: string) {
     ['create', '--raw', `/api/v1/namespaces/${namespace.name}/pods/${name}/eviction`, '-f', '-'],
     { env, input },
   );
+}
+
+async function midApplyOnHttp(context: Parameters<typeof midApply>[0], engine: string) {
+  const backend = await httpBackend({ host: await nodeAddress() }, context.onTestFinished);
+  const spec = { ...withEngine(engine), backend: { type: 'http', config: backend.config() } };
+  return { backend, ...(await midApply(context, spec)) };
 }
 
 describe.concurrent.for(['tofu', 'terraform'])('with %s', (engine) => {
@@ -83,12 +89,7 @@ describe.concurrent.for(['tofu', 'terraform'])('with %s', (engine) => {
   });
 
   it.skipIf(IS_KIND)("a killed apply's lock on the module's http backend is released", async (context) => {
-    const host = (await json('get', 'nodes')).items[0].status.addresses[0].address;
-    const backend = await httpBackend({ host }, context.onTestFinished);
-    const { namespace, pod, heldPlan } = await midApply(context, {
-      ...withEngine(engine),
-      backend: { type: 'http', config: backend.config() },
-    });
+    const { backend, namespace, pod, heldPlan } = await midApplyOnHttp(context, engine);
     expect(backend.lock).toContain(`@${pod}`);
     await signalAll(pod, 'KILL', namespace.name);
     await heldPlan();
@@ -96,12 +97,7 @@ describe.concurrent.for(['tofu', 'terraform'])('with %s', (engine) => {
   });
 
   it.skipIf(IS_KIND)('a lock that someone else has taken meanwhile is not released', async (context) => {
-    const host = (await json('get', 'nodes')).items[0].status.addresses[0].address;
-    const backend = await httpBackend({ host }, context.onTestFinished);
-    const { namespace, pod, heldPlan } = await midApply(context, {
-      ...withEngine(engine),
-      backend: { type: 'http', config: backend.config() },
-    });
+    const { backend, namespace, pod, heldPlan } = await midApplyOnHttp(context, engine);
     const theirs = backend.lockAs('theirs', 'ana@laptop');
     await signalAll(pod, 'KILL', namespace.name);
     await heldPlan();

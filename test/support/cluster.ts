@@ -26,6 +26,10 @@ export const store = new KubernetesStore(client);
 export const kubectl = (...args: string[]) => capture('kubectl', args, { env });
 export const json = async (...args: string[]) => JSON.parse(await kubectl(...args, '-o', 'json'));
 
+/** Where a pod can reach a server that a test has started. */
+export const nodeAddress = async (): Promise<string> =>
+  (await json('get', 'nodes')).items[0].status.addresses[0].address;
+
 /** Runs a command on the node's network. The suite is already there, unless the node is a kind container. */
 export function onNode(program: string, args: string[], input?: string) {
   const kind = process.env['TERRAPULSE_TEST_KIND_CLUSTER'];

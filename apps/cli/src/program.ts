@@ -108,7 +108,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(yes());
   stateCommand('history', 'list the versions that are kept', history).addOption(systemNamespace());
   stateCommand('rollback', 'make a kept version the current state', rollback)
-    .argument('[version]', 'default: the newest that differs from the current state')
+    .argument('[version]', 'default: the last good one, or the one before the current, of its lineage')
     .addOption(systemNamespace())
     .addOption(yes());
   stateCommand('unlock', 'release the lock of a runner that vanished', unlock)

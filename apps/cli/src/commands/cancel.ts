@@ -1,5 +1,5 @@
-import { hasBegunApply, isFinal, keyOf, RUNS } from '@terrapulse/api';
-import { modify } from '@terrapulse/platform';
+import { hasBegunApply, isFinal, keyOf, RUNS, type Ref, type Run } from '@terrapulse/api';
+import { modify, type Store } from '@terrapulse/platform';
 import { findRun } from '../lookup';
 import { connect, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
@@ -9,13 +9,18 @@ export async function cancel(name: string, flags: TargetFlags & { yes?: boolean 
   const { metadata, status } = await findRun(target, name);
   const where = `Run ${keyOf(metadata)} (${target.description})`;
   if (!isFinal(status?.phase)) await requireConsent(`Cancel ${where}?`, flags.yes);
-  const run = await modify(target.store, RUNS, metadata, (current) =>
-    isFinal(current.status?.phase) ? undefined : { ...current, spec: { ...current.spec, cancel: true } },
-  );
+  const run = await requestCancel(target.store, metadata);
   if (!run || isFinal(run.status?.phase))
     throw new Error(`${where} has already ended: ${run?.status?.phase ?? 'it was deleted'}.`);
   print(
     `Cancelled ${where}.${hasBegunApply(run.status) ? ' It ends once its agent has stopped the engine, which saves its state first.' : ''}`,
   );
   return 0;
+}
+
+/** Leaves a Run that has ended as it is. Resolves to the Run, if it exists. */
+export function requestCancel(store: Store, ref: Ref): Promise<Run | undefined> {
+  return modify(store, RUNS, ref, (run) =>
+    isFinal(run.status?.phase) ? undefined : { ...run, spec: { ...run.spec, cancel: true } },
+  );
 }

@@ -1,13 +1,4 @@
-import {
-  DESTROY_FINALIZER,
-  hasFinalizer,
-  isFinal,
-  keyOf,
-  RUNS,
-  STACKS,
-  withFinalizer,
-  type Ref,
-} from '@terrapulse/api';
+import { DESTROY_FINALIZER, hasFinalizer, keyOf, STACKS, withFinalizer, type Ref } from '@terrapulse/api';
 import { isStoreError, modify, RunFiles } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { findObject } from '../lookup';
@@ -15,6 +6,7 @@ import { requestRefresh } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
 import { connect, type Target, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
+import { requestCancel } from './cancel';
 
 export async function deleteStack(
   _kind: string,
@@ -78,11 +70,7 @@ export async function abandon(name: string, flags: TargetFlags & { yes?: boolean
   );
   await store.delete(STACKS, metadata);
   const lastRun = stack?.status?.lastRun;
-  if (lastRun?.destroy) {
-    await modify(store, RUNS, { namespace: metadata.namespace, name: lastRun.name }, (run) =>
-      isFinal(run.status?.phase) ? undefined : { ...run, spec: { ...run.spec, cancel: true } },
-    );
-  }
+  if (lastRun?.destroy) await requestCancel(store, { namespace: metadata.namespace, name: lastRun.name });
   print(`Abandoned ${where}. Whatever is not destroyed yet remains, and so does its state.`);
   return 0;
 }

@@ -116,10 +116,10 @@ async function currentDigest({ states, currentId }: StateSubject): Promise<strin
 }
 
 async function findVersion(subject: StateSubject, wanted: string | undefined): Promise<Version> {
-  const [versions, current] = await Promise.all([subject.versions(), currentDigest(subject)]);
+  const versions = await subject.versions();
   const found =
     wanted === undefined
-      ? versionToGoBackTo(versions, current, subject.expected)
+      ? versionToGoBackTo(versions, await currentDigest(subject), subject.expected)
       : versions.find(({ id }) => id === wanted);
   if (found) return found;
   throw new Error(
