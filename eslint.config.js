@@ -7,18 +7,19 @@ import typescript from 'typescript-eslint';
 const ARROWS = {
   'lib:api': [],
   'lib:protocol': [],
+  'lib:credentials': [],
   'lib:engine': [],
   'lib:platform': [],
   'lib:kubernetes': ['platform'],
   'lib:local': ['platform'],
-  'lib:inputs': ['platform'],
+  'lib:inputs': ['platform', 'credentials'],
   'lib:state': ['platform'],
   'lib:gateway': ['platform', 'protocol'],
   'lib:runners': ['platform', 'gateway'],
   'lib:runs': ['platform', 'runners', 'state'],
   'lib:stacks': ['platform', 'inputs', 'state'],
   'lib:server': ['platform', 'inputs', 'state', 'gateway', 'runners', 'runs', 'stacks'],
-  'app:agent': ['protocol', 'engine'],
+  'app:agent': ['protocol', 'credentials', 'engine'],
   'app:control-plane': ['platform', 'server', 'kubernetes'],
   'app:cli': ['platform', 'state', 'server', 'kubernetes', 'local'],
   'dev:tools': ['server'],
@@ -70,7 +71,7 @@ export default defineConfig(
   },
   {
     // The agent's bundle stays small by leaving out the schemas, and zod with them.
-    files: ['apps/agent/**/*.ts', 'libs/{engine,protocol}/**/*.ts'],
+    files: ['apps/agent/**/*.ts', 'libs/{credentials,engine,protocol}/**/*.ts'],
     rules: {
       'no-restricted-imports': ['error', { name: '@terrapulse/api', message: 'Import @terrapulse/api/reasons.' }],
     },

@@ -43,6 +43,7 @@ const CASES: Record<string, { series: string; firing: string; quiet: string; lab
     quiet: '0x30 1x10',
     labels: { reason: 'PlanFailed' },
   },
+  TerrapulseDriftUnchecked: { series: 'terrapulse_stacks_drift_unknown', firing: '1x40', quiet: '0x30 1x10' },
   TerrapulseHandshakesFailing: {
     series: 'terrapulse_handshakes_total{result="auth_rejected"}',
     firing: '0+1x40',
@@ -139,8 +140,8 @@ it('is scraped by a real Prometheus, which can answer every query of the dashboa
 });
 
 it('gives the control plane exactly the permissions that `doctor` checks', () => {
-  const granted = find('ClusterRole').rules.flatMap((rule: any) =>
-    rule.resources.map((resource: string) => [rule.apiGroups[0], resource, rule.verbs]),
-  );
+  const granted = rendered
+    .find(({ kind, metadata }) => kind === 'ClusterRole' && metadata.name === 'terrapulse')
+    .rules.flatMap((rule: any) => rule.resources.map((resource: string) => [rule.apiGroups[0], resource, rule.verbs]));
   expect(granted).toEqual(NEEDED_PERMISSIONS);
 });

@@ -70,13 +70,28 @@ describe('the gateway', () => {
 
   it('settles on the newest protocol in common, or refuses', async () => {
     const { links, connect } = await startGateway();
-    expect((await connect('good').session({ minProtocol: 2, maxProtocol: 3 }).ended).code).toBe('FAILED_PRECONDITION');
+    expect((await connect('good').session({ minProtocol: 98, maxProtocol: 99 }).ended).code).toBe(
+      'FAILED_PRECONDITION',
+    );
     expect(links.view(runner)?.handshakeProblem).toMatchObject({
       reason: 'ProtocolMismatch',
-      message: expect.stringContaining('2 to 3'),
+      message: expect.stringContaining('98 to 99'),
     });
     const { received } = connect('good').session({ maxProtocol: 3 });
-    expect((await until(() => received[0])).message.value.protocol).toBe(1);
+    expect((await until(() => received[0])).message.value.protocol).toBe(2);
+  });
+
+  it('gives an agent of protocol 1 the jobs that it knows, and none that it would do only a part of', async () => {
+    const { links, connect } = await startGateway();
+    const { received } = connect('good').session({ maxProtocol: 1 });
+    await until(() => links.view(runner)?.connected);
+    const job = { ...JOB, kind: 'Plan', workDir: '', path: '.', engine: {}, logOffset: 0 };
+    links.assign(runner, { ...job, id: 'new', options: { destroy: true, targets: ['a.b'] } });
+    expect(links.view(runner)?.report?.outcome).toMatchObject({ failure: { reason: 'ProtocolMismatch' } });
+    links.assign(runner, { ...job, id: 'old', options: { destroy: true } });
+    expect((await until(() => received.find(({ message }) => message.$case === 'assign'))).message.value.jobId).toBe(
+      'old',
+    );
   });
 
   it('sends heartbeats, and hangs up on an agent that sends none', async () => {

@@ -1,19 +1,13 @@
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { chmodSync, symlinkSync, truncateSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { gitServer } from '../support/git-server.mjs';
+import { listen } from '../support/hosts';
 import { engines, Machine } from '../support/machine';
 import { autoStack, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
-
-async function listen(server: any): Promise<string> {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
-}
 
 describe('git', () => {
   async function withRepository() {
@@ -32,7 +26,7 @@ describe('git', () => {
       git('commit', '-q', '--allow-empty', '-m', value);
       return git('rev-parse', 'HEAD');
     };
-    const host = await listen(gitServer(join(machine.dir, 'repos')));
+    const host = `http://${await listen(gitServer(join(machine.dir, 'repos')))}`;
     const stack = (source: object, name = 'app', path = 'envs/prod') =>
       autoStack(name, '', { source: { git: { url: `${host}/infra`, ...source } }, path });
     return { machine, git, commit, host, stack, first: commit('one') };
@@ -84,7 +78,12 @@ describe('git', () => {
     const items = Object.entries(faults).map(([name, [source]]) => stack(source, name));
     const server = await machine.serve({
       kind: 'List',
-      items: [stack({ url: `${mute}/x` }, 'a-slow'), ...items, stack({}, 'path', 'envs/prdo'), stack({}, 'good')],
+      items: [
+        stack({ url: `http://${mute}/x` }, 'a-slow'),
+        ...items,
+        stack({}, 'path', 'envs/prdo'),
+        stack({}, 'good'),
+      ],
     });
     for (const [name, [, reason, part]] of Object.entries(faults))
       expect((await machine.reaches(name, reason)).status.failure.message).toContain(part);

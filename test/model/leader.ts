@@ -3,7 +3,7 @@ import { Links } from '@terrapulse/gateway';
 import { Cache, DEFAULT_LIMITS, RunFiles, statusWriter, StoreError, type Store } from '@terrapulse/platform';
 import { Runners, Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
-import { StackController } from '@terrapulse/stacks';
+import { Dependencies, StackController } from '@terrapulse/stacks';
 import { Auditor, openStates } from '@terrapulse/state';
 import { quiet } from '../support/quiet';
 import { inScope } from './memory-store';
@@ -55,7 +55,7 @@ export class Leader {
     for (const cache of [stacks, runs, auditor]) void cache.start(signal);
 
     const shared = { store, stacks, runs, files: new RunFiles(store) };
-    const resolve = async ({ name }: any, spec: any): Promise<any> => {
+    const resolve = async ({ stack: { name }, spec }: any): Promise<any> => {
       const snapshot = {
         path: '.',
         variables: JSON.stringify(spec.vars),
@@ -77,6 +77,7 @@ export class Leader {
         auditor,
         states,
         inputs: { resolve, forget: nothing },
+        dependencies: new Dependencies(stacks, nothing),
         announce: nothing,
         // Two Stacks on one state are refused, but only on the word of a cache. The ledger and the lock must hold without that.
         rivalOf: nothing,
@@ -88,6 +89,7 @@ export class Leader {
         ...shared,
         states,
         limits: DEFAULT_LIMITS,
+        network: {},
         listeningSince: Date.now(),
         isDraining: () => false,
         scheduler: new Scheduler({ maxRunners: 9, onTurn: nothing, ...quiet }),

@@ -41,3 +41,22 @@ export function stuckPlanModule(gate: string): string {
 
 /** The resources of a state that have an instance. */
 export const names = (state: any) => state.resources.filter((r: any) => r.instances.length > 0).map((r: any) => r.name);
+
+export const secret = (name: string, stringData: object, namespace?: string) => ({
+  apiVersion: 'v1',
+  kind: 'Secret',
+  metadata: { name, namespace },
+  stringData,
+});
+
+export const configMap = (name: string, data: object) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name },
+  data,
+});
+
+export const list = (...items: object[]) => ({ kind: 'List', items });
+
+/** A module whose output `v` is its variable `v`. */
+export const ECHO = 'variable "v" { default = null }\noutput "v" { value = var.v }\n';

@@ -6,10 +6,11 @@ export const TOFU = 'opentofu=1.11.5';
 const TERRAFORM = 'terraform=1.15.5';
 /** The last release under an open licence, and one without `init -json`. */
 const OLD_TERRAFORM = 'terraform=1.5.7';
+const TERRAGRUNT = 'terragrunt=1.0.6';
 const PROVIDERS = ['terraform-provider-random=3.9.0', 'terraform-provider-local=2.9.0'];
 
 export interface TestEngines {
-  /** Holds `tofu` and `terraform`. */
+  /** Holds `tofu`, `terraform` and `terragrunt`. */
   bin: string;
   oldTerraformBin: string;
   /** An unpacked provider mirror, with one folder for each engine's registry. */
@@ -26,7 +27,7 @@ export function mirrorConfig(path: string): string {
 
 /** The engines that tests run: always these versions, whatever is on PATH. */
 export async function installTestEngines(): Promise<TestEngines> {
-  const prefix = await condaEnvironment('engines', [TOFU, TERRAFORM, ...PROVIDERS]);
+  const prefix = await condaEnvironment('engines', [TOFU, TERRAFORM, TERRAGRUNT, ...PROVIDERS]);
   const old = await condaEnvironment('old-terraform', [OLD_TERRAFORM]);
   const dir = await cached('mirror', prefix, async (target) => {
     // To tofu, `hashicorp/random` lives in another registry than it does to Terraform.

@@ -1,5 +1,6 @@
 export { CLI } from './bundle';
 export * from './engines';
+export * from './programs';
 export { installPrometheus } from './prometheus';
 export { recordProvoked } from './provoked';
 export { capture, ROOT, VERSION, which } from './shell';

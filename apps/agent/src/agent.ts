@@ -154,6 +154,7 @@ export class Agent {
       assign,
       hasPlanned,
       workRoot: this.settings.workDir,
+      ownsHome: this.settings.ownsHome,
       transfers: this.transfers,
       onEngine: (pid) => recordEngine(this.settings, pid),
       remains: this.remains,

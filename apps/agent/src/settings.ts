@@ -11,6 +11,8 @@ export interface Settings {
   workDir: string;
   /** This runner's own, which outlasts a restart of its agent. */
   runnerDir: string;
+  /** Whether $HOME belongs to this runner alone, so that a job's files may be written there. */
+  ownsHome: boolean;
   handshakeTimeoutMs: number;
   version: string;
 }
@@ -31,6 +33,7 @@ export function readSettings(env: NodeJS.ProcessEnv, version: string): Settings 
     enginePidFile: env['TERRAPULSE_ENGINE_PID_FILE'],
     workDir: required('WORK_DIR'),
     runnerDir: env['TERRAPULSE_RUNNER_DIR'] ?? required('WORK_DIR'),
+    ownsHome: env['TERRAPULSE_OWNS_HOME'] === 'true',
     handshakeTimeoutMs: Number(required('HANDSHAKE_TIMEOUT_MS')),
     version,
   };

@@ -4,7 +4,11 @@ import type { Target } from './target';
 
 /** The id of the plan that a Run is waiting with. Throws if it has none. */
 export function waitingPlanOf({ metadata, status }: Run): string {
-  if (status?.phase === 'AwaitingApproval' && status.plan) return status.plan.id;
+  if (status?.phase === 'AwaitingApproval' && status.plan) {
+    const { id, expiresAt } = status.plan;
+    if (expiresAt === undefined || Date.now() < Date.parse(expiresAt)) return id;
+    throw new Error(`Plan ${id} expired at ${expiresAt}, and can no longer be approved.`);
+  }
   throw new Error(
     `No plan is waiting: Run ${keyOf(metadata)} is ${status?.phase ?? 'Queued'}. ${status?.message ?? ''}`.trim(),
   );

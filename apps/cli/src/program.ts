@@ -1,5 +1,4 @@
-import { DURATION_PATTERN } from '@terrapulse/api';
-import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { Argument, Command, Option } from 'commander';
 import { apply } from './commands/apply';
 import { approve } from './commands/approve';
 import { cancel } from './commands/cancel';
@@ -9,11 +8,25 @@ import { get } from './commands/get';
 import { logs } from './commands/logs';
 import { outputs } from './commands/outputs';
 import { plan } from './commands/plan';
+import { run } from './commands/run';
 import type { ServeFlags } from './commands/serve';
 import { accept, history, pull, push, rollback, unlock } from './commands/state';
+import { resume, suspend } from './commands/suspend';
 import type { UninstallFlags } from './commands/uninstall';
+import { wait } from './commands/wait';
 import { why } from './commands/why';
-import { namespaceName } from './manifests/parse';
+import { COMPLETION_SCRIPTS, completionsOf } from './completion';
+import {
+  collect,
+  filename,
+  parseAddress,
+  parseDuration,
+  parseNamespace,
+  parseUrl,
+  systemNamespace,
+  yes,
+} from './flags';
+import { print } from './terminal';
 import { VERSION } from './version';
 
 const NAME = 'a Stack, for its newest Run, or a Run';
@@ -22,7 +35,7 @@ const WAIT = 'show progress until it settles; exit with 0 if Ready, 2 if a plan 
 /** `finish` gets the exit code of the command that ran. */
 export function createProgram(finish: (exitCode: number) => void): Command {
   const program = new Command('terrapulse')
-    .description('Runs OpenTofu and Terraform on Kubernetes, or on this machine.')
+    .description('Runs OpenTofu, Terraform and Terragrunt on Kubernetes, or on this machine.')
     .version(VERSION)
     .configureHelp({ showGlobalOptions: true })
     .option('-n, --namespace <name>', "the namespace (default: the kubeconfig's, or default)", parseNamespace)
@@ -51,7 +64,12 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(filename())
     .option('--once', 'exit when every Stack has settled: 0 if all are Ready, 2 if plans wait, 1 on failure')
     .option('-y, --yes', 'approve plans without asking')
-    .option('--listen <host:port>', 'where to serve /metrics (default: 127.0.0.1:9464, or a free port)', parseAddress);
+    .option(
+      '--listen <host:port>',
+      'where to serve /metrics and /webhook (default: 127.0.0.1:9464, or a free port)',
+      parseAddress,
+    )
+    .option('--events-address <url>', "also post Events here, as Flux's notification controller takes them", parseUrl);
   command('apply', 'create or update Stacks, and the Secrets and ConfigMaps that they refer to', apply)
     .addOption(filename().makeOptionMandatory())
     .addOption(yes())
@@ -78,6 +96,38 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--plan <id>', 'approve only if this is the plan that is waiting')
     .addOption(yes())
     .option('--wait', WAIT);
+  command('run', 'make a one-off Run; its plan always waits for an approval', run)
+    .argument('<name>', 'a Stack')
+    .option('--plan-only', 'make a plan to read, which is never applied')
+    .addOption(
+      new Option('--refresh-only', 'bring the state up to date, and change no resource').conflicts([
+        'destroy',
+        'replace',
+      ]),
+    )
+    .addOption(new Option('--destroy', "destroy the Stack's resources, and keep the Stack").conflicts('replace'))
+    .option('--replace <address>', 'replace this resource; repeatable', collect)
+    .option('--target <address>', 'plan only this resource or module; repeatable', collect)
+    .option(
+      '--wait',
+      'show progress and the plan, as on a terminal; exit with 0 if done, 2 if the plan waits, 1 on failure',
+    )
+    .addOption(new Option('--approve', 'wait, and approve whatever the plan turns out to be').conflicts('planOnly'))
+    .addOption(yes());
+  command('wait', 'show progress until it settles; exit with 0 if Ready, 2 if a person is needed, 1 on failure', wait)
+    .argument('<name>', 'a Stack or a Run')
+    .option('--timeout <duration>', 'give up after this long, and exit with 1', parseDuration);
+  const switches = [
+    command('suspend', 'start no more Runs; an apply that has begun carries on', suspend),
+    command('resume', 'let suspended Stacks run again', resume),
+  ];
+  for (const each of switches) {
+    each
+      .argument('[name]', 'a Stack')
+      .option('-l, --selector <labels>', 'every Stack with these labels, such as env=prod')
+      .option('-A, --all-namespaces', 'in every namespace')
+      .addOption(yes());
+  }
   command('outputs', "print a Stack's outputs", outputs)
     .argument('<name>', 'a Stack')
     .addOption(
@@ -127,35 +177,15 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--timeout <duration>', 'how long to wait for applies', parseDuration, '10m')
     .addOption(systemNamespace())
     .addOption(yes());
+
+  program
+    .command('completion')
+    .description('print a script that completes commands, flags and names: source <(terrapulse completion bash)')
+    .addArgument(new Argument('<shell>').choices(Object.keys(COMPLETION_SCRIPTS)))
+    .action((shell: keyof typeof COMPLETION_SCRIPTS) => print(COMPLETION_SCRIPTS[shell]));
+  program
+    .command('__complete', { hidden: true })
+    .argument('[words...]')
+    .action(async (words: string[]) => (await completionsOf(program, words)).forEach((choice) => print(choice)));
   return program;
-}
-
-const yes = (): Option => new Option('-y, --yes', 'do not ask');
-const systemNamespace = (): Option =>
-  new Option('--system-namespace <name>', "the control plane's namespace, if not terrapulse-system");
-
-function parseDuration(text: string): string {
-  if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('Give a duration such as 90s or 1h30m.');
-  return text;
-}
-
-function filename(): Option {
-  const description = 'a manifest, a folder of manifests or of .tf files, or - for standard input; repeatable';
-  return new Option('-f, --filename <path>', description).argParser((path, earlier: string[] | undefined) => [
-    ...(earlier ?? []),
-    path,
-  ]);
-}
-
-function parseNamespace(text: string): string {
-  const problem = namespaceName.safeParse(text).error?.issues[0];
-  if (problem) throw new InvalidArgumentError(`It ${problem.message}.`);
-  return text;
-}
-
-function parseAddress(text: string): ServeFlags['listen'] {
-  const [, bracketed, bare, port] = /^(?:\[(.+)\]|([^:]*)):(\d+)$/.exec(text) ?? [];
-  if (port === undefined || Number(port) > 65_535)
-    throw new InvalidArgumentError('Give a host and a port, such as 127.0.0.1:9464.');
-  return { host: bracketed ?? (bare || '127.0.0.1'), port: Number(port) };
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { userInfo } from 'node:os';
+import { shellQuoted } from '@terrapulse/api';
 import type { Installation, KubeFlags, Release } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { Store } from '@terrapulse/platform';
@@ -34,7 +35,7 @@ export function dataDirOf(flags: TargetFlags): DataDir {
 
 export function localTarget(store: Store, dataDir: DataDir, flags: TargetFlags): Target {
   const whoAmI = (): Promise<string> => Promise.resolve(process.env['USER'] || userInfo().username);
-  const again = flags.dataDir === undefined ? ' --local' : ` --data-dir ${quoted(flags.dataDir)}`;
+  const again = flags.dataDir === undefined ? ' --local' : ` --data-dir ${shellQuoted(flags.dataDir)}`;
   return {
     store,
     namespace: flags.namespace ?? 'default',
@@ -80,7 +81,7 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
     namespace,
     isLocal: false,
     flags: (['kubeconfig', 'context'] as const)
-      .map((flag) => (flags[flag] === undefined ? '' : ` --${flag} ${quoted(flags[flag])}`))
+      .map((flag) => (flags[flag] === undefined ? '' : ` --${flag} ${shellQuoted(flags[flag])}`))
       .join(''),
     description: `context ${client.access.config.currentContext}`,
     whoAmI: () => whoAmI(client),
@@ -95,11 +96,7 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
 /** Completes each command that a status suggests. The control plane cannot know how it was reached. */
 export function withTargetFlags(text: string, { flags }: Target): string {
   return text.replace(
-    /(`terrapulse (?:plan|approve|logs|why|doctor|state|cancel|abandon|delete)\b[^`]*)`/g,
+    /(`terrapulse (?:plan|approve|logs|why|doctor|state|cancel|abandon|delete|resume|run|wait)\b[^`]*)`/g,
     (_whole, command: string) => `${command}${flags}\``,
   );
-}
-
-function quoted(argument: string): string {
-  return /^[\w./:@-]+$/.test(argument) ? argument : `'${argument.replaceAll("'", "'\\''")}'`;
 }

@@ -29,8 +29,32 @@ logLevel: info
 ports:
   # Runners connect here.
   grpc: 9090
-  # /metrics, /healthz and /readyz.
+  # /metrics, /healthz, /readyz and /webhook.
   http: 8080
+
+# For the control plane's git, and for every engine. Runners reach the control plane directly.
+network:
+  httpProxy: ''
+  httpsProxy: ''
+  noProxy: localhost,127.0.0.1,.svc,.cluster.local
+  # CAs to trust besides the system's, as PEM: --set-file network.caBundle=ca.pem.
+  caBundle: ''
+
+webhook:
+  # A Secret in the release's namespace, whose key `token` GitHub and GitLab sign pushes with. Empty: no webhook.
+  secretName: ''
+
+flux:
+  # Where Events go too, such as http://notification-controller.flux-system.svc.cluster.local./
+  eventsAddress: ''
+
+approvals:
+  # An admission policy: only a user with the verb `approve` on Runs may approve, and only under their own name.
+  enforce: true
+
+roles:
+  # Adds the viewer role to Kubernetes' `view`, the editor to `edit`, and the approver to `admin`.
+  aggregate: false
 
 monitoring:
   # These two need the Prometheus Operator's CRDs. Without it, load monitoring/alerts.yaml as a rule file.

@@ -5,6 +5,10 @@ import { LOG_LEVELS } from '@terrapulse/server';
 import { z } from 'zod';
 
 const positive = z.int().positive();
+const optionalUrl = z
+  .string()
+  .regex(/^$|^(https?|socks5h?):\/\/\S+$/, 'must be a URL such as http://host:port')
+  .transform((url) => url || undefined);
 
 /** The file that the chart writes from its values. */
 const configSchema = z.strictObject({
@@ -15,6 +19,14 @@ const configSchema = z.strictObject({
   httpPort: positive,
   maxRunners: positive,
   caSecret: z.string().transform((name) => name || undefined),
+  webhookSecret: z.string().transform((name) => name || undefined),
+  eventsAddress: optionalUrl,
+  network: z.strictObject({
+    httpProxy: optionalUrl,
+    httpsProxy: optionalUrl,
+    noProxy: z.string(),
+    caBundle: z.string().regex(/^$|-----BEGIN CERTIFICATE-----/, 'must be certificates in PEM'),
+  }),
   runner: z.strictObject({
     image: z.string(),
     shieldApplies: z.boolean(),

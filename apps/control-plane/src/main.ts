@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { durationMs, messageOf } from '@terrapulse/api';
+import { durationMs, keyOf, messageOf, type Ref } from '@terrapulse/api';
 import { accessFromPod, ApiClient, kubernetesPlatform, Release } from '@terrapulse/kubernetes';
+import { SECRETS, type Store } from '@terrapulse/platform';
 import { createLogger, retire, startControlPlane } from '@terrapulse/server';
 import { readConfig, type Config } from './config';
 
@@ -11,6 +12,15 @@ function fromPod(name: string): string {
   const value = process.env[`POD_${name}`];
   if (!value) throw new Error(`POD_${name} is not set. The control plane is installed with its Helm chart.`);
   return value;
+}
+
+/** Read for each push, so that a new one needs no restart. */
+async function readToken(store: Store, ref: Ref): Promise<string> {
+  const token = Buffer.from((await store.get(SECRETS, ref))?.data?.['token'] ?? '', 'base64')
+    .toString()
+    .trim();
+  if (token === '') throw new Error(`Secret ${keyOf(ref)} does not exist, or has no key "token".`);
+  return token;
 }
 
 async function serve(config: Config, client: ApiClient, namespace: string): Promise<void> {
@@ -26,6 +36,7 @@ async function serve(config: Config, client: ApiClient, namespace: string): Prom
     defaults: config.runner,
     logger,
   });
+  const { webhookSecret } = config;
   const controlPlane = await startControlPlane(platform, {
     version: process.env.TERRAPULSE_BUILD_VERSION ?? 'dev',
     logger,
@@ -33,6 +44,10 @@ async function serve(config: Config, client: ApiClient, namespace: string): Prom
     grpc: { port: config.grpcPort },
     http: { port: config.httpPort },
     caSecret: config.caSecret,
+    webhookToken:
+      webhookSecret === undefined ? undefined : () => readToken(platform.store, { namespace, name: webhookSecret }),
+    eventsAddress: config.eventsAddress,
+    network: config.network,
     limits: config.limits,
     maxRunners: config.maxRunners,
     retries: true,

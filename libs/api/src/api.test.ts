@@ -30,7 +30,11 @@ it('fits long names, and keeps them valid and apart', () => {
   const names = [fitName(`${long}1`), fitName(`${long}2`), runName(long, 12_345)];
   expect(new Set(names).size).toBe(3);
   for (const name of names) expect([name.length <= 63, NAME_PATTERN.test(name)]).toEqual([true, true]);
-  expect([fitName('short'), runNumber(names[2]!), runNumber('mine')]).toEqual(['short', 12_345, 0]);
+  expect([fitName('short'), runNumber(long, runName(long, 12_345)), runNumber('app', 'fix-2026')]).toEqual([
+    'short',
+    12_345,
+    0,
+  ]);
 });
 
 it("bounds a failure, and takes no agent's word for a reason or a stage", () => {

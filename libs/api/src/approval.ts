@@ -1,21 +1,42 @@
-import type { Run, RunStatus } from './run';
+import type { Plan, Run } from './run';
 import type { Stack } from './stack';
 
-export const AUTOMATIC_APPROVER = 'approval.mode=Auto';
+const COMMIT_APPROVER = 'approval.planId';
 const DELETION_APPROVER = 'deletionPolicy=Destroy';
 
 /** Who has approved a Run's plan, if anyone has. An approval counts only for the plan that it names. */
-export function approverOf(run: Run, plan: RunStatus['plan'], stack: Stack | undefined): string | undefined {
-  if (!plan) return undefined;
+export function approverOf(run: Run, plan: Plan | undefined, stack: Stack | undefined): string | undefined {
+  return plan && (namedBy(run, plan, stack) ?? approvedByRule(run, plan, stack));
+}
+
+/** Who has approved this very plan by its id. That can be long after it was made, so its inputs are checked again. */
+export function namedBy(run: Run, plan: Plan, stack: Stack | undefined): string | undefined {
   if (run.spec.approval?.planId === plan.id) return run.spec.approval.approver;
-  if (plan.hold !== undefined) return undefined;
-  if (run.status?.destroy) return DELETION_APPROVER;
-  // An edit that turns on Auto may also change the inputs, so it counts only once the Stack has confirmed this Run.
-  const confirmed = stack?.status?.lastRun?.generation === stack?.metadata.generation;
-  return stack?.spec.approval?.mode === 'Auto' && confirmed ? AUTOMATIC_APPROVER : undefined;
+  return !needsApprover(run, plan) && stack?.spec.approval?.planId === plan.id ? COMMIT_APPROVER : undefined;
 }
 
 /** Whether the Run can go no further until a person approves its plan. */
 export function waitsForPerson(run: Run | undefined, stack: Stack | undefined): boolean {
   return run?.status?.phase === 'AwaitingApproval' && approverOf(run, run.status.plan, stack) === undefined;
+}
+
+export function isDestructive({ changes }: Plan): boolean {
+  return changes.delete + changes.replace + changes.forget > 0;
+}
+
+/** Nothing in the Stack's spec can approve such a plan, so writing a Stack is not enough. */
+function needsApprover(run: Run, plan: Plan): boolean {
+  return run.status?.trigger === 'OneOff' || plan.needsApprover === true;
+}
+
+function approvedByRule(run: Run, plan: Plan, stack: Stack | undefined): string | undefined {
+  const { approval, drift } = stack?.spec ?? {};
+  const mode = approval?.mode;
+  if (needsApprover(run, plan) || plan.hold !== undefined || mode === 'PlanOnly') return undefined;
+  if (run.status?.destroy) return DELETION_APPROVER;
+  if (run.status?.trigger === 'Drift' && drift?.action !== 'Remediate') return undefined;
+  // An edit that turns on Auto may also change the inputs, so it counts only once the Stack has confirmed this Run.
+  if (stack?.status?.lastRun?.generation !== stack?.metadata.generation) return undefined;
+  const automatic = mode === 'Auto' || (mode === 'AutoUnlessDestructive' && !isDestructive(plan));
+  return automatic ? `approval.mode=${mode}` : undefined;
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { cel, duration, exactValues, objectName, sourcePath } from './fields';
+import { cel, duration, exactValues, localReference, sourcePath, withOneOf } from './fields';
 import { fitName } from './names';
 
 /** Both become part of a Secret's name, and a label's value. */
@@ -13,18 +13,15 @@ export const workspace = z
   .max(63)
   .regex(/^[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$/, 'must be letters, digits, "-", "_" and "."');
 
-const reference = z.strictObject({ name: objectName.describe("In the Stack's namespace.") });
-const ONE_REFERENCE = 'set exactly one of secretRef and configMapRef';
-
-const configSource = z
-  .strictObject({
-    secretRef: reference.optional().describe('Its values are masked in logs and status.'),
-    configMapRef: reference.optional(),
+const configSource = withOneOf(
+  z.strictObject({
+    secretRef: localReference.optional().describe('Its values are masked in logs and status.'),
+    configMapRef: localReference.optional(),
     keys: z.array(z.string()).optional().describe('Default: every key.'),
     optional: z.boolean().optional().describe('Carry on if the object, or one of `keys`, is missing.'),
-  })
-  .refine(({ secretRef, configMapRef }) => !secretRef !== !configMapRef, ONE_REFERENCE)
-  .meta(cel('has(self.secretRef) != has(self.configMapRef)', ONE_REFERENCE));
+  }),
+  ['secretRef', 'configMapRef'],
+);
 
 const MODULE_FIELDS = ['type', 'config', 'configFiles', 'configFrom'] as const;
 const ONE_KIND = `mode Managed and stateName cannot be combined with mode Module, ${MODULE_FIELDS.join(', ')}`;

@@ -20,7 +20,7 @@ export interface CrdSchema {
 interface Column {
   name: string;
   jsonPath: string;
-  type?: 'date';
+  type?: 'date' | 'boolean';
   priority?: number;
 }
 
@@ -46,6 +46,8 @@ export function kindDefinitions(): KindDefinition[] {
         { name: 'Ready', jsonPath: ready('status') },
         { name: 'Reason', jsonPath: ready('reason') },
         { name: 'Run', jsonPath: '.status.lastRun.name' },
+        { name: 'Drifted', jsonPath: '.status.conditions[?(@.type=="Drifted")].status', priority: 1 },
+        { name: 'Suspended', jsonPath: '.spec.suspend', type: 'boolean', priority: 1 },
         { name: 'Revision', jsonPath: '.status.lastAppliedRevision', priority: 1 },
         AGE,
         { name: 'Message', jsonPath: ready('message') },
@@ -112,7 +114,13 @@ export function toCrdSchema(schema: z.ZodType): CrdSchema {
     if (node.type === undefined || ['oneOf', 'anyOf', 'allOf', '$ref'].some((keyword) => keyword in node)) {
       throw new Error(`A CRD cannot hold this schema; use optional sibling fields and CEL: ${JSON.stringify(node)}`);
     }
-    if (node.type === 'integer') return { type: 'integer', format: 'int64', description: node.description };
+    if (node.type === 'integer') {
+      // zod bounds every integer by what JavaScript can hold, which is no rule of ours.
+      const bound = (value: unknown): unknown =>
+        Math.abs(Number(value)) < Number.MAX_SAFE_INTEGER ? value : undefined;
+      const [minimum, maximum] = [bound(node['minimum']), bound(node['maximum'])];
+      return { type: 'integer', format: 'int64', minimum, maximum, description: node.description };
+    }
     const isMap = typeof additionalProperties === 'object' && !node['x-kubernetes-preserve-unknown-fields'];
     return isMap ? { ...rest, additionalProperties } : rest;
   });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { NAME_PATTERN } from './names';
-import { DURATION_PATTERN, durationMs } from './reasons';
+import { DURATION_PATTERN, durationMs, VERSION_CONSTRAINT_PATTERN } from './reasons';
 
 /** A rule that the API server checks in CEL. Each has a twin in zod, for the local platform. */
 export function cel(rule: string, message: string): Record<string, unknown> {
@@ -53,3 +53,42 @@ export const exactValues = z
   .record(z.string(), z.unknown())
   .superRefine((values, context) => refuseRoundedNumbers(values, [], context))
   .meta(FREE_FORM);
+
+export const stringMap = z.record(z.string(), z.string());
+
+export const namespaceName = z
+  .string()
+  .max(63)
+  .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits and "-"');
+
+/** A Secret or a ConfigMap. These never cross namespaces. */
+export const localReference = z.strictObject({ name: objectName.describe("In the Stack's namespace.") });
+
+/** A Stack or a source. */
+export const reference = z.strictObject({
+  name: objectName,
+  namespace: namespaceName
+    .optional()
+    .describe("Default: the Stack's. Another must be granted, by the annotation `terrapulse.dev/allow-namespaces`."),
+});
+
+export const versionConstraint = z
+  .string()
+  .max(256)
+  .regex(VERSION_CONSTRAINT_PATTERN, 'must be a version constraint such as 1.2.3, ">= 1.9" or "~> 5.0"');
+
+/** Lets an object have exactly one, or at most one, of some fields, in zod and in CEL alike. */
+export function withOneOf<T extends z.ZodObject>(
+  schema: T,
+  fields: (keyof z.output<T> & string)[],
+  how: 'exactly' | 'at most' = 'exactly',
+): T {
+  const message = `set ${how} one of ${fields.slice(0, -1).join(', ')} and ${fields.at(-1) ?? ''}`;
+  const sum = fields.map((field) => `(has(self.${field}) ? 1 : 0)`).join(' + ');
+  return schema
+    .refine((value) => {
+      const count = fields.filter((field) => value[field] !== undefined).length;
+      return how === 'exactly' ? count === 1 : count <= 1;
+    }, message)
+    .meta(cel(`${sum} ${how === 'exactly' ? '==' : '<='} 1`, message));
+}

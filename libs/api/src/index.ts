@@ -1,12 +1,15 @@
 export * from './approval';
 export { DEFAULT_BACKEND, stateTargetOf, type BackendSpec, type ConfigSource, type StateTarget } from './backend-spec';
 export * from './crds';
-export { objectName, type EngineName } from './fields';
+export * from './dependencies';
+export { namespaceName, objectName, type EngineName } from './fields';
+export type { KeyReference, VarsItem, VarsSource } from './input-spec';
 export * from './names';
 export * from './outputs';
 export * from './reasons';
 export * from './resource';
 export * from './run';
+export type { FluxSpec, GitSpec, ModuleSpec, SourceSpec } from './source-spec';
 export * from './stack';
 export * from './stack-spec';
 export { describeChanges, type Changes, type Condition, type EngineStatus } from './status-fields';

@@ -2,6 +2,9 @@ import { createHash } from 'node:crypto';
 
 export const MAX_LABEL_LENGTH = 63;
 
+/** A Run's name is a label value, and with five more characters its runner's host name. */
+export const MAX_RUN_NAME_LENGTH = MAX_LABEL_LENGTH - 5;
+
 /** A DNS subdomain, which is what Kubernetes takes as the name of most objects. */
 export const NAME_PATTERN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
@@ -18,8 +21,10 @@ export function runName(stack: string, number: number): string {
   return `${fitName(stack, 48)}-${number}`;
 }
 
-export function runNumber(name: string): number {
-  return Number(/-([0-9]{1,8})$/.exec(name)?.[1] ?? 0);
+/** 0 for a name that the Stack would not have given. */
+export function runNumber(stack: string, name: string): number {
+  const number = Number(/-([0-9]{1,8})$/.exec(name)?.[1] ?? 0);
+  return runName(stack, number) === name ? number : 0;
 }
 
 export function sha256(content: string | Uint8Array): string {

@@ -8,7 +8,11 @@ export const RUN_LABEL = `${GROUP}/run`;
 export const OUTPUTS_LABEL = `${GROUP}/outputs-of`;
 /** On a Stack. Any new value fetches the source again and retries a failed Run at once. */
 export const REQUESTED_AT_ANNOTATION = `${GROUP}/requested-at`;
-/** On a Run, from its Stack: newer inputs have arrived. */
+/** On a Stack or a Flux source: the namespaces, or `*`, whose Stacks may refer to it. */
+export const ALLOW_NAMESPACES_ANNOTATION = `${GROUP}/allow-namespaces`;
+/** On a namespace, as "true": only someone who may approve Runs can have a plan applied there. */
+export const REQUIRE_APPROVAL_LABEL = `${GROUP}/require-approval`;
+/** On a Run, from its Stack: it has to make way. The value says why. */
 export const SUPERSEDED_ANNOTATION = `${GROUP}/superseded`;
 /** On an ended Run: how much of the store its log and readable plan take. */
 export const STORED_BYTES_ANNOTATION = `${GROUP}/stored-bytes`;

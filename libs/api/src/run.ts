@@ -5,29 +5,63 @@ import { hclValue } from './reasons';
 import { API_VERSION, hasFinalizer, RUN_FINALIZER, type Ref, type Resource, type ResourceType } from './resource';
 import { changes, conditions, engineStatus, failureStatus, stage } from './status-fields';
 
-export const runSpec = z.strictObject({
-  stack: objectName
-    .meta(cel('self == oldSelf', 'cannot be changed'))
-    .describe('The Stack, in the same namespace, that this Run plans and applies.'),
-  approval: z
-    .strictObject({
-      planId: z.string().min(1).max(64).describe('Must equal status.plan.id.'),
-      approver: z.string().min(1).max(256).describe('Who approves.'),
-    })
-    .optional()
-    .describe('Approves the waiting plan. `terrapulse approve` sets it.'),
-  cancel: z
-    .boolean()
-    .optional()
-    .describe('Stops the Run. An apply is interrupted once, and saves its state. `terrapulse cancel` sets it.'),
+const addresses = z.array(z.string().min(1).max(1024)).max(100).optional();
+
+export const runOptions = z.object({
+  planOnly: z.boolean().optional().describe('Makes a plan to read, which is never applied.'),
+  refreshOnly: z.boolean().optional().describe('Brings the state up to date, and changes no resource.'),
+  destroy: z.boolean().optional().describe("Destroys the Stack's resources. Its next plan waits for a person."),
+  replace: addresses.describe('Resources to replace.'),
+  targets: addresses.describe("Plans only these. The Stack's next plan waits for a person."),
 });
+/** What a one-off Run asks for. */
+export type RunOptions = z.infer<typeof runOptions>;
+
+const ONE_MODE = 'set at most one of refreshOnly, destroy and replace';
+const CEL_MODES = [
+  'self.?refreshOnly.orValue(false)',
+  'self.?destroy.orValue(false)',
+  'size(self.?replace.orValue([])) > 0',
+];
+
+export const runSpec = z
+  .strictObject({
+    stack: objectName
+      .meta(cel('self == oldSelf', 'cannot be changed'))
+      .describe('The Stack, in the same namespace, that this Run plans and applies.'),
+    ...runOptions.shape,
+    approval: z
+      .strictObject({
+        planId: z.string().min(1).max(64).describe('Must equal status.plan.id.'),
+        approver: z.string().min(1).max(256).describe("Who approves. On a cluster it must be the user's own name."),
+      })
+      .optional()
+      .describe('Approves the waiting plan. `terrapulse approve` sets it.'),
+    cancel: z
+      .boolean()
+      .optional()
+      .describe('Stops the Run. An apply is interrupted once, and saves its state. `terrapulse cancel` sets it.'),
+  })
+  .refine(
+    ({ refreshOnly, destroy, replace }) => [refreshOnly, destroy, replace?.length].filter(Boolean).length <= 1,
+    ONE_MODE,
+  )
+  .meta({
+    'x-kubernetes-validations': [
+      { rule: `${CEL_MODES.map((mode) => `(${mode} ? 1 : 0)`).join(' + ')} <= 1`, message: ONE_MODE },
+      ...runOptions.keyof().options.map((field) => ({
+        rule: `has(self.${field}) ? has(oldSelf.${field}) && self.${field} == oldSelf.${field} : !has(oldSelf.${field})`,
+        message: `${field} cannot be changed`,
+      })),
+    ],
+  });
 
 const FINAL_PHASES = ['Succeeded', 'Failed', 'Cancelled', 'Superseded'] as const;
 export const runPhase = z.enum(['Queued', 'Starting', 'Planning', 'AwaitingApproval', 'Applying', ...FINAL_PHASES]);
 export type RunPhase = z.infer<typeof runPhase>;
 export type FinalPhase = (typeof FINAL_PHASES)[number];
 
-export const trigger = z.enum(['Created', 'InputsChanged', 'Retry', 'Requested']);
+export const trigger = z.enum(['Created', 'InputsChanged', 'Retry', 'Requested', 'Drift', 'OneOff']);
 export type Trigger = z.infer<typeof trigger>;
 
 const runner = z.object({
@@ -88,7 +122,14 @@ export const plan = z.object({
   id: z.string().describe('Names one saved plan, which is applied at most once.'),
   changes,
   hold: z.string().optional().describe('Why only a person may approve it, whatever the approval mode.'),
+  needsApprover: z
+    .boolean()
+    .optional()
+    .describe('Its namespace requires approval, so only `spec.approval` of its Run counts.'),
+  expiresAt: time.optional().describe('Set once it waits.'),
 });
+
+export type Plan = z.infer<typeof plan>;
 
 const timelineEntry = z.object({ stage, startedAt: time, finishedAt: time.optional() });
 export type TimelineEntry = z.infer<typeof timelineEntry>;
@@ -101,7 +142,9 @@ export const runStatus = z.object({
   trigger: trigger.optional().describe('Why the Run was made.'),
   revision: z.string().optional().describe('The version of the source.'),
   destroy: z.boolean().optional().describe('It destroys the resources of a Stack that is being deleted.'),
-  target: stateTarget.optional().describe('The state that it works on.'),
+  options: runOptions.optional().describe('What it was admitted to do, if not a plain plan and apply.'),
+  moduleVersion: z.string().optional().describe('The version of a registry module that it planned, and applies.'),
+  target: stateTarget.optional().describe('The state that it works on. Set once its Stack has admitted it.'),
   epoch: z.int().optional().describe("The ledger's epoch when planning began. The plan is void in any other."),
   startedAt: time,
   finishedAt: time.optional(),
@@ -115,7 +158,9 @@ export const runStatus = z.object({
   approver: z
     .string()
     .optional()
-    .describe('Who approved the plan: a user, `approval.mode=Auto` or `deletionPolicy=Destroy`.'),
+    .describe(
+      'Who approved the plan: a user, `approval.planId`, `approval.mode=` and the mode, or `deletionPolicy=Destroy`.',
+    ),
   resources: z
     .object({
       total: z.int(),
@@ -153,6 +198,30 @@ export function isFinal(phase: RunPhase | undefined): phase is FinalPhase {
 /** Ended, and holds no runner and no lock. */
 export function isCleanedUp(run: Run): boolean {
   return isFinal(run.status?.phase) && !hasFinalizer(run, RUN_FINALIZER);
+}
+
+/** A one-off Run that its Stack has not yet admitted. */
+export function awaitsAdmission({ status }: Run): boolean {
+  return status?.trigger === 'OneOff' && status.phase === 'Queued' && !status.target;
+}
+
+/** The oldest that can be admitted: it has its finalizer, so whatever it is handed is cleared up after it. */
+export function nextOneOff(runs: Run[]): Run | undefined {
+  const waiting = runs.filter(
+    (run) =>
+      awaitsAdmission(run) && hasFinalizer(run, RUN_FINALIZER) && !run.spec.cancel && !run.metadata.deletionTimestamp,
+  );
+  return waiting.sort((a, b) => (a.status?.startedAt ?? '').localeCompare(b.status?.startedAt ?? ''))[0];
+}
+
+/** Whether a Run with these options plans all that the Stack describes. */
+export function isFullPlan({ refreshOnly, destroy, targets }: RunOptions = {}): boolean {
+  return !refreshOnly && !destroy && !targets?.length;
+}
+
+/** Whether the Run has left its resources as its source and inputs describe them. */
+export function hasConverged(status: RunStatus | undefined): boolean {
+  return status?.phase === 'Succeeded' && isFullPlan(status.options) && (!status.plan || hasBegunApply(status));
 }
 
 /** From here on, infrastructure may be changing: the Run is seen through, whatever else happens. */

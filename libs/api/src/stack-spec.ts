@@ -1,57 +1,70 @@
 import { z } from 'zod';
 import { backend, workspace } from './backend-spec';
-import { cel, duration, engineName, exactValues, FREE_FORM, objectName, sourcePath } from './fields';
-import { checkInlineFiles } from './inline-files';
+import {
+  duration,
+  engineName,
+  FREE_FORM,
+  objectName,
+  reference,
+  sourcePath,
+  stringMap,
+  versionConstraint,
+} from './fields';
+import { inputFields } from './input-spec';
+import { source } from './source-spec';
 
-const count = (values: unknown[]): number => values.filter((value) => value !== undefined).length;
-const celCount = (fields: string[]): string => fields.map((field) => `(has(self.${field}) ? 1 : 0)`).join(' + ');
+const engine = z.strictObject({
+  name: engineName
+    .optional()
+    .describe('Unset: tofu if the runner has it, otherwise terraform, and the same from then on.'),
+  version: versionConstraint.optional().describe('What the runner must have, such as ">= 1.9". Nothing is downloaded.'),
+  terragrunt: z.strictObject({}).optional().describe('`{}` runs `path` as a Terragrunt unit.'),
+  parallelism: z.int().min(1).max(10_000).optional().describe('How many resources to work on at once. Default: 10.'),
+});
 
-const gitRef = z
+const approval = z.strictObject({
+  mode: z
+    .enum(['Manual', 'Auto', 'AutoUnlessDestructive', 'PlanOnly'])
+    .default('Manual')
+    .describe('Whether a plan with changes waits for a person. To delete, replace or forget is destructive.'),
+  planId: z.string().max(64).optional().describe('Approves the waiting plan that has this id, as by a commit.'),
+  expiresAfter: duration.default('168h').describe('How long a plan may wait. Then a new one takes its place.'),
+});
+
+const drift = z.strictObject({
+  interval: duration.default('1h').describe('How long after the last plan to plan again. Up to a tenth is added.'),
+  action: z
+    .enum(['Report', 'Remediate', 'Disabled'])
+    .default('Report')
+    .describe('`Report`: the plan waits for a person. `Remediate`: it is approved as `approval.mode` says.'),
+});
+
+const retry = z.strictObject({
+  interval: duration.default('5s').describe('The wait after a failed Run. It doubles with each one.'),
+  maxInterval: duration.default('10m').describe('The longest wait.'),
+  limit: z.int().min(0).optional().describe('After this many retries the Stack is `Stalled`. Default: no limit.'),
+});
+
+const secretKey = z
   .string()
-  .max(255)
-  .regex(/^[^-\s~^:?*[\\][^\s~^:?*[\\]*$/, 'must be the name of a git branch or tag');
+  .max(247)
+  .regex(/^[-._a-zA-Z0-9]+$/, 'must be letters, digits, "-", "_" and "."');
 
-const ONE_REF = 'set at most one of branch, tag and commit';
-
-const git = z
-  .strictObject({
-    url: z
-      .string()
-      .max(2048)
-      .regex(/^[^-\s][^\n]*$/, 'must be a git URL')
-      .describe('An http, https, ssh or git URL, or user@host:path. On the local platform, also a path or a file URL.'),
-    branch: gitRef
-      .optional()
-      .describe("The branch to follow. With no branch, tag or commit: the repository's default."),
-    tag: gitRef.optional().describe('The tag to follow.'),
-    commit: z
-      .string()
-      .regex(/^[0-9a-f]{40}$/, 'must be a full commit id of 40 hex digits')
-      .optional()
-      .describe('The full id of one commit.'),
-    interval: duration.default('1m').describe('How often to look for a new commit.'),
-  })
-  .refine((source) => count([source.branch, source.tag, source.commit]) <= 1, ONE_REF)
-  .meta(cel(`${celCount(['branch', 'tag', 'commit'])} <= 1`, ONE_REF));
-
-const ONE_SOURCE = 'set exactly one of git, inline and directory';
-
-const source = z
-  .strictObject({
-    git: git.optional().describe('A git repository.'),
-    inline: z
-      .record(z.string(), z.string())
-      .superRefine(checkInlineFiles)
-      .optional()
-      .describe('The files themselves, by path.'),
-    directory: z
-      .string()
-      .min(1)
-      .optional()
-      .describe('A folder, relative to the manifest, which is watched for changes. Local platform only.'),
-  })
-  .refine((value) => count([value.git, value.inline, value.directory]) === 1, ONE_SOURCE)
-  .meta(cel(`${celCount(['git', 'inline', 'directory'])} == 1`, ONE_SOURCE));
+const outputsSecret = z.strictObject({
+  name: objectName.describe("A Secret in the Stack's namespace, which the Stack creates."),
+  items: z
+    .array(
+      z.strictObject({
+        key: z.string().min(1).max(253).describe('The name of an output.'),
+        as: secretKey.optional().describe("The Secret's key. Default: the same."),
+      }),
+    )
+    .max(256)
+    .optional()
+    .describe('Default: every output, sensitive ones too.'),
+  labels: stringMap.optional().describe('Added to the Secret.'),
+  annotations: stringMap.optional().describe('Added to the Secret.'),
+});
 
 const timeouts = z.strictObject({
   schedule: duration.default('10m').describe('For the runner pod to be accepted and given a node.'),
@@ -61,8 +74,6 @@ const timeouts = z.strictObject({
   plan: duration.default('1h').describe('For init and plan together.'),
   apply: duration.default('4h').describe('For the apply. After it the engine is interrupted and saves its state.'),
 });
-
-const stringMap = z.record(z.string(), z.string());
 
 const podTemplate = z.strictObject({
   metadata: z
@@ -81,28 +92,28 @@ const podTemplate = z.strictObject({
 export const stackSpec = z.strictObject({
   source: source.describe('Where the module comes from. Exactly one kind.'),
   path: sourcePath.optional().describe("The root module's folder within the source. Default: the source's root."),
-  engine: z
-    .strictObject({
-      name: engineName
-        .optional()
-        .describe('Unset: tofu if the runner has it, otherwise terraform, and the same from then on.'),
-    })
-    .optional(),
+  watchPaths: z
+    .array(sourcePath.min(1))
+    .max(64)
+    .optional()
+    .describe(
+      'Files, folders or globs. If set, a revision starts a Run only if these, `path` or a file that the spec names change.',
+    ),
+  engine: engine.optional(),
   workspace: workspace.default('default').describe("The engine's workspace. It is created if it does not exist."),
-  vars: exactValues.optional().describe("Input variables, of any type. They win over the module's own .tfvars files."),
-  approval: z
-    .strictObject({
-      mode: z
-        .enum(['Manual', 'Auto'])
-        .default('Manual')
-        .describe('Whether a plan with changes waits for `terrapulse approve`.'),
-    })
-    .prefault({}),
+  ...inputFields,
+  dependsOn: z
+    .array(reference)
+    .max(64)
+    .optional()
+    .describe('Stacks that must be Ready first, and are destroyed after this one.'),
+  approval: approval.prefault({}),
+  drift: drift.prefault({}),
+  retry: retry.prefault({}),
   backend: backend.prefault({}).describe('Where the state is kept.'),
   outputs: z
     .strictObject({
-      secret: z
-        .strictObject({ name: objectName.describe("A Secret in the Stack's namespace, which the Stack creates.") })
+      secret: outputsSecret
         .optional()
         .describe(
           'Writes each output as a key: a string as it is, anything else as JSON with its type in `<key>__type`.',
@@ -121,13 +132,20 @@ export const stackSpec = z.strictObject({
     })
     .optional()
     .describe('The runner pod. Kubernetes only.'),
+  suspend: z
+    .boolean()
+    .optional()
+    .describe('Starts no Run and no apply, but for one-off Runs. An apply under way finishes.'),
 });
 
 /** A spec with its defaults filled in. */
 export type StackSpec = z.output<typeof stackSpec>;
-export type SourceSpec = StackSpec['source'];
-export type GitSpec = NonNullable<SourceSpec['git']>;
+export type OutputsSecretSpec = z.output<typeof outputsSecret>;
 export type RunnerSpec = NonNullable<StackSpec['runner']>;
 export type Timeouts = StackSpec['timeouts'];
 
 export const DEFAULT_TIMEOUTS: Timeouts = timeouts.parse({});
+
+/** When a Stack runs, and who says that it may apply. */
+export type Policy = Pick<StackSpec, 'approval' | 'drift' | 'retry' | 'suspend'>;
+export const DEFAULT_POLICY: Policy = { approval: approval.parse({}), drift: drift.parse({}), retry: retry.parse({}) };

@@ -1,13 +1,14 @@
 import { z } from 'zod';
 import { stateTarget } from './backend-spec';
 import { time } from './fields';
-import { API_VERSION, type Resource, type ResourceType } from './resource';
-import { plan, runPhase, trigger } from './run';
+import { API_VERSION, REQUESTED_AT_ANNOTATION, type Resource, type ResourceType } from './resource';
+import { plan, runOptions, runPhase, trigger, type Run } from './run';
 import type { stackSpec } from './stack-spec';
 import { conditions, engineStatus, failureStatus, type Condition } from './status-fields';
 
 const lastRun = z.object({
   name: z.string(),
+  uid: z.string().optional().describe('Set for a one-off Run.'),
   phase: runPhase.optional().describe('Unset until the Run exists.'),
   trigger,
   revision: z.string(),
@@ -17,15 +18,43 @@ const lastRun = z.object({
     .describe("The Stack's newest generation that was seen to have these inputs while the Run was active."),
   target: stateTarget.describe('The state that it works on.'),
   destroy: z.boolean().optional().describe('The Stack is being deleted, and this Run destroys its resources.'),
+  options: runOptions.optional().describe('What it may do, if not a plain plan and apply.'),
+  confirmedPlan: z
+    .string()
+    .optional()
+    .describe('Its plan, once the inputs were seen unchanged after that was approved.'),
 });
 export type LastRun = z.infer<typeof lastRun>;
 
 export const stackStatus = z.object({
   observedGeneration: z.int().optional(),
-  conditions: conditions.optional().describe('`Ready`, `Reconciling` and `Stalled`, as kstatus reads them.'),
+  conditions: conditions
+    .optional()
+    .describe('`Ready`, `Reconciling` and `Stalled`, as kstatus reads them, and `Drifted`.'),
   failure: failureStatus.optional().describe('What is wrong now.'),
   lastRun: lastRun.optional().describe('The newest Run. No Run executes unless it is named here.'),
+  settled: z
+    .object({
+      fingerprint: z.string(),
+      revision: z.string().describe('The newest revision that has this fingerprint.'),
+      run: z.string().describe('The Run that made it so.'),
+      checkedAt: time.describe(
+        'When a plan last compared the resources with it. The next drift check counts from here.',
+      ),
+      failedChecks: z.int().optional().describe('Drift checks that have failed in a row.'),
+    })
+    .optional()
+    .describe('The source and inputs that are applied, or for `PlanOnly` planned.'),
+  dependencies: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe('For each dependency, its `settled.run` when this Stack last looked at its outputs.'),
+  waitingFor: z.array(z.string()).optional().describe('The Stacks that have to move on before this one can.'),
   lastAppliedRevision: z.string().optional(),
+  moduleVersion: z
+    .string()
+    .optional()
+    .describe('The version of a registry module that was last applied. Drift checks and a destroy use it.'),
   lastHandledRequest: z.string().optional().describe('The last value of the `terrapulse.dev/requested-at` annotation.'),
   pendingPlan: plan.optional().describe('The plan that is waiting for approval.'),
   engine: engineStatus.optional().describe('The engine that last ran, which is used until spec.engine says otherwise.'),
@@ -59,4 +88,18 @@ export const RETRYING_REASON = 'Retrying';
 
 export function findCondition(status: { conditions?: Condition[] } | undefined, type: string): Condition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);
+}
+
+/** Whether the status is about the current spec, and the latest request to look at the source. */
+export function isObserved({ metadata, status }: Stack): boolean {
+  const request = metadata.annotations?.[REQUESTED_AT_ANNOTATION];
+  return (
+    status !== undefined && status.observedGeneration === metadata.generation && status.lastHandledRequest === request
+  );
+}
+
+/** A user may give a one-off Run any name, even that of an earlier Run. */
+export function isLastRun(last: LastRun | undefined, { metadata, status }: Run): boolean {
+  if (last?.name !== metadata.name) return false;
+  return last.uid === undefined ? status?.trigger !== 'OneOff' : last.uid === metadata.uid;
 }

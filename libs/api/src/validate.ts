@@ -59,6 +59,7 @@ function explain(issue: z.core.$ZodIssue, root: z.ZodType): Problem[] {
 }
 
 function offer(word: string, choices: string[]): string {
+  if (choices.length === 0) return 'this takes none';
   const match = suggest(word, choices);
   return match === undefined ? `the choices are ${choices.join(', ')}` : `did you mean "${match}"?`;
 }
@@ -72,6 +73,7 @@ function fieldsAt(schema: unknown, path: PropertyKey[]): string[] {
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
     return fieldsAt(schema.unwrap(), path);
   }
+  if (schema instanceof z.ZodArray) return fieldsAt(schema.element, path.slice(1));
   if (!(schema instanceof z.ZodObject)) return [];
   const [field, ...rest] = path;
   return field === undefined ? Object.keys(schema.shape) : fieldsAt(schema.shape[String(field)], rest);

@@ -7,6 +7,9 @@ export interface Backend {
   type: string;
   /** Changes when the state is looked for elsewhere, and not when credentials do. */
   location: string;
+  /** For messages: its URL, host or bucket, and the user that its settings name. */
+  address?: string;
+  user?: string;
   /** For a `local` backend, where the module asks for its state. */
   path?: string;
   workspaceDir?: string;
@@ -36,7 +39,13 @@ export async function initialisedBackend(moduleDir: string): Promise<Backend> {
   const settings = LOCATING.flatMap((name) => (config[name] ? [[name, config[name]]] : []));
   // An address may hold a password, and one engine writes unset fields where the other leaves them out.
   const written = JSON.stringify(settings, (_key, value: unknown) => value ?? undefined).replace(/\/\/[^/@"]*@/g, '//');
-  return { type, location: createHash('sha256').update(written).digest('hex').slice(0, 16) };
+  const address = ['address', 'hostname', 'bucket', 'storage_account_name', 'host'].map(text).find(Boolean);
+  return {
+    type,
+    location: createHash('sha256').update(written).digest('hex').slice(0, 16),
+    address,
+    user: text('username'),
+  };
 }
 
 /** Wholly replaces the module's backend or `cloud` block. */

@@ -11,12 +11,22 @@ export interface Diagnostic {
   code?: string;
 }
 
-/** Stands for the file that we write the Stack's variables to, whose name and lines mean nothing to its user. */
-export const VARIABLES = 'spec.vars';
+export const VAR_FILE = 'stack.tfvars.json';
+
+/** For the `index`th of the files that we write `varsFrom` to. */
+export function varFileName(entry: number, index: number, form: 'json' | 'hcl'): string {
+  return `from-${entry}-${index}.tfvars${form === 'json' ? '.json' : ''}`;
+}
+
+/** The field of the Stack that a file of ours holds. The file's name and lines mean nothing to its user. */
+export function variablesLabel(path: string): string | undefined {
+  const entry = /\/from-(\d+)-\d+\.tfvars(\.json)?$/.exec(path)?.[1];
+  return entry !== undefined ? `spec.varsFrom[${entry}]` : path.endsWith(`/${VAR_FILE}`) ? 'spec.vars' : undefined;
+}
 
 /** "envs/prod/main.tf:12". */
 export function locationOf({ file, line }: Diagnostic): string | undefined {
-  return file === undefined || file === VARIABLES ? file : `${file}:${line ?? 1}`;
+  return file === undefined || /^spec\.vars(From\[\d+\])?$/.test(file) ? file : `${file}:${line ?? 1}`;
 }
 
 /** On one line, with the place first. */
@@ -49,4 +59,16 @@ export function errorsInText(text: string, locate: (filename: string) => string)
     const place = filename === undefined ? {} : { file: locate(filename), line: Number(line) };
     return { severity: 'error', summary, detail: detail.trim(), ...place };
   });
+}
+
+/** Terragrunt's last word, which for a mistake in HCL is "file:line,columns: summary; detail". */
+export function errorOfTerragrunt(message: string, sourceDir: string): Diagnostic {
+  const text = message
+    .replaceAll(`${sourceDir}/`, '')
+    .replace(/(\d+ )?errors? occurred:\s+\* /g, '')
+    .replace(/\s+/g, ' ')
+    .trim();
+  const [, file, line, summary, detail = ''] = /^(\S+):(\d+),[\d,-]+: ([^;]+); (.*)$/.exec(text) ?? [];
+  if (summary === undefined) return { severity: 'error', summary: 'Terragrunt', detail: text };
+  return { severity: 'error', summary, detail, file, line: Number(line) };
 }

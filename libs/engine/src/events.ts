@@ -1,4 +1,4 @@
-import { renderDiagnostic, VARIABLES, type Diagnostic } from './diagnostics';
+import { renderDiagnostic, variablesLabel, type Diagnostic } from './diagnostics';
 
 export type EngineEvent =
   | { type: 'version'; version: string }
@@ -11,9 +11,16 @@ export type EngineEvent =
   /** An apply has succeeded, and its state is saved. */
   | { type: 'complete' }
   | { type: 'outputs'; changed: number }
+  /** A line of Terragrunt's own log. */
+  | { type: 'terragrunt'; level: string; message: string }
   /** A line that is not JSON. */
   | { type: 'text' }
   | { type: 'other' };
+
+/** Whether it says how the engine is getting on, and is not only for the log. */
+export function isNews({ type }: EngineEvent): boolean {
+  return type !== 'text' && type !== 'other' && type !== 'terragrunt';
+}
 
 /** One line of an engine's `-json` output, as far as we read it. */
 interface Line {
@@ -39,11 +46,23 @@ interface Line {
 /** Returns what a line says, and how it reads in the log. `locate` makes a file's name relative to the source. */
 export function parseLine(text: string, locate: (filename: string) => string): { event: EngineEvent; log: string } {
   const line = asJson(text);
-  if (!line) return { event: { type: 'text' }, log: text };
+  if (!line) return ofTerragrunt(text) ?? { event: { type: 'text' }, log: text };
   // OpenTofu's init leaves its colour tags in some messages.
   line['@message'] = line['@message'].replace(/\[(reset|bold|red|green|yellow)\]/g, '');
   const event = eventOf(line, locate);
   return { event, log: event.type === 'diagnostic' ? renderDiagnostic(event.diagnostic) : line['@message'].trimEnd() };
+}
+
+function ofTerragrunt(text: string): { event: EngineEvent; log: string } | undefined {
+  try {
+    const { level, msg } = JSON.parse(text) as Record<string, unknown>;
+    if (typeof level !== 'string' || typeof msg !== 'string') return undefined;
+    // It says so of every module that has no provider.
+    const log = msg.includes('Auto-Init is disabled') || msg.trim() === '' ? '' : `terragrunt: ${msg.trim()}`;
+    return { event: { type: 'terragrunt', level, message: msg }, log };
+  } catch {
+    return undefined;
+  }
 }
 
 function asJson(text: string): Line | undefined {
@@ -60,7 +79,10 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
   if (type === 'version') return { type, version: line.tofu ?? line.terraform ?? '' };
   if (diagnostic) {
     const { summary, address, range, snippet } = diagnostic;
-    const detail = (diagnostic.detail ?? '').replace(/file "[^"]*\/stack\.tfvars\.json"/, VARIABLES);
+    const detail = (diagnostic.detail ?? '').replace(
+      /file "([^"]*)"/,
+      (whole, file: string) => variablesLabel(file) ?? whole,
+    );
     const severity = diagnostic.severity === 'error' ? 'error' : 'warning';
     // A snippet of a variables file quotes values, which may be sensitive.
     const code = range && /\.tfvars(\.json)?$/.test(range.filename) ? undefined : snippet?.code;

@@ -1,6 +1,6 @@
 import { FailureError, formatDuration, nameSome, type FailureDetails } from '@terrapulse/api/reasons';
 import { describeDiagnostic, type Diagnostic } from './diagnostics';
-import type { CommandResult } from './engine';
+import type { CommandResult } from './command-runner';
 import { lockInfoIn } from './lock-info';
 import type { Progress, ResourceState } from './progress';
 
@@ -12,7 +12,8 @@ const REASONS = { init: 'InitFailed', plan: 'PlanFailed', apply: 'ApplyFailed' }
 const STATIC_ERROR =
   /^(Unsupported (argument|block type)|Missing (required argument|newline|expression|name for)|Reference to undeclared|No value for required variable|Invalid value for (input )?variable|Argument or block definition required|Unclosed configuration block|Invalid (expression|character|reference|block definition|multi-line string)|Unterminated template|Call to unknown function|Duplicate |Cycle:)/;
 const STALE_PLAN =
-  /^(Saved plan is stale|Saved plan does not match|Inconsistent dependency lock file)|plan files cannot be transferred/;
+  /^(Saved plan is stale|Saved plan does not match|Inconsistent dependency lock file|Mismatch between input and plan variable|Can't change variable when applying)|plan files cannot be transferred/;
+const UNAPPLIED_DEPENDENCY = /^Terragrunt .* is a dependency of .* but detected no outputs/;
 const DEADLINE = /context deadline exceeded|timeout while waiting/i;
 const PAUSE_OF_NOTE_MS = 5000;
 
@@ -33,7 +34,10 @@ export function explainFailure(command: Command, result: CommandResult, progress
   const more = others.length > 0 ? ` (and ${others.length} more)` : '';
   const details: FailureDetails = {
     stage: command,
-    hint: first.summary === 'No value for required variable' ? 'Give the variable a value in spec.vars.' : undefined,
+    hint:
+      first.summary === 'No value for required variable'
+        ? 'Give the variable a value in spec.vars or spec.varsFrom.'
+        : undefined,
     message: describeDiagnostic(first) + more,
     evidence: [
       ...(first.code ? [`${first.line ?? 1}: ${first.code.trim()}`] : []),
@@ -43,6 +47,7 @@ export function explainFailure(command: Command, result: CommandResult, progress
   };
   const said = `${first.summary} ${first.detail}`;
   if (command === 'apply' && STALE_PLAN.test(said)) return new FailureError('PlanStale', { message: details.message });
+  if (UNAPPLIED_DEPENDENCY.test(said)) return new FailureError('DependencyNotReady', details);
   if (first.summary.includes('Error acquiring the state lock')) {
     const lock = lockInfoIn(first.detail);
     const message = lock ? `The state is locked by ${lock.who} since ${lock.created}.` : details.message;

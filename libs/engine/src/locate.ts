@@ -13,11 +13,7 @@ export interface EngineBinary {
 export function locateEngine(name: string | undefined, searchPath = ''): EngineBinary {
   const wanted = ENGINES.filter((engine) => !name || engine === name);
   const present = ENGINES.flatMap((engine) => {
-    const path = searchPath
-      .split(delimiter)
-      .filter(Boolean)
-      .map((dir) => resolve(dir, engine))
-      .find(isProgram);
+    const path = findProgram(engine, searchPath);
     return path === undefined ? [] : [{ name: engine, path }];
   });
   const found = present.find((engine) => wanted.includes(engine.name));
@@ -26,6 +22,24 @@ export function locateEngine(name: string | undefined, searchPath = ''): EngineB
     message: `The runner has no ${wanted.join(' or ')} on its PATH.`,
     evidence: [`PATH=${searchPath}`, ...present.map(({ path }) => `It does have ${path}.`)],
   });
+}
+
+export function locateTerragrunt(searchPath = ''): string {
+  const path = findProgram('terragrunt', searchPath);
+  if (path !== undefined) return path;
+  throw new FailureError('EngineMissing', {
+    message: 'The runner has no terragrunt on its PATH.',
+    hint: "Put Terragrunt on the runner's PATH, or take spec.engine.terragrunt out.",
+    evidence: [`PATH=${searchPath}`],
+  });
+}
+
+function findProgram(name: string, searchPath: string): string | undefined {
+  return searchPath
+    .split(delimiter)
+    .filter(Boolean)
+    .map((dir) => resolve(dir, name))
+    .find(isProgram);
 }
 
 function isProgram(path: string): boolean {

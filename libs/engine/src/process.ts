@@ -17,6 +17,8 @@ export interface Invocation {
   signal: AbortSignal;
   /** It has nothing to save, so if it ignores the interrupt it is killed. */
   expendable: boolean;
+  /** Where `program` only starts the engine: the engine's pid, or nothing if none runs and none ever will. */
+  findEngine?: () => number | 'starting' | undefined;
 }
 
 export interface Exit {
@@ -42,8 +44,13 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
     invocation.onProcess(child.pid);
     let killing: NodeJS.Timeout | undefined;
     const interrupt = (): void => {
-      child.kill('SIGINT');
-      if (invocation.expendable) killing = setTimeout(() => killGroup(child.pid), KILL_AFTER_MS);
+      const engine = invocation.findEngine ? invocation.findEngine() : child.pid;
+      if (engine === 'starting') killing = setTimeout(interrupt, TAIL_INTERVAL_MS);
+      else if (engine === undefined) killGroup(child.pid);
+      else {
+        send('SIGINT', engine);
+        if (invocation.expendable) killing = setTimeout(() => killGroup(child.pid), KILL_AFTER_MS);
+      }
     };
     signal.addEventListener('abort', interrupt, { once: true });
     const exited = new Promise<Exit>((resolve, reject) => {
@@ -72,10 +79,14 @@ function cannotRun(program: string, cause: Error): FailureError {
 
 /** The children of a provisioner outlive the engine unless they are killed. */
 function killGroup(pid: number | undefined): void {
+  if (pid !== undefined) send('SIGKILL', -pid);
+}
+
+function send(signal: NodeJS.Signals, pid: number): void {
   try {
-    if (pid !== undefined) process.kill(-pid, 'SIGKILL');
+    process.kill(pid, signal);
   } catch {
-    // The group is empty already.
+    // It has ended already.
   }
 }
 

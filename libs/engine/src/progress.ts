@@ -1,5 +1,5 @@
 import { describeDiagnostic } from './diagnostics';
-import type { EngineEvent } from './events';
+import { isNews, type EngineEvent } from './events';
 
 export type ResourceState = 'pending' | 'running' | 'applied' | 'failed' | 'tainted';
 
@@ -49,8 +49,7 @@ export class Progress {
   }
 
   record(event: EngineEvent): void {
-    if (event.type !== 'text' && event.type !== 'other')
-      this.lockingSinceMs = event.type === 'locking' ? this.elapsedMs() : undefined;
+    if (isNews(event)) this.lockingSinceMs = event.type === 'locking' ? this.elapsedMs() : undefined;
     switch (event.type) {
       case 'complete':
         this.complete = true;

@@ -1,13 +1,15 @@
-import { clip, type Failure } from '@terrapulse/api';
+import { clip, failure, keyOf, type Failure } from '@terrapulse/api';
 import type { RunnerIdentity } from '@terrapulse/platform';
 import type { AgentHeartbeat, Report, SessionResponse } from '@terrapulse/protocol';
+import { protocolFor, toAssign } from './assignment';
 import type { Job, JobReport } from './job';
-import { fromReport, toAssign } from './messages';
+import { fromReport } from './messages';
 
 export type ServerMessage = NonNullable<SessionResponse['message']>;
 
 /** A stream that has been welcomed. */
 export interface Session {
+  readonly protocol: number;
   send(message: ServerMessage): void;
   close(why: string): void;
 }
@@ -129,6 +131,17 @@ export class AgentLink {
 
   private sendJob(): void {
     if (!this.current) return;
+    if (this.session && this.session.protocol < protocolFor(this.current)) {
+      const message = `The agent of runner ${keyOf(this.expectation.runner)} is too old for what this Stack asks: it speaks protocol ${this.session.protocol}, and the job needs ${protocolFor(this.current)}.`;
+      const outcome = {
+        type: 'failed',
+        failure: failure('ProtocolMismatch', { message }),
+        interrupted: false,
+        stateInDoubt: false,
+      } as const;
+      this.reported = { jobId: this.current.id, report: { stages: [], warnings: [], outcome } };
+      return;
+    }
     this.session?.send({ $case: 'assign', value: toAssign(this.current, this.deliveryToken) });
     if (this.cancelled) this.session?.send({ $case: 'cancel', value: { jobId: this.current.id } });
   }

@@ -4,12 +4,16 @@ import type {
   EngineStatus,
   Failure,
   LockClaim,
+  ModuleSpec,
   ResourceItem,
+  RunOptions,
   Stage,
   StateFound,
 } from '@terrapulse/api';
+import type { JobInputs } from '@terrapulse/platform';
 
-export type SlotName = 'source' | 'variables' | 'state' | 'plan' | 'readablePlan' | 'outputs' | 'rescuedState';
+export type SlotName =
+  'source' | 'variables' | 'inputs' | 'state' | 'plan' | 'readablePlan' | 'outputs' | 'rescuedState';
 
 export interface UploadSlot {
   /** Throws a FailureError to refuse for good. After any other error the agent tries again. */
@@ -29,9 +33,17 @@ export interface Job {
   logOffset: number;
   planJobId?: string;
   workspace: string;
-  backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles'> & { lockTimeoutMs: number };
+  backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles'> & {
+    lockTimeoutMs: number;
+    secrets?: string[];
+  };
   masks: string[];
-  destroy?: boolean;
+  inputs?: JobInputs & { caBundle?: string };
+  module?: ModuleSpec;
+  terragrunt?: boolean;
+  engineConstraint?: string;
+  parallelism?: number;
+  options?: RunOptions;
   leftLock?: { id?: string; runner?: string; claim?: LockClaim };
   /** For an apply. If its state comes when the job is no longer known here, this is handed to `lateUploads`. */
   delivery?: string;
@@ -62,5 +74,6 @@ export interface JobReport {
   state?: StateFound;
   lockClaim?: LockClaim;
   waitingForLock?: boolean;
+  moduleVersion?: string;
   outcome?: JobOutcome;
 }

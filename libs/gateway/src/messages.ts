@@ -1,18 +1,11 @@
 import { clip, failure, isStage, parseFailure, timestamp, type ResourceItem } from '@terrapulse/api';
-import {
-  BackendMode,
-  JobKind,
-  ResourceState,
-  Slot,
-  type Assign,
-  type Report,
-  type ResourceProgress,
-} from '@terrapulse/protocol';
-import type { Job, JobOutcome, JobReport, SlotName } from './job';
+import { ResourceState, Slot, type Report, type ResourceProgress } from '@terrapulse/protocol';
+import type { JobOutcome, JobReport, SlotName } from './job';
 
 export const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
   [Slot.SOURCE]: 'source',
   [Slot.VARIABLES]: 'variables',
+  [Slot.INPUTS]: 'inputs',
   [Slot.STATE]: 'state',
   [Slot.PLAN]: 'plan',
   [Slot.READABLE_PLAN]: 'readablePlan',
@@ -27,38 +20,9 @@ const RESOURCE_STATES: Partial<Record<ResourceState, ResourceItem['state']>> = {
   [ResourceState.TAINTED]: 'Tainted',
 };
 
-const BACKEND_MODES = { Auto: BackendMode.UNSPECIFIED, Managed: BackendMode.MANAGED, Module: BackendMode.MODULE };
 const NO_CHANGES = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
 const YEAR_MS = 365 * 86_400_000;
 const LAST_TIME_MS = Date.UTC(9999, 0);
-
-export function toAssign(job: Job, deliveryToken: string): Assign {
-  const { mode, type = '', configFiles = [], config, lockTimeoutMs } = job.backend;
-  const { id = '', runner = '', claim } = job.leftLock ?? {};
-  return {
-    jobId: job.id,
-    kind: job.kind === 'Plan' ? JobKind.PLAN : JobKind.APPLY,
-    workDir: job.workDir,
-    path: job.path,
-    engine: { name: job.engine.name ?? '', version: job.engine.version ?? '' },
-    logOffset: job.logOffset,
-    planJobId: job.planJobId ?? '',
-    workspace: job.workspace,
-    backend: { mode: BACKEND_MODES[mode], type, configFiles, configJson: JSON.stringify(config ?? {}), lockTimeoutMs },
-    destroy: job.destroy ?? false,
-    deliveryToken,
-    leftLock: job.leftLock && {
-      id,
-      runner,
-      claim: claim && {
-        host: claim.host,
-        notBeforeMs: Date.parse(claim.notBefore),
-        notAfterMs: Date.parse(claim.notAfter),
-      },
-    },
-    masks: job.masks,
-  };
-}
 
 /** A runner executes its Stack's code, so what it says is bounded here before any of it reaches status. */
 export function fromReport(report: Report): JobReport {
@@ -85,6 +49,7 @@ export function fromReport(report: Report): JobReport {
       notAfter: timestamp(Math.min(lockClaim.notAfterMs, LAST_TIME_MS)),
     },
     waitingForLock: report.waitingForLock,
+    moduleVersion: clip(report.moduleVersion, 128) || undefined,
     outcome: outcomeOf(report),
   };
 }

@@ -32,6 +32,7 @@ const REFUSAL_RESULTS: Partial<Record<status, HandshakeResult>> = {
 
 /** One Session stream: authentication, then Hello within its deadline, then messages until a silence. */
 export class AgentSession implements Session {
+  protocol = 0;
   private readonly call: SessionCall;
   private readonly context: SessionContext;
   private readonly openedAt = performance.now();
@@ -93,6 +94,7 @@ export class AgentSession implements Session {
       return;
     }
     this.state = 'welcomed';
+    this.protocol = protocol;
     this.record('welcomed');
     this.send({ $case: 'welcome', value: { protocol, serverVersion: version, heartbeatTimeoutMs, address } });
     clearTimeout(this.deadline);

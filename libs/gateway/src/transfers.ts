@@ -16,6 +16,7 @@ import {
   type UploadResponse,
 } from '@terrapulse/protocol';
 import type { AgentLink } from './agent-link';
+import { encodeInputs } from './assignment';
 import type { Job, SlotName, UploadSlot, UploadSlots } from './job';
 import { SLOT_NAMES } from './messages';
 import { Refusal } from './refusal';
@@ -25,7 +26,9 @@ export async function download(
   call: ServerWritableStream<DownloadRequest, DownloadResponse>,
 ): Promise<void> {
   const { jobId, slot } = call.request;
-  const content = await throughStore(link, granted(jobOf(link, jobId).downloads, slot));
+  const { downloads, inputs } = jobOf(link, jobId);
+  const slots = { ...downloads, inputs: inputs && (() => Promise.resolve(encodeInputs(inputs))) };
+  const content = await throughStore(link, granted(slots, slot));
   await pipeline(Readable.from([...toFrames(content)].map((frame) => ({ frame }))), call as Writable);
 }
 

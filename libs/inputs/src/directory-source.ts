@@ -2,7 +2,7 @@ import { lstat, readdir, readFile, readlink, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, FailureError, messageOf } from '@terrapulse/api';
 import type { Limits } from '@terrapulse/platform';
-import { refuseEscapingLink, sizeCheck, versionOf, type Fetcher, type SourceEntry, type SourceFile } from './source';
+import { sizeCheck, versionOfFiles, type Fetcher, type SourceFile } from './source';
 
 export interface DirectoryOptions {
   limits: Limits;
@@ -10,12 +10,11 @@ export interface DirectoryOptions {
   excludedPaths: string[];
 }
 
-interface Listed extends SourceEntry {
+interface Listed extends Omit<SourceFile, 'content'> {
   /** Changes whenever the file may have. */
   stamp: string;
 }
 
-const INTERVAL_MS = 2000;
 const TOOL_FOLDERS = new Set(['.git', '.terraform', '.terragrunt-cache', '.terrapulse']);
 /** What editors keep beside a file that is open. The engines ignore the same names. */
 const EDITOR_FILES = /^\.#|^#.*#$|~$|^\..*\.sw[a-p]$/;
@@ -24,7 +23,6 @@ const EDITOR_FILES = /^\.#|^#.*#$|~$|^\..*\.sw[a-p]$/;
 export function directoryFetcher(root: string, options: DirectoryOptions): Fetcher {
   let lastListing = '';
   return {
-    intervalMs: INTERVAL_MS,
     fetch: async (previous) => {
       try {
         const entries = await list(await realpath(root), options);
@@ -32,8 +30,9 @@ export function directoryFetcher(root: string, options: DirectoryOptions): Fetch
         if (previous && listing === lastListing) return previous;
         const files: SourceFile[] = [];
         for (const entry of entries) files.push(await read(root, entry));
+        const version = await versionOfFiles(root, files);
         lastListing = listing;
-        return versionOf(files);
+        return version;
       } catch (cause) {
         if (cause instanceof FailureError) throw cause;
         const missing = codeOf(cause) === 'ENOENT' || codeOf(cause) === 'ENOTDIR';
@@ -68,8 +67,6 @@ async function list(root: string, { limits, excludedPaths }: DirectoryOptions): 
 }
 
 async function read(root: string, { path, kind }: Listed): Promise<SourceFile> {
-  if (kind !== 'symlink') return { path, kind, content: await readFile(join(root, path)) };
-  const target = await readlink(join(root, path));
-  refuseEscapingLink(root, path, target);
-  return { path, kind, content: Buffer.from(target) };
+  const file = join(root, path);
+  return { path, kind, content: await (kind === 'symlink' ? readlink(file, 'buffer') : readFile(file)) };
 }

@@ -1,12 +1,18 @@
 import { spawn } from 'node:child_process';
-import { codeOf, FailureError, formatDuration, type FailureReason } from '@terrapulse/api';
+import { codeOf, FailureError, formatDuration, withoutCredentials, type FailureReason } from '@terrapulse/api';
+import { credentialUsedFor, describeStatus, refusalIn, SSH_REFUSAL, type Credential } from '@terrapulse/credentials';
 
 export interface GitContext {
   url: string;
   /** A bare repository that serves as the cache. */
   gitDir: string;
-  /** Whether this machine's repositories, git settings and credentials may be used. */
+  /** Whether this machine's git settings and credentials may be used. */
   trustsHost: boolean;
+  /** Whether `url` may be a repository of this machine. */
+  mayReadFiles: boolean;
+  credentials: Credential[];
+  /** What makes git use them, and the installation's proxy and CAs. */
+  env: Record<string, string>;
 }
 
 export interface GitCall {
@@ -21,20 +27,22 @@ const DEFAULT_TIMEOUT_MS = 300_000;
 /** git has no error codes, so these go by its English messages. Tests provoke each from a real server. */
 const CAUSES: [RegExp, FailureReason][] = [
   [/transport '.*' not allowed|protocol '.*' is not supported/, 'InvalidSpec'],
-  [
-    /could not read (Username|Password)|Authentication failed|Permission denied|error: 40[13]|Host key verif/,
-    'SourceAuthFailed',
-  ],
+  [SSH_REFUSAL, 'SourceAuthFailed'],
   [
     /not found|not appear to be a git repo|couldn't find remote ref|not our ref|unadvertised object|not valid: is this/i,
     'SourceNotFound',
   ],
 ];
 
-/** Hides the user name and password in any URL within `text`. */
-export function withoutCredentials(text: string): string {
-  return text.replace(/\b(https?:\/\/)[^\s/]*@/g, '$1***@').replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/g, '$1:***@');
-}
+const HINTS: [RegExp, string][] = [
+  [/not allowed|is not supported/, 'Use an http, https or ssh URL.'],
+  [
+    /Host key verification/,
+    "Put the host's key in `known_hosts` of spec.source.git.secretRef; `ssh-keyscan` prints it.",
+  ],
+  [/certificate/i, "Put the host's CA in `ca.crt` of spec.source.git.secretRef, or in the chart's network.caBundle."],
+  [/error: 30[1278]/, 'A bearer token does not follow a redirect. Use the address that the host redirects to.'],
+];
 
 /** Runs git and returns its output. A failure names the repository, and what git said. */
 export function git(context: GitContext, call: GitCall): Promise<Buffer> {
@@ -70,32 +78,41 @@ export function git(context: GitContext, call: GitCall): Promise<Buffer> {
   });
 }
 
-function environment({ trustsHost }: GitContext): NodeJS.ProcessEnv {
+function environment({ trustsHost, mayReadFiles, env }: GitContext): NodeJS.ProcessEnv {
   return {
     ...process.env,
+    ...env,
     LC_ALL: 'C',
     GIT_TERMINAL_PROMPT: '0',
     // Leaves out `ext::`, which runs a command, and on a cluster `file://`, which could read another tenant's cache.
-    GIT_ALLOW_PROTOCOL: trustsHost ? 'http:https:ssh:git:file' : 'http:https:ssh:git',
+    GIT_ALLOW_PROTOCOL: mayReadFiles ? 'http:https:ssh:git:file' : 'http:https:ssh:git',
     GIT_HTTP_LOW_SPEED_LIMIT: '1',
     GIT_HTTP_LOW_SPEED_TIME: '30',
     ...(trustsHost ? {} : { GIT_CONFIG_NOSYSTEM: '1', GIT_CONFIG_GLOBAL: '/dev/null' }),
   };
 }
 
-function explain({ url, trustsHost }: GitContext, args: string[], errors: string): FailureError {
+function explain({ url, trustsHost, credentials }: GitContext, args: string[], errors: string): FailureError {
   const said = withoutCredentials(errors)
     .split('\n')
     .map((line) => line.trim())
     .filter(Boolean);
-  const reason = CAUSES.find(([pattern]) => pattern.test(errors))?.[1] ?? 'SourceUnreachable';
-  const main = (said.find((line) => !/^(remote|warning|hint):/i.test(line)) ?? 'git failed').replace(/^fatal: /, '');
-  const ambient = trustsHost ? "with this machine's git credentials" : 'without credentials';
-  const identity = withoutCredentials(url) === url ? ambient : 'with the credentials in its URL';
+  const status = refusalIn(errors);
+  const byStatus = status && (status === 404 ? 'SourceNotFound' : 'SourceAuthFailed');
+  const reason = byStatus ?? CAUSES.find(([pattern]) => pattern.test(errors))?.[1] ?? 'SourceUnreachable';
+  const first =
+    said.find((line) => SSH_REFUSAL.test(line)) ?? said.find((line) => !/^(remote|warning|hint):/i.test(line));
+  const main = status
+    ? `the host answered ${describeStatus(status)}.`
+    : (first ?? 'git failed').replace(/^fatal: /, '');
+  const used = credentialUsedFor(url, credentials) ?? (trustsHost ? "this machine's git credentials" : undefined);
+  const unused = used?.includes('Secret')
+    ? []
+    : credentials.map(({ origin }) => `${origin} has nothing for this host and protocol.`);
   return new FailureError(reason, {
     stage: 'source',
-    message: `Could not fetch ${withoutCredentials(url)} ${identity}: ${main}`,
-    hint: reason === 'InvalidSpec' ? 'Use an http, https or ssh URL in spec.source.git.url.' : undefined,
-    evidence: said.map((line) => `git ${args[0] ?? ''}: ${line}`),
+    message: `Could not fetch ${withoutCredentials(url)} ${used ? `with ${used}` : 'without credentials'}: ${main}`,
+    hint: HINTS.find(([pattern]) => pattern.test(errors))?.[1],
+    evidence: [...unused, ...said.map((line) => `git ${args[0] ?? ''}: ${line}`)],
   });
 }

@@ -1,50 +1,72 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { durationMs, FailureError, type GitSpec } from '@terrapulse/api';
-import type { Limits } from '@terrapulse/platform';
-import { git, withoutCredentials, type GitContext } from './git-command';
-import {
-  refuseEscapingLink,
-  sizeCheck,
-  summarise,
-  type Fetcher,
-  type SourceEntry,
-  type SourceFile,
-  type SourceVersion,
-} from './source';
+import { withoutCredentials, type GitSpec } from '@terrapulse/api';
+import { installCredentials, type Credential } from '@terrapulse/credentials';
+import { proxyEnvironment, type Limits, type Network } from '@terrapulse/platform';
+import { git, type GitContext } from './git-command';
+import { fetchCommit, listTree, readFiles } from './git-tree';
+import { sizeCheck, versionOf, type Fetcher } from './source';
 
-interface TreeEntry extends SourceEntry {
-  id: string;
+export interface GitOptions {
+  /** A folder for this source alone. */
+  dir: string;
+  credential: Credential | undefined;
+  trustsHost: boolean;
+  network: Network;
+  limits: Limits;
 }
 
 const LOOKUP_TIMEOUT_MS = 30_000;
-const KINDS: Record<string, SourceEntry['kind']> = { '100755': 'executable', '120000': 'symlink' };
 
 /** Follows one ref of a repository. Files come from the object store, so no hook, filter or attribute takes effect. */
-export function gitFetcher(spec: GitSpec, context: GitContext, limits: Limits): Fetcher {
-  const ref = spec.commit ?? (spec.tag ? `refs/tags/${spec.tag}` : spec.branch ? `refs/heads/${spec.branch}` : 'HEAD');
+export function gitFetcher(spec: GitSpec, options: GitOptions): Fetcher {
+  const ref = spec.tag ? `refs/tags/${spec.tag}` : spec.branch ? `refs/heads/${spec.branch}` : 'HEAD';
   const revisionOf = (commit: string): string => {
     return spec.commit ? `sha1:${commit}` : `${spec.tag ?? spec.branch ?? 'HEAD'}@sha1:${commit}`;
   };
+  let opened: GitContext | undefined;
   return {
-    intervalMs: durationMs(spec.interval),
     fetch: async (previous, signal) => {
-      if (!previous || !existsSync(join(context.gitDir, 'HEAD'))) await createCache(context);
-      else if (previous.revision === revisionOf(spec.commit ?? (await lookUp(context, ref, signal)))) return previous;
-      const args = ['fetch', '--quiet', '--depth=1', '--no-tags', '--', context.url, `+${ref}:refs/source`];
-      await git(context, { args, signal });
-      const commit = (await git(context, { args: ['rev-parse', 'refs/source^{commit}'] })).toString().trim();
-      return readVersion(context, commit, revisionOf(commit), limits);
+      const kept = previous && opened && existsSync(join(opened.gitDir, 'HEAD')) ? opened : undefined;
+      if (kept && previous?.revision === revisionOf(spec.commit ?? (await lookUp(kept, ref, signal)))) return previous;
+      const context = (opened = kept ?? (await createCache(spec.url, options)));
+      if (spec.commit) await fetchCommit(context, spec.commit, signal);
+      const commit = spec.commit ?? (await fetchRef(context, ref, signal));
+      const revision = revisionOf(commit);
+      const what = `${withoutCredentials(spec.url)} at ${revision}`;
+      const count = sizeCheck(what, options.limits);
+      const entries = await listTree(context, commit, { submodules: spec.submodules !== false, count, signal });
+      return versionOf({ what, revision, entries, read: (wanted) => readFiles(context, wanted) });
     },
   };
 }
 
 /** Starts afresh after a failure, so that a lock file or a damaged object can never wedge a source. */
-async function createCache(context: GitContext): Promise<void> {
-  await rm(context.gitDir, { recursive: true, force: true });
-  await mkdir(context.gitDir, { recursive: true, mode: 0o700 });
+async function createCache(url: string, { dir, credential, trustsHost, network }: GitOptions): Promise<GitContext> {
+  const gitDir = join(dir, 'git');
+  await rm(dir, { recursive: true, force: true });
+  await mkdir(gitDir, { recursive: true, mode: 0o700 });
+  const credentials = credential ? [credential] : [];
+  const installed = await installCredentials({
+    dir: join(dir, 'credentials'),
+    credentials,
+    caBundle: network.caBundle,
+    env: process.env,
+  });
+  const env = { ...proxyEnvironment(network), ...installed };
+  const context = { url, gitDir, trustsHost, mayReadFiles: trustsHost, credentials, env };
   await git(context, { args: ['init', '--quiet', '--bare', '--template='] });
+  return context;
+}
+
+/** Resolves to its commit. */
+async function fetchRef(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {
+  await git(context, {
+    args: ['fetch', '--quiet', '--depth=1', '--no-tags', '--', context.url, `+${ref}:refs/source`],
+    signal,
+  });
+  return (await git(context, { args: ['rev-parse', 'refs/source^{commit}'] })).toString().trim();
 }
 
 async function lookUp(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {
@@ -53,44 +75,4 @@ async function lookUp(context: GitContext, ref: string, signal: AbortSignal): Pr
   const refs = new Map(listing.split('\n').map((line) => line.split('\t').reverse() as [string, string]));
   // An annotated tag is listed twice, and the second line has its commit.
   return refs.get(`${ref}^{}`) ?? refs.get(ref) ?? 'gone';
-}
-
-async function readVersion(
-  context: GitContext,
-  commit: string,
-  revision: string,
-  limits: Limits,
-): Promise<SourceVersion> {
-  const what = `${withoutCredentials(context.url)} at ${revision}`;
-  const entries = await listTree(context, commit, sizeCheck(what, limits));
-  const links = entries.filter(({ kind }) => kind === 'symlink');
-  for (const { path, content } of await readFiles(context, links)) refuseEscapingLink(what, path, content.toString());
-  const files = async (): Promise<SourceFile[]> => readFiles(context, await listTree(context, commit, () => undefined));
-  return { ...summarise(entries), revision, files };
-}
-
-async function listTree(context: GitContext, commit: string, count: (bytes: number) => void): Promise<TreeEntry[]> {
-  const listing = (await git(context, { args: ['ls-tree', '-r', '-l', '-z', commit] })).toString();
-  return listing.split('\0').flatMap((line) => {
-    const [, mode = '', id = '', size = '', path = ''] = /^(\d+) blob (\w+) +(\d+)\t(.*)$/s.exec(line) ?? [];
-    if (path === '') return [];
-    count(Number(size));
-    return [{ path, id, kind: KINDS[mode] ?? 'file' }];
-  });
-}
-
-async function readFiles(context: GitContext, entries: TreeEntry[]): Promise<SourceFile[]> {
-  if (entries.length === 0) return [];
-  const input = entries.map(({ id }) => `${id}\n`).join('');
-  const output = await git(context, { args: ['cat-file', '--batch=%(objectsize)'], input });
-  let position = 0;
-  return entries.map(({ path, kind }) => {
-    const start = output.indexOf('\n', position) + 1;
-    const size = Number(output.subarray(position, start).toString());
-    if (start === 0 || !Number.isInteger(size)) {
-      throw new FailureError('SourceUnreachable', { message: `The fetched copy of the repository lacks ${path}.` });
-    }
-    position = start + size + 1;
-    return { path, kind, content: output.subarray(start, start + size) };
-  });
 }

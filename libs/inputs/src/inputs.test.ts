@@ -14,13 +14,20 @@ function setUp(limits = {}) {
     excludedPaths: [],
     limits: { ...DEFAULT_LIMITS, ...limits },
     trustsHost: true,
+    network: {},
+    secretKey: Buffer.from('key'),
     store: {} as any,
     onChange: vi.fn(),
     onWatchError: vi.fn(),
   });
   onTestFinished(() => inputs.stop().then(() => rmSync(dir, { recursive: true })));
   const resolve = (spec: object): any =>
-    inputs.resolve({ namespace: 'ns', name: 'app' }, stackSpec.parse(spec), undefined);
+    inputs.resolve({
+      stack: { namespace: 'ns', name: 'app' },
+      spec: stackSpec.parse(spec),
+      requests: [],
+      upstream: [],
+    });
   return { dir, resolve };
 }
 

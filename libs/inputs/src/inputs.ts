@@ -1,38 +1,43 @@
-import { rm } from 'node:fs/promises';
-import { isAbsolute, join, posix } from 'node:path';
+import { createHmac } from 'node:crypto';
 import {
   canonicalJson,
   FailureError,
-  failure,
   keyOf,
-  nameSome,
-  refOf,
+  parseOutputs,
   sha256,
   stateTargetOf,
-  suggest,
+  withoutCredentials,
   type Failure,
+  type Output,
   type Ref,
-  type SourceSpec,
   type StackSpec,
   type StateTarget,
 } from '@terrapulse/api';
-import type { Snapshot, Store } from '@terrapulse/platform';
-import { resolveBackend, type ResolvedBackend } from './backend-config';
-import { directoryFetcher, type DirectoryOptions } from './directory-source';
-import { gitFetcher } from './git-source';
-import { inlineVersion } from './inline-source';
+import { parseAddress } from '@terrapulse/credentials';
+import { formatBytes, NO_INPUTS, RunFiles, type JobInputs, type Snapshot } from '@terrapulse/platform';
+import { resolveBackend } from './backend-config';
+import { credentialIn, resolveEnvironment } from './environment';
+import { footprintOf } from './footprint';
 import { Packer } from './packer';
+import { Reader } from './reader';
 import { References } from './references';
-import type { Fetcher, SourceVersion } from './source';
-import { SourcePoller, type SourceState } from './source-poller';
+import { normalPath, versionOfFiles, type SourceFile, type SourceVersion } from './source';
+import type { SourceState } from './source-poller';
+import { Sources, type SourcesOptions } from './sources';
+import { resolveVariables } from './variables';
 
-export interface InputsOptions extends DirectoryOptions {
-  store: Store;
-  cacheDir: string;
-  trustsHost: boolean;
-  /** Called for each Stack whose source or inputs have news. */
-  onChange: (stack: Ref) => void;
-  onWatchError: (error: unknown) => void;
+export interface InputsOptions extends SourcesOptions {
+  /** A fingerprint is in status. With this mixed in, nobody can use it to check a guess at a secret. */
+  secretKey: Buffer;
+}
+
+export interface Question {
+  stack: Ref;
+  spec: StackSpec;
+  /** One that was not there last time makes it look at the source again first. */
+  requests: string[];
+  /** The dependencies that exist, and that it may refer to. */
+  upstream: Ref[];
 }
 
 export interface ResolvedInputs {
@@ -44,152 +49,149 @@ export interface ResolvedInputs {
   snapshot(): Promise<Snapshot>;
 }
 
-export type Resolution = { state: 'fetching' } | { state: 'failed'; failure: Failure } | ResolvedInputs;
+export type Resolution =
+  { state: 'fetching' } | { state: 'failed'; failure: Failure; revision?: string } | ResolvedInputs;
 
-interface SharedSource {
-  key: string;
-  poller: SourcePoller;
-  gitDir: string;
-  stacks: Set<string>;
-}
-
-interface Subscription {
-  source: SharedSource;
-  request: string | undefined;
-  ticket: number;
-}
+/** They travel in the message that assigns a job, and gRPC takes 4 MiB. */
+const MAX_MASKED_BYTES = 3 * 1024 * 1024;
 
 /** Turns each Stack's source and variables into one fingerprinted snapshot. */
 export class Inputs {
+  readonly sources: Sources;
   private readonly options: InputsOptions;
-  private readonly sources = new Map<string, SharedSource>();
-  private readonly subscriptions = new Map<string, Subscription>();
-  private readonly closing = new Set<Promise<unknown>>();
   private readonly packer: Packer;
   private readonly references: References;
-  private opened = 0;
 
   constructor(options: InputsOptions) {
     this.options = options;
+    this.sources = new Sources(options);
     this.packer = new Packer(options.limits.packedSourceBytes);
     this.references = new References(options);
   }
 
-  /** Answers from what is known, and follows the source from now on. A new `request` makes it look again first. */
-  async resolve(stack: Ref, spec: StackSpec, request: string | undefined): Promise<Resolution> {
+  /** Never waits for a host: it answers from what is known of the source, and follows that from now on. */
+  async resolve(question: Question): Promise<Resolution> {
+    const { stack } = question;
+    const reader = new Reader(stack.namespace, this.references.readerFor(stack));
+    let revision: string | undefined;
     try {
-      const source = this.sourceOf(stack, spec.source, request);
-      const backend = await resolveBackend(spec.backend, this.references.readerFor(stack));
-      return source.state === 'fetched' ? resolveAt(source.version, { stack, spec, backend }, this.packer) : source;
+      const source = await this.sourceOf(question, reader).catch((error: unknown) => {
+        if (error instanceof FailureError) this.sources.forget(stack);
+        throw error;
+      });
+      if (source.state !== 'fetched') return source;
+      revision = source.version.revision;
+      return await this.resolveAt(source.version, question, reader);
     } catch (error) {
       if (!(error instanceof FailureError)) throw error;
-      if (error.failure.reason !== 'InputMissing') this.forget(stack);
-      return { state: 'failed', failure: error.failure };
+      return { state: 'failed', failure: error.failure, revision };
     }
   }
 
   forget(stack: Ref): void {
     this.references.forget(stack);
-    this.unsubscribe(stack);
-  }
-
-  private unsubscribe(stack: Ref): void {
-    const source = this.subscriptions.get(keyOf(stack))?.source;
-    this.subscriptions.delete(keyOf(stack));
-    source?.stacks.delete(keyOf(stack));
-    if (!source || source.stacks.size > 0) return;
-    this.sources.delete(source.key);
-    const removed = source.poller.stop().then(() => rm(source.gitDir, { recursive: true, force: true }));
-    // What cannot be removed now goes at the next start.
-    const closed: Promise<unknown> = removed.catch(() => undefined).finally(() => this.closing.delete(closed));
-    this.closing.add(closed);
-  }
-
-  /** Clears what an earlier process left in the cache. */
-  async start(): Promise<void> {
-    await rm(this.options.cacheDir, { recursive: true, force: true });
+    this.sources.forget(stack);
   }
 
   async stop(): Promise<void> {
-    for (const stack of this.subscriptions.keys()) this.forget(refOf(stack));
-    await Promise.all([...this.closing, this.references.stop()]);
+    await Promise.all([this.sources.stop(), this.references.stop()]);
   }
 
-  private sourceOf(stack: Ref, spec: SourceSpec, request: string | undefined): SourceState {
-    if (spec.inline) {
-      this.unsubscribe(stack);
-      return { state: 'fetched', version: inlineVersion(spec.inline) };
+  private async sourceOf({ stack, spec: { source: spec }, requests }: Question, reader: Reader): Promise<SourceState> {
+    const { git, inline, module } = spec;
+    if (inline ?? module) {
+      this.sources.forget(stack);
+      const files = Object.entries(inline ?? {}).map(([name, text]): SourceFile => ({
+        path: normalPath(name),
+        kind: 'file',
+        content: Buffer.from(text),
+      }));
+      const revision = module && withoutCredentials([module.source, module.version].filter(Boolean).join(' '));
+      return { state: 'fetched', version: await versionOfFiles('spec.source.inline', files, revision) };
     }
-    // Stacks share a source only within a namespace, so that none can read what another tenant fetched.
-    const key = canonicalJson([stack.namespace, spec]);
-    let subscription = this.subscriptions.get(keyOf(stack));
-    if (subscription?.source.key !== key) this.unsubscribe(stack);
-    if (subscription?.source.key !== key || subscription.request !== request) {
-      const source = this.sources.get(key) ?? this.open(key, spec);
-      source.stacks.add(keyOf(stack));
-      subscription = { source, request, ticket: source.poller.refresh() };
-      this.subscriptions.set(keyOf(stack), subscription);
-    }
-    return subscription.source.poller.read(subscription.ticket);
+    const host = parseAddress(git?.url ?? '')?.host ?? 'localhost';
+    const credential = git?.secretRef && (await credentialIn('spec.source.git.secretRef', host, git, reader));
+    return this.sources.follow(stack, { spec, credential, requests });
   }
 
-  private open(key: string, spec: SourceSpec): SharedSource {
-    const gitDir = join(this.options.cacheDir, String(++this.opened));
-    const stacks = new Set<string>();
-    const poller = new SourcePoller(this.fetcherFor(spec, gitDir), () => {
-      for (const stack of stacks) this.options.onChange(refOf(stack));
-    });
-    const source = { key, poller, gitDir, stacks };
-    this.sources.set(key, source);
-    return source;
+  private async resolveAt(
+    version: SourceVersion,
+    { stack, spec, upstream }: Question,
+    reader: Reader,
+  ): Promise<Resolution> {
+    const refusal = this.packer.refusalOf(version);
+    if (refusal) return { state: 'failed', failure: refusal };
+    // No runner is given the source's credential, not even as something to mask.
+    reader.masks.clear();
+    const { module } = spec.source;
+    const { name: engine, version: engineVersion, terragrunt } = spec.engine ?? {};
+    const footprint = module ? undefined : await footprintOf(version, spec);
+    const outputs = await this.outputsOf(upstream);
+    const context = { stack, reader, outputs, version: footprint && version, declared: footprint?.variables };
+    const { backend, backendSecrets } = await resolveBackend(spec.backend, reader);
+    const given = { varFiles: await resolveVariables(spec, context), ...(await resolveEnvironment(spec, reader)) };
+    const masks = withinLimit([...reader.masks]);
+    const inputs: JobInputs = { ...given, warnings: footprint?.warnings ?? [] };
+
+    const path = normalPath(spec.path ?? '.');
+    const vars = spec.vars ?? {};
+    const target = stateTargetOf(stack.name, spec);
+    const how = { path, engine, engineVersion, terragrunt: terragrunt && true, module, backend };
+    // Whatever a Stack does not use is left out, so that an upgrade starts no Run.
+    const planned = {
+      ...how,
+      source: footprint?.digest,
+      vars,
+      target,
+      required: spec.backend.requireExistingState,
+      // A Run keeps its snapshot for a destroy, so a Stack that turns to Destroy needs one.
+      keeps: spec.deletionPolicy === 'Destroy',
+      planOnly: spec.approval.mode === 'PlanOnly' || undefined,
+      given: isEmpty({ ...inputs, warnings: [] }) ? undefined : this.keyedHash(given),
+      // A unit reads its dependencies' outputs by itself, so any of them may be an input.
+      upstream: terragrunt && this.keyedHash([...outputs]),
+    };
+    const header = { ...how, variables: JSON.stringify(vars, null, 2), backendSecrets, masks };
+    return {
+      state: 'resolved',
+      revision: version.revision,
+      fingerprint: sha256(canonicalJson(planned)),
+      target,
+      snapshot: async () => ({
+        ...header,
+        inputs: isEmpty(inputs) ? undefined : inputs,
+        source: await this.packer.pack(version),
+      }),
+    };
   }
 
-  private fetcherFor({ git, directory = '' }: SourceSpec, gitDir: string): Fetcher {
-    const { trustsHost, limits } = this.options;
-    if (git) return gitFetcher(git, { url: git.url, gitDir, trustsHost }, limits);
-    if (trustsHost && isAbsolute(directory)) return directoryFetcher(directory, this.options);
-    throw new FailureError('InvalidSpec', {
-      message: `spec.source.directory ${trustsHost ? 'must be absolute once it is stored' : 'works only with `terrapulse serve`'}.`,
-      hint: trustsHost ? 'Give the manifest to `terrapulse apply`.' : 'On a cluster, use a git or inline source.',
-    });
+  private async outputsOf(stacks: Ref[]): Promise<Map<string, Output[] | undefined>> {
+    const files = new RunFiles(this.options.store);
+    const documents = await Promise.all(stacks.map((stack) => files.getOutputs(stack)));
+    return new Map(
+      stacks.map((stack, index) => [
+        keyOf(stack),
+        documents[index] === undefined ? undefined : parseOutputs(documents[index]),
+      ]),
+    );
+  }
+
+  private keyedHash(value: unknown): string {
+    return createHmac('sha256', this.options.secretKey)
+      .update(`inputs ${canonicalJson(value)}`)
+      .digest('hex');
   }
 }
 
-interface Given {
-  stack: Ref;
-  spec: StackSpec;
-  backend: ResolvedBackend;
+function isEmpty(inputs: JobInputs): boolean {
+  return canonicalJson(inputs) === canonicalJson(NO_INPUTS);
 }
 
-function resolveAt(version: SourceVersion, { stack, spec, backend }: Given, packer: Packer): Resolution {
-  const refusal = packer.refusalOf(version);
-  if (refusal) return { state: 'failed', failure: refusal };
-  const path = posix.normalize(spec.path ?? '.').replace(/\/$/, '');
-  // Planning an empty folder would offer to destroy everything.
-  if (!version.modules.includes(path)) return { state: 'failed', failure: pathNotFound(path, version) };
-  const engine = spec.engine?.name;
-  const vars = spec.vars ?? {};
-  const snapshot = async (): Promise<Snapshot> => {
-    return { path, engine, variables: JSON.stringify(vars, null, 2), ...backend, source: await packer.pack(version) };
-  };
-  const target = stateTargetOf(stack.name, spec);
-  // A Run keeps its snapshot for a destroy, so a Stack that turns to Destroy needs one.
-  const checks = { required: spec.backend.requireExistingState, keeps: spec.deletionPolicy === 'Destroy' };
-  const planned = { source: version.digest, path, engine, vars, backend: backend.backend, target, ...checks };
-  return {
-    state: 'resolved',
-    revision: version.revision,
-    fingerprint: sha256(canonicalJson(planned)),
-    target,
-    snapshot,
-  };
-}
-
-function pathNotFound(path: string, { revision, modules }: SourceVersion): Failure {
-  const meant = modules.length === 1 ? modules[0] : suggest(path, modules);
-  return failure('PathNotFound', {
-    message: `The source at ${revision} has no .tf files in ${path === '.' ? 'its root' : `"${path}"`}.`,
-    hint: meant === undefined ? undefined : `Did you mean \`path: ${meant}\`?`,
-    evidence: [modules.length > 0 ? `Folders with .tf files: ${nameSome(modules)}` : 'No folder has .tf files.'],
+function withinLimit(masks: string[]): string[] {
+  if (masks.reduce((total, mask) => total + Buffer.byteLength(mask), 0) <= MAX_MASKED_BYTES) return masks;
+  throw new FailureError('LimitExceeded', {
+    stage: 'inputs',
+    message: `The Stack's secret inputs hold more than ${formatBytes(MAX_MASKED_BYTES)} of text.`,
+    hint: 'Pick keys with `items`, or mount large Secrets through spec.runner.podTemplate.',
   });
 }

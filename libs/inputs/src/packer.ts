@@ -33,7 +33,7 @@ export class Packer {
   }
 
   private async packNow(version: SourceVersion): Promise<Buffer> {
-    const archive = await pack(await version.files());
+    const archive = await pack(await version.read(version.entries));
     if (archive.length <= this.maxBytes) return archive;
     const message = `The source is ${formatBytes(archive.length)} when compressed, and the limit is ${formatBytes(this.maxBytes)}.`;
     const error = new FailureError('LimitExceeded', { stage: 'source', message });

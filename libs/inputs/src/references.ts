@@ -4,7 +4,7 @@ import { CONFIG_MAPS, SECRETS, type Store } from '@terrapulse/platform';
 export type ReferenceKind = 'Secret' | 'ConfigMap';
 
 /** The keys of an object in the Stack's own namespace, or undefined if there is no such object. */
-export type ReadReference = (kind: ReferenceKind, name: string) => Promise<Record<string, string> | undefined>;
+export type ReadReference = (kind: ReferenceKind, name: string) => Promise<Map<string, Buffer> | undefined>;
 
 export interface ReferencesOptions {
   store: Store;
@@ -26,16 +26,16 @@ export class References {
 
   /** From now on the Stack depends on what is read through this, and on nothing else. */
   readerFor(stack: Ref): ReadReference {
-    const used: string[] = [];
+    const used = new Map<string, ReturnType<ReadReference>>();
     this.forget(stack);
-    return async (kind, name) => {
+    return (kind, name) => {
       const ref = { namespace: stack.namespace, name };
       const key = `${kind} ${keyOf(ref)}`;
-      used.push(key);
-      this.uses.set(keyOf(stack), used);
+      const reading = used.get(key) ?? this.read(kind, ref);
+      this.uses.set(keyOf(stack), [...used.set(key, reading).keys()]);
       this.usedBy.set(key, (this.usedBy.get(key) ?? new Set<string>()).add(keyOf(stack)));
       if (!this.watches.has(kind)) this.watches.set(kind, this.watch(kind));
-      return this.read(kind, ref);
+      return reading;
     };
   }
 
@@ -52,14 +52,14 @@ export class References {
     await Promise.all(this.watches.values());
   }
 
-  private async read(kind: ReferenceKind, ref: Ref): Promise<Record<string, string> | undefined> {
+  private async read(kind: ReferenceKind, ref: Ref): Promise<Map<string, Buffer> | undefined> {
     const { store } = this.options;
     if (kind === 'Secret') {
       const secret = await store.get(SECRETS, ref);
-      return secret && decoded(secret.data);
+      return secret && new Map(decoded(secret.data, 'base64'));
     }
     const configMap = await store.get(CONFIG_MAPS, ref);
-    return configMap && { ...decoded(configMap.binaryData), ...configMap.data };
+    return configMap && new Map([...decoded(configMap.binaryData, 'base64'), ...decoded(configMap.data, 'utf8')]);
   }
 
   private watch(kind: ReferenceKind): Promise<void> {
@@ -82,6 +82,6 @@ export class References {
   }
 }
 
-function decoded(data: Record<string, string> = {}): Record<string, string> {
-  return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]));
+function decoded(data: Record<string, string> | undefined, encoding: BufferEncoding): [string, Buffer][] {
+  return Object.entries(data ?? {}).map(([key, value]) => [key, Buffer.from(value, encoding)]);
 }

@@ -5,12 +5,17 @@ import type { Fetcher, SourceVersion } from './source';
 export type SourceState =
   { state: 'fetching' } | { state: 'fetched'; version: SourceVersion } | { state: 'failed'; failure: Failure };
 
+export interface PollerOptions {
+  fetcher: Fetcher;
+  intervalMs: () => number;
+  onChange: () => void;
+}
+
 const RETRY_INITIAL_MS = 2000;
 
 /** Keeps the latest version of one source, off the reconcilers' time, so that a slow host delays only its own Stacks. */
 export class SourcePoller {
-  private readonly fetcher: Fetcher;
-  private readonly onChange: () => void;
+  private readonly options: PollerOptions;
   private readonly stopping = new AbortController();
   private latest: SourceState = { state: 'fetching' };
   private failures = 0;
@@ -20,9 +25,8 @@ export class SourcePoller {
   private timer: NodeJS.Timeout | undefined;
   private polling: Promise<void> = Promise.resolve();
 
-  constructor(fetcher: Fetcher, onChange: () => void) {
-    this.fetcher = fetcher;
-    this.onChange = onChange;
+  constructor(options: PollerOptions) {
+    this.options = options;
   }
 
   /** Asks for a fetch that starts no earlier than now, and returns a ticket for it. */
@@ -52,14 +56,14 @@ export class SourcePoller {
 
   private async poll(): Promise<void> {
     const before = this.latest;
-    this.started++;
+    const askedFor = ++this.started === this.wanted;
     const after = await this.fetch(before.state === 'fetched' ? before.version : undefined);
     if (this.stopping.signal.aborted) return;
     this.latest = after;
     this.finished = this.started;
     this.failures = after.state === 'failed' ? this.failures + 1 : 0;
-    if (this.finished === this.wanted || summaryOf(before) !== summaryOf(after)) this.onChange();
-    const { intervalMs } = this.fetcher;
+    if (askedFor || summaryOf(before) !== summaryOf(after)) this.options.onChange();
+    const intervalMs = this.options.intervalMs();
     const retryMs = backoffMs({ initialMs: RETRY_INITIAL_MS, maxMs: intervalMs }, this.failures);
     const mayPass = after.state === 'failed' && !after.failure.terminal;
     this.schedule(this.wanted > this.finished ? 0 : mayPass ? retryMs : intervalMs);
@@ -67,7 +71,7 @@ export class SourcePoller {
 
   private async fetch(previous: SourceVersion | undefined): Promise<SourceState> {
     try {
-      return { state: 'fetched', version: await this.fetcher.fetch(previous, this.stopping.signal) };
+      return { state: 'fetched', version: await this.options.fetcher.fetch(previous, this.stopping.signal) };
     } catch (error) {
       const found =
         error instanceof FailureError ? error.failure : failure('SourceUnreachable', { message: messageOf(error) });
@@ -79,5 +83,7 @@ export class SourcePoller {
 function summaryOf(source: SourceState): string {
   if (source.state === 'fetching') return '';
   // Without its numbers: "failed to connect after 3 ms" is no news after "… 2 ms".
-  return source.state === 'fetched' ? source.version.revision : source.failure.message.replace(/\d+ ms/g, '');
+  return source.state === 'fetched'
+    ? `${source.version.revision} ${source.version.digest}`
+    : source.failure.message.replace(/\d+ ms/g, '');
 }

@@ -1,16 +1,18 @@
 import { posix } from 'node:path';
-import { FailureError, sha256 } from '@terrapulse/api';
+import { API_VERSION, FailureError, sha256 } from '@terrapulse/api';
 import { formatBytes, type Limits } from '@terrapulse/platform';
 
-export interface SourceEntry {
+export interface SourceFile {
   /** Relative to the source's root, with forward slashes. */
   path: string;
   kind: 'file' | 'executable' | 'symlink';
-}
-
-export interface SourceFile extends SourceEntry {
   /** For a symlink, its target. */
   content: Buffer;
+}
+
+export interface SourceEntry extends Omit<SourceFile, 'content'> {
+  /** Any hash of its content. */
+  id: string;
 }
 
 /** A source at one moment. */
@@ -19,29 +21,62 @@ export interface SourceVersion {
   revision: string;
   /** Changes exactly when the content does. */
   digest: string;
-  /** The folders that hold a module. The root is ".". */
-  modules: string[];
-  files(): Promise<SourceFile[]>;
+  entries: SourceEntry[];
+  /** Where each symlink leads, from the source's root. */
+  links: Map<string, string>;
+  /** The YAML files that hold a Stack. */
+  manifests: Set<string>;
+  read(entries: SourceEntry[]): Promise<SourceFile[]>;
 }
 
 export interface Fetcher {
   /** Throws a FailureError. `previous` saves work when nothing has changed. */
   fetch(previous: SourceVersion | undefined, signal: AbortSignal): Promise<SourceVersion>;
-  intervalMs: number;
 }
 
-const MODULE_FILE = /\.(tf|tofu)(\.json)?$/;
-
-/** `id` is any hash of the entry's content. */
-export function summarise(entries: (SourceEntry & { id: string })[]): Pick<SourceVersion, 'digest' | 'modules'> {
-  const lines = entries.map(({ path, kind, id }) => JSON.stringify([path, kind, id])).sort();
-  const modules = new Set(entries.filter(({ path }) => MODULE_FILE.test(path)).map(({ path }) => posix.dirname(path)));
-  return { digest: sha256(lines.join('\n')), modules: [...modules].sort() };
+export interface Listing extends Pick<SourceVersion, 'entries' | 'read'> {
+  /** For messages. */
+  what: string;
+  /** Default: from the content. */
+  revision?: string;
 }
 
-export function versionOf(files: SourceFile[]): SourceVersion {
-  const summary = summarise(files.map((file) => ({ ...file, id: sha256(file.content) })));
-  return { ...summary, revision: `sha256:${summary.digest.slice(0, 12)}`, files: () => Promise.resolve(files) };
+const YAML_FILE = /\.ya?ml$/i;
+
+export async function versionOf(listing: Listing): Promise<SourceVersion> {
+  const { what, entries } = listing;
+  const links = new Map<string, string>();
+  const manifests = new Set<string>();
+  const ofNote = entries.filter(({ path, kind }) => kind === 'symlink' || YAML_FILE.test(path));
+  for (const { path, kind, content } of await listing.read(ofNote)) {
+    if (kind === 'symlink') links.set(path, followLink(what, path, content.toString()));
+    else if (content.includes(API_VERSION) && /\bkind["']?:\s*["']?Stack\b/.test(content.toString()))
+      manifests.add(path);
+  }
+  const digest = digestOf(entries);
+  const revision = listing.revision ?? `sha256:${digest.slice(0, 12)}`;
+  return { revision, digest, entries, links, manifests, read: (wanted) => listing.read(wanted) };
+}
+
+/** For a source that is held in memory. */
+export function versionOfFiles(what: string, files: SourceFile[], revision?: string): Promise<SourceVersion> {
+  const byPath = new Map(files.map((file) => [file.path, file]));
+  const read: Listing['read'] = (wanted) => Promise.resolve(wanted.flatMap(({ path }) => byPath.get(path) ?? []));
+  return versionOf({ what, revision, entries: files.map(entryOf), read });
+}
+
+export function entryOf({ path, kind, content }: SourceFile): SourceEntry {
+  return { path, kind, id: sha256(content) };
+}
+
+export function digestOf(entries: SourceEntry[]): string {
+  const lines = entries.map(({ path, kind, id }) => JSON.stringify([path, kind, id]));
+  return sha256(lines.sort().join('\n'));
+}
+
+/** As entries have it. The root is ".". */
+export function normalPath(path: string): string {
+  return posix.normalize(path).replace(/\/$/, '');
 }
 
 /** Adds up a source as it is listed, so that one that is too large is refused before any of it is read. */
@@ -56,10 +91,14 @@ export function sizeCheck(what: string, limits: Limits): (bytes: number) => void
   };
 }
 
-/** Leaving such a link out instead could hide a .tf file, and so plan to destroy what it declares. */
-export function refuseEscapingLink(what: string, path: string, target: string): void {
-  const resolved = posix.join(posix.dirname(path), target);
-  if (!posix.isAbsolute(target) && resolved !== '..' && !resolved.startsWith('../')) return;
+export function isOutside(path: string): boolean {
+  return posix.isAbsolute(path) || path === '..' || path.startsWith('../');
+}
+
+/** One that leads outside is refused. Leaving it out could hide a .tf file, and so plan to destroy what that declares. */
+function followLink(what: string, path: string, target: string): string {
+  const resolved = normalPath(posix.join(posix.dirname(path), target));
+  if (!posix.isAbsolute(target) && !isOutside(resolved)) return resolved;
   throw new FailureError('InvalidSpec', {
     stage: 'source',
     message: `In ${what}, the symlink ${path} points to ${target}, which is outside the source.`,

@@ -33,6 +33,11 @@ export const NEEDED_PERMISSIONS: [string, string, string[]][] = [
   ['policy', 'poddisruptionbudgets', ['create']],
   ['', 'namespaces', ['get']],
   ['apiextensions.k8s.io', 'customresourcedefinitions', ['get']],
+  ...['gitrepositories', 'ocirepositories', 'buckets'].map((resource): [string, string, string[]] => [
+    'source.toolkit.fluxcd.io',
+    resource,
+    ['get', 'list', 'watch'],
+  ]),
   ['', 'events', ['list', 'create']],
   ['networking.k8s.io', 'networkpolicies', ['list']],
   ['authentication.k8s.io', 'tokenreviews', ['create']],

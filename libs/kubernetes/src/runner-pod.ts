@@ -133,6 +133,7 @@ function baseSpec(request: RunnerRequest, image: string): PodSpec {
 function runnerContainer(request: RunnerRequest, image: string): Container {
   const env = {
     HOME: HOME_DIR,
+    TERRAPULSE_OWNS_HOME: 'true',
     TERRAPULSE_RUNNER: keyOf(request),
     TERRAPULSE_ADDRESSES_FILE: `${CONNECTION_DIR}/addresses`,
     TERRAPULSE_CA_FILE: `${CONNECTION_DIR}/ca.crt`,

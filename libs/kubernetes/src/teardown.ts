@@ -1,7 +1,6 @@
 import { GROUP, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
-import type { Store, Teardown } from '@terrapulse/platform';
+import { NAMESPACES, type Store, type Teardown } from '@terrapulse/platform';
 
-const NAMESPACES: ResourceType = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
 export const CRDS: ResourceType = {
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',

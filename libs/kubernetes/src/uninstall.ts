@@ -29,6 +29,10 @@ const rbac = (kind: string): ResourceType => ({
   plural: `${kind.toLowerCase()}s`,
 });
 const monitoring = (kind: string): ResourceType => ({ ...rbac(kind), apiVersion: 'monitoring.coreos.com/v1' });
+const ADMISSION_POLICY: ResourceType[] = [
+  { kind: 'ValidatingAdmissionPolicyBinding', plural: 'validatingadmissionpolicybindings' },
+  { kind: 'ValidatingAdmissionPolicy', plural: 'validatingadmissionpolicies' },
+].map((type) => ({ ...type, apiVersion: 'admissionregistration.k8s.io/v1' }));
 const SERVICE_ACCOUNTS: ResourceType = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
 
 /** Tells the control plane whether an uninstall is waiting for applies to end. */
@@ -114,6 +118,9 @@ export class Release implements Installed {
     await store.delete(LEASES, leaderLeaseIn(namespace));
     for (const type of [rbac('ClusterRoleBinding'), rbac('ClusterRole')])
       await store.delete(type, { ...ref, namespace: '' });
+    for (const role of ['viewer', 'editor', 'approver'])
+      await store.delete(rbac('ClusterRole'), { namespace: '', name: `${ref.name}-${role}` });
+    for (const type of ADMISSION_POLICY) await store.delete(type, { namespace: '', name: `${ref.name}-approvals` });
     for (const type of [monitoring('ServiceMonitor'), monitoring('PrometheusRule')]) {
       if (await store.get(CRDS, { namespace: '', name: `${type.plural}.monitoring.coreos.com` }))
         await store.delete(type, ref);

@@ -6,12 +6,14 @@ import {
   STACK_LABEL,
   stackOf,
   type BackendSpec,
+  type ModuleSpec,
   type Ref,
   type Run,
 } from '@terrapulse/api';
 import { Blobs, type BlobRef } from './blobs';
 import { compress, decompress } from './compression';
 import { SECRETS } from './core-types';
+import type { JobInputs } from './job-inputs';
 import { RunLog } from './run-log';
 import type { Store } from './store';
 
@@ -20,11 +22,19 @@ export interface Snapshot {
   path: string;
   /** Unset leaves the choice to the agent. */
   engine?: string;
-  /** The text of a .tfvars.json file. */
+  /** A constraint on the engine's version. */
+  engineVersion?: string;
+  terragrunt?: boolean;
+  /** For the runner to download, in place of `source`. */
+  module?: ModuleSpec;
+  inputs?: JobInputs;
+  /** The text of a .tfvars.json file, which wins over those of `inputs`. */
   variables: string;
   /** `config` has all of `configFrom` in it. */
   backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles'>;
-  /** Values that came from Secrets. */
+  /** For messages: the Secrets that `backend.config` draws on. */
+  backendSecrets?: string[];
+  /** Values that came from Secrets, or from sensitive outputs. */
   masks: string[];
   /** A gzipped tar. */
   source: Buffer;

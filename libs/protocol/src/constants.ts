@@ -1,5 +1,5 @@
 /** The protocol versions that this release speaks. A change that an older peer can ignore needs no new one. */
-export const PROTOCOL = { min: 1, max: 1 } as const;
+export const PROTOCOL = { min: 1, max: 2 } as const;
 
 /** The name in the control plane's certificate. Agents check it whatever address they dialled. */
 export const GATEWAY_SERVER_NAME = 'gateway.terrapulse.internal';

@@ -1,4 +1,11 @@
-import { DEFAULT_BACKEND, DEFAULT_TIMEOUTS, failure, SUPERSEDED_ANNOTATION, timestamp } from '@terrapulse/api';
+import {
+  DEFAULT_BACKEND,
+  DEFAULT_POLICY,
+  DEFAULT_TIMEOUTS,
+  failure,
+  SUPERSEDED_ANNOTATION,
+  timestamp,
+} from '@terrapulse/api';
 import { describe, expect, it } from 'vitest';
 import { decide } from './decide';
 
@@ -18,7 +25,7 @@ function step(status: object | undefined, facts: object = {}, metadata: object =
     now: NOW,
     listeningSince: 0,
     admission: {},
-    spec: { timeouts: DEFAULT_TIMEOUTS, backend: DEFAULT_BACKEND },
+    spec: { ...DEFAULT_POLICY, timeouts: DEFAULT_TIMEOUTS, backend: DEFAULT_BACKEND },
     stack: { metadata: {}, spec: { approval: { mode: 'Auto' } } },
     timeouts: DEFAULT_TIMEOUTS,
   };

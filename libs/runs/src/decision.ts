@@ -40,6 +40,8 @@ export interface RunFacts {
   gate?: Gate;
   /** Read only once an apply has ended without saving. */
   doubts?: ResourceInDoubt[];
+  /** Whether its namespace has the label that turns automatic approval off. Read only while a plan could be approved. */
+  requiresApproval?: boolean;
   /** An uninstall is waiting, so no apply may begin. */
   draining: boolean;
   /** Trouble with the store, which is being retried. */

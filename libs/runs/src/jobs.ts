@@ -1,13 +1,23 @@
 import {
+  DEFAULT_BACKEND,
   durationMs,
   FailureError,
   keyOf,
   MANAGED_BACKEND,
-  type BackendSpec,
   type Run,
   type RunStatus,
+  type StackSpec,
 } from '@terrapulse/api';
-import { unlessNamespaceGone, type Limits, type RunFiles, type Snapshot } from '@terrapulse/platform';
+import {
+  NO_INPUTS,
+  proxyEnvironment,
+  unlessNamespaceGone,
+  type JobInputs,
+  type Limits,
+  type Network,
+  type RunFiles,
+  type Snapshot,
+} from '@terrapulse/platform';
 import type { Job, UploadSlots } from '@terrapulse/runners';
 import { Applies, writerOf, type States, type Writer } from '@terrapulse/state';
 
@@ -15,6 +25,7 @@ export interface JobResources {
   files: RunFiles;
   states: States;
   limits: Limits;
+  network: Network;
 }
 
 /** All that is needed to take an apply's state. It travels in the delivery token, so a later release must read it too. */
@@ -30,7 +41,7 @@ export function jobId(run: Run, kind: Job['kind']): string {
 export async function buildJob(
   run: Run,
   status: RunStatus,
-  backend: BackendSpec,
+  spec: StackSpec | undefined,
   resources: JobResources,
 ): Promise<Job> {
   const { files, states, limits } = resources;
@@ -40,14 +51,19 @@ export async function buildJob(
   const snapshot = async (): Promise<Snapshot> => required(await files.getSnapshot(run.metadata), 'snapshot');
   // A job under way must be recognised even if its snapshot has since been deleted. A new one fails at its download.
   const [stored, logOffset] = await Promise.all([files.getSnapshot(run.metadata), files.log(run).size()]);
-  const { path = '.', engine, masks = [] } = stored ?? {};
+  const { path = '.', engine, engineVersion, module, terragrunt, backendSecrets, masks = [] } = stored ?? {};
+  const lockTimeoutMs = durationMs((spec?.backend ?? DEFAULT_BACKEND).lockTimeout);
   const common = {
     id: jobId(run, kind),
     kind,
     workDir: keyOf(stack),
     path,
     workspace: writer.state.workspace,
-    backend: { mode: 'Auto' as const, ...stored?.backend, lockTimeoutMs: durationMs(backend.lockTimeout) },
+    backend: { mode: 'Auto' as const, ...stored?.backend, secrets: backendSecrets, lockTimeoutMs },
+    inputs: withNetwork(stored?.inputs, resources.network),
+    module,
+    terragrunt,
+    parallelism: spec?.engine?.parallelism,
     masks,
     logOffset,
     append: (stream: 'log' | 'journal', offset: number, bytes: Buffer) => files[stream](run).append(offset, bytes),
@@ -68,7 +84,8 @@ export async function buildJob(
     return {
       ...common,
       engine: { name: engine },
-      destroy: status.destroy,
+      engineConstraint: engineVersion,
+      options: status.destroy ? { destroy: true } : status.options,
       leftLock: (await states.ledgers.read(stack)).leftLock,
       downloads: { ...inputs, state: () => states.stored.read(writer.state) },
       uploads: { plan, readablePlan, outputs },
@@ -86,6 +103,19 @@ export async function buildJob(
       plan: async () => required(await files.getPlan(run.metadata), 'saved plan'),
     },
     uploads: { ...stateSlots(states, claims), outputs },
+  };
+}
+
+/** The installation's settings are added to each job, and are no part of a snapshot, so changing them starts no Run. */
+function withNetwork(inputs: JobInputs | undefined, network: Network): Job['inputs'] {
+  const own = Object.keys(inputs?.env ?? {}).map((name) => name.toLowerCase());
+  const proxies = Object.entries(proxyEnvironment(network)).filter(([name]) => !own.includes(name.toLowerCase()));
+  if (proxies.length === 0 && !network.caBundle) return inputs;
+  return {
+    ...NO_INPUTS,
+    ...inputs,
+    env: { ...Object.fromEntries(proxies), ...inputs?.env },
+    caBundle: network.caBundle,
   };
 }
 

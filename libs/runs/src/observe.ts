@@ -5,9 +5,12 @@ import {
   DESTROY_FINALIZER,
   hasBegunApply,
   hasFinalizer,
+  isFinal,
+  isLastRun,
   keyOf,
   MANAGED_BACKEND,
   parseStackSpec,
+  REQUIRE_APPROVAL_LABEL,
   sha256,
   stackOf,
   STACKS,
@@ -16,7 +19,7 @@ import {
   type Run,
   type Stack,
 } from '@terrapulse/api';
-import type { Cache, Store } from '@terrapulse/platform';
+import { NAMESPACES, type Cache, type Store } from '@terrapulse/platform';
 import { assessRunner, type JobReport, type Runners, type Scheduler } from '@terrapulse/runners';
 import { Applies, findDoubts, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
@@ -37,7 +40,10 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
   const { store, stacks, runners, scheduler, states } = around;
   const { metadata, status } = run;
   const admits = (stack: Stack | undefined): boolean =>
-    stack?.status?.lastRun?.name === metadata.name && stillWants(stack);
+    stack !== undefined &&
+    isLastRun(stack.status?.lastRun, run) &&
+    !isFinal(stack.status?.lastRun?.phase) &&
+    stillWants(stack);
   const applying = hasBegunApply(status);
   const aboutToApply = status?.phase === 'Applying' && !applying;
   const known = stacks.get(stackOf(run));
@@ -60,6 +66,10 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
     status?.phase === 'Starting'
       ? seen?.link?.connected
       : status?.phase === 'Planning' && (report?.state ?? report?.outcome);
+  const approvable =
+    aboutToApply ||
+    status?.phase === 'AwaitingApproval' ||
+    (report?.outcome?.type === 'planned' && report.outcome.hasChanges);
   const unsaved = report?.outcome
     ? report.outcome.type === 'failed' && report.outcome.stateInDoubt
     : runner?.health.state === 'gone';
@@ -76,16 +86,23 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
       templateHash: sha256(canonicalJson(spec?.runner ?? {})).slice(0, 12),
     },
     turn: {
-      granted: status?.phase !== 'AwaitingApproval' && scheduler.request(keyOf(metadata)),
+      granted: admits(stack) && status?.phase !== 'AwaitingApproval' && scheduler.request(keyOf(metadata)),
       limit: scheduler.limit,
     },
     runner,
     ledger: planning ? await states.ledgers.read(stackOf(run)) : undefined,
     gate: aboutToApply && status.runner?.connectedAt ? await new Applies(states).gate(run) : undefined,
     doubts: applying && unsaved ? await doubtsOf(run, report, around) : undefined,
+    requiresApproval: approvable && (await requiresApproval(store, metadata.namespace)),
     draining: around.isDraining(),
     obstacle: obstacle ?? seen?.link?.transferProblem,
   };
+}
+
+/** Any value but "false" counts, so that a slip in it cannot turn the rule off. */
+async function requiresApproval(store: Store, name: string): Promise<boolean> {
+  const namespace = await store.get(NAMESPACES, { namespace: '', name });
+  return (namespace?.metadata.labels?.[REQUIRE_APPROVAL_LABEL] ?? 'false') !== 'false';
 }
 
 /** A deleted Stack wants only its destroy, and that only for as long as it has not been abandoned. */

@@ -31,6 +31,7 @@ export function withReport(status: RunStatus, report: JobReport | undefined): Ru
     engine: report.engine ?? status.engine,
     backend: report.backend ?? status.backend,
     state: report.state ?? status.state,
+    moduleVersion: report.moduleVersion ?? status.moduleVersion,
     job: { ...status.job, lockClaim: report.lockClaim ?? status.job.lockClaim },
     resources: report.resources && items ? { ...report.resources, items } : status.resources,
     warnings: warnings.length > 0 ? warnings : undefined,

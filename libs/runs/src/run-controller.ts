@@ -1,14 +1,16 @@
 import {
-  DEFAULT_BACKEND,
   DESTROY_FINALIZER,
   durationMs,
+  fitName,
   hasBegunApply,
+  hasConverged,
   hasFinalizer,
   isFinal,
   keyOf,
   refOf,
   RUN_FINALIZER,
   RUNS,
+  STACK_LABEL,
   stackOf,
   STORED_BYTES_ANNOTATION,
   withFinalizer,
@@ -66,8 +68,12 @@ export class RunController {
       return this.cleanUp(await writeStatus(cached, withCleanUpTrouble(cached.status, obstacle)), cached.status);
     }
     if (cached.status && !hasFinalizer(cached, RUN_FINALIZER) && !cached.metadata.deletionTimestamp) {
-      // An uninstall takes it off.
-      runs.absorb((cached = await store.update(RUNS, withFinalizer(cached, RUN_FINALIZER, true))));
+      // A one-off Run comes without it, and an uninstall takes it off.
+      const metadata = {
+        ...cached.metadata,
+        labels: { ...cached.metadata.labels, [STACK_LABEL]: fitName(cached.spec.stack) },
+      };
+      runs.absorb((cached = await store.update(RUNS, withFinalizer({ ...cached, metadata }, RUN_FINALIZER, true))));
     }
     const before = cached;
     const facts = await observe(before, obstacle, this.options).catch(async (error: unknown) => {
@@ -113,7 +119,7 @@ export class RunController {
         return;
       case 'assign':
         if (!status.job || facts.runner?.jobId === jobId(run, status.job.kind)) return;
-        runners.assign(runner, await buildJob(run, status, facts.spec?.backend ?? DEFAULT_BACKEND, this.options));
+        runners.assign(runner, await buildJob(run, status, facts.spec, this.options));
         if (hasBegunApply(status)) await runners.shield(runner);
     }
   }
@@ -126,7 +132,7 @@ export class RunController {
     if (!hasFinalizer(run, RUN_FINALIZER)) return {};
     await settleRun(states, run);
     const stack = stacks.get(stackOf(run));
-    const applied = !status.destroy && (hasBegunApply(status) || status.phase === 'Succeeded');
+    const applied = !status.destroy && (hasBegunApply(status) || hasConverged(status));
     if (applied && stack && hasFinalizer(stack, DESTROY_FINALIZER))
       await unlessNamespaceGone(states.history.makingRoom(writerOf(run).state, files.keepSnapshot(run)));
     await files.deleteSecretFiles(metadata);

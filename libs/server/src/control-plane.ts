@@ -4,9 +4,11 @@ import { Gateway, loadDeliveryKey, type ListenAddress } from '@terrapulse/gatewa
 import type { Election, Logger, Notice, Platform, Telemetry } from '@terrapulse/platform';
 import { assembleCore, type Core, type CoreOptions } from './core';
 import { followCredentials, loadCredentials, type Credentials } from './credentials';
+import { FluxEvents } from './flux-events';
 import { serveHttp } from './http-server';
 import { Metrics } from './metrics';
-import { noticeOf } from './notices';
+import { noticesOf } from './notices';
+import { receivePush } from './webhook';
 
 export interface ControlPlaneOptions extends CoreOptions {
   version: string;
@@ -16,6 +18,10 @@ export interface ControlPlaneOptions extends CoreOptions {
   address?: string;
   /** A Secret in the system namespace with a CA that someone else renews. */
   caSecret?: string;
+  /** What git hosts sign their pushes with. Unset turns the webhook off. */
+  webhookToken?: () => Promise<string>;
+  /** Of Flux's notification controller. */
+  eventsAddress?: string;
 }
 
 export interface ControlPlane {
@@ -40,11 +46,17 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
   let notReady: string | undefined = 'starting';
   let core: Core | undefined;
 
-  const announce = (notice: Notice): void => publish(notice, platform, logger);
+  const flux =
+    options.eventsAddress === undefined
+      ? undefined
+      : new FluxEvents({ address: options.eventsAddress, logger, signal: stopping.signal });
+  const announce = (notice: Notice): void => {
+    publish(notice, platform, logger);
+    flux?.send(notice);
+  };
   const telemetry: Telemetry = (observation) => {
     metrics.record(observation);
-    const notice = observation.type === 'status' && noticeOf(observation.before, observation.after);
-    if (notice) announce(notice);
+    if (observation.type === 'status') noticesOf(observation.before, observation.after).forEach(announce);
   };
   const metrics: Metrics = new Metrics({
     version,
@@ -59,7 +71,12 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
     leaderAddress: () => election.leaderAddress(),
     ...{ version, address, logger, telemetry },
   });
-  const http = await serveHttp(options.http, metrics, () => notReady);
+  const http = await serveHttp(options.http, {
+    metrics,
+    notReady: () => notReady,
+    webhook: (request) =>
+      receivePush(request, { token: options.webhookToken, core, leaderAddress: election.leaderAddress(), logger }),
+  });
   const close = (): void => {
     stopping.abort();
     gateway.stop();

@@ -1,4 +1,14 @@
-import { keyOf, OUTPUTS_LABEL, RUNS, stackOf, STACKS, type Ref, type Run, type Stack } from '@terrapulse/api';
+import {
+  awaitsAdmission,
+  keyOf,
+  OUTPUTS_LABEL,
+  RUNS,
+  stackOf,
+  STACKS,
+  type Ref,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import { Links, type Desk } from '@terrapulse/gateway';
 import { Inputs } from '@terrapulse/inputs';
 import {
@@ -10,13 +20,14 @@ import {
   type Limits,
   type Launcher,
   type Logger,
+  type Network,
   type Notice,
   type Platform,
   type Telemetry,
 } from '@terrapulse/platform';
 import { Runners, Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
-import { StackController, watchRivals } from '@terrapulse/stacks';
+import { Dependencies, StackController, watchRivals } from '@terrapulse/stacks';
 import { Auditor, Guard, openStates } from '@terrapulse/state';
 import { countedStore } from './counted-store';
 
@@ -24,7 +35,8 @@ export interface CoreOptions {
   logger: Logger;
   limits: Limits;
   maxRunners: number;
-  /** Whether failed Runs are tried again unasked. */
+  network: Network;
+  /** Whether Runs start as time passes: retries and drift checks. */
   retries: boolean;
   /** Scratch space for git. It is emptied at each start. */
   sourceCacheDir: string;
@@ -37,6 +49,8 @@ export interface Core {
   launcher: Launcher;
   scheduler: Scheduler;
   stacks: Cache<Stack>;
+  /** Fetches now the sources in a repository that has one of these URLs. Returns how many there are. */
+  onPush(urls: string[]): number;
   /** Resolves once everything that exists is known and is being worked on. */
   start(signal: AbortSignal): Promise<void>;
   stop(): Promise<void>;
@@ -59,7 +73,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
   const { systemNamespace, teardown, trustsHost } = platform;
   const launcher = platform.newLauncher();
   const store = countedStore(platform.store, telemetry);
-  const { logger, limits, retries } = options;
+  const { logger, limits, network, retries } = options;
   const wakeStack = (stack: Ref): void => stackQueue.add(keyOf(stack));
   const wakeRun = (run: Ref): void => runQueue.add(keyOf(run));
 
@@ -81,13 +95,24 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
   let draining = false;
   const scheduler = new Scheduler({ maxRunners: options.maxRunners, onTurn: (run) => runQueue.add(run), telemetry });
   const { sourceCacheDir: cacheDir, excludedPaths } = options;
-  const inputs = new Inputs({ store, cacheDir, excludedPaths, limits, trustsHost, onChange: wakeStack, onWatchError });
+  const inputs = new Inputs({
+    store,
+    cacheDir,
+    excludedPaths,
+    limits,
+    network,
+    trustsHost,
+    secretKey: deliveryKey,
+    onChange: wakeStack,
+    onWatchError,
+  });
 
   const shared = { store, stacks, runs, files };
   const stackController = new StackController({
     ...shared,
     inputs,
     auditor,
+    dependencies: new Dependencies(stacks, wakeStack),
     rivalOf: watchRivals(stacks),
     states,
     teardown,
@@ -99,6 +124,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
   const runController = new RunController({
     ...shared,
     limits,
+    network,
     scheduler,
     states,
     listeningSince: Date.now(),
@@ -115,11 +141,8 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
 
   stacks.onChange(({ object, previous, deleted }) => {
     wakeStack(object.metadata);
-    const generations = (stack?: Stack): string =>
-      `${stack?.metadata.generation ?? 0} ${stack?.status?.lastRun?.generation ?? 0}`;
-    if (deleted || generations(object) !== generations(previous)) {
-      for (const run of runs.group(keyOf(object.metadata))) wakeRun(run.metadata);
-    }
+    const changed = deleted || termsOf(object) !== termsOf(previous);
+    for (const run of runs.group(keyOf(object.metadata))) if (changed || awaitsAdmission(run)) wakeRun(run.metadata);
   });
   runs.onChange(({ object }) => {
     wakeRun(object.metadata);
@@ -136,9 +159,10 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     launcher,
     scheduler,
     stacks,
+    onPush: (urls) => inputs.sources.refreshRepository(urls),
     start: async (signal) => {
       const caches = [stacks, runs, outputSecrets, auditor].map((cache) => cache.start(signal));
-      await Promise.all([...caches, launcher.watch(wakeRun, signal), inputs.start()]);
+      await Promise.all([...caches, launcher.watch(wakeRun, signal), inputs.sources.start()]);
       void platform.watchUninstall?.((waiting) => (draining = waiting), signal);
       runController.adoptRunners();
       for (const queue of queues) queue.start();
@@ -148,4 +172,10 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
       await inputs.stop();
     },
   };
+}
+
+/** All that an admitted Run reads of its Stack. */
+function termsOf(stack: Stack | undefined): string {
+  const { generation, confirmedPlan } = stack?.status?.lastRun ?? {};
+  return JSON.stringify([stack?.metadata.generation, generation, confirmedPlan]);
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { messageOf } from '@terrapulse/api';
 import type { ListenAddress } from '@terrapulse/gateway';
@@ -10,12 +10,19 @@ export interface HttpServer {
   stop(): void;
 }
 
-/** Serves /metrics, /healthz and /readyz. `notReady` says why the control plane cannot work yet, if it cannot. */
-export async function serveHttp(
-  address: ListenAddress,
-  metrics: Metrics,
-  notReady: () => string | undefined,
-): Promise<HttpServer> {
+export interface Reply {
+  code: number;
+  text: string;
+}
+
+export interface Routes {
+  metrics: Metrics;
+  /** Why the control plane cannot work yet, if it cannot. */
+  notReady: () => string | undefined;
+  webhook: (request: IncomingMessage) => Promise<Reply>;
+}
+
+export async function serveHttp(address: ListenAddress, { metrics, notReady, webhook }: Routes): Promise<HttpServer> {
   const server = createServer((request, response) => {
     const reply = (code: number, body: string, type = 'text/plain; charset=utf-8'): void => {
       response.writeHead(code, { 'content-type': type }).end(body);
@@ -34,8 +41,14 @@ export async function serveHttp(
           (error: unknown) => reply(500, `${messageOf(error)}\n`),
         );
         break;
+      case '/webhook':
+        webhook(request).then(
+          ({ code, text }) => reply(code, `${text}\n`),
+          (error: unknown) => reply(503, `${messageOf(error)}\n`),
+        );
+        break;
       default:
-        reply(404, 'Terrapulse serves /metrics, /healthz and /readyz here.\n');
+        reply(404, 'Terrapulse serves /metrics, /healthz, /readyz and /webhook here.\n');
     }
   });
   await once(server.listen(address), 'listening');

@@ -42,6 +42,9 @@ export class Metrics {
   private readonly reconcileErrors = this.counter('reconcile_errors_total', 'Passes that failed.', ['controller']);
   private readonly storeErrors = this.counter('store_errors_total', 'Calls to the store that failed.', ['operation']);
   private readonly stacks = this.gauge('stacks', 'Stacks, by their Ready condition.', ['ready', 'reason']);
+  private readonly drifted = this.gauge('stacks_drifted', 'Stacks whose last drift check found changes.');
+  private readonly driftUnknown = this.gauge('stacks_drift_unknown', 'Stacks whose last drift check failed.');
+  private readonly suspended = this.gauge('stacks_suspended', 'Stacks that are suspended.');
   private readonly leader = this.gauge('leader', '1 on the control plane that is leading, and 0 on a standby.');
   private readonly queueDepth = this.gauge('queue_depth', 'Runs that are waiting for their turn.');
   private readonly agents = this.gauge('agents_connected', 'Agents with an open session.');
@@ -85,8 +88,13 @@ export class Metrics {
     this.heartbeatAge.set(Math.max(0, ...ages));
     this.leader.set(Number(this.sources.isLeading()));
     this.queueDepth.set(this.sources.queueDepth());
+    const stacks = this.sources.stacks();
+    const drift = stacks.map(({ status }) => findCondition(status, 'Drifted')?.status);
+    this.drifted.set(drift.filter((status) => status === 'True').length);
+    this.driftUnknown.set(drift.filter((status) => status === 'Unknown').length);
+    this.suspended.set(stacks.filter(({ spec }) => spec.suspend).length);
     this.stacks.reset();
-    for (const stack of this.sources.stacks()) {
+    for (const stack of stacks) {
       const ready = findCondition(stack.status, 'Ready');
       this.stacks.inc({ ready: ready?.status ?? 'Unknown', reason: ready?.reason ?? 'Queued' });
     }

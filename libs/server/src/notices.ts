@@ -1,13 +1,48 @@
-import { findCondition, type Run, type Stack } from '@terrapulse/api';
+import { describeChanges, findCondition, type Run, type Stack } from '@terrapulse/api';
 import type { Notice } from '@terrapulse/platform';
 
 /** What is worth telling people about a change of a Stack's status. A Run's own status is its record. */
-export function noticeOf(before: Stack | Run, after: Stack | Run): Notice | undefined {
-  if (before.kind !== 'Stack' || after.kind !== 'Stack') return undefined;
+export function noticesOf(before: Stack | Run, after: Stack | Run): Notice[] {
+  if (before.kind !== 'Stack' || after.kind !== 'Stack') return [];
+  return [ofReady(before, after), ofDrift(before, after), ofOneOff(before, after)].filter(
+    (notice) => notice !== undefined,
+  );
+}
+
+function ofDrift(before: Stack, after: Stack): Notice | undefined {
+  const was = findCondition(before.status, 'Drifted');
+  const drifted = findCondition(after.status, 'Drifted');
+  if (
+    !drifted ||
+    drifted.reason === was?.reason ||
+    (drifted.status === 'False' && (was?.status ?? 'False') === 'False')
+  )
+    return undefined;
+  return {
+    object: after,
+    severity: drifted.status === 'False' ? 'Normal' : 'Warning',
+    reason: drifted.reason,
+    message: drifted.message,
+  };
+}
+
+/** Its plan leaves a Stack Ready, and so would wait unannounced. */
+function ofOneOff(before: Stack, after: Stack): Notice | undefined {
+  const { lastRun, pendingPlan } = after.status ?? {};
+  const isNew = pendingPlan && pendingPlan.id !== before.status?.pendingPlan?.id;
+  if (!isNew || lastRun?.trigger !== 'OneOff' || findCondition(after.status, 'Ready')?.status !== 'True')
+    return undefined;
+  const message = `Plan ${pendingPlan.id} (${describeChanges(pendingPlan.changes)}) of one-off Run ${lastRun.name} is waiting.`;
+  return { object: after, severity: 'Normal', reason: 'AwaitingApproval', message };
+}
+
+function ofReady(before: Stack, after: Stack): Notice | undefined {
   const was = findCondition(before.status, 'Ready');
   const ready = findCondition(after.status, 'Ready');
   if (!ready || ready.reason === was?.reason) return undefined;
-  const { failure } = after.status ?? {};
+  const { failure, waitingFor } = after.status ?? {};
+  // To wait one's turn is no fault.
+  if (waitingFor) return { object: after, severity: 'Normal', reason: ready.reason, message: ready.message };
   if (failure) {
     return {
       object: after,
@@ -16,7 +51,7 @@ export function noticeOf(before: Stack | Run, after: Stack | Run): Notice | unde
       message: `${failure.message} Fix: ${failure.hint}`,
     };
   }
-  const mended = before.status?.failure?.reason;
+  const mended = before.status?.waitingFor ? undefined : before.status?.failure?.reason;
   if (mended)
     return {
       object: after,

@@ -1,4 +1,4 @@
-import { failure, findCondition, REQUESTED_AT_ANNOTATION, RUN_FINALIZER } from '@terrapulse/api';
+import { DEFAULT_POLICY, failure, findCondition, REQUESTED_AT_ANNOTATION, RUN_FINALIZER } from '@terrapulse/api';
 import { expect, it } from 'vitest';
 import { decide } from './decide';
 
@@ -19,7 +19,17 @@ const run = (name: string, status: object, metadata: object = {}) => ({
 
 function step(status: object | undefined, facts: object = {}, metadata: object = {}) {
   const stack = { metadata: { namespace: 'ns', name: 'app', generation: 1, ...metadata }, spec: {}, status };
-  return decide({ stack, inputs, runs: [], retries: true, now: 0, random: 0, ...facts } as any);
+  return decide({
+    stack,
+    inputs,
+    policy: DEFAULT_POLICY,
+    runs: [],
+    isTaken: () => false,
+    retries: true,
+    now: 0,
+    random: 0,
+    ...facts,
+  } as any);
 }
 
 it('names the same Run again until that Run exists', () => {
@@ -35,7 +45,7 @@ it('never gives one name to two sets of inputs', () => {
 it('stays Ready, and writes nothing, while a new control plane fetches the source', () => {
   const { status } = step({ lastRun: { ...lastRun, phase: 'Succeeded' } });
   expect(step(status, { inputs: { state: 'fetching' }, now: 99 })).toEqual({ status });
-  expect(step(status, { now: 99 })).toEqual({ status });
+  expect(step(status, { now: 99 })).toEqual({ status, revisitAt: expect.any(Number) });
 });
 
 it('starts no Run until the last has let go of its runner and lock', () => {

@@ -3,6 +3,7 @@ import {
   failure,
   hasBegunApply,
   FailureError,
+  hasConverged,
   hasFinalizer,
   isCleanedUp,
   STACKS,
@@ -56,8 +57,7 @@ export class Deletion {
     // No cache is trusted with this.
     const { home, apply, hold, doubt } = await this.options.states.ledgers.read(stack.metadata);
     const last = runs.find(({ metadata }) => metadata.name === lastRun?.name)?.status;
-    const succeeded = (last ?? lastRun)?.phase === 'Succeeded';
-    if (lastRun?.destroy && succeeded) {
+    if (lastRun?.destroy && (last ?? lastRun).phase === 'Succeeded') {
       const message = `All that the state records is destroyed, but other resources may exist. ${hold ?? ''}`;
       const hint = '`terrapulse why` on that Run lists them. Remove them by hand.';
       if (doubt) return { released: false, blocked: failure('ApplyOutcomeUnknown', { message, hint }) };
@@ -65,7 +65,7 @@ export class Deletion {
       return { released: true };
     }
     // A Stack pins its engine when one of its Runs applies, or finds all applied already.
-    if (apply || engine || succeeded || hasBegunApply(last)) return { released: false };
+    if (apply || engine || hasConverged(last) || hasBegunApply(last)) return { released: false };
     const earlier = home ? ' What an earlier Stack of its name made remains.' : '';
     await this.release(
       stack,

@@ -1,2 +1,3 @@
-export * from './stack-controller';
+export { Dependencies } from './dependencies';
 export * from './rivals';
+export * from './stack-controller';

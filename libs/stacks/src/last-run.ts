@@ -1,25 +1,86 @@
-import { isFinal, timestamp, type Run, type StackStatus } from '@terrapulse/api';
+import {
+  durationMs,
+  hasBegunApply,
+  hasConverged,
+  isFinal,
+  timestamp,
+  type Failure,
+  type LastRun,
+  type Policy,
+  type Run,
+  type RunStatus,
+  type StackStatus,
+} from '@terrapulse/api';
 import { backoffMs, type Backoff } from '@terrapulse/platform';
+import type { StackFacts } from './decision';
 
-/** A runner that always fails at once is started five times in its first two minutes. */
-const RETRY_BACKOFF: Backoff = { initialMs: 5000, maxMs: 600_000 };
+type Moment = Pick<StackFacts, 'policy' | 'now' | 'random'>;
 
 /** Copies into a Stack's status what has become of its last Run. An end is counted once. */
-export function recordLastRun(status: StackStatus, run: Run | undefined, now: number, random: number): StackStatus {
-  const { lastRun, retry } = status;
+export function recordLastRun(status: StackStatus, run: Run | undefined, moment: Moment): StackStatus {
+  const { lastRun } = status;
+  // A status from before there was `settled` says the same with its last Run.
+  if (lastRun?.phase === 'Succeeded' && lastRun.trigger !== 'OneOff' && !status.settled)
+    return settle(status, lastRun, true, moment);
   if (!lastRun || isFinal(lastRun.phase)) return status;
-  // With no phase yet, the Run is still to be created. With one, somebody has removed it.
+  // With no phase yet, the Run is still to be created. With one, somebody has removed it, and it may have applied.
   if (!run && !lastRun.phase) return status;
-  if (!run) return { ...status, lastRun: { ...lastRun, phase: 'Cancelled' } };
-  const { phase = 'Queued', failure, engine, job } = run.status ?? {};
-  const next = { ...status, lastRun: { ...lastRun, phase } };
-  if (!isFinal(phase)) return next;
+  if (!run)
+    return {
+      ...status,
+      lastRun: { ...lastRun, phase: 'Cancelled' },
+      ...(lastRun.phase === 'Applying' && { settled: undefined }),
+    };
+  const next = { ...status, lastRun: { ...lastRun, phase: run.status?.phase ?? 'Queued' } };
+  return run.status && isFinal(run.status.phase) ? recordEnd(next, run.status, moment) : next;
+}
+
+export function backoffOf({ retry }: Policy): Backoff {
+  const initialMs = durationMs(retry.interval);
+  return { initialMs, maxMs: Math.max(initialMs, durationMs(retry.maxInterval)) };
+}
+
+function recordEnd(before: StackStatus & { lastRun: LastRun }, run: RunStatus, moment: Moment): StackStatus {
+  const { lastRun, settled } = before;
+  const { phase, failure, engine = before.engine, moduleVersion } = run;
+  const [applied, converged] = [hasBegunApply(run), hasConverged(run)];
   // An engine is pinned by writing state, because the other may not be able to read it.
-  if (job?.kind === 'Apply' || phase === 'Succeeded') next.engine = engine ?? status.engine;
-  if (phase === 'Succeeded') return { ...next, lastAppliedRevision: lastRun.revision, retry: undefined };
-  if (!failure) return next;
+  const status = applied || converged ? { ...before, engine, moduleVersion } : before;
+  if (converged) return { ...settle(status, lastRun, applied, moment), lastAppliedRevision: lastRun.revision };
+  if (phase === 'Succeeded' && lastRun.trigger !== 'OneOff') return settle(status, lastRun, false, moment);
+  // Only the state has changed, but outputs may have with it.
+  if (phase === 'Succeeded' && applied && run.options?.refreshOnly)
+    return { ...status, settled: settled && { ...settled, run: lastRun.name } };
+  const changedResources = applied && failure?.reason !== 'PlanStale';
+  const unsettles = changedResources || failure?.reason === 'StateMissing' || failure?.reason === 'BackendChanged';
+  if (!unsettles && lastRun.trigger === 'OneOff') return status;
+  if (unsettles || !settled)
+    return { ...status, settled: undefined, retry: failure ? retryAfter(failure, status, moment) : status.retry };
+  // Only a drift check has failed. One that made way, or whose plan expired, is simply still due.
+  if (phase === 'Superseded') return status;
+  const failedChecks = failure && !failure.terminal ? (settled.failedChecks ?? 0) + 1 : undefined;
+  return { ...status, settled: { ...settled, checkedAt: timestamp(moment.now), failedChecks } };
+}
+
+function settle(
+  status: StackStatus,
+  { name, fingerprint, revision }: LastRun,
+  isNews: boolean,
+  { now }: Moment,
+): StackStatus {
+  const run = isNews ? name : (status.settled?.run ?? name);
+  return { ...status, retry: undefined, settled: { fingerprint, revision, run, checkedAt: timestamp(now) } };
+}
+
+/** By default, a runner that always fails at once is started five times in its first two minutes. */
+function retryAfter(failure: Failure, { retry }: StackStatus, { policy, now, random }: Moment): StackStatus['retry'] {
   const failures = (retry?.failures ?? 0) + 1;
-  const wait = failure.reason === 'PlanStale' && failures === 1 ? 0 : backoffMs(RETRY_BACKOFF, failures, random);
-  const nextAt = failure.terminal ? undefined : timestamp(now + wait);
-  return { ...next, retry: { failures, nextAt, first: retry?.first ?? failure, last: failure } };
+  const wait = failure.reason === 'PlanStale' && failures === 1 ? 0 : backoffMs(backoffOf(policy), failures, random);
+  const givesUp = failure.terminal === true || (wait > 0 && failures > (policy.retry.limit ?? Infinity));
+  return {
+    failures,
+    nextAt: givesUp ? undefined : timestamp(now + wait),
+    first: retry?.first ?? failure,
+    last: failure,
+  };
 }

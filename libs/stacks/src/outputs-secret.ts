@@ -2,76 +2,119 @@ import {
   canonicalJson,
   failure,
   fitName,
+  GROUP,
   keyOf,
+  nameSome,
   OUTPUTS_LABEL,
   ownerReferenceTo,
   parseOutputs,
+  type DraftMeta,
   type Failure,
+  type Output,
+  type OutputsSecretSpec,
   type Stack,
 } from '@terrapulse/api';
 import { SECRETS, type RunFiles, type Secret, type Store } from '@terrapulse/platform';
 
-export function secretData(document: string): Record<string, string> {
-  const entries = parseOutputs(document).flatMap(({ name, type, json, text }): [string, string][] =>
-    text === undefined
-      ? [
-          [name, json],
-          [`${name}__type`, type],
-        ]
-      : [[name, text]],
-  );
-  return Object.fromEntries(entries.map(([key, value]) => [key, Buffer.from(value).toString('base64')]));
-}
+/** The labels and annotations that the spec gave, so that one which it drops is removed, and no other. */
+const GIVEN_ANNOTATION = `${GROUP}/given-metadata`;
 
 /**
- * Makes the Secret `name` hold the Stack's outputs, and removes the one that held them before.
+ * Makes the Secret that `wanted` names hold the Stack's outputs, and removes the one that held them before.
  * It touches no Secret that this Stack did not create, or writing a Stack would mean overwriting any.
  */
 export async function syncOutputsSecret(
   store: Store,
   files: RunFiles,
   stack: Stack,
-  name: string | undefined,
+  wanted: OutputsSecretSpec | undefined,
 ): Promise<Failure | undefined> {
-  const { namespace } = stack.metadata;
-  const owner = fitName(stack.metadata.name);
-  const isOurs = (secret: Secret): boolean => secret.metadata.labels?.[OUTPUTS_LABEL] === owner;
-  if (name !== undefined) {
-    const [document, existing] = await Promise.all([
-      files.getOutputs(stack.metadata),
-      store.get(SECRETS, { namespace, name }),
-    ]);
-    if (existing && !isOurs(existing)) {
-      return failure('InvalidSpec', {
-        stage: 'outputs',
-        message: `Secret ${keyOf(existing.metadata)} already exists and was not made by this Stack, so the outputs were not written to it.`,
-        hint: `Choose another spec.outputs.secret.name, or hand the Secret over with the label ${OUTPUTS_LABEL}=${owner}.`,
-      });
-    }
-    if (document === undefined) {
-      const message = "The stored copy of the Stack's outputs has been deleted.";
-      return failure('StoreFailed', {
-        stage: 'outputs',
-        message,
-        hint: 'The next Run stores it again.',
-        terminal: true,
-      });
-    }
-    const data = secretData(document);
-    const ownerReferences = [ownerReferenceTo(stack)];
-    if (!existing) {
-      await store.create(SECRETS, {
-        metadata: { namespace, name, labels: { [OUTPUTS_LABEL]: owner }, ownerReferences },
-        data,
-      });
-    } else if (
-      canonicalJson([existing.data ?? {}, existing.metadata.ownerReferences]) !== canonicalJson([data, ownerReferences])
-    ) {
-      await store.update(SECRETS, { ...existing, metadata: { ...existing.metadata, ownerReferences }, data });
-    }
-  }
+  const problem = wanted && (await write(store, await files.getOutputs(stack.metadata), stack, wanted));
   const oldName = stack.status?.outputsSecret;
-  const old = oldName !== undefined && oldName !== name && (await store.get(SECRETS, { namespace, name: oldName }));
-  if (old && isOurs(old)) await store.delete(SECRETS, old.metadata);
+  if (problem || oldName === undefined || oldName === wanted?.name) return problem;
+  const old = await store.get(SECRETS, { namespace: stack.metadata.namespace, name: oldName });
+  if (old && isOf(stack, old)) await store.delete(SECRETS, old.metadata);
   return undefined;
+}
+
+async function write(
+  store: Store,
+  document: string | undefined,
+  stack: Stack,
+  wanted: OutputsSecretSpec,
+): Promise<Failure | undefined> {
+  const existing = await store.get(SECRETS, { namespace: stack.metadata.namespace, name: wanted.name });
+  if (existing && !isOf(stack, existing)) {
+    return failure('InvalidSpec', {
+      stage: 'outputs',
+      message: `Secret ${keyOf(existing.metadata)} already exists and was not made by this Stack, so the outputs were not written to it.`,
+      hint: `Choose another spec.outputs.secret.name, or hand the Secret over with the label ${OUTPUTS_LABEL}=${fitName(stack.metadata.name)}.`,
+    });
+  }
+  if (document === undefined) {
+    if (stack.spec.approval?.mode === 'PlanOnly') return undefined;
+    const message = "The stored copy of the Stack's outputs has been deleted.";
+    return failure('StoreFailed', { stage: 'outputs', message, hint: 'The next Run stores it again.', terminal: true });
+  }
+  const outputs = new Map(parseOutputs(document).map((output) => [output.name, output]));
+  const items = wanted.items ?? [...outputs.keys()].map((key) => ({ key, as: key }));
+  const missing = items.map(({ key }) => key).filter((key) => !outputs.has(key));
+  if (missing.length > 0) {
+    return failure('InvalidSpec', {
+      stage: 'outputs',
+      message: `The module has no output ${nameSome(missing)}, which spec.outputs.secret.items names. An output that is null counts as none.`,
+      evidence: [`Its outputs: ${nameSome([...outputs.keys()]) || 'none'}`],
+    });
+  }
+  const data = Object.fromEntries(items.flatMap(({ key, as = key }) => entriesFor(as, outputs.get(key))));
+  const metadata = metadataFor(stack, wanted, existing);
+  if (!existing) await store.create(SECRETS, { metadata, data });
+  else {
+    const updated = { ...existing, metadata: { ...existing.metadata, ...metadata }, data };
+    if (contentOf(updated) !== contentOf(existing)) await store.update(SECRETS, updated);
+  }
+  return undefined;
+}
+
+function entriesFor(key: string, output: Output | undefined): [string, string][] {
+  if (!output) return [];
+  const { text, json, type } = output;
+  const entries = text === undefined ? { [key]: json, [`${key}__type`]: type } : { [key]: text };
+  return Object.entries(entries).map(([name, value]) => [name, Buffer.from(value).toString('base64')]);
+}
+
+function metadataFor(
+  stack: Stack,
+  { name, labels = {}, annotations = {} }: OutputsSecretSpec,
+  existing: Secret | undefined,
+): DraftMeta {
+  const before = existing?.metadata.annotations?.[GIVEN_ANNOTATION]?.split(',') ?? [];
+  const others = (field: 'labels' | 'annotations'): Record<string, string> =>
+    Object.fromEntries(
+      Object.entries(existing?.metadata[field] ?? {}).filter(
+        ([key]) => key !== GIVEN_ANNOTATION && !before.includes(`${field}:${key}`),
+      ),
+    );
+  const given = Object.entries({ labels, annotations }).flatMap(([field, map]) =>
+    Object.keys(map).map((key) => `${field}:${key}`),
+  );
+  return {
+    namespace: stack.metadata.namespace,
+    name,
+    labels: { ...others('labels'), ...labels, [OUTPUTS_LABEL]: fitName(stack.metadata.name) },
+    annotations: {
+      ...others('annotations'),
+      ...annotations,
+      ...(given.length > 0 && { [GIVEN_ANNOTATION]: given.sort().join() }),
+    },
+    ownerReferences: [ownerReferenceTo(stack)],
+  };
+}
+
+function contentOf({ data = {}, metadata: { labels = {}, annotations = {}, ownerReferences } }: Secret): string {
+  return canonicalJson([data, labels, annotations, ownerReferences]);
+}
+
+function isOf(stack: Stack, secret: Secret): boolean {
+  return secret.metadata.labels?.[OUTPUTS_LABEL] === fitName(stack.metadata.name);
 }

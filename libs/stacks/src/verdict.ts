@@ -6,7 +6,9 @@ import {
   type Failure,
   type ProgressReason,
   type Ref,
+  type StackStatus,
 } from '@terrapulse/api';
+import type { Resolved } from './decision';
 
 /** Where a Stack stands. Its conditions and `failure` both come from this, so they cannot disagree. */
 export type Verdict =
@@ -16,21 +18,21 @@ export type Verdict =
    * `next` says what happens now. Without it, nothing does until something changes.
    * `retrying`: the failure is an earlier Run's, and the next has not yet got past it.
    */
-  | { state: 'failing'; failure: Failure; next?: string; retrying?: true };
+  | { state: 'failing'; failure: Failure; next?: string; retrying?: true; waitingFor?: string[] };
 
-type Unstamped = Omit<Condition, 'lastTransitionTime'>;
+export type Unstamped = Omit<Condition, 'lastTransitionTime'>;
 
 /** As kstatus has it: `Reconciling` and `Stalled` are present only while they are true. */
-export function conditionsOf(verdict: Verdict, observedGeneration: number): Unstamped[] {
+export function conditionsOf(verdict: Verdict): Unstamped[] {
   const condition = (type: string, status: Condition['status'], reason: string, message: string): Unstamped => {
-    return { type, status, reason, message, observedGeneration };
+    return { type, status, reason, message };
   };
   switch (verdict.state) {
     case 'ready':
       return [condition('Ready', 'True', 'Succeeded', verdict.message)];
     case 'progressing': {
       const { reason, message } = verdict;
-      const ready = reason === 'AwaitingApproval' ? 'False' : 'Unknown';
+      const ready = reason === 'AwaitingApproval' || reason === 'Suspended' ? 'False' : 'Unknown';
       return [condition('Ready', ready, reason, message), condition('Reconciling', 'True', reason, message)];
     }
     case 'failing': {
@@ -46,6 +48,43 @@ export function conditionsOf(verdict: Verdict, observedGeneration: number): Unst
   }
 }
 
+export function failing(cause: Failure): Verdict {
+  return { state: 'failing', failure: cause, next: cause.terminal ? undefined : 'This is tried again by itself.' };
+}
+
+export function queued(message: string): Verdict & { state: 'progressing' } {
+  return { state: 'progressing', reason: 'Queued', message };
+}
+
+/** For inputs that are the settled ones. A new commit with the same content needs no Run, and is applied all the same. */
+export function settledAt(
+  status: StackStatus,
+  { inputs: { revision }, policy }: Resolved,
+): { status: StackStatus; verdict: Verdict } {
+  const planOnly = policy.approval.mode === 'PlanOnly';
+  const settled = status.settled && { ...status.settled, revision };
+  return {
+    status: { ...status, settled, lastAppliedRevision: planOnly ? status.lastAppliedRevision : revision },
+    verdict: { state: 'ready', message: `Revision ${revision} is ${planOnly ? 'planned' : 'applied'}.` },
+  };
+}
+
+/** The last error stays in view until a retry has got past it. */
+export function whileRetrying({ retry }: StackStatus, verdict: Verdict & { state: 'progressing' }): Verdict {
+  if (!retry) return verdict;
+  return {
+    state: 'failing',
+    failure: retry.last,
+    next: `Attempt ${retry.failures + 1}: ${verdict.message}`,
+    retrying: true,
+  };
+}
+
+/** Such a failure stays in view, for whoever reads the next plan, until a Run has succeeded or failed in another way. */
+export function leavesDoubt(cause: Failure | undefined): boolean {
+  return cause?.reason === 'ApplyOutcomeUnknown' || cause?.reason === 'StateConflict';
+}
+
 /** The same verdict, for a Stack that has been deleted: whatever is wrong is what blocks its deletion. */
 export function whileDestroying(verdict: Verdict, stack: Ref): Verdict {
   if (verdict.state === 'ready')
@@ -58,7 +97,10 @@ export function whileDestroying(verdict: Verdict, stack: Ref): Verdict {
     ? ` The destroy uses what was last applied; to use a corrected source or Secret, run ${commandFor('delete stack', stack, '--current-source')}.`
     : '';
   const blocked = failure('DeletionBlocked', {
-    message: `The Stack stays until its resources are destroyed, which is blocked by ${reason}: ${message}`,
+    message:
+      reason === 'DeletionBlocked'
+        ? message
+        : `The Stack stays until its resources are destroyed, which is blocked by ${reason}: ${message}`,
     hint: `${hint}${fromKeptCopy} To let the Stack go and leave its resources, run ${commandFor('abandon', stack)}.`,
     evidence,
     terminal,

@@ -2,6 +2,8 @@ import {
   commandFor,
   failure,
   hasBegunApply,
+  hasConverged,
+  isFullPlan,
   MANAGED_BACKEND,
   stackOf,
   type Failure,
@@ -14,7 +16,7 @@ import { writerOf } from './applies';
 import { homeOf } from './expectation';
 import { raiseFence } from './fence';
 import { layoutOf } from './layout';
-import type { ApplyEntry, Home, Ledger } from './ledger';
+import { replanned, type ApplyEntry, type Home, type Ledger } from './ledger';
 import { identityOf } from './state-file';
 import { readLock, releaseLock } from './state-lock';
 import type { States } from './states';
@@ -25,8 +27,9 @@ export async function settleRun(states: States, run: Run): Promise<void> {
   if (status?.epoch === undefined) return;
   const change = states.ledgers.change(stackOf(run), (ledger) => {
     const { apply } = ledger;
-    if (apply?.runUid === metadata.uid) return apply.stage === 'open' ? afterApply(ledger, apply, status) : undefined;
-    const confirmed = status.phase === 'Succeeded' && !status.plan && !apply && ledger.epoch === status.epoch;
+    if (apply?.runUid === metadata.uid)
+      return apply.stage === 'open' ? afterPartial(afterApply(ledger, apply, status), run) : undefined;
+    const confirmed = hasConverged(status) && !status.plan && !apply && ledger.epoch === status.epoch;
     return confirmed ? afterSuccess(ledger, homeOf(status), status) : undefined;
   });
   await unlessNamespaceGone(
@@ -107,9 +110,19 @@ function afterApply(before: Ledger, entry: ApplyEntry, status: RunStatus): Ledge
   };
 }
 
-/** A hold is over once a plan under it has been applied, or, unless there is doubt, has found nothing to do. */
-function afterSuccess(ledger: Ledger, home: Home | undefined, { plan, destroy, engine }: RunStatus): Ledger {
-  const over = plan ? plan.hold === ledger.hold : !ledger.doubt;
+/** Whoever applied a part of a plan, or a destroy, does not want the rest done at once, or all of it made again. */
+function afterPartial(ledger: Ledger, { metadata, status }: Run): Ledger {
+  const { destroy, targets = [] } = status?.options ?? {};
+  if (!hasBegunApply(status) || (!destroy && targets.length === 0)) return ledger;
+  return replanned(
+    ledger,
+    ledger.hold ?? `Run ${metadata.name} applied ${destroy ? 'a destroy' : 'only some targets'}.`,
+  );
+}
+
+/** A hold is over once a full plan under it has been applied, or, unless there is doubt, has found nothing to do. */
+function afterSuccess(ledger: Ledger, home: Home | undefined, { plan, destroy, engine, options }: RunStatus): Ledger {
+  const over = isFullPlan(options) && (plan ? plan.hold === ledger.hold : !ledger.doubt);
   const next = { ...ledger, ...(over && { hold: undefined, doubt: undefined }), leftLock: undefined };
   // With nothing left to lose, the state may be deleted, or a new Stack of this name may keep its own elsewhere.
   if (destroy) return { ...next, home: undefined };

@@ -1,5 +1,6 @@
 import { bundle } from '../bundle';
 import { installTestEngines } from '../engines';
+import { installTestPrograms } from '../programs';
 import { forgetProvoked } from '../provoked';
 import { foreground, npmBin } from '../shell';
 
@@ -7,12 +8,13 @@ import { foreground, npmBin } from '../shell';
 async function installEnginesOrSkip(): Promise<string[]> {
   try {
     await installTestEngines();
+    await installTestPrograms();
     return [];
   } catch (error) {
     const machine = `${process.platform} on ${process.arch}`;
     const noPackage = error instanceof Error && /does not exist|nothing provides|not installable/.test(error.message);
     if (!noPackage || machine === 'linux on x64') throw error;
-    console.log(`SKIPPED test/local: conda-forge lacks one of its engines or providers for ${machine}.`);
+    console.log(`SKIPPED test/local: conda-forge lacks one of its engines, providers or programs for ${machine}.`);
     return ['--exclude', 'test/local/**'];
   }
 }

@@ -26,7 +26,7 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   await task.beginApply();
   keeper?.start();
   const spawnedBefore = engine.spawned;
-  const running = engine.apply(workspace, {
+  const running = engine.apply(workspace.planFile, {
     version: assign.engine?.version ?? '',
     lockTimeoutMs: assign.backend?.lockTimeoutMs ?? 0,
   });
@@ -48,6 +48,7 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
 export async function redeliver(task: Task, record: ApplyRecord | undefined): Promise<void> {
   const { engine, workspace, progress } = task;
   if (record) {
+    engine.setup = record.setup;
     task.setBackend(record.backend);
     task.enter('apply');
     await engine.replayApply();

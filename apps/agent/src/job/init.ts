@@ -19,7 +19,7 @@ export async function initBackend(task: Task): Promise<Backend> {
   const { assign, engine } = task;
   const { mode, type = '' } = assign.backend ?? {};
   const forced = mode === BackendMode.MANAGED ? 'local' : type;
-  if (forced) await overrideBackend(engine.moduleDir, forced);
+  if (forced) await overrideBackend(engine.rootDir, forced);
   await init(task, await configFlags(task));
   const backend = await initialisedBackend(engine.moduleDir);
   if (forced && backend.type !== forced) {

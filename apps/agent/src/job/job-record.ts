@@ -2,23 +2,25 @@ import { hostname } from 'node:os';
 import type { Stage } from '@terrapulse/api/reasons';
 import { Progress, type EngineEvent } from '@terrapulse/engine';
 import type { AgentHeartbeat, LockClaim, Report, StateFound } from '@terrapulse/protocol';
+import { maskerFor } from './masker';
 import { resourceProgress } from './report';
 
 /** All that is known of a job so far, and the Report that says so. */
 export class JobRecord {
   readonly progress = new Progress(() => this.elapsedMs());
+  readonly mask: (text: string) => string;
   engineName = '';
   backend = '';
+  moduleVersion = '';
   lockClaim: LockClaim | undefined;
   outcome: Report['outcome'];
   private readonly assignedAt = performance.now();
   private readonly stages: { stage: Stage; startedAfterMs: number }[] = [{ stage: 'init', startedAfterMs: 0 }];
-  private readonly masks: string[];
   private state: Partial<StateFound> = {};
   private applyStartedAt: number | undefined;
 
   constructor(masks: string[]) {
-    this.masks = [...masks].sort((a, b) => b.length - a.length);
+    this.mask = maskerFor(masks);
   }
 
   get stage(): Stage {
@@ -47,13 +49,14 @@ export class JobRecord {
     return true;
   }
 
-  mask(text: string): string {
-    return this.masks.reduce((masked, secret) => masked.replaceAll(secret, '***'), text);
+  /** A key of `for_each` can be a secret. The rest of an address is the module's own text, and `import` needs it. */
+  maskAddress(address: string): string {
+    return address.replace(/\["(?:[^"\\]|\\.)*"\]/g, this.mask);
   }
 
   activity(): Omit<AgentHeartbeat, 'memoryBytes'> {
     const running = this.progress.resources('running').slice(0, 20);
-    return { stage: this.stage, resourcesInProgress: running.map(({ address }) => address) };
+    return { stage: this.stage, resourcesInProgress: running.map(({ address }) => this.maskAddress(address)) };
   }
 
   report(jobId: string, applying: boolean): Report {
@@ -63,12 +66,16 @@ export class JobRecord {
       stages: this.stages,
       engine: { name: this.engineName, version: this.progress.version },
       backend: this.backend,
-      resources: this.stage === 'init' ? undefined : resourceProgress(this.progress, applying),
+      resources:
+        this.stage === 'init'
+          ? undefined
+          : resourceProgress(this.progress, applying, (address) => this.maskAddress(address)),
       warnings: [...this.progress.warnings].map((warning) => this.mask(warning)),
       // Until the state has been looked at, an empty lineage would say that there is none.
       state: lineage === undefined ? undefined : { location, lineage, serial, digest },
       lockClaim: this.lockClaim,
       waitingForLock: this.progress.waitingForLock,
+      moduleVersion: this.moduleVersion,
       outcome: this.outcome,
     };
   }

@@ -1,20 +1,30 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
-import { failure, MANAGED_BACKEND } from '@terrapulse/api/reasons';
+import { failure, FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
 import {
   describeOutcome,
   Engine,
-  IGNORED_VARIABLES,
+  isNews,
   locateEngine,
+  locateTerragrunt,
   type EngineEvent,
   type EngineOptions,
 } from '@terrapulse/engine';
-import { JobKind, type AgentHeartbeat, type Assign, type Failed, type Report } from '@terrapulse/protocol';
+import {
+  Inputs,
+  JobKind,
+  Slot,
+  type AgentHeartbeat,
+  type Assign,
+  type Failed,
+  type Report,
+} from '@terrapulse/protocol';
 import type { Transfers } from '../connection/transfers';
 import { apply, redeliver } from './apply';
 import { JobRecord } from './job-record';
 import { LogShipper } from './log-shipper';
 import { plan } from './plan';
+import { withRefusalNamed } from './refusal';
 import type { Remains } from './remains';
 import { failureOf } from './report';
 import type { Task } from './task';
@@ -25,6 +35,7 @@ export interface JobOptions {
   /** This agent made the plan that is to be applied, and still has its files. */
   hasPlanned: boolean;
   workRoot: string;
+  ownsHome: boolean;
   transfers: Transfers;
   remains: Remains;
   onEngine: EngineOptions['onProcess'];
@@ -131,12 +142,16 @@ export class Job {
   private async execute(): Promise<Report['outcome']> {
     const { remains, hasPlanned } = this.options;
     const task = this.task();
-    for (const name of IGNORED_VARIABLES)
-      if (process.env[name]) task.progress.warn(`${name} is set for the runner, and is ignored.`);
-    if (remains.restarted) await redeliver(task, remains.record);
-    else if (this.isApply) await apply(task, hasPlanned);
-    else return { $case: 'planned', value: await plan(task) };
-    return { $case: 'applied', value: {} };
+    try {
+      if (remains.restarted) await redeliver(task, remains.record);
+      else if (this.isApply) await apply(task, hasPlanned);
+      else return { $case: 'planned', value: await plan(task) };
+      return { $case: 'applied', value: {} };
+    } catch (error) {
+      throw error instanceof FailureError && !this.interruption.signal.aborted
+        ? await withRefusalNamed(error, task)
+        : error;
+    }
   }
 
   private task(): Task {
@@ -149,8 +164,9 @@ export class Job {
     const insistent = { jobId: this.id, deliveryToken: assign.deliveryToken, signal: this.released.signal };
     const engine = new Engine({
       binary,
+      terragrunt: assign.terragrunt ? locateTerragrunt(process.env['PATH']) : undefined,
       sourceDir: workspace.sourceDir,
-      path: assign.path,
+      parallelism: assign.parallelism,
       workspace: assign.workspace || 'default',
       scratchDir: workspace.root,
       env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TERRAPULSE_'))),
@@ -163,24 +179,33 @@ export class Job {
       record.enter(stage);
       this.reportSoon();
     };
+    const downloadInputs = async (): Promise<Inputs> =>
+      Inputs.decode(
+        (assign.hasInputs ? await transfers.download(interruptible, Slot.INPUTS) : undefined) ?? Buffer.alloc(0),
+      );
+    let inputs: Promise<Inputs> | undefined;
     return {
       assign,
       engine,
       workspace,
       progress: record.progress,
+      ownsHome: this.options.ownsHome,
+      inputs: () => (inputs ??= downloadInputs()),
       log,
+      mask: record.mask,
       enter,
       download: (slot) => transfers.download(interruptible, slot),
       upload: (slot, content) => transfers.upload(interruptible, slot, content),
       deliver: (slot, content, sequence) => transfers.upload(insistent, slot, content, sequence),
       beginApply: async () => {
-        await remains.save({ assign, backend: record.backend, logOffset: this.log.position });
+        await remains.save({ assign, backend: record.backend, setup: engine.setup, logOffset: this.log.position });
         enter('apply');
         await workspace.markUnsaved(true);
         record.noteApplyStarts();
       },
       interrupt: () => this.interrupt(),
       setBackend: (backend) => (record.backend = backend),
+      setModuleVersion: (version) => (record.moduleVersion = version),
       setState: (state) => record.noteState(state),
     };
   }
@@ -196,10 +221,15 @@ export class Job {
     if (step && record.stage === 'apply' && step.action !== 'read') {
       const id = step.type === 'finished' ? step.id && record.mask(step.id) : undefined;
       this.journal.write(
-        JSON.stringify({ address: step.address, action: step.action, finished: step.type === 'finished', id }),
+        JSON.stringify({
+          address: record.maskAddress(step.address),
+          action: step.action,
+          finished: step.type === 'finished',
+          id,
+        }),
       );
     }
-    if (event.type !== 'text' && event.type !== 'other') this.reportSoon();
+    if (isNews(event)) this.reportSoon();
   }
 
   private explain(error: unknown): Failed {

@@ -6,6 +6,7 @@ import { releaseLeftLock } from './left-lock';
 import { prepare } from './prepare';
 import { outputsOf, pullState } from './read-state';
 import type { Task } from './task';
+import { refuseMockOutputs } from './unit';
 
 const HAS_CHANGES = 2;
 
@@ -15,8 +16,9 @@ export async function plan(task: Task): Promise<Planned> {
   const setup = await prepare(task, false);
   if (!setup.managed) await releaseLeftLock(task);
   const state = setup.managed ? setup.initial : await pullState(task, 'init');
+  if (task.assign.terragrunt) await refuseMockOutputs(task);
   task.enter('plan');
-  const result = await engine.plan(workspace, { destroy: task.assign.destroy });
+  const result = await engine.plan(workspace.planFile, task.assign);
   await nameUndeclaredVariables(task);
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
   const adopting = setup.managed && !setup.stored && state !== undefined;
@@ -29,17 +31,32 @@ export async function plan(task: Task): Promise<Planned> {
   const archive = await workspace.packPlan();
   const readable = await engine.capture(['show', '-no-color', workspace.planFile]);
   if (readable.code !== 0) throw explainFailure('plan', readable, progress);
-  await Promise.all([task.upload(Slot.PLAN, archive), task.upload(Slot.READABLE_PLAN, Buffer.from(readable.output))]);
+  await Promise.all([
+    task.upload(Slot.PLAN, archive),
+    task.upload(Slot.READABLE_PLAN, Buffer.from(task.mask(readable.output))),
+  ]);
   return { hasChanges: true, changes: progress.changes };
 }
 
-async function nameUndeclaredVariables({ engine, workspace, progress }: Task): Promise<void> {
+async function nameUndeclaredVariables({ engine, progress }: Task): Promise<void> {
   if (![...progress.warnings].some((warning) => warning.startsWith('Values for undeclared variables'))) return;
   const declared = await declaredVariables(engine.moduleDir);
-  const given = Object.keys(JSON.parse(await readFile(workspace.varFile, 'utf8')) as object);
-  const ignored = given.filter((name) => !declared.includes(name));
+  const texts = await Promise.all(
+    engine.setup.varFiles.filter((file) => file.endsWith('.json')).map((file) => readFile(file, 'utf8')),
+  );
+  const given = new Set(texts.flatMap(keysIn));
+  const ignored = [...given].filter((name) => !declared.includes(name));
   if (ignored.length > 0)
     progress.warn(
       `The module ignores these, because it does not declare them: ${nameSome(ignored, ignored.length, 30)}.`,
     );
+}
+
+function keysIn(json: string): string[] {
+  try {
+    return Object.keys(JSON.parse(json) as object);
+  } catch {
+    // The engine has said what is wrong with that file.
+    return [];
+  }
 }

@@ -10,6 +10,7 @@ import {
 } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
 import { init, initBackend } from './init';
+import { layOut } from './lay-out';
 import { noteStored } from './read-state';
 import type { Task } from './task';
 
@@ -17,33 +18,30 @@ import type { Task } from './task';
 export type StateSetup =
   { managed: false } | { managed: true; stored: Buffer | undefined; initial: Buffer | undefined };
 
+const LOCK_FILE = '.terraform.lock.hcl';
+
 export function stateFileOf({ engine, assign }: Task): string {
   return join(engine.moduleDir, localStatePath(assign.workspace || 'default'));
 }
 
-/** Unpacks the source, and the saved plan if there is one, runs init, and puts the state in place. */
+/** Lays out all that the job was given, runs init, and puts the state in place. */
 export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup> {
-  const { assign, engine, workspace, progress } = task;
-  const fetch = async (slot: Slot): Promise<Buffer> => (await task.download(slot)) ?? Buffer.alloc(0);
-  const [source, variables, plan] = await Promise.all([
-    fetch(Slot.SOURCE),
-    fetch(Slot.VARIABLES),
-    withPlan && fetch(Slot.PLAN),
-  ]);
-  const aside = await workspace.reset(source, variables);
-  if (aside)
-    progress.warn(`An earlier apply may have left state that was never stored. Its folder is kept as ${aside}.`);
-  await rm(join(engine.moduleDir, '.terraform'), { recursive: true, force: true });
-  if (plan) await workspace.unpackPlan(plan);
+  await layOut(task, withPlan);
+  const setup = await initialise(task);
+  if (!withPlan) await task.workspace.saveSetup(task.engine.setup);
+  return setup;
+}
 
+async function initialise(task: Task): Promise<StateSetup> {
+  const { assign, engine, progress } = task;
   // Left in place, a state file that came with the source would make init ask whether to migrate it.
   let shipped = await readShippedState(task, stateFileOf(task));
   for (const path of ['terraform.tfstate', 'terraform.tfstate.d']) {
     await rm(join(engine.moduleDir, path), { recursive: true, force: true });
   }
-  const lockFile = join(engine.moduleDir, '.terraform.lock.hcl');
-  const pinned = await readFile(lockFile).catch(() => undefined);
+  const pinned = await readFile(join(engine.rootDir, LOCK_FILE)).catch(() => undefined);
   const backend = await initBackend(task);
+  const lockFile = join(engine.moduleDir, LOCK_FILE);
   if (backend.type !== 'local') {
     task.setBackend(backend.type);
     task.setState({ location: backend.location });
@@ -74,6 +72,7 @@ export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup
 
 /** On the runner that planned, all is in place. Only the state is fetched again, now that it is locked. */
 export async function resume(task: Task): Promise<StateSetup> {
+  task.engine.setup = await task.workspace.loadSetup();
   const { type, location } = await initialisedBackend(task.engine.moduleDir);
   task.setBackend(type === 'local' ? MANAGED_BACKEND : type);
   if (type === 'local') return placeState(task, await readWholeState(stateFileOf(task)));

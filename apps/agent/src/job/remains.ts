@@ -1,12 +1,14 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { open, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import type { Setup } from '@terrapulse/engine';
 import type { Assign, LockClaim } from '@terrapulse/protocol';
 
 /** What an agent must know to deliver an apply that an earlier process began. */
 export interface ApplyRecord {
   assign: Assign;
   backend: string;
+  setup: Setup;
   /** Where the apply's own lines start in the log. */
   logOffset: number;
   lockClaim?: LockClaim;

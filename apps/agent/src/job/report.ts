@@ -13,7 +13,11 @@ const WIRE_STATES: Record<State, ResourceState> = {
 const SAMPLE = 30;
 
 /** Whole counts, and a sample of each state. While planning, only what is being refreshed or read is of interest. */
-export function resourceProgress(progress: Progress, applying: boolean): ResourceProgress {
+export function resourceProgress(
+  progress: Progress,
+  applying: boolean,
+  mask: (address: string) => string,
+): ResourceProgress {
   const running = progress.resources('running').slice(0, SAMPLE);
   const applied = applying ? progress.resources('applied') : [];
   const failed = applying ? progress.resources('failed', 'tainted') : [];
@@ -23,7 +27,7 @@ export function resourceProgress(progress: Progress, applying: boolean): Resourc
     total: applying ? progress.resources().length : running.length,
     applied: applied.length,
     failed: failed.length,
-    items: items.map((item) => ({ ...item, state: WIRE_STATES[item.state] })),
+    items: items.map((item) => ({ ...item, address: mask(item.address), state: WIRE_STATES[item.state] })),
   };
 }
 

@@ -1,6 +1,6 @@
 import type { Stage } from '@terrapulse/api/reasons';
 import type { Engine, Progress } from '@terrapulse/engine';
-import type { Assign, Slot, StateFound } from '@terrapulse/protocol';
+import type { Assign, Inputs, Slot, StateFound } from '@terrapulse/protocol';
 import type { Workspace } from './workspace';
 
 /** What the steps of a job work with. */
@@ -9,6 +9,10 @@ export interface Task {
   engine: Engine;
   workspace: Workspace;
   progress: Progress;
+  /** Whether files may be written to the real $HOME. */
+  ownsHome: boolean;
+  /** Downloaded once. */
+  inputs(): Promise<Inputs>;
   /** Both stop when the job is interrupted. */
   download(slot: Slot): Promise<Buffer | undefined>;
   upload(slot: Slot, content: Buffer): Promise<void>;
@@ -18,7 +22,9 @@ export interface Task {
   beginApply(): Promise<void>;
   interrupt(): void;
   log(text: string): void;
+  mask(text: string): string;
   enter(stage: Stage): void;
   setBackend(backend: string): void;
+  setModuleVersion(version: string): void;
   setState(state: Partial<StateFound>): void;
 }

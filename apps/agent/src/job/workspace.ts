@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { lstat, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { lstat, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { VAR_FILE, type Setup } from '@terrapulse/engine';
 import { create, extract } from 'tar';
 import { writeDurably } from './remains';
 
@@ -24,7 +25,7 @@ export class Workspace {
     this.root = root;
     this.sourceDir = join(root, 'source');
     this.planFile = join(root, 'saved.tfplan');
-    this.varFile = join(root, 'stack.tfvars.json');
+    this.varFile = join(root, VAR_FILE);
     this.backendFile = join(root, 'stack.tfbackend');
     this.keptStateFile = join(root, 'kept.tfstate');
     this.unsavedMarker = join(root, 'UNSAVED-STATE');
@@ -35,12 +36,12 @@ export class Workspace {
   }
 
   /** Starts from nothing but the source. Returns where it moved an earlier folder that may hold unsaved state. */
-  async reset(source: Buffer, variables: Buffer): Promise<string | undefined> {
+  async reset(source: Buffer | undefined, variables: Buffer): Promise<string | undefined> {
     const aside = this.isUnsaved ? `${this.root}_unsaved_${Date.now()}` : undefined;
     if (aside) await rename(this.root, aside);
     await rm(this.root, { recursive: true, force: true });
     await mkdir(this.sourceDir, { recursive: true, mode: 0o700 });
-    await unpack(source, this.sourceDir);
+    if (source) await unpack(source, this.sourceDir);
     await writeFile(this.varFile, variables, { mode: 0o600 });
     this.unpacked = await this.stamps();
     return aside;
@@ -55,6 +56,15 @@ export class Workspace {
 
   unpackPlan(archive: Buffer): Promise<void> {
     return unpack(archive, this.root);
+  }
+
+  /** For the apply on this runner. */
+  saveSetup(setup: Setup): Promise<void> {
+    return writeFile(join(this.root, 'setup.json'), JSON.stringify(setup), { mode: 0o600 });
+  }
+
+  async loadSetup(): Promise<Setup> {
+    return JSON.parse(await readFile(join(this.root, 'setup.json'), 'utf8')) as Setup;
   }
 
   async markUnsaved(unsaved: boolean): Promise<void> {

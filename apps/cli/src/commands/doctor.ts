@@ -46,6 +46,10 @@ export async function doctor(flags: TargetFlags & { yes?: boolean; like?: string
   try {
     const stack = await awaitVerdict(target, trial, interrupted.signal);
     const ready = findCondition(stack.status, 'Ready')?.status === 'True';
+    if (stack.status?.pendingPlan) {
+      say('ok', 'A runner made a plan. The apply was not tried, because this namespace requires approval.');
+      return 0;
+    }
     say(ready ? 'ok' : 'failed', ready ? 'A runner went through every stage.' : 'The trial did not succeed.');
     print(`\n${explain(stack, (await runsOf(target.store, trial)).at(-1), Date.now())}`);
     if (stack.status?.failure?.hint.includes('spec.runner') && flags.like === undefined)
@@ -70,7 +74,8 @@ async function awaitVerdict({ store, isLocal }: Target, trial: Stack, signal: Ab
     const stack = await store.get(STACKS, trial.metadata);
     if (!stack) throw new Error('Something deleted the trial Stack.');
     const ready = findCondition(stack.status, 'Ready');
-    if (ready?.status === 'True' || stack.status?.failure || signal.aborted) return stack;
+    if (ready?.status === 'True' || (stack.status?.failure ?? stack.status?.pendingPlan) || signal.aborted)
+      return stack;
     if (ready && Date.now() > giveUpAt && ready.message !== said) print(paint('dim', plain((said = ready.message))));
     if (!ready && Date.now() > giveUpAt) {
       const advice = isLocal ? 'Is `terrapulse serve` running?' : 'Read its log.';

@@ -96,5 +96,12 @@ function cellsOf(object: Listed): string[] {
     return [name, object.spec.stack, phase, trigger, age, message];
   }
   const { status = '', reason = '', message = '' } = findCondition(object.status, 'Ready') ?? {};
-  return [name, status, reason, object.status?.lastRun?.name ?? '', age, message];
+  const drifted = findCondition(object.status, 'Drifted');
+  // Neither shows in Ready.
+  const notes = [
+    object.spec.suspend && reason !== 'Suspended' && 'Suspended.',
+    drifted?.status === 'True' && 'Drifted.',
+    drifted?.status === 'Unknown' && 'Its drift check failed.',
+  ];
+  return [name, status, reason, object.status?.lastRun?.name ?? '', age, [...notes, message].filter(Boolean).join(' ')];
 }

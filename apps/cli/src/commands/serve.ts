@@ -20,6 +20,7 @@ export interface ServeFlags extends TargetFlags {
   once?: boolean;
   yes?: boolean;
   listen?: ListenAddress;
+  eventsAddress?: string;
 }
 
 const DEFAULT_LISTEN = { host: '127.0.0.1', port: 9464 };
@@ -91,12 +92,17 @@ async function start(
   flags: ServeFlags,
   http = flags.listen ?? DEFAULT_LISTEN,
 ): Promise<ControlPlane> {
+  const webhookToken = process.env['TERRAPULSE_WEBHOOK_SECRET'];
   try {
     return await startControlPlane(platform, {
       version: VERSION,
       logger: createLogger('info', dataDir.log),
       grpc: { host: '127.0.0.1', port: 0 },
       http,
+      webhookToken: webhookToken ? () => Promise.resolve(webhookToken) : undefined,
+      eventsAddress: flags.eventsAddress,
+      // git and the engines inherit this machine's own proxy and CAs.
+      network: {},
       limits: DEFAULT_LIMITS,
       maxRunners: Math.max(4, availableParallelism()),
       retries: !flags.once,
@@ -124,8 +130,8 @@ async function decideOnPlan(
   display: Display,
 ): Promise<boolean> {
   const planId = waitingPlanOf(run);
-  // `--yes` was given before anyone could know that the state is in doubt.
-  let approved = flags.yes === true && run.status?.plan?.hold === undefined;
+  // `--yes` was given before anyone could know that the state is in doubt, or would ask for a one-off Run.
+  let approved = flags.yes === true && run.status?.plan?.hold === undefined && run.status?.trigger !== 'OneOff';
   if (!approved && isInteractive()) {
     const text = await describePlan(target, run);
     approved = await display.exclusively(() => {

@@ -1,4 +1,13 @@
-import { findCondition, formatDuration, importBlock, keyOf, RUNS, type Run, type Stack } from '@terrapulse/api';
+import {
+  commandFor,
+  findCondition,
+  formatDuration,
+  importBlock,
+  keyOf,
+  RUNS,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import { findStackOrRun } from '../lookup';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { paint, plain, print, table } from '../terminal';
@@ -40,6 +49,15 @@ export function explain(object: Stack | Run, run: Run | undefined, now: number):
     ['First', [first && `${first.reason}: ${first.message}`]],
     ['Next', [failure && next]],
     [
+      'Suspended',
+      [
+        object.kind === 'Stack' && object.spec.suspend
+          ? `It starts no Run until ${commandFor('resume', object.metadata)}.`
+          : undefined,
+      ],
+    ],
+    ['Drift', [findCondition(stack, 'Drifted')?.message]],
+    [
       'Note',
       [outdated ? 'This is about an earlier spec: the control plane has not yet seen the current one.' : undefined],
     ],
@@ -54,7 +72,14 @@ export function explain(object: Stack | Run, run: Run | undefined, now: number):
 
 function describeRun({ metadata, status }: Run): string {
   const engine = status?.engine && `${status.engine.name} ${status.engine.version}`;
-  return [metadata.name, status?.phase, status?.revision, engine, status?.runner && `runner ${status.runner.name}`]
+  return [
+    metadata.name,
+    status?.phase,
+    status?.revision,
+    status?.moduleVersion && `module version ${status.moduleVersion}`,
+    engine,
+    status?.runner && `runner ${status.runner.name}`,
+  ]
     .filter(Boolean)
     .join(', ');
 }

@@ -26,6 +26,8 @@ export interface LoadedStack {
 export interface LoadedInput {
   kind: InputManifest['kind'];
   metadata: DraftMeta;
+  /** A Secret's. It cannot be changed once the Secret exists. */
+  type?: string;
   content: { data?: Record<string, string>; binaryData?: Record<string, string> };
 }
 
@@ -57,7 +59,12 @@ export async function loadManifests(paths: string[], destination: Destination): 
       for (const { manifest, ...from } of found) {
         const metadata = place(manifest, from.origin, destination, problems);
         if (manifest.kind !== 'Stack') {
-          inputs.push({ kind: manifest.kind, metadata, content: contentOf(manifest) });
+          inputs.push({
+            kind: manifest.kind,
+            metadata,
+            type: manifest.kind === 'Secret' ? manifest.type : undefined,
+            content: contentOf(manifest),
+          });
           continue;
         }
         const stack = {
@@ -151,6 +158,9 @@ function specOf(
     problems.push(
       `${origin}: a cluster cannot read a folder of this machine; use a git or inline source, or pass --local`,
     );
+  }
+  if (spec.source.flux && destination.isLocal) {
+    problems.push(`${origin}: the local platform has no Flux; use a git or directory source`);
   }
   if (spec.runner && destination.isLocal) {
     problems.push(`${origin}: spec.runner describes a pod, and the local platform has none`);

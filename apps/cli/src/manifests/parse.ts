@@ -1,4 +1,13 @@
-import { API_VERSION, objectName, stackSpec, validate, describeProblem, type Problem } from '@terrapulse/api';
+import {
+  API_VERSION,
+  namespaceName,
+  objectName,
+  stackSpec,
+  validate,
+  describeProblem,
+  type Problem,
+} from '@terrapulse/api';
+import { isSafeNumber } from 'lossless-json';
 import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, visit, type Document } from 'yaml';
 import { z } from 'zod';
 
@@ -13,10 +22,6 @@ const STORED = Object.fromEntries(
     z.unknown().optional(),
   ]),
 );
-
-export const namespaceName = z
-  .string()
-  .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits and "-"');
 
 const metadata = z.strictObject({
   name: objectName,
@@ -42,7 +47,7 @@ const KINDS = {
   Secret: z.strictObject({
     ...core,
     kind: z.literal('Secret'),
-    type: z.literal('Opaque').optional(),
+    type: z.string().optional(),
     data: base64Map.optional(),
     stringData: stringMap.optional(),
   }),
@@ -83,7 +88,14 @@ export function parseManifests(bytes: Buffer, file: string): Parsed {
     }
     visit(document, {
       Scalar: (key, { type, source = '', range }) => {
-        if (key === 'key' || type !== 'PLAIN' || !AMBIGUOUS.test(source)) return;
+        if (key === 'key' || type !== 'PLAIN') return;
+        if (/^-?\d+\.\d+$/.test(source) && !isSafeNumber(source)) {
+          report(
+            range?.[0] ?? 0,
+            `${source} has too many digits to keep them all; put it in quotes, and the engine reads it exactly`,
+          );
+        }
+        if (!AMBIGUOUS.test(source)) return;
         report(
           range?.[0] ?? 0,
           `${source} is read differently by kubectl; put it in quotes, or write true, false or a plain number`,

@@ -36,17 +36,18 @@ export function storeStack(store: Store, { metadata, spec, implicit }: LoadedSta
     }
     const labels = { ...existing.metadata.labels, ...metadata.labels };
     // A bare folder says nothing of variables or approval, so it does not reset those of an earlier manifest.
+    // Nor does a manifest that says nothing of `suspend` undo `terrapulse suspend`.
     const stored = await store.update(STACKS, {
       ...existing,
       metadata: { ...existing.metadata, labels, annotations },
-      spec: implicit ? existing.spec : spec,
+      spec: implicit ? existing.spec : { ...spec, suspend: spec.suspend ?? existing.spec.suspend },
     });
     return contentOf(stored) === contentOf(existing) ? 'unchanged' : 'configured';
   });
 }
 
 /** Creates the Secret or ConfigMap, or replaces its content. */
-export function storeInput(store: Store, { kind, metadata, content }: LoadedInput): Promise<Written> {
+export function storeInput(store: Store, { kind, metadata, type: secretType, content }: LoadedInput): Promise<Written> {
   const type: ResourceType<Secret | ConfigMap> = kind === 'Secret' ? SECRETS : CONFIG_MAPS;
   return retryOnConflict(async () => {
     const existing = await store.get(type, metadata);
@@ -54,7 +55,11 @@ export function storeInput(store: Store, { kind, metadata, content }: LoadedInpu
     const annotations = { ...existing?.metadata.annotations, ...metadata.annotations };
     if (!existing)
       return store
-        .create(type, { metadata: { ...metadata, labels, annotations }, ...content })
+        .create(type, {
+          metadata: { ...metadata, labels, annotations },
+          ...(secretType && { type: secretType }),
+          ...content,
+        })
         .then((): Written => 'created');
     const stored = await store.update(type, {
       ...existing,

@@ -17,7 +17,7 @@ import { withTargetFlags, type Target } from '../target';
 import { describeFailure, paint, plain } from '../terminal';
 import { Display } from './display';
 import { runLines } from './run-lines';
-import { exitCodeOf, standingOf, type Standing } from './standing';
+import { exitCodeOf, standingOf, type Standing, type View } from './standing';
 
 export interface FollowOptions {
   target: Target;
@@ -37,6 +37,7 @@ export class Follower {
   private readonly said = new Map<string, string>();
   /** Plans that we have approved, which are no longer waiting whatever the cache still says. */
   private readonly approved = new Set<string>();
+  private readonly view: View;
   private synced = false;
   private telling: Promise<void> = Promise.resolve();
   private onSettled: ((exitCode: number) => void) | undefined;
@@ -51,6 +52,12 @@ export class Follower {
     };
     this.stacks = new Cache({ ...scope, type: STACKS });
     this.runs = new Cache({ ...scope, type: RUNS });
+    this.view = {
+      stack: (ref) => this.stacks.get(ref),
+      covers: ({ namespace }) => (scope.namespace ?? namespace) === namespace,
+      lastRunOf: (stack) => this.lastRunOf(stack),
+      hasApproved: ({ metadata }) => this.approved.has(metadata.uid),
+    };
   }
 
   async start(signal: AbortSignal): Promise<void> {
@@ -88,7 +95,9 @@ export class Follower {
 
   private runChanged({ object, previous, deleted }: Change<Run>): void {
     const isHistory = !this.synced && isFinal(object.status?.phase);
-    if (deleted || !object.status || isHistory || !this.follows(stackOf(object))) return;
+    const isQuietCheck = object.status?.trigger === 'Drift' && !object.status.approver;
+    if (isQuietCheck && !deleted) this.review();
+    if (deleted || !object.status || isHistory || isQuietCheck || !this.follows(stackOf(object))) return;
     this.say(stackOf(object), runLines(object.metadata.name, previous?.status, object.status));
     this.review();
   }
@@ -118,10 +127,15 @@ export class Follower {
     const run = this.lastRunOf(stack);
     const message = plain(findCondition(status, status?.failure ? 'Reconciling' : 'Ready')?.message ?? '');
     if (status?.failure) this.say(metadata, describeFailure(status.failure));
-    if (status?.failure && this.standing(stack) !== 'waiting') return;
+    if (status?.failure && (status.waitingFor ?? this.standing(stack) !== 'waiting')) return;
     if (this.standing(stack) === 'ready') {
       const outputs = outputLines(parseOutputs((await new RunFiles(target.store).getOutputs(metadata)) ?? '{}'));
       this.say(metadata, [`${paint('green', 'Ready')}: ${message}`, ...outputs.map((line) => `  ${line}`)]);
+      const drifted = findCondition(status, 'Drifted');
+      if (drifted && drifted.status !== 'False')
+        this.say(metadata, [`${paint('yellow', plain(drifted.reason))}: ${plain(drifted.message)}`]);
+    } else if (!status?.pendingPlan) {
+      this.say(metadata, [`${paint('yellow', 'Suspended')}: ${message}`]);
     } else if (run && (await onWaiting?.(stack, run, this.display))) {
       this.approved.add(run.metadata.uid);
     } else {
@@ -131,8 +145,15 @@ export class Follower {
 
   /** Identifies what there is to say of a Stack. A failure is news even while its Run waits on. */
   private newsOf(stack: Stack): string | undefined {
-    const { failure, lastRun, retry } = stack.status ?? {};
+    const { failure, lastRun, retry, settled, waitingFor } = stack.status ?? {};
     const standing = this.standing(stack);
+    // A drift check that finds nothing is no news.
+    if (standing === 'ready')
+      return JSON.stringify([
+        settled?.run,
+        findCondition(stack.status, 'Drifted')?.reason.replace('NoDrift', '') || undefined,
+      ]);
+    if (standing === 'working' && waitingFor) return undefined;
     if (
       standing === 'working' &&
       !(failure && !retry && this.lastRunOf(stack)?.status?.failure && !isFinal(lastRun?.phase))
@@ -146,9 +167,7 @@ export class Follower {
   }
 
   private standing(stack: Stack): Standing {
-    const run = this.lastRunOf(stack);
-    const standing = standingOf(stack, run);
-    return standing === 'waiting' && run && this.approved.has(run.metadata.uid) ? 'working' : standing;
+    return standingOf(stack, this.view);
   }
 
   private activity(): string[] {
@@ -156,7 +175,7 @@ export class Follower {
       .filter((stack) => this.standing(stack) === 'working')
       .map(
         ({ metadata, status }) =>
-          `${labelOf(metadata)}: ${plain(findCondition(status, 'Reconciling')?.message ?? 'Waiting for the control plane.')}`,
+          `${labelOf(metadata)}: ${plain(findCondition(status, status?.waitingFor ? 'Ready' : 'Reconciling')?.message ?? 'Waiting for the control plane.')}`,
       );
   }
 

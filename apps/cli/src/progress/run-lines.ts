@@ -12,7 +12,8 @@ const DONE: Record<string, string> = {
 /** What is new in a Run's status, as lines to keep. */
 export function runLines(name: string, before: RunStatus | undefined, after: RunStatus): string[] {
   const lines: string[] = [];
-  if (!before) lines.push(`Run ${name} started for revision ${plain(after.revision ?? 'unknown')}`);
+  if (after.revision !== undefined && before?.revision === undefined)
+    lines.push(`Run ${name} started for revision ${plain(after.revision)}`);
   if (after.engine && !before?.engine)
     lines.push(`Planning with ${plain(`${after.engine.name} ${after.engine.version}`)}`);
   for (const warning of after.warnings ?? []) {

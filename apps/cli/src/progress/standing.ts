@@ -1,9 +1,13 @@
 import {
   findCondition,
+  hasUnreadNews,
   isFinal,
-  REQUESTED_AT_ANNOTATION,
+  isObserved,
+  keyOf,
+  refOf,
   RETRYING_REASON,
   waitsForPerson,
+  type Ref,
   type Run,
   type Stack,
 } from '@terrapulse/api';
@@ -11,26 +15,58 @@ import {
 /** `working` is the only one that ends without a person. */
 export type Standing = 'working' | 'ready' | 'waiting' | 'failed';
 
-export function standingOf(stack: Stack, lastRun: Run | undefined): Standing {
+/** What a command can see. */
+export interface View {
+  stack(ref: Ref): Stack | undefined;
+  /** Whether it would see such a Stack if there were one. */
+  covers(ref: Ref): boolean;
+  lastRunOf(stack: Stack): Run | undefined;
+  /** Whether this very command has approved the Run, which a cache may not show yet. */
+  hasApproved(run: Run): boolean;
+}
+
+export function standingOf(stack: Stack, view: View, above: string[] = []): Standing {
   const { metadata, status } = stack;
-  const request = metadata.annotations?.[REQUESTED_AT_ANNOTATION];
   // Until then the status is about an earlier spec, or an earlier look at the source.
-  if (!status || status.observedGeneration !== metadata.generation || status.lastHandledRequest !== request)
-    return 'working';
+  if (!status || !isObserved(stack)) return 'working';
   const ready = findCondition(status, 'Ready');
   // Nor is it about a deletion until it says so.
   if (metadata.deletionTimestamp && !status.lastRun?.destroy && ready?.reason !== 'DeletionBlocked') return 'working';
-  if (ready?.status === 'True') return 'ready';
-  if (status.pendingPlan) return waitsForPerson(lastRun, stack) ? 'waiting' : 'working';
-  if (findCondition(status, 'Reconciling')?.reason === RETRYING_REASON) return 'working';
+  if (status.waitingFor) return standingBehind(stack, view, [...above, keyOf(metadata)]);
+  const run = view.lastRunOf(stack);
+  const waits = run !== undefined && waitsForPerson(run, stack) && !view.hasApproved(run);
   const phase = status.lastRun?.phase;
+  const approved = phase === 'AwaitingApproval' && !waits;
+  const held = stack.spec.suspend === true && status.lastRun?.trigger !== 'OneOff';
+  // Drift and one-off Runs leave a Stack Ready, and so does a dependency's news until it has been read.
+  if (ready?.status === 'True')
+    return phase === 'Applying' || (approved && !held) || hasUnreadNews(stack, (key) => view.stack(refOf(key)))
+      ? 'working'
+      : 'ready';
+  if (ready?.reason === 'Suspended') return 'waiting';
+  if (status.pendingPlan) return waits ? 'waiting' : 'working';
+  if (findCondition(status, 'Reconciling')?.reason === RETRYING_REASON) return 'working';
   // Its plan has been approved, and the failure that shows is an earlier Run's.
-  if (phase === 'AwaitingApproval' && !waitsForPerson(lastRun, stack)) return 'working';
+  if (approved && (!status.failure || status.failure.message === status.retry?.last.message)) return 'working';
   const underWay = phase === undefined ? status.retry !== undefined : !isFinal(phase) && phase !== 'AwaitingApproval';
   return status.failure && !underWay ? 'failed' : 'working';
 }
 
-/** 0 if all are Ready, 1 if any failed, and otherwise 2: plans are waiting. */
+/** 0 if all are Ready, 1 if any failed, and otherwise 2: something waits for a person. */
 export function exitCodeOf(standings: Standing[]): number {
   return standings.includes('failed') ? 1 : standings.includes('waiting') ? 2 : 0;
+}
+
+/** A Stack that waits for others stands as they do. If they are all done, it is about to notice. */
+function standingBehind({ metadata, status }: Stack, view: View, above: string[]): Standing {
+  const standings = (status?.waitingFor ?? []).map((key): Standing => {
+    const other = view.stack(refOf(key));
+    if (!other) return view.covers(refOf(key)) ? 'ready' : 'failed';
+    if (above.includes(key)) return 'working';
+    // A dependant that nobody has deleted holds a destroy up for good.
+    if (metadata.deletionTimestamp && !other.metadata.deletionTimestamp) return 'failed';
+    const standing = standingOf(other, view, above);
+    return standing === 'ready' && other.spec.suspend ? 'waiting' : standing;
+  });
+  return (['working', 'failed', 'waiting'] as const).find((standing) => standings.includes(standing)) ?? 'working';
 }

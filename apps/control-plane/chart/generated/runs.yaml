@@ -64,6 +64,31 @@ spec:
                     - rule: self == oldSelf
                       message: cannot be changed
                   description: The Stack, in the same namespace, that this Run plans and applies.
+                planOnly:
+                  description: Makes a plan to read, which is never applied.
+                  type: boolean
+                refreshOnly:
+                  description: Brings the state up to date, and changes no resource.
+                  type: boolean
+                destroy:
+                  description: Destroys the Stack's resources. Its next plan waits for a person.
+                  type: boolean
+                replace:
+                  description: Resources to replace.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                targets:
+                  description: Plans only these. The Stack's next plan waits for a person.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
                 approval:
                   description: Approves the waiting plan. `terrapulse approve` sets it.
                   type: object
@@ -77,7 +102,7 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 256
-                      description: Who approves.
+                      description: Who approves. On a cluster it must be the user's own name.
                   required:
                     - planId
                     - approver
@@ -86,6 +111,19 @@ spec:
                   type: boolean
               required:
                 - stack
+              x-kubernetes-validations:
+                - rule: "(self.?refreshOnly.orValue(false) ? 1 : 0) + (self.?destroy.orValue(false) ? 1 : 0) + (size(self.?replace.orValue([])) > 0 ? 1 : 0) <= 1"
+                  message: set at most one of refreshOnly, destroy and replace
+                - rule: "has(self.planOnly) ? has(oldSelf.planOnly) && self.planOnly == oldSelf.planOnly : !has(oldSelf.planOnly)"
+                  message: planOnly cannot be changed
+                - rule: "has(self.refreshOnly) ? has(oldSelf.refreshOnly) && self.refreshOnly == oldSelf.refreshOnly : !has(oldSelf.refreshOnly)"
+                  message: refreshOnly cannot be changed
+                - rule: "has(self.destroy) ? has(oldSelf.destroy) && self.destroy == oldSelf.destroy : !has(oldSelf.destroy)"
+                  message: destroy cannot be changed
+                - rule: "has(self.replace) ? has(oldSelf.replace) && self.replace == oldSelf.replace : !has(oldSelf.replace)"
+                  message: replace cannot be changed
+                - rule: "has(self.targets) ? has(oldSelf.targets) && self.targets == oldSelf.targets : !has(oldSelf.targets)"
+                  message: targets cannot be changed
             status:
               type: object
               properties:
@@ -135,8 +173,40 @@ spec:
                 destroy:
                   description: It destroys the resources of a Stack that is being deleted.
                   type: boolean
+                options:
+                  description: What it was admitted to do, if not a plain plan and apply.
+                  type: object
+                  properties:
+                    planOnly:
+                      description: Makes a plan to read, which is never applied.
+                      type: boolean
+                    refreshOnly:
+                      description: Brings the state up to date, and changes no resource.
+                      type: boolean
+                    destroy:
+                      description: Destroys the Stack's resources. Its next plan waits for a person.
+                      type: boolean
+                    replace:
+                      description: Resources to replace.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                    targets:
+                      description: Plans only these. The Stack's next plan waits for a person.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                moduleVersion:
+                  description: The version of a registry module that it planned, and applies.
+                  type: string
                 target:
-                  description: The state that it works on.
+                  description: The state that it works on. Set once its Stack has admitted it.
                   type: object
                   properties:
                     workspace:
@@ -312,11 +382,18 @@ spec:
                     hold:
                       description: Why only a person may approve it, whatever the approval mode.
                       type: string
+                    needsApprover:
+                      description: Its namespace requires approval, so only `spec.approval` of its Run counts.
+                      type: boolean
+                    expiresAt:
+                      description: Set once it waits.
+                      type: string
+                      format: date-time
                   required:
                     - id
                     - changes
                 approver:
-                  description: "Who approved the plan: a user, `approval.mode=Auto` or `deletionPolicy=Destroy`."
+                  description: "Who approved the plan: a user, `approval.planId`, `approval.mode=` and the mode, or `deletionPolicy=Destroy`."
                   type: string
                 resources:
                   description: Progress, resource by resource.

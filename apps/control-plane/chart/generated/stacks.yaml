@@ -31,6 +31,14 @@ spec:
           name: Run
           jsonPath: .status.lastRun.name
         - type: string
+          name: Drifted
+          jsonPath: .status.conditions[?(@.type=="Drifted")].status
+          priority: 1
+        - type: boolean
+          name: Suspended
+          jsonPath: .spec.suspend
+          priority: 1
+        - type: string
           name: Revision
           jsonPath: .status.lastAppliedRevision
           priority: 1
@@ -91,11 +99,63 @@ spec:
                           x-kubernetes-validations:
                             - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
                               message: must be between 1s and 500h
+                        secretRef:
+                          description: With `username` and `password`, `bearerToken`, or `identity` and `known_hosts`; and `ca.crt`.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              description: In the Stack's namespace.
+                          required:
+                            - name
+                        submodules:
+                          description: "False leaves submodules out. Default: they are fetched."
+                          type: boolean
                       required:
                         - url
                       x-kubernetes-validations:
                         - rule: "(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) <= 1"
                           message: set at most one of branch, tag and commit
+                    flux:
+                      description: The artifact of one of Flux's sources. Kubernetes only.
+                      type: object
+                      properties:
+                        kind:
+                          type: string
+                          enum:
+                            - GitRepository
+                            - OCIRepository
+                            - Bucket
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        namespace:
+                          description: "Default: the Stack's. Another must be granted, by the annotation `terrapulse.dev/allow-namespaces`."
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                      required:
+                        - kind
+                        - name
+                    module:
+                      description: A module that the runner downloads, and runs as the root module.
+                      type: object
+                      properties:
+                        source:
+                          type: string
+                          maxLength: 2048
+                          pattern: ^[^-./\s][^\n]*$
+                          description: Any address that a `module` block takes, but a path.
+                        version:
+                          description: "For a registry module. Default: the newest."
+                          type: string
+                          maxLength: 256
+                          pattern: ^ *(=|!=|>=?|<=?|~>)? *v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?( *, *(=|!=|>=?|<=?|~>)? *v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)* *$
+                      required:
+                        - source
                     inline:
                       description: The files themselves, by path.
                       type: object
@@ -106,8 +166,8 @@ spec:
                       type: string
                       minLength: 1
                   x-kubernetes-validations:
-                    - rule: "(has(self.git) ? 1 : 0) + (has(self.inline) ? 1 : 0) + (has(self.directory) ? 1 : 0) == 1"
-                      message: set exactly one of git, inline and directory
+                    - rule: "(has(self.git) ? 1 : 0) + (has(self.flux) ? 1 : 0) + (has(self.module) ? 1 : 0) + (has(self.inline) ? 1 : 0) + (has(self.directory) ? 1 : 0) == 1"
+                      message: set exactly one of git, flux, module, inline and directory
                   description: Where the module comes from. Exactly one kind.
                 path:
                   description: "The root module's folder within the source. Default: the source's root."
@@ -116,6 +176,17 @@ spec:
                   x-kubernetes-validations:
                     - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
                       message: must be relative to the source's root, without '..'
+                watchPaths:
+                  description: Files, folders or globs. If set, a revision starts a Run only if these, `path` or a file that the spec names change.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    x-kubernetes-validations:
+                      - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
+                        message: must be relative to the source's root, without '..'
                 engine:
                   type: object
                   properties:
@@ -125,27 +196,409 @@ spec:
                       enum:
                         - tofu
                         - terraform
+                    version:
+                      description: What the runner must have, such as ">= 1.9". Nothing is downloaded.
+                      type: string
+                      maxLength: 256
+                      pattern: ^ *(=|!=|>=?|<=?|~>)? *v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?( *, *(=|!=|>=?|<=?|~>)? *v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)* *$
+                    terragrunt:
+                      description: "`{}` runs `path` as a Terragrunt unit."
+                      type: object
+                      properties: {}
+                    parallelism:
+                      type: integer
+                      format: int64
+                      minimum: 1
+                      maximum: 10000
+                      description: "How many resources to work on at once. Default: 10."
                 workspace:
                   default: default
                   description: The engine's workspace. It is created if it does not exist.
                   type: string
                   maxLength: 63
                   pattern: ^[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
+                varsFrom:
+                  description: Where variables come from. Later entries win, and `vars` wins over all.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      file:
+                        description: A .tfvars or .tfvars.json file, relative to the source's root.
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
+                            message: must be relative to the source's root, without '..'
+                      secretRef:
+                        description: Its values are masked in logs, plans and status.
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: In the Stack's namespace.
+                        required:
+                          - name
+                      configMapRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: In the Stack's namespace.
+                        required:
+                          - name
+                      values:
+                        description: Values of any type.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      stackRef:
+                        description: That Stack's outputs, with their types. It implies `dependsOn`.
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          namespace:
+                            description: "Default: the Stack's. Another must be granted, by the annotation `terrapulse.dev/allow-namespaces`."
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        required:
+                          - name
+                      items:
+                        description: "Default: every key, or every output that the module has a variable for."
+                        maxItems: 256
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: A key, or the name of an output.
+                            as:
+                              description: "The variable. Default: the key."
+                              type: string
+                              maxLength: 253
+                              pattern: ^[^\s"=]+$
+                            format:
+                              description: "How to read a value that is text. Default: as a string. Other values keep their type."
+                              type: string
+                              enum:
+                                - String
+                                - JSON
+                                - HCL
+                          required:
+                            - key
+                      optional:
+                        description: Carry on if the file, the object or one of `items` is missing.
+                        type: boolean
+                    x-kubernetes-validations:
+                      - rule: "(has(self.file) ? 1 : 0) + (has(self.secretRef) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.values) ? 1 : 0) + (has(self.stackRef) ? 1 : 0) == 1"
+                        message: set exactly one of file, secretRef, configMapRef, values and stackRef
+                  x-kubernetes-validations:
+                    - rule: self.all(source, !has(source.file) || !has(source.items))
+                      message: items cannot pick from a file
                 vars:
                   description: Input variables, of any type. They win over the module's own .tfvars files.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                env:
+                  description: The engine's environment, as in a container.
+                  maxItems: 256
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[^=\s]+$
+                      value:
+                        description: "`$(NAME)` stands for a variable of `envFrom`, or an earlier one of `env`."
+                        type: string
+                      valueFrom:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: In the Stack's namespace.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              optional:
+                                type: boolean
+                            required:
+                              - name
+                              - key
+                          configMapKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: In the Stack's namespace.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                              optional:
+                                type: boolean
+                            required:
+                              - name
+                              - key
+                        x-kubernetes-validations:
+                          - rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1"
+                            message: set exactly one of secretKeyRef and configMapKeyRef
+                    required:
+                      - name
+                    x-kubernetes-validations:
+                      - rule: "(has(self.value) ? 1 : 0) + (has(self.valueFrom) ? 1 : 0) <= 1"
+                        message: set at most one of value and valueFrom
+                envFrom:
+                  description: Each key is an environment variable. `env` wins.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      prefix:
+                        description: Put before each key.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[^=\s]*$
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: In the Stack's namespace.
+                          optional:
+                            type: boolean
+                        required:
+                          - name
+                      configMapRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: In the Stack's namespace.
+                          optional:
+                            type: boolean
+                        required:
+                          - name
+                    x-kubernetes-validations:
+                      - rule: "(has(self.secretRef) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1"
+                        message: set exactly one of secretRef and configMapRef
+                files:
+                  description: Files to write before the engine starts.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: In the Stack's namespace.
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          optional:
+                            type: boolean
+                        required:
+                          - name
+                          - key
+                      configMapRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: In the Stack's namespace.
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          optional:
+                            type: boolean
+                        required:
+                          - name
+                          - key
+                      path:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
+                            message: must be relative to the source's root, without '..'
+                        description: Relative to `location`.
+                      location:
+                        default: Workspace
+                        description: "`Workspace` is the source's root, and `Home` is the engine's `$HOME`."
+                        type: string
+                        enum:
+                          - Workspace
+                          - Home
+                    required:
+                      - path
+                    x-kubernetes-validations:
+                      - rule: "(has(self.secretRef) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1"
+                        message: set exactly one of secretRef and configMapRef
+                credentials:
+                  description: For private modules and registries.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      host:
+                        type: string
+                        maxLength: 260
+                        pattern: ^([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?$
+                        description: As it is in the address, with the port if that has one.
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: In the Stack's namespace.
+                        required:
+                          - name
+                        description: With the keys of `source.git.secretRef`, or with `token` for a registry.
+                    required:
+                      - host
+                      - secretRef
+                cliConfigSecretRef:
+                  description: Its one key, or its one key that ends in `.tfrc`, replaces the runner's CLI configuration.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: In the Stack's namespace.
+                  required:
+                    - name
+                dependsOn:
+                  description: Stacks that must be Ready first, and are destroyed after this one.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      namespace:
+                        description: "Default: the Stack's. Another must be granted, by the annotation `terrapulse.dev/allow-namespaces`."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                    required:
+                      - name
                 approval:
                   default: {}
                   type: object
                   properties:
                     mode:
                       default: Manual
-                      description: Whether a plan with changes waits for `terrapulse approve`.
+                      description: Whether a plan with changes waits for a person. To delete, replace or forget is destructive.
                       type: string
                       enum:
                         - Manual
                         - Auto
+                        - AutoUnlessDestructive
+                        - PlanOnly
+                    planId:
+                      description: Approves the waiting plan that has this id, as by a commit.
+                      type: string
+                      maxLength: 64
+                    expiresAfter:
+                      default: 168h
+                      description: How long a plan may wait. Then a new one takes its place.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                          message: must be between 1s and 500h
+                drift:
+                  default: {}
+                  type: object
+                  properties:
+                    interval:
+                      default: 1h
+                      description: How long after the last plan to plan again. Up to a tenth is added.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                          message: must be between 1s and 500h
+                    action:
+                      default: Report
+                      description: "`Report`: the plan waits for a person. `Remediate`: it is approved as `approval.mode` says."
+                      type: string
+                      enum:
+                        - Report
+                        - Remediate
+                        - Disabled
+                retry:
+                  default: {}
+                  type: object
+                  properties:
+                    interval:
+                      default: 5s
+                      description: The wait after a failed Run. It doubles with each one.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                          message: must be between 1s and 500h
+                    maxInterval:
+                      default: 10m
+                      description: The longest wait.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                          message: must be between 1s and 500h
+                    limit:
+                      type: integer
+                      format: int64
+                      minimum: 0
+                      description: "After this many retries the Stack is `Stalled`. Default: no limit."
                 backend:
                   description: Where the state is kept.
                   default: {}
@@ -214,7 +667,7 @@ spec:
                             description: Carry on if the object, or one of `keys`, is missing.
                             type: boolean
                         x-kubernetes-validations:
-                          - rule: has(self.secretRef) != has(self.configMapRef)
+                          - rule: "(has(self.secretRef) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1"
                             message: set exactly one of secretRef and configMapRef
                     config:
                       description: Settings of the backend. Wins over `configFrom`.
@@ -252,6 +705,35 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           description: A Secret in the Stack's namespace, which the Stack creates.
+                        items:
+                          description: "Default: every output, sensitive ones too."
+                          maxItems: 256
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: The name of an output.
+                              as:
+                                description: "The Secret's key. Default: the same."
+                                type: string
+                                maxLength: 247
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                              - key
+                        labels:
+                          description: Added to the Secret.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          description: Added to the Secret.
+                          type: object
+                          additionalProperties:
+                            type: string
                       required:
                         - name
                 deletionPolicy:
@@ -350,6 +832,9 @@ spec:
                           description: A partial pod spec. The container that runs the engine is named `runner`.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                suspend:
+                  description: Starts no Run and no apply, but for one-off Runs. An apply under way finishes.
+                  type: boolean
               required:
                 - source
             status:
@@ -359,7 +844,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: "`Ready`, `Reconciling` and `Stalled`, as kstatus reads them."
+                  description: "`Ready`, `Reconciling` and `Stalled`, as kstatus reads them, and `Drifted`."
                   type: array
                   items:
                     type: object
@@ -423,6 +908,9 @@ spec:
                   properties:
                     name:
                       type: string
+                    uid:
+                      description: Set for a one-off Run.
+                      type: string
                     phase:
                       description: Unset until the Run exists.
                       type: string
@@ -452,6 +940,38 @@ spec:
                     destroy:
                       description: The Stack is being deleted, and this Run destroys its resources.
                       type: boolean
+                    options:
+                      description: What it may do, if not a plain plan and apply.
+                      type: object
+                      properties:
+                        planOnly:
+                          description: Makes a plan to read, which is never applied.
+                          type: boolean
+                        refreshOnly:
+                          description: Brings the state up to date, and changes no resource.
+                          type: boolean
+                        destroy:
+                          description: Destroys the Stack's resources. Its next plan waits for a person.
+                          type: boolean
+                        replace:
+                          description: Resources to replace.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                        targets:
+                          description: Plans only these. The Stack's next plan waits for a person.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                    confirmedPlan:
+                      description: Its plan, once the inputs were seen unchanged after that was approved.
+                      type: string
                   required:
                     - name
                     - trigger
@@ -459,7 +979,45 @@ spec:
                     - fingerprint
                     - generation
                     - target
+                settled:
+                  description: The source and inputs that are applied, or for `PlanOnly` planned.
+                  type: object
+                  properties:
+                    fingerprint:
+                      type: string
+                    revision:
+                      type: string
+                      description: The newest revision that has this fingerprint.
+                    run:
+                      type: string
+                      description: The Run that made it so.
+                    checkedAt:
+                      type: string
+                      format: date-time
+                      description: When a plan last compared the resources with it. The next drift check counts from here.
+                    failedChecks:
+                      type: integer
+                      format: int64
+                      description: Drift checks that have failed in a row.
+                  required:
+                    - fingerprint
+                    - revision
+                    - run
+                    - checkedAt
+                dependencies:
+                  description: For each dependency, its `settled.run` when this Stack last looked at its outputs.
+                  type: object
+                  additionalProperties:
+                    type: string
+                waitingFor:
+                  description: The Stacks that have to move on before this one can.
+                  type: array
+                  items:
+                    type: string
                 lastAppliedRevision:
+                  type: string
+                moduleVersion:
+                  description: The version of a registry module that was last applied. Drift checks and a destroy use it.
                   type: string
                 lastHandledRequest:
                   description: The last value of the `terrapulse.dev/requested-at` annotation.
@@ -510,6 +1068,13 @@ spec:
                     hold:
                       description: Why only a person may approve it, whatever the approval mode.
                       type: string
+                    needsApprover:
+                      description: Its namespace requires approval, so only `spec.approval` of its Run counts.
+                      type: boolean
+                    expiresAt:
+                      description: Set once it waits.
+                      type: string
+                      format: date-time
                   required:
                     - id
                     - changes

@@ -15,12 +15,19 @@ groups:
           summary: An apply ended with {{ $labels.reason }}, and needs a person.
           runbook_url: docs/failures.md#{{ $labels.reason | toLower }}
       - alert: TerrapulseStackFailing
-        expr: sum by (reason) (terrapulse_stacks{ready="False", reason!="AwaitingApproval"}) > 0
+        expr: sum by (reason) (terrapulse_stacks{ready="False", reason!~"AwaitingApproval|DependencyNotReady|Suspended"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: Stacks are failing with {{ $labels.reason }}. Run `terrapulse get stacks -A`, then `terrapulse why`.
           runbook_url: docs/failures.md#{{ $labels.reason | toLower }}
+      - alert: TerrapulseDriftUnchecked
+        expr: max(terrapulse_stacks_drift_unknown) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Drift checks keep failing for Stacks that are Ready. Their Drifted condition says why.
+          runbook_url: docs/failures.md#drift
       - alert: TerrapulseHandshakesFailing
         expr: sum(increase(terrapulse_handshakes_total{result=~"auth_.*|protocol_mismatch|timeout"}[10m])) > 0
         for: 15m

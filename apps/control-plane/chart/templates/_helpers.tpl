@@ -20,6 +20,7 @@ labels:
   {{- include "terrapulse.labels" . | nindent 2 }}
 {{- end -}}
 
+{{- /* `helm upgrade --reuse-values` leaves out values that are new, so those are read with a default. */ -}}
 {{- define "terrapulse.config" -}}
 {{- $image := printf "%s:%s" .Values.runner.image.repository (.Values.runner.image.tag | default .Chart.AppVersion | toString) -}}
 {{- dict
@@ -30,6 +31,9 @@ labels:
   "httpPort" .Values.ports.http
   "maxRunners" .Values.maxRunners
   "caSecret" .Values.ca.secretName
+  "webhookSecret" (dig "webhook" "secretName" "" .Values.AsMap)
+  "eventsAddress" (dig "flux" "eventsAddress" "" .Values.AsMap)
+  "network" (merge (deepCopy (.Values.network | default dict)) (dict "httpProxy" "" "httpsProxy" "" "noProxy" "" "caBundle" ""))
   "limits" .Values.limits
   "runner" (dict "image" $image "podTemplate" .Values.runner.podTemplate "shieldApplies" .Values.runner.shieldApplies)
   | toPrettyJson -}}

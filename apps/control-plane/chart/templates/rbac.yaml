@@ -25,12 +25,15 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   # To keep drains away from an apply.
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
-  # To tell the deletion of a Stack from that of its namespace or its CRD, which destroys nothing.
+  # To tell the deletion of a Stack from that of its namespace or its CRD, which destroys nothing;
+  # and to see whether a namespace requires approval.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [stacks.terrapulse.dev, runs.terrapulse.dev]
     verbs: [get]
+  # For spec.source.flux.
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets], verbs: [get, list, watch]}
   # To say why a runner is stuck.
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}

@@ -32,8 +32,8 @@ export interface ReasonEntry {
 export const FAILURES = {
   SourceNotFound: {
     stage: 'source',
-    meaning: 'The repository, branch, tag, commit or directory does not exist.',
-    fix: 'Check spec.source. Git hosts also answer "not found" for a private repository that the caller may not read.',
+    meaning: 'The repository, branch, tag, commit, module, Flux source or directory does not exist.',
+    fix: 'Check spec.source. Git hosts and registries also answer "not found" for what the caller may not read.',
   },
   SourceUnreachable: {
     stage: 'source',
@@ -42,8 +42,14 @@ export const FAILURES = {
   },
   SourceAuthFailed: {
     stage: 'source',
-    meaning: 'The git host asked for credentials, or refused those it was given.',
-    fix: 'Use a repository that the control plane may read.',
+    meaning:
+      'The git host or registry asked for credentials or refused those it was given, or its SSH host key is not the known one.',
+    fix: 'Give credentials that may read it: in spec.source.git.secretRef, or for a module in spec.credentials.',
+  },
+  DigestMismatch: {
+    stage: 'source',
+    meaning: "What was downloaded for a Flux source does not have the digest that the source's status gives.",
+    fix: 'None is needed if Flux was just replacing the artifact. Otherwise look for a proxy or a damaged volume in between.',
   },
   PathNotFound: {
     stage: 'source',
@@ -59,8 +65,30 @@ export const FAILURES = {
   },
   InputMissing: {
     stage: 'inputs',
-    meaning: 'A Secret or ConfigMap that the Stack refers to, or a key in it, does not exist.',
+    meaning: 'A Secret, ConfigMap, key, file or output that the Stack refers to does not exist.',
     fix: 'Create what the message names, or mark the reference `optional`.',
+  },
+  InputInvalid: {
+    stage: 'inputs',
+    meaning: 'A value in a Secret or ConfigMap cannot be used in the way that the Stack asks.',
+    fix: 'Correct the key that the message names.',
+    terminal: true,
+  },
+  ReferenceNotGranted: {
+    stage: 'inputs',
+    meaning: 'The Stack refers to a Stack or a source in another namespace, which has not allowed that.',
+    fix: "Add this namespace to the other object's annotation `terrapulse.dev/allow-namespaces`.",
+  },
+  DependencyNotReady: {
+    stage: 'inputs',
+    meaning: 'A Stack that this one depends on is not Ready, or a Terragrunt dependency has no outputs.',
+    fix: 'None is needed while the dependency is working. Otherwise see to that first. A Terragrunt unit can only read one that has a `remote_state` other than `local`.',
+  },
+  DependencyCycle: {
+    stage: 'inputs',
+    meaning: 'Stacks depend on each other, so none of them can go first.',
+    fix: 'Take one link out of spec.dependsOn or spec.varsFrom.',
+    terminal: true,
   },
   PodRejected: {
     stage: 'admit',
@@ -129,7 +157,7 @@ export const FAILURES = {
   },
   EngineMissing: {
     stage: 'init',
-    meaning: 'The runner does not have the engine.',
+    meaning: 'The runner does not have the engine, the version of it that the Stack asks for, or Terragrunt.',
     fix: "Put the engine on the runner's PATH, or set spec.engine.name to one that it has.",
   },
   InitFailed: {
@@ -221,7 +249,7 @@ export const FAILURES = {
   },
   LimitExceeded: {
     stage: 'any',
-    meaning: 'A source or a plan is larger than Terrapulse accepts.',
+    meaning: 'A source, its inputs or a plan is larger than Terrapulse accepts.',
     fix: 'Leave large files out of the source, or split the Stack.',
     terminal: true,
   },
@@ -243,10 +271,18 @@ export const PROGRESS = {
   AwaitingApproval: 'A plan with changes is waiting for `terrapulse approve`.',
   Applying: 'The engine is applying the approved plan.',
   Destroying: 'The Stack has been deleted, and its resources are being destroyed.',
-  Succeeded: 'The current source and inputs are applied.',
+  Suspended: 'There is something to plan, but the Stack is suspended.',
+  Succeeded: 'The current source and inputs are applied, or for `PlanOnly` planned.',
 } as const;
 
 export type ProgressReason = keyof typeof PROGRESS;
+
+/** What a Stack's last drift check found. */
+export const DRIFT = {
+  NoDrift: 'The resources are as the source and inputs describe them.',
+  DriftDetected: 'They are not. `terrapulse plan NAME` shows what would mend that.',
+  DriftMended: 'The plan that the check made has been applied.',
+} as const;
 
 export function isFailureReason(name: string): name is FailureReason {
   return Object.hasOwn(FAILURES, name);

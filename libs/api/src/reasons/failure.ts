@@ -54,6 +54,14 @@ export class FailureError extends Error {
   }
 }
 
+/** Hides the user name and password in any URL within `text`. */
+export function withoutCredentials(text: string): string {
+  return text
+    .replace(/\b((?:https?|tfr):\/\/)[^\s/]*@/g, '$1***@')
+    .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/g, '$1:***@')
+    .replace(/([?&](?:sshkey|aws_access_key_secret|aws_access_token|token)=)[^\s&"']+/g, '$1***');
+}
+
 export function clip(text: string, maxLength: number): string {
   return text.length <= maxLength ? text : `${text.slice(0, maxLength - 1)}…`;
 }

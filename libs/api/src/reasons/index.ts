@@ -2,3 +2,5 @@ export * from './catalogue';
 export * from './duration';
 export * from './failure';
 export * from './hcl';
+export * from './shell';
+export * from './version';

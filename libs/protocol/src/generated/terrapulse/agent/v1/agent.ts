@@ -210,6 +210,8 @@ export const Slot = {
   OUTPUTS: "SLOT_OUTPUTS",
   /** RESCUED_STATE - State that the engine could not write to the module's own backend. */
   RESCUED_STATE: "SLOT_RESCUED_STATE",
+  /** INPUTS - An Inputs message. */
+  INPUTS: "SLOT_INPUTS",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -224,6 +226,7 @@ export namespace Slot {
   export type READABLE_PLAN = typeof Slot.READABLE_PLAN;
   export type OUTPUTS = typeof Slot.OUTPUTS;
   export type RESCUED_STATE = typeof Slot.RESCUED_STATE;
+  export type INPUTS = typeof Slot.INPUTS;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
 
@@ -253,6 +256,9 @@ export function slotFromJSON(object: any): Slot {
     case 7:
     case "SLOT_RESCUED_STATE":
       return Slot.RESCUED_STATE;
+    case 8:
+    case "SLOT_INPUTS":
+      return Slot.INPUTS;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -278,6 +284,8 @@ export function slotToNumber(object: Slot): number {
       return 6;
     case Slot.RESCUED_STATE:
       return 7;
+    case Slot.INPUTS:
+      return 8;
     case Slot.UNRECOGNIZED:
     default:
       return -1;
@@ -373,6 +381,92 @@ export interface Assign {
     | undefined;
   /** Values to keep out of logs and reports. */
   masks: string[];
+  /** There is something in SLOT_INPUTS. */
+  hasInputs: boolean;
+  /** To download and run as the root module, in place of a source. `path` is then relative to that. */
+  module:
+    | Module
+    | undefined;
+  /** `path` is a Terragrunt unit. */
+  terragrunt: boolean;
+  /** What the engine's version must satisfy, in the syntax of `required_version`. */
+  engineConstraint: string;
+  /** 0 leaves it to the engine. */
+  parallelism: number;
+  /** For a plan: the engine's -refresh-only, -replace and -target. */
+  refreshOnly: boolean;
+  replace: string[];
+  targets: string[];
+}
+
+export interface Module {
+  source: string;
+  /** A constraint, for a registry module. */
+  version: string;
+}
+
+/** What an engine is given besides its source and SLOT_VARIABLES. */
+export interface Inputs {
+  /** Later ones win, and SLOT_VARIABLES wins over all. */
+  varFiles: VarFile[];
+  env: { [key: string]: string };
+  /** For messages: the Secrets that `env` draws on. */
+  envSecrets: string[];
+  files: File[];
+  credentials: Credential[];
+  /** Replaces the runner's own. */
+  cliConfig:
+    | CliConfig
+    | undefined;
+  /** CAs to trust besides the system's, as PEM. */
+  caBundle: string;
+  /** To put in the job's reports. */
+  warnings: string[];
+}
+
+export interface Inputs_EnvEntry {
+  key: string;
+  value: string;
+}
+
+export interface VarFile {
+  /** For messages: its index in the Stack's `varsFrom`. */
+  entry: number;
+  content:
+    | //
+    /** Relative to the source's root. */
+    { $case: "path"; value: string }
+    | { $case: "json"; value: string }
+    | { $case: "hcl"; value: string }
+    | undefined;
+  /** `path` need not exist. */
+  optional: boolean;
+}
+
+export interface File {
+  /** Relative to the engine's home, or else to the source's root. */
+  path: string;
+  inHome: boolean;
+  content: Buffer;
+}
+
+export interface Credential {
+  /** With the port, if addresses have one. */
+  host: string;
+  /** For messages: the Secret that it is from. */
+  origin: string;
+  /** By the keys that Flux uses for git, and `token`. */
+  data: { [key: string]: string };
+}
+
+export interface Credential_DataEntry {
+  key: string;
+  value: string;
+}
+
+export interface CliConfig {
+  origin: string;
+  text: string;
 }
 
 export interface Backend {
@@ -384,6 +478,8 @@ export interface Backend {
   /** A JSON object of settings, which win over the files. */
   configJson: string;
   lockTimeoutMs: number;
+  /** For messages: the Secrets that the settings draw on. */
+  secrets: string[];
 }
 
 /** A lock matches if any one of these does. */
@@ -444,6 +540,8 @@ export interface Report {
     | undefined;
   /** The engine is waiting for someone else's lock on the module's backend. */
   waitingForLock: boolean;
+  /** The version of `Assign.module`, if a registry chose one. */
+  moduleVersion: string;
 }
 
 export interface StateFound {
@@ -1172,6 +1270,14 @@ function createBaseAssign(): Assign {
     deliveryToken: "",
     leftLock: undefined,
     masks: [],
+    hasInputs: false,
+    module: undefined,
+    terragrunt: false,
+    engineConstraint: "",
+    parallelism: 0,
+    refreshOnly: false,
+    replace: [],
+    targets: [],
   };
 }
 
@@ -1215,6 +1321,30 @@ export const Assign: MessageFns<Assign> = {
     }
     for (const v of message.masks) {
       writer.uint32(106).string(v!);
+    }
+    if (message.hasInputs !== false) {
+      writer.uint32(112).bool(message.hasInputs);
+    }
+    if (message.module !== undefined) {
+      Module.encode(message.module, writer.uint32(122).fork()).join();
+    }
+    if (message.terragrunt !== false) {
+      writer.uint32(128).bool(message.terragrunt);
+    }
+    if (message.engineConstraint !== "") {
+      writer.uint32(138).string(message.engineConstraint);
+    }
+    if (message.parallelism !== 0) {
+      writer.uint32(144).uint32(message.parallelism);
+    }
+    if (message.refreshOnly !== false) {
+      writer.uint32(152).bool(message.refreshOnly);
+    }
+    for (const v of message.replace) {
+      writer.uint32(162).string(v!);
+    }
+    for (const v of message.targets) {
+      writer.uint32(170).string(v!);
     }
     return writer;
   },
@@ -1336,6 +1466,70 @@ export const Assign: MessageFns<Assign> = {
             message.masks.push(reader.string());
             continue;
           }
+          case 14: {
+            if (tag !== 112) {
+              break;
+            }
+
+            message.hasInputs = reader.bool();
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.module = Module.decode(reader, reader.uint32());
+            continue;
+          }
+          case 16: {
+            if (tag !== 128) {
+              break;
+            }
+
+            message.terragrunt = reader.bool();
+            continue;
+          }
+          case 17: {
+            if (tag !== 138) {
+              break;
+            }
+
+            message.engineConstraint = reader.string();
+            continue;
+          }
+          case 18: {
+            if (tag !== 144) {
+              break;
+            }
+
+            message.parallelism = reader.uint32();
+            continue;
+          }
+          case 19: {
+            if (tag !== 152) {
+              break;
+            }
+
+            message.refreshOnly = reader.bool();
+            continue;
+          }
+          case 20: {
+            if (tag !== 162) {
+              break;
+            }
+
+            message.replace.push(reader.string());
+            continue;
+          }
+          case 21: {
+            if (tag !== 170) {
+              break;
+            }
+
+            message.targets.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1372,12 +1566,742 @@ export const Assign: MessageFns<Assign> = {
       ? LeftLock.fromPartial(object.leftLock)
       : undefined;
     message.masks = object.masks?.map((e) => e) || [];
+    message.hasInputs = object.hasInputs ?? false;
+    message.module = (object.module !== undefined && object.module !== null)
+      ? Module.fromPartial(object.module)
+      : undefined;
+    message.terragrunt = object.terragrunt ?? false;
+    message.engineConstraint = object.engineConstraint ?? "";
+    message.parallelism = object.parallelism ?? 0;
+    message.refreshOnly = object.refreshOnly ?? false;
+    message.replace = object.replace?.map((e) => e) || [];
+    message.targets = object.targets?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseModule(): Module {
+  return { source: "", version: "" };
+}
+
+export const Module: MessageFns<Module> = {
+  encode(message: Module, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.source !== "") {
+      writer.uint32(10).string(message.source);
+    }
+    if (message.version !== "") {
+      writer.uint32(18).string(message.version);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Module {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseModule();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.source = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.version = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Module>): Module {
+    return Module.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Module>): Module {
+    const message = createBaseModule();
+    message.source = object.source ?? "";
+    message.version = object.version ?? "";
+    return message;
+  },
+};
+
+function createBaseInputs(): Inputs {
+  return {
+    varFiles: [],
+    env: {},
+    envSecrets: [],
+    files: [],
+    credentials: [],
+    cliConfig: undefined,
+    caBundle: "",
+    warnings: [],
+  };
+}
+
+export const Inputs: MessageFns<Inputs> = {
+  encode(message: Inputs, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.varFiles) {
+      VarFile.encode(v!, writer.uint32(10).fork()).join();
+    }
+    globalThis.Object.entries(message.env).forEach(([key, value]: [string, string]) => {
+      Inputs_EnvEntry.encode({ key: key as any, value }, writer.uint32(18).fork()).join();
+    });
+    for (const v of message.envSecrets) {
+      writer.uint32(26).string(v!);
+    }
+    for (const v of message.files) {
+      File.encode(v!, writer.uint32(34).fork()).join();
+    }
+    for (const v of message.credentials) {
+      Credential.encode(v!, writer.uint32(42).fork()).join();
+    }
+    if (message.cliConfig !== undefined) {
+      CliConfig.encode(message.cliConfig, writer.uint32(50).fork()).join();
+    }
+    if (message.caBundle !== "") {
+      writer.uint32(58).string(message.caBundle);
+    }
+    for (const v of message.warnings) {
+      writer.uint32(66).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Inputs {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseInputs();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.varFiles.push(VarFile.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            const entry2 = Inputs_EnvEntry.decode(reader, reader.uint32());
+            if (entry2.value !== undefined) {
+              message.env[entry2.key] = entry2.value;
+            }
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.envSecrets.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.files.push(File.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.credentials.push(Credential.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.cliConfig = CliConfig.decode(reader, reader.uint32());
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.caBundle = reader.string();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.warnings.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Inputs>): Inputs {
+    return Inputs.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Inputs>): Inputs {
+    const message = createBaseInputs();
+    message.varFiles = object.varFiles?.map((e) => VarFile.fromPartial(e)) || [];
+    message.env = (globalThis.Object.entries(object.env ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.envSecrets = object.envSecrets?.map((e) => e) || [];
+    message.files = object.files?.map((e) => File.fromPartial(e)) || [];
+    message.credentials = object.credentials?.map((e) => Credential.fromPartial(e)) || [];
+    message.cliConfig = (object.cliConfig !== undefined && object.cliConfig !== null)
+      ? CliConfig.fromPartial(object.cliConfig)
+      : undefined;
+    message.caBundle = object.caBundle ?? "";
+    message.warnings = object.warnings?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseInputs_EnvEntry(): Inputs_EnvEntry {
+  return { key: "", value: "" };
+}
+
+export const Inputs_EnvEntry: MessageFns<Inputs_EnvEntry> = {
+  encode(message: Inputs_EnvEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Inputs_EnvEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseInputs_EnvEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Inputs_EnvEntry>): Inputs_EnvEntry {
+    return Inputs_EnvEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Inputs_EnvEntry>): Inputs_EnvEntry {
+    const message = createBaseInputs_EnvEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseVarFile(): VarFile {
+  return { entry: 0, content: undefined, optional: false };
+}
+
+export const VarFile: MessageFns<VarFile> = {
+  encode(message: VarFile, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.entry !== 0) {
+      writer.uint32(8).uint32(message.entry);
+    }
+    switch (message.content?.$case) {
+      case "path":
+        writer.uint32(18).string(message.content.value);
+        break;
+      case "json":
+        writer.uint32(26).string(message.content.value);
+        break;
+      case "hcl":
+        writer.uint32(34).string(message.content.value);
+        break;
+    }
+    if (message.optional !== false) {
+      writer.uint32(40).bool(message.optional);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): VarFile {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseVarFile();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.entry = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.content = { $case: "path", value: reader.string() };
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.content = { $case: "json", value: reader.string() };
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.content = { $case: "hcl", value: reader.string() };
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.optional = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<VarFile>): VarFile {
+    return VarFile.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<VarFile>): VarFile {
+    const message = createBaseVarFile();
+    message.entry = object.entry ?? 0;
+    switch (object.content?.$case) {
+      case "path": {
+        if (object.content?.value !== undefined && object.content?.value !== null) {
+          message.content = { $case: "path", value: object.content.value };
+        }
+        break;
+      }
+      case "json": {
+        if (object.content?.value !== undefined && object.content?.value !== null) {
+          message.content = { $case: "json", value: object.content.value };
+        }
+        break;
+      }
+      case "hcl": {
+        if (object.content?.value !== undefined && object.content?.value !== null) {
+          message.content = { $case: "hcl", value: object.content.value };
+        }
+        break;
+      }
+    }
+    message.optional = object.optional ?? false;
+    return message;
+  },
+};
+
+function createBaseFile(): File {
+  return { path: "", inHome: false, content: Buffer.alloc(0) };
+}
+
+export const File: MessageFns<File> = {
+  encode(message: File, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.path !== "") {
+      writer.uint32(10).string(message.path);
+    }
+    if (message.inHome !== false) {
+      writer.uint32(16).bool(message.inHome);
+    }
+    if (message.content.length !== 0) {
+      writer.uint32(26).bytes(message.content);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): File {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFile();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.path = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.inHome = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.content = Buffer.from(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<File>): File {
+    return File.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<File>): File {
+    const message = createBaseFile();
+    message.path = object.path ?? "";
+    message.inHome = object.inHome ?? false;
+    message.content = object.content ?? Buffer.alloc(0);
+    return message;
+  },
+};
+
+function createBaseCredential(): Credential {
+  return { host: "", origin: "", data: {} };
+}
+
+export const Credential: MessageFns<Credential> = {
+  encode(message: Credential, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.host !== "") {
+      writer.uint32(10).string(message.host);
+    }
+    if (message.origin !== "") {
+      writer.uint32(18).string(message.origin);
+    }
+    globalThis.Object.entries(message.data).forEach(([key, value]: [string, string]) => {
+      Credential_DataEntry.encode({ key: key as any, value }, writer.uint32(26).fork()).join();
+    });
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Credential {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCredential();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.host = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.origin = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            const entry3 = Credential_DataEntry.decode(reader, reader.uint32());
+            if (entry3.value !== undefined) {
+              message.data[entry3.key] = entry3.value;
+            }
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Credential>): Credential {
+    return Credential.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Credential>): Credential {
+    const message = createBaseCredential();
+    message.host = object.host ?? "";
+    message.origin = object.origin ?? "";
+    message.data = (globalThis.Object.entries(object.data ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    return message;
+  },
+};
+
+function createBaseCredential_DataEntry(): Credential_DataEntry {
+  return { key: "", value: "" };
+}
+
+export const Credential_DataEntry: MessageFns<Credential_DataEntry> = {
+  encode(message: Credential_DataEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Credential_DataEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCredential_DataEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Credential_DataEntry>): Credential_DataEntry {
+    return Credential_DataEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Credential_DataEntry>): Credential_DataEntry {
+    const message = createBaseCredential_DataEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseCliConfig(): CliConfig {
+  return { origin: "", text: "" };
+}
+
+export const CliConfig: MessageFns<CliConfig> = {
+  encode(message: CliConfig, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.origin !== "") {
+      writer.uint32(10).string(message.origin);
+    }
+    if (message.text !== "") {
+      writer.uint32(18).string(message.text);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CliConfig {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCliConfig();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.origin = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.text = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<CliConfig>): CliConfig {
+    return CliConfig.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<CliConfig>): CliConfig {
+    const message = createBaseCliConfig();
+    message.origin = object.origin ?? "";
+    message.text = object.text ?? "";
     return message;
   },
 };
 
 function createBaseBackend(): Backend {
-  return { mode: BackendMode.UNSPECIFIED, type: "", configFiles: [], configJson: "", lockTimeoutMs: 0 };
+  return { mode: BackendMode.UNSPECIFIED, type: "", configFiles: [], configJson: "", lockTimeoutMs: 0, secrets: [] };
 }
 
 export const Backend: MessageFns<Backend> = {
@@ -1396,6 +2320,9 @@ export const Backend: MessageFns<Backend> = {
     }
     if (message.lockTimeoutMs !== 0) {
       writer.uint32(40).uint64(message.lockTimeoutMs);
+    }
+    for (const v of message.secrets) {
+      writer.uint32(50).string(v!);
     }
     return writer;
   },
@@ -1453,6 +2380,14 @@ export const Backend: MessageFns<Backend> = {
             message.lockTimeoutMs = longToNumber(reader.uint64());
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.secrets.push(reader.string());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1475,6 +2410,7 @@ export const Backend: MessageFns<Backend> = {
     message.configFiles = object.configFiles?.map((e) => e) || [];
     message.configJson = object.configJson ?? "";
     message.lockTimeoutMs = object.lockTimeoutMs ?? 0;
+    message.secrets = object.secrets?.map((e) => e) || [];
     return message;
   },
 };
@@ -1828,6 +2764,7 @@ function createBaseReport(): Report {
     state: undefined,
     lockClaim: undefined,
     waitingForLock: false,
+    moduleVersion: "",
   };
 }
 
@@ -1870,6 +2807,9 @@ export const Report: MessageFns<Report> = {
     }
     if (message.waitingForLock !== false) {
       writer.uint32(96).bool(message.waitingForLock);
+    }
+    if (message.moduleVersion !== "") {
+      writer.uint32(106).string(message.moduleVersion);
     }
     return writer;
   },
@@ -1983,6 +2923,14 @@ export const Report: MessageFns<Report> = {
             message.waitingForLock = reader.bool();
             continue;
           }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.moduleVersion = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2037,6 +2985,7 @@ export const Report: MessageFns<Report> = {
       ? LockClaim.fromPartial(object.lockClaim)
       : undefined;
     message.waitingForLock = object.waitingForLock ?? false;
+    message.moduleVersion = object.moduleVersion ?? "";
     return message;
   },
 };

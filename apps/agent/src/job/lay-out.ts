@@ -1,0 +1,39 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { FailureError, satisfiesVersion } from '@terrapulse/api/reasons';
+import { Slot } from '@terrapulse/protocol';
+import { provideEnvironment, provideFiles } from './provisions';
+import { placeRootModule } from './root-module';
+import type { Task } from './task';
+
+/** Fills an empty workspace with the source, the inputs, and the saved plan if there is one. */
+export async function layOut(task: Task, withPlan: boolean): Promise<void> {
+  const { assign, engine, workspace, progress } = task;
+  const fetch = async (slot: Slot): Promise<Buffer> => (await task.download(slot)) ?? Buffer.alloc(0);
+  const [source, variables, inputs, plan] = await Promise.all([
+    fetch(Slot.SOURCE),
+    fetch(Slot.VARIABLES),
+    task.inputs(),
+    withPlan && fetch(Slot.PLAN),
+  ]);
+  const aside = await workspace.reset(assign.module ? undefined : source, variables);
+  if (aside)
+    progress.warn(`An earlier apply may have left state that was never stored. Its folder is kept as ${aside}.`);
+  engine.setup = { ...engine.setup, path: assign.path };
+  await provideEnvironment(task, inputs);
+  await requireEngineVersion(task);
+  await rm(join(engine.rootDir, '.terraform'), { recursive: true, force: true });
+  if (plan) await workspace.unpackPlan(plan);
+  if (assign.module) await placeRootModule(task, assign.module, withPlan);
+  await provideFiles(task, inputs);
+}
+
+async function requireEngineVersion({ assign: { engineConstraint }, engine }: Task): Promise<void> {
+  if (engineConstraint === '') return;
+  const version = await engine.version();
+  if (satisfiesVersion(version, engineConstraint)) return;
+  throw new FailureError('EngineMissing', {
+    message: `The runner has ${engine.name} ${version}, and spec.engine.version asks for ${engineConstraint}.`,
+    hint: 'Use a runner image that has such a version, or change spec.engine.version.',
+  });
+}

@@ -1,0 +1,27 @@
+import { hclValue, withoutCredentials } from '@terrapulse/api/reasons';
+
+/** Masking a line such as "}," would hide nothing, and garble the log. */
+const MIN_PART_LENGTH = 6;
+
+/** Hides secret values in text, also as an engine prints them: quoted, line by line, or as the members of JSON. */
+export function maskerFor(secrets: string[]): (text: string) => string {
+  const parts = secrets
+    .flatMap((secret) => [...secret.split('\n'), ...stringsInJson(secret)])
+    .map((part) => part.trim());
+  const plain = [...secrets, ...parts.filter(({ length }) => length >= MIN_PART_LENGTH)];
+  const forms = new Set(
+    plain.flatMap((secret) => [secret, hclValue(secret).slice(1, -1), JSON.stringify(secret).slice(1, -1)]),
+  );
+  const longestFirst = [...forms].sort((a, b) => b.length - a.length);
+  return (text) => withoutCredentials(longestFirst.reduce((masked, secret) => masked.replaceAll(secret, '***'), text));
+}
+
+function stringsInJson(text: string): string[] {
+  const found: string[] = [];
+  try {
+    JSON.parse(text, (_key, value: unknown) => (typeof value === 'string' && found.push(...value.split('\n')), value));
+  } catch {
+    // Most secrets are not JSON.
+  }
+  return found;
+}

@@ -1,0 +1,73 @@
+import { randomBytes } from 'node:crypto';
+import {
+  commandFor,
+  describeProblem,
+  fitName,
+  keyOf,
+  MAX_RUN_NAME_LENGTH,
+  RUNS,
+  runSpec,
+  STACK_LABEL,
+  STACKS,
+  validate,
+  type Run,
+} from '@terrapulse/api';
+import { approvePlan, waitingPlanOf } from '../approval';
+import { findObject } from '../lookup';
+import { followRun } from '../progress/follow-run';
+import { connect, withTargetFlags, type Target, type TargetFlags } from '../target';
+import { confirm, isInteractive, print, requireConsent } from '../terminal';
+import { describePlan } from './plan';
+
+export interface RunFlags extends TargetFlags {
+  planOnly?: boolean;
+  refreshOnly?: boolean;
+  destroy?: boolean;
+  replace?: string[];
+  target?: string[];
+  yes?: boolean;
+  wait?: boolean;
+  approve?: boolean;
+}
+
+/** Makes a one-off Run. Its plan always waits for an approval, which `--yes` does not give. */
+export async function run(name: string, flags: RunFlags): Promise<number> {
+  const { planOnly, refreshOnly, destroy, replace, target: targets } = flags;
+  const checked = validate(runSpec, { stack: name, planOnly, refreshOnly, destroy, replace, targets });
+  const target = await connect(flags);
+  const stack = await findObject(target, STACKS, name);
+  if (!checked.valid) throw new Error(checked.problems.map(describeProblem).join('; '));
+  const where = `Stack ${keyOf(stack.metadata)} (${target.description})`;
+  const pending = stack.status?.lastRun?.trigger === 'OneOff' ? undefined : stack.status?.pendingPlan;
+  const replacing = pending ? ` Its waiting plan, ${pending.id}, is made again afterwards, with a new id.` : '';
+  await requireConsent(`Plan ${destroy ? 'to DESTROY the resources of ' : ''}${where}?${replacing}`, flags.yes);
+  const suffix = `-run-${randomBytes(3).toString('hex').slice(0, 5)}`;
+  const metadata = {
+    namespace: stack.metadata.namespace,
+    name: fitName(name, MAX_RUN_NAME_LENGTH - suffix.length) + suffix,
+    labels: { [STACK_LABEL]: fitName(name) },
+  };
+  const created = await target.store.create(RUNS, { metadata, spec: checked.value });
+  print(`Created Run ${keyOf(metadata)} for ${where}.${replacing}`);
+  if (flags.wait ?? flags.approve ?? isInteractive()) return seeThrough(target, created, flags);
+  print(
+    withTargetFlags(
+      `${commandFor('wait', metadata)} follows it.${planOnly ? '' : ' A plan with changes waits for an approval.'}`,
+      target,
+    ),
+  );
+  return 0;
+}
+
+async function seeThrough(target: Target, { metadata }: Run, flags: RunFlags): Promise<number> {
+  const { run: planned, exitCode } = await followRun(target, metadata);
+  if (!planned.status?.plan || exitCode === 1) return exitCode;
+  if (!planned.status.approver) print(`\n${await describePlan(target, planned)}`);
+  if (exitCode === 0) return exitCode;
+  const planId = waitingPlanOf(planned);
+  // `--approve` was given before anyone could know that the state is in doubt.
+  const given = flags.approve === true && planned.status.plan.hold === undefined;
+  if (!given && !(isInteractive() && (await confirm(`Apply ${planId}?`)))) return exitCode;
+  await approvePlan(target, planned, planId);
+  return (await followRun(target, metadata, planned)).exitCode;
+}

@@ -1,0 +1,46 @@
+import { keyOf, nameSome, STACKS, type Stack } from '@terrapulse/api';
+import { modify } from '@terrapulse/platform';
+import { findObject } from '../lookup';
+import { parseSelector } from '../selector';
+import { connect, type Target, type TargetFlags } from '../target';
+import { print, requireConsent } from '../terminal';
+
+type Flags = TargetFlags & { yes?: boolean; selector?: string; allNamespaces?: boolean };
+
+export const suspend = (name: string | undefined, flags: Flags): Promise<number> => setSuspended(true, name, flags);
+export const resume = (name: string | undefined, flags: Flags): Promise<number> => setSuspended(false, name, flags);
+
+async function setSuspended(suspended: boolean, name: string | undefined, flags: Flags): Promise<number> {
+  if ((name === undefined) === (flags.selector === undefined && !flags.allNamespaces)) {
+    throw new Error('Give either the name of a Stack, or --selector, --all-namespaces or both.');
+  }
+  const target = await connect(flags);
+  const stacks = name === undefined ? await select(target, flags) : [await findObject(target, STACKS, name)];
+  const [verb, done] = suspended ? ['Suspend', 'suspended'] : ['Resume', 'resumed'];
+  await requireConsent(
+    `${verb} ${nameSome(stacks.map(({ metadata }) => keyOf(metadata)))} (${target.description})?`,
+    flags.yes,
+  );
+  for (const { metadata, spec } of stacks) {
+    const stack = await modify(target.store, STACKS, metadata, (current) =>
+      (current.spec.suspend ?? false) === suspended
+        ? undefined
+        : { ...current, spec: { ...current.spec, suspend: suspended || undefined } },
+    );
+    const outcome = !stack ? 'has been deleted' : (spec.suspend ?? false) === suspended ? 'unchanged' : done;
+    const applying =
+      suspended && stack?.status?.lastRun?.phase === 'Applying' ? '; an apply that has begun carries on' : '';
+    print(`Stack ${keyOf(metadata)} ${outcome} (${target.description})${applying}`);
+  }
+  return 0;
+}
+
+async function select(target: Target, { selector, allNamespaces }: Flags): Promise<Stack[]> {
+  const matches = selector === undefined ? () => true : parseSelector(selector);
+  const all = await target.store.list(STACKS, { namespace: allNamespaces ? undefined : target.namespace });
+  const stacks = all.filter(({ metadata }) => matches(metadata.labels));
+  if (stacks.length > 0) return stacks;
+  throw new Error(
+    `No Stack in ${allNamespaces ? 'any namespace' : `namespace ${target.namespace}`} matches (${target.description}).`,
+  );
+}

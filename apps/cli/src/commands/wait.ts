@@ -1,0 +1,21 @@
+import { durationMs, keyOf } from '@terrapulse/api';
+import { findStackOrRun } from '../lookup';
+import { followRun } from '../progress/follow-run';
+import { waitUntilSettled } from '../progress/wait';
+import { connect, withTargetFlags, type TargetFlags } from '../target';
+
+export async function wait(name: string, flags: TargetFlags & { timeout?: string }): Promise<number> {
+  const target = await connect(flags);
+  const { kind, metadata } = await findStackOrRun(target, name);
+  const settled =
+    kind === 'Stack'
+      ? waitUntilSettled(target, [metadata])
+      : followRun(target, metadata).then(({ exitCode }) => exitCode);
+  const { timeout } = flags;
+  if (timeout === undefined) return settled;
+  const message = `${kind} ${keyOf(metadata)} has not settled in ${timeout}. \`terrapulse why ${name} -n ${metadata.namespace}\` says where it stands.`;
+  const late = new Promise<never>((_resolve, reject) =>
+    setTimeout(() => reject(new Error(withTargetFlags(message, target))), durationMs(timeout)),
+  );
+  return Promise.race([settled, late]);
+}

@@ -1,0 +1,98 @@
+import { RUNS, STACKS } from '@terrapulse/api';
+import type { Command, Option } from 'commander';
+import { connect, type TargetFlags } from './target';
+
+const LOOKUP_TIMEOUT_MS = 2000;
+
+/** Each hands the words so far to `terrapulse __complete`, and falls back on file names. */
+export const COMPLETION_SCRIPTS = {
+  bash: `_terrapulse() {
+  local IFS=$'\\n'
+  COMPREPLY=($(terrapulse __complete -- "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null))
+}
+complete -o default -F _terrapulse terrapulse`,
+  zsh: `#compdef terrapulse
+_terrapulse() {
+  local -a choices
+  choices=(\${(f)"$(terrapulse __complete -- "\${(@)words[2,CURRENT]}" 2>/dev/null)"})
+  if (( $#choices )); then compadd -a choices; else _files; fi
+}
+compdef _terrapulse terrapulse`,
+  fish: `function __terrapulse_choices
+  set -l current (commandline -ct)
+  set -l choices (terrapulse __complete -- (commandline -opc)[2..-1] "$current" 2>/dev/null)
+  if set -q choices[1]; printf '%s\\n' $choices; else; __fish_complete_path "$current"; end
+end
+complete -c terrapulse -f -a '(__terrapulse_choices)'`,
+};
+
+interface Position {
+  command: Command;
+  flags: Record<string, string | boolean>;
+  operands: string[];
+  /** Set if the word being typed is this option's value. */
+  awaiting?: Option;
+}
+
+/** What the last of `words` could become. It is worked out from the commands themselves, so it never lags behind them. */
+export async function completionsOf(program: Command, words: string[]): Promise<string[]> {
+  const partial = words.at(-1) ?? '';
+  const choices = await choicesAt(positionAfter(program, words.slice(0, -1)), partial);
+  return [...new Set(choices)].filter((choice) => choice.startsWith(partial));
+}
+
+function positionAfter(program: Command, words: string[]): Position {
+  const position: Position = { command: program, flags: {}, operands: [] };
+  // bash splits --namespace=x into three words.
+  for (const word of words.flatMap((given) =>
+    given.startsWith('--') ? given.split(/=(.*)/s, 2) : given === '=' ? [] : given,
+  )) {
+    const { command, flags, operands, awaiting } = position;
+    const option = optionsOf(command).find(({ short, long }) => word === short || word === long);
+    const subcommand = command.commands.find((candidate) => candidate.name() === word);
+    position.awaiting = !awaiting && option?.required ? option : undefined;
+    if (awaiting) flags[awaiting.attributeName()] = word;
+    else if (option) flags[option.attributeName()] = true;
+    else if (subcommand) position.command = subcommand;
+    else if (!word.startsWith('-')) operands.push(word);
+  }
+  return position;
+}
+
+async function choicesAt({ command, flags, operands, awaiting }: Position, partial: string): Promise<string[]> {
+  if (awaiting) return awaiting.argChoices ?? [];
+  if (partial.startsWith('-')) return [...optionsOf(command).flatMap(({ long }) => long ?? []), '--help'];
+  if (command.commands.length > 0)
+    return command
+      .createHelp()
+      .visibleCommands(command)
+      .map((visible) => visible.name());
+  const argument = command.registeredArguments[operands.length];
+  if (argument?.name() === 'kind') return argument.argChoices ?? ['stacks', 'runs'];
+  if (argument?.name() !== 'name') return argument?.argChoices ?? [];
+  const ofRuns = operands[0]?.startsWith('run') === true;
+  const late = new Promise<string[]>((resolve) => setTimeout(resolve, LOOKUP_TIMEOUT_MS, []));
+  return Promise.race([
+    namesOf(flags, { stacks: !ofRuns, runs: ofRuns || (partial !== '' && argument.description.includes('Run')) }),
+    late,
+  ]);
+}
+
+async function namesOf(flags: TargetFlags, wanted: { stacks: boolean; runs: boolean }): Promise<string[]> {
+  try {
+    const { store, namespace } = await connect(flags);
+    const scope = { namespace, metadataOnly: true };
+    const found = [
+      ...(wanted.stacks ? await store.list(STACKS, scope) : []),
+      ...(wanted.runs ? await store.list(RUNS, scope) : []),
+    ];
+    return found.map(({ metadata }) => metadata.name);
+  } catch {
+    // A prompt is no place for an error. The command itself says it.
+    return [];
+  }
+}
+
+function optionsOf(command: Command): Option[] {
+  return [...command.options, ...(command.parent ? optionsOf(command.parent) : [])];
+}

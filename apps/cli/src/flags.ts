@@ -1,0 +1,40 @@
+import { DURATION_PATTERN, namespaceName } from '@terrapulse/api';
+import { InvalidArgumentError, Option } from 'commander';
+import type { ServeFlags } from './commands/serve';
+
+export const yes = (): Option => new Option('-y, --yes', 'do not ask');
+export const systemNamespace = (): Option =>
+  new Option('--system-namespace <name>', "the control plane's namespace, if not terrapulse-system");
+
+export function parseDuration(text: string): string {
+  if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('Give a duration such as 90s or 1h30m.');
+  return text;
+}
+
+export function filename(): Option {
+  const description = 'a manifest, a folder of manifests or of .tf files, or - for standard input; repeatable';
+  return new Option('-f, --filename <path>', description).argParser(collect);
+}
+
+export function parseNamespace(text: string): string {
+  const problem = namespaceName.safeParse(text).error?.issues[0];
+  if (problem) throw new InvalidArgumentError(`It ${problem.message}.`);
+  return text;
+}
+
+export function parseAddress(text: string): ServeFlags['listen'] {
+  const [, bracketed, bare, port] = /^(?:\[(.+)\]|([^:]*)):(\d+)$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535)
+    throw new InvalidArgumentError('Give a host and a port, such as 127.0.0.1:9464.');
+  return { host: bracketed ?? (bare || '127.0.0.1'), port: Number(port) };
+}
+
+export function parseUrl(text: string): string {
+  if (!/^https?:\/\/\S+$/.test(text)) throw new InvalidArgumentError('Give an http or https URL.');
+  return text;
+}
+
+/** For a flag that may be repeated. */
+export function collect(value: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), value];
+}

@@ -1,0 +1,24 @@
+# For people. Bind them in a namespace, with a RoleBinding. None of them can read a Secret.
+{{- $aggregate := dig "roles" "aggregate" false .Values.AsMap }}
+{{- range $role, $builtIn := dict "viewer" "view" "editor" "edit" "approver" "admin" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "terrapulse.name" $ }}-{{ $role }}
+  labels:
+    {{- include "terrapulse.labels" $ | nindent 4 }}
+    {{- if $aggregate }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $builtIn }}: "true"
+    {{- end }}
+rules:
+  - {apiGroups: [terrapulse.dev], resources: [stacks, runs], verbs: [get, list, watch]}
+  # Logs and readable plans.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
+  {{- if eq $role "editor" }}
+  - {apiGroups: [terrapulse.dev], resources: [stacks, runs], verbs: [create, update, patch, delete]}
+  {{- else if eq $role "approver" }}
+  - {apiGroups: [terrapulse.dev], resources: [runs], verbs: [update, patch, approve]}
+  {{- end }}
+{{- end }}

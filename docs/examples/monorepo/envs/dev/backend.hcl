@@ -1,0 +1,2 @@
+username  = "ci"
+retry_max = 3

@@ -1,0 +1,1 @@
+replicas_per_zone = 3

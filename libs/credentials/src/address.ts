@@ -1,0 +1,23 @@
+export interface Address {
+  ssh: boolean;
+  hostname: string;
+  /** With the port, if the address has one. */
+  host: string;
+  /** Without slashes at either end, `.git` or a query. */
+  path: string;
+}
+
+/** Reads a URL, `user@host:path` or a module's address. Undefined for a path of this machine. */
+export function parseAddress(text: string): Address | undefined {
+  const bare = text.replace(/^[a-z0-9]+::/, '');
+  const [, scheme, rest = bare] = /^([a-z][a-z0-9+]*):\/\/(.*)$/is.exec(bare) ?? [];
+  const [, hostname, afterHost = ''] = /^(?:[^/]*@)?(\[[^\]]+\]|[^/:?#.][^/:?#]*)([^?#]*)/.exec(rest) ?? [];
+  if (hostname === undefined || scheme === 'file') return undefined;
+  const port = scheme === undefined && bare.includes('@') ? '' : (/^:[0-9]+(?=\/|$)/.exec(afterHost)?.[0] ?? '');
+  return {
+    ssh: scheme === undefined ? port === '' && afterHost.startsWith(':') : scheme.includes('ssh'),
+    hostname: hostname.toLowerCase(),
+    host: hostname.toLowerCase() + port,
+    path: afterHost.slice(port.length).replace(/^[:/]+|(\.git)?\/*$/g, ''),
+  };
+}

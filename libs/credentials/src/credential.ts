@@ -1,0 +1,69 @@
+import { FailureError, nameSome } from '@terrapulse/api/reasons';
+import { parseAddress } from './address';
+
+/** What one Secret holds for one host, under the keys that Flux uses. */
+export interface Credential {
+  /** With the port, if addresses have one. */
+  host: string;
+  /** For messages: "Secret team-a/git". */
+  origin: string;
+  data: Record<string, string>;
+}
+
+const ONE_LINE_KEYS = ['username', 'password', 'bearerToken', 'token'];
+const PEM_KEYS = ['identity', 'known_hosts', 'ca.crt', 'caFile', 'tls.crt', 'tls.key'];
+const SECRET_KEYS = ['password', 'bearerToken', 'token', 'identity', 'tls.key'];
+
+/** Takes the keys that mean something, and refuses a Secret that could not work. */
+export function readCredential(host: string, origin: string, found: Record<string, string>): Credential {
+  const data: Record<string, string> = {};
+  const refuse = (problem: string): FailureError =>
+    new FailureError('InputInvalid', {
+      message: `${origin}, the credential for ${host}, ${problem}.`,
+      hint: 'Give it `username` and `password`, `bearerToken`, `token`, or `identity` and `known_hosts`.',
+      evidence: [`Its keys: ${nameSome(Object.keys(found)) || 'none'}`],
+    });
+  for (const key of [...ONE_LINE_KEYS, ...PEM_KEYS]) {
+    // `--from-file` and `echo | base64` leave a newline at the end, and ssh refuses a key without one, or with CRLF.
+    const value = found[key]?.replace(/\r\n/g, '\n').replace(/\n+$/, '');
+    if (!value) continue;
+    if (ONE_LINE_KEYS.includes(key) && /[\0\r\n]/.test(value)) throw refuse(`has more than one line in ${key}`);
+    data[key] = PEM_KEYS.includes(key) ? `${value}\n` : value;
+  }
+  if (Object.keys(data).length === 0) throw refuse('has none of the keys of one');
+  if (data['identity'] && !data['known_hosts'])
+    throw refuse('has an identity but no known_hosts to check the host with');
+  return { host: host.toLowerCase(), origin, data };
+}
+
+export function secretsOf({ data }: Credential): string[] {
+  return SECRET_KEYS.flatMap((key) => data[key] ?? []);
+}
+
+/** With an `identity`, `password` is its passphrase, unless there is a `username` to go with it. */
+export function passwordOf({ data }: Credential): string | undefined {
+  return data['identity'] && !data['username'] ? undefined : data['password'];
+}
+
+/** What a registry is sent. */
+export function tokenOf(credential: Credential): string | undefined {
+  return credential.data['token'] ?? credential.data['bearerToken'] ?? passwordOf(credential);
+}
+
+/** Names what was sent to an address, and never its value. Undefined if none of these was. */
+export function credentialUsedFor(text: string, credentials: Credential[]): string | undefined {
+  const address = parseAddress(text);
+  if (!address) return undefined;
+  if (address.ssh) {
+    const found = credentials.find(({ host, data }) => data['identity'] && hostnameOf(host) === address.hostname);
+    return found && `the SSH key in ${found.origin}`;
+  }
+  if (/^[\w:]*https?:\/\/[^/]*@/.test(text)) return 'the credentials in its URL';
+  const found = credentials.find((credential) => credential.host === address.host && tokenOf(credential));
+  const user = found?.data['username'];
+  return found && (user === undefined ? `the token in ${found.origin}` : `${found.origin} (user ${user})`);
+}
+
+export function hostnameOf(host: string): string {
+  return host.replace(/:[0-9]+$/, '');
+}

@@ -1,0 +1,4 @@
+export * from './address';
+export * from './credential';
+export * from './install';
+export * from './refusal';

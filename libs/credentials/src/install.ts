@@ -1,0 +1,98 @@
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
+import { shellQuoted } from '@terrapulse/api/reasons';
+import { passwordOf, type Credential } from './credential';
+import { installSshKeys, type WriteFile } from './ssh';
+
+export interface InstallOptions {
+  /** A folder for these alone. It is emptied first. */
+  dir: string;
+  credentials: Credential[];
+  /** CAs to trust besides the system's, as PEM. */
+  caBundle?: string;
+  /** The environment that the result is laid over. */
+  env: NodeJS.ProcessEnv;
+}
+
+const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem'];
+
+/**
+ * Writes credentials to private files, and returns the variables that make git, ssh and the engines use them.
+ * Each is offered to its own host only, and none is ever on a command line, in a URL or in the environment.
+ */
+export async function installCredentials(options: InstallOptions): Promise<Record<string, string>> {
+  const { dir, credentials, env } = options;
+  await rm(dir, { recursive: true, force: true });
+  await mkdir(dir, { recursive: true, mode: 0o700 });
+  const write: WriteFile = async (name, content, mode = 0o600) => {
+    await writeFile(join(dir, name), content, { mode });
+    return join(dir, name);
+  };
+  return {
+    ...(await installCas(options, write)),
+    ...(await installForHttp(credentials, env, write)),
+    ...(await installSshKeys(credentials, env, write)),
+  };
+}
+
+/** Both variables replace the system's bundle, so that is copied in. */
+async function installCas(
+  { credentials, caBundle, env }: InstallOptions,
+  write: WriteFile,
+): Promise<Record<string, string>> {
+  const added = [caBundle, ...credentials.map(({ data }) => data['ca.crt'] ?? data['caFile'])].filter(Boolean);
+  if (added.length === 0) return {};
+  const read = (file: string | undefined): Promise<string> => readFile(file ?? '', 'utf8').catch(() => '');
+  const system = (await Promise.all(SYSTEM_BUNDLES.map(read))).find(Boolean) ?? rootCertificates.join('\n');
+  const own = await Promise.all([...new Set([env['SSL_CERT_FILE'], env['GIT_SSL_CAINFO']])].map(read));
+  const file = await write('ca.pem', [...(own.some(Boolean) ? own : [system]), ...added].join('\n'));
+  return { SSL_CERT_FILE: file, GIT_SSL_CAINFO: file };
+}
+
+async function installForHttp(
+  credentials: Credential[],
+  env: NodeJS.ProcessEnv,
+  write: WriteFile,
+): Promise<Record<string, string>> {
+  const lines: string[] = [];
+  for (const [index, credential] of credentials.entries()) {
+    const settings = await gitSettingsFor(credential, (name, content) => write(`${index}.${name}`, content));
+    for (const scheme of ['https', 'http']) {
+      for (const [section, name, value] of settings) {
+        lines.push(`[${section} "${scheme}://${credential.host}"]`, `${name} = "${value.replace(/["\\]/g, '\\$&')}"`);
+      }
+    }
+  }
+  if (lines.length === 0) return {};
+  const count = Number(env['GIT_CONFIG_COUNT']) || 0;
+  return {
+    GIT_CONFIG_COUNT: String(count + 1),
+    [`GIT_CONFIG_KEY_${count}`]: 'include.path',
+    [`GIT_CONFIG_VALUE_${count}`]: await write('gitconfig', `${lines.join('\n')}\n`),
+  };
+}
+
+async function gitSettingsFor(credential: Credential, write: WriteFile): Promise<[string, string, string][]> {
+  const { username = 'x-access-token', bearerToken, token, 'tls.crt': cert, 'tls.key': key } = credential.data;
+  const password = passwordOf(credential) ?? token;
+  const settings: [string, string, string][] = [];
+  if (bearerToken !== undefined) {
+    // git would send the header on to wherever it is redirected.
+    settings.push(
+      ['http', 'extraHeader', `Authorization: Bearer ${bearerToken}`],
+      ['http', 'followRedirects', 'false'],
+    );
+  } else if (password !== undefined) {
+    const file = await write('basic', `username=${username}\npassword=${password}\n`);
+    // The empty one sets the machine's own helpers aside, which would otherwise be asked first, and would store ours.
+    settings.push(
+      ['credential', 'helper', ''],
+      ['credential', 'helper', `!f() { test "$1" != get || cat ${shellQuoted(file)}; }; f`],
+    );
+  }
+  if (cert !== undefined && key !== undefined) {
+    settings.push(['http', 'sslCert', await write('crt', cert)], ['http', 'sslKey', await write('key', key)]);
+  }
+  return settings;
+}

@@ -1,0 +1,190 @@
+import { readFile, rm } from 'node:fs/promises';
+import { join, posix, resolve } from 'node:path';
+import { describeDiagnostic, errorsInText, errorOfTerragrunt, variablesLabel, type Diagnostic } from './diagnostics';
+import { parseLine, type EngineEvent } from './events';
+import type { EngineBinary } from './locate';
+import { runProcess, type Exit, type Invocation } from './process';
+import { runThroughTerragrunt, TERRAGRUNT_ENV } from './terragrunt';
+
+export interface RunnerOptions {
+  binary: EngineBinary;
+  /** Set for a Terragrunt unit: the program that every command then goes through. */
+  terragrunt?: string;
+  sourceDir: string;
+  /** A folder outside the source, for the engine's output. */
+  scratchDir: string;
+  env: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+  onEvent: (event: EngineEvent) => void;
+  onLog: (text: string) => void;
+  onProcess: Invocation['onProcess'];
+}
+
+/** What is only known once a job has its inputs. It is plain data, so that the job's next step can pick it up. */
+export interface Setup {
+  /** The root module or the unit, relative to `sourceDir`. */
+  path: string;
+  /** Laid over `RunnerOptions.env`. */
+  env: Record<string, string>;
+  /** Later ones win. */
+  varFiles: string[];
+  /** Where Terragrunt runs the engine, once it has. */
+  workingDir?: string;
+}
+
+export interface CommandResult extends Exit {
+  errors: Diagnostic[];
+  /** The last lines that were not JSON, such as a panic. */
+  text: string[];
+}
+
+export type Captured = CommandResult & { output: string };
+
+const KEPT_LINES = 200;
+/** An apply's output outlasts the commands that follow it, because it is the only record of what was begun. */
+const APPLY_OUTPUT = 'apply.out';
+/** These would point the engine at other state than the Stack's. */
+export const IGNORED_VARIABLES = ['TF_WORKSPACE', 'TF_DATA_DIR'];
+/** Standard error shares the file, so the engine's own tracing has to be off. */
+const UNTRACED = { TF_LOG: undefined, TF_LOG_CORE: undefined, TF_LOG_PROVIDER: undefined };
+
+/** Starts an engine's commands in the right place and environment, and reads what they print. */
+export class CommandRunner {
+  setup: Setup = { path: '.', env: {}, varFiles: [] };
+  /** How many times it has started the engine. */
+  spawned = 0;
+  /** Unset for the default one. */
+  protected workspace: string | undefined;
+  protected readonly options: RunnerOptions;
+
+  constructor(options: RunnerOptions) {
+    this.options = options;
+  }
+
+  /** The root module or the unit, as the source has it. */
+  get rootDir(): string {
+    return join(this.options.sourceDir, this.setup.path);
+  }
+
+  /** Where the engine runs. For a unit that is a copy, which is only known after its first command. */
+  get moduleDir(): string {
+    return this.setup.workingDir ?? this.rootDir;
+  }
+
+  get env(): NodeJS.ProcessEnv {
+    const given = Object.entries({ ...this.options.env, ...this.setup.env }).filter(
+      ([name]) => !IGNORED_VARIABLES.includes(name),
+    );
+    return {
+      ...Object.fromEntries(given),
+      TF_IN_AUTOMATION: '1',
+      TF_INPUT: '0',
+      CHECKPOINT_DISABLE: '1',
+      TF_WORKSPACE: this.workspace,
+    };
+  }
+
+  /** For `show` and `output`, whose output may be secret and stays out of the log. */
+  async capture(args: string[]): Promise<Captured> {
+    if (this.options.terragrunt === undefined) return this.captureIn(this.rootDir, args);
+    const engineOutput = join(this.options.scratchDir, 'captured.out');
+    const lines: string[] = [];
+    await rm(engineOutput, { force: true });
+    const exit = await this.run(
+      this.invocation(args, (line) => lines.push(line), UNTRACED),
+      engineOutput,
+    );
+    return this.captured(exit, await readFile(engineOutput, 'utf8').catch(() => ''), lines);
+  }
+
+  /** As `capture`, in any folder and with the engine alone. `program` may be Terragrunt, for a command of its own. */
+  async captureIn(cwd: string, args: string[], program = this.options.binary.path): Promise<Captured> {
+    const lines: string[] = [];
+    const env = {
+      ...UNTRACED,
+      PWD: cwd,
+      ...(this.options.terragrunt && { ...TERRAGRUNT_ENV, TG_TF_PATH: this.options.binary.path }),
+    };
+    const exit = await runProcess({ ...this.invocation(args, (line) => lines.push(line), env), program, cwd });
+    return this.captured(exit, `${lines.join('\n')}\n`, lines);
+  }
+
+  /** Gives the events and log lines of an apply that has ended once more, exactly as they first came. */
+  async replayApply(): Promise<void> {
+    const { scratchDir, onLog, onEvent } = this.options;
+    const output = await readFile(join(scratchDir, APPLY_OUTPUT), 'utf8').catch(() => '');
+    this.announce('apply');
+    for (const line of output.split('\n').filter(Boolean)) {
+      const { event, log } = parseLine(line, this.locate);
+      if (log !== '') onLog(log);
+      onEvent(event);
+    }
+  }
+
+  protected announce(command: string): void {
+    const { binary, terragrunt, onLog } = this.options;
+    onLog(`$ ${terragrunt === undefined ? binary.name : 'terragrunt'} ${command}`);
+  }
+
+  protected async stream(args: string[], onLog = this.options.onLog): Promise<CommandResult> {
+    const errors = new Map<string, Diagnostic>();
+    const text: string[] = [];
+    let complaint: string | undefined;
+    const invocation = this.invocation(args, (line) => {
+      const { event, log } = parseLine(line, this.locate);
+      if (event.type === 'text' && text.push(line) > KEPT_LINES) text.shift();
+      if (event.type === 'terragrunt' && event.level === 'error') complaint = event.message;
+      if (event.type === 'diagnostic' && event.diagnostic.severity === 'error') {
+        // Init can report one error twice.
+        errors.set(describeDiagnostic(event.diagnostic), event.diagnostic);
+      }
+      if (log !== '') onLog(log);
+      this.options.onEvent(event);
+    });
+    const exit = await this.run(invocation, invocation.outputFile);
+    const found = errors.size > 0 ? [...errors.values()] : errorsInText(text.join('\n'), this.locate);
+    return { ...exit, text, errors: this.orComplaint(found, exit, complaint) };
+  }
+
+  private captured(exit: Exit, output: string, lines: string[]): Captured {
+    if (exit.code === 0) return { ...exit, output, errors: [], text: [] };
+    const said = lines.map((line) => parseLine(line, this.locate).event).filter((event) => event.type === 'terragrunt');
+    const complaint = said.findLast(({ level }) => level === 'error')?.message;
+    return { ...exit, output, errors: this.orComplaint(errorsInText(output, this.locate), exit, complaint), text: [] };
+  }
+
+  /** When the engine has failed, Terragrunt only adds that it did. */
+  private orComplaint(errors: Diagnostic[], { signal }: Exit, complaint: string | undefined): Diagnostic[] {
+    return errors.length > 0 || signal || complaint === undefined
+      ? errors
+      : [errorOfTerragrunt(complaint, this.options.sourceDir)];
+  }
+
+  private invocation(args: string[], onLine: Invocation['onLine'], env: NodeJS.ProcessEnv = {}): Invocation {
+    const { binary, scratchDir, signal, onProcess } = this.options;
+    const applies = args[0] === 'apply';
+    const outputFile = join(scratchDir, applies ? APPLY_OUTPUT : 'engine.out');
+    const where = { cwd: this.rootDir, env: { ...this.env, PWD: this.rootDir, ...env } };
+    return { program: binary.path, args, ...where, outputFile, onLine, onProcess, signal, expendable: !applies };
+  }
+
+  private async run(invocation: Invocation, engineOutput: string): Promise<Exit> {
+    const { terragrunt: program, scratchDir } = this.options;
+    const onProcess: Invocation['onProcess'] = (process) => {
+      if (typeof process === 'number') this.spawned++;
+      invocation.onProcess(process);
+    };
+    if (program === undefined) return runProcess({ ...invocation, onProcess });
+    const unit = { program, dir: join(scratchDir, 'terragrunt'), engineOutput };
+    const { workingDir, ...exit } = await runThroughTerragrunt({ ...invocation, onProcess }, unit);
+    if (workingDir === undefined) this.spawned--;
+    else this.setup = { ...this.setup, workingDir };
+    return exit;
+  }
+
+  private readonly locate = (filename: string): string => {
+    const path = posix.relative(this.options.sourceDir, resolve(this.moduleDir, filename));
+    if (path.startsWith('../')) return variablesLabel(path) ?? path;
+    return path.includes('.terragrunt-cache/') ? filename : path;
+  };
+}

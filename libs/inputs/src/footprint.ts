@@ -1,0 +1,103 @@
+import { posix } from 'node:path';
+import { FailureError, MODULE_FILE, nameSome, suggest, variablesDeclaredIn, type StackSpec } from '@terrapulse/api';
+import picomatch from 'picomatch';
+import { digestOf, normalPath, type SourceEntry, type SourceVersion } from './source';
+
+/** What one Stack makes of a version of its source. */
+export interface Footprint {
+  /** Of the files whose change starts a Run. */
+  digest: string;
+  /** The variables that the root module may declare. Unset if they cannot be told from here. */
+  variables?: Set<string>;
+  warnings: string[];
+}
+
+const UNIT_FILE = /(^|\/)terragrunt\.hcl(\.json)?$/;
+
+/** A Stack is resolved at every pass, and its source may have 100,000 files. */
+const known = new WeakMap<SourceVersion, Map<string, Footprint>>();
+
+/** Throws `PathNotFound` if there is no module at `spec.path`: planning an empty folder would offer to destroy everything. */
+export async function footprintOf(version: SourceVersion, spec: StackSpec): Promise<Footprint> {
+  const path = normalPath(spec.path ?? '.');
+  const isUnit = spec.engine?.terragrunt !== undefined;
+  const named = [...(spec.varsFrom ?? []).flatMap(({ file }) => file ?? []), ...(spec.backend.configFiles ?? [])];
+  const key = JSON.stringify([path, isUnit, spec.watchPaths, named]);
+  const cached = known.get(version)?.get(key);
+  if (cached) return cached;
+
+  const { entries, manifests } = version;
+  const module = entries.filter(
+    (entry) => posix.dirname(entry.path) === path && (isUnit ? UNIT_FILE : MODULE_FILE).test(entry.path),
+  );
+  if (module.length === 0) throw pathNotFound(version, path, isUnit);
+  const patterns = (spec.watchPaths ?? []).map(normalPath);
+  const included = isUnit ? entries.filter((entry) => isIncludable(entry.path, path)).map((entry) => entry.path) : [];
+  const watched = spec.watchPaths
+    ? entriesAt(version, patterns, [path, ...named.map(normalPath), ...included])
+    : entries;
+  const footprint = {
+    // Or the commit that approves a plan would replace it.
+    digest: digestOf(watched.filter((entry) => !manifests.has(entry.path))),
+    variables: isUnit ? undefined : await variablesOf(version, module),
+    warnings: patterns
+      .filter((pattern) => entriesAt(version, [pattern], []).length === 0)
+      .map((pattern) => `Nothing in the source matches "${pattern}" in spec.watchPaths.`),
+  };
+  known.set(version, (known.get(version) ?? new Map<string, Footprint>()).set(key, footprint));
+  return footprint;
+}
+
+export function isWithin(path: string, folder: string): boolean {
+  return folder === '.' || path === folder || path.startsWith(`${folder}/`);
+}
+
+/** A unit finds what it includes in the folders above it. */
+function isIncludable(file: string, unit: string): boolean {
+  return file.endsWith('.hcl') && isWithin(unit, posix.dirname(file));
+}
+
+/** The entries that match, with all that their symlinks lead to. */
+function entriesAt({ entries, links }: SourceVersion, globs: string[], paths: string[]): SourceEntry[] {
+  const matches = picomatch(
+    globs.flatMap((glob) => [glob, `${glob}/**`]),
+    { dot: true, nonegate: true, noextglob: true },
+  );
+  const roots = new Set([...globs, ...paths]);
+  const isWatched = (path: string): boolean => matches(path) || [...roots].some((root) => isWithin(path, root));
+  const followed = new Set<string>();
+  for (let before = -1; followed.size > before;) {
+    before = followed.size;
+    for (const [link, target] of links) {
+      if (followed.has(link) || !(isWatched(link) || [...roots].some((root) => isWithin(root, link)))) continue;
+      followed.add(link);
+      roots.add(target);
+    }
+  }
+  return entries.filter(({ path }) => followed.has(path) || isWatched(path));
+}
+
+async function variablesOf(version: SourceVersion, module: SourceEntry[]): Promise<Set<string> | undefined> {
+  const targets = module.map((entry) =>
+    entry.kind === 'symlink' ? version.entries.find(({ path }) => path === version.links.get(entry.path)) : entry,
+  );
+  const files = targets.filter((entry): entry is SourceEntry => entry !== undefined && entry.kind !== 'symlink');
+  if (files.length < module.length) return undefined;
+  const read = await version.read(files);
+  return new Set(read.flatMap(({ path, content }) => variablesDeclaredIn(path, content.toString())));
+}
+
+function pathNotFound({ revision, entries }: SourceVersion, path: string, isUnit: boolean): FailureError {
+  const foldersWith = (file: RegExp): string[] =>
+    [...new Set(entries.filter((entry) => file.test(entry.path)).map((entry) => posix.dirname(entry.path)))].sort();
+  const [files, folders] = isUnit
+    ? ['terragrunt.hcl', foldersWith(UNIT_FILE)]
+    : ['.tf files', foldersWith(MODULE_FILE)];
+  const meant = folders.length === 1 ? folders[0] : suggest(path, folders);
+  const guess = meant === undefined ? undefined : `Did you mean \`path: ${meant}\`?`;
+  return new FailureError('PathNotFound', {
+    message: `The source at ${revision} has no ${files} in ${path === '.' ? 'its root' : `"${path}"`}.`,
+    hint: foldersWith(UNIT_FILE).includes(path) ? 'It is a Terragrunt unit. Set `engine: {terragrunt: {}}`.' : guess,
+    evidence: [folders.length > 0 ? `Folders with ${files}: ${nameSome(folders)}` : `No folder has ${files}.`],
+  });
+}

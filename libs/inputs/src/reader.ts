@@ -1,0 +1,96 @@
+import { FailureError, nameSome, type KeyReference } from '@terrapulse/api';
+import type { ReadReference, ReferenceKind } from './references';
+
+interface Named {
+  name: string;
+  optional?: boolean;
+}
+
+/** One of the two, as the spec has them. */
+export interface Referrer<T extends Named = Named> {
+  secretRef?: T;
+  configMapRef?: T;
+}
+
+/** Masking "true" or "443" would hide nothing, and garble the log. */
+const MIN_MASKED_LENGTH = 6;
+
+/** Reads what one Stack refers to, says what is missing, and remembers which values have to be masked. */
+export class Reader {
+  readonly masks = new Set<string>();
+  private readonly namespace: string;
+  private readonly read: ReadReference;
+
+  constructor(namespace: string, read: ReadReference) {
+    this.namespace = namespace;
+    this.read = read;
+  }
+
+  /** "Secret team-a/db". */
+  originOf(referrer: Referrer): string {
+    const { kind, name } = targetOf(referrer);
+    return `${kind} ${this.namespace}/${name}`;
+  }
+
+  /** Every key, or those of `keys`. `field` is what names the object. Nothing is masked yet. */
+  async bytes(
+    field: string,
+    referrer: Referrer,
+    wanted: { keys?: string[]; optional?: boolean } = {},
+  ): Promise<Map<string, Buffer>> {
+    const { kind, name, optional = wanted.optional } = targetOf(referrer);
+    const found = await this.read(kind, name);
+    const present = [...(found?.keys() ?? [])];
+    const { keys = present } = wanted;
+    const missing = keys.filter((key) => !present.includes(key));
+    if (!optional && (!found || missing.length > 0)) {
+      throw new FailureError('InputMissing', {
+        message: `${kind} ${name}, which ${field} names, ${found ? `has no key ${nameSome(missing)}` : 'does not exist'}.`,
+        evidence: found ? [`Its keys: ${nameSome(present) || 'none'}`] : [],
+      });
+    }
+    return new Map([...(found ?? [])].filter(([key]) => keys.includes(key)));
+  }
+
+  /** As `bytes`, for values that have to be text. Those of a Secret are masked. */
+  async text(
+    field: string,
+    referrer: Referrer,
+    wanted?: { keys?: string[]; optional?: boolean },
+  ): Promise<Map<string, string>> {
+    const texts = new Map<string, string>();
+    for (const [key, bytes] of await this.bytes(field, referrer, wanted)) {
+      const text = asText(bytes);
+      if (text === undefined) {
+        throw new FailureError('InputInvalid', {
+          message: `Key ${key} of ${this.originOf(referrer)}, which ${field} names, is not text.`,
+          hint: 'Store it as base64, leave that key out, or pass it in spec.files.',
+        });
+      }
+      texts.set(key, text);
+      if (referrer.secretRef) this.mask(text);
+    }
+    return texts;
+  }
+
+  /** Undefined if it is optional and missing. */
+  async textOfKey(field: string, referrer: Referrer<KeyReference>): Promise<string | undefined> {
+    const { key } = targetOf(referrer);
+    return (await this.text(field, referrer, { keys: [key] })).get(key);
+  }
+
+  mask(value: string): void {
+    if (value.trim().length >= MIN_MASKED_LENGTH) this.masks.add(value.trim());
+  }
+}
+
+export function targetOf<T extends Named>({ secretRef, configMapRef }: Referrer<T>): T & { kind: ReferenceKind } {
+  if (secretRef) return { ...secretRef, kind: 'Secret' };
+  if (configMapRef) return { ...configMapRef, kind: 'ConfigMap' };
+  throw new Error('A valid spec names a Secret or a ConfigMap here');
+}
+
+export function asText(bytes: Buffer): string | undefined {
+  const text = bytes.toString();
+  return !text.includes('\0') && Buffer.from(text).equals(bytes) ? text : undefined;
+}

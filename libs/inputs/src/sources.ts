@@ -1,0 +1,177 @@
+import { rm } from 'node:fs/promises';
+import { isAbsolute, join } from 'node:path';
+import {
+  canonicalJson,
+  durationMs,
+  FailureError,
+  keyOf,
+  refOf,
+  sha256,
+  type Ref,
+  type ResourceType,
+  type SourceSpec,
+} from '@terrapulse/api';
+import { parseAddress, type Credential } from '@terrapulse/credentials';
+import { isStoreError, type Network, type Store } from '@terrapulse/platform';
+import { directoryFetcher, type DirectoryOptions } from './directory-source';
+import { fluxFetcher } from './flux-source';
+import { gitFetcher } from './git-source';
+import type { Fetcher } from './source';
+import { SourcePoller, type SourceState } from './source-poller';
+
+export interface SourcesOptions extends DirectoryOptions {
+  store: Store;
+  cacheDir: string;
+  trustsHost: boolean;
+  network: Network;
+  /** Called for each Stack whose source or inputs have news. */
+  onChange: (stack: Ref) => void;
+  onWatchError: (error: unknown) => void;
+}
+
+export interface Wanted {
+  spec: SourceSpec;
+  credential: Credential | undefined;
+  /** One that was not there last time makes it look again first. */
+  requests: string[];
+}
+
+interface SharedSource {
+  key: string;
+  /** What a push or a watch event calls it. */
+  topic: string | undefined;
+  poller: SourcePoller;
+  dir: string;
+  /** How often each of its Stacks wants it looked at. */
+  intervalsMs: Map<string, number>;
+}
+
+const DIRECTORY_INTERVAL_MS = 2000;
+/** A watch brings the news. This is for the time before Flux is installed. */
+const FLUX_INTERVAL_MS = 15_000;
+
+/** The sources that have to be fetched. Stacks that name the same one share its fetches. */
+export class Sources {
+  private readonly options: SourcesOptions;
+  private readonly sources = new Map<string, SharedSource>();
+  private readonly subscriptions = new Map<string, { source: SharedSource; requests: string[]; ticket: number }>();
+  private readonly fluxWatches = new Map<string, AbortController>();
+  private readonly closing = new Set<Promise<unknown>>();
+  private opened = 0;
+
+  constructor(options: SourcesOptions) {
+    this.options = options;
+  }
+
+  /** Clears what an earlier process left in the cache. */
+  async start(): Promise<void> {
+    await rm(this.options.cacheDir, { recursive: true, force: true });
+  }
+
+  async stop(): Promise<void> {
+    for (const stack of this.subscriptions.keys()) this.forget(refOf(stack));
+    await Promise.all(this.closing);
+    for (const watch of this.fluxWatches.values()) watch.abort();
+  }
+
+  /** Answers from what is known, and follows the source from now on. */
+  follow(stack: Ref, wanted: Wanted): SourceState {
+    const { spec, credential, requests } = wanted;
+    const shared = { ...spec, git: spec.git && { ...spec.git, interval: undefined, secretRef: undefined } };
+    // Only within a namespace and with the same credential, so that no Stack can read what it could not fetch.
+    const key = sha256(canonicalJson([stack.namespace, shared, credential]));
+    const known = this.subscriptions.get(keyOf(stack));
+    if (known?.source.key !== key) this.forget(stack);
+    const source = this.sources.get(key) ?? this.open(key, stack.namespace, wanted);
+    const intervalMs = spec.git ? durationMs(spec.git.interval) : spec.flux ? FLUX_INTERVAL_MS : DIRECTORY_INTERVAL_MS;
+    const isNews =
+      source.intervalsMs.get(keyOf(stack)) !== intervalMs ||
+      requests.some((request) => !known?.requests.includes(request));
+    source.intervalsMs.set(keyOf(stack), intervalMs);
+    const ticket = known && !isNews ? known.ticket : source.poller.refresh();
+    this.subscriptions.set(keyOf(stack), { source, requests, ticket });
+    return source.poller.read(ticket);
+  }
+
+  forget(stack: Ref): void {
+    const source = this.subscriptions.get(keyOf(stack))?.source;
+    this.subscriptions.delete(keyOf(stack));
+    source?.intervalsMs.delete(keyOf(stack));
+    if (!source || source.intervalsMs.size > 0) return;
+    this.sources.delete(source.key);
+    const removed = source.poller.stop().then(() => rm(source.dir, { recursive: true, force: true }));
+    // What cannot be removed now goes at the next start.
+    const closed: Promise<unknown> = removed.catch(() => undefined).finally(() => this.closing.delete(closed));
+    this.closing.add(closed);
+  }
+
+  /** Looks at once at every source in a repository that has one of these URLs. Returns how many there are. */
+  refreshRepository(urls: string[]): number {
+    const topics = urls.map(repositoryOf);
+    return this.refresh((topic) => topics.includes(topic));
+  }
+
+  private refresh(matches: (topic: string) => boolean): number {
+    const found = [...this.sources.values()].filter(({ topic }) => topic !== undefined && matches(topic));
+    for (const { poller } of found) poller.refresh();
+    return found.length;
+  }
+
+  private open(key: string, namespace: string, wanted: Wanted): SharedSource {
+    const { git, flux } = wanted.spec;
+    const dir = join(this.options.cacheDir, String(++this.opened));
+    const intervalsMs = new Map<string, number>();
+    const poller = new SourcePoller({
+      fetcher: this.fetcherFor(wanted, namespace, dir),
+      intervalMs: () => Math.min(...intervalsMs.values()),
+      onChange: () => intervalsMs.forEach((_, stack) => this.options.onChange(refOf(stack))),
+    });
+    const topic = flux ? `${flux.kind} ${keyOf({ namespace, ...flux })}` : git && repositoryOf(git.url);
+    const source = { key, topic, poller, dir, intervalsMs };
+    this.sources.set(key, source);
+    return source;
+  }
+
+  private fetcherFor({ spec: { git, flux, directory = '' }, credential }: Wanted, from: string, dir: string): Fetcher {
+    const { options } = this;
+    if (git) return gitFetcher(git, { ...options, dir, credential });
+    if (flux && !options.trustsHost)
+      return fluxFetcher(flux, { ...options, dir, from, onServed: (type) => this.watchFlux(type) });
+    if (options.trustsHost && isAbsolute(directory)) return directoryFetcher(directory, options);
+    const [message, hint] = flux
+      ? ['spec.source.flux works only on a cluster.', 'With `terrapulse serve`, use a git or directory source.']
+      : options.trustsHost
+        ? ['spec.source.directory must be absolute once it is stored.', 'Give the manifest to `terrapulse apply`.']
+        : ['spec.source.directory works only with `terrapulse serve`.', 'On a cluster, use a git or inline source.'];
+    throw new FailureError('InvalidSpec', { message, hint });
+  }
+
+  /** A kind is watched only while it is served, so that a cluster without Flux sees no errors. */
+  private watchFlux(type: ResourceType): void {
+    const key = `${type.apiVersion} ${type.kind}`;
+    if (this.fluxWatches.has(key)) return;
+    const watch = new AbortController();
+    this.fluxWatches.set(key, watch);
+    void this.options.store.watch(type, {
+      metadataOnly: true,
+      signal: watch.signal,
+      onEvent: (event) => {
+        const changed =
+          event.type === 'snapshot' ? undefined : event.type === 'put' ? event.object.metadata : event.ref;
+        this.refresh((topic) =>
+          changed ? topic === `${type.kind} ${keyOf(changed)}` : topic.startsWith(`${type.kind} `),
+        );
+      },
+      onError: (error) => {
+        if (!isStoreError(error, 'UnknownKind')) this.options.onWatchError(error);
+        else if (this.fluxWatches.delete(key)) watch.abort();
+      },
+    });
+  }
+}
+
+/** The same for a repository's HTTPS and SSH addresses. */
+function repositoryOf(url: string): string | undefined {
+  const address = parseAddress(url);
+  return address && `${address.hostname}/${address.path.toLowerCase()}`;
+}

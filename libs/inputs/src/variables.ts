@@ -1,0 +1,184 @@
+import {
+  FailureError,
+  keyOf,
+  nameSome,
+  type Output,
+  type Ref,
+  type StackSpec,
+  type VarsItem,
+  type VarsSource,
+} from '@terrapulse/api';
+import type { VarFile } from '@terrapulse/platform';
+import { isLosslessNumber, parse } from 'lossless-json';
+import { isWithin } from './footprint';
+import type { Reader } from './reader';
+import { normalPath, type SourceVersion } from './source';
+
+export interface VariablesContext {
+  stack: Ref;
+  reader: Reader;
+  /** Unset if only the runner will have the source. */
+  version: SourceVersion | undefined;
+  /** The variables that the module may declare, if that is known. */
+  declared: Set<string> | undefined;
+  /** By the key of each dependency that exists. Undefined for one that has none stored. */
+  outputs: Map<string, Output[] | undefined>;
+}
+
+/** Never a JavaScript number, which would round it. */
+interface Value {
+  json: string;
+  /** Set if it is text, which `format` may read as something else. */
+  text?: string;
+  secret: boolean;
+}
+
+const TYPE_SUFFIX = '__type';
+
+/** Turns `varsFrom` into variable files, in order. The engine itself lays each over those before it. */
+export async function resolveVariables(spec: StackSpec, context: VariablesContext): Promise<VarFile[]> {
+  const files: VarFile[] = [];
+  for (const [index, source] of (spec.varsFrom ?? []).entries()) {
+    const field = `spec.varsFrom[${index}]`;
+    if (source.file === undefined) {
+      const values = await valuesOf(field, source, context);
+      files.push(
+        ...filesFor(index, source.items ?? [...values.keys()].map((key) => ({ key })), values, context.reader),
+      );
+    } else {
+      const path = normalPath(source.file);
+      if (!source.optional) requireFile(field, path, spec, context.version);
+      files.push({ entry: index, path, optional: source.optional });
+    }
+  }
+  return files;
+}
+
+function requireFile(field: string, path: string, spec: StackSpec, version: SourceVersion | undefined): void {
+  const isThere = version?.entries.some((entry) =>
+    entry.kind === 'symlink' ? isWithin(path, entry.path) : entry.path === path,
+  );
+  if (!version || isThere || spec.files?.some((file) => normalPath(file.path) === path)) return;
+  const others = version.entries.map((entry) => entry.path).filter((other) => other.includes('.tfvars'));
+  throw new FailureError('InputMissing', {
+    message: `The source at ${version.revision} has no ${path}, which ${field} names.`,
+    hint: "Give the path from the source's root, or mark the entry `optional`.",
+    evidence: others.length > 0 ? [`It has ${nameSome(others)}.`] : [],
+  });
+}
+
+async function valuesOf(field: string, source: VarsSource, context: VariablesContext): Promise<Map<string, Value>> {
+  if (source.stackRef)
+    return outputsOf(field, { namespace: context.stack.namespace, ...source.stackRef }, source, context);
+  if (!source.values) return keysOf(field, source, context.reader);
+  const values = Object.entries(source.values).map(([key, value]): [string, Value] => [
+    key,
+    { json: JSON.stringify(value), text: typeof value === 'string' ? value : undefined, secret: false },
+  ]);
+  return requireItems(new Map(values), source, (keys) => `${field}.values has no key ${keys}.`);
+}
+
+/** A key that has a `__type` beside it, as in an outputs Secret, is JSON. */
+async function keysOf(field: string, source: VarsSource, reader: Reader): Promise<Map<string, Value>> {
+  const present = await reader.bytes(field, source, source);
+  const isType = (key: string): boolean => key.endsWith(TYPE_SUFFIX) && present.has(key.slice(0, -TYPE_SUFFIX.length));
+  const keys = source.items?.map(({ key }) => key) ?? [...present.keys()].filter((key) => !isType(key));
+  const values = new Map<string, Value>();
+  for (const [key, text] of await reader.text(field, source, { keys, optional: source.optional })) {
+    const json = present.has(key + TYPE_SUFFIX) ? checkedJson(field, key, text) : JSON.stringify(text);
+    values.set(key, { json, text, secret: source.secretRef !== undefined });
+  }
+  return values;
+}
+
+function outputsOf(
+  field: string,
+  ref: Ref,
+  source: VarsSource,
+  { stack, declared, outputs }: VariablesContext,
+): Map<string, Value> {
+  const all = outputs.get(keyOf(ref));
+  if (!all && !source.optional) {
+    throw new FailureError('InputMissing', {
+      message: `Stack ${keyOf(ref)}, which ${field} names, has no outputs yet.`,
+      hint: 'It has some once one of its Runs has applied, or has found nothing to do.',
+    });
+  }
+  // An output that the module has no variable for is no input, so a change to it starts no Run.
+  const wanted = (all ?? []).filter(
+    ({ name }) => source.items?.some(({ key }) => key === name) ?? declared?.has(name) ?? true,
+  );
+  const withheld = wanted.filter(({ sensitive }) => sensitive && ref.namespace !== stack.namespace);
+  if (withheld.length > 0 && source.items) {
+    throw new FailureError('ReferenceNotGranted', {
+      message: `${field} asks for ${nameSome(withheld.map(({ name }) => name))} of Stack ${keyOf(ref)}, and sensitive outputs never leave their namespace.`,
+      hint: 'Take it out of `items`, or put both Stacks in one namespace.',
+    });
+  }
+  const values = wanted
+    .filter((output) => !withheld.includes(output))
+    .map(({ name, json, text, sensitive }): [string, Value] => [name, { json, text, secret: sensitive }]);
+  const has = nameSome(all?.map(({ name }) => name) ?? []) || 'none';
+  return requireItems(
+    new Map(values),
+    source,
+    (keys) => `Stack ${keyOf(ref)} has no output ${keys}, which ${field} names. It has ${has}.`,
+  );
+}
+
+function requireItems(
+  values: Map<string, Value>,
+  { items = [], optional }: VarsSource,
+  say: (keys: string) => string,
+): Map<string, Value> {
+  const missing = items.map(({ key }) => key).filter((key) => !values.has(key));
+  if (optional || missing.length === 0) return values;
+  throw new FailureError('InputMissing', {
+    message: say(nameSome(missing)),
+    hint: 'Correct `items`, or mark the entry `optional`.',
+  });
+}
+
+function filesFor(entry: number, items: VarsItem[], values: Map<string, Value>, reader: Reader): VarFile[] {
+  const field = `spec.varsFrom[${entry}]`;
+  const members: string[] = [];
+  const files: VarFile[] = [];
+  for (const [name, { key, format }] of new Map(items.map((item) => [item.as ?? item.key, item]))) {
+    const value = values.get(key);
+    if (!value) continue;
+    const { text, secret } = value;
+    if (format === 'HCL' && text !== undefined) {
+      if (secret) for (const [, literal = ''] of text.matchAll(/"((?:[^"\\]|\\.)*)"/g)) reader.mask(literal);
+      // A file of its own, so that a mistake in it cannot swallow another.
+      files.push({ entry, hcl: `${name} = (\n${text}\n)\n` });
+      continue;
+    }
+    const json =
+      text === undefined || !format
+        ? value.json
+        : format === 'JSON'
+          ? checkedJson(field, key, text)
+          : JSON.stringify(text);
+    if (secret) for (const leaf of leavesOf(parse(json))) reader.mask(leaf);
+    members.push(`${JSON.stringify(name)}: ${json}`);
+  }
+  return members.length === 0 ? files : [{ entry, json: `{\n${members.sort().join(',\n')}\n}\n` }, ...files];
+}
+
+function checkedJson(field: string, key: string, text: string): string {
+  try {
+    parse(text);
+    return text.trim();
+  } catch {
+    // The parser's own message quotes the value.
+    throw new FailureError('InputInvalid', {
+      message: `Key ${key} of what ${field} names is not JSON.`,
+      hint: 'Correct the value, or give the item another `format`.',
+    });
+  }
+}
+
+function leavesOf(value: unknown): string[] {
+  if (typeof value === 'string' || isLosslessNumber(value)) return [value.toString()];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [];
+}

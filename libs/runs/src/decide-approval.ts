@@ -1,0 +1,97 @@
+import {
+  approverOf,
+  commandFor,
+  DEFAULT_POLICY,
+  describeChanges,
+  durationMs,
+  isDestructive,
+  namedBy,
+  stackOf,
+  timestamp,
+  type Plan,
+  type RunStatus,
+} from '@terrapulse/api';
+import { finish, moveTo, type Decision, type RunFacts } from './decision';
+
+/** Nothing watches a namespace's labels. */
+const NAMESPACE_POLL_MS = 60_000;
+
+/** Takes a plan to its approval, and then calls `approved` if the runner that planned can go on. */
+export function seekApproval(before: RunStatus, facts: RunFacts, approved: (status: RunStatus) => Decision): Decision {
+  const { spec, now } = facts;
+  const status = underNamespaceRule(before, facts);
+  if (!status.plan) return finish(status, 'Succeeded', 'No changes.', now);
+  const summary = `${status.plan.id} (${describeChanges(status.plan.changes)})`;
+  if (status.options?.planOnly) return finish(status, 'Succeeded', `Made ${summary}, which is only for reading.`, now);
+  const { expiresAfter } = (spec ?? DEFAULT_POLICY).approval;
+  const since = status.timeline.find(({ stage }) => stage === 'approval')?.startedAt ?? timestamp(now);
+  const expiresAt = Date.parse(since) + durationMs(expiresAfter);
+  if (now >= expiresAt) {
+    return finish(
+      status,
+      'Superseded',
+      `Plan ${summary} expired after ${expiresAfter} (approval.expiresAfter), and will not be applied.`,
+      now,
+    );
+  }
+  const approver = clearedApprover(status, facts);
+  if (approver !== undefined) {
+    // The runner that planned is kept if it is still there and fit. It has the files, and has run init.
+    const health = facts.runner?.health;
+    const applying: RunStatus = { ...status, phase: 'Applying', approver, job: undefined };
+    if (health?.state === 'alive' && !health.stopping) return approved(applying);
+    return {
+      status: moveTo({ ...applying, runner: undefined }, 'admit', `Approved by ${approver}.`, now),
+      effects: [],
+    };
+  }
+  const plan = { ...status.plan, expiresAt: timestamp(expiresAt) };
+  const waiting = moveTo(status, 'approval', `Plan ${summary} is waiting. ${whatItWaitsFor(plan, status, facts)}`, now);
+  return {
+    status: { ...waiting, phase: 'AwaitingApproval', plan, runner: undefined, job: undefined },
+    effects: [],
+    revisitAt: Math.min(expiresAt, plan.needsApprover ? now + NAMESPACE_POLL_MS : Infinity),
+  };
+}
+
+/** Who has approved the plan, if nothing else stands between it and its apply. */
+export function clearedApprover(status: RunStatus, facts: RunFacts): string | undefined {
+  const { plan } = underNamespaceRule(status, facts);
+  const { stack } = facts;
+  const run = { ...facts.run, status };
+  if (!plan || isSuspended(status, facts)) return undefined;
+  const unconfirmed = namedBy(run, plan, stack) !== undefined && stack?.status?.lastRun?.confirmedPlan !== plan.id;
+  return unconfirmed ? undefined : approverOf(run, plan, stack);
+}
+
+function underNamespaceRule(status: RunStatus, { requiresApproval }: RunFacts): RunStatus {
+  return { ...status, plan: status.plan && { ...status.plan, needsApprover: requiresApproval || undefined } };
+}
+
+function isSuspended({ trigger }: RunStatus, { stack }: RunFacts): boolean {
+  return stack?.spec.suspend === true && trigger !== 'OneOff';
+}
+
+function whatItWaitsFor(plan: Plan, status: RunStatus, facts: RunFacts): string {
+  const { run, stack } = facts;
+  const approver = approverOf({ ...run, status }, plan, stack);
+  if (approver !== undefined) {
+    return isSuspended(status, facts)
+      ? `It is approved by ${approver}, but the Stack is suspended; ${commandFor('resume', stackOf(run))} lets it apply.`
+      : `It is approved by ${approver}, and applies once the Stack has seen that its source and inputs are unchanged.`;
+  }
+  const { mode, planId } = stack?.spec.approval ?? {};
+  const other = run.spec.approval?.planId;
+  const subject = status.trigger === 'OneOff' ? run.metadata : stackOf(run);
+  return [
+    plan.hold !== undefined && `${plan.hold} So a person must approve it.`,
+    plan.needsApprover &&
+      `Namespace ${run.metadata.namespace} requires approval, so nothing in the Stack's spec can give it.`,
+    mode === 'AutoUnlessDestructive' && isDestructive(plan) && 'It is destructive, so a person must approve it.',
+    other !== undefined && `The approval in spec.approval is for another plan, ${other}.`,
+    planId === plan.id && status.trigger === 'OneOff' && "The Stack's approval.planId does not approve a one-off Run.",
+    `Read it with ${commandFor('plan', subject)}, then run ${commandFor('approve', subject)}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}

@@ -1,0 +1,78 @@
+import { hostname } from 'node:os';
+import { GROUP, messageOf, timestamp, withoutCredentials, type Stack } from '@terrapulse/api';
+import { backoffMs, pause, type Logger, type Notice } from '@terrapulse/platform';
+
+export interface FluxEventsOptions {
+  address: string;
+  logger: Logger;
+  signal: AbortSignal;
+}
+
+const ATTEMPTS = 4;
+const TIMEOUT_MS = 5000;
+const MAX_WAITING = 1000;
+
+/** Posts notices to Flux's notification controller, in order. Trouble there never holds a Stack up. */
+export class FluxEvents {
+  private readonly options: FluxEventsOptions;
+  private sending: Promise<void> = Promise.resolve();
+  private waiting = 0;
+
+  constructor(options: FluxEventsOptions) {
+    this.options = options;
+  }
+
+  send(notice: Notice): void {
+    if (this.waiting >= MAX_WAITING) return;
+    const body = JSON.stringify(eventOf(notice));
+    this.waiting++;
+    this.sending = this.sending.then(() => this.post(body)).finally(() => this.waiting--);
+  }
+
+  private async post(body: string): Promise<void> {
+    const { address, logger, signal } = this.options;
+    let why = '';
+    for (let attempt = 1; attempt <= ATTEMPTS && !signal.aborted; attempt++) {
+      try {
+        const headers = { 'content-type': 'application/json' };
+        const response = await fetch(address, {
+          method: 'POST',
+          headers,
+          body,
+          signal: AbortSignal.timeout(TIMEOUT_MS),
+        });
+        await response.body?.cancel();
+        // With 429 it says that it has had this very event already.
+        if (response.ok || response.status === 429) return;
+        why = `${response.status} ${response.statusText}`;
+        if (response.status < 500) break;
+      } catch (error) {
+        why = messageOf(error instanceof Error && error.cause ? error.cause : error);
+      }
+      await pause(backoffMs({ initialMs: 500, maxMs: 5000 }, attempt), signal);
+    }
+    if (why)
+      logger.warn(
+        { address: withoutCredentials(address), why },
+        "could not send an event to Flux's notification controller",
+      );
+  }
+}
+
+function eventOf({ object, severity, reason, message }: Notice): object {
+  const { apiVersion, kind, metadata } = object;
+  const { namespace, name, uid, resourceVersion } = metadata;
+  const { lastRun, settled } = (object as Partial<Stack>).status ?? {};
+  const revision = settled?.revision ?? lastRun?.revision;
+  return {
+    involvedObject: { apiVersion, kind, namespace, name, uid, resourceVersion },
+    severity: severity === 'Warning' ? 'error' : 'info',
+    timestamp: timestamp(Date.now()),
+    reason,
+    message,
+    // It keeps only the keys that start with the object's group.
+    metadata: { [`${GROUP}/revision`]: revision },
+    reportingController: 'terrapulse',
+    reportingInstance: hostname(),
+  };
+}

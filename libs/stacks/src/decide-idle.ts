@@ -1,0 +1,126 @@
+import {
+  awaitsAdmission,
+  commandFor,
+  isCleanedUp,
+  nextOneOff,
+  runName,
+  runNumber,
+  runOptions,
+  type LastRun,
+  type Run,
+  type StackStatus,
+  type Trigger,
+} from '@terrapulse/api';
+import type { Resolved, Step, Wait } from './decision';
+import { nextCheckAt } from './drift';
+import { leavesDoubt, queued, settledAt, whileRetrying, type Verdict } from './verdict';
+
+/** While no Run is active: whether one is to start, and which. `before` has the request that was last handled. */
+export function whileIdle(status: StackStatus, before: StackStatus, facts: Resolved): Step {
+  const { stack, inputs, runs, policy, wait, destroy } = facts;
+  const { lastRun, retry } = status;
+  const oneOff = destroy ? undefined : nextOneOff(runs);
+  const earlier = runs.find((run) => run.status && !isCleanedUp(run) && !awaitsAdmission(run));
+  if (status.settled?.fingerprint === inputs.fingerprint) return whileSettled(status, { oneOff, earlier }, facts);
+
+  const current = lastRun?.fingerprint === inputs.fingerprint;
+  const asked =
+    status.lastHandledRequest !== before.lastHandledRequest || lastRun?.generation !== stack.metadata.generation;
+  const trigger: Trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
+  const carriesOn = trigger === 'Retry' || (current && !lastRun.phase) || leavesDoubt(retry?.last);
+  const carried = carriesOn ? status : { ...status, retry: undefined };
+  if (!oneOff) {
+    const message = `The Stack is suspended. ${commandFor('resume', stack.metadata)} lets it run.`;
+    if (policy.suspend && current && retry)
+      return { status, verdict: { state: 'failing', failure: retry.last, next: message } };
+    if (policy.suspend) return { status, verdict: { state: 'progressing', reason: 'Suspended', message } };
+    const backingOff = trigger === 'Retry' && whileBackingOff(status, facts);
+    if (backingOff) return backingOff;
+    if (wait) return { status: carried, verdict: waitingFor(wait) };
+  }
+  if (earlier) {
+    const waiting = queued(
+      `Waiting for Run ${earlier.metadata.name} to end; \`terrapulse why\` on that Run says more.`,
+    );
+    // The request stays unhandled until it has had its Run.
+    return { status: before, verdict: whileRetrying(carried, waiting) };
+  }
+  const unsettled = { ...carried, settled: undefined };
+  // What is left of a mend that failed is still drift, and must not be approved as anything else.
+  const started = oneOff
+    ? admit(unsettled, oneOff, facts)
+    : start(unsettled, current && lastRun.trigger === 'Drift' ? 'Drift' : trigger, facts);
+  return {
+    ...started,
+    verdict: whileRetrying(carried, queued(`Run ${started.status.lastRun?.name ?? ''} is about to start.`)),
+  };
+}
+
+export function waitingFor({ failure, stacks }: Wait): Verdict {
+  return { state: 'failing', failure, next: 'It goes on by itself once that is over.', waitingFor: stacks };
+}
+
+function whileSettled(
+  before: StackStatus,
+  { oneOff, earlier }: { oneOff?: Run; earlier?: Run },
+  facts: Resolved,
+): Step {
+  const { status, verdict } = settledAt(before, facts);
+  if (earlier) return { status, verdict };
+  if (oneOff) return { ...admit(status, oneOff, facts), verdict };
+  const dueAt = facts.wait ? undefined : nextCheckAt(status, facts);
+  return dueAt === undefined || facts.now < dueAt
+    ? { status, verdict, revisitAt: dueAt }
+    : { ...start(status, 'Drift', facts), verdict };
+}
+
+function whileBackingOff(status: StackStatus, { retries, now }: Resolved): Step | undefined {
+  const { lastRun, retry } = status;
+  // A cancel is recorded as a failure that cannot be retried. A Run that was only deleted has none.
+  const cancelled = lastRun?.phase === 'Cancelled' && retry?.last.reason === 'Cancelled';
+  if (!retry || !(lastRun?.phase === 'Failed' || lastRun?.trigger === 'OneOff' || cancelled)) return undefined;
+  const dueAt = retry.nextAt === undefined || !retries ? undefined : Date.parse(retry.nextAt);
+  if (dueAt !== undefined && now >= dueAt) return undefined;
+  const next = dueAt === undefined ? undefined : `Attempt ${retry.failures + 1} starts at ${retry.nextAt ?? ''}.`;
+  return { status, verdict: { state: 'failing', failure: retry.last, next }, revisitAt: dueAt };
+}
+
+/** Names the Run in status. It is created once that is stored, so that no crash or race can make two. */
+function start(status: StackStatus, wanted: Trigger, facts: Resolved): Step {
+  const { stack, inputs, runs, isTaken } = facts;
+  const uncreated = uncreatedRun(status);
+  // A name stands for one fingerprint, because a stalled leader may yet store the snapshot that it meant for it.
+  const same =
+    uncreated?.fingerprint === inputs.fingerprint &&
+    !isTaken(uncreated.name) &&
+    !runs.some((run) => run.metadata.name === uncreated.name);
+  const names = [status.lastRun?.name ?? '', ...runs.map((run) => run.metadata.name)];
+  let number = Math.max(...names.map((other) => runNumber(stack.metadata.name, other))) + 1;
+  while (isTaken(runName(stack.metadata.name, number))) number++;
+  const name = same ? uncreated.name : runName(stack.metadata.name, number);
+  const trigger = uncreated && (same || uncreated.trigger === 'Created') ? uncreated.trigger : wanted;
+  return {
+    status: { ...status, lastRun: { name, trigger, ...terms(facts) } },
+    action: { type: 'create-run', name, inputs, replaces: same ? undefined : uncreated?.name },
+  };
+}
+
+/** What it may do is copied here, so that nothing written to the Run later has any effect. */
+function admit(status: StackStatus, { metadata: { name, uid }, spec }: Run, facts: Resolved): Step {
+  const given = terms(facts);
+  const options = { ...runOptions.parse(spec), ...given.options };
+  return {
+    status: { ...status, lastRun: { name, uid, phase: 'Queued', trigger: 'OneOff', ...given, options } },
+    action: { type: 'admit-run', name, inputs: facts.inputs, replaces: uncreatedRun(status)?.name },
+  };
+}
+
+function terms({ stack, inputs, policy, destroy }: Resolved): Omit<LastRun, 'name' | 'trigger'> {
+  const { revision, fingerprint, target } = inputs;
+  const options = policy.approval.mode === 'PlanOnly' && !destroy ? { planOnly: true } : undefined;
+  return { revision, fingerprint, generation: stack.metadata.generation ?? 0, target, destroy, options };
+}
+
+function uncreatedRun({ lastRun }: StackStatus): LastRun | undefined {
+  return lastRun?.phase ? undefined : lastRun;
+}

@@ -1,0 +1,57 @@
+import {
+  describeChanges,
+  DRIFT,
+  durationMs,
+  findCondition,
+  hasConverged,
+  isFinal,
+  sha256,
+  type FailureReason,
+  type Policy,
+  type Run,
+  type StackStatus,
+} from '@terrapulse/api';
+import { backoffMs } from '@terrapulse/platform';
+import type { StackFacts } from './decision';
+import { backoffOf } from './last-run';
+import type { Unstamped } from './verdict';
+
+/** When the next drift check is due, if one ever is. It follows from status alone, so a restart moves none. */
+export function nextCheckAt(
+  { settled }: StackStatus,
+  { stack, policy, retries, destroy }: StackFacts,
+): number | undefined {
+  if (!settled || policy.drift.action === 'Disabled' || policy.suspend || !retries || destroy) return undefined;
+  // Stacks that were made together drift apart, and do not all plan at once every hour.
+  const spread = parseInt(sha256(`${stack.metadata.uid} ${settled.checkedAt}`).slice(0, 4), 16) / 0x10000;
+  const intervalMs = durationMs(policy.drift.interval) * (1 + spread / 10);
+  const retryMs = settled.failedChecks ? backoffMs(backoffOf(policy), settled.failedChecks, spread) : Infinity;
+  return Date.parse(settled.checkedAt) + Math.min(intervalMs, retryMs);
+}
+
+/** What the last check found. There is none before the first, and a full apply of any kind leaves no drift. */
+export function driftedCondition(status: StackStatus, last: Run | undefined, policy: Policy): Unstamped | undefined {
+  const before = findCondition(status, 'Drifted');
+  const run = last?.status;
+  if (policy.drift.action === 'Disabled') return undefined;
+  if (!last || !run || (run.trigger !== 'Drift' && !(before && hasConverged(run)))) return before;
+  const drifted = (
+    value: Unstamped['status'],
+    reason: keyof typeof DRIFT | FailureReason,
+    message: string,
+  ): Unstamped => {
+    return { type: 'Drifted', status: value, reason, message };
+  };
+  const { name } = last.metadata;
+  if (hasConverged(run)) {
+    if (run.plan && run.trigger === 'Drift')
+      return drifted('False', 'DriftMended', `Run ${name} mended it: ${run.message}`);
+    return drifted('False', 'NoDrift', DRIFT.NoDrift);
+  }
+  if (run.plan) {
+    const found = `Run ${name} found that the resources differ from the source: ${describeChanges(run.plan.changes)}.`;
+    return drifted('True', 'DriftDetected', `${found} ${run.message}`);
+  }
+  const cause = isFinal(run.phase) && run.phase !== 'Failed' ? undefined : run.failure;
+  return cause ? drifted('Unknown', cause.reason, `Run ${name} could not check for drift: ${cause.message}`) : before;
+}

@@ -1,0 +1,61 @@
+import {
+  FailureError,
+  fitName,
+  messageOf,
+  RUN_FINALIZER,
+  RUNS,
+  satisfiesVersion,
+  STACK_LABEL,
+  type ModuleSpec,
+  type Stack,
+} from '@terrapulse/api';
+import type { RunFiles, Store } from '@terrapulse/platform';
+import type { Ledger, States } from '@terrapulse/state';
+import type { StackAction } from './decision';
+
+export interface HandOverOptions {
+  store: Store;
+  files: RunFiles;
+  states: States;
+}
+
+/** Stores the snapshot of the Run that `stack.status.lastRun` names, and creates that Run if it is the Stack's own. */
+export async function handOver(
+  action: StackAction & { type: 'create-run' | 'admit-run' },
+  stack: Stack,
+  ledger: Ledger,
+  { store, files, states }: HandOverOptions,
+): Promise<void> {
+  const run = { namespace: stack.metadata.namespace, name: action.name };
+  try {
+    if (action.replaces !== undefined) await files.deleteSecretFiles({ ...run, name: action.replaces });
+    const snapshot = await action.inputs.snapshot();
+    const engine = snapshot.engine ?? (ledger.engine ?? stack.status?.engine)?.name;
+    const module = snapshot.module && moduleFor(stack, snapshot.module);
+    const state = { namespace: run.namespace, ...action.inputs.target };
+    await states.history.makingRoom(state, files.putSnapshot(run, { ...snapshot, engine, module }));
+    if (action.type === 'admit-run') return;
+    // No owner: a cascading delete of the Stack must not take an apply with it.
+    const metadata = { ...run, labels: { [STACK_LABEL]: fitName(stack.metadata.name) }, finalizers: [RUN_FINALIZER] };
+    await store.create(RUNS, { metadata, spec: { stack: stack.metadata.name } });
+  } catch (cause) {
+    if (cause instanceof FailureError) throw cause;
+    throw new FailureError('StoreFailed', { stage: 'inputs', message: messageOf(cause) }, { cause });
+  }
+}
+
+/** A Run that is about what is already there must not bring in a newer version of the module. */
+function moduleFor({ status }: Stack, module: ModuleSpec): ModuleSpec {
+  const { lastRun, moduleVersion: applied } = status ?? {};
+  const { refreshOnly, destroy, replace, targets } = lastRun?.options ?? {};
+  const keepsVersion = [
+    lastRun?.trigger === 'Drift',
+    lastRun?.destroy,
+    refreshOnly,
+    destroy,
+    replace?.length,
+    targets?.length,
+  ].some(Boolean);
+  const allowed = applied !== undefined && (module.version === undefined || satisfiesVersion(applied, module.version));
+  return keepsVersion && allowed ? { ...module, version: applied } : module;
+}

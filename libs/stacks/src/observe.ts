@@ -1,0 +1,128 @@
+import {
+  commandFor,
+  DEFAULT_POLICY,
+  describeProblem,
+  failure,
+  isFinal,
+  isLastRun,
+  keyOf,
+  nextOneOff,
+  parseStackSpec,
+  REQUESTED_AT_ANNOTATION,
+  RUNS,
+  stateTargetOf,
+  type Failure,
+  type Run,
+  type Stack,
+  type StackSpec,
+} from '@terrapulse/api';
+import type { Inputs, Resolution } from '@terrapulse/inputs';
+import type { Cache, Store } from '@terrapulse/platform';
+import type { Auditor, Ledger } from '@terrapulse/state';
+import { namedPlanOf } from './decide-active';
+import type { StackFacts } from './decision';
+import type { Deletion } from './deletion';
+import { dependencyToAwait, type Dependencies, type Upstream } from './dependencies';
+
+export interface Surroundings {
+  store: Store;
+  /** Grouped by the key of their Stack. */
+  runs: Cache<Run>;
+  inputs: Pick<Inputs, 'resolve' | 'forget'>;
+  auditor: Auditor;
+  dependencies: Dependencies;
+  /** Why the Stack may not use its state, if another has it. */
+  rivalOf: (stack: Stack) => Failure | undefined;
+  retries: boolean;
+}
+
+export interface Observed {
+  facts: StackFacts;
+  /** Unset if it is not valid. */
+  spec: StackSpec | undefined;
+  ledger: Ledger;
+}
+
+/** Gathers what `decide` needs. Undefined if the Stack has been deleted, and nothing more is to be done for it. */
+export async function observe(cached: Stack, deletion: Deletion, around: Surroundings): Promise<Observed | undefined> {
+  const { auditor, dependencies, rivalOf, retries } = around;
+  const stack = await deletion.followPolicy(cached);
+  if (!stack) return undefined;
+  const { metadata } = stack;
+  const runs = await runsOf(stack, around);
+  const target = stateTargetOf(metadata.name, stack.spec);
+  const { ledger, state, blocked: unsafe } = await auditor.audit(metadata, target, stack.status?.state);
+  const destroy = metadata.deletionTimestamp === undefined ? undefined : true;
+  const { released, blocked = rivalOf(stack) ?? unsafe ?? (destroy && suspendedDestroy(stack)) } = destroy
+    ? await deletion.releaseIfDone(stack, runs)
+    : { released: false };
+  if (released) return undefined;
+  // Before their outputs are read, so that one which is found Ready is never newer than those.
+  const upstream = dependencies.upstreamOf(stack);
+  const { spec, inputs: current } = await resolve(stack, runs, upstream, around);
+  const found = destroy ? await deletion.inputsOf(stack, ledger, current) : current;
+  // An edit of the state calls for a new plan as much as an edit of the source does.
+  const suffix = `${destroy ? '/destroy' : ''}${ledger.replanSince === undefined ? '' : `/${ledger.replanSince}`}`;
+  const inputs = found.state === 'resolved' ? { ...found, fingerprint: found.fingerprint + suffix } : found;
+  const seen = upstream.direct.map((other): [string, string] => [
+    keyOf(other.metadata),
+    other.status?.settled?.run ?? '',
+  ]);
+  const facts: StackFacts = {
+    ...{ stack, inputs, runs, state, blocked, destroy, retries },
+    policy: spec ?? DEFAULT_POLICY,
+    isTaken: (name) => (around.runs.get({ ...metadata, name })?.spec.stack ?? metadata.name) !== metadata.name,
+    dependencies: seen.length > 0 ? Object.fromEntries(seen) : undefined,
+    wait: destroy
+      ? dependencies.dependantsToOutlive(stack)
+      : dependencyToAwait(stack, upstream.all, 'revision' in inputs ? inputs.revision : undefined),
+    now: Date.now(),
+    random: Math.random(),
+  };
+  return { spec, ledger, facts };
+}
+
+async function runsOf({ metadata, status }: Stack, { store, runs }: Surroundings): Promise<Run[]> {
+  const cached = runs.group(keyOf(metadata));
+  const last = status?.lastRun;
+  if (!last || isFinal(last.phase) || cached.some((run) => run.metadata.name === last.name)) return cached;
+  // The cache may only be behind.
+  const fresh = await store.get(RUNS, { namespace: metadata.namespace, name: last.name });
+  return fresh?.spec.stack === metadata.name ? [...cached, fresh] : cached;
+}
+
+async function resolve(
+  stack: Stack,
+  runs: Run[],
+  upstream: Upstream,
+  { inputs }: Surroundings,
+): Promise<{ spec?: StackSpec; inputs: Resolution }> {
+  const { metadata, status } = stack;
+  const parsed = parseStackSpec(stack.spec);
+  if (!parsed.valid) {
+    const message = parsed.problems.map(describeProblem).join('; ');
+    return { inputs: { state: 'failed', failure: failure('InvalidSpec', { message }) } };
+  }
+  const spec = parsed.value;
+  if (upstream.problem) return { spec, inputs: { state: 'failed', failure: upstream.problem } };
+  // Whoever approves a plan, or asks for a Run, expects the source to be looked at first.
+  const last = runs.find((run) => isLastRun(status?.lastRun, run));
+  const requests = [
+    metadata.annotations?.[REQUESTED_AT_ANNOTATION],
+    namedPlanOf(last, stack),
+    nextOneOff(runs)?.metadata.uid,
+  ];
+  const question = { stack: metadata, spec, upstream: upstream.direct.map((other) => other.metadata) };
+  return {
+    spec,
+    inputs: await inputs.resolve({ ...question, requests: requests.filter((request) => request !== undefined) }),
+  };
+}
+
+function suspendedDestroy({ metadata, spec }: Stack): Failure | undefined {
+  if (!spec.suspend) return undefined;
+  return failure('DeletionBlocked', {
+    message: 'The Stack is suspended, so its resources are not destroyed yet.',
+    hint: `Run ${commandFor('resume', metadata)}.`,
+  });
+}

@@ -1,0 +1,175 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer as createHttpsServer } from 'node:https';
+import { createServer as createTcpServer } from 'node:net';
+import { dirname, join } from 'node:path';
+import { installTestPrograms } from '@terrapulse/tools';
+import { create } from 'tar';
+import { onTestFinished } from 'vitest';
+import { gitServer } from './git-server.mjs';
+import { scratchDir } from './machine';
+
+export const programs = await installTestPrograms();
+const run = (program: string, ...args: string[]) =>
+  execFileSync(join(programs, 'bin', program), args, { stdio: 'pipe' });
+
+export const PASSWORD = 'pass"w0rd $(x) é';
+export const TOKEN = 'token-for-the-host';
+
+export function writeFiles(root: string, files: Record<string, string>): void {
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), content);
+  }
+}
+
+export function tarOf(files: Record<string, string>): Buffer {
+  const cwd = scratchDir();
+  writeFiles(cwd, files);
+  return create({ cwd, gzip: true, sync: true }, Object.keys(files)).read()!;
+}
+
+/** Resolves to `host:port`. The server is closed with the test. */
+export async function listen(server: any, host = '127.0.0.1'): Promise<string> {
+  const sockets = new Set<any>();
+  await once(server.on('connection', (socket: any) => sockets.add(socket)).listen(0, host), 'listening');
+  onTestFinished(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  return `${host}:${server.address().port}`;
+}
+
+/**
+ * A private host, with a CA of its own: git over HTTPS and SSH, and a module registry. It takes user `ci` with
+ * PASSWORD, or TOKEN, and forbids whatever has "forbidden" in its path.
+ */
+export async function privateHost(ip = '127.0.0.1') {
+  const dir = scratchDir();
+  const [keyFile, certFile, root] = [join(dir, 'key.pem'), join(dir, 'ca.pem'), join(dir, 'repos')];
+  const subject = ['-subj', '/CN=host', '-addext', `subjectAltName=IP:${ip}`];
+  run(
+    'openssl',
+    'req',
+    '-x509',
+    '-newkey',
+    'ec',
+    '-pkeyopt',
+    'ec_paramgen_curve:P-256',
+    '-nodes',
+    '-keyout',
+    keyFile,
+    '-out',
+    certFile,
+    ...subject,
+  );
+  const ca = readFileSync(certFile, 'utf8');
+  const modules = new Map<string, Map<string, Buffer>>();
+  const requests: string[] = [];
+  const git = gitServer(root);
+  const allowed = [`Basic ${Buffer.from(`ci:${PASSWORD}`).toString('base64')}`, `Bearer ${TOKEN}`];
+  const server = createHttpsServer({ key: readFileSync(keyFile), cert: ca }, (request, response) => {
+    const path = request.url!;
+    const reply = (code: number, body?: string | Buffer, headers = {}) =>
+      void response.writeHead(code, headers).end(body);
+    const json = (body: object) => reply(200, JSON.stringify(body), { 'content-type': 'application/json' });
+    const [, kind, name = '', rest = ''] = /^\/(modules|archives)\/([^/]+\/[^/]+\/[^/]+)\/(.*)$/.exec(path) ?? [];
+    requests.push(path);
+    if (path === '/.well-known/terraform.json') return json({ 'modules.v1': '/modules/' });
+    // The engines send no token for an archive.
+    if (kind === 'archives') return reply(200, modules.get(name)!.get(rest.replace('.tar.gz', '')));
+    if (!allowed.includes(request.headers.authorization!)) return reply(401, '', { 'www-authenticate': 'Basic' });
+    if (path.includes('forbidden')) return reply(403);
+    if (!kind) {
+      request.on('data', (piece) => piece.includes('command=fetch') && requests.push('fetch'));
+      return void git.emit('request', request, response);
+    }
+    const versions = modules.get(name);
+    if (!versions) return reply(404);
+    if (rest === 'versions')
+      return json({ modules: [{ versions: [...versions.keys()].map((version) => ({ version })) }] });
+    return reply(204, '', { 'x-terraform-get': `/archives/${name}/${rest.split('/')[0]}.tar.gz` });
+  });
+  const host = await listen(server, ip);
+
+  const repository = (name: string) => {
+    const cwd = join(root, name);
+    const env = { PATH: process.env['PATH'], HOME: dir };
+    const inRepo = (...args: string[]) =>
+      execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], { cwd, env })
+        .toString()
+        .trim();
+    mkdirSync(cwd, { recursive: true });
+    inRepo('init', '-q', '-b', 'main');
+    const commit = (files: Record<string, string>) => {
+      writeFiles(cwd, files);
+      inRepo('add', '--', ...Object.keys(files));
+      inRepo('commit', '-q', '--allow-empty', '-m', 'change');
+      return inRepo('rev-parse', 'HEAD');
+    };
+    const addSubmodule = (path: string, url: string, id: string) => {
+      inRepo('update-index', '--add', '--cacheinfo', `160000,${id},${path}`);
+      return commit({ '.gitmodules': `[submodule "${path}"]\n path = ${path}\n url = ${url}\n` });
+    };
+    return { dir: cwd, url: `https://${host}/${name}`, commit, addSubmodule };
+  };
+  const publish = (name: string, version: string, files: Record<string, string>) =>
+    modules.set(name, (modules.get(name) ?? new Map()).set(version, tarOf(files)));
+  const login = { username: 'ci', password: `${PASSWORD}\n`, 'ca.crt': ca };
+  return { host, ca, login, requests, repository, publish, ssh: () => sshServer(dir, ip) };
+}
+
+export function sshKey(dir: string, name: string, passphrase = '') {
+  run('ssh-keygen', '-q', '-t', 'ed25519', '-N', passphrase, '-f', join(dir, name));
+  return { identity: readFileSync(join(dir, name), 'utf8'), pub: readFileSync(join(dir, `${name}.pub`), 'utf8') };
+}
+
+/** A real sshd for each connection. It runs as a user `git` that only it sees, so the machine needs no account for it. */
+async function sshServer(dir: string, ip: string) {
+  const [hostKey, plain, locked] = [sshKey(dir, 'host'), sshKey(dir, 'plain'), sshKey(dir, 'locked', 'open sesame')];
+  const isRoot = process.getuid!() === 0;
+  const [uid, gid] = isRoot ? [1234, 1234] : [process.getuid!(), process.getgid!()];
+  const settings = [
+    `HostKey ${dir}/host`,
+    `AuthorizedKeysFile ${dir}/authorized`,
+    'StrictModes no',
+    'PasswordAuthentication no',
+  ];
+  writeFiles(dir, {
+    authorized: plain.pub + locked.pub,
+    passwd: `git:x:${uid}:${gid}::${dir}/repos:/bin/sh\n`,
+    group: `git:x:${gid}:\n`,
+    sshd_config: `${settings.join('\n')}\n`,
+  });
+  const wrapper = [
+    `LD_PRELOAD=${programs}/lib/libnss_wrapper.so`,
+    `NSS_WRAPPER_PASSWD=${dir}/passwd`,
+    `NSS_WRAPPER_GROUP=${dir}/group`,
+  ];
+  const sshd = [
+    'env',
+    ...wrapper,
+    join(programs, 'bin/sshd'),
+    '-i',
+    '-E',
+    join(dir, 'sshd.log'),
+    '-f',
+    join(dir, 'sshd_config'),
+  ];
+  // As root it would want an account and a folder for privilege separation.
+  const [program, ...args] = isRoot ? ['unshare', '--user', `--map-user=${uid}`, `--map-group=${gid}`, ...sshd] : sshd;
+  const server = createTcpServer({ pauseOnConnect: true }, (socket) =>
+    spawn(program!, args, { stdio: [socket, socket, 'ignore'] }).on('exit', () => socket.destroy()),
+  );
+  const address = await listen(server, ip);
+  const knownAs = (pub: string) => `[${ip}]:${address.split(':')[1]} ${pub}`;
+  return {
+    urlOf: (name: string) => `ssh://git@${address}${dir}/repos/${name}`,
+    address,
+    key: { identity: plain.identity.trim(), known_hosts: knownAs(hostKey.pub) },
+    lockedKey: { identity: locked.identity, password: 'open sesame', known_hosts: knownAs(hostKey.pub) },
+    stranger: sshKey(dir, 'stranger'),
+    knownAs,
+  };
+}
