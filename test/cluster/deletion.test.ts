@@ -191,7 +191,14 @@ it.for([
     await until(async () => (await controlPlanes()).length === 0);
     expect([
       await helm('list', '--short'),
-      await kubectl('get', 'clusterrole', 'terrapulse', '--ignore-not-found'),
+      await kubectl(
+        'get',
+        'clusterroles,validatingadmissionpolicies,validatingadmissionpolicybindings',
+        '-l',
+        'app.kubernetes.io/name=terrapulse',
+        '-o',
+        'name',
+      ),
     ]).toEqual(['', '']);
     await expectStateWhole();
     expect(await kubectl('get', 'stacks,runs,secrets', '-A', '-o', 'jsonpath={..finalizers}')).not.toContain(

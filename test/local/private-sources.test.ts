@@ -44,7 +44,7 @@ it('names the address and the credential for each refusal, and holds up no other
   const machine = new Machine({ PATH });
   const host = await privateHost();
   const ssh = await host.ssh();
-  const { url, commit } = host.repository('infra');
+  const { url, dir, commit } = host.repository('infra');
   const id = commit({ 'main.tf': says('one') });
   const withSubmodule = (name: string, address: string) => {
     const parent = host.repository(name);
@@ -108,12 +108,7 @@ it('names the address and the credential for each refusal, and holds up no other
     misnamed: [url, { user: 'ci' }, 'InputInvalid', 'has none of the keys'],
     missing: [url, undefined, 'InputMissing', 'Secret missing, which spec.source.git.secretRef names, does not exist'],
     submodule: [broken, host.login, 'SourceAuthFailed', `Submodule sub: Could not fetch ${at('forbidden')}`],
-    reaching: [
-      withSubmodule('reaching', host.repository('infra').dir),
-      host.login,
-      'InvalidSpec',
-      "transport 'file' not allowed",
-    ],
+    reaching: [withSubmodule('reaching', dir), host.login, 'InvalidSpec', "transport 'file' not allowed"],
   };
   const items = Object.entries(faults).flatMap(([name, [address, data]]) => [
     ...(data ? [secret(name, data)] : []),

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { toCrdSchema } from './crds';
 import { fitName, NAME_PATTERN, runName, runNumber } from './names';
-import { durationMs, failure, formatDuration, parseFailure } from './reasons';
+import { durationMs, failure, formatDuration, parseFailure, satisfiesVersion } from './reasons';
 import { parseStackSpec } from './validate';
 
 describe('durations', () => {
@@ -59,4 +59,14 @@ it.each(['../x.tf', '/x.tf', 'a/../../x.tf', '', './main.tf', 'main.tf/x'])('ref
     valid: false,
     problems: [{ path: ['spec', 'source', 'inline', expect.any(String)] }],
   });
+});
+
+it.each([
+  ['>= 1.9', ['1.9.0', '1.11.5', '2.0.0'], ['1.8.9']],
+  ['~> 1.9', ['1.9.0', '1.11.5'], ['1.8.9', '2.0.0']],
+  ['~> 1.9.1', ['1.9.1', '1.9.8-beta1'], ['1.9.0', '1.10.0']],
+  ['> 1.5, != 1.6.0, <= 1.7', ['1.5.1', '1.7.0'], ['1.5.0', '1.6.0', '1.7.1']],
+  ['1.5.7', ['1.5.7'], ['1.5.8', 'unknown']],
+])('holds versions to %s', (constraint, good, bad) => {
+  expect([...good, ...bad].filter((version) => satisfiesVersion(version, constraint))).toEqual(good);
 });

@@ -133,11 +133,11 @@ function unpack(
         onFile({ path, kind: mode & 0o100 ? 'executable' : 'file', content: Buffer.concat(pieces) }),
       );
   };
-  return new Promise((resolve, reject: (error: unknown) => void) => {
+  return new Promise((resolve, reject) => {
     const input = createReadStream(file);
     const fail = (error: unknown): void => {
       input.destroy();
-      reject(error);
+      reject(error instanceof Error ? error : new Error(messageOf(error)));
     };
     const parser = new Parser({ strict: true, maxDecompressionRatio: Infinity });
     parser.on('entry', (entry: ReadEntry) => {

@@ -5,7 +5,9 @@ import { join } from 'node:path';
 import { stackSpec } from '@terrapulse/api';
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { footprintOf } from './footprint';
 import { Inputs } from './inputs';
+import { versionOfFiles } from './source';
 
 function setUp(limits = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'terrapulse-inputs-'));
@@ -72,4 +74,50 @@ it('refuses a source that is too large to store', async () => {
     source: { inline: { 'main.tf': randomBytes(4000).toString('hex') } },
   });
   await expect(resolved.snapshot()).rejects.toMatchObject({ failure: { reason: 'LimitExceeded' } });
+});
+
+it('gives a Stack of the first release the fingerprint that it had there, so that an upgrade plans nothing', async () => {
+  const { resolve } = setUp();
+  const source = { inline: { 'main.tf': 'a', 'sub/main.tf': 'b' } };
+  const more = {
+    path: 'sub',
+    vars: { a: [1] },
+    engine: { name: 'tofu' },
+    deletionPolicy: 'Destroy',
+    backend: { type: 'http', config: { address: 'a' } },
+  };
+  expect([(await resolve({ source })).fingerprint, (await resolve({ source, ...more })).fingerprint]).toEqual([
+    '8fda4f5e7d7d25deef34eba250a34cbfde653925a8aa7cac7fefca6655849c80',
+    '0b91137e6c0c21728f597431a49172833ca5bf44f2ef6a6d66787d619b7c8573',
+  ]);
+});
+
+it('watches what a symlink in a watched folder leads to, and what a Terragrunt unit can include', async () => {
+  const files = {
+    'a/main.tf': '',
+    'a/terragrunt.hcl': '',
+    'root.hcl': '',
+    'shared/v.tf': '',
+    'b/main.tf': '',
+    'b/other.hcl': '',
+  };
+  const digestAfter = async (changed: string, engine = {}) => {
+    const entries = Object.keys(files).map((path) => ({
+      path,
+      kind: 'file' as const,
+      content: Buffer.from(path === changed ? '#' : ''),
+    }));
+    const version = await versionOfFiles('', [
+      ...entries,
+      { path: 'a/v.tf', kind: 'symlink', content: Buffer.from('../shared/v.tf') },
+    ]);
+    return (await footprintOf(version, stackSpec.parse({ source: { inline: {} }, path: 'a', watchPaths: [], engine })))
+      .digest;
+  };
+  const noticed = async (engine = {}) => {
+    const digests = await Promise.all(['', ...Object.keys(files)].map((path) => digestAfter(path, engine)));
+    return Object.keys(files).filter((_, index) => digests[index + 1] !== digests[0]);
+  };
+  expect(await noticed()).toEqual(['a/main.tf', 'a/terragrunt.hcl', 'shared/v.tf']);
+  expect(await noticed({ terragrunt: {} })).toEqual(['a/main.tf', 'a/terragrunt.hcl', 'root.hcl', 'shared/v.tf']);
 });

@@ -1,10 +1,11 @@
 import { isStoreError, type Store, type Telemetry } from '@terrapulse/platform';
 
-/** Reports a Store's errors. Losing a race, or finding an object gone, is how it is meant to work, and is none. */
+/** Reports a Store's errors. Losing a race, or finding an object gone or Flux absent, is how it is meant to work, and is none. */
 export function countedStore(store: Store, telemetry: Telemetry): Store {
   const count = <T>(operation: 'read' | 'write', call: Promise<T>): Promise<T> =>
     call.catch((error: unknown) => {
-      if (!isStoreError(error, 'Conflict', 'AlreadyExists', 'NotFound')) telemetry({ type: 'store-error', operation });
+      if (!isStoreError(error, 'Conflict', 'AlreadyExists', 'NotFound', 'UnknownKind'))
+        telemetry({ type: 'store-error', operation });
       throw error;
     });
   return {

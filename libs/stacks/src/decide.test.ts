@@ -114,3 +114,13 @@ it.for([
   expect(reasonAfter('ApplyOutcomeUnknown')).toEqual(['ApplyOutcomeUnknown', 'Retrying']);
   expect(reasonAfter('PlanFailed')).toEqual(['Queued', 'Queued']);
 });
+
+it('takes a mend that failed for drift still, so that Auto does not finish what a person approved', () => {
+  const settled = { fingerprint: 'f1', revision: 'r1', run: 'app-0', checkedAt: '1970-01-01T00:00:00Z' };
+  const runs = [
+    run('app-1', { phase: 'Failed', job: { kind: 'Apply' }, failure: failure('ApplyFailed', { message: 'no' }) }),
+  ];
+  const { status } = step({ settled, lastRun: { ...lastRun, trigger: 'Drift' } }, { runs });
+  expect(findCondition(status, 'Ready')?.reason).toBe('ApplyFailed');
+  expect(step(status, { runs, now: 1e6 }).status.lastRun).toMatchObject({ name: 'app-2', trigger: 'Drift' });
+});

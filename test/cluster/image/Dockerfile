@@ -6,6 +6,7 @@ FROM ${MICROMAMBA_IMAGE} AS conda
 USER root
 RUN micromamba create --yes --quiet --no-deps --prefix /tools --override-channels -c conda-forge \
       opentofu=1.11.5 terraform=1.15.5 terraform-provider-random=3.9.0 terraform-provider-kubernetes=3.1.0 \
+      terraform-provider-external=2.4.0 \
     && micromamba clean --all --force-pkgs-dirs --yes --quiet \
     && mkdir /mirror \
     && cp -r /tools/plugins/registry.terraform.io /mirror/ && rm -r /mirror/*/hashicorp/kubernetes \

@@ -1,0 +1,101 @@
+import { capture } from '@terrapulse/tools';
+import { expect, it, type TestContext } from 'vitest';
+import { env, kubectl, Namespace } from '../support/cluster';
+import { autoStack, stackManifest, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+/** A namespace in which vera views, eddie edits and anna approves, by the chart's own roles. */
+async function team(context: TestContext) {
+  const namespace = await Namespace.create(context);
+  for (const [user, role] of Object.entries({ vera: 'viewer', eddie: 'editor', anna: 'approver' })) {
+    await namespace.kubectl('create', 'rolebinding', user, `--clusterrole=terrapulse-${role}`, `--user=${user}`);
+  }
+  const as = (user: string) => ({
+    cli: (...args: string[]) => namespace.cli([...args, '--as', user]),
+    kubectl: (...args: string[]) => namespace.kubectl(...args, '--as', user),
+    apply: (object: object) =>
+      capture('kubectl', ['-n', namespace.name, '--as', user, 'apply', '-f', '-'], {
+        env,
+        input: JSON.stringify(object),
+      }),
+    patch: (name: string, spec: object) =>
+      namespace.kubectl('--as', user, 'patch', name, '--type=merge', '-p', JSON.stringify({ spec })),
+  });
+  return { namespace, vera: as('vera'), eddie: as('eddie'), anna: as('anna') };
+}
+
+const runOf = (name: string, spec: object) => ({
+  apiVersion: 'terrapulse.dev/v1alpha1',
+  kind: 'Run',
+  metadata: { name },
+  spec: { stack: 'app', ...spec },
+});
+
+it.concurrent(
+  'lets only an approver approve, under their own name, and lets them change nothing else',
+  async (context) => {
+    const { namespace, vera, eddie, anna } = await team(context);
+    await eddie.apply(stackManifest('app', { source: { inline: { 'main.tf': TRIVIAL } } }));
+    const planId = (await namespace.reaches('app', 'AwaitingApproval')).status.pendingPlan.id;
+    const approval = (approver: string) => ({ approval: { planId, approver } });
+
+    expect((await vera.cli('plan', 'app')).stdout).toContain('terraform_data.a will be created');
+    expect((await vera.cli('approve', 'app')).stderr).toContain('403 Forbidden');
+    await expect(vera.kubectl('get', 'secrets')).rejects.toThrow('forbidden');
+    expect((await eddie.cli('approve', 'app')).stderr).toContain('eddie may not approve Runs');
+    await expect(eddie.patch('run/app-1', approval('anna'))).rejects.toThrow('may not approve');
+    await expect(eddie.apply(runOf('mine', approval('eddie')))).rejects.toThrow('may not approve');
+    await expect(
+      eddie.kubectl(
+        'patch',
+        'run/app-1',
+        '--subresource=status',
+        '--type=merge',
+        '-p',
+        '{"status":{"approver":"anna"}}',
+      ),
+    ).rejects.toThrow('forbidden');
+    await expect(anna.patch('run/app-1', approval('eddie'))).rejects.toThrow('must be your own name, anna');
+    await expect(anna.patch('run/app-1', { replace: ['terraform_data.a'] })).rejects.toThrow(
+      'replace cannot be changed',
+    );
+    await expect(anna.patch('stack/app', { approval: { mode: 'Auto' } })).rejects.toThrow('forbidden');
+    await expect(anna.apply(runOf('hers', { destroy: true }))).rejects.toThrow('forbidden');
+    expect(await namespace.state('app')).toBeUndefined();
+
+    expect((await anna.cli('approve', 'app', '--wait')).code).toBe(0);
+    expect((await namespace.get('runs', 'app-1')).status).toMatchObject({ phase: 'Succeeded', approver: 'anna' });
+
+    await expect(eddie.apply(runOf('both', { destroy: true, replace: ['a.b'] }))).rejects.toThrow('at most one');
+    await eddie.apply(runOf('fresh', { replace: ['terraform_data.a'] }));
+    expect((await eddie.cli('wait', 'fresh')).code).toBe(2);
+    await expect(eddie.patch('run/fresh', { replace: null, destroy: true })).rejects.toThrow('cannot be changed');
+    expect((await anna.cli('approve', 'fresh', '--wait')).stdout).toContain('terraform_data.a: replaced');
+  },
+);
+
+it.concurrent('applies nothing by Auto, planId or deletion in a namespace that requires approval', async (context) => {
+  const { namespace, eddie, anna } = await team(context);
+  await kubectl('label', 'namespace', namespace.name, 'terrapulse.dev/require-approval=true');
+  await expect(eddie.kubectl('label', 'namespace', namespace.name, 'terrapulse.dev/require-approval-')).rejects.toThrow(
+    'forbidden',
+  );
+  await eddie.apply(autoStack('app', TRIVIAL, { deletionPolicy: 'Destroy' }));
+  const { pendingPlan } = (await namespace.reaches('app', 'AwaitingApproval')).status;
+  await eddie.patch('stack/app', { approval: { planId: pendingPlan.id } });
+  const { stdout, code } = await eddie.cli('wait', 'app');
+  expect([code, stdout, await namespace.state('app')]).toEqual([
+    2,
+    expect.stringContaining('requires approval'),
+    undefined,
+  ]);
+  expect((await namespace.cli(['doctor', '--yes'])).stdout).toContain('The apply was not tried');
+  expect((await namespace.get('runs', 'app-1')).status.phase).toBe('AwaitingApproval');
+  expect((await anna.cli('approve', 'app', '--wait')).code).toBe(0);
+
+  await eddie.kubectl('delete', 'stack', 'app', '--wait=false');
+  expect((await namespace.reaches('app', 'AwaitingApproval')).status.pendingPlan.changes.delete).toBe(1);
+  await anna.cli('approve', 'app');
+  await until(async () => (await namespace.get('stacks')).items.length === 0);
+  expect((await namespace.state('app')).resources).toEqual([]);
+});
