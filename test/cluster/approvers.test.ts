@@ -63,7 +63,8 @@ it.concurrent(
     await expect(anna.apply(runOf('hers', { destroy: true }))).rejects.toThrow('forbidden');
     expect(await namespace.state('app')).toBeUndefined();
 
-    expect((await anna.cli('approve', 'app', '--wait')).code).toBe(0);
+    const approved = await anna.cli('approve', 'app', '--wait');
+    expect([approved.code, approved.stdout]).toEqual([0, expect.stringMatching(/Ready: Revision \S+ is applied\.\n$/)]);
     expect((await namespace.get('runs', 'app-1')).status).toMatchObject({ phase: 'Succeeded', approver: 'anna' });
 
     await expect(eddie.apply(runOf('both', { destroy: true, replace: ['a.b'] }))).rejects.toThrow('at most one');

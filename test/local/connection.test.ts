@@ -88,7 +88,8 @@ describe('the gateway', () => {
     const job = { ...JOB, kind: 'Plan', workDir: '', path: '.', engine: {}, logOffset: 0 };
     links.assign(runner, { ...job, id: 'new', options: { destroy: true, targets: ['a.b'] } });
     expect(links.view(runner)?.report?.outcome).toMatchObject({ failure: { reason: 'ProtocolMismatch' } });
-    links.assign(runner, { ...job, id: 'old', options: { destroy: true } });
+    // An upgrade that adds a proxy must not fail an apply that such an agent is in the middle of.
+    links.assign(runner, { ...job, id: 'old', kind: 'Apply', network: { httpsProxy: 'http://proxy' }, parallelism: 2 });
     expect((await until(() => received.find(({ message }) => message.$case === 'assign'))).message.value.jobId).toBe(
       'old',
     );

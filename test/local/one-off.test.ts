@@ -59,6 +59,16 @@ it("takes the place of the Stack's waiting plan, which is then made again", asyn
   expect([(await machine.run('app-1')).status.phase, await machine.state('app')]).toEqual(['Superseded', undefined]);
 });
 
+it('fails, with the cause, for a Stack that cannot run', async () => {
+  const machine = new Machine();
+  await machine.serve(
+    autoStack('app', TRIVIAL, { varsFrom: [{ secretRef: { name: 'absent' } }], timeouts: { schedule: '1s' } }),
+  );
+  await machine.reaches('app', 'InputMissing');
+  const { code, stdout } = await machine.cli('run', 'app', '--wait');
+  expect([code, stdout]).toEqual([1, expect.stringContaining('InputMissing (inputs): Secret absent')]);
+});
+
 it('runs none that comes back from a backup or names no Stack, and keeps clear of the names that others take', async () => {
   const machine = new Machine();
   const create = (name: string, spec: object, metadata = {}) =>

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { privateHost, TOKEN } from '../support/hosts';
@@ -80,6 +81,16 @@ it('refuses mocks that Terragrunt would merge in or always use, and says what el
       'InvalidSpec',
       'mock outputs for id of',
     ],
+    indirect: [
+      'locals { a = read_terragrunt_config("indirect.hcl") }\ninputs = local.a.inputs',
+      'DependencyNotReady',
+      'used mock outputs',
+    ],
+    aside: [
+      'locals { a = read_terragrunt_config("aside.hcl") }\ninputs = local.a.inputs',
+      'DependencyNotReady',
+      'used mock outputs',
+    ],
     unapplied: [needing('empty', ''), 'DependencyNotReady', 'detected no outputs'],
     syntax: ['inputs = ', 'InitFailed', 'syntax/terragrunt.hcl:1: Missing expression'],
     registry: [
@@ -98,6 +109,8 @@ it('refuses mocks that Terragrunt would merge in or always use, and says what el
     'root.hcl': rootOf(backend.url),
     'up/terragrunt.hcl': INCLUDE,
     'empty/terragrunt.hcl': INCLUDE,
+    'indirect/indirect.hcl': needing('empty', 'mock_outputs = { id = "mock" }'),
+    'aside/aside.hcl': needing('up', 'mock_outputs = { id = "mock" }\nskip_outputs = true'),
   };
   for (const [name, [config]] of Object.entries(faults))
     Object.assign(inline, { [`${name}/terragrunt.hcl`]: config, [`${name}/main.tf`]: ECHO });
@@ -149,6 +162,23 @@ it.each([
   machine.write('gate', '');
   expect((await machine.cli('run', 'app', '--approve')).stdout).toContain('1 to create, 1 to replace');
   await machine.reaches('app', 'Succeeded');
+});
+
+it('lets the engine finish and save when Terragrunt alone is killed', async () => {
+  const machine = new Machine();
+  onTestFinished(() => void machine.write('gate', ''));
+  await machine.serve(unit('app', { 'app/terragrunt.hcl': '', 'app/main.tf': gatedModule(join(machine.dir, 'gate')) }));
+  await until(() => machine.read('gate.starts'));
+  const { name } = (await machine.run('app-1')).status.runner;
+  const terragrunt = Number(machine.read(`.terrapulse/runners/default_${name}/engine.pid`));
+  process.kill(terragrunt, 'SIGKILL');
+  await until(() => !existsSync(`/proc/${terragrunt}`));
+  machine.write('gate', '');
+  await until(async () => (await machine.run('app-1')).status.phase === 'Failed');
+  expect([(await machine.run('app-1')).status.failure.reason, names(await machine.state('app'))]).toEqual([
+    'ApplyFailed',
+    ['first', 'held', 'last'],
+  ]);
 });
 
 it('says so when the runner has no Terragrunt', async () => {

@@ -20,6 +20,20 @@ export function waitsForPerson(run: Run | undefined, stack: Stack | undefined): 
   return run?.status?.phase === 'AwaitingApproval' && approverOf(run, run.status.plan, stack) === undefined;
 }
 
+/**
+ * Whether the Stack, as it is now, has seen that its Run's inputs are the current ones. An edit that approves, resumes
+ * or turns on Auto may change them too. With `planId`, it must also have looked at them since that plan was approved.
+ */
+export function hasConfirmed(stack: Stack | undefined, planId?: string): boolean {
+  const { generation, confirmedPlan } = stack?.status?.lastRun ?? {};
+  return generation === stack?.metadata.generation && (planId === undefined || planId === confirmedPlan);
+}
+
+/** A one-off Run is a person's own doing, and goes ahead. */
+export function isHeldBySuspension({ status }: Run, stack: Stack | undefined): boolean {
+  return stack?.spec.suspend === true && status?.trigger !== 'OneOff';
+}
+
 export function isDestructive({ changes }: Plan): boolean {
   return changes.delete + changes.replace + changes.forget > 0;
 }
@@ -35,8 +49,7 @@ function approvedByRule(run: Run, plan: Plan, stack: Stack | undefined): string 
   if (needsApprover(run, plan) || plan.hold !== undefined || mode === 'PlanOnly') return undefined;
   if (run.status?.destroy) return DELETION_APPROVER;
   if (run.status?.trigger === 'Drift' && drift?.action !== 'Remediate') return undefined;
-  // An edit that turns on Auto may also change the inputs, so it counts only once the Stack has confirmed this Run.
-  if (stack?.status?.lastRun?.generation !== stack?.metadata.generation) return undefined;
+  if (!hasConfirmed(stack)) return undefined;
   const automatic = mode === 'Auto' || (mode === 'AutoUnlessDestructive' && !isDestructive(plan));
   return automatic ? `approval.mode=${mode}` : undefined;
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { cel, exactValues, localReference, reference, sourcePath, withOneOf } from './fields';
+import { HOST_PATTERN } from './reasons';
 
 const key = z.string().min(1).max(253);
 const optional = z.boolean().optional();
@@ -94,8 +95,8 @@ const credential = z.strictObject({
   host: z
     .string()
     .max(260)
-    .regex(/^([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?$/, 'must be a host, or host:port')
-    .describe('As it is in the address, with the port if that has one.'),
+    .regex(HOST_PATTERN, 'must be a host, or host:port')
+    .describe('As it is in the address, with the port if that has one. For plain HTTP, add `:80`.'),
   secretRef: localReference.describe('With the keys of `source.git.secretRef`, or with `token` for a registry.'),
 });
 

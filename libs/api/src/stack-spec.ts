@@ -97,7 +97,7 @@ export const stackSpec = z.strictObject({
     .max(64)
     .optional()
     .describe(
-      'Files, folders or globs. If set, a revision starts a Run only if these, `path` or a file that the spec names change.',
+      'Files or folders, with `*`, `?` and `**`. If set, a revision starts a Run only if these, `path` or a file that the spec names change.',
     ),
   engine: engine.optional(),
   workspace: workspace.default('default').describe("The engine's workspace. It is created if it does not exist."),

@@ -49,6 +49,14 @@ export const stackStatus = z.object({
     .record(z.string(), z.string())
     .optional()
     .describe('For each dependency, its `settled.run` when this Stack last looked at its outputs.'),
+  blocked: z
+    .boolean()
+    .optional()
+    .describe('`failure` is of the source, the inputs or the state, so no Run of any kind can start.'),
+  unmended: z
+    .string()
+    .optional()
+    .describe('The fingerprint at which the mend of a drift failed. Its retries are drift checks too.'),
   waitingFor: z.array(z.string()).optional().describe('The Stacks that have to move on before this one can.'),
   lastAppliedRevision: z.string().optional(),
   moduleVersion: z

@@ -1,7 +1,7 @@
 export interface Address {
   ssh: boolean;
   hostname: string;
-  /** With the port, if the address has one. */
+  /** With the port, if the address has one or is plain HTTP. */
   host: string;
   /** Without slashes at either end, `.git` or a query. */
   path: string;
@@ -17,7 +17,10 @@ export function parseAddress(text: string): Address | undefined {
   return {
     ssh: scheme === undefined ? port === '' && afterHost.startsWith(':') : scheme.includes('ssh'),
     hostname: hostname.toLowerCase(),
-    host: hostname.toLowerCase() + port,
-    path: afterHost.slice(port.length).replace(/^[:/]+|(\.git)?\/*$/g, ''),
+    host: hostname.toLowerCase() + (port || (scheme === 'http' ? ':80' : '')),
+    path: afterHost
+      .slice(port.length)
+      .replace(/^[:/]+|(?<!\/)\/+$/g, '')
+      .replace(/\.git$/, ''),
   };
 }

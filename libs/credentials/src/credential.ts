@@ -1,9 +1,9 @@
-import { FailureError, nameSome } from '@terrapulse/api/reasons';
+import { FailureError, HOST_PATTERN, nameSome } from '@terrapulse/api/reasons';
 import { parseAddress } from './address';
 
 /** What one Secret holds for one host, under the keys that Flux uses. */
 export interface Credential {
-  /** With the port, if addresses have one. */
+  /** With the port, if addresses have one. Without a port it is never sent over plain HTTP. */
   host: string;
   /** For messages: "Secret team-a/git". */
   origin: string;
@@ -23,9 +23,15 @@ export function readCredential(host: string, origin: string, found: Record<strin
       hint: 'Give it `username` and `password`, `bearerToken`, `token`, or `identity` and `known_hosts`.',
       evidence: [`Its keys: ${nameSome(Object.keys(found)) || 'none'}`],
     });
+  // It is written into git's and ssh's configuration, where anything else could be a setting that runs a command.
+  if (!HOST_PATTERN.test(host)) {
+    throw new FailureError('InvalidSpec', {
+      message: `${origin} cannot be used for "${host}", which is not the name of a host.`,
+    });
+  }
   for (const key of [...ONE_LINE_KEYS, ...PEM_KEYS]) {
     // `--from-file` and `echo | base64` leave a newline at the end, and ssh refuses a key without one, or with CRLF.
-    const value = found[key]?.replace(/\r\n/g, '\n').replace(/\n+$/, '');
+    const value = found[key]?.replace(/\r\n/g, '\n').replace(/(?<!\n)\n+$/, '');
     if (!value) continue;
     if (ONE_LINE_KEYS.includes(key) && /[\0\r\n]/.test(value)) throw refuse(`has more than one line in ${key}`);
     data[key] = PEM_KEYS.includes(key) ? `${value}\n` : value;

@@ -1,6 +1,11 @@
-import { expect, it } from 'vitest';
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, it, onTestFinished } from 'vitest';
 import { parseAddress } from './address';
 import { credentialUsedFor, readCredential } from './credential';
+import { installCredentials } from './install';
 
 it.each([
   ['https://me:p@ss@Git.Example.com:8443/a/b.git/', false, 'git.example.com:8443', 'a/b'],
@@ -40,4 +45,27 @@ it('refuses a value that would add a line of its own to what git is told', () =>
   expect(() => readCredential('a', 'Secret x', { bearerToken: 't\n[core]' })).toThrow(
     'more than one line in bearerToken',
   );
+});
+
+it("refuses a host that could add a setting to git's configuration", () => {
+  const { host } = parseAddress('ssh://example.invalid"][review]marker=yes;/repo')!;
+  expect(() => readCredential(host, 'Secret x', { password: 'p' })).toThrow('is not the name of a host');
+});
+
+it('has git send a credential over plain HTTP only if its host has a port', async () => {
+  const dir = mkdtempSync(join(tmpdir(), 'terrapulse-credentials-'));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  const credentials = ['a.example.com', parseAddress('http://b.example.com/x')!.host].map((host) =>
+    readCredential(host, 'Secret x', { bearerToken: 't' }),
+  );
+  const env = { PATH: process.env['PATH'], ...(await installCredentials({ dir, credentials, env: {} })) };
+  const isSentTo = (url: string) =>
+    spawnSync('git', ['config', '--get-urlmatch', 'http.extraHeader', url], { env }).status === 0;
+  const urls = [
+    'https://a.example.com/x',
+    'http://a.example.com/x',
+    'http://b.example.com/x',
+    'https://c.example.com/x',
+  ];
+  expect(urls.map(isSentTo)).toEqual([true, false, true, false]);
 });

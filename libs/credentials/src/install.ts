@@ -2,7 +2,7 @@ import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { shellQuoted } from '@terrapulse/api/reasons';
-import { passwordOf, type Credential } from './credential';
+import { hostnameOf, passwordOf, type Credential } from './credential';
 import { installSshKeys, type WriteFile } from './ssh';
 
 export interface InstallOptions {
@@ -58,7 +58,8 @@ async function installForHttp(
   const lines: string[] = [];
   for (const [index, credential] of credentials.entries()) {
     const settings = await gitSettingsFor(credential, (name, content) => write(`${index}.${name}`, content));
-    for (const scheme of ['https', 'http']) {
+    // A submodule or a module may name the same host with http://, which would send the credential in the clear.
+    for (const scheme of hostnameOf(credential.host) === credential.host ? ['https'] : ['https', 'http']) {
       for (const [section, name, value] of settings) {
         lines.push(`[${section} "${scheme}://${credential.host}"]`, `${name} = "${value.replace(/["\\]/g, '\\$&')}"`);
       }

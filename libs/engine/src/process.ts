@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { open, rm, type FileHandle } from 'node:fs/promises';
 import { StringDecoder } from 'node:string_decoder';
+import { setTimeout as delay } from 'node:timers/promises';
 import { codeOf, FailureError } from '@terrapulse/api/reasons';
 
 export interface Invocation {
@@ -57,7 +58,9 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
       child
         .on('error', (cause) => reject(cannotRun(program, cause)))
         .on('exit', (code, by) => resolve({ code, signal: by }));
-    }).finally(() => {
+    }).finally(async () => {
+      // An engine whose starter was killed is still at work, and has yet to save.
+      while (isRunning(invocation.findEngine?.())) await delay(TAIL_INTERVAL_MS);
       signal.removeEventListener('abort', interrupt);
       clearTimeout(killing);
       killGroup(child.pid);
@@ -82,11 +85,16 @@ function killGroup(pid: number | undefined): void {
   if (pid !== undefined) send('SIGKILL', -pid);
 }
 
-function send(signal: NodeJS.Signals, pid: number): void {
+function isRunning(engine: number | 'starting' | undefined): boolean {
+  return typeof engine === 'number' && send(0, engine);
+}
+
+/** Returns false if it has ended already. */
+function send(signal: NodeJS.Signals | 0, pid: number): boolean {
   try {
-    process.kill(pid, signal);
+    return process.kill(pid, signal);
   } catch {
-    // It has ended already.
+    return false;
   }
 }
 

@@ -32,6 +32,8 @@ export class Progress {
   readonly warnings = new Set<string>();
   version = '';
   complete = false;
+  /** What Terragrunt said, if it has fallen back on mock outputs. */
+  mockNotice: string | undefined;
   /** The longest that the runner itself stood still, frozen or starved of CPU, while the engine ran. */
   longestPauseMs = 0;
   private lockingSinceMs: number | undefined;
@@ -53,6 +55,9 @@ export class Progress {
     switch (event.type) {
       case 'complete':
         this.complete = true;
+        break;
+      case 'terragrunt':
+        if (event.message.includes('mock outputs provided')) this.mockNotice = event.message;
         break;
       case 'version':
         this.version = event.version;

@@ -58,8 +58,9 @@ export async function runThroughTerragrunt(invocation: Invocation, unit: Unit): 
   if (workingDir === undefined) return { code: exit.signal ? null : 1, signal: exit.signal };
   const status = parseInt(await read(files.ended));
   if (!(status <= 128)) return { code: null, signal: signalOf(status - 128), workingDir };
-  // A hook can fail after the engine has succeeded.
-  return { code: status === exit.code ? status : 1, signal: null, workingDir };
+  // A hook can fail after the engine has succeeded. A crash keeps its own code, because 1 says that state was saved.
+  const succeeded = status === 0 || (status === 2 && invocation.args[0] === 'plan');
+  return { code: succeeded && status !== exit.code ? 1 : status, signal: null, workingDir };
 }
 
 /** After the command's words, and before any plan file. */

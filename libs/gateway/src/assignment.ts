@@ -1,3 +1,4 @@
+import { NO_INPUTS, proxyEnvironment, type JobInputs } from '@terrapulse/platform';
 import { BackendMode, Inputs, JobKind, type Assign, type VarFile } from '@terrapulse/protocol';
 import type { Job } from './job';
 
@@ -36,7 +37,7 @@ export function toAssign(job: Job, deliveryToken: string): Assign {
       },
     },
     masks: job.masks,
-    hasInputs: job.inputs !== undefined,
+    hasInputs: inputsOf(job) !== undefined,
     module: job.module && { source: job.module.source, version: job.module.version ?? '' },
     terragrunt: job.terragrunt ?? false,
     engineConstraint: job.engineConstraint ?? '',
@@ -48,29 +49,29 @@ export function toAssign(job: Job, deliveryToken: string): Assign {
 }
 
 /** The lowest protocol version whose agents would not ignore a part of the job. */
-export function protocolFor({ inputs, module, terragrunt, engineConstraint, parallelism, options = {} }: Job): number {
-  const { refreshOnly, replace, targets } = options;
-  return [
-    inputs,
-    module,
-    terragrunt,
-    engineConstraint,
-    parallelism,
-    refreshOnly,
-    replace?.length,
-    targets?.length,
-  ].some(Boolean)
-    ? 2
-    : 1;
+export function protocolFor(job: Job): number {
+  const { refreshOnly, replace, targets } = job.options ?? {};
+  const ofSnapshot = [job.inputs, job.module, job.terragrunt];
+  // These can be set while an older agent is applying, and that apply has to be followed to its end.
+  const ofPlan = [inputsOf(job), job.parallelism, job.engineConstraint, refreshOnly, replace?.length, targets?.length];
+  return [...ofSnapshot, ...(job.kind === 'Plan' ? ofPlan : [])].some(Boolean) ? 2 : 1;
 }
 
-export function encodeInputs({
-  varFiles,
-  files,
-  caBundle = '',
-  cliConfig,
-  ...rest
-}: NonNullable<Job['inputs']>): Buffer {
+/** The Stack's inputs over the installation's settings. Those are no part of a snapshot, so changing them starts no Run. */
+function inputsOf({ inputs, network = {} }: Job): (JobInputs & { caBundle?: string }) | undefined {
+  const own = Object.keys(inputs?.env ?? {}).map((name) => name.toLowerCase());
+  const proxies = Object.entries(proxyEnvironment(network)).filter(([name]) => !own.includes(name.toLowerCase()));
+  if (proxies.length === 0 && !network.caBundle) return inputs;
+  return {
+    ...NO_INPUTS,
+    ...inputs,
+    env: { ...Object.fromEntries(proxies), ...inputs?.env },
+    caBundle: network.caBundle,
+  };
+}
+
+export function encodeInputs(job: Job): Buffer {
+  const { varFiles, files, caBundle = '', cliConfig, ...rest } = inputsOf(job) ?? { ...NO_INPUTS, caBundle: '' };
   const message: Inputs = {
     ...rest,
     caBundle,

@@ -10,7 +10,7 @@ import type {
   Stage,
   StateFound,
 } from '@terrapulse/api';
-import type { JobInputs } from '@terrapulse/platform';
+import type { JobInputs, Network } from '@terrapulse/platform';
 
 export type SlotName =
   'source' | 'variables' | 'inputs' | 'state' | 'plan' | 'readablePlan' | 'outputs' | 'rescuedState';
@@ -38,7 +38,8 @@ export interface Job {
     secrets?: string[];
   };
   masks: string[];
-  inputs?: JobInputs & { caBundle?: string };
+  inputs?: JobInputs;
+  network?: Network;
   module?: ModuleSpec;
   terragrunt?: boolean;
   engineConstraint?: string;

@@ -26,8 +26,8 @@ export async function download(
   call: ServerWritableStream<DownloadRequest, DownloadResponse>,
 ): Promise<void> {
   const { jobId, slot } = call.request;
-  const { downloads, inputs } = jobOf(link, jobId);
-  const slots = { ...downloads, inputs: inputs && (() => Promise.resolve(encodeInputs(inputs))) };
+  const job = jobOf(link, jobId);
+  const slots = { ...job.downloads, inputs: () => Promise.resolve(encodeInputs(job)) };
   const content = await throughStore(link, granted(slots, slot));
   await pipeline(Readable.from([...toFrames(content)].map((frame) => ({ frame }))), call as Writable);
 }

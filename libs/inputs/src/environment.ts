@@ -32,6 +32,7 @@ export async function credentialIn(
     bytes.toString(),
   ]);
   const credential = readCredential(host, reader.originOf(referrer), Object.fromEntries(found));
+  for (const value of Object.values(credential.data)) reader.counted(value);
   for (const secret of secretsOf(credential)) reader.mask(secret);
   return credential;
 }
@@ -41,23 +42,23 @@ async function variablesOf(spec: StackSpec, reader: Reader): Promise<Pick<JobInp
   const secrets = new Set<string>();
   for (const [index, source] of (spec.envFrom ?? []).entries()) {
     const found = await reader.text(`spec.envFrom[${index}]`, source);
-    for (const [key, value] of found) env.set((source.prefix ?? '') + key, value);
+    for (const [key, value] of found) env.set((source.prefix ?? '') + key, reader.counted(value));
     if (source.secretRef && found.size > 0) secrets.add(reader.originOf(source));
   }
   for (const [index, { name, value = '', valueFrom }] of (spec.env ?? []).entries()) {
     const referrer = valueFrom && { secretRef: valueFrom.secretKeyRef, configMapRef: valueFrom.configMapKeyRef };
-    const found = referrer ? await reader.textOfKey(`spec.env[${index}]`, referrer) : expanded(value, env);
+    const found = referrer ? await reader.textOfKey(`spec.env[${index}]`, referrer) : expanded(value, env, reader);
     if (found === undefined) continue;
-    env.set(name, found);
+    env.set(name, referrer ? reader.counted(found) : found);
     if (referrer?.secretRef) secrets.add(reader.originOf(referrer));
   }
   return { env: Object.fromEntries(env), envSecrets: [...secrets] };
 }
 
 /** As Kubernetes does it: `$$` is `$`, and a reference to nothing stays as it is. */
-function expanded(value: string, env: Map<string, string>): string {
-  return value.replace(/\$\$|\$\(([^)]*)\)/g, (whole, name?: string) =>
-    name === undefined ? '$' : (env.get(name) ?? whole),
+function expanded(value: string, env: Map<string, string>, reader: Reader): string {
+  return value.replace(/\$\$|\$\(([^()]{0,253})\)/g, (whole, name?: string) =>
+    name === undefined ? '$' : reader.counted(env.get(name) ?? whole),
   );
 }
 
@@ -68,7 +69,11 @@ async function filesOf(spec: StackSpec, reader: Reader): Promise<JobInputs['file
     const bytes = (await reader.bytes(`spec.files[${index}]`, file, { keys: [key] })).get(key);
     if (!bytes) continue;
     if (file.secretRef) reader.mask(asText(bytes) ?? '');
-    files.push({ path: normalPath(file.path), inHome: file.location === 'Home', base64: bytes.toString('base64') });
+    files.push({
+      path: normalPath(file.path),
+      inHome: file.location === 'Home',
+      base64: reader.counted(bytes.toString('base64')),
+    });
   }
   return files;
 }

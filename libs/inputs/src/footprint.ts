@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { FailureError, MODULE_FILE, nameSome, suggest, variablesDeclaredIn, type StackSpec } from '@terrapulse/api';
-import picomatch from 'picomatch';
 import { digestOf, normalPath, type SourceEntry, type SourceVersion } from './source';
+import { entriesAt, lineageOf } from './watch-paths';
 
 /** What one Stack makes of a version of its source. */
 export interface Footprint {
@@ -48,41 +48,15 @@ export async function footprintOf(version: SourceVersion, spec: StackSpec): Prom
   return footprint;
 }
 
-export function isWithin(path: string, folder: string): boolean {
-  return folder === '.' || path === folder || path.startsWith(`${folder}/`);
-}
-
 /** A unit finds what it includes in the folders above it. */
 function isIncludable(file: string, unit: string): boolean {
-  return file.endsWith('.hcl') && isWithin(unit, posix.dirname(file));
-}
-
-/** The entries that match, with all that their symlinks lead to. */
-function entriesAt({ entries, links }: SourceVersion, globs: string[], paths: string[]): SourceEntry[] {
-  const matches = picomatch(
-    globs.flatMap((glob) => [glob, `${glob}/**`]),
-    { dot: true, nonegate: true, noextglob: true },
-  );
-  const roots = new Set([...globs, ...paths]);
-  const isWatched = (path: string): boolean => matches(path) || [...roots].some((root) => isWithin(path, root));
-  const followed = new Set<string>();
-  for (let before = -1; followed.size > before;) {
-    before = followed.size;
-    for (const [link, target] of links) {
-      if (followed.has(link) || !(isWatched(link) || [...roots].some((root) => isWithin(root, link)))) continue;
-      followed.add(link);
-      roots.add(target);
-    }
-  }
-  return entries.filter(({ path }) => followed.has(path) || isWatched(path));
+  return file.endsWith('.hcl') && lineageOf(unit).includes(posix.dirname(file));
 }
 
 async function variablesOf(version: SourceVersion, module: SourceEntry[]): Promise<Set<string> | undefined> {
-  const targets = module.map((entry) =>
-    entry.kind === 'symlink' ? version.entries.find(({ path }) => path === version.links.get(entry.path)) : entry,
-  );
-  const files = targets.filter((entry): entry is SourceEntry => entry !== undefined && entry.kind !== 'symlink');
-  if (files.length < module.length) return undefined;
+  const paths = new Set(module.map(({ path }) => version.links.get(path) ?? path));
+  const files = version.entries.filter(({ path, kind }) => paths.has(path) && kind !== 'symlink');
+  if (files.length < paths.size) return undefined;
   const read = await version.read(files);
   return new Set(read.flatMap(({ path, content }) => variablesDeclaredIn(path, content.toString())));
 }

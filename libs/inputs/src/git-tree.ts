@@ -12,6 +12,7 @@ export interface TreeOptions {
 
 const KINDS: Record<string, SourceEntry['kind']> = { '100755': 'executable', '120000': 'symlink' };
 const MAX_SUBMODULE_DEPTH = 8;
+const MAX_SETTING_LENGTH = 2048;
 /** git's own value for a depth with no limit. */
 const ALL_HISTORY = 2 ** 31 - 1;
 
@@ -84,7 +85,7 @@ async function declaredSubmodules(context: GitContext, blob: string): Promise<Re
   const byName = new Map<string, Record<string, string>>();
   for (const setting of listing.split('\0')) {
     const [, name, field = '', value = ''] = /^submodule\.([^\n]+)\.(path|url|update)\n(.*)$/s.exec(setting) ?? [];
-    if (name !== undefined) byName.set(name, { ...byName.get(name), [field]: value });
+    if (name !== undefined) byName.set(name, { ...byName.get(name), [field]: value.slice(0, MAX_SETTING_LENGTH) });
   }
   return [...byName.values()];
 }
@@ -121,9 +122,8 @@ async function fetchSubmodule(
 function resolveUrl(url: string, parent: string): string {
   const steps = /^(\.\.?\/)*/.exec(url)?.[0] ?? '';
   if (steps === '') return url;
-  const base = steps
-    .split('/')
-    .filter((step) => step === '..')
-    .reduce((path) => path.replace(/[^/:]*\/$/, ''), parent.replace(/\/*$/, '/'));
-  return base + url.slice(steps.length);
+  const parts = parent.split(/(?<=[/:])/);
+  if (!parent.endsWith('/')) parts.push(`${parts.pop() ?? ''}/`);
+  const climbs = steps.split('/').filter((step) => step === '..').length;
+  return parts.slice(0, Math.max(0, parts.length - climbs)).join('') + url.slice(steps.length);
 }

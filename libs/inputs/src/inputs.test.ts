@@ -8,6 +8,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { footprintOf } from './footprint';
 import { Inputs } from './inputs';
 import { versionOfFiles } from './source';
+import { entriesAt } from './watch-paths';
 
 function setUp(limits = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'terrapulse-inputs-'));
@@ -120,4 +121,33 @@ it('watches what a symlink in a watched folder leads to, and what a Terragrunt u
   };
   expect(await noticed()).toEqual(['a/main.tf', 'a/terragrunt.hcl', 'shared/v.tf']);
   expect(await noticed({ terragrunt: {} })).toEqual(['a/main.tf', 'a/terragrunt.hcl', 'root.hcl', 'shared/v.tf']);
+});
+
+it.each([
+  ['modules', ['modules/a/x.tf']],
+  ['modules/**', ['modules/a/x.tf']],
+  ['modules*', ['modules/a/x.tf', 'modules-old/x.tf']],
+  ['**/?.tf', ['modules/a/x.tf', 'modules-old/x.tf', 'y.tf']],
+  ['*/*.tf', ['modules-old/x.tf']],
+  [`${'*a'.repeat(100)}b`, []],
+])('watches the right files for a pattern (%#)', async (glob, expected) => {
+  const paths = ['modules/a/x.tf', 'modules-old/x.tf', 'y.tf', 'a'.repeat(250)];
+  const version = await versionOfFiles(
+    '',
+    paths.map((path) => ({ path, kind: 'file', content: Buffer.alloc(0) })),
+  );
+  expect(entriesAt(version, [glob], []).map(({ path }) => path)).toEqual(expected);
+});
+
+it.each([
+  { env: Array.from({ length: 60 }, (_, n) => ({ name: `V${n}`, value: `x$(V${n - 1})$(V${n - 1})` })) },
+  {
+    varsFrom: [
+      { values: { a: 'x'.repeat(100_000) }, items: Array.from({ length: 200 }, (_, n) => ({ key: 'a', as: `v${n}` })) },
+    ],
+  },
+])('refuses a short spec that would grow without bound (%#)', async (spec) => {
+  expect((await setUp().resolve({ source: { inline: { 'main.tf': '' } }, ...spec })).failure.reason).toBe(
+    'LimitExceeded',
+  );
 });

@@ -1,4 +1,5 @@
 import { FailureError, nameSome, type KeyReference } from '@terrapulse/api';
+import { formatBytes } from '@terrapulse/platform';
 import type { ReadReference, ReferenceKind } from './references';
 
 interface Named {
@@ -14,10 +15,12 @@ export interface Referrer<T extends Named = Named> {
 
 /** Masking "true" or "443" would hide nothing, and garble the log. */
 const MIN_MASKED_LENGTH = 6;
+const MAX_GIVEN_BYTES = 8 * 1024 * 1024;
 
 /** Reads what one Stack refers to, says what is missing, and remembers which values have to be masked. */
 export class Reader {
   readonly masks = new Set<string>();
+  private givenBytes = 0;
   private readonly namespace: string;
   private readonly read: ReadReference;
 
@@ -77,6 +80,16 @@ export class Reader {
   async textOfKey(field: string, referrer: Referrer<KeyReference>): Promise<string | undefined> {
     const { key } = targetOf(referrer);
     return (await this.text(field, referrer, { keys: [key] })).get(key);
+  }
+
+  /** Counts a value that the engine is to be given. A short spec can name a large one thousands of times. */
+  counted(value: string): string {
+    if ((this.givenBytes += value.length) <= MAX_GIVEN_BYTES) return value;
+    throw new FailureError('LimitExceeded', {
+      stage: 'inputs',
+      message: `The Stack's variables, environment and files hold more than ${formatBytes(MAX_GIVEN_BYTES)}.`,
+      hint: 'Put large files in the source, or mount them through spec.runner.podTemplate.',
+    });
   }
 
   mask(value: string): void {

@@ -10,9 +10,9 @@ import {
 } from '@terrapulse/api';
 import type { VarFile } from '@terrapulse/platform';
 import { isLosslessNumber, parse } from 'lossless-json';
-import { isWithin } from './footprint';
 import type { Reader } from './reader';
 import { normalPath, type SourceVersion } from './source';
+import { lineageOf } from './watch-paths';
 
 export interface VariablesContext {
   stack: Ref;
@@ -55,9 +55,8 @@ export async function resolveVariables(spec: StackSpec, context: VariablesContex
 }
 
 function requireFile(field: string, path: string, spec: StackSpec, version: SourceVersion | undefined): void {
-  const isThere = version?.entries.some((entry) =>
-    entry.kind === 'symlink' ? isWithin(path, entry.path) : entry.path === path,
-  );
+  const isThere =
+    lineageOf(path).some((step) => version?.links.has(step)) || version?.entries.some((entry) => entry.path === path);
   if (!version || isThere || spec.files?.some((file) => normalPath(file.path) === path)) return;
   const others = version.entries.map((entry) => entry.path).filter((other) => other.includes('.tfvars'));
   throw new FailureError('InputMissing', {
@@ -147,8 +146,9 @@ function filesFor(entry: number, items: VarsItem[], values: Map<string, Value>, 
     const value = values.get(key);
     if (!value) continue;
     const { text, secret } = value;
+    reader.counted(value.json);
     if (format === 'HCL' && text !== undefined) {
-      if (secret) for (const [, literal = ''] of text.matchAll(/"((?:[^"\\]|\\.)*)"/g)) reader.mask(literal);
+      if (secret) for (const [, literal = ''] of text.matchAll(/"((?:[^"\\]|\\.)*)"?/g)) reader.mask(literal);
       // A file of its own, so that a mistake in it cannot swallow another.
       files.push({ entry, hcl: `${name} = (\n${text}\n)\n` });
       continue;

@@ -4,7 +4,9 @@ import {
   DEFAULT_POLICY,
   describeChanges,
   durationMs,
+  hasConfirmed,
   isDestructive,
+  isHeldBySuspension,
   namedBy,
   stackOf,
   timestamp,
@@ -59,8 +61,8 @@ export function clearedApprover(status: RunStatus, facts: RunFacts): string | un
   const { plan } = underNamespaceRule(status, facts);
   const { stack } = facts;
   const run = { ...facts.run, status };
-  if (!plan || isSuspended(status, facts)) return undefined;
-  const unconfirmed = namedBy(run, plan, stack) !== undefined && stack?.status?.lastRun?.confirmedPlan !== plan.id;
+  if (!plan || isHeldBySuspension(run, stack)) return undefined;
+  const unconfirmed = namedBy(run, plan, stack) !== undefined && !hasConfirmed(stack, plan.id);
   return unconfirmed ? undefined : approverOf(run, plan, stack);
 }
 
@@ -68,15 +70,11 @@ function underNamespaceRule(status: RunStatus, { requiresApproval }: RunFacts): 
   return { ...status, plan: status.plan && { ...status.plan, needsApprover: requiresApproval || undefined } };
 }
 
-function isSuspended({ trigger }: RunStatus, { stack }: RunFacts): boolean {
-  return stack?.spec.suspend === true && trigger !== 'OneOff';
-}
-
 function whatItWaitsFor(plan: Plan, status: RunStatus, facts: RunFacts): string {
   const { run, stack } = facts;
   const approver = approverOf({ ...run, status }, plan, stack);
   if (approver !== undefined) {
-    return isSuspended(status, facts)
+    return isHeldBySuspension(run, stack)
       ? `It is approved by ${approver}, but the Stack is suspended; ${commandFor('resume', stackOf(run))} lets it apply.`
       : `It is approved by ${approver}, and applies once the Stack has seen that its source and inputs are unchanged.`;
   }

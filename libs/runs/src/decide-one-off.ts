@@ -1,6 +1,8 @@
 import {
   describeProblem,
+  durationMs,
   failure,
+  findCondition,
   hasFinalizer,
   isFinal,
   keyOf,
@@ -13,7 +15,10 @@ import {
   type Run,
   type RunStatus,
 } from '@terrapulse/api';
-import { fail, moveTo, type Decision, type RunFacts } from './decision';
+import { fail, heldUp, moveTo, type Decision, type RunFacts } from './decision';
+
+/** A one-off Run makes its Stack fetch the source again, and that may bring the fix. */
+const SECOND_LOOK_MS = 10_000;
 
 /** A restore brings Runs back without their status. What a control plane has marked is never taken for a new request. */
 export function isNewRequest(run: Run): boolean {
@@ -25,7 +30,7 @@ export function isNewRequest(run: Run): boolean {
 }
 
 /** Keeps a Run that a user made in the queue of its Stack, which admits one Run at a time. */
-export function awaitAdmission(status: RunStatus, { run, stack, now }: RunFacts): Decision {
+export function awaitAdmission(status: RunStatus, { run, stack, timeouts, listeningSince, now }: RunFacts): Decision {
   const refuse = (message: string, hint: string): Decision =>
     fail(status, failure('InvalidSpec', { message, hint }), now);
   const name = `Stack ${keyOf(stackOf(run))}`;
@@ -40,12 +45,23 @@ export function awaitAdmission(status: RunStatus, { run, stack, now }: RunFacts)
       'Create the Stack first, and then a new Run.',
     );
   }
-  const { lastRun, failure: trouble, retry } = stack.status ?? {};
-  // A Run that failed holds nothing up. A source or a state that cannot be used does.
-  const blocks = trouble && trouble.message !== retry?.last.message && !stack.status?.waitingFor;
-  const why =
-    lastRun?.phase && !isFinal(lastRun.phase)
-      ? `Waiting for Run ${lastRun.name}, which is ${lastRun.phase}.`
-      : `Waiting for ${name} to admit it${blocks ? `: ${trouble.reason}: ${trouble.message}` : '.'}`;
-  return { status: moveTo({ ...status, trigger: 'OneOff' }, 'admit', why, now), effects: [] };
+  const { lastRun, failure: trouble, blocked } = stack.status ?? {};
+  const ahead =
+    lastRun?.phase && !isFinal(lastRun.phase) ? `Run ${lastRun.name}, which is ${lastRun.phase}` : undefined;
+  const queued = moveTo(
+    { ...status, trigger: 'OneOff' },
+    'admit',
+    `Waiting for ${ahead ?? `${name} to admit it`}.`,
+    now,
+  );
+  if (ahead !== undefined || !blocked || !trouble) return { status: queued, effects: [] };
+  const since = Math.max(
+    Date.parse(queued.startedAt),
+    Date.parse(findCondition(stack.status, 'Ready')?.lastTransitionTime ?? ''),
+    listeningSince,
+  );
+  const deadline = since + (trouble.terminal ? SECOND_LOOK_MS : durationMs(timeouts.schedule));
+  return now >= deadline
+    ? fail(queued, trouble, now)
+    : { status: heldUp(queued, trouble), effects: [], revisitAt: deadline };
 }

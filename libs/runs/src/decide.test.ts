@@ -73,6 +73,22 @@ describe('a runner that is starting', () => {
   });
 });
 
+it('applies a plan that a person approved only once the Stack, as it is now, has confirmed that', () => {
+  const approval = { planId: plan.id, approver: 'ana' };
+  const status = { phase: 'AwaitingApproval', stage: 'approval', message: '', startedAt: at, timeline: [], plan };
+  const phaseWith = (lastRun: object) =>
+    step(undefined, {
+      run: { metadata: {}, spec: { approval }, status },
+      stack: { metadata: { generation: 2 }, spec: {}, status: { lastRun } },
+    }).status.phase;
+  const seen = [
+    { generation: 2 },
+    { generation: 1, confirmedPlan: plan.id },
+    { generation: 2, confirmedPlan: plan.id },
+  ];
+  expect(seen.map(phaseWith)).toEqual(['AwaitingApproval', 'AwaitingApproval', 'Applying']);
+});
+
 describe('an apply', () => {
   const approved = { phase: 'Applying', runner: record, plan, backend: 'managed', approver: 'me' };
   const begun = { ...approved, stage: 'apply', job: { kind: 'Apply', assignedAt: at } };

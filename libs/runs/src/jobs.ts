@@ -8,16 +8,7 @@ import {
   type RunStatus,
   type StackSpec,
 } from '@terrapulse/api';
-import {
-  NO_INPUTS,
-  proxyEnvironment,
-  unlessNamespaceGone,
-  type JobInputs,
-  type Limits,
-  type Network,
-  type RunFiles,
-  type Snapshot,
-} from '@terrapulse/platform';
+import { unlessNamespaceGone, type Limits, type Network, type RunFiles, type Snapshot } from '@terrapulse/platform';
 import type { Job, UploadSlots } from '@terrapulse/runners';
 import { Applies, writerOf, type States, type Writer } from '@terrapulse/state';
 
@@ -60,7 +51,8 @@ export async function buildJob(
     path,
     workspace: writer.state.workspace,
     backend: { mode: 'Auto' as const, ...stored?.backend, secrets: backendSecrets, lockTimeoutMs },
-    inputs: withNetwork(stored?.inputs, resources.network),
+    inputs: stored?.inputs,
+    network: resources.network,
     module,
     terragrunt,
     parallelism: spec?.engine?.parallelism,
@@ -103,19 +95,6 @@ export async function buildJob(
       plan: async () => required(await files.getPlan(run.metadata), 'saved plan'),
     },
     uploads: { ...stateSlots(states, claims), outputs },
-  };
-}
-
-/** The installation's settings are added to each job, and are no part of a snapshot, so changing them starts no Run. */
-function withNetwork(inputs: JobInputs | undefined, network: Network): Job['inputs'] {
-  const own = Object.keys(inputs?.env ?? {}).map((name) => name.toLowerCase());
-  const proxies = Object.entries(proxyEnvironment(network)).filter(([name]) => !own.includes(name.toLowerCase()));
-  if (proxies.length === 0 && !network.caBundle) return inputs;
-  return {
-    ...NO_INPUTS,
-    ...inputs,
-    env: { ...Object.fromEntries(proxies), ...inputs?.env },
-    caBundle: network.caBundle,
   };
 }
 

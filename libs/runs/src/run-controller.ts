@@ -132,7 +132,7 @@ export class RunController {
     if (!hasFinalizer(run, RUN_FINALIZER)) return {};
     await settleRun(states, run);
     const stack = stacks.get(stackOf(run));
-    const applied = !status.destroy && (hasBegunApply(status) || hasConverged(status));
+    const applied = !status.destroy && (hasBegunApply(status) || (hasConverged(status) && status.trigger !== 'Drift'));
     if (applied && stack && hasFinalizer(stack, DESTROY_FINALIZER))
       await unlessNamespaceGone(states.history.makingRoom(writerOf(run).state, files.keepSnapshot(run)));
     await files.deleteSecretFiles(metadata);

@@ -1,6 +1,7 @@
 import {
   hasBegunApply,
   isFinal,
+  isHeldBySuspension,
   namedBy,
   nextOneOff,
   STAGES,
@@ -42,10 +43,12 @@ export function whileActive(before: StackStatus, active: Run, facts: Resolved): 
   return { status, action, verdict: verdictOfRun(active, { ...stack, status }) };
 }
 
-/** The Run's plan, if someone has approved it by its id. */
+/** The Run's plan, if someone has approved it by its id and it could be applied now. */
 export function namedPlanOf(run: Run | undefined, stack: Stack): string | undefined {
   const plan = run?.status?.plan;
-  return run && plan && namedBy(run, plan, stack) !== undefined ? plan.id : undefined;
+  return run && plan && !isHeldBySuspension(run, stack) && namedBy(run, plan, stack) !== undefined
+    ? plan.id
+    : undefined;
 }
 
 export function supersede(run: Run | undefined, why?: string): StackAction | undefined {
@@ -78,7 +81,7 @@ function verdictOfRun(active: Run, stack: Stack): Verdict {
     return cause && leavesDoubt(cause) ? { state: 'failing', failure: cause, next: run.message } : verdict;
   }
   const approved = run.phase === 'AwaitingApproval';
-  if (approved && stack.spec.suspend && run.trigger !== 'OneOff') return { ...verdict, reason: 'Suspended' };
+  if (approved && isHeldBySuspension(active, stack)) return { ...verdict, reason: 'Suspended' };
   const hasGotPast = STAGES.indexOf(run.stage) > STAGES.indexOf(status.retry?.last.stage ?? 'delete');
   return whileRetrying(hasGotPast ? {} : status, approved ? queued(`Run ${metadata.name} is approved.`) : verdict);
 }

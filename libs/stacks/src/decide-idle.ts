@@ -17,43 +17,57 @@ import { leavesDoubt, queued, settledAt, whileRetrying, type Verdict } from './v
 
 /** While no Run is active: whether one is to start, and which. `before` has the request that was last handled. */
 export function whileIdle(status: StackStatus, before: StackStatus, facts: Resolved): Step {
-  const { stack, inputs, runs, policy, wait, destroy } = facts;
-  const { lastRun, retry } = status;
+  const { inputs, runs, policy, wait, destroy } = facts;
   const oneOff = destroy ? undefined : nextOneOff(runs);
   const earlier = runs.find((run) => run.status && !isCleanedUp(run) && !awaitsAdmission(run));
   if (status.settled?.fingerprint === inputs.fingerprint) return whileSettled(status, { oneOff, earlier }, facts);
 
-  const current = lastRun?.fingerprint === inputs.fingerprint;
-  const asked =
-    status.lastHandledRequest !== before.lastHandledRequest || lastRun?.generation !== stack.metadata.generation;
-  const trigger: Trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
-  const carriesOn = trigger === 'Retry' || (current && !lastRun.phase) || leavesDoubt(retry?.last);
-  const carried = carriesOn ? status : { ...status, retry: undefined };
+  const { trigger, retry } = occasionOf(status, before, facts);
+  const next = { ...status, retry };
   if (!oneOff) {
-    const message = `The Stack is suspended. ${commandFor('resume', stack.metadata)} lets it run.`;
-    if (policy.suspend && current && retry)
-      return { status, verdict: { state: 'failing', failure: retry.last, next: message } };
-    if (policy.suspend) return { status, verdict: { state: 'progressing', reason: 'Suspended', message } };
+    if (policy.suspend) return { status, verdict: suspended(status, facts) };
     const backingOff = trigger === 'Retry' && whileBackingOff(status, facts);
     if (backingOff) return backingOff;
-    if (wait) return { status: carried, verdict: waitingFor(wait) };
+    if (wait) return { status: next, verdict: waitingFor(wait) };
   }
   if (earlier) {
     const waiting = queued(
       `Waiting for Run ${earlier.metadata.name} to end; \`terrapulse why\` on that Run says more.`,
     );
     // The request stays unhandled until it has had its Run.
-    return { status: before, verdict: whileRetrying(carried, waiting) };
+    return { status: before, verdict: whileRetrying(next, waiting) };
   }
-  const unsettled = { ...carried, settled: undefined };
+  const unsettled = { ...next, settled: undefined };
   // What is left of a mend that failed is still drift, and must not be approved as anything else.
   const started = oneOff
     ? admit(unsettled, oneOff, facts)
-    : start(unsettled, current && lastRun.trigger === 'Drift' ? 'Drift' : trigger, facts);
+    : start(unsettled, status.unmended === inputs.fingerprint ? 'Drift' : trigger, facts);
   return {
     ...started,
-    verdict: whileRetrying(carried, queued(`Run ${started.status.lastRun?.name ?? ''} is about to start.`)),
+    verdict: whileRetrying(next, queued(`Run ${started.status.lastRun?.name ?? ''} is about to start.`)),
   };
+}
+
+/** Why the next Run would start, and the failures that it would carry on from. */
+function occasionOf(
+  status: StackStatus,
+  before: StackStatus,
+  { stack, inputs }: Resolved,
+): { trigger: Trigger; retry: StackStatus['retry'] } {
+  const { lastRun, retry } = status;
+  const current = lastRun?.fingerprint === inputs.fingerprint;
+  const asked =
+    status.lastHandledRequest !== before.lastHandledRequest || lastRun?.generation !== stack.metadata.generation;
+  const trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
+  const carriesOn = trigger === 'Retry' || (current && !lastRun.phase) || leavesDoubt(retry?.last);
+  return { trigger, retry: carriesOn ? retry : undefined };
+}
+
+function suspended({ lastRun, retry }: StackStatus, { stack, inputs }: Resolved): Verdict {
+  const message = `The Stack is suspended. ${commandFor('resume', stack.metadata)} lets it run.`;
+  if (retry && lastRun?.fingerprint === inputs.fingerprint)
+    return { state: 'failing', failure: retry.last, next: message };
+  return { state: 'progressing', reason: 'Suspended', message };
 }
 
 export function waitingFor({ failure, stacks }: Wait): Verdict {

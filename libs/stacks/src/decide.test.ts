@@ -123,4 +123,9 @@ it('takes a mend that failed for drift still, so that Auto does not finish what 
   const { status } = step({ settled, lastRun: { ...lastRun, trigger: 'Drift' } }, { runs });
   expect(findCondition(status, 'Ready')?.reason).toBe('ApplyFailed');
   expect(step(status, { runs, now: 1e6 }).status.lastRun).toMatchObject({ name: 'app-2', trigger: 'Drift' });
+  const afterOneOff = {
+    ...status,
+    lastRun: { ...lastRun, name: 'look', uid: 'u', trigger: 'OneOff', phase: 'Succeeded' },
+  };
+  expect(step(afterOneOff, { runs, now: 1e6 }).status.lastRun?.trigger).toBe('Drift');
 });

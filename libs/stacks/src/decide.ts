@@ -50,7 +50,8 @@ export function decide(facts: StackFacts): StackDecision {
   }));
   const conditions = stampConditions(wanted, status.conditions, now);
   const { failure, waitingFor: others } = verdict.state === 'failing' ? verdict : {};
-  return { ...decision, status: { ...status, observedGeneration, conditions, failure, waitingFor: others } };
+  const blocked = failure && (facts.blocked !== undefined || inputs.state === 'failed') ? true : undefined;
+  return { ...decision, status: { ...status, observedGeneration, conditions, failure, blocked, waitingFor: others } };
 }
 
 function step(before: StackStatus, active: Run | undefined, facts: StackFacts): Step {

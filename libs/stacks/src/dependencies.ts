@@ -44,7 +44,7 @@ export class Dependencies {
         for (const ref of after)
           this.dependants.set(keyOf(ref), (this.dependants.get(keyOf(ref)) ?? new Set<string>()).add(key));
         for (const ref of before) if (stacks.get(ref)?.metadata.deletionTimestamp) wake(ref);
-      } else if (!this.dependants.has(key) || newsOf(object) === newsOf(previous)) return;
+      } else if (!this.dependants.has(key) || standingOf(object) === standingOf(previous)) return;
       const below = new Set(this.dependants.get(key));
       for (const dependant of below) for (const next of this.dependants.get(dependant) ?? []) below.add(next);
       for (const dependant of below) wake(refOf(dependant));
@@ -121,39 +121,41 @@ export class Dependencies {
 export function dependencyToAwait(stack: Stack, upstream: Stack[], revision: string | undefined): Wait | undefined {
   const byKey = new Map(upstream.map((other) => [keyOf(other.metadata), other]));
   const behind = upstream.flatMap((other) => {
-    const ready = findCondition(other.status, 'Ready');
-    const at = other.status?.settled?.revision;
-    if (!isObserved(other) || hasUnreadNews(other, (key) => byKey.get(key)))
-      return [{ other, why: 'has a change that is not planned yet' }];
-    if (ready?.status !== 'True') return [{ other, why: `is not Ready: ${ready?.reason ?? 'Queued'}` }];
-    const lags =
-      revision !== undefined && at !== revision && sourceOf(other) !== undefined && sourceOf(other) === sourceOf(stack);
-    return lags
-      ? [
-          {
-            other,
-            why: `is at ${at ?? 'another revision'}, and not ${revision}${other.spec.suspend ? ', and is suspended' : ''}`,
-          },
-        ]
-      : [];
+    const unplanned = !isObserved(other) || hasUnreadNews(other, (key) => byKey.get(key));
+    const why = unplanned ? 'has a change that is not planned yet' : whyBehind(other, stack, revision);
+    return why === undefined ? [] : [{ other, why }];
   });
+  if (behind.length === 0) return undefined;
+  // A dependency's own dependency may not have granted this namespace anything.
+  const known = behind.filter(({ other }) => grants(other, stack.metadata.namespace));
   // The furthest is the one that the others wait for.
-  const cause = behind.at(-1);
-  if (!cause) return undefined;
-  const { metadata } = cause.other;
+  const cause = known.at(-1);
+  const details = cause && {
+    message: `Waiting for Stack ${keyOf(cause.other.metadata)}, which ${cause.why}.`,
+    hint: `None is needed while that Stack is working. Otherwise ${commandFor('why', cause.other.metadata)} says what it needs.`,
+  };
   return {
-    stacks: behind.map(({ other }) => keyOf(other.metadata)),
-    failure: failure('DependencyNotReady', {
-      message: `Waiting for Stack ${keyOf(metadata)}, which ${cause.why}.`,
-      hint: `None is needed while that Stack is working. Otherwise ${commandFor('why', metadata)} says what it needs.`,
-    }),
+    stacks: known.map(({ other }) => keyOf(other.metadata)),
+    failure: failure(
+      'DependencyNotReady',
+      details ?? { message: 'Waiting for a Stack in another namespace, which a dependency depends on.' },
+    ),
   };
 }
 
-/** Equal for Stacks that see the same revisions. */
+function whyBehind(other: Stack, stack: Stack, revision: string | undefined): string | undefined {
+  const ready = findCondition(other.status, 'Ready');
+  if (ready?.status !== 'True') return `is not Ready: ${ready?.reason ?? 'Queued'}`;
+  const at = other.status?.settled?.revision;
+  if (revision === undefined || at === revision || sourceOf(other) === undefined || sourceOf(other) !== sourceOf(stack))
+    return undefined;
+  return `is at ${at ?? 'another revision'}, and not ${revision}${other.spec.suspend ? ', and is suspended' : ''}`;
+}
+
+/** Equal only for Stacks that surely see the same revisions: a wrong match would wait for one that never comes. */
 function sourceOf({ metadata, spec }: Stack): string | undefined {
   const { git, flux, directory } = spec.source;
-  if (git) return canonicalJson([git.url.replace(/(\.git)?\/*$/, ''), git.branch, git.tag, git.commit]);
+  if (git) return canonicalJson([git.url.replace(/(\.git)?\/?$/, ''), git.branch, git.tag, git.commit]);
   return flux ? `${flux.kind} ${keyOf({ namespace: metadata.namespace, ...flux })}` : directory;
 }
 
@@ -163,13 +165,14 @@ function shapeOf(stack: Stack | undefined): string {
 }
 
 /** All that a dependant reads of a Stack's status. Any Run that has ended may have changed its outputs. */
-function newsOf(stack: Stack | undefined): string {
+function standingOf(stack: Stack | undefined): string {
   const { settled, lastRun, dependencies } = stack?.status ?? {};
   const ended = isFinal(lastRun?.phase) && lastRun.name;
   return JSON.stringify([
     stack && isObserved(stack),
     findCondition(stack?.status, 'Ready')?.reason,
     settled?.revision,
+    settled?.run,
     ended,
     dependencies,
   ]);

@@ -54,8 +54,15 @@ function recordEnd(before: StackStatus & { lastRun: LastRun }, run: RunStatus, m
   const changedResources = applied && failure?.reason !== 'PlanStale';
   const unsettles = changedResources || failure?.reason === 'StateMissing' || failure?.reason === 'BackendChanged';
   if (!unsettles && lastRun.trigger === 'OneOff') return status;
-  if (unsettles || !settled)
-    return { ...status, settled: undefined, retry: failure ? retryAfter(failure, status, moment) : status.retry };
+  if (unsettles || !settled) {
+    const unmended = lastRun.trigger === 'Drift' ? lastRun.fingerprint : status.unmended;
+    return {
+      ...status,
+      settled: undefined,
+      unmended,
+      retry: failure ? retryAfter(failure, status, moment) : status.retry,
+    };
+  }
   // Only a drift check has failed. One that made way, or whose plan expired, is simply still due.
   if (phase === 'Superseded') return status;
   const failedChecks = failure && !failure.terminal ? (settled.failedChecks ?? 0) + 1 : undefined;
@@ -69,7 +76,12 @@ function settle(
   { now }: Moment,
 ): StackStatus {
   const run = isNews ? name : (status.settled?.run ?? name);
-  return { ...status, retry: undefined, settled: { fingerprint, revision, run, checkedAt: timestamp(now) } };
+  return {
+    ...status,
+    retry: undefined,
+    unmended: undefined,
+    settled: { fingerprint, revision, run, checkedAt: timestamp(now) },
+  };
 }
 
 /** By default, a runner that always fails at once is started five times in its first two minutes. */

@@ -121,6 +121,8 @@ export class StackController {
 
   private async deleteRuns(runs: Run[]): Promise<void> {
     for (const run of runs) {
+      // One that was cancelled while its snapshot was being made got that after it was cleared up.
+      if (run.status?.trigger === 'OneOff') await this.options.files.deleteSecretFiles(run.metadata);
       await this.options.files.deleteReadableFiles(run);
       await this.options.store.delete(RUNS, run.metadata);
     }

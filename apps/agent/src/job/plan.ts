@@ -6,7 +6,7 @@ import { releaseLeftLock } from './left-lock';
 import { prepare } from './prepare';
 import { outputsOf, pullState } from './read-state';
 import type { Task } from './task';
-import { refuseMockOutputs } from './unit';
+import { refuseLoggedMocks, refuseMockOutputs } from './unit';
 
 const HAS_CHANGES = 2;
 
@@ -19,6 +19,7 @@ export async function plan(task: Task): Promise<Planned> {
   if (task.assign.terragrunt) await refuseMockOutputs(task);
   task.enter('plan');
   const result = await engine.plan(workspace.planFile, task.assign);
+  refuseLoggedMocks(task);
   await nameUndeclaredVariables(task);
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
   const adopting = setup.managed && !setup.stored && state !== undefined;

@@ -25,3 +25,13 @@ export async function refuseMockOutputs({ engine, workspace, progress }: Task): 
       : undefined,
   });
 }
+
+/** A `dependency` block in a file that the unit only reads is not in its configuration, and shows only in the log. */
+export function refuseLoggedMocks({ progress, workspace }: Task): void {
+  if (progress.mockNotice === undefined) return;
+  const said = progress.mockNotice.replaceAll(`${workspace.sourceDir}/`, '');
+  throw new FailureError('DependencyNotReady', {
+    stage: 'plan',
+    message: `Terragrunt used mock outputs, so the plan is dropped: ${said}`,
+  });
+}

@@ -11,7 +11,7 @@ import {
   type Run,
   type Stack,
 } from '@terrapulse/api';
-import { Cache, RunFiles, type Change } from '@terrapulse/platform';
+import { Cache, isStoreError, RunFiles, type Change } from '@terrapulse/platform';
 import { outputLines } from '../commands/outputs';
 import { withTargetFlags, type Target } from '../target';
 import { describeFailure, paint, plain } from '../terminal';
@@ -54,7 +54,6 @@ export class Follower {
     this.runs = new Cache({ ...scope, type: RUNS });
     this.view = {
       stack: (ref) => this.stacks.get(ref),
-      covers: ({ namespace }) => (scope.namespace ?? namespace) === namespace,
       lastRunOf: (stack) => this.lastRunOf(stack),
       hasApproved: ({ metadata }) => this.approved.has(metadata.uid),
     };
@@ -119,17 +118,21 @@ export class Follower {
   }
 
   private async conclude(stack: Stack): Promise<void> {
-    const { target, onWaiting } = this.options;
+    const { onWaiting } = this.options;
     const { metadata, status } = stack;
     const news = this.newsOf(stack);
     if (news === undefined || news === this.said.get(keyOf(metadata))) return;
     this.said.set(keyOf(metadata), news);
     const run = this.lastRunOf(stack);
     const message = plain(findCondition(status, status?.failure ? 'Reconciling' : 'Ready')?.message ?? '');
+    if (status?.waitingFor && this.standing(stack) === 'working') {
+      this.say(metadata, [paint('dim', plain(status.failure?.message ?? ''))]);
+      return;
+    }
     if (status?.failure) this.say(metadata, describeFailure(status.failure));
     if (status?.failure && (status.waitingFor ?? this.standing(stack) !== 'waiting')) return;
     if (this.standing(stack) === 'ready') {
-      const outputs = outputLines(parseOutputs((await new RunFiles(target.store).getOutputs(metadata)) ?? '{}'));
+      const outputs = outputLines(parseOutputs((await this.outputsOf(metadata)) ?? '{}'));
       this.say(metadata, [`${paint('green', 'Ready')}: ${message}`, ...outputs.map((line) => `  ${line}`)]);
       const drifted = findCondition(status, 'Drifted');
       if (drifted && drifted.status !== 'False')
@@ -143,6 +146,16 @@ export class Follower {
     }
   }
 
+  /** They are in a Secret, which a viewer, an editor or an approver may not read. */
+  private async outputsOf(stack: Ref): Promise<string | undefined> {
+    try {
+      return await new RunFiles(this.options.target.store).getOutputs(stack);
+    } catch (error) {
+      if (isStoreError(error, 'Forbidden')) return undefined;
+      throw error;
+    }
+  }
+
   /** Identifies what there is to say of a Stack. A failure is news even while its Run waits on. */
   private newsOf(stack: Stack): string | undefined {
     const { failure, lastRun, retry, settled, waitingFor } = stack.status ?? {};
@@ -153,7 +166,7 @@ export class Follower {
         settled?.run,
         findCondition(stack.status, 'Drifted')?.reason.replace('NoDrift', '') || undefined,
       ]);
-    if (standing === 'working' && waitingFor) return undefined;
+    if (standing === 'working' && waitingFor) return 'behind';
     if (
       standing === 'working' &&
       !(failure && !retry && this.lastRunOf(stack)?.status?.failure && !isFinal(lastRun?.phase))

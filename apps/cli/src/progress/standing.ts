@@ -2,8 +2,8 @@ import {
   findCondition,
   hasUnreadNews,
   isFinal,
+  isHeldBySuspension,
   isObserved,
-  keyOf,
   refOf,
   RETRYING_REASON,
   waitsForPerson,
@@ -18,26 +18,24 @@ export type Standing = 'working' | 'ready' | 'waiting' | 'failed';
 /** What a command can see. */
 export interface View {
   stack(ref: Ref): Stack | undefined;
-  /** Whether it would see such a Stack if there were one. */
-  covers(ref: Ref): boolean;
   lastRunOf(stack: Stack): Run | undefined;
   /** Whether this very command has approved the Run, which a cache may not show yet. */
   hasApproved(run: Run): boolean;
 }
 
-export function standingOf(stack: Stack, view: View, above: string[] = []): Standing {
+export function standingOf(stack: Stack, view: View, known = new Map<string, Standing>()): Standing {
   const { metadata, status } = stack;
   // Until then the status is about an earlier spec, or an earlier look at the source.
   if (!status || !isObserved(stack)) return 'working';
   const ready = findCondition(status, 'Ready');
   // Nor is it about a deletion until it says so.
   if (metadata.deletionTimestamp && !status.lastRun?.destroy && ready?.reason !== 'DeletionBlocked') return 'working';
-  if (status.waitingFor) return standingBehind(stack, view, [...above, keyOf(metadata)]);
+  if (status.waitingFor) return standingBehind(stack, view, known);
   const run = view.lastRunOf(stack);
   const waits = run !== undefined && waitsForPerson(run, stack) && !view.hasApproved(run);
   const phase = status.lastRun?.phase;
   const approved = phase === 'AwaitingApproval' && !waits;
-  const held = stack.spec.suspend === true && status.lastRun?.trigger !== 'OneOff';
+  const held = run !== undefined && isHeldBySuspension(run, stack);
   // Drift and one-off Runs leave a Stack Ready, and so does a dependency's news until it has been read.
   if (ready?.status === 'True')
     return phase === 'Applying' || (approved && !held) || hasUnreadNews(stack, (key) => view.stack(refOf(key)))
@@ -47,7 +45,7 @@ export function standingOf(stack: Stack, view: View, above: string[] = []): Stan
   if (status.pendingPlan) return waits ? 'waiting' : 'working';
   if (findCondition(status, 'Reconciling')?.reason === RETRYING_REASON) return 'working';
   // Its plan has been approved, and the failure that shows is an earlier Run's.
-  if (approved && (!status.failure || status.failure.message === status.retry?.last.message)) return 'working';
+  if (approved && !status.blocked) return 'working';
   const underWay = phase === undefined ? status.retry !== undefined : !isFinal(phase) && phase !== 'AwaitingApproval';
   return status.failure && !underWay ? 'failed' : 'working';
 }
@@ -57,16 +55,17 @@ export function exitCodeOf(standings: Standing[]): number {
   return standings.includes('failed') ? 1 : standings.includes('waiting') ? 2 : 0;
 }
 
-/** A Stack that waits for others stands as they do. If they are all done, it is about to notice. */
-function standingBehind({ metadata, status }: Stack, view: View, above: string[]): Standing {
-  const standings = (status?.waitingFor ?? []).map((key): Standing => {
+/** A Stack that waits for others stands as they do. If they are all done, or out of sight, it is still at work. */
+function standingBehind({ metadata, status }: Stack, view: View, known: Map<string, Standing>): Standing {
+  const standings = (status?.waitingFor ?? []).flatMap((key): Standing[] => {
     const other = view.stack(refOf(key));
-    if (!other) return view.covers(refOf(key)) ? 'ready' : 'failed';
-    if (above.includes(key)) return 'working';
+    if (!other) return [];
     // A dependant that nobody has deleted holds a destroy up for good.
-    if (metadata.deletionTimestamp && !other.metadata.deletionTimestamp) return 'failed';
-    const standing = standingOf(other, view, above);
-    return standing === 'ready' && other.spec.suspend ? 'waiting' : standing;
+    if (metadata.deletionTimestamp && !other.metadata.deletionTimestamp) return ['failed'];
+    // Each is worked out once. The entry made beforehand ends a loop, which a status that is out of date may have.
+    const standing = known.get(key) ?? standingOf(other, view, known.set(key, 'working'));
+    known.set(key, standing);
+    return [standing === 'ready' && other.spec.suspend ? 'waiting' : standing];
   });
   return (['working', 'failed', 'waiting'] as const).find((standing) => standings.includes(standing)) ?? 'working';
 }

@@ -177,7 +177,7 @@ spec:
                     - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
                       message: must be relative to the source's root, without '..'
                 watchPaths:
-                  description: Files, folders or globs. If set, a revision starts a Run only if these, `path` or a file that the spec names change.
+                  description: Files or folders, with `*`, `?` and `**`. If set, a revision starts a Run only if these, `path` or a file that the spec names change.
                   maxItems: 64
                   type: array
                   items:
@@ -481,7 +481,7 @@ spec:
                         type: string
                         maxLength: 260
                         pattern: ^([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?$
-                        description: As it is in the address, with the port if that has one.
+                        description: As it is in the address, with the port if that has one. For plain HTTP, add `:80`.
                       secretRef:
                         type: object
                         properties:
@@ -1009,6 +1009,12 @@ spec:
                   type: object
                   additionalProperties:
                     type: string
+                blocked:
+                  description: "`failure` is of the source, the inputs or the state, so no Run of any kind can start."
+                  type: boolean
+                unmended:
+                  description: The fingerprint at which the mend of a drift failed. Its retries are drift checks too.
+                  type: string
                 waitingFor:
                   description: The Stacks that have to move on before this one can.
                   type: array
