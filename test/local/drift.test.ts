@@ -42,7 +42,13 @@ it('reports drift with a plan that can be approved, and mends it by itself only 
     phase: 'AwaitingApproval',
     trigger: 'Drift',
   });
-  expect([(await machine.cli('approve', 'app', '--wait')).code, machine.read('managed')]).toEqual([0, 'wanted']);
+  await machine.cli('suspend', 'app');
+  expect([(await machine.cli('approve', 'app', '--wait')).code, machine.read('managed')]).toEqual([
+    2,
+    'edited by hand',
+  ]);
+  await machine.cli('resume', 'app');
+  expect([(await machine.cli('wait', 'app')).code, machine.read('managed')]).toEqual([0, 'wanted']);
 
   rmSync(join(machine.dir, 'needed'));
   expect(conditionOf(await drifted('PlanFailed'), 'Drifted').status).toBe('Unknown');
@@ -90,6 +96,11 @@ it('starts and applies nothing while suspended, stays Ready, and catches up when
   });
 
   await machine.serve();
+  const held = await machine.cli('wait', 'auto');
+  expect([held.code, held.stdout]).toEqual([
+    2,
+    expect.stringContaining('Suspended: Its current source and inputs wait for `terrapulse resume auto'),
+  ]);
   await machine.cli('resume', '-l', 'env');
   for (const name of ['auto', 'manual']) expect((await machine.cli('wait', name)).code).toBe(0);
   expect([(await machine.cli('outputs', 'auto')).stdout, await machine.runNames()]).toEqual([

@@ -174,6 +174,11 @@ it.each(['tofu', 'terraform'])(
         'InitFailed',
         `The http backend at ${forbidding} answered 403 Forbidden to a request with the settings in Secret default/backend`,
       ],
+      'saving-404': [
+        { ...stored(lacking), backend: { type: 'http', config: { address: lacking } } },
+        'StateConflict',
+        `The http backend at ${lacking} answered 404 Not Found to a request with no Secret`,
+      ],
       'backend-404': [
         stored(lacking),
         'ApplyFailed',

@@ -6,7 +6,7 @@ import { expect, it } from 'vitest';
 import { privateHost } from '../support/hosts';
 import { httpBackend } from '../support/http-backend';
 import { Machine } from '../support/machine';
-import { autoStack, conditionOf, list, names, secret, TRIVIAL } from '../support/stacks';
+import { autoStack, conditionOf, ECHO, list, names, secret, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const EXAMPLE = join(ROOT, 'docs/examples/monorepo');
@@ -103,6 +103,17 @@ it('names a cycle, holds back what depends on it, and goes on once it is broken'
   expect([(await ready('self')).reason, (await ready('c')).reason]).toEqual(['DependencyCycle', 'DependencyNotReady']);
   await machine.serve(after('a'));
   await machine.reaches('c', 'Succeeded');
+});
+
+it('does not report the last Stack of a chain as done while a change is on its way down to it', async () => {
+  const machine = new Machine();
+  const top = (v: string) =>
+    autoStack('top', `${ECHO}resource "terraform_data" "a" { input = var.v }`, { vars: { v } });
+  const below = (name: string, other: string) => autoStack(name, ECHO, { varsFrom: [{ stackRef: { name: other } }] });
+  await machine.serve(list(top('old'), below('middle', 'top'), below('bottom', 'middle')));
+  await machine.reaches('bottom', 'Succeeded');
+  await machine.apply(top('new'));
+  expect((await machine.cli('wait', 'bottom')).stdout.match(/v = .*/g)).toEqual(['v = "new"']);
 });
 
 it('ends with 2 while a dependency waits for approval, and goes on when that is given', async () => {

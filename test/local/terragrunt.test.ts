@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
@@ -91,6 +92,11 @@ it('refuses mocks that Terragrunt would merge in or always use, and says what el
       'DependencyNotReady',
       'used mock outputs',
     ],
+    excluded: [
+      'exclude {\n if = true\n no_run = true\n actions = ["all"]\n}',
+      'InitFailed',
+      'ended without starting the engine. Early exit',
+    ],
     unapplied: [needing('empty', ''), 'DependencyNotReady', 'detected no outputs'],
     syntax: ['inputs = ', 'InitFailed', 'syntax/terragrunt.hcl:1: Missing expression'],
     registry: [
@@ -162,6 +168,45 @@ it.each([
   machine.write('gate', '');
   expect((await machine.cli('run', 'app', '--approve')).stdout).toContain('1 to create, 1 to replace');
   await machine.reaches('app', 'Succeeded');
+});
+
+it("finds the repository's root, applies with a unit's own var file, and masks a dependency's sensitive output", async () => {
+  const machine = new Machine();
+  execFileSync('git', ['init', '-q', machine.dir]);
+  const backend = await httpBackend();
+  const outputs = { password: { value: 'MARKER<1>', type: 'string', sensitive: true } };
+  backend.states.set('/db', JSON.stringify({ version: 4, serial: 1, lineage: 'a', outputs }));
+  const inline = {
+    'root.hcl': rootOf(backend.url),
+    'db/terragrunt.hcl': INCLUDE,
+    'modules/m/main.tf': `variable "team" {}
+      variable "password" {}
+      resource "terraform_data" "a" {
+        input = [var.team, var.password]
+        provisioner "local-exec" { command = "echo '\${var.password}'" }
+      }`,
+    'app/team.tfvars': 'team = "from-the-file"',
+    'app/terragrunt.hcl': `
+      terraform {
+        source = "\${get_repo_root()}/modules//m"
+        extra_arguments "team" {
+          commands           = get_terraform_commands_that_need_vars()
+          required_var_files = ["\${get_terragrunt_dir()}/team.tfvars"]
+        }
+      }
+      dependency "db" { config_path = "../db" }
+      inputs = { team = "overridden", password = dependency.db.outputs.password }`,
+  };
+  const stack = unit('app', inline, { approval: { mode: 'Manual' } });
+  await machine.once(stack);
+  const { code, stdout } = await machine.once(stack, '--yes');
+  expect(code, stdout).toBe(0);
+  expect((await machine.state('app')).resources[0].instances[0].attributes.input.value).toEqual([
+    'from-the-file',
+    'MARKER<1>',
+  ]);
+  for (const command of ['plan', 'logs'])
+    expect((await machine.cli(command, 'app')).stdout).toMatch(/^(?![^]*MARKER)[^]*\*\*\*/);
 });
 
 it('lets the engine finish and save when Terragrunt alone is killed', async () => {

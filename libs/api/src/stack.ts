@@ -30,7 +30,7 @@ export const stackStatus = z.object({
   observedGeneration: z.int().optional(),
   conditions: conditions
     .optional()
-    .describe('`Ready`, `Reconciling` and `Stalled`, as kstatus reads them, and `Drifted`.'),
+    .describe('`Ready`, `Reconciling` and `Stalled`, as kstatus reads them; `Drifted`; and `Suspended`.'),
   failure: failureStatus.optional().describe('What is wrong now.'),
   lastRun: lastRun.optional().describe('The newest Run. No Run executes unless it is named here.'),
   settled: z
@@ -93,6 +93,9 @@ export const STACKS: ResourceType<Stack> = { apiVersion: API_VERSION, kind: 'Sta
 
 /** The reason of `Reconciling` while `Ready` still shows the failure of an earlier Run. */
 export const RETRYING_REASON = 'Retrying';
+
+/** The reason of `Suspended` while there is something to plan or to apply. */
+export const HELD_BACK_REASON = 'HeldBack';
 
 export function findCondition(status: { conditions?: Condition[] } | undefined, type: string): Condition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);

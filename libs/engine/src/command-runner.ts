@@ -30,6 +30,10 @@ export interface Setup {
   varFiles: string[];
   /** Where Terragrunt runs the engine, once it has. */
   workingDir?: string;
+  /** The sensitive outputs that Terragrunt has read from dependencies, to be masked. */
+  secrets?: string[];
+  /** All the variables that Terragrunt gave the plan as arguments. */
+  plannedVariables?: string[];
 }
 
 export interface CommandResult extends Exit {
@@ -130,9 +134,12 @@ export class CommandRunner {
     const errors = new Map<string, Diagnostic>();
     const text: string[] = [];
     let complaint: string | undefined;
+    let remark: string | undefined;
+    const spawnedBefore = this.spawned;
     const invocation = this.invocation(args, (line) => {
       const { event, log } = parseLine(line, this.locate);
       if (event.type === 'text' && text.push(line) > KEPT_LINES) text.shift();
+      if (event.type === 'terragrunt') remark = event.message;
       if (event.type === 'terragrunt' && event.level === 'error') complaint = event.message;
       if (event.type === 'diagnostic' && event.diagnostic.severity === 'error') {
         // Init can report one error twice.
@@ -142,6 +149,8 @@ export class CommandRunner {
       this.options.onEvent(event);
     });
     const exit = await this.run(invocation, invocation.outputFile);
+    // As for an `exclude` block, which is no error to Terragrunt.
+    if (this.spawned === spawnedBefore) complaint ??= `it ended without starting the engine. ${remark ?? ''}`;
     const found = errors.size > 0 ? [...errors.values()] : errorsInText(text.join('\n'), this.locate);
     return { ...exit, text, errors: this.orComplaint(found, exit, complaint) };
   }
@@ -176,9 +185,17 @@ export class CommandRunner {
     };
     if (program === undefined) return runProcess({ ...invocation, onProcess });
     const unit = { program, dir: join(scratchDir, 'terragrunt'), engineOutput };
-    const { workingDir, ...exit } = await runThroughTerragrunt({ ...invocation, onProcess }, unit);
+    const { workingDir, variableArgs, secrets, ...exit } = await runThroughTerragrunt(
+      { ...invocation, onProcess },
+      unit,
+    );
     if (workingDir === undefined) this.spawned--;
-    else this.setup = { ...this.setup, workingDir };
+    this.setup = {
+      ...this.setup,
+      workingDir: workingDir ?? this.setup.workingDir,
+      secrets: [...new Set([...(this.setup.secrets ?? []), ...secrets])],
+      ...(invocation.args[0] === 'plan' && { plannedVariables: variableArgs }),
+    };
     return exit;
   }
 

@@ -77,7 +77,9 @@ export class Engine extends CommandRunner {
     const [major = 0, minor = 0] = options.version.split('.').map(Number);
     const hasEphemerals = major > 1 || minor >= (this.name === 'tofu' ? 11 : 10);
     const flags = ['-json', '-input=false', `-lock-timeout=${options.lockTimeoutMs}ms`, ...this.tuning];
-    return this.command(['apply', ...flags, ...(hasEphemerals ? this.variables() : []), planFile]);
+    // Terragrunt leaves a unit's own var files out of an apply, so the inputs that they overrode would contradict the plan.
+    const variables = this.setup.plannedVariables ?? this.variables();
+    return this.command(['apply', ...flags, ...(hasEphemerals ? variables : []), planFile]);
   }
 
   /** A unit's configuration as JSON, with its inputs. */

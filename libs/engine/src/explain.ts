@@ -46,7 +46,14 @@ export function explainFailure(command: Command, result: CommandResult, progress
     ],
   };
   const said = `${first.summary} ${first.detail}`;
-  if (command === 'apply' && STALE_PLAN.test(said)) return new FailureError('PlanStale', { message: details.message });
+  if (command === 'apply' && STALE_PLAN.test(said)) {
+    const recurring =
+      'A new plan follows. If this recurs, an input differs each time that it is evaluated, as with timestamp() or run_cmd().';
+    return new FailureError('PlanStale', {
+      message: details.message,
+      hint: first.summary.includes('variable') ? recurring : undefined,
+    });
+  }
   if (UNAPPLIED_DEPENDENCY.test(said)) return new FailureError('DependencyNotReady', details);
   if (first.summary.includes('Error acquiring the state lock')) {
     const lock = lockInfoIn(first.detail);

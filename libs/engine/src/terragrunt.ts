@@ -1,26 +1,23 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { constants } from 'node:os';
-import { basename, join } from 'node:path';
-import { shellQuoted } from '@terrapulse/api/reasons';
 import { runProcess, type Exit, type Invocation } from './process';
+import { MARK, StandIn } from './stand-in';
 
 export interface Unit {
   /** Terragrunt itself. */
   program: string;
   /** A folder for the stand-in and what it records. */
   dir: string;
-  /** Where the engine's own output goes. Terragrunt never sees it. */
   engineOutput: string;
 }
 
 export interface UnitExit extends Exit {
   /** Where Terragrunt started the engine. Unset if it never did. */
   workingDir?: string;
+  /** The engine's `-var` and `-var-file` arguments, with those of `extra_arguments`. */
+  variableArgs: string[];
+  /** The sensitive outputs of its dependencies. As inputs they are no longer marked so. */
+  secrets: string[];
 }
-
-/** Tells our command from those that Terragrunt runs for itself, such as reading a dependency. */
-const MARK = '-terrapulse';
 
 export const TERRAGRUNT_ENV = {
   TG_NON_INTERACTIVE: 'true',
@@ -32,35 +29,28 @@ export const TERRAGRUNT_ENV = {
 };
 
 /**
- * Runs one engine command through Terragrunt, with a script standing in for the engine. Terragrunt forwards a signal
- * only after 15 s and kills the engine at 30 s, may retry or ignore an error, and hides how the engine ended. So the
- * script records the engine's pid, folder and exit, and lets it start only once.
+ * Runs one engine command through Terragrunt. That forwards a signal only after 15 s and kills the engine at 30 s, may
+ * retry or ignore an error, and hides how the engine ended. So it is given a stand-in for the engine.
  */
 export async function runThroughTerragrunt(invocation: Invocation, unit: Unit): Promise<UnitExit> {
-  const files = {
-    script: join(unit.dir, basename(invocation.program)),
-    started: join(unit.dir, 'started'),
-    ended: join(unit.dir, 'ended'),
-  };
-  await rm(unit.dir, { recursive: true, force: true });
-  await mkdir(unit.dir, { recursive: true });
-  await writeFile(files.script, standIn(invocation.program, unit.engineOutput, files), { mode: 0o700 });
+  const [command] = invocation.args;
+  const standIn = new StandIn(unit.dir, invocation.program);
+  await standIn.write(unit.engineOutput);
   const exit = await runProcess({
     ...invocation,
     program: unit.program,
     // Its own init would undo ours, which may have pointed the backend elsewhere.
-    args: ['run', ...(invocation.args[0] === 'init' ? [] : ['--no-auto-init']), '--', ...marked(invocation.args)],
-    env: { ...invocation.env, ...TERRAGRUNT_ENV, TG_TF_PATH: files.script },
-    findEngine: () => engineOf(files),
+    args: ['run', ...(command === 'init' ? [] : ['--no-auto-init']), '--', ...marked(invocation.args)],
+    env: { ...invocation.env, ...TERRAGRUNT_ENV, TG_TF_PATH: standIn.path },
+    findEngine: () => standIn.findEngine(),
   });
-  const read = (file: string): Promise<string> => readFile(file, 'utf8').catch(() => '');
-  const workingDir = /^\d+ (.+)\n$/s.exec(await read(files.started))?.[1];
-  if (workingDir === undefined) return { code: exit.signal ? null : 1, signal: exit.signal };
-  const status = parseInt(await read(files.ended));
-  if (!(status <= 128)) return { code: null, signal: signalOf(status - 128), workingDir };
+  const { workingDir, status, args, dependencyOutputs } = await standIn.witnessed();
+  const seen = { workingDir, variableArgs: variablesIn(args), secrets: dependencyOutputs.flatMap(sensitiveIn) };
+  if (workingDir === undefined) return { ...seen, code: exit.signal ? null : 1, signal: exit.signal };
+  if (!(status <= 128)) return { ...seen, code: null, signal: signalOf(status - 128) };
   // A hook can fail after the engine has succeeded. A crash keeps its own code, because 1 says that state was saved.
-  const succeeded = status === 0 || (status === 2 && invocation.args[0] === 'plan');
-  return { code: succeeded && status !== exit.code ? 1 : status, signal: null, workingDir };
+  const succeeded = status === 0 || (status === 2 && command === 'plan');
+  return { ...seen, code: succeeded && status !== exit.code ? 1 : status, signal: null };
 }
 
 /** After the command's words, and before any plan file. */
@@ -69,30 +59,28 @@ function marked(args: string[]): string[] {
   return args.toSpliced(words, 0, MARK);
 }
 
-function standIn(engine: string, output: string, files: { started: string; ended: string }): string {
-  // dash drops variables such as TF_VAR_a-b from the environment. bash and busybox keep them.
-  const shell = existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh';
-  return `#!${shell}
-ours=
-for arg; do shift; if [ "$arg" = ${MARK} ]; then ours=1; else set -- "$@" "$arg"; fi; done
-[ -n "$ours" ] || exec ${shellQuoted(engine)} "$@"
-set -C
-${shell} -C -c 'echo "$$ $PWD" > "$0" && exec "$@"' ${shellQuoted(files.started)} ${shellQuoted(engine)} "$@" >> ${shellQuoted(output)} 2>&1
-status=$?
-echo $status > ${shellQuoted(files.ended)}
-exit $status
-`;
+/** Each as one word, which Terragrunt cannot take for a plan file. */
+function variablesIn(args: string[]): string[] {
+  return args.flatMap((arg, index) => {
+    const [, name, joined] = /^--?(var|var-file)(=|$)/.exec(arg) ?? [];
+    return name === undefined ? [] : [joined ? arg : `${arg}=${args[index + 1] ?? ''}`];
+  });
 }
 
-/** Writing the record first makes sure that an engine which has not started never does. */
-function engineOf({ started, ended }: { started: string; ended: string }): number | 'starting' | undefined {
+function sensitiveIn(printed: string): string[] {
   try {
-    writeFileSync(started, '', { flag: 'wx' });
-    return undefined;
+    const json = printed.slice(printed.search(/^\{/m), printed.lastIndexOf('}') + 1);
+    const outputs = Object.values(JSON.parse(json) as Record<string, { sensitive?: boolean; value: unknown }>);
+    return outputs.filter(({ sensitive }) => sensitive).flatMap(({ value }) => stringsIn(value));
   } catch {
-    if (existsSync(ended) || !existsSync(started)) return undefined;
-    return parseInt(readFileSync(started, 'utf8')) || 'starting';
+    // Terragrunt could not read them either.
+    return [];
   }
+}
+
+function stringsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
 
 function signalOf(number: number): NodeJS.Signals {

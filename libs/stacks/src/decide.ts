@@ -1,5 +1,4 @@
 import {
-  findCondition,
   hasBegunApply,
   isFinal,
   isLastRun,
@@ -14,7 +13,8 @@ import { waitingFor, whileIdle } from './decide-idle';
 import type { StackDecision, StackFacts, Step } from './decision';
 import { driftedCondition } from './drift';
 import { recordLastRun } from './last-run';
-import { conditionsOf, failing, whileDestroying, type Verdict } from './verdict';
+import { staysReady, suspendedCondition } from './suspension';
+import { conditionsOf, failing, whileDestroying } from './verdict';
 
 const BLOCKED_POLL_MS = 10_000;
 
@@ -28,7 +28,7 @@ export function decide(facts: StackFacts): StackDecision {
   const shown =
     obstacle && found?.state !== 'failing'
       ? failing(obstacle)
-      : (whileSuspended(decision.status, active, facts) ?? found);
+      : (found?.state !== 'ready' && staysReady(decision.status, active, facts)) || found;
   const verdict = shown && facts.destroy ? whileDestroying(shown, stack.metadata) : shown;
   const waiting =
     active &&
@@ -43,15 +43,16 @@ export function decide(facts: StackFacts): StackDecision {
   };
   if (!verdict) return { ...decision, status };
   const observedGeneration = stack.metadata.generation ?? 0;
-  const drifted = driftedCondition(status, last, facts.policy);
-  const wanted = [...conditionsOf(verdict), ...(drifted ? [drifted] : [])].map((condition) => ({
+  const others = [driftedCondition(status, last, facts.policy), suspendedCondition(status, active, facts)];
+  const wanted = [...conditionsOf(verdict), ...others.filter((other) => other !== undefined)].map((condition) => ({
     ...condition,
     observedGeneration,
   }));
   const conditions = stampConditions(wanted, status.conditions, now);
-  const { failure, waitingFor: others } = verdict.state === 'failing' ? verdict : {};
+  const failure = verdict.state === 'failing' ? verdict.failure : undefined;
+  const behind = verdict.state === 'progressing' ? undefined : verdict.waitingFor;
   const blocked = failure && (facts.blocked !== undefined || inputs.state === 'failed') ? true : undefined;
-  return { ...decision, status: { ...status, observedGeneration, conditions, failure, blocked, waitingFor: others } };
+  return { ...decision, status: { ...status, observedGeneration, conditions, failure, blocked, waitingFor: behind } };
 }
 
 function step(before: StackStatus, active: Run | undefined, facts: StackFacts): Step {
@@ -78,11 +79,4 @@ function step(before: StackStatus, active: Run | undefined, facts: StackFacts): 
     return { status, verdict, action: outdated ? supersede(active) : undefined };
   }
   return active ? whileActive(status, active, { ...facts, inputs }) : whileIdle(status, before, { ...facts, inputs });
-}
-
-/** A suspended Stack stays Ready whatever happens to its inputs, though not if its state or its resources change. */
-function whileSuspended(status: StackStatus, active: Run | undefined, facts: StackFacts): Verdict | undefined {
-  const ready = findCondition(status, 'Ready');
-  const atRest = facts.policy.suspend && !facts.blocked && !facts.destroy && active?.status?.phase !== 'Applying';
-  return atRest && status.settled && ready?.status === 'True' ? { state: 'ready', message: ready.message } : undefined;
 }

@@ -12,7 +12,8 @@ import type { Resolved } from './decision';
 
 /** Where a Stack stands. Its conditions and `failure` both come from this, so they cannot disagree. */
 export type Verdict =
-  | { state: 'ready'; message: string }
+  /** `waitingFor`: Stacks above it are still at work, so a change may yet reach it. */
+  | { state: 'ready'; message: string; waitingFor?: string[] }
   | { state: 'progressing'; reason: ProgressReason; message: string }
   /**
    * `next` says what happens now. Without it, nothing does until something changes.
@@ -56,16 +57,24 @@ export function queued(message: string): Verdict & { state: 'progressing' } {
   return { state: 'progressing', reason: 'Queued', message };
 }
 
-/** For inputs that are the settled ones. A new commit with the same content needs no Run, and is applied all the same. */
+/**
+ * For inputs that are the settled ones. A new commit with the same content needs no Run, and is applied all the same,
+ * once the Stacks above have applied it without changing what this one reads.
+ */
 export function settledAt(
   status: StackStatus,
-  { inputs: { revision }, policy }: Resolved,
+  { inputs, policy, wait }: Resolved,
 ): { status: StackStatus; verdict: Verdict } {
   const planOnly = policy.approval.mode === 'PlanOnly';
+  const revision = (wait && status.settled?.revision) ?? inputs.revision;
   const settled = status.settled && { ...status.settled, revision };
   return {
     status: { ...status, settled, lastAppliedRevision: planOnly ? status.lastAppliedRevision : revision },
-    verdict: { state: 'ready', message: `Revision ${revision} is ${planOnly ? 'planned' : 'applied'}.` },
+    verdict: {
+      state: 'ready',
+      message: `Revision ${revision} is ${planOnly ? 'planned' : 'applied'}.`,
+      waitingFor: wait?.stacks,
+    },
   };
 }
 

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
-import { explainFailure, readWholeState, taintedIn, type CommandResult } from '@terrapulse/engine';
+import { describeDiagnostic, explainFailure, readWholeState, taintedIn, type CommandResult } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
 import { isDiskFull } from '../resources';
 import { prepare, resume, stateFileOf } from './prepare';
@@ -33,7 +33,7 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   const result = await running.catch(() => undefined);
   const errored = result?.code === 0 ? undefined : await readWholeState(erroredFileOf(task));
   const kept = await keeper?.finish(errored);
-  if (errored && !keeper) await task.deliver(Slot.RESCUED_STATE, errored, 1);
+  if (errored && !keeper) await rescue(task, errored, result);
   const neverStarted = engine.spawned === spawnedBefore;
   if (neverStarted || (result && hasSaved(task, result, kept?.intact !== false))) await workspace.markUnsaved(false);
 
@@ -66,6 +66,20 @@ export async function redeliver(task: Task, record: ApplyRecord | undefined): Pr
   // The control plane knows better what ended the first agent, and says that in place of this.
   task.interrupt();
   throw new FailureError('RunnerLost', { message: 'The agent was restarted, and its job ended with it.' });
+}
+
+/** The control plane answers with where it has kept the state. Only the engine knows why the backend did not take it. */
+async function rescue(task: Task, state: Buffer, result: CommandResult | undefined): Promise<void> {
+  try {
+    await task.deliver(Slot.RESCUED_STATE, state, 1);
+  } catch (error) {
+    const cause = result?.errors.find(({ summary }) => /\bstate\b/i.test(summary));
+    if (!(error instanceof FailureError) || !cause) throw error;
+    throw new FailureError(error.failure.reason, {
+      ...error.failure,
+      message: `${error.message} ${describeDiagnostic(cause)}`,
+    });
+  }
 }
 
 /** If this fails, the next plan finds nothing to do and stores them. */

@@ -8,7 +8,8 @@ import { resourceProgress } from './report';
 /** All that is known of a job so far, and the Report that says so. */
 export class JobRecord {
   readonly progress = new Progress(() => this.elapsedMs());
-  readonly mask: (text: string) => string;
+  /** Secrets that come to light during the job. */
+  laterSecrets: () => string[] | undefined = () => undefined;
   engineName = '';
   backend = '';
   moduleVersion = '';
@@ -16,11 +17,14 @@ export class JobRecord {
   outcome: Report['outcome'];
   private readonly assignedAt = performance.now();
   private readonly stages: { stage: Stage; startedAfterMs: number }[] = [{ stage: 'init', startedAfterMs: 0 }];
+  private readonly masks: string[];
+  private masker: { later: string[] | undefined; mask: (text: string) => string };
   private state: Partial<StateFound> = {};
   private applyStartedAt: number | undefined;
 
   constructor(masks: string[]) {
-    this.mask = maskerFor(masks);
+    this.masks = masks;
+    this.masker = { later: undefined, mask: maskerFor(masks) };
   }
 
   get stage(): Stage {
@@ -48,6 +52,12 @@ export class JobRecord {
     this.lockClaim = { host: hostname(), notBeforeMs, notAfterMs: Date.now() };
     return true;
   }
+
+  readonly mask = (text: string): string => {
+    const later = this.laterSecrets();
+    if (later !== this.masker.later) this.masker = { later, mask: maskerFor([...this.masks, ...(later ?? [])]) };
+    return this.masker.mask(text);
+  };
 
   /** A key of `for_each` can be a secret. The rest of an address is the module's own text, and `import` needs it. */
   maskAddress(address: string): string {

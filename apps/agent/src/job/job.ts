@@ -175,6 +175,7 @@ export class Job {
       onLog: log,
       onEvent: (event) => this.hear(event),
     });
+    record.laterSecrets = () => engine.setup.secrets;
     const enter: Task['enter'] = (stage) => {
       record.enter(stage);
       this.reportSoon();

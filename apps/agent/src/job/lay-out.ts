@@ -5,6 +5,7 @@ import { Slot } from '@terrapulse/protocol';
 import { provideEnvironment, provideFiles } from './provisions';
 import { placeRootModule } from './root-module';
 import type { Task } from './task';
+import { markRepositoryRoot } from './unit';
 
 /** Fills an empty workspace with the source, the inputs, and the saved plan if there is one. */
 export async function layOut(task: Task, withPlan: boolean): Promise<void> {
@@ -23,7 +24,11 @@ export async function layOut(task: Task, withPlan: boolean): Promise<void> {
   await provideEnvironment(task, inputs);
   await requireEngineVersion(task);
   await rm(join(engine.rootDir, '.terraform'), { recursive: true, force: true });
-  if (plan) await workspace.unpackPlan(plan);
+  if (plan) {
+    await workspace.unpackPlan(plan);
+    engine.setup = { ...engine.setup, plannedVariables: (await workspace.loadSetup())?.plannedVariables };
+  }
+  if (assign.terragrunt) await markRepositoryRoot(workspace.sourceDir);
   if (assign.module) await placeRootModule(task, assign.module, withPlan);
   await provideFiles(task, inputs);
 }

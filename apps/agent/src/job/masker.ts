@@ -8,7 +8,7 @@ export function maskerFor(secrets: string[]): (text: string) => string {
   const parts = secrets
     .flatMap((secret) => [...secret.split('\n'), ...stringsInJson(secret)])
     .map((part) => part.trim());
-  const plain = [...secrets, ...parts.filter(({ length }) => length >= MIN_PART_LENGTH)];
+  const plain = [...secrets, ...parts].filter(({ length }) => length >= MIN_PART_LENGTH);
   const forms = new Set(
     plain.flatMap((secret) => [secret, hclValue(secret).slice(1, -1), JSON.stringify(secret).slice(1, -1)]),
   );

@@ -29,6 +29,7 @@ export async function plan(task: Task): Promise<Planned> {
     return { hasChanges: false, changes: progress.changes };
   }
   if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
+  await workspace.saveSetup(engine.setup);
   const archive = await workspace.packPlan();
   const readable = await engine.capture(['show', '-no-color', workspace.planFile]);
   if (readable.code !== 0) throw explainFailure('plan', readable, progress);

@@ -27,9 +27,7 @@ export function stateFileOf({ engine, assign }: Task): string {
 /** Lays out all that the job was given, runs init, and puts the state in place. */
 export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup> {
   await layOut(task, withPlan);
-  const setup = await initialise(task);
-  if (!withPlan) await task.workspace.saveSetup(task.engine.setup);
-  return setup;
+  return initialise(task);
 }
 
 async function initialise(task: Task): Promise<StateSetup> {
@@ -72,7 +70,7 @@ async function initialise(task: Task): Promise<StateSetup> {
 
 /** On the runner that planned, all is in place. Only the state is fetched again, now that it is locked. */
 export async function resume(task: Task): Promise<StateSetup> {
-  task.engine.setup = await task.workspace.loadSetup();
+  task.engine.setup = (await task.workspace.loadSetup()) ?? task.engine.setup;
   const { type, location } = await initialisedBackend(task.engine.moduleDir);
   task.setBackend(type === 'local' ? MANAGED_BACKEND : type);
   if (type === 'local') return placeState(task, await readWholeState(stateFileOf(task)));

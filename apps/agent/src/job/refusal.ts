@@ -50,7 +50,7 @@ export async function withRefusalNamed(error: FailureError, task: Task): Promise
   return new FailureError(reason === 'StateLocked' ? (stage === 'apply' ? 'ApplyFailed' : 'InitFailed') : reason, {
     ...error.failure,
     message: `${asked.who} answered ${answer} to a request with ${asked.credential}. ${message}`,
-    hint: `Check the address, and the credential in ${asked.field}.${hidden}`,
+    hint: `Check the address, and the credential in ${asked.field}.${hidden}${reason === 'StateConflict' ? ` The state: ${error.failure.hint}` : ''}`,
   });
 }
 

@@ -1,7 +1,14 @@
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FailureError, nameSome } from '@terrapulse/api/reasons';
 import { explainFailure, findMockUse, type Rendered } from '@terrapulse/engine';
 import type { Task } from './task';
+
+/** `get_repo_root()` asks git, which would otherwise fail, or find a checkout that the data directory happens to be in. */
+export async function markRepositoryRoot(sourceDir: string): Promise<void> {
+  for (const folder of ['objects', 'refs']) await mkdir(join(sourceDir, '.git', folder), { recursive: true });
+  await writeFile(join(sourceDir, '.git/HEAD'), 'ref: refs/heads/main\n');
+}
 
 /** No plan is made from a Terragrunt dependency's mock outputs, so none can ever be applied. */
 export async function refuseMockOutputs({ engine, workspace, progress }: Task): Promise<void> {

@@ -8,6 +8,8 @@ import { writeDurably } from './remains';
 /** Providers are installed again from the lock file, the backend is set up again, and state has its own route. */
 const NOT_PART_OF_A_PLAN = /(^|\/)(\.terraform\/(providers|terraform\.tfstate)|terraform\.tfstate(\.backup)?)$/;
 
+const SETUP_FILE = 'setup.json';
+
 /** A job's folder. Its path is the same for a plan and its apply, on whichever runners they run. */
 export class Workspace {
   readonly root: string;
@@ -50,7 +52,7 @@ export class Workspace {
   /** The plan, with all that init and plan added: the lock file, downloaded modules, generated files. */
   async packPlan(): Promise<Buffer> {
     const added = [...(await this.stamps())].filter(([path, stamp]) => this.unpacked.get(path) !== stamp);
-    const paths = ['saved.tfplan', ...added.map(([path]) => path)];
+    const paths = ['saved.tfplan', SETUP_FILE, ...added.map(([path]) => path)];
     return create({ cwd: this.root, gzip: true, portable: true, noDirRecurse: true }, paths).concat();
   }
 
@@ -58,13 +60,15 @@ export class Workspace {
     return unpack(archive, this.root);
   }
 
-  /** For the apply on this runner. */
+  /** What the plan ended with, for its apply. */
   saveSetup(setup: Setup): Promise<void> {
-    return writeFile(join(this.root, 'setup.json'), JSON.stringify(setup), { mode: 0o600 });
+    return writeFile(join(this.root, SETUP_FILE), JSON.stringify(setup), { mode: 0o600 });
   }
 
-  async loadSetup(): Promise<Setup> {
-    return JSON.parse(await readFile(join(this.root, 'setup.json'), 'utf8')) as Setup;
+  /** Undefined for a plan of a release that saved none. */
+  async loadSetup(): Promise<Setup | undefined> {
+    const file = join(this.root, SETUP_FILE);
+    return existsSync(file) ? (JSON.parse(await readFile(file, 'utf8')) as Setup) : undefined;
   }
 
   async markUnsaved(unsaved: boolean): Promise<void> {

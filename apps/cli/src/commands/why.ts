@@ -1,13 +1,4 @@
-import {
-  commandFor,
-  findCondition,
-  formatDuration,
-  importBlock,
-  keyOf,
-  RUNS,
-  type Run,
-  type Stack,
-} from '@terrapulse/api';
+import { findCondition, formatDuration, importBlock, keyOf, RUNS, type Run, type Stack } from '@terrapulse/api';
 import { findStackOrRun } from '../lookup';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { paint, plain, print, table } from '../terminal';
@@ -48,14 +39,7 @@ export function explain(object: Stack | Run, run: Run | undefined, now: number):
     ['Imports', imports],
     ['First', [first && `${first.reason}: ${first.message}`]],
     ['Next', [failure && next]],
-    [
-      'Suspended',
-      [
-        object.kind === 'Stack' && object.spec.suspend
-          ? `It starts no Run until ${commandFor('resume', object.metadata)}.`
-          : undefined,
-      ],
-    ],
+    ['Suspended', [findCondition(stack, 'Suspended')?.message]],
     ['Drift', [findCondition(stack, 'Drifted')?.message]],
     [
       'Note',

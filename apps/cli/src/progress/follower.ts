@@ -137,8 +137,10 @@ export class Follower {
       const drifted = findCondition(status, 'Drifted');
       if (drifted && drifted.status !== 'False')
         this.say(metadata, [`${paint('yellow', plain(drifted.reason))}: ${plain(drifted.message)}`]);
-    } else if (!status?.pendingPlan) {
-      this.say(metadata, [`${paint('yellow', 'Suspended')}: ${message}`]);
+    } else if (!status?.pendingPlan || findCondition(status, 'Ready')?.status === 'True') {
+      this.say(metadata, [
+        `${paint('yellow', 'Suspended')}: ${plain(findCondition(status, 'Suspended')?.message ?? '')}`,
+      ]);
     } else if (run && (await onWaiting?.(stack, run, this.display))) {
       this.approved.add(run.metadata.uid);
     } else {
@@ -166,7 +168,7 @@ export class Follower {
         settled?.run,
         findCondition(stack.status, 'Drifted')?.reason.replace('NoDrift', '') || undefined,
       ]);
-    if (standing === 'working' && waitingFor) return 'behind';
+    if (standing === 'working' && waitingFor && failure) return 'behind';
     if (
       standing === 'working' &&
       !(failure && !retry && this.lastRunOf(stack)?.status?.failure && !isFinal(lastRun?.phase))

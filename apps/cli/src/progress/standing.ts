@@ -1,6 +1,7 @@
 import {
   findCondition,
   hasUnreadNews,
+  HELD_BACK_REASON,
   isFinal,
   isHeldBySuspension,
   isObserved,
@@ -30,17 +31,27 @@ export function standingOf(stack: Stack, view: View, known = new Map<string, Sta
   const ready = findCondition(status, 'Ready');
   // Nor is it about a deletion until it says so.
   if (metadata.deletionTimestamp && !status.lastRun?.destroy && ready?.reason !== 'DeletionBlocked') return 'working';
-  if (status.waitingFor) return standingBehind(stack, view, known);
+  const behind = standingsBehind(stack, view, known);
+  // If those that it waits for are all done, or out of sight, it is about to notice.
+  if (status.waitingFor && status.failure)
+    return (['working', 'failed', 'waiting'] as const).find((one) => behind.includes(one)) ?? 'working';
   const run = view.lastRunOf(stack);
   const waits = run !== undefined && waitsForPerson(run, stack) && !view.hasApproved(run);
   const phase = status.lastRun?.phase;
   const approved = phase === 'AwaitingApproval' && !waits;
   const held = run !== undefined && isHeldBySuspension(run, stack);
-  // Drift and one-off Runs leave a Stack Ready, and so does a dependency's news until it has been read.
-  if (ready?.status === 'True')
-    return phase === 'Applying' || (approved && !held) || hasUnreadNews(stack, (key) => view.stack(refOf(key)))
-      ? 'working'
-      : 'ready';
+  if (ready?.status === 'True') {
+    // Drift and one-off Runs leave a Stack Ready, and so does a change that is still on its way down to it.
+    const onItsWay = behind.includes('working') || (behind.length > 0 && behind.every((one) => one === 'ready'));
+    if (
+      phase === 'Applying' ||
+      (approved && !held) ||
+      onItsWay ||
+      hasUnreadNews(stack, (key) => view.stack(refOf(key)))
+    )
+      return 'working';
+    return findCondition(status, 'Suspended')?.reason === HELD_BACK_REASON || approved ? 'waiting' : 'ready';
+  }
   if (ready?.reason === 'Suspended') return 'waiting';
   if (status.pendingPlan) return waits ? 'waiting' : 'working';
   if (findCondition(status, 'Reconciling')?.reason === RETRYING_REASON) return 'working';
@@ -55,9 +66,9 @@ export function exitCodeOf(standings: Standing[]): number {
   return standings.includes('failed') ? 1 : standings.includes('waiting') ? 2 : 0;
 }
 
-/** A Stack that waits for others stands as they do. If they are all done, or out of sight, it is still at work. */
-function standingBehind({ metadata, status }: Stack, view: View, known: Map<string, Standing>): Standing {
-  const standings = (status?.waitingFor ?? []).flatMap((key): Standing[] => {
+/** Of the Stacks that this one waits for, as far as they are in view. */
+function standingsBehind({ metadata, status }: Stack, view: View, known: Map<string, Standing>): Standing[] {
+  return (status?.waitingFor ?? []).flatMap((key): Standing[] => {
     const other = view.stack(refOf(key));
     if (!other) return [];
     // A dependant that nobody has deleted holds a destroy up for good.
@@ -67,5 +78,4 @@ function standingBehind({ metadata, status }: Stack, view: View, known: Map<stri
     known.set(key, standing);
     return [standing === 'ready' && other.spec.suspend ? 'waiting' : standing];
   });
-  return (['working', 'failed', 'waiting'] as const).find((standing) => standings.includes(standing)) ?? 'working';
 }

@@ -844,7 +844,7 @@ spec:
                   type: integer
                   format: int64
                 conditions:
-                  description: "`Ready`, `Reconciling` and `Stalled`, as kstatus reads them, and `Drifted`."
+                  description: "`Ready`, `Reconciling` and `Stalled`, as kstatus reads them; `Drifted`; and `Suspended`."
                   type: array
                   items:
                     type: object

@@ -1,0 +1,84 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { shellQuoted } from '@terrapulse/api/reasons';
+
+/** Tells our command from those that Terragrunt runs for itself, such as reading a dependency. */
+export const MARK = '-terrapulse';
+
+/** What the script saw of one command. */
+export interface Witnessed {
+  /** Unset if the engine never started. */
+  workingDir?: string;
+  /** As a shell gives it. NaN if the script was killed too. */
+  status: number;
+  /** With those that Terragrunt added. */
+  args: string[];
+  /** What `output -json` printed for each dependency. */
+  dependencyOutputs: string[];
+}
+
+/** A script that Terragrunt takes for the engine. It lets the engine start only once, and records how that went. */
+export class StandIn {
+  readonly path: string;
+  private readonly dir: string;
+  private readonly engine: string;
+
+  constructor(dir: string, engine: string) {
+    this.dir = dir;
+    this.engine = engine;
+    this.path = join(dir, basename(engine));
+  }
+
+  /** The engine's output goes straight to `outputFile`, so nothing that happens to Terragrunt can break its pipe. */
+  async write(outputFile: string): Promise<void> {
+    // dash drops variables such as TF_VAR_a-b from the environment. bash and busybox keep them.
+    const shell = existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh';
+    const [engine, dir] = [shellQuoted(this.engine), shellQuoted(this.dir)];
+    const script = `#!${shell}
+ours=
+for arg; do shift; if [ "$arg" = ${MARK} ]; then ours=1; else set -- "$@" "$arg"; fi; done
+if [ -n "$ours" ]; then
+  set -C
+  printf '%s\\0' "$@" > ${dir}/args
+  ${shell} -C -c 'echo "$$ $PWD" > "$0" && exec "$@"' ${dir}/started ${engine} "$@" >> ${shellQuoted(outputFile)} 2>&1
+  status=$?
+  echo $status > ${dir}/ended
+elif [ "$1" = output ]; then
+  ${engine} "$@" > ${dir}/outputs.$$
+  status=$?
+  cat ${dir}/outputs.$$
+else
+  exec ${engine} "$@"
+fi
+exit $status
+`;
+    await rm(this.dir, { recursive: true, force: true });
+    await mkdir(this.dir, { recursive: true, mode: 0o700 });
+    await writeFile(this.path, script, { mode: 0o700 });
+  }
+
+  /** The engine's pid while it runs. Writing its record first makes sure that one which has not started never does. */
+  findEngine(): number | 'starting' | undefined {
+    const started = join(this.dir, 'started');
+    try {
+      writeFileSync(started, 'never', { flag: 'wx' });
+      return undefined;
+    } catch {
+      const record =
+        existsSync(started) && !existsSync(join(this.dir, 'ended')) ? readFileSync(started, 'utf8') : 'never';
+      return record === '' ? 'starting' : parseInt(record) || undefined;
+    }
+  }
+
+  async witnessed(): Promise<Witnessed> {
+    const read = (name: string): Promise<string> => readFile(join(this.dir, name), 'utf8').catch(() => '');
+    const outputs = (await readdir(this.dir)).filter((name) => name.startsWith('outputs.'));
+    return {
+      workingDir: /^\d+ (.+)\n$/s.exec(await read('started'))?.[1],
+      status: parseInt(await read('ended')),
+      args: (await read('args')).split('\0').slice(0, -1),
+      dependencyOutputs: await Promise.all(outputs.map(read)),
+    };
+  }
+}
