@@ -20,6 +20,7 @@ export default defineConfig({
         extends: true,
         test: { name: 'local', include: ['{apps,libs}/*/src/**/*.test.ts', 'test/{local,model}/**/*.test.ts'] },
       },
+      { extends: true, test: { name: 'scenarios', include: ['test/scenarios/**/*.test.ts'] } },
       {
         extends: true,
         test: {

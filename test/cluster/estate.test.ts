@@ -14,7 +14,8 @@ import {
   scaleControlPlane,
   SYSTEM,
 } from '../support/cluster';
-import { listen, PASSWORD, privateHost, TOKEN } from '../support/hosts';
+import { PASSWORD, privateHost, TOKEN } from '../support/hosts';
+import { listen } from '../support/listen';
 import { httpBackend } from '../support/http-backend';
 import { withEngine } from '../support/pods';
 import { autoStack, gatedModule, names, secret, stackManifest } from '../support/stacks';

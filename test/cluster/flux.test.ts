@@ -6,7 +6,8 @@ import { Header } from 'tar';
 import { expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { env, kubectl, leader, metricsOf, Namespace, nodeAddress } from '../support/cluster';
-import { listen, tarOf } from '../support/hosts';
+import { tarOf } from '../support/hosts';
+import { listen } from '../support/listen';
 import { autoStack } from '../support/stacks';
 import { until } from '../support/wait';
 

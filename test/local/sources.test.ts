@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { gitServer } from '../support/git-server.mjs';
-import { listen } from '../support/hosts';
+import { listen } from '../support/listen';
 import { engines, Machine } from '../support/machine';
 import { autoStack, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';

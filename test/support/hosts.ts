@@ -1,13 +1,12 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpsServer } from 'node:https';
 import { createServer as createTcpServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { installTestPrograms } from '@terrapulse/tools';
 import { create } from 'tar';
-import { onTestFinished } from 'vitest';
 import { gitServer } from './git-server.mjs';
+import { listen } from './listen';
 import { scratchDir } from './machine';
 
 export const programs = await installTestPrograms();
@@ -28,17 +27,6 @@ export function tarOf(files: Record<string, string>): Buffer {
   const cwd = scratchDir();
   writeFiles(cwd, files);
   return create({ cwd, gzip: true, sync: true }, Object.keys(files)).read()!;
-}
-
-/** Resolves to `host:port`. The server is closed with the test. */
-export async function listen(server: any, host = '127.0.0.1'): Promise<string> {
-  const sockets = new Set<any>();
-  await once(server.on('connection', (socket: any) => sockets.add(socket)).listen(0, host), 'listening');
-  onTestFinished(() => {
-    server.close();
-    for (const socket of sockets) socket.destroy();
-  });
-  return `${host}:${server.address().port}`;
 }
 
 /**

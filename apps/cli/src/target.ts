@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
-import { userInfo } from 'node:os';
+import { homedir, userInfo } from 'node:os';
+import { delimiter, join } from 'node:path';
 import { shellQuoted } from '@terrapulse/api';
 import type { Installation, KubeFlags, Release } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
@@ -69,11 +70,11 @@ export async function connect(flags: TargetFlags, options: { create?: boolean } 
 }
 
 async function connectToCluster(flags: TargetFlags): Promise<Target | undefined> {
-  // Loading the Kubernetes client takes longer than all the rest of a local command.
-  const { accessFromKubeconfig, ApiClient, examineInstallation, kubeconfigFiles, KubernetesStore, Release, whoAmI } =
-    await import('@terrapulse/kubernetes');
   const files = kubeconfigFiles(flags, process.env);
   if (files.length === 0) return undefined;
+  // Loading the Kubernetes client takes longer than all the rest of a local command.
+  const { accessFromKubeconfig, ApiClient, examineInstallation, KubernetesStore, Release, whoAmI } =
+    await import('@terrapulse/kubernetes');
   const client = new ApiClient(accessFromKubeconfig(files, flags));
   const namespace = flags.namespace ?? client.access.namespace;
   return {
@@ -91,6 +92,12 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
       return new Release(client, (await Release.locate(client, flags.systemNamespace)) ?? usual);
     },
   };
+}
+
+function kubeconfigFiles(flags: KubeFlags, env: NodeJS.ProcessEnv): string[] {
+  if (flags.kubeconfig !== undefined) return [flags.kubeconfig];
+  const listed = env['KUBECONFIG']?.split(delimiter).filter(Boolean) ?? [];
+  return (listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')]).filter((file) => existsSync(file));
 }
 
 /** Completes each command that a status suggests. The control plane cannot know how it was reached. */

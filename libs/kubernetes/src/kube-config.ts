@@ -1,6 +1,3 @@
-import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '@terrapulse/api';
 
@@ -18,12 +15,6 @@ export interface ClusterAccess {
   identity: string;
   namespace: string;
   impersonate?: string;
-}
-
-export function kubeconfigFiles(flags: KubeFlags, env: NodeJS.ProcessEnv): string[] {
-  if (flags.kubeconfig !== undefined) return [flags.kubeconfig];
-  const listed = env['KUBECONFIG']?.split(delimiter).filter(Boolean) ?? [];
-  return (listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')]).filter((file) => existsSync(file));
 }
 
 /** Not `loadFromDefault`, which falls back to localhost:8080 when it finds nothing. */

@@ -1,4 +1,4 @@
-// Fails for any reason in the catalogue that no test made the product give. Run it after both suites.
+// Fails for any reason in the catalogue that no test made the product give. Run it after all three suites.
 import { FAILURES } from '@terrapulse/api';
 import { hostLimitation } from '../debian';
 import { readProvoked } from '../provoked';

@@ -4,27 +4,25 @@ import { installTestPrograms } from '../programs';
 import { forgetProvoked } from '../provoked';
 import { foreground, npmBin } from '../shell';
 
+const args = process.argv.slice(2);
+const suite = args.includes('--scenarios') ? 'scenarios' : 'local';
+
 /** Returns the arguments that leave out what cannot run. On x86-64 Linux, nothing is ever left out. */
-async function installEnginesOrSkip(): Promise<string[]> {
+async function installOrSkip(): Promise<string[]> {
   try {
     await installTestEngines();
-    await installTestPrograms();
+    if (suite === 'scenarios') await installTestPrograms();
     return [];
   } catch (error) {
     const machine = `${process.platform} on ${process.arch}`;
     const noPackage = error instanceof Error && /does not exist|nothing provides|not installable/.test(error.message);
     if (!noPackage || machine === 'linux on x64') throw error;
-    console.log(`SKIPPED test/local: conda-forge lacks one of its engines, providers or programs for ${machine}.`);
-    return ['--exclude', 'test/local/**'];
+    console.log(`SKIPPED test/${suite}: conda-forge lacks one of its programs for ${machine}.`);
+    return ['--exclude', `test/${suite}/**`, '--passWithNoTests'];
   }
 }
 
-forgetProvoked();
-const [skipping] = await Promise.all([installEnginesOrSkip(), bundle()]);
-process.exitCode = await foreground(npmBin('vitest'), [
-  'run',
-  '--project',
-  'local',
-  ...skipping,
-  ...process.argv.slice(2),
-]);
+if (suite === 'local') forgetProvoked();
+const [skipping] = await Promise.all([installOrSkip(), bundle()]);
+const filters = args.filter((arg) => arg !== '--scenarios');
+process.exitCode = await foreground(npmBin('vitest'), ['run', '--project', suite, ...skipping, ...filters]);

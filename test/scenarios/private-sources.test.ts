@@ -1,7 +1,8 @@
 import { createHmac } from 'node:crypto';
 import { createServer } from 'node:http';
 import { expect, it } from 'vitest';
-import { listen, PASSWORD, privateHost, programs, TOKEN } from '../support/hosts';
+import { PASSWORD, privateHost, programs, TOKEN } from '../support/hosts';
+import { listen } from '../support/listen';
 import { engines, Machine } from '../support/machine';
 import { autoStack, list, secret } from '../support/stacks';
 import { until } from '../support/wait';
