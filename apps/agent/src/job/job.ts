@@ -1,8 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
-import { failure, FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
+import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
 import {
-  describeOutcome,
   Engine,
   isNews,
   locateEngine,
@@ -21,12 +20,12 @@ import {
 } from '@terrapulse/protocol';
 import type { Transfers } from '../connection/transfers';
 import { apply, redeliver } from './apply';
+import { failedWith } from './failed';
 import { JobRecord } from './job-record';
 import { LogShipper } from './log-shipper';
 import { plan } from './plan';
 import { withRefusalNamed } from './refusal';
 import type { Remains } from './remains';
-import { failureOf } from './report';
 import type { Task } from './task';
 import { Workspace } from './workspace';
 
@@ -234,27 +233,12 @@ export class Job {
   }
 
   private explain(error: unknown): Failed {
-    const { record, workspace, options } = this;
-    const { stage, progress } = record;
-    const raw = failureOf(error, stage, options.workRoot);
-    const found = {
-      terminal: false,
-      ...raw,
-      message: record.mask(raw.message),
-      evidence: raw.evidence.map((line) => record.mask(line)),
-    };
-    const stateInDoubt = stage === 'apply' && workspace.isUnsaved;
-    const interrupted = this.interruption.signal.aborted && (!stateInDoubt || options.remains.restarted);
-    if (!interrupted || options.remains.restarted) return { ...found, interrupted, stateInDoubt };
-    const stopped = failure('RunnerLost', {
-      stage,
-      message: `The runner was told to stop during ${stage}.`,
-      evidence:
-        stage === 'apply'
-          ? ['The engine stopped in good order, and its state is saved.', ...describeOutcome(progress)]
-          : [],
+    return failedWith(error, this.record, {
+      workRoot: this.options.workRoot,
+      stateIsUnsaved: this.workspace.isUnsaved,
+      toldToStop: this.interruption.signal.aborted,
+      restarted: this.options.remains.restarted,
     });
-    return { ...stopped, terminal: false, interrupted, stateInDoubt };
   }
 
   private reportSoon(): void {

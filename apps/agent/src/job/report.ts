@@ -1,7 +1,5 @@
-import { codeOf, failure, FailureError, messageOf, type Failure, type Stage } from '@terrapulse/api/reasons';
 import type { Progress, ResourceState as State } from '@terrapulse/engine';
 import { ResourceState, type ResourceProgress } from '@terrapulse/protocol';
-import { isDiskFull, sawOomKill } from '../resources';
 
 const WIRE_STATES: Record<State, ResourceState> = {
   pending: ResourceState.PENDING,
@@ -29,29 +27,4 @@ export function resourceProgress(
     failed: failed.length,
     items: items.map((item) => ({ ...item, address: mask(item.address), state: WIRE_STATES[item.state] })),
   };
-}
-
-/** Says why a job failed. An engine that runs out of disk or memory often cannot say so itself. */
-export function failureOf(error: unknown, stage: Stage, workDir: string): Failure {
-  const found =
-    error instanceof FailureError
-      ? error.failure
-      : failure('AgentCrashed', {
-          stage,
-          message: `The agent failed during ${stage}: ${messageOf(error)}`,
-          hint: 'Remove the cause that the message names.',
-        });
-  if (found.reason === 'StateConflict') return found;
-  const evidence = [found.message, ...found.evidence];
-  if (codeOf(error) === 'ENOSPC' || /no space left on device/i.test(found.message) || isDiskFull(workDir)) {
-    return failure('DiskFull', { stage, message: `The runner ran out of disk space during ${stage}.`, evidence });
-  }
-  if (/SIGKILL|signal: killed|exit status 137|Plugin did not respond/.test(found.message) && sawOomKill()) {
-    return failure('OutOfMemory', {
-      stage,
-      message: `The runner ran out of memory during ${stage}, so the engine or something that it ran was killed.`,
-      evidence,
-    });
-  }
-  return found;
 }

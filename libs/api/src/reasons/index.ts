@@ -1,7 +1,4 @@
+// The agent's whole view of `api`: nothing here may load zod.
+export * from '../text';
 export * from './catalogue';
-export * from './duration';
 export * from './failure';
-export * from './hcl';
-export * from './host';
-export * from './shell';
-export * from './version';

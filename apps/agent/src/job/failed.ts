@@ -1,0 +1,63 @@
+import { codeOf, failure, FailureError, messageOf, type Failure, type Stage } from '@terrapulse/api/reasons';
+import { describeOutcome } from '@terrapulse/engine';
+import type { Failed } from '@terrapulse/protocol';
+import { isDiskFull, sawOomKill } from '../resources';
+import type { JobRecord } from './job-record';
+
+export interface Circumstances {
+  workRoot: string;
+  stateIsUnsaved: boolean;
+  toldToStop: boolean;
+  /** This agent only delivers what an earlier one left. */
+  restarted: boolean;
+}
+
+/** Says why a job failed, with its secrets masked. */
+export function failedWith(error: unknown, record: JobRecord, circumstances: Circumstances): Failed {
+  const { workRoot, stateIsUnsaved, toldToStop, restarted } = circumstances;
+  const { stage, progress } = record;
+  const raw = failureOf(error, stage, workRoot);
+  const found = {
+    terminal: false,
+    ...raw,
+    message: record.mask(raw.message),
+    evidence: raw.evidence.map((line) => record.mask(line)),
+  };
+  const stateInDoubt = stage === 'apply' && stateIsUnsaved;
+  const interrupted = toldToStop && (!stateInDoubt || restarted);
+  if (!interrupted || restarted) return { ...found, interrupted, stateInDoubt };
+  const stopped = failure('RunnerLost', {
+    stage,
+    message: `The runner was told to stop during ${stage}.`,
+    evidence:
+      stage === 'apply'
+        ? ['The engine stopped in good order, and its state is saved.', ...describeOutcome(progress)]
+        : [],
+  });
+  return { ...stopped, terminal: false, interrupted, stateInDoubt };
+}
+
+/** An engine that runs out of disk or memory often cannot say so itself. */
+function failureOf(error: unknown, stage: Stage, workDir: string): Failure {
+  const found =
+    error instanceof FailureError
+      ? error.failure
+      : failure('AgentCrashed', {
+          stage,
+          message: `The agent failed during ${stage}: ${messageOf(error)}`,
+          hint: 'Remove the cause that the message names.',
+        });
+  if (found.reason === 'StateConflict') return found;
+  const evidence = [found.message, ...found.evidence];
+  if (codeOf(error) === 'ENOSPC' || /no space left on device/i.test(found.message) || isDiskFull(workDir)) {
+    return failure('DiskFull', { stage, message: `The runner ran out of disk space during ${stage}.`, evidence });
+  }
+  if (/SIGKILL|signal: killed|exit status 137|Plugin did not respond/.test(found.message) && sawOomKill()) {
+    return failure('OutOfMemory', {
+      stage,
+      message: `The runner ran out of memory during ${stage}, so the engine or something that it ran was killed.`,
+      evidence,
+    });
+  }
+  return found;
+}

@@ -1,0 +1,5 @@
+export * from './duration';
+export * from './hcl';
+export * from './host';
+export * from './shell';
+export * from './version';
