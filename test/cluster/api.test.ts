@@ -1,3 +1,4 @@
+import { cp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseStackSpec } from '@terrapulse/api';
 import { capture, ROOT } from '@terrapulse/tools';
@@ -5,6 +6,7 @@ import { expect, it } from 'vitest';
 import { launch } from '../support/cli';
 import { env, kubectl, Namespace, SYSTEM } from '../support/cluster';
 import { INVALID_SPECS } from '../support/invalid-specs';
+import { scratchDir } from '../support/machine';
 import { stackManifest } from '../support/stacks';
 
 const CHART = join(ROOT, 'apps/control-plane/chart');
@@ -17,6 +19,14 @@ it('has CRDs that plain `kubectl apply` accepts', async () => {
 
 it('passes `helm lint`', async () => {
   expect(await capture('helm', ['lint', '--strict', CHART], { env })).toContain('0 chart(s) failed');
+});
+
+it("renders the same from the first release's values, which is all that `--reuse-values` gives it", async () => {
+  const withOldValues = scratchDir();
+  await cp(CHART, withOldValues, { recursive: true });
+  await cp(join(ROOT, 'test/fixtures/first-release-values.yaml'), join(withOldValues, 'values.yaml'));
+  const render = (chart: string) => capture('helm', ['template', 'terrapulse', chart], { env });
+  expect(await render(withOldValues)).toBe(await render(CHART));
 });
 
 it.for(INVALID_SPECS)('refuses %s', async ([, spec, message]) => {

@@ -33,7 +33,11 @@ labels:
   "caSecret" .Values.ca.secretName
   "webhookSecret" (dig "webhook" "secretName" "" .Values.AsMap)
   "eventsAddress" (dig "flux" "eventsAddress" "" .Values.AsMap)
-  "network" (merge (deepCopy (.Values.network | default dict)) (dict "httpProxy" "" "httpsProxy" "" "noProxy" "" "caBundle" ""))
+  "network" (dict
+    "httpProxy" (dig "network" "httpProxy" "" .Values.AsMap)
+    "httpsProxy" (dig "network" "httpsProxy" "" .Values.AsMap)
+    "noProxy" (dig "network" "noProxy" "localhost,127.0.0.1,.svc,.cluster.local" .Values.AsMap)
+    "caBundle" (dig "network" "caBundle" "" .Values.AsMap))
   "limits" .Values.limits
   "runner" (dict "image" $image "podTemplate" .Values.runner.podTemplate "shieldApplies" .Values.runner.shieldApplies)
   | toPrettyJson -}}
