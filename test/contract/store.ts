@@ -41,8 +41,8 @@ export function storeContract(open: () => Promise<Subject>): void {
     const { store, namespace } = await open();
     const created = await store.create(RUNS, { metadata: { namespace, name: 'r' }, spec: { stack: 's' }, status });
     expect(created.status).toBeUndefined();
-    const approval = { planId: 'p', approver: 'me' };
-    const withStatus = await store.updateStatus(RUNS, { ...created, spec: { stack: 's', approval }, status });
+    const spec = { stack: 's', cancel: true };
+    const withStatus = await store.updateStatus(RUNS, { ...created, spec, status });
     expect([withStatus.spec, withStatus.status, withStatus.metadata.generation]).toEqual([{ stack: 's' }, status, 1]);
     const labelled = await store.update(RUNS, {
       ...withStatus,
@@ -51,10 +51,10 @@ export function storeContract(open: () => Promise<Subject>): void {
     expect(labelled.metadata.generation).toBe(1);
     const withSpec = await store.update(RUNS, {
       ...labelled,
-      spec: { stack: 's', approval },
+      spec,
       status: { ...status, message: 'no' },
     });
-    expect([withSpec.spec.approval, withSpec.status, withSpec.metadata.generation]).toEqual([approval, status, 2]);
+    expect([withSpec.spec, withSpec.status, withSpec.metadata.generation]).toEqual([spec, status, 2]);
     await expect(store.updateStatus(RUNS, withStatus)).rejects.toMatchObject({ code: 'Conflict' });
   });
 
