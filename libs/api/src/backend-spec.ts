@@ -71,7 +71,6 @@ export const backend = z
   );
 
 export type BackendSpec = z.output<typeof backend>;
-export type ConfigSource = z.output<typeof configSource>;
 
 export const DEFAULT_BACKEND: BackendSpec = backend.parse({});
 

@@ -1,8 +1,8 @@
 export * from './approval';
-export { DEFAULT_BACKEND, stateTargetOf, type BackendSpec, type ConfigSource, type StateTarget } from './backend-spec';
+export { DEFAULT_BACKEND, stateTargetOf, type BackendSpec, type StateTarget } from './backend-spec';
 export * from './crds';
 export * from './dependencies';
-export { namespaceName, objectName, type EngineName } from './fields';
+export { namespaceName, objectName, stringMap, type EngineName } from './fields';
 export type { KeyReference, VarsItem, VarsSource } from './input-spec';
 export * from './names';
 export * from './outputs';

@@ -11,6 +11,9 @@ export interface Output {
   text?: string;
 }
 
+/** In an outputs Secret, the key with this suffix holds the type of a value that is not a string. */
+export const TYPE_SUFFIX = '__type';
+
 /** Reads what `tofu output -json` prints. */
 export function parseOutputs(document: string): Output[] {
   const outputs = parse(document) as Record<string, { sensitive?: unknown; type?: unknown; value?: unknown }>;

@@ -43,34 +43,33 @@ interface Line {
   outputs?: Record<string, { action?: string }>;
 }
 
+/** An engine's, Terragrunt's, or any other JSON. */
+type AnyLine = Partial<Line> & { level?: unknown; msg?: unknown };
+
 /** Returns what a line says, and how it reads in the log. `locate` makes a file's name relative to the source. */
 export function parseLine(text: string, locate: (filename: string) => string): { event: EngineEvent; log: string } {
-  const line = asJson(text);
-  if (!line) return ofTerragrunt(text) ?? { event: { type: 'text' }, log: text };
+  const json = asJson(text);
+  if (typeof json?.['@message'] !== 'string') return ofTerragrunt(json) ?? { event: { type: 'text' }, log: text };
+  const line = json as Line;
   // OpenTofu's init leaves its colour tags in some messages.
   line['@message'] = line['@message'].replace(/\[(reset|bold|red|green|yellow)\]/g, '');
   const event = eventOf(line, locate);
   return { event, log: event.type === 'diagnostic' ? renderDiagnostic(event.diagnostic) : line['@message'].trimEnd() };
 }
 
-function ofTerragrunt(text: string): { event: EngineEvent; log: string } | undefined {
-  try {
-    const { level, msg } = JSON.parse(text) as Record<string, unknown>;
-    if (typeof level !== 'string' || typeof msg !== 'string') return undefined;
-    // It says so of every module that has no provider.
-    const log = msg.includes('Auto-Init is disabled') || msg.trim() === '' ? '' : `terragrunt: ${msg.trim()}`;
-    return { event: { type: 'terragrunt', level, message: msg }, log };
-  } catch {
-    return undefined;
-  }
+function ofTerragrunt(json: AnyLine | null): { event: EngineEvent; log: string } | undefined {
+  const { level, msg } = json ?? {};
+  if (typeof level !== 'string' || typeof msg !== 'string') return undefined;
+  // It says so of every module that has no provider.
+  const log = msg.includes('Auto-Init is disabled') || msg.trim() === '' ? '' : `terragrunt: ${msg.trim()}`;
+  return { event: { type: 'terragrunt', level, message: msg }, log };
 }
 
-function asJson(text: string): Line | undefined {
+function asJson(text: string): AnyLine | null {
   try {
-    const value = JSON.parse(text) as Partial<Line> | null;
-    return typeof value?.['@message'] === 'string' ? (value as Line) : undefined;
+    return JSON.parse(text) as AnyLine | null;
   } catch {
-    return undefined;
+    return null;
   }
 }
 

@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { stringsIn } from '@terrapulse/api/reasons';
 import { runProcess, type Exit, type Invocation } from './process';
 import { MARK, StandIn } from './stand-in';
 
@@ -76,11 +77,6 @@ function sensitiveIn(printed: string): string[] {
     // Terragrunt could not read them either.
     return [];
   }
-}
-
-function stringsIn(value: unknown): string[] {
-  if (typeof value === 'string') return [value];
-  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
 
 function signalOf(number: number): NodeJS.Signals {

@@ -5,7 +5,7 @@ import { withoutCredentials, type GitSpec } from '@terrapulse/api';
 import { installCredentials, type Credential } from '@terrapulse/credentials';
 import { proxyEnvironment, type Limits, type Network } from '@terrapulse/platform';
 import { git, type GitContext } from './git-command';
-import { fetchCommit, listTree, readFiles } from './git-tree';
+import { fetchCommit, fetchRef, listTree, readFiles } from './git-tree';
 import { sizeCheck, versionOf, type Fetcher } from './source';
 
 export interface GitOptions {
@@ -58,15 +58,6 @@ async function createCache(url: string, { dir, credential, trustsHost, network }
   const context = { url, gitDir, trustsHost, mayReadFiles: trustsHost, credentials, env };
   await git(context, { args: ['init', '--quiet', '--bare', '--template='] });
   return context;
-}
-
-/** Resolves to its commit. */
-async function fetchRef(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {
-  await git(context, {
-    args: ['fetch', '--quiet', '--depth=1', '--no-tags', '--', context.url, `+${ref}:refs/source`],
-    signal,
-  });
-  return (await git(context, { args: ['rev-parse', 'refs/source^{commit}'] })).toString().trim();
 }
 
 async function lookUp(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {

@@ -44,18 +44,23 @@ export async function listTree(
   return entries.concat(...nested);
 }
 
+/** Resolves to its commit. */
+export async function fetchRef(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {
+  await fetch(context, 1, [`+${ref}:refs/source`], signal);
+  return (await git(context, { args: ['rev-parse', 'refs/source^{commit}'] })).toString().trim();
+}
+
 /** Fetches one commit, unless it is there already. */
 export async function fetchCommit(context: GitContext, id: string, signal: AbortSignal): Promise<void> {
   const ref = `refs/commits/${id}`;
-  const fetch = (depth: number, ...refs: string[]): Promise<Buffer> =>
-    git(context, { args: ['fetch', '--quiet', `--depth=${depth}`, '--no-tags', '--', context.url, ...refs], signal });
   if ((await git(context, { args: ['for-each-ref', ref] })).length > 0) return;
   try {
-    await fetch(1, `+${id}:${ref}`);
+    await fetch(context, 1, [`+${id}:${ref}`], signal);
   } catch (error) {
     if (!messageOf(error).includes('unadvertised object')) throw error;
     // A host on git's older protocol, as plain sshd is, gives only what a ref leads to.
-    await fetch(ALL_HISTORY, `+refs/heads/*:refs/history/${id}/heads/*`, `+refs/tags/*:refs/history/${id}/tags/*`);
+    const everyRef = [`+refs/heads/*:refs/history/${id}/heads/*`, `+refs/tags/*:refs/history/${id}/tags/*`];
+    await fetch(context, ALL_HISTORY, everyRef, signal);
     await git(context, { args: ['update-ref', ref, id] }).catch(() => {
       throw error;
     });
@@ -75,6 +80,13 @@ export async function readFiles(context: GitContext, entries: SourceEntry[]): Pr
     }
     position = start + size + 1;
     return { path, kind, content: output.subarray(start, start + size) };
+  });
+}
+
+function fetch(context: GitContext, depth: number, refs: string[], signal: AbortSignal): Promise<Buffer> {
+  return git(context, {
+    args: ['fetch', '--quiet', `--depth=${depth}`, '--no-tags', '--', context.url, ...refs],
+    signal,
   });
 }
 

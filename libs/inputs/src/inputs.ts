@@ -14,7 +14,7 @@ import {
   type StateTarget,
 } from '@terrapulse/api';
 import { parseAddress } from '@terrapulse/credentials';
-import { formatBytes, NO_INPUTS, RunFiles, type JobInputs, type Snapshot } from '@terrapulse/platform';
+import { formatBytes, RunFiles, type JobInputs, type Snapshot } from '@terrapulse/platform';
 import { resolveBackend } from './backend-config';
 import { credentialIn, resolveEnvironment } from './environment';
 import { footprintOf } from './footprint';
@@ -126,7 +126,7 @@ export class Inputs {
     const { module } = spec.source;
     const { name: engine, version: engineVersion, terragrunt } = spec.engine ?? {};
     const footprint = module ? undefined : await footprintOf(version, spec);
-    const outputs = await this.outputsOf(upstream);
+    const outputs = await this.outputsOf(terragrunt ? upstream : namedInVarsFrom(upstream, stack, spec));
     const context = { stack, reader, outputs, version: footprint && version, declared: footprint?.variables };
     const { backend, backendSecrets } = await resolveBackend(spec.backend, reader);
     const given = { varFiles: await resolveVariables(spec, context), ...(await resolveEnvironment(spec, reader)) };
@@ -147,7 +147,7 @@ export class Inputs {
       // A Run keeps its snapshot for a destroy, so a Stack that turns to Destroy needs one.
       keeps: spec.deletionPolicy === 'Destroy',
       planOnly: spec.approval.mode === 'PlanOnly' || undefined,
-      given: isEmpty({ ...inputs, warnings: [] }) ? undefined : this.keyedHash(given),
+      given: isEmpty(given) ? undefined : this.keyedHash(given),
       // A unit reads its dependencies' outputs by itself, so any of them may be an input.
       upstream: terragrunt && this.keyedHash([...outputs]),
     };
@@ -183,8 +183,13 @@ export class Inputs {
   }
 }
 
-function isEmpty(inputs: JobInputs): boolean {
-  return canonicalJson(inputs) === canonicalJson(NO_INPUTS);
+function namedInVarsFrom(upstream: Ref[], { namespace }: Ref, { varsFrom = [] }: StackSpec): Ref[] {
+  const named = varsFrom.flatMap(({ stackRef }) => (stackRef ? keyOf({ namespace, ...stackRef }) : []));
+  return upstream.filter((other) => named.includes(keyOf(other)));
+}
+
+function isEmpty(inputs: Partial<JobInputs>): boolean {
+  return Object.values<object | undefined>(inputs).every((part) => Object.keys(part ?? {}).length === 0);
 }
 
 function withinLimit(masks: string[]): string[] {

@@ -1,4 +1,4 @@
-import { FailureError, nameSome, type KeyReference } from '@terrapulse/api';
+import { FailureError, MIN_MASKED_LENGTH, nameSome, type KeyReference } from '@terrapulse/api';
 import { formatBytes } from '@terrapulse/platform';
 import type { ReadReference, ReferenceKind } from './references';
 
@@ -13,8 +13,6 @@ export interface Referrer<T extends Named = Named> {
   configMapRef?: T;
 }
 
-/** Masking "true" or "443" would hide nothing, and garble the log. */
-const MIN_MASKED_LENGTH = 6;
 const MAX_GIVEN_BYTES = 8 * 1024 * 1024;
 
 /** Reads what one Stack refers to, says what is missing, and remembers which values have to be masked. */

@@ -2,6 +2,7 @@ import {
   FailureError,
   keyOf,
   nameSome,
+  TYPE_SUFFIX,
   type Output,
   type Ref,
   type StackSpec,
@@ -21,7 +22,7 @@ export interface VariablesContext {
   version: SourceVersion | undefined;
   /** The variables that the module may declare, if that is known. */
   declared: Set<string> | undefined;
-  /** By the key of each dependency that exists. Undefined for one that has none stored. */
+  /** By the key of each Stack in `varsFrom` that exists. Undefined for one that has none stored. */
   outputs: Map<string, Output[] | undefined>;
 }
 
@@ -32,8 +33,6 @@ interface Value {
   text?: string;
   secret: boolean;
 }
-
-const TYPE_SUFFIX = '__type';
 
 /** Turns `varsFrom` into variable files, in order. The engine itself lays each over those before it. */
 export async function resolveVariables(spec: StackSpec, context: VariablesContext): Promise<VarFile[]> {

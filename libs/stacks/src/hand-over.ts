@@ -1,6 +1,7 @@
 import {
   FailureError,
   fitName,
+  isFullPlan,
   messageOf,
   RUN_FINALIZER,
   RUNS,
@@ -47,15 +48,8 @@ export async function handOver(
 /** A Run that is about what is already there must not bring in a newer version of the module. */
 function moduleFor({ status }: Stack, module: ModuleSpec): ModuleSpec {
   const { lastRun, moduleVersion: applied } = status ?? {};
-  const { refreshOnly, destroy, replace, targets } = lastRun?.options ?? {};
-  const keepsVersion = [
-    lastRun?.trigger === 'Drift',
-    lastRun?.destroy,
-    refreshOnly,
-    destroy,
-    replace?.length,
-    targets?.length,
-  ].some(Boolean);
+  const { trigger, destroy, options } = lastRun ?? {};
+  const keepsVersion = [trigger === 'Drift', destroy, !isFullPlan(options), options?.replace?.length].some(Boolean);
   const allowed = applied !== undefined && (module.version === undefined || satisfiesVersion(applied, module.version));
   return keepsVersion && allowed ? { ...module, version: applied } : module;
 }

@@ -8,6 +8,7 @@ import {
   OUTPUTS_LABEL,
   ownerReferenceTo,
   parseOutputs,
+  TYPE_SUFFIX,
   type DraftMeta,
   type Failure,
   type Output,
@@ -79,7 +80,7 @@ async function write(
 function entriesFor(key: string, output: Output | undefined): [string, string][] {
   if (!output) return [];
   const { text, json, type } = output;
-  const entries = text === undefined ? { [key]: json, [`${key}__type`]: type } : { [key]: text };
+  const entries = text === undefined ? { [key]: json, [key + TYPE_SUFFIX]: type } : { [key]: text };
   return Object.entries(entries).map(([name, value]) => [name, Buffer.from(value).toString('base64')]);
 }
 

@@ -1,14 +1,11 @@
-import { hclValue, withoutCredentials } from '@terrapulse/api/reasons';
-
-/** Masking a line such as "}," would hide nothing, and garble the log. */
-const MIN_PART_LENGTH = 6;
+import { hclValue, MIN_MASKED_LENGTH, stringsIn, withoutCredentials } from '@terrapulse/api/reasons';
 
 /** Hides secret values in text, also as an engine prints them: quoted, line by line, or as the members of JSON. */
 export function maskerFor(secrets: string[]): (text: string) => string {
   const parts = secrets
     .flatMap((secret) => [...secret.split('\n'), ...stringsInJson(secret)])
     .map((part) => part.trim());
-  const plain = [...secrets, ...parts].filter(({ length }) => length >= MIN_PART_LENGTH);
+  const plain = [...secrets, ...parts].filter(({ length }) => length >= MIN_MASKED_LENGTH);
   const forms = new Set(
     plain.flatMap((secret) => [secret, hclValue(secret).slice(1, -1), JSON.stringify(secret).slice(1, -1)]),
   );
@@ -17,11 +14,10 @@ export function maskerFor(secrets: string[]): (text: string) => string {
 }
 
 function stringsInJson(text: string): string[] {
-  const found: string[] = [];
   try {
-    JSON.parse(text, (_key, value: unknown) => (typeof value === 'string' && found.push(...value.split('\n')), value));
+    return stringsIn(JSON.parse(text)).flatMap((member) => member.split('\n'));
   } catch {
     // Most secrets are not JSON.
+    return [];
   }
-  return found;
 }

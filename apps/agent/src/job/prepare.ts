@@ -26,12 +26,8 @@ export function stateFileOf({ engine, assign }: Task): string {
 
 /** Lays out all that the job was given, runs init, and puts the state in place. */
 export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup> {
-  await layOut(task, withPlan);
-  return initialise(task);
-}
-
-async function initialise(task: Task): Promise<StateSetup> {
   const { assign, engine, progress } = task;
+  await layOut(task, withPlan);
   // Left in place, a state file that came with the source would make init ask whether to migrate it.
   let shipped = await readShippedState(task, stateFileOf(task));
   for (const path of ['terraform.tfstate', 'terraform.tfstate.d']) {

@@ -8,6 +8,7 @@ import {
   GROUP,
   keyOf,
   messageOf,
+  MODULE_FILE,
   stackSpec,
   type DraftMeta,
   type StackSpec,
@@ -97,7 +98,7 @@ async function readPath(path: string, problems: string[]): Promise<Found[]> {
   const names = (await readdir(path)).sort();
   const found: Found[] = [];
   // A Secret or a ConfigMap in a module's folder is more likely the module's than ours.
-  const isModule = names.some((name) => /\.(tf|tofu)(\.json)?$/.test(name));
+  const isModule = names.some((name) => MODULE_FILE.test(name));
   let hasManifests = false;
   for (const name of names.filter(
     (candidate) => /\.(ya?ml|json)$/i.test(candidate) && !candidate.endsWith('.tf.json'),

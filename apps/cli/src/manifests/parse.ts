@@ -3,6 +3,7 @@ import {
   namespaceName,
   objectName,
   stackSpec,
+  stringMap,
   validate,
   describeProblem,
   type Problem,
@@ -14,7 +15,6 @@ import { z } from 'zod';
 /** Booleans and octal numbers in YAML 1.1, which kubectl reads, but not in YAML 1.2. */
 const AMBIGUOUS = /^(y|n|yes|no|on|off|0[0-7]+)$/i;
 
-const stringMap = z.record(z.string(), z.string());
 /** What a store adds. It is accepted and dropped, so that the output of `get -o yaml` can be applied. */
 const STORED = Object.fromEntries(
   ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields'].map((field) => [

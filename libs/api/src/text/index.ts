@@ -1,5 +1,6 @@
 export * from './duration';
 export * from './hcl';
 export * from './host';
+export * from './secrets';
 export * from './shell';
 export * from './version';
