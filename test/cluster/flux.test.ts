@@ -124,6 +124,8 @@ it(
         'DigestMismatch',
         'is not the artifact of',
       ],
+      unverifiable: [artifact(bucket, 'r', { digest: 'blake3:00' }), 'DigestMismatch', 'its digest is blake3:00'],
+      device: [artifact(entry({ path: 'main.tf', type: 'FIFO', size: 0 }), 'r'), 'InvalidSpec', 'which is a FIFO'],
       gone: [
         artifact(bucket, 'r', { url: `http://${host}/99` }),
         'SourceUnreachable',

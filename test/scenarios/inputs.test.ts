@@ -10,6 +10,7 @@ import { until } from '../support/wait';
 
 const BIG = '12345678901234567890123';
 const FINE = '0.12345678901234567890123';
+const LARGE = ['w', 'x', 'y', 'z'];
 const echoing = (...names: string[]) =>
   names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }\n`).join('');
 
@@ -177,6 +178,17 @@ it('gives each fault of an input its reason, and recovers when that is mended', 
       'the credential for a, has none of the keys',
     ],
     cli: [{ cliConfigSecretRef: { name: 's' } }, 'InputInvalid', 'must have one key'],
+    'cli-json': [
+      { cliConfigSecretRef: { name: 'brace' }, credentials: [{ host: 'a', secretRef: { name: 'token' } }] },
+      'InputInvalid',
+      'CLI configuration starts as JSON, and is not',
+    ],
+    large: [
+      { varsFrom: LARGE.map((name) => ({ secretRef: { name } })) },
+      'LimitExceeded',
+      'secret inputs hold more than 3 MiB',
+    ],
+    early: [{ varsFrom: [{ stackRef: { name: 'planned' } }] }, 'InputMissing', 'has no outputs yet'],
     version: [
       { engine: { version: '~> 9.1' } },
       'EngineMissing',
@@ -195,7 +207,13 @@ it('gives each fault of an input its reason, and recovers when that is mended', 
   };
   const stacks = Object.entries(faults).map(([name, [spec]]) => autoStack(name, ECHO, spec));
   const values = { ...secret('s', { text: 'MARKER is not {' }), data: { binary: '/wA=' } };
-  const server = await machine.serve(list(values, ...stacks, autoStack('good', TRIVIAL)));
+  const others = [
+    secret('brace', { tfrc: '{ MARKER' }),
+    secret('token', { token: 'MARKER-token' }),
+    ...LARGE.map((name) => secret(name, { v: name.repeat(900_000) })),
+    autoStack('planned', TRIVIAL, { approval: { mode: 'PlanOnly' } }),
+  ];
+  const server = await machine.serve(list(values, ...others, ...stacks, autoStack('good', TRIVIAL)));
   for (const [name, [, reason, part]] of Object.entries(faults)) {
     expect((await machine.reaches(name, reason)).status.failure.message).toContain(part);
   }

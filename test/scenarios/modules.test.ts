@@ -150,6 +150,11 @@ it.each(['tofu', 'terraform'])(
         'The newest available version is 1.0.0',
       ],
       path: [{ ...root('acme/vpc/aws'), path: 'nope' }, 'PathNotFound', 'no .tf files in "nope"'],
+      'var-file': [
+        { ...root('acme/vpc/aws'), varsFrom: [{ file: 'x.tfvars' }] },
+        'InputMissing',
+        'has no x.tfvars, which spec.varsFrom[0] names',
+      ],
       'git-401': [
         nested(git('x'), 'ca'),
         'InitFailed',

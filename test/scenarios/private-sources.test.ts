@@ -55,6 +55,11 @@ it('names the address and the credential for each refusal, and holds up no other
   };
   const at = (path: string) => `https://${host.host}/${path}`;
   const broken = withSubmodule('broken', '../forbidden');
+  let nested = id;
+  for (let depth = 1; depth <= 9; depth++)
+    nested = host
+      .repository(`nest${depth}`)
+      .addSubmodule('sub', depth === 1 ? '../infra' : `../nest${depth - 1}`, nested);
   const faults: Record<string, [string, object | undefined, string, string]> = {
     anonymous: [
       url,
@@ -109,6 +114,7 @@ it('names the address and the credential for each refusal, and holds up no other
     misnamed: [url, { user: 'ci' }, 'InputInvalid', 'has none of the keys'],
     missing: [url, undefined, 'InputMissing', 'Secret missing, which spec.source.git.secretRef names, does not exist'],
     submodule: [broken, host.login, 'SourceAuthFailed', `Submodule sub: Could not fetch ${at('forbidden')}`],
+    deep: [at('nest9'), host.login, 'LimitExceeded', 'more than 8 submodules deep'],
     reaching: [withSubmodule('reaching', dir), host.login, 'InvalidSpec', "transport 'file' not allowed"],
   };
   const items = Object.entries(faults).flatMap(([name, [address, data]]) => [

@@ -151,3 +151,10 @@ it.each([
     'LimitExceeded',
   );
 });
+
+it('refuses a Flux source on the local platform', async () => {
+  expect((await setUp().resolve({ source: { flux: { kind: 'Bucket', name: 'a' } } })).failure).toMatchObject({
+    reason: 'InvalidSpec',
+    message: 'spec.source.flux works only on a cluster.',
+  });
+});
