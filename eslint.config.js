@@ -22,13 +22,13 @@ const ARROWS = {
   'app:agent': ['protocol', 'credentials', 'engine'],
   'app:control-plane': ['platform', 'server', 'kubernetes'],
   'app:cli': ['platform', 'state', 'server', 'kubernetes', 'local'],
-  'dev:tools': ['server'],
+  'dev:tools': ['platform', 'protocol', 'inputs', 'state', 'server', 'kubernetes', 'local'],
 };
 
 /** Packages that stay behind one boundary, and the projects that may import them. */
 const CONFINED = {
   '@kubernetes/client-node': ['lib:kubernetes'],
-  '@grpc/grpc-js': ['lib:protocol', 'lib:gateway', 'app:agent'],
+  '@grpc/grpc-js': ['lib:protocol', 'lib:gateway', 'app:agent', 'dev:tools'],
   'prom-client': ['lib:server'],
   libsql: ['lib:local'],
 };

@@ -9,6 +9,19 @@ const COMMONJS_SHIM = [
   'const require = __createRequire(import.meta.url), __dirname = import.meta.dirname;',
 ].join('\n');
 
+const COMMON: BuildOptions = {
+  absWorkingDir: ROOT,
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  target: 'node20.19',
+  banner: { js: COMMONJS_SHIM },
+  define: { 'process.env.TERRAPULSE_BUILD_VERSION': JSON.stringify(VERSION) },
+  // The Kubernetes client's dependencies load Node's own, whose deprecation warning would be a stray line in JSON logs.
+  alias: { punycode: 'punycode/punycode.js' },
+  logLevel: 'warning',
+};
+
 const APPS: Record<string, BuildOptions> = {
   agent: { entryPoints: ['apps/agent/src/main.ts', 'apps/agent/src/probe.ts'], minify: true, keepNames: true },
   'control-plane': { entryPoints: ['apps/control-plane/src/main.ts'] },
@@ -27,25 +40,17 @@ export async function bundle(apps = Object.keys(APPS)): Promise<void> {
   await Promise.all(apps.map(bundleApp));
 }
 
+/** For a benchmark's own process, so that it runs the libraries as the apps do. */
+export async function bundleScript(entryPoint: string, outfile: string): Promise<void> {
+  await build({ ...COMMON, entryPoints: [entryPoint], outfile, external: ['libsql'] });
+}
+
 async function bundleApp(app: string): Promise<void> {
   if (!Object.hasOwn(APPS, app))
     throw new TaskError(`There is no app "${app}". The apps are ${Object.keys(APPS).join(', ')}.`);
   const outdir = join(ROOT, 'dist/apps', app);
   await rm(outdir, { recursive: true, force: true });
-  await build({
-    absWorkingDir: ROOT,
-    outdir,
-    bundle: true,
-    platform: 'node',
-    format: 'esm',
-    target: 'node20.19',
-    banner: { js: COMMONJS_SHIM },
-    define: { 'process.env.TERRAPULSE_BUILD_VERSION': JSON.stringify(VERSION) },
-    // The Kubernetes client's dependencies load Node's own, whose deprecation warning would be a stray line in JSON logs.
-    alias: { punycode: 'punycode/punycode.js' },
-    logLevel: 'warning',
-    ...APPS[app],
-  });
+  await build({ ...COMMON, outdir, ...APPS[app] });
   await writeFile(join(outdir, 'package.json'), '{ "type": "module" }\n');
   if (app === 'cli') await chmod(CLI, 0o755);
 }

@@ -1,0 +1,126 @@
+import { keyOf, STACKS, type Draft, type Ref, type Resource, type ResourceType } from '@terrapulse/api';
+import {
+  accessFromKubeconfig,
+  ApiClient,
+  KubernetesStore,
+  PODS,
+  RUNNER_LABELS,
+  type Pod,
+  type PodSpec,
+} from '@terrapulse/kubernetes';
+import { Cache, NAMESPACES, type Scope } from '@terrapulse/platform';
+import { image } from '../images/builder';
+import { capture } from '../shell';
+import { until } from './figure';
+import { largest, type Site } from './site';
+
+export const BENCH_IMAGE = image('bench', 'tools/src/bench/image');
+export const SYSTEM = 'terrapulse-system';
+const AGENT_DIR = '/opt/terrapulse';
+const SHELL_POD = { namespace: 'default', name: 'by-hand' };
+const SERVICE_ACCOUNTS = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
+export const RUNNER_PODS = `app.kubernetes.io/name=${RUNNER_LABELS['app.kubernetes.io/name']}`;
+
+/** The chart on the benchmark's own cluster. It works only within that cluster's network namespace. */
+export class ClusterSite implements Site {
+  readonly name = 'cluster';
+  readonly node = `${AGENT_DIR}/lib/ld.so --library-path ${AGENT_DIR}/lib ${AGENT_DIR}/bin/node`;
+  readonly client: ApiClient;
+  readonly store: KubernetesStore;
+  private readonly kubeconfig: string;
+  private namespaces = 0;
+
+  constructor(kubeconfig: string) {
+    this.kubeconfig = kubeconfig;
+    this.client = new ApiClient(accessFromKubeconfig([kubeconfig], {}));
+    this.store = new KubernetesStore(this.client);
+  }
+
+  /** With one replica, so that it is plain which process is measured. */
+  async install(): Promise<void> {
+    const values = ['replicas=1', `runner.image.repository=${BENCH_IMAGE.tag.replace(/:[^:]*$/, '')}`];
+    await capture('helm', [
+      ...['install', 'terrapulse', 'apps/control-plane/chart', '--kubeconfig', this.kubeconfig],
+      ...['--namespace', SYSTEM, '--create-namespace', '--wait', '--timeout', '2m', '--set', values.join()],
+    ]);
+    await this.store.create(PODS, { metadata: SHELL_POD, spec: plainPod(['sleep', 'infinity']) });
+    await until(
+      'the pod for baselines',
+      async () => (await this.store.get(PODS, SHELL_POD))?.status?.phase === 'Running',
+    );
+  }
+
+  kubectl(...args: string[]): Promise<string> {
+    return capture('kubectl', ['--kubeconfig', this.kubeconfig, ...args]);
+  }
+
+  exec({ namespace, name }: Ref, script: string): Promise<string> {
+    return this.kubectl('exec', '--namespace', namespace, name, '--', 'sh', '-c', script);
+  }
+
+  shell(script: string): Promise<string> {
+    return this.exec(SHELL_POD, script);
+  }
+
+  async newNamespace(stem: string): Promise<string> {
+    const name = `${stem}-${++this.namespaces}`;
+    const draft: Draft<Resource> = { metadata: { namespace: '', name } };
+    await this.store.create(NAMESPACES, draft);
+    await until(`namespace ${name}`, () => this.store.get(SERVICE_ACCOUNTS, { namespace: name, name: 'default' }));
+    return name;
+  }
+
+  sees: Site['sees'] = (ref, holds) => this.watchFor(STACKS, ref, holds);
+
+  /** Looking at a watch's copy costs the API server nothing, so it can be done often. */
+  async watchFor<T extends Resource>(type: ResourceType<T>, ref: Ref, holds: (object: T) => boolean): Promise<T> {
+    const stopping = new AbortController();
+    const cache = new Cache({ store: this.store, type, namespace: ref.namespace, onError: console.error });
+    try {
+      await cache.start(stopping.signal);
+      const look = (): T | undefined => [cache.get(ref)].find((object) => object && holds(object));
+      return await until(`${type.kind} ${keyOf(ref)}`, look, 4);
+    } finally {
+      stopping.abort();
+    }
+  }
+
+  pods(scope: Scope): Promise<Pod[]> {
+    return this.store.list(PODS, scope);
+  }
+
+  async runners(namespace: string): Promise<number> {
+    return (await this.pods({ namespace, withLabel: RUNNER_PODS })).length;
+  }
+
+  async agentMemory(namespace: string): Promise<number[]> {
+    const pods = await this.pods({ namespace, withLabel: RUNNER_PODS });
+    return Promise.all(pods.map(async ({ metadata }) => largest('VmRSS', await this.statuses(metadata))));
+  }
+
+  /** The /proc/PID/status of every process in a pod. */
+  statuses(pod: Ref): Promise<string> {
+    return this.exec(pod, 'cat /proc/[0-9]*/status 2>/dev/null; true');
+  }
+}
+
+/** The runners' image with nothing that a pod can do without, and the same kind of disk as a runner works on. */
+export function plainPod(command: string[]): PodSpec {
+  const home = '/home/runner';
+  return {
+    restartPolicy: 'Never',
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    containers: [
+      {
+        name: 'main',
+        image: BENCH_IMAGE.tag,
+        command,
+        workingDir: home,
+        resources: { requests: { cpu: '100m', memory: '256Mi' } },
+        volumeMounts: [{ name: 'home', mountPath: home }],
+      },
+    ],
+    volumes: [{ name: 'home', emptyDir: {} }],
+  };
+}

@@ -1,0 +1,97 @@
+import { STACKS, type Ref, type Run, type Stack } from '@terrapulse/api';
+import { ByHand } from './by-hand';
+import { alternate, range, scaled, secondsSince, verify, type Findings, type Settings } from './figure';
+import { profile, type Timed } from './one-change';
+import { atRest, inNamespace, readyAgain, REUSE, type Site } from './site';
+import { changeVars, stackDraft, verifyApplied } from './workload';
+
+const PARALLELISM = 4;
+const CHAIN_LENGTH = 10;
+
+export async function burst(site: Site, settings: Settings): Promise<Findings> {
+  const count = scaled(200, settings);
+  const countIn = (round: number): number => (round === 0 ? PARALLELISM : count);
+  const pool = { minIdle: PARALLELISM, maxRunners: PARALLELISM, maxRunsPerRunner: REUSE };
+  const byHand = new ByHand(site, 'burst');
+  const { baseline, product } = await alternate(settings.samples ?? 2, {
+    baseline: (round) => byHand.atOnce(countIn(round), PARALLELISM),
+    product: (round) =>
+      inNamespace(site, { stem: 'burst', pool }, async (namespace) => {
+        const drafts = range(countIn(round)).map((index) => stackDraft({ namespace, name: `app${index}` }));
+        const startedAt = performance.now();
+        const stacks = await Promise.all(drafts.map((draft) => site.store.create(STACKS, draft)));
+        for (const stack of stacks) await readyAgain(site, stack);
+        const seconds = secondsSince(startedAt);
+        for (const { metadata } of stacks) await verifyApplied(site.store, metadata, 'first');
+        return seconds;
+      }),
+  });
+  const rates = (samples: number[]): number[] => samples.map((seconds) => count / seconds);
+  return {
+    figures: [
+      {
+        name: `${count} new Stacks at once, on ${PARALLELISM} reused runners (${site.name})`,
+        unit: 'Stacks/s',
+        baseline: { name: `xargs -P ${PARALLELISM}`, samples: rates(baseline) },
+        samples: rates(product),
+        target: { type: 'ratio-at-least', limit: 0.8 },
+      },
+    ],
+    details: [],
+  };
+}
+
+export function chain(site: Site, { samples = 3 }: Settings): Promise<Findings> {
+  const pool = { minIdle: 2, maxRunners: 2, maxRunsPerRunner: REUSE };
+  return inNamespace(site, { stem: 'chain', pool }, async (namespace) => {
+    const links = range(CHAIN_LENGTH).map((index) => ({ namespace, name: `link${index}` }));
+    const byHand = new ByHand(site, namespace);
+    const { baseline, product } = await alternate(samples, {
+      baseline: (round) => byHand.inTurn(CHAIN_LENGTH, `r${round}`),
+      product: async (round) => {
+        const timed = await timeChain(site, links, `r${round}`);
+        await atRest(site, namespace, pool);
+        return timed;
+      },
+    });
+    const name = `A change through ${CHAIN_LENGTH} dependent Stacks, warm pool of reused runners (${site.name})`;
+    return {
+      figures: [
+        {
+          name,
+          unit: 's',
+          baseline: { name: 'by hand, in turn', samples: baseline },
+          samples: product.map(({ seconds }) => seconds),
+          target: { type: 'ratio-at-most', limit: 1.3 },
+        },
+      ],
+      details: [profile(name, product)],
+    };
+  });
+}
+
+/** The first call makes the Stacks, and so serves as the warm-up. */
+async function timeChain(site: Site, links: Ref[], round: string): Promise<Timed> {
+  const { store } = site;
+  const stacks: Stack[] = [];
+  for (const [index, ref] of links.entries()) {
+    const above = links[index - 1];
+    const varsFrom = above && [{ stackRef: { name: above.name }, items: [{ key: 'next', as: 'round' }] }];
+    const draft = stackDraft(ref, varsFrom ? { varsFrom } : { vars: { round } });
+    stacks.push((await store.get(STACKS, ref)) ?? (await store.create(STACKS, draft)));
+  }
+  const [first, last] = [stacks[0], stacks.at(-1)];
+  verify(first && last, 'the chain has Stacks');
+  const startedAt = performance.now();
+  await changeVars(store, first.metadata, { round });
+  await readyAgain(site, last);
+  const seconds = secondsSince(startedAt);
+  const runs: Run[] = [];
+  let given = round;
+  for (const ref of links) {
+    const { run, next } = await verifyApplied(store, ref, given);
+    runs.push(run);
+    given = next;
+  }
+  return { seconds, runs };
+}

@@ -1,0 +1,99 @@
+// The real control plane on SQLite, in a process of its own. Only its launcher is a stub: it asks the parent for agents.
+import { randomUUID } from 'node:crypto';
+import { keyOf, type Ref } from '@terrapulse/api';
+import { createDataDir, dataDirAt, SqliteStore } from '@terrapulse/local';
+import { DEFAULT_LIMITS, type GatewayEndpoint, type Launcher, type RunnerIdentity } from '@terrapulse/platform';
+import { createLogger, startControlPlane } from '@terrapulse/server';
+
+export type StubMessage =
+  | { type: 'serving'; httpPort: number }
+  | { type: 'start'; token: string; endpoint: GatewayEndpoint }
+  | { type: 'stop'; token: string }
+  /** The answer to any message: the lags since the last one. */
+  | { type: 'lags'; lagsMs: number[] };
+
+const TICK_MS = 5;
+
+const tell = (message: StubMessage): void => void process.send?.(message);
+
+function stubLauncher(): Launcher {
+  /** A runner's token is its uid. */
+  const byToken = new Map<string, RunnerIdentity>();
+  const byName = new Map<string, RunnerIdentity>();
+  const byRun = new Map<string, Ref[]>();
+  let endpoint: GatewayEndpoint = { port: 0, caPem: '' };
+  return {
+    watch: () => Promise.resolve(),
+    advertise: (given) => Promise.resolve(void (endpoint = given)),
+    start: ({ namespace, name, run }) => {
+      const known = byName.get(keyOf({ namespace, name }));
+      if (known) return Promise.resolve(known);
+      const runner = { namespace, name, uid: randomUUID() };
+      const owner = keyOf({ namespace, name: run });
+      byToken.set(runner.uid, runner);
+      byName.set(keyOf(runner), runner);
+      byRun.set(owner, [...(byRun.get(owner) ?? []), runner]);
+      tell({ type: 'start', token: runner.uid, endpoint });
+      return Promise.resolve(runner);
+    },
+    inspect: (ref) => {
+      const runner = byName.get(keyOf(ref));
+      return Promise.resolve(runner && { ...runner, state: { phase: 'running' } });
+    },
+    runnersOf: (run) => byRun.get(keyOf(run))?.filter((runner) => byName.has(keyOf(runner))) ?? [],
+    stop: (ref) => {
+      const token = byName.get(keyOf(ref))?.uid ?? '';
+      byName.delete(keyOf(ref));
+      if (byToken.delete(token)) tell({ type: 'stop', token });
+      return Promise.resolve();
+    },
+    identify: (token) => {
+      const runner = byToken.get(token);
+      return Promise.resolve(runner ? { runner } : { rejected: 'the token belongs to no runner' });
+    },
+  };
+}
+
+/**
+ * How long an event would have waited, had one come at each tick. Node's own histogram counts a stall once however long
+ * it lasts, so its p99 can miss a loop that is blocked for half of the time.
+ */
+function reportLags(): void {
+  let lagsMs: number[] = [];
+  let last = performance.now();
+  setInterval(() => {
+    const now = performance.now();
+    let lag = now - last - TICK_MS;
+    do lagsMs.push(Math.max(0, lag));
+    while ((lag -= TICK_MS) > 0);
+    last = now;
+  }, TICK_MS);
+  process.on('message', () => {
+    tell({ type: 'lags', lagsMs });
+    lagsMs = [];
+  });
+}
+
+const [dir = '', maxRunners] = process.argv.slice(2);
+const dataDir = dataDirAt(dir);
+const loopback = { host: '127.0.0.1', port: 0 };
+process.on('disconnect', () => process.exit());
+createDataDir(dataDir);
+const store = new SqliteStore(dataDir.database);
+const { httpPort } = await startControlPlane(
+  { store, newLauncher: stubLauncher, systemNamespace: 'terrapulse-system', trustsHost: false },
+  {
+    version: 'bench',
+    logger: createLogger('info', dataDir.log),
+    grpc: loopback,
+    http: loopback,
+    network: {},
+    limits: DEFAULT_LIMITS,
+    maxRunners: Number(maxRunners),
+    retries: false,
+    sourceCacheDir: dataDir.sources,
+    excludedPaths: [],
+  },
+);
+reportLags();
+tell({ type: 'serving', httpPort });

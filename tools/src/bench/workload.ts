@@ -1,0 +1,67 @@
+import { keyOf, parseOutputs, RUNS, STACKS, type Draft, type Ref, type Run, type Stack } from '@terrapulse/api';
+import { modify, RunFiles, type Store } from '@terrapulse/platform';
+import { verify } from './figure';
+
+export const RESOURCES = 20;
+
+/** A new `round` replaces every resource. `given` shows which round was applied, and `next` feeds a dependant. */
+const MODULE = `variable "round" {
+  type = string
+}
+
+resource "random_id" "item" {
+  count       = ${RESOURCES}
+  byte_length = 8
+  keepers     = { round = var.round }
+}
+
+output "given" {
+  value = random_id.item[${RESOURCES - 1}].keepers.round
+}
+
+output "next" {
+  value = random_id.item[0].hex
+}
+`;
+
+export function stackDraft(metadata: Ref, spec: Partial<Stack['spec']> = { vars: { round: 'first' } }): Draft<Stack> {
+  return {
+    metadata,
+    spec: { source: { inline: { 'main.tf': MODULE } }, engine: { name: 'tofu' }, approval: { mode: 'Auto' }, ...spec },
+  };
+}
+
+export async function changeVars(store: Store, ref: Ref, vars: Record<string, string>): Promise<Stack> {
+  const changed = await modify(store, STACKS, ref, (stack) => ({ ...stack, spec: { ...stack.spec, vars } }));
+  verify(changed, `Stack ${keyOf(ref)} exists`);
+  return changed;
+}
+
+/** Checks that the Stack's last Run made every resource for that round. Returns the Run, and the output `next`. */
+export async function verifyApplied(store: Store, ref: Ref, round: string): Promise<{ run: Run; next: string }> {
+  const name = (await store.get(STACKS, ref))?.status?.settled?.run ?? '';
+  const run = await store.get(RUNS, { namespace: ref.namespace, name });
+  const { create = 0, replace = 0 } = run?.status?.plan?.changes ?? {};
+  verify(run?.status?.phase === 'Succeeded' && create + replace === RESOURCES, `Run ${name} made every resource`);
+  const outputs = parseOutputs((await new RunFiles(store).getOutputs(ref)) ?? '{}');
+  const output = (wanted: string): string => outputs.find((found) => found.name === wanted)?.text ?? '';
+  verify(output('given') === round, `the outputs of Stack ${keyOf(ref)} are those of round ${round}`);
+  return { run, next: output('next') };
+}
+
+/** The baseline's commands, in the current folder, for `$round`. The engine gets the settings that the agent gives it. */
+export const BY_HAND = [
+  'export TF_IN_AUTOMATION=1 CHECKPOINT_DISABLE=1',
+  'tofu init -input=false -no-color >init.log',
+  'tofu plan -input=false -no-color -var "round=$round" -out=plan >plan.log',
+  'tofu show -json plan >plan.json',
+  'tofu apply -input=false -no-color plan >apply.log',
+].join(' && ');
+
+export const WRITE_MODULE = `cat >main.tf <<'END'\n${MODULE}END`;
+
+/** Checks what `apply` printed for that many folders. `replaced`: they had the state of an earlier round. */
+export function verifyByHand(printed: string, { folders, replaced }: { folders: number; replaced: boolean }): void {
+  const summary = `Resources: ${RESOURCES} added, 0 changed, ${replaced ? RESOURCES : 0} destroyed`;
+  verify(printed.split(summary).length - 1 === folders, `${folders} applies by hand said "${summary}"`);
+}
