@@ -2,7 +2,7 @@ import { Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { status, type ServerReadableStream, type ServerWritableStream } from '@grpc/grpc-js';
 import { failure, FailureError, messageOf, type Failure } from '@terrapulse/api';
-import { formatBytes } from '@terrapulse/platform';
+import { concatInSlices, formatBytes } from '@terrapulse/platform';
 import {
   FrameAssembler,
   toFrames,
@@ -29,7 +29,12 @@ export async function download(
   const job = jobOf(link, jobId);
   const slots = { ...job.downloads, inputs: () => Promise.resolve(encodeInputs(job)) };
   const content = await throughStore(link, granted(slots, slot));
-  await pipeline(Readable.from([...toFrames(content)].map((frame) => ({ frame }))), call as Writable);
+  await pipeline(Readable.from(responsesOf(content)), call as Writable);
+}
+
+/** One at a time, because each frame is hashed as it is cut. */
+function* responsesOf(content: Buffer | undefined): Generator<DownloadResponse> {
+  for (const frame of toFrames(content)) yield { frame };
 }
 
 /** Where an upload goes. */
@@ -71,10 +76,12 @@ export async function upload(
     const message = `The plan or the outputs are larger than the limit of ${formatBytes(target?.slot.maxBytes ?? 0)}.`;
     throw refusedForGood(failure('LimitExceeded', { stage: 'plan', message }));
   }
-  const content = target?.frames.finish();
-  if (!target || !content) throw new Refusal(status.INVALID_ARGUMENT, 'the upload holds nothing');
+  const pieces = target?.frames.finishInPieces();
+  if (!target || !pieces) throw new Refusal(status.INVALID_ARGUMENT, 'the upload holds nothing');
   const { jobId, sequence, slot } = target;
   await receiver.store(async () => {
+    // Within its turn, so that a small upload cannot overtake a large one.
+    const content = await concatInSlices(pieces);
     // The job may have been released, or the agent may have moved on to newer content, while this waited.
     receiver.slotsOf(jobId);
     if (call.cancelled) throw new Refusal(status.CANCELLED, 'the agent gave this upload up');

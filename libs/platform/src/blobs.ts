@@ -1,4 +1,5 @@
-import { keyOf, sha256, type DraftMeta, type Ref, type ResourceType } from '@terrapulse/api';
+import { keyOf, type DraftMeta, type Ref, type ResourceType } from '@terrapulse/api';
+import { concatInSlices, sha256InSlices } from './bulk';
 import {
   CHUNK_BYTES,
   chunkNames,
@@ -54,8 +55,8 @@ export class Blobs {
       if (!value || !pointer) return value;
       const chunks: Buffer[] = [];
       for (const chunk of chunksOf(ref, pointer.set)) chunks.push((await this.readValue(chunk)) ?? Buffer.alloc(0));
-      const content = Buffer.concat(chunks);
-      if (sha256(content) === pointer.sha256) return content;
+      const content = await concatInSlices(chunks);
+      if ((await sha256InSlices(content)) === pointer.sha256) return content;
       const current = await this.readValue(ref);
       if (current?.equals(value)) {
         throw new DamagedError(`${typeOf(ref).kind} ${keyOf(ref)} points at chunks that are missing or damaged`);
@@ -67,7 +68,7 @@ export class Blobs {
   /** Resolves to false if `allow` said no. */
   async put(ref: BlobRef, content: Buffer, options: PutOptions = {}): Promise<boolean> {
     if (content.length <= CHUNK_BYTES && !pointerIn(content)) return this.switchIn(ref, content, undefined, options);
-    const pointer = newPointer(content);
+    const pointer = await newPointer(content);
     const announced = await this.writeHead(ref, options, (head) => ({
       annotations: { [SETS_ANNOTATION]: [...setsOf(head), pointer.set].join(), [WRITING_ANNOTATION]: pointer.set },
     }));

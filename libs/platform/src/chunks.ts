@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { fitName, GROUP, sha256, type Resource } from '@terrapulse/api';
+import { fitName, GROUP, type Resource } from '@terrapulse/api';
+import { sha256InSlices } from './bulk';
 import type { Secret } from './core-types';
 
 /** An object may hold 1 MiB. */
@@ -21,9 +22,9 @@ export interface Pointer {
   set: string;
 }
 
-export function newPointer(content: Buffer): Pointer {
+export async function newPointer(content: Buffer): Promise<Pointer> {
   const set = `${randomBytes(6).toString('hex')}x${Math.ceil(content.length / CHUNK_BYTES)}`;
-  return { sha256: sha256(content), set };
+  return { sha256: await sha256InSlices(content), set };
 }
 
 export function encodePointer(pointer: Pointer): Buffer {

@@ -1,5 +1,6 @@
 export * from './backoff';
 export * from './blobs';
+export * from './bulk';
 export * from './cache';
 export { chunksInUse } from './chunks';
 export * from './compression';

@@ -31,14 +31,14 @@ export class FrameAssembler {
   private readonly hash = createHash('sha256');
   private readonly pieces: Buffer[] = [];
   private size = 0;
-  private whole: { content: Buffer | undefined } | undefined;
+  private trailer: { absent: boolean } | undefined;
 
   constructor(maxBytes = Infinity) {
     this.maxBytes = maxBytes;
   }
 
   add(frame: Frame | undefined): void {
-    if (this.whole) throw new TransferError('incomplete', 'the transfer went on after its trailer');
+    if (this.trailer) throw new TransferError('incomplete', 'the transfer went on after its trailer');
     const content = frame?.content;
     if (content?.$case === 'data') {
       this.size += content.value.length;
@@ -50,12 +50,18 @@ export class FrameAssembler {
       if (size !== this.size || !this.hash.digest().equals(sha256)) {
         throw new TransferError('incomplete', `the ${this.size} bytes received are not the ${size} that were sent`);
       }
-      this.whole = { content: absent ? undefined : Buffer.concat(this.pieces) };
+      this.trailer = { absent };
     }
   }
 
   finish(): Buffer | undefined {
-    if (!this.whole) throw new TransferError('incomplete', `the transfer broke off after ${this.size} bytes`);
-    return this.whole.content;
+    const pieces = this.finishInPieces();
+    return pieces && Buffer.concat(pieces);
+  }
+
+  /** For a caller that cannot stop for as long as joining them takes. */
+  finishInPieces(): Buffer[] | undefined {
+    if (!this.trailer) throw new TransferError('incomplete', `the transfer broke off after ${this.size} bytes`);
+    return this.trailer.absent ? undefined : this.pieces;
   }
 }
