@@ -31,11 +31,12 @@ export function normalise<T extends Resource>(type: ResourceType<T>, object: T):
   return { ...object, apiVersion: type.apiVersion, kind: type.kind, metadata };
 }
 
-/** Reads every page, and returns the version from which a watch carries on. */
+/** Reads every page, and returns the version from which a watch carries on. `keep` sees each object as its page comes. */
 export async function listAll<T extends Resource>(
   client: ApiClient,
   type: ResourceType<T>,
   selection: Selection,
+  keep: (object: T) => T = (object) => object,
 ): Promise<{ objects: T[]; version: string }> {
   const { namespace, withLabel, fieldSelector, metadataOnly, signal } = selection;
   const objects: T[] = [];
@@ -49,7 +50,7 @@ export async function listAll<T extends Resource>(
       as: metadataOnly ? 'PartialObjectMetadataList' : undefined,
       signal,
     });
-    for (const item of page.items ?? []) objects.push(normalise(type, item));
+    for (const item of page.items ?? []) objects.push(keep(normalise(type, item)));
     next = page.metadata.continue;
     if (!next) return { objects, version: page.metadata.resourceVersion };
   }

@@ -1,5 +1,5 @@
 import type { Resource, ResourceType } from '@terrapulse/api';
-import { backoffMs, pause, type Backoff, type WatchOptions } from '@terrapulse/platform';
+import { backoffMs, compact, pause, type Backoff, type WatchOptions } from '@terrapulse/platform';
 import { ApiError, type ApiClient, type ApiStatus } from './api-client';
 import { describeScope, listAll, normalise, pathOf } from './collection';
 
@@ -29,7 +29,7 @@ export async function reflect<T extends Resource>(
     const startedAt = Date.now();
     try {
       if (version === undefined) {
-        const listed = await listAll(client, type, options);
+        const listed = await listAll(client, type, options, compact);
         onEvent({ type: 'snapshot', objects: listed.objects });
         version = listed.version;
       }

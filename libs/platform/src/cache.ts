@@ -1,4 +1,5 @@
 import { keyOf, type Ref, type Resource, type ResourceType } from '@terrapulse/api';
+import { compact } from './compact';
 import type { Scope, Store, WatchEvent } from './store';
 
 export interface CacheOptions<T extends Resource> extends Scope {
@@ -90,9 +91,10 @@ export class Cache<T extends Resource> {
     const lead = BigInt(object.metadata.resourceVersion) - BigInt(previous?.metadata.resourceVersion ?? -1);
     if (lead === 0n || (lead < 0n && !evenIfOlder)) return;
     const key = keyOf(object.metadata);
-    this.objects.set(key, object);
+    const kept = compact(object);
+    this.objects.set(key, kept);
     const group = this.options.groupBy?.(object);
-    if (group !== undefined) this.groups.set(group, (this.groups.get(group) ?? new Map<string, T>()).set(key, object));
+    if (group !== undefined) this.groups.set(group, (this.groups.get(group) ?? new Map<string, T>()).set(key, kept));
     this.notify({ object, previous, deleted: false });
   }
 
