@@ -50,12 +50,17 @@ export class ApiClient {
   }
 
   async json<T>(request: ApiRequest): Promise<T> {
-    const deadline = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+    // Not AbortSignal.timeout, whose timer stays for the whole time, however soon the answer comes.
+    const late = new AbortController();
+    const timer = setTimeout(() => late.abort(), REQUEST_TIMEOUT_MS).unref();
+    const deadline = late.signal;
     const signal = request.signal ? AbortSignal.any([request.signal, deadline]) : deadline;
     try {
       return JSON.parse(await text(await this.open({ ...request, signal }))) as T;
     } catch (error) {
       throw this.explain(request, deadline.aborted ? new Error(`no answer in ${REQUEST_TIMEOUT_MS / 1000}s`) : error);
+    } finally {
+      clearTimeout(timer);
     }
   }
 

@@ -11,7 +11,7 @@ import {
   type StackStatus,
   type StateTarget,
 } from '@terrapulse/api';
-import { Cache, DamagedError, SECRETS, type Secret } from '@terrapulse/platform';
+import { Cache, CHUNK_BYTES, DamagedError, SECRETS, type Secret } from '@terrapulse/platform';
 import { compareHomes, samePlace } from './expectation';
 import { needsGuard, putUnderGuard } from './guard';
 import { stateHash, VERSION_LABEL, versionIn } from './history';
@@ -127,17 +127,20 @@ export class Auditor {
     const version = this.secrets.get(secret)?.metadata.resourceVersion;
     const stamp = version && `${version} ${home.lineage ?? ''}`;
     if (stamp !== undefined && stamp === watch.verified) return undefined;
+    let mayHaveParts: boolean;
     try {
       const state = await this.options.states.stored.read(id);
       const found = { ...home, lineage: undefined, serial: undefined, ...(state && identityOf(state)) };
       const problem = compareHomes(stack, home, found);
       if (problem) return problem;
+      mayHaveParts = state === undefined || state.length > CHUNK_BYTES / 2;
     } catch (error) {
       if (!(error instanceof DamagedError)) throw error;
       const hint = `Restore it from a backup, or from ${commandFor('state history', stack)} with \`state rollback\`.`;
       return failure('StateMissing', { message: error.message, hint });
     }
-    await this.protect(id);
+    // A small state whose Secret is watched has nothing more to label, and a restart comes here for every Stack.
+    if (version === undefined || mayHaveParts) await this.protect(id);
     watch.verified = stamp;
     return undefined;
   }
