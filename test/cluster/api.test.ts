@@ -13,7 +13,7 @@ const CHART = join(ROOT, 'apps/control-plane/chart');
 
 it('has CRDs that plain `kubectl apply` accepts', async () => {
   expect(await kubectl('apply', '-f', join(CHART, 'generated'))).toMatch(
-    /runs.terrapulse.dev (configured|unchanged)\n.*stacks.terrapulse.dev (configured|unchanged)/,
+    /runnerpools.terrapulse.dev (configured|unchanged)\n.*runs.terrapulse.dev (configured|unchanged)\n.*stacks.terrapulse.dev (configured|unchanged)/,
   );
 });
 

@@ -21,12 +21,12 @@ export function launcherContract(open: () => Promise<Subject>): void {
       return launcher;
     };
     const launcher = await connect();
-    const run = { namespace: subject.namespace, name: 'app-1' };
+    const run = { kind: 'Run' as const, namespace: subject.namespace, name: 'app-1' };
     const request = {
       namespace: subject.namespace,
       name: 'app-1-x',
-      run: run.name,
-      stack: 'app',
+      owner: { kind: run.kind, name: run.name, stack: 'app' },
+      templateHash: 'hash',
       spec: {},
       handshakeTimeoutMs,
     };
@@ -51,7 +51,8 @@ export function launcherContract(open: () => Promise<Subject>): void {
     expect(woken).toContain('app-1');
 
     const next = await connect();
-    expect(next.runnersOf(run)).toEqual([runner]);
+    expect(next.runnersOf(run)).toEqual([{ namespace: subject.namespace, name: runner.name, templateHash: 'hash' }]);
+    expect(next.runnersOf({ ...run, kind: 'RunnerPool' })).toEqual([]);
     expect(await next.identify(await subject.tokenOf(request))).toEqual({ runner });
     expect(await next.identify('not-a-token')).toHaveProperty('rejected');
 

@@ -77,8 +77,8 @@ describe('the gateway', () => {
       reason: 'ProtocolMismatch',
       message: expect.stringContaining('98 to 99'),
     });
-    const { received } = connect('good').session({ maxProtocol: 3 });
-    expect((await until(() => received[0])).message.value.protocol).toBe(2);
+    const { received } = connect('good').session({ maxProtocol: 9 });
+    expect((await until(() => received[0])).message.value.protocol).toBe(3);
   });
 
   it('gives an agent of protocol 1 the jobs that it knows, and none that it would do only a part of', async () => {

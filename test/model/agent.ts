@@ -13,7 +13,8 @@ export const parseState = (bytes: Buffer | undefined) =>
  */
 export class Agent {
   readonly identity;
-  readonly run: string;
+  readonly owner;
+  readonly templateHash: string;
   alive = true;
   hasPod = true;
   engineRuns = false;
@@ -25,10 +26,11 @@ export class Agent {
   /** A transfer that is under way. One that was given up may still land. */
   private waitingFor: object | undefined;
 
-  constructor(world: World, { namespace, name, run }: any) {
+  constructor(world: World, { namespace, name, owner, templateHash }: any) {
     this.world = world;
     this.identity = { namespace, name, uid: `${name}-${world.store.events.length}` };
-    this.run = run;
+    this.owner = owner;
+    this.templateHash = templateHash;
   }
 
   get owesState(): boolean {
@@ -81,11 +83,13 @@ export class Agent {
   private connect(leader: Leader, link: any): void {
     const inbox: any[] = [];
     const session = {
+      protocol: 3,
+      retime: () => undefined,
       send: (message: any) => inbox.push(message),
       close: () => this.connection?.session === session && (this.connection = undefined),
     };
     this.connection = { leader, link, session, inbox };
-    link.attach(session);
+    link.attach(session, !this.job);
     this.report();
   }
 
@@ -93,6 +97,11 @@ export class Agent {
     if ($case === 'assign' && value.jobId !== this.job?.jobId && (!this.job || this.job.outcome)) {
       this.job = { ...value, sequence: 0, acknowledged: 0 };
       this.waitingFor = undefined;
+    }
+    if ($case === 'release' && value.reuse && value.jobId === this.job?.jobId) {
+      this.job = undefined;
+      this.world.happened.add('a runner is reused');
+      this.connection!.link.hearIdle();
     }
     if ($case === 'cancel' && value.jobId === this.job?.jobId && this.engineRuns) this.endEngine('interrupted');
   }

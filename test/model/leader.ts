@@ -1,7 +1,7 @@
-import { failure, keyOf, RUNS, stackOf, STACKS, stateTargetOf } from '@terrapulse/api';
+import { failure, keyOf, RUNNER_POOLS, RUNS, stackOf, STACKS, stateTargetOf } from '@terrapulse/api';
 import { Links } from '@terrapulse/gateway';
 import { Cache, DEFAULT_LIMITS, RunFiles, statusWriter, StoreError, type Store } from '@terrapulse/platform';
-import { Runners, Scheduler } from '@terrapulse/runners';
+import { Fleet, limitOf, PoolController, Pools, Runners, Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
 import { Dependencies, StackController } from '@terrapulse/stacks';
 import { Auditor, openStates } from '@terrapulse/state';
@@ -40,6 +40,8 @@ export class Leader {
     const signal = new AbortController().signal;
     const wakeRun = (run: any) => void this.due.add(`Run ${keyOf(run)}`);
     const wakeStack = (stack: any) => void this.due.add(`Stack ${keyOf(stack)}`);
+    const wake = (owner: any) => void this.due.add(`${owner.kind} ${keyOf(owner)}`);
+    const pools = new Cache({ store, type: RUNNER_POOLS, onError: nothing });
     const stacks = new Cache({ store, type: STACKS, onError: nothing });
     const runs = new Cache({ store, type: RUNS, onError: nothing, groupBy: (run) => keyOf(stackOf(run)) });
     const states = (this.states = openStates(store));
@@ -52,7 +54,16 @@ export class Leader {
     });
     stacks.onChange(({ object }) => wakeStack(object.metadata));
     runs.onChange(({ object }) => [wakeRun(object.metadata), wakeStack(stackOf(object))]);
-    for (const cache of [stacks, runs, auditor]) void cache.start(signal);
+    pools.onChange(({ object }) => wake({ kind: object.kind, ...object.metadata }));
+    for (const cache of [stacks, runs, pools, auditor]) void cache.start(signal);
+    const launcher = this.scheduledLauncher();
+    const fleet = new Fleet({ launcher, links: this.links, pools: new Pools(pools), wake, ...quiet });
+    const scheduler = new Scheduler({
+      maxRunners: 9,
+      limitOf: (pool) => limitOf(fleet, pool),
+      onTurn: wakeRun,
+      ...quiet,
+    });
 
     const shared = { store, stacks, runs, files: new RunFiles(store) };
     const resolve = async ({ stack: { name }, spec }: any): Promise<any> => {
@@ -92,11 +103,15 @@ export class Leader {
         network: {},
         listeningSince: Date.now(),
         isDraining: () => false,
-        scheduler: new Scheduler({ maxRunners: 9, onTurn: nothing, ...quiet }),
-        runners: new Runners({ launcher: this.scheduledLauncher(), links: this.links, onChange: wakeRun, ...quiet }),
+        ...{ scheduler, fleet, runners: new Runners(fleet) },
         writeStatus: statusWriter({ store, type: RUNS, cache: runs, ...quiet }),
       }),
+      RunnerPool: new PoolController({
+        ...{ store, fleet, scheduler, objects: pools },
+        writeStatus: statusWriter({ store, type: RUNNER_POOLS, cache: pools, ...quiet }),
+      }),
     };
+    this.controllers.Run.adoptRunners();
   }
 
   get isBehind(): boolean {
@@ -117,7 +132,7 @@ export class Leader {
   }
 
   reconcile(item: string): void {
-    const [kind, key] = item.split(' ') as ['Stack' | 'Run', string];
+    const [kind, key] = item.split(' ') as ['Stack' | 'Run' | 'RunnerPool', string];
     this.due.delete(item);
     this.busy.add(item);
     this.controllers[kind]
@@ -181,10 +196,10 @@ export class Leader {
             ? { ...agent.identity, state: agent.alive ? { phase: 'running' } : { phase: 'exited', cause } }
             : undefined;
         }),
-      runnersOf: ({ name }: any) =>
+      runnersOf: ({ kind, name }: any) =>
         [...world.agents.values()]
-          .filter((agent) => agent.hasPod && agent.run === name)
-          .map(({ identity }) => identity),
+          .filter((agent) => agent.hasPod && agent.owner.kind === kind && agent.owner.name === name)
+          .map(({ identity, templateHash }) => ({ ...identity, templateHash })),
     };
   }
 }

@@ -48,6 +48,7 @@ it(
         'a leader stalls',
         'a person approves',
         'a person unlocks',
+        'a runner is reused',
         'three applies',
       ]),
     );

@@ -1,5 +1,14 @@
 import { gunzipSync } from 'node:zlib';
-import { findCondition, isCleanedUp, isFinal, keyOf, REQUESTED_AT_ANNOTATION, RUNS, STACKS } from '@terrapulse/api';
+import {
+  findCondition,
+  isCleanedUp,
+  isFinal,
+  keyOf,
+  REQUESTED_AT_ANNOTATION,
+  RUNNER_POOLS,
+  RUNS,
+  STACKS,
+} from '@terrapulse/api';
 import { LEASES, SECRETS, withAnnotations } from '@terrapulse/platform';
 import { Edits, layoutOf, openStates } from '@terrapulse/state';
 import { vi } from 'vitest';
@@ -42,6 +51,10 @@ export class World {
         backend: { stateName: STATE.name },
       };
       this.store.create(STACKS, { metadata: { namespace: 'ns', name }, spec });
+    }
+    if (this.choose(2) === 0) {
+      const spec = { minIdle: this.choose(2), maxRunners: 2, maxRunsPerRunner: 3, idleTimeout: '5s' };
+      this.store.create(RUNNER_POOLS, { metadata: { namespace: 'ns', name: 'default' }, spec });
     }
     this.leaders.push(new Leader(this));
     for (; !this.violation && this.step < ROUGH_STEPS + CALM_STEPS; this.step++) {
@@ -158,7 +171,11 @@ export class World {
       agent.heartbeat();
       agent.cutOff &&= this.choose(6) > 0;
     }
-    const objects = [...this.store.list(STACKS), ...this.store.list(RUNS).filter((run) => !isCleanedUp(run))];
+    const objects = [
+      ...this.store.list(STACKS),
+      ...this.store.list(RUNNER_POOLS),
+      ...this.store.list(RUNS).filter((run) => !isCleanedUp(run)),
+    ];
     if (ms > 1000 && this.isSettled()) return;
     for (const { kind, metadata } of objects) this.leaders.at(-1)!.due.add(`${kind} ${keyOf(metadata)}`);
     for (const stack of this.store.list(STACKS)) await this.actAsPerson(stack);

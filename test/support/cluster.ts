@@ -6,7 +6,7 @@ import { accessFromKubeconfig, ApiClient, KubernetesStore, leaderLeaseIn, leader
 import { LEASES } from '@terrapulse/platform';
 import { layoutOf, openStates, readLock } from '@terrapulse/state';
 import { capture, VERSION } from '@terrapulse/tools';
-import type { TestContext } from 'vitest';
+import { expect, type TestContext } from 'vitest';
 import { launch, launchCli } from './cli';
 import { withReason } from './stacks';
 import { until } from './wait';
@@ -121,7 +121,7 @@ export class Namespace {
 
   /** Through the API and not kubectl, because tests poll it. */
   get(plural: string, name = ''): Promise<any> {
-    const root = plural === 'stacks' || plural === 'runs' ? '/apis/terrapulse.dev/v1alpha1' : '/api/v1';
+    const root = ['stacks', 'runs', 'runnerpools'].includes(plural) ? '/apis/terrapulse.dev/v1alpha1' : '/api/v1';
     return client.json({
       method: 'GET',
       path: `${root}/namespaces/${this.name}/${plural}/${name}`,
@@ -151,6 +151,20 @@ export class Namespace {
 
   async runners(): Promise<any[]> {
     return (await this.get('pods')).items.filter((pod: any) => pod.metadata.labels?.['terrapulse.dev/run']);
+  }
+
+  async poolRunners(): Promise<any[]> {
+    const { items } = await this.get('pods');
+    return items.filter(({ metadata }: any) => metadata.labels?.['terrapulse.dev/pool'] && !metadata.deletionTimestamp);
+  }
+
+  /** Waits until the pool's status has these fields, for its current spec. */
+  poolShows(status: object) {
+    return until(async () => {
+      const pool = await this.get('runnerpools', 'default');
+      expect(pool.status).toMatchObject({ ...status, observedGeneration: pool.metadata.generation });
+      return pool;
+    });
   }
 
   /** Waits until the Stack's apply of `gatedModule` is held, and returns its pod. */

@@ -10,11 +10,11 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { RUNS, STACKS, stateTargetOf } from '@terrapulse/api';
+import { RUNNER_POOLS, RUNS, STACKS, stateTargetOf } from '@terrapulse/api';
 import { SqliteStore } from '@terrapulse/local';
 import { layoutOf, openStates, readLock } from '@terrapulse/state';
 import { installTestEngines, recordProvoked } from '@terrapulse/tools';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { launchCli } from './cli';
 import { withReason } from './stacks';
 import { until } from './wait';
@@ -95,12 +95,13 @@ export class Machine {
     return this.cli('serve', '--once', '--listen', '127.0.0.1:0', '-f', this.write('stack.json', manifest), ...flags);
   }
 
-  async serve(manifest?: object) {
+  async serve(manifest?: object, ...flags: string[]) {
     const started = this.start(
       'serve',
       '--listen',
       '127.0.0.1:0',
       ...(manifest ? ['-f', this.write('stack.json', manifest)] : []),
+      ...flags,
     );
     const url = await until(() => /(http:\S+)\/metrics/.exec(started.seen.stdout)?.[1]);
     return { ...started, url };
@@ -116,6 +117,19 @@ export class Machine {
 
   run(name: string): Promise<any> {
     return this.store.get(RUNS, { namespace: 'default', name });
+  }
+
+  pool(name = 'default'): Promise<any> {
+    return this.store.get(RUNNER_POOLS, { namespace: 'default', name });
+  }
+
+  /** Waits until the pool's status has these fields, for its current spec. */
+  poolShows(status: object) {
+    return until(async () => {
+      const pool = await this.pool();
+      expect(pool.status).toMatchObject({ ...status, observedGeneration: pool.metadata.generation });
+      return pool;
+    });
   }
 
   async runNames(): Promise<string[]> {

@@ -60,3 +60,7 @@ export const list = (...items: object[]) => ({ kind: 'List', items });
 
 /** A module whose output `v` is its variable `v`. */
 export const ECHO = 'variable "v" { default = null }\noutput "v" { value = var.v }\n';
+
+export function poolManifest(spec: object, name = 'default', namespace?: string) {
+  return { apiVersion: 'terrapulse.dev/v1alpha1', kind: 'RunnerPool', metadata: { name, namespace }, spec };
+}

@@ -1,10 +1,11 @@
-import { failure, FailureError, formatDuration, type Failure } from '@terrapulse/api/reasons';
-import type { Assign } from '@terrapulse/protocol';
+import { failure, FailureError, formatDuration, messageOf, type Failure } from '@terrapulse/api/reasons';
+import type { Assign, Release } from '@terrapulse/protocol';
 import { memoryBytes } from './resources';
 import { Channel } from './connection/channel';
 import { dial } from './connection/dialler';
 import { openSession, type ServerMessage, type Session } from './connection/session';
 import { Transfers } from './connection/transfers';
+import { Housekeeping } from './cleaning/housekeeping';
 import { recordConnected, recordEngine, recordFinding } from './finding-file';
 import { Job } from './job/job';
 import { Remains } from './job/remains';
@@ -27,6 +28,9 @@ export class Agent {
   private readonly exiting = new AbortController();
   private readonly transfers = new Transfers();
   private readonly remains: Remains;
+  private readonly housekeeping: Housekeeping | undefined;
+  /** Every job that it was given. A leader that was replaced without knowing it may offer an old one again. */
+  private readonly jobIds = new Set<string>();
   private session: Session | undefined;
   private job: Job | undefined;
   private released = false;
@@ -35,6 +39,7 @@ export class Agent {
   constructor(settings: Settings) {
     this.settings = settings;
     this.remains = new Remains(settings.runnerDir);
+    this.housekeeping = settings.reused ? new Housekeeping(settings.scratchDirs) : undefined;
   }
 
   /** Resolves to the exit code. */
@@ -105,7 +110,9 @@ export class Agent {
       this.report();
     };
     const onMessage = (message: ServerMessage): void => this.receive(message);
-    const ending = await openSession({ channel, settings, deadline, signal, onDelay, heartbeat, onWelcome, onMessage })
+    const idle = !this.job && !this.remains.restarted && !this.terminating;
+    const handlers = { onDelay, heartbeat, onWelcome, onMessage };
+    const ending = await openSession({ channel, settings, deadline, signal, idle, ...handlers })
       .catch((error: unknown) => {
         // A pod's token ends with the pod, and a force-deleted one runs on. Its delivery token still lets it hand state in.
         const refused = error instanceof FailureError && error.failure.reason === 'AuthRejected';
@@ -132,21 +139,42 @@ export class Agent {
   private receive(message: ServerMessage): void {
     if (message.$case === 'assign') this.accept(message.value);
     if (message.$case === 'cancel' && message.value.jobId === this.job?.id) this.job.interrupt();
-    if (message.$case === 'release' && message.value.jobId === this.job?.id) {
-      this.released = true;
-      this.job.release();
-      if (this.terminating) void this.job.done.then(() => this.exiting.abort());
+    if (message.$case === 'release') void this.release(message.value);
+  }
+
+  private async release({ jobId, reuse }: Release): Promise<void> {
+    const { job } = this;
+    if (jobId !== job?.id || this.released) return;
+    this.released = true;
+    job.release();
+    await job.done;
+    if (this.terminating) this.exiting.abort();
+    else if (reuse) await this.becomeIdle(job);
+  }
+
+  /** An agent that cannot vouch for its runner exits, and its pool starts another. */
+  private async becomeIdle(job: Job): Promise<void> {
+    try {
+      await job.discarded;
+      await this.remains.forget();
+    } catch (error) {
+      log('warn', `cannot serve another Run: ${messageOf(error)}`);
+      this.exiting.abort();
+      return;
     }
+    [this.job, this.released] = [undefined, false];
+    this.session?.send({ $case: 'idle', value: {} });
   }
 
   private accept(assign: Assign): void {
     const previous = this.job;
-    if (assign.jobId === previous?.id) return;
+    if (this.jobIds.has(assign.jobId)) return;
     if (previous && !previous.finished) {
       log('error', 'ignored a job, because another is still running', { job: assign.jobId });
       return;
     }
     log('info', 'assigned a job', { job: assign.jobId });
+    this.jobIds.add(assign.jobId);
     const hasPlanned = previous?.id === assign.planJobId;
     const onChange = (): void => this.report();
     this.released = false;
@@ -155,6 +183,7 @@ export class Agent {
       hasPlanned,
       workRoot: this.settings.workDir,
       ownsHome: this.settings.ownsHome,
+      housekeeping: this.housekeeping,
       transfers: this.transfers,
       onEngine: (pid) => recordEngine(this.settings, pid),
       remains: this.remains,

@@ -13,6 +13,10 @@ export interface Settings {
   runnerDir: string;
   /** Whether $HOME belongs to this runner alone, so that a job's files may be written there. */
   ownsHome: boolean;
+  /** Whether it may serve more than one Run. */
+  reused: boolean;
+  /** Set in a container that is the runner's own: the folders that it cleans between Runs. */
+  scratchDirs?: string[];
   handshakeTimeoutMs: number;
   version: string;
 }
@@ -34,6 +38,8 @@ export function readSettings(env: NodeJS.ProcessEnv, version: string): Settings 
     workDir: required('WORK_DIR'),
     runnerDir: env['TERRAPULSE_RUNNER_DIR'] ?? required('WORK_DIR'),
     ownsHome: env['TERRAPULSE_OWNS_HOME'] === 'true',
+    reused: env['TERRAPULSE_REUSED'] === 'true',
+    scratchDirs: env['TERRAPULSE_SCRATCH_DIRS']?.split(':').filter(Boolean),
     handshakeTimeoutMs: Number(required('HANDSHAKE_TIMEOUT_MS')),
     version,
   };

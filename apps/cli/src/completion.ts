@@ -1,5 +1,6 @@
-import { RUNS, STACKS } from '@terrapulse/api';
+import { RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
 import type { Command, Option } from 'commander';
+import { POOL_WORDS } from './lookup';
 import { connect, type TargetFlags } from './target';
 
 const LOOKUP_TIMEOUT_MS = 2000;
@@ -68,24 +69,19 @@ async function choicesAt({ command, flags, operands, awaiting }: Position, parti
       .visibleCommands(command)
       .map((visible) => visible.name());
   const argument = command.registeredArguments[operands.length];
-  if (argument?.name() === 'kind') return argument.argChoices ?? ['stacks', 'runs'];
+  if (argument?.name() === 'kind') return argument.argChoices ?? ['stacks', 'runs', 'pools'];
   if (argument?.name() !== 'name') return argument?.argChoices ?? [];
-  const ofRuns = operands[0]?.startsWith('run') === true;
+  const [kind = ''] = operands;
+  const orRuns = partial !== '' && argument.description.includes('Run') ? [RUNS] : [];
+  const types = POOL_WORDS.includes(kind) ? [RUNNER_POOLS] : kind.startsWith('run') ? [RUNS] : [STACKS, ...orRuns];
   const late = new Promise<string[]>((resolve) => setTimeout(resolve, LOOKUP_TIMEOUT_MS, []));
-  return Promise.race([
-    namesOf(flags, { stacks: !ofRuns, runs: ofRuns || (partial !== '' && argument.description.includes('Run')) }),
-    late,
-  ]);
+  return Promise.race([namesOf(flags, types), late]);
 }
 
-async function namesOf(flags: TargetFlags, wanted: { stacks: boolean; runs: boolean }): Promise<string[]> {
+async function namesOf(flags: TargetFlags, types: ResourceType[]): Promise<string[]> {
   try {
     const { store, namespace } = await connect(flags);
-    const scope = { namespace, metadataOnly: true };
-    const found = [
-      ...(wanted.stacks ? await store.list(STACKS, scope) : []),
-      ...(wanted.runs ? await store.list(RUNS, scope) : []),
-    ];
+    const found = (await Promise.all(types.map((type) => store.list(type, { namespace, metadataOnly: true })))).flat();
     return found.map(({ metadata }) => metadata.name);
   } catch {
     // A prompt is no place for an error. The command itself says it.

@@ -11,6 +11,11 @@ export function parseDuration(text: string): string {
   return text;
 }
 
+export function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError('Give a whole number, of 1 or more.');
+  return Number(text);
+}
+
 export function filename(): Option {
   const description = 'a manifest, a folder of manifests or of .tf files, or - for standard input; repeatable';
   return new Option('-f, --filename <path>', description).argParser(collect);

@@ -1,6 +1,9 @@
 import { keyOf, RUNS, STACKS, suggest, type Resource, type ResourceType, type Run, type Stack } from '@terrapulse/api';
 import type { Target } from './target';
 
+/** What a command line may call a RunnerPool. */
+export const POOL_WORDS = ['pool', 'pools', 'runnerpool', 'runnerpools'];
+
 export async function findObject<T extends Resource>(target: Target, type: ResourceType<T>, name: string): Promise<T> {
   const found = await target.store.get(type, { namespace: target.namespace, name });
   if (found) return found;

@@ -2,7 +2,7 @@ import { Argument, Command, Option } from 'commander';
 import { apply } from './commands/apply';
 import { approve } from './commands/approve';
 import { cancel } from './commands/cancel';
-import { abandon, deleteStack } from './commands/delete';
+import { abandon, deleteObject } from './commands/delete';
 import { doctor } from './commands/doctor';
 import { get } from './commands/get';
 import { logs } from './commands/logs';
@@ -20,12 +20,14 @@ import {
   collect,
   filename,
   parseAddress,
+  parseCount,
   parseDuration,
   parseNamespace,
   parseUrl,
   systemNamespace,
   yes,
 } from './flags';
+import { POOL_WORDS } from './lookup';
 import { print } from './terminal';
 import { VERSION } from './version';
 
@@ -69,13 +71,18 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       'where to serve /metrics and /webhook (default: 127.0.0.1:9464, or a free port)',
       parseAddress,
     )
+    .option(
+      '--max-runners <count>',
+      'how many Runs may work at once (default: one for each core, and at least 4)',
+      parseCount,
+    )
     .option('--events-address <url>', "also post Events here, as Flux's notification controller takes them", parseUrl);
-  command('apply', 'create or update Stacks, and the Secrets and ConfigMaps that they refer to', apply)
+  command('apply', 'create or update Stacks, and the Secrets, ConfigMaps and RunnerPools that they use', apply)
     .addOption(filename().makeOptionMandatory())
     .addOption(yes())
     .option('--wait', WAIT);
-  command('get', 'list Stacks or Runs', get)
-    .argument('<kind>', 'stacks or runs')
+  command('get', 'list Stacks, Runs or RunnerPools', get)
+    .argument('<kind>', 'stacks, runs or pools')
     .argument('[name]')
     .addOption(new Option('-o, --output <format>', 'print whole objects').choices(['json', 'yaml']))
     .option('-A, --all-namespaces', 'list every namespace')
@@ -136,9 +143,13 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   command('cancel', 'stop a Run; an apply is interrupted once, and saves its state', cancel)
     .argument('<name>', NAME)
     .addOption(yes());
-  command('delete', 'delete a Stack, and destroy its resources if its deletionPolicy says so', deleteStack)
-    .addArgument(new Argument('<kind>').choices(['stack', 'stacks']))
-    .argument('<name>', 'a Stack')
+  command(
+    'delete',
+    'delete a RunnerPool, or a Stack, whose deletionPolicy says if its resources are destroyed',
+    deleteObject,
+  )
+    .addArgument(new Argument('<kind>').choices(['stack', 'stacks', ...POOL_WORDS]))
+    .argument('<name>')
     .option('--current-source', 'destroy with the source and inputs as they are now, not as they were last applied')
     .option('--no-wait', 'do not wait for the destroy')
     .addOption(yes());
@@ -173,7 +184,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   const uninstall = async (flags: UninstallFlags): Promise<number> =>
     (await import('./commands/uninstall')).uninstall(flags);
   command('uninstall', 'remove the control plane from a cluster; it destroys nothing, and deletes no state', uninstall)
-    .option('--crds', 'delete the CRDs too, and with them every Stack and Run')
+    .option('--crds', 'delete the CRDs too, and with them every Stack, Run and RunnerPool')
     .option('--timeout <duration>', 'how long to wait for applies', parseDuration, '10m')
     .addOption(systemNamespace())
     .addOption(yes());

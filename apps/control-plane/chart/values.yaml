@@ -12,12 +12,12 @@ runner:
   image:
     repository: localhost/terrapulse/agent
     tag: ''
-  # Laid over every runner pod, beneath a Stack's own spec.runner.podTemplate, and in the same form.
+  # Laid over every runner pod, beneath a RunnerPool's template and a Stack's own, and in the same form.
   podTemplate: {}
   # Gives an applying pod a PodDisruptionBudget, so that a drain waits for the apply.
   shieldApplies: true
 
-# How many Runs may hold a runner at once. The rest wait in the order in which they came.
+# How many Runs may hold a runner at once. The rest wait, and namespaces take turns. A pool's free runners are not counted.
 maxRunners: 20
 
 # In bytes or files: sourceBytes, sourceFiles, packedSourceBytes, planBytes and historyBytes.

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { describeProblem, messageOf, stackSpec, validate } from '@terrapulse/api';
+import { describeProblem, messageOf, podTemplate, validate } from '@terrapulse/api';
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { LOG_LEVELS } from '@terrapulse/server';
 import { z } from 'zod';
@@ -30,7 +30,7 @@ const configSchema = z.strictObject({
   runner: z.strictObject({
     image: z.string(),
     shieldApplies: z.boolean(),
-    podTemplate: stackSpec.shape.runner.unwrap().shape.podTemplate,
+    podTemplate: podTemplate.optional(),
   }),
   limits: z.strictObject({
     sourceBytes: positive.default(DEFAULT_LIMITS.sourceBytes),

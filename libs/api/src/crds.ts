@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { GROUP, VERSION, type ResourceType } from './resource';
 import { RUNS, runSpec, runStatus } from './run';
+import { RUNNER_POOLS, runnerPoolSpec, runnerPoolStatus } from './runner-pool';
 import { STACKS, stackStatus } from './stack';
 import { stackSpec } from './stack-spec';
 
@@ -20,7 +21,7 @@ export interface CrdSchema {
 interface Column {
   name: string;
   jsonPath: string;
-  type?: 'date' | 'boolean';
+  type?: 'date' | 'boolean' | 'integer';
   priority?: number;
 }
 
@@ -67,6 +68,23 @@ export function kindDefinitions(): KindDefinition[] {
         { name: 'Message', jsonPath: '.status.message' },
       ],
     },
+    {
+      type: RUNNER_POOLS,
+      description: "Runners that are kept warm for a namespace's Stacks, and a limit on how many there are.",
+      spec: toCrdSchema(runnerPoolSpec),
+      status: toCrdSchema(runnerPoolStatus),
+      columns: [
+        { name: 'Ready', jsonPath: ready('status') },
+        ...['Idle', 'Busy', 'Starting', 'Queued'].map((name): Column => ({
+          name,
+          type: 'integer',
+          jsonPath: `.status.${name.toLowerCase()}`,
+        })),
+        { name: 'Max', type: 'integer', jsonPath: '.spec.maxRunners' },
+        AGE,
+        { name: 'Message', jsonPath: ready('message') },
+      ],
+    },
   ];
 }
 
@@ -97,7 +115,7 @@ export function customResourceDefinition({ type, description, spec, status, colu
                 kind: { type: 'string' },
                 metadata: { type: 'object' },
                 spec,
-                status: { ...withoutEnums(status), ...(type === STACKS && { default: { observedGeneration: -1 } }) },
+                status: { ...withoutEnums(status), ...(type !== RUNS && { default: { observedGeneration: -1 } }) },
               },
             },
           },
@@ -119,7 +137,8 @@ export function toCrdSchema(schema: z.ZodType): CrdSchema {
       const bound = (value: unknown): unknown =>
         Math.abs(Number(value)) < Number.MAX_SAFE_INTEGER ? value : undefined;
       const [minimum, maximum] = [bound(node['minimum']), bound(node['maximum'])];
-      return { type: 'integer', format: 'int64', minimum, maximum, description: node.description };
+      const { description, default: fallback } = node;
+      return { type: 'integer', format: 'int64', minimum, maximum, description, default: fallback };
     }
     const isMap = typeof additionalProperties === 'object' && !node['x-kubernetes-preserve-unknown-fields'];
     return isMap ? { ...rest, additionalProperties } : rest;

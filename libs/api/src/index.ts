@@ -9,6 +9,8 @@ export * from './outputs';
 export * from './reasons';
 export * from './resource';
 export * from './run';
+export * from './runner-pool';
+export * from './runner-spec';
 export type { FluxSpec, GitSpec, ModuleSpec, SourceSpec } from './source-spec';
 export * from './stack';
 export * from './stack-spec';

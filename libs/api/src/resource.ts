@@ -5,6 +5,8 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 /** The labels, annotations and finalizers that users and other tools may rely on. */
 export const STACK_LABEL = `${GROUP}/stack`;
 export const RUN_LABEL = `${GROUP}/run`;
+/** On a pool's runner pod, in place of those two: it serves one Run after another. */
+export const POOL_LABEL = `${GROUP}/pool`;
 export const OUTPUTS_LABEL = `${GROUP}/outputs-of`;
 /** On a Stack. Any new value fetches the source again and retries a failed Run at once. */
 export const REQUESTED_AT_ANNOTATION = `${GROUP}/requested-at`;

@@ -67,7 +67,9 @@ export type Trigger = z.infer<typeof trigger>;
 const runner = z.object({
   name: z.string(),
   uid: z.string().optional().describe('Set once the runner exists. Only this runner is given the job.'),
-  templateHash: z.string().describe('Of the spec.runner that it was made from.'),
+  pool: z.string().optional().describe('The RunnerPool that it counts against.'),
+  shared: z.boolean().optional().describe("It is one of the pool's own, and was not made for this Run."),
+  templateHash: z.string().describe('Of the spec.runner and the pool that it was made from.'),
   requestedAt: time,
   connectedAt: time.optional(),
 });

@@ -1,16 +1,8 @@
 import { z } from 'zod';
 import { backend, workspace } from './backend-spec';
-import {
-  duration,
-  engineName,
-  FREE_FORM,
-  objectName,
-  reference,
-  sourcePath,
-  stringMap,
-  versionConstraint,
-} from './fields';
+import { duration, engineName, objectName, reference, sourcePath, stringMap, versionConstraint } from './fields';
 import { inputFields } from './input-spec';
+import { runnerSpec } from './runner-spec';
 import { source } from './source-spec';
 
 const engine = z.strictObject({
@@ -75,20 +67,6 @@ const timeouts = z.strictObject({
   apply: duration.default('4h').describe('For the apply. After it the engine is interrupted and saves its state.'),
 });
 
-const podTemplate = z.strictObject({
-  metadata: z
-    .strictObject({
-      labels: stringMap.optional().describe('Added to the pod.'),
-      annotations: stringMap.optional().describe('Added to the pod.'),
-    })
-    .optional(),
-  spec: z
-    .record(z.string(), z.unknown())
-    .meta(FREE_FORM)
-    .optional()
-    .describe('A partial pod spec. The container that runs the engine is named `runner`.'),
-});
-
 export const stackSpec = z.strictObject({
   source: source.describe('Where the module comes from. Exactly one kind.'),
   path: sourcePath.optional().describe("The root module's folder within the source. Default: the source's root."),
@@ -125,13 +103,7 @@ export const stackSpec = z.strictObject({
     .default('Orphan')
     .describe('Whether deleting the Stack leaves its resources, or destroys them without a further approval.'),
   timeouts: timeouts.prefault({}).describe('The deadline of each stage.'),
-  runner: z
-    .strictObject({
-      serviceAccountName: objectName.optional().describe("The runner pod's identity. It needs no permissions."),
-      podTemplate: podTemplate.optional().describe('Laid over the default runner pod.'),
-    })
-    .optional()
-    .describe('The runner pod. Kubernetes only.'),
+  runner: runnerSpec.optional().describe('Where its Runs are carried out.'),
   suspend: z
     .boolean()
     .optional()
@@ -141,7 +113,6 @@ export const stackSpec = z.strictObject({
 /** A spec with its defaults filled in. */
 export type StackSpec = z.output<typeof stackSpec>;
 export type OutputsSecretSpec = z.output<typeof outputsSecret>;
-export type RunnerSpec = NonNullable<StackSpec['runner']>;
 export type Timeouts = StackSpec['timeouts'];
 
 export const DEFAULT_TIMEOUTS: Timeouts = timeouts.parse({});

@@ -1,6 +1,6 @@
 import { clip, failure, keyOf, type Failure } from '@terrapulse/api';
 import type { RunnerIdentity } from '@terrapulse/platform';
-import type { AgentHeartbeat, Report, SessionResponse } from '@terrapulse/protocol';
+import { REUSE_PROTOCOL, type AgentHeartbeat, type Report, type SessionResponse } from '@terrapulse/protocol';
 import { protocolFor, toAssign } from './assignment';
 import type { Job, JobReport } from './job';
 import { fromReport } from './messages';
@@ -11,6 +11,8 @@ export type ServerMessage = NonNullable<SessionResponse['message']>;
 export interface Session {
   readonly protocol: number;
   send(message: ServerMessage): void;
+  /** Tells the agent another heartbeat timeout, and holds it to that. */
+  retime(heartbeatTimeoutMs: number): void;
   close(why: string): void;
 }
 
@@ -23,6 +25,11 @@ export interface Expectation {
 
 export interface LinkView {
   connected: boolean;
+  hasConnected: boolean;
+  /** Set while the agent holds no job. */
+  idle?: { since: number };
+  /** How many Runs it has served, not counting one that it holds. */
+  runs: number;
   /** When the agent last spoke, or else when this control plane began to listen for it. */
   lastHeardAt: number;
   /** The timeout that the agent was told, which a later change to its Stack does not alter. */
@@ -35,18 +42,27 @@ export interface LinkView {
   /** Why one of its transfers keeps failing on our side. */
   transferProblem?: Failure;
   jobId?: string;
+  jobKind?: Job['kind'];
   report?: JobReport;
 }
 
+/** An agent that has not cleaned up by then is not used again. */
+const CLEAN_UP_MS = 10_000;
+
 /** What the gateway knows of one runner. It outlasts the runner's connections, and none of it is stored. */
 export class AgentLink {
-  readonly expectation: Expectation;
+  expectation: Expectation;
   private session: Session | undefined;
   private current: Job | undefined;
   private deliveryToken = '';
   private cancelled = false;
   private storing: Promise<void> = Promise.resolve();
-  private state: Omit<LinkView, 'connected' | 'jobId' | 'heartbeatTimeoutMs'> = { lastHeardAt: Date.now() };
+  private state: Omit<LinkView, 'connected' | 'jobId' | 'heartbeatTimeoutMs'> = {
+    lastHeardAt: Date.now(),
+    hasConnected: false,
+    runs: 0,
+  };
+  private onCleaned: ((clean: boolean) => void) | undefined;
   /** Kept by job, because after our restart it can arrive before its job is known again. */
   private reported: { jobId: string; report: JobReport } | undefined;
 
@@ -62,20 +78,38 @@ export class AgentLink {
     const jobId = this.current?.id;
     const report = this.reported && this.reported.jobId === jobId ? this.reported.report : undefined;
     const { heartbeatTimeoutMs } = this.expectation;
-    return { ...this.state, heartbeatTimeoutMs, connected: this.session !== undefined, jobId, report };
+    return {
+      ...this.state,
+      heartbeatTimeoutMs,
+      connected: this.session !== undefined,
+      jobId,
+      jobKind: this.current?.kind,
+      report,
+    };
   }
 
-  attach(session: Session): void {
+  attach(session: Session, idle: boolean): void {
     this.session?.close('a newer session took its place');
     this.session = session;
     this.sendJob();
-    this.update({ lastHeardAt: Date.now(), handshakeProblem: undefined });
+    const free = idle && !this.current ? (this.state.idle ?? { since: Date.now() }) : undefined;
+    this.update({ lastHeardAt: Date.now(), hasConnected: true, handshakeProblem: undefined, idle: free });
   }
 
   detach(session: Session): void {
     if (this.session !== session) return;
     this.session = undefined;
+    this.onCleaned?.(false);
     this.expectation.onChange();
+  }
+
+  /** A pool's runner was welcomed before it was known whose timeout applies. An older agent keeps the one it has. */
+  retime(heartbeatTimeoutMs: number): void {
+    const { session, expectation } = this;
+    if (heartbeatTimeoutMs === expectation.heartbeatTimeoutMs || (session && session.protocol < REUSE_PROTOCOL)) return;
+    this.expectation = { ...expectation, heartbeatTimeoutMs };
+    this.state = { ...this.state, lastHeardAt: Date.now() };
+    session?.retime(heartbeatTimeoutMs);
   }
 
   assign(job: Job, deliveryToken: string): void {
@@ -83,7 +117,7 @@ export class AgentLink {
     this.deliveryToken = deliveryToken;
     this.cancelled = false;
     this.sendJob();
-    this.update({ transferProblem: undefined });
+    this.update({ transferProblem: undefined, idle: undefined });
   }
 
   cancel(): void {
@@ -99,12 +133,29 @@ export class AgentLink {
     return turn;
   }
 
+  /** Releases a job that has ended. Resolves to whether the agent has cleaned up, and can serve another Run. */
+  async recycle(): Promise<boolean> {
+    const { session, current } = this;
+    if (!session || session.protocol < REUSE_PROTOCOL || !current || !this.view().report?.outcome) return false;
+    let overdue: NodeJS.Timeout | undefined;
+    const cleaned = new Promise<boolean>((resolve) => {
+      this.onCleaned = resolve;
+      overdue = setTimeout(resolve, CLEAN_UP_MS, false);
+    });
+    this.current = this.reported = undefined;
+    session.send({ $case: 'release', value: { jobId: current.id, reuse: true } });
+    const [clean] = await Promise.all([cleaned, this.storing]);
+    clearTimeout(overdue);
+    this.onCleaned = undefined;
+    return clean;
+  }
+
   /** Hangs up, and resolves once nothing more can be stored for this runner. */
   close(): Promise<void> {
     const jobId = this.current?.id ?? this.reported?.jobId;
     // An apply with no outcome may hold state, which a Release would let its agent drop.
     const unfinished = this.current?.kind === 'Apply' && !this.view().report?.outcome;
-    if (jobId && !unfinished) this.session?.send({ $case: 'release', value: { jobId } });
+    if (jobId && !unfinished) this.session?.send({ $case: 'release', value: { jobId, reuse: false } });
     this.current = undefined;
     this.session?.close('this runner is no longer needed');
     return this.storing;
@@ -118,7 +169,19 @@ export class AgentLink {
   hearReport(report: Report): void {
     if (this.current && report.jobId !== this.current.id) return;
     this.reported = { jobId: report.jobId, report: fromReport(report) };
-    this.update({ lastHeardAt: Date.now() });
+    this.update({ lastHeardAt: Date.now(), idle: undefined });
+  }
+
+  hearIdle(): void {
+    if (!this.onCleaned) return;
+    this.reported = undefined;
+    this.state = {
+      hasConnected: true,
+      lastHeardAt: Date.now(),
+      runs: this.state.runs + 1,
+      idle: { since: Date.now() },
+    };
+    this.onCleaned(true);
   }
 
   noteHandshake(problem: Failure): void {

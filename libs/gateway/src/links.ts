@@ -43,6 +43,15 @@ export class Links {
     this.links.get(keyOf(runner))?.cancel();
   }
 
+  retime(runner: Ref, heartbeatTimeoutMs: number): void {
+    this.links.get(keyOf(runner))?.retime(heartbeatTimeoutMs);
+  }
+
+  /** Releases the runner's job, and resolves to whether the runner is clean, and can serve another Run. */
+  async recycle(runner: Ref): Promise<boolean> {
+    return (await this.links.get(keyOf(runner))?.recycle()) ?? false;
+  }
+
   /** Releases the runner's job, and serves it no more. */
   async dismiss(runner: Ref): Promise<void> {
     const link = this.links.get(keyOf(runner));

@@ -4,6 +4,7 @@ import type { HandshakeResult, Logger, Telemetry } from '@terrapulse/platform';
 import {
   HEARTBEATS_PER_TIMEOUT,
   PROTOCOL,
+  REUSE_PROTOCOL,
   type Hello,
   type SessionRequest,
   type SessionResponse,
@@ -64,6 +65,19 @@ export class AgentSession implements Session {
     if (this.state !== 'ended') this.call.write({ message });
   }
 
+  retime(heartbeatTimeoutMs: number): void {
+    const { protocol } = this;
+    const { version, address = '' } = this.context;
+    this.send({ $case: 'welcome', value: { protocol, serverVersion: version, heartbeatTimeoutMs, address } });
+    clearTimeout(this.deadline);
+    clearInterval(this.pulse);
+    this.deadline = setTimeout(() => this.close('the agent fell silent'), heartbeatTimeoutMs);
+    this.pulse = setInterval(
+      () => this.send({ $case: 'heartbeat', value: {} }),
+      heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT,
+    );
+  }
+
   close(why: string): void {
     if (this.state === 'ended') return;
     this.end();
@@ -76,11 +90,12 @@ export class AgentSession implements Session {
     this.deadline?.refresh();
     if (message?.$case === 'heartbeat') link.hearHeartbeat(message.value);
     if (message?.$case === 'report') link.hearReport(message.value);
+    if (message?.$case === 'idle') link.hearIdle();
   }
 
   private greet(link: AgentLink, hello: Hello): void {
     const { runner, heartbeatTimeoutMs } = link.expectation;
-    const { version, address = '' } = this.context;
+    const { version } = this.context;
     const protocol = Math.min(hello.maxProtocol, PROTOCOL.max);
     if (protocol < Math.max(hello.minProtocol, PROTOCOL.min)) {
       const sides = `agent ${hello.agentVersion} speaks protocol ${hello.minProtocol} to ${hello.maxProtocol}, and control plane ${version} speaks ${PROTOCOL.min} to ${PROTOCOL.max}`;
@@ -96,14 +111,9 @@ export class AgentSession implements Session {
     this.state = 'welcomed';
     this.protocol = protocol;
     this.record('welcomed');
-    this.send({ $case: 'welcome', value: { protocol, serverVersion: version, heartbeatTimeoutMs, address } });
-    clearTimeout(this.deadline);
-    this.deadline = setTimeout(() => this.close('the agent fell silent'), heartbeatTimeoutMs);
-    this.pulse = setInterval(
-      () => this.send({ $case: 'heartbeat', value: {} }),
-      heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT,
-    );
-    link.attach(this);
+    this.retime(heartbeatTimeoutMs);
+    // An older agent does not say. If it holds a job, its Report follows.
+    link.attach(this, hello.idle || protocol < REUSE_PROTOCOL);
   }
 
   private missedHello(link: AgentLink): void {

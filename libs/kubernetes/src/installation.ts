@@ -1,4 +1,4 @@
-import { GROUP, keyOf, messageOf, RUNS, STACKS } from '@terrapulse/api';
+import { GROUP, keyOf, messageOf, RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
 import { isStoreError, LEASES, type Lease } from '@terrapulse/platform';
 import type { ApiClient } from './api-client';
 import { listAll } from './collection';
@@ -24,13 +24,15 @@ export interface Installation {
 export const NEEDED_PERMISSIONS: [string, string, string[]][] = [
   [GROUP, 'stacks', ['get', 'list', 'watch', 'update']],
   [GROUP, 'runs', ['get', 'list', 'watch', 'create', 'update', 'delete']],
+  [GROUP, 'runnerpools', ['list', 'watch']],
   [GROUP, 'stacks/status', ['update']],
   [GROUP, 'runs/status', ['update']],
+  [GROUP, 'runnerpools/status', ['update']],
   ['', 'pods', ['get', 'list', 'watch', 'create', 'delete']],
   ['', 'secrets', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   ['', 'configmaps', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   ['coordination.k8s.io', 'leases', ['get', 'create', 'update']],
-  ['policy', 'poddisruptionbudgets', ['create']],
+  ['policy', 'poddisruptionbudgets', ['create', 'delete']],
   ['', 'namespaces', ['get']],
   ['apiextensions.k8s.io', 'customresourcedefinitions', ['get']],
   ...['gitrepositories', 'ocirepositories', 'buckets'].map((resource): [string, string, string[]] => [
@@ -48,8 +50,8 @@ export async function examineInstallation(client: ApiClient, namespace: string):
   const store = new KubernetesStore(client);
   let pod: Pod | undefined;
   const crds = await check('the CRDs', async () => {
-    await Promise.all([store.list(STACKS, { namespace }), store.list(RUNS, { namespace })]);
-    return { result: 'ok', text: 'The API server serves Stacks and Runs.' };
+    await Promise.all([STACKS, RUNS, RUNNER_POOLS].map((type: ResourceType) => store.list(type, { namespace })));
+    return { result: 'ok', text: 'The API server serves Stacks, Runs and RunnerPools.' };
   });
   const leader = await check('the control plane', async () => {
     const { objects } = await listAll(client, PODS, { withLabel: CONTROL_PLANE_SELECTOR });

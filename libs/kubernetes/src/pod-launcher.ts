@@ -6,7 +6,9 @@ import {
   type GatewayEndpoint,
   type Identification,
   type Launcher,
+  type ListedRunner,
   type Logger,
+  type Owner,
   type Runner,
   type RunnerIdentity,
   type RunnerRequest,
@@ -17,7 +19,18 @@ import { KubernetesStore } from './kubernetes-store';
 import { nameNetworkPolicies } from './network-policies';
 import { diagnose, hasExited, isStarting } from './pod-diagnosis';
 import { explainRejection } from './pod-rejection';
-import { DISRUPTION_BUDGETS, EVENTS, PODS, SERVICES, type KubeEvent, type Pod } from './pod-types';
+import {
+  DISRUPTION_BUDGETS,
+  EVENTS,
+  PODS,
+  POOL_ANNOTATION,
+  RUNNER_NAME_LABEL,
+  RUNNER_SELECTOR,
+  SERVICES,
+  TEMPLATE_ANNOTATION,
+  type KubeEvent,
+  type Pod,
+} from './pod-types';
 import { reviewToken } from './reviews';
 import { runnerPod, type Connection, type RunnerDefaults } from './runner-pod';
 
@@ -52,17 +65,18 @@ export class PodLauncher implements Launcher {
     this.pods = new Cache({
       store: this.store,
       type: PODS,
-      withLabel: RUN_LABEL,
-      groupBy: (pod) => keyOf(runOf(pod)),
+      withLabel: RUNNER_SELECTOR,
+      groupBy: (pod) => groupOf(ownerOf(pod)),
       onError: (err) => options.logger.warn({ err }, 'the watch of runner pods failed, and will be retried'),
     });
   }
 
-  watch(onChange: (run: Ref) => void, signal: AbortSignal): Promise<void> {
+  watch(onChange: (owner: Owner, runner: Ref) => void, signal: AbortSignal): Promise<void> {
     this.pods.onChange(({ object, deleted }) => {
-      const key = keyOf(object.metadata);
+      const [key, owner] = [keyOf(object.metadata), ownerOf(object)];
+      if (!owner) return;
       if (deleted && !this.stopped.delete(key)) this.deleted.set(key, object);
-      onChange(runOf(object));
+      onChange(owner, object.metadata);
     });
     return this.pods.start(signal);
   }
@@ -100,25 +114,37 @@ export class PodLauncher implements Launcher {
     return { ...identityOf(pod), state };
   }
 
-  runnersOf(run: Ref): Ref[] {
-    const deleted = [...this.deleted.values()].filter((pod) => keyOf(runOf(pod)) === keyOf(run));
-    return [...this.pods.group(keyOf(run)), ...deleted].map(identityOf).filter((pod) => !this.stopped.has(keyOf(pod)));
+  runnersOf(owner: Owner): ListedRunner[] {
+    const deleted = [...this.deleted.values()].filter((pod) => groupOf(ownerOf(pod)) === groupOf(owner));
+    return [...this.pods.group(groupOf(owner)), ...deleted]
+      .filter(({ metadata }) => !this.stopped.has(keyOf(metadata)))
+      .map(({ metadata: { namespace, name, annotations } }) => ({
+        namespace,
+        name,
+        templateHash: annotations?.[TEMPLATE_ANNOTATION],
+      }));
   }
 
   /** The pod owns the budget, so that goes when the pod does. */
   async shield({ namespace, name, uid }: RunnerIdentity): Promise<void> {
+    if (!this.options.defaults.shieldApplies) return;
     const run = this.pods.get({ namespace, name })?.metadata.labels?.[RUN_LABEL];
-    if (!this.options.defaults.shieldApplies || run === undefined) return;
+    const matchLabels: Record<string, string> =
+      run === undefined ? { [RUNNER_NAME_LABEL]: name } : { [RUN_LABEL]: run };
     const metadata = { namespace, name, ownerReferences: [{ apiVersion: 'v1', kind: 'Pod', name, uid }] };
     try {
       // For a pod with no controller, only a whole number in `minAvailable` works.
       await this.store.create(DISRUPTION_BUDGETS, {
         metadata,
-        spec: { minAvailable: 1, selector: { matchLabels: { [RUN_LABEL]: run } } },
+        spec: { minAvailable: 1, selector: { matchLabels } },
       });
     } catch (error) {
       if (!isStoreError(error, 'AlreadyExists')) throw error;
     }
+  }
+
+  async unshield({ namespace, name }: Ref): Promise<void> {
+    if (this.options.defaults.shieldApplies) await this.store.delete(DISRUPTION_BUDGETS, { namespace, name });
   }
 
   async stop({ namespace, name }: Ref, { mayBeApplying = false } = {}): Promise<void> {
@@ -160,9 +186,13 @@ export class PodLauncher implements Launcher {
   }
 }
 
-function runOf({ metadata }: Pod): Ref {
-  return { namespace: metadata.namespace, name: metadata.labels?.[RUN_LABEL] ?? '' };
+function ownerOf({ metadata: { namespace, labels, annotations } }: Pod): Owner | undefined {
+  const [run, pool] = [labels?.[RUN_LABEL], annotations?.[POOL_ANNOTATION]];
+  if (run !== undefined) return { kind: 'Run', namespace, name: run };
+  return pool === undefined ? undefined : { kind: 'RunnerPool', namespace, name: pool };
 }
+
+const groupOf = (owner: Owner | undefined): string => (owner ? `${owner.kind} ${keyOf(owner)}` : '');
 
 function identityOf({ metadata: { namespace, name, uid } }: Pod): RunnerIdentity {
   return { namespace, name, uid };

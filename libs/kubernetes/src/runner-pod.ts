@@ -3,27 +3,32 @@ import {
   fitName,
   GROUP,
   keyOf,
+  POOL_LABEL,
   RUN_LABEL,
   STACK_LABEL,
   type Draft,
-  type RunnerSpec,
+  type PodTemplate,
 } from '@terrapulse/api';
-import type { RunnerRequest } from '@terrapulse/platform';
+import { isReusable, type RunnerRequest } from '@terrapulse/platform';
 import { overlay } from './overlay';
 import {
+  POOL_ANNOTATION,
   RUNNER_CONTAINER,
   RUNNER_LABELS,
+  RUNNER_NAME_LABEL,
+  TEMPLATE_ANNOTATION,
   TOKEN_AUDIENCE,
   type Pod,
   type Container,
   type PodSpec,
   type SecurityContext,
 } from './pod-types';
+import { withProviderCache, withScratchDirs } from './pool-pod';
 
 export interface RunnerDefaults {
   image: string;
-  /** Applies to every runner, beneath a Stack's own template. */
-  podTemplate?: RunnerSpec['podTemplate'];
+  /** Applies to every runner, beneath a pool's template and a Stack's own. */
+  podTemplate?: PodTemplate;
   /** Whether an applying pod gets a PodDisruptionBudget. */
   shieldApplies?: boolean;
 }
@@ -61,27 +66,39 @@ const node = (script: string): string[] => [
 
 /** The pod has no owner: no cascading delete may ever kill an apply. */
 export function runnerPod(request: RunnerRequest, defaults: RunnerDefaults, connection: Connection): Draft<Pod> {
-  const templates = [defaults.podTemplate, request.spec.podTemplate];
-  const base = baseSpec(request, defaults.image);
-  const spec = templates.reduce((merged, template) => overlay(merged, template?.spec), base);
+  const { namespace, name, owner } = request;
+  const templates = [defaults.podTemplate, request.pool?.podTemplate, request.spec.podTemplate];
+  const base = withProviderCache(baseSpec(request, defaults.image), request);
+  const spec = withAgent(
+    templates.reduce((merged, template) => overlay(merged, template?.spec), base),
+    defaults.image,
+  );
   const { serviceAccountName = spec.serviceAccountName } = request.spec;
+  // No template may make a pod look as if it had another owner.
+  const given = (field: 'labels' | 'annotations'): Record<string, string> =>
+    Object.fromEntries(
+      templates
+        .flatMap((template) => Object.entries(template?.metadata?.[field] ?? {}))
+        .filter(([key]) => key !== RUN_LABEL && key !== POOL_LABEL),
+    );
   return {
     metadata: {
-      namespace: request.namespace,
-      name: request.name,
+      namespace,
+      name,
       labels: {
-        ...defaults.podTemplate?.metadata?.labels,
-        ...request.spec.podTemplate?.metadata?.labels,
+        ...given('labels'),
         ...RUNNER_LABELS,
-        [STACK_LABEL]: fitName(request.stack),
-        [RUN_LABEL]: request.run,
+        ...(owner.kind === 'Run'
+          ? { [STACK_LABEL]: fitName(owner.stack), [RUN_LABEL]: owner.name }
+          : { [POOL_LABEL]: fitName(owner.name), [RUNNER_NAME_LABEL]: name }),
       },
       annotations: {
         'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
         'karpenter.sh/do-not-disrupt': 'true',
         'kubectl.kubernetes.io/default-container': RUNNER_CONTAINER,
-        ...defaults.podTemplate?.metadata?.annotations,
-        ...request.spec.podTemplate?.metadata?.annotations,
+        ...given('annotations'),
+        ...(owner.kind === 'RunnerPool' && { [POOL_ANNOTATION]: owner.name }),
+        [TEMPLATE_ANNOTATION]: request.templateHash,
         [CA_ANNOTATION]: connection.caPem,
         [ADDRESSES_ANNOTATION]: connection.addresses.join(','),
       },
@@ -89,7 +106,7 @@ export function runnerPod(request: RunnerRequest, defaults: RunnerDefaults, conn
     spec: {
       // Whoever names a ServiceAccount means the engine to use it. Otherwise the pod gets no API token.
       automountServiceAccountToken: serviceAccountName === undefined ? false : undefined,
-      ...withAgent(spec, defaults.image),
+      ...(isReusable(request) ? withScratchDirs(spec, [WORK_DIR, HOME_DIR, '/tmp']) : spec),
       serviceAccountName,
     },
   };
@@ -146,7 +163,8 @@ function runnerContainer(request: RunnerRequest, image: string): Container {
   return {
     name: RUNNER_CONTAINER,
     image,
-    command: [`${AGENT_DIR}/bin/tini`, '--', ...node('main.js')],
+    // With -s, whatever a job leaves running stays below tini, even where the pod shares its process table.
+    command: [`${AGENT_DIR}/bin/tini`, '-s', '--', ...node('main.js')],
     env: Object.entries(env).map(([name, value]) => ({ name, value })),
     resources: { requests: { cpu: '100m', memory: '256Mi' } },
     securityContext: RESTRICTED,

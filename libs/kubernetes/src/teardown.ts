@@ -1,4 +1,4 @@
-import { GROUP, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
+import { GROUP, RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
 import { NAMESPACES, type Store, type Teardown } from '@terrapulse/platform';
 
 export const CRDS: ResourceType = {
@@ -6,7 +6,8 @@ export const CRDS: ResourceType = {
   kind: 'CustomResourceDefinition',
   plural: 'customresourcedefinitions',
 };
-export const CRD_NAMES = [STACKS, RUNS].map(({ plural }) => `${plural}.${GROUP}`);
+const crdOf = ({ plural }: ResourceType): string => `${plural}.${GROUP}`;
+export const CRD_NAMES = [STACKS, RUNS, RUNNER_POOLS].map(crdOf);
 
 export function teardownOf(store: Store): Teardown {
   const isEnding = async (type: ResourceType, name: string): Promise<boolean> => {
@@ -15,6 +16,6 @@ export function teardownOf(store: Store): Teardown {
   };
   return {
     ofNamespace: (namespace) => isEnding(NAMESPACES, namespace),
-    ofKinds: async () => (await Promise.all(CRD_NAMES.map((name) => isEnding(CRDS, name)))).includes(true),
+    ofKinds: async () => (await Promise.all([STACKS, RUNS].map((type) => isEnding(CRDS, crdOf(type))))).includes(true),
   };
 }

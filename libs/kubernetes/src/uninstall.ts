@@ -1,4 +1,4 @@
-import { GROUP, timestamp, type Ref, type ResourceType } from '@terrapulse/api';
+import { GROUP, POOL_LABEL, timestamp, type Ref, type ResourceType } from '@terrapulse/api';
 import {
   CONFIG_MAPS,
   isStoreError,
@@ -99,6 +99,11 @@ export class Release implements Installed {
 
   async stopRunner(runner: Ref): Promise<void> {
     await this.store.delete(PODS, runner, 30);
+  }
+
+  async stopPoolRunners(): Promise<void> {
+    const pods = await this.store.list(PODS, { withLabel: POOL_LABEL, metadataOnly: true });
+    for (const { metadata } of pods) await this.stopRunner(metadata);
   }
 
   /** Deletes what the chart made, and Helm's record of it. State, the CA and rescued copies stay. */

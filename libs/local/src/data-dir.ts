@@ -12,6 +12,8 @@ export interface DataDir {
   runners: string;
   work: string;
   sources: string;
+  /** A provider cache for each pool that has one. */
+  providers: string;
   log: string;
 }
 
@@ -24,6 +26,7 @@ export function dataDirAt(path: string): DataDir {
     runners: join(root, 'runners'),
     work: join(root, 'work'),
     sources: join(root, 'sources'),
+    providers: join(root, 'providers'),
     log: join(root, 'serve.log'),
   };
 }

@@ -4,16 +4,19 @@ import { once } from 'node:events';
 import { closeSync, mkdirSync, openSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { FailureError, keyOf, sha256, type Ref } from '@terrapulse/api';
+import { keyOf, sha256, type Ref } from '@terrapulse/api';
 import {
   type GatewayEndpoint,
   type Identification,
   type Launcher,
+  type ListedRunner,
+  type Owner,
   type Runner,
   type RunnerIdentity,
   type RunnerRequest,
 } from '@terrapulse/platform';
 import type { DataDir } from './data-dir';
+import { poolSettings, refusePods } from './local-request';
 import { handleOf, isAlive, signalProcess } from './processes';
 import { RunnerFolder, writeWhole } from './runner-folder';
 import { causeOfEnd, isDueRestart, stateOf, type Tracked } from './runner-state';
@@ -33,13 +36,13 @@ const STOP_GRACE_MS = 10_000;
 export class ProcessLauncher implements Launcher {
   private readonly options: ProcessLauncherOptions;
   private readonly runners = new Map<string, Tracked>();
-  private onChange: (run: Ref) => void = () => undefined;
+  private onChange: (owner: Owner, runner: Ref) => void = () => undefined;
 
   constructor(options: ProcessLauncherOptions) {
     this.options = options;
   }
 
-  watch(onChange: (run: Ref) => void, signal: AbortSignal): Promise<void> {
+  watch(onChange: (owner: Owner, runner: Ref) => void, signal: AbortSignal): Promise<void> {
     this.onChange = onChange;
     const root = this.options.dataDir.runners;
     mkdirSync(root, { recursive: true, mode: 0o700 });
@@ -69,22 +72,27 @@ export class ProcessLauncher implements Launcher {
     return Promise.resolve();
   }
 
-  async start({ namespace, name, run, spec, handshakeTimeoutMs }: RunnerRequest): Promise<RunnerIdentity> {
-    if (spec.podTemplate ?? spec.serviceAccountName) {
-      throw new FailureError('InvalidSpec', {
-        message: 'spec.runner describes a pod, and the local platform has none.',
-        hint: "Take spec.runner out. The engine then has this machine's environment and credentials.",
-      });
-    }
+  async start(request: RunnerRequest): Promise<RunnerIdentity> {
+    const { namespace, name, owner, templateHash, handshakeTimeoutMs } = request;
+    refusePods(request);
     const existing = this.runners.get(keyOf({ namespace, name }));
     if (existing) return identityOf(existing);
     const token = randomBytes(32).toString('base64url');
     const folder = RunnerFolder.of(this.options.dataDir.runners, { namespace, name });
     writeWhole(folder.tokenFile, token);
-    const record = { namespace, name, run, uid: randomUUID(), tokenHash: sha256(token), handshakeTimeoutMs };
+    const record = {
+      ...{ namespace, name, templateHash, handshakeTimeoutMs, uid: randomUUID(), tokenHash: sha256(token) },
+      ...(owner.kind === 'Run' ? { run: owner.name } : { pool: owner.name }),
+      settings: poolSettings(request, this.options.dataDir),
+    };
     const runner: Tracked = { record, folder, adopted: false };
-    await this.spawnAgent(runner);
+    // Before any wait, or a second call for this name would start a second agent.
+    const spawning = this.spawnAgent(runner);
     this.track(runner);
+    await spawning.catch((error: unknown) => {
+      this.runners.delete(keyOf(record));
+      throw error;
+    });
     return identityOf(runner);
   }
 
@@ -94,10 +102,11 @@ export class ProcessLauncher implements Launcher {
     return Promise.resolve({ ...identityOf(runner), state: stateOf(runner) });
   }
 
-  runnersOf(run: Ref): Ref[] {
+  runnersOf({ kind, namespace, name }: Owner): ListedRunner[] {
     return [...this.runners.values()]
-      .filter(({ record }) => record.namespace === run.namespace && record.run === run.name)
-      .map(identityOf);
+      .map(({ record }) => record)
+      .filter((record) => record.namespace === namespace && record[kind === 'Run' ? 'run' : 'pool'] === name)
+      .map((record) => ({ namespace, name: record.name, templateHash: record.templateHash }));
   }
 
   /** Waits for the process to end, because the Stack's next runner will use the same work folder. */
@@ -132,6 +141,7 @@ export class ProcessLauncher implements Launcher {
       stdio: ['ignore', log, log],
       env: {
         ...env,
+        ...record.settings,
         TERRAPULSE_RUNNER: keyOf(record),
         TERRAPULSE_ADDRESSES_FILE: join(dataDir.gateway, 'addresses'),
         TERRAPULSE_CA_FILE: join(dataDir.gateway, 'ca.crt'),
@@ -155,7 +165,7 @@ export class ProcessLauncher implements Launcher {
 
   private track(runner: Tracked): void {
     this.runners.set(keyOf(runner.record), runner);
-    this.onChange({ namespace: runner.record.namespace, name: runner.record.run });
+    this.onChange(ownerOf(runner), runner.record);
   }
 
   private end(runner: Tracked, how: string): void {
@@ -166,10 +176,14 @@ export class ProcessLauncher implements Launcher {
       Object.assign(runner, { ended: undefined, adopted: false });
       this.spawnAgent(runner).catch(() => this.end(runner, 'could not be started again'));
     }
-    this.onChange({ namespace: runner.record.namespace, name: runner.record.run });
+    this.onChange(ownerOf(runner), runner.record);
   }
 }
 
 function identityOf({ record: { namespace, name, uid } }: Tracked): RunnerIdentity {
   return { namespace, name, uid };
+}
+
+function ownerOf({ record: { namespace, run = '', pool } }: Tracked): Owner {
+  return pool === undefined ? { kind: 'Run', namespace, name: run } : { kind: 'RunnerPool', namespace, name: pool };
 }

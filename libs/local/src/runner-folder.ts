@@ -5,9 +5,14 @@ import { readFinding, type RunnerIdentity } from '@terrapulse/platform';
 import { startedBefore, type ProcessHandle } from './processes';
 
 export interface RunnerRecord extends RunnerIdentity {
-  run: string;
+  /** Whom it was started for: one of the two. */
+  run?: string;
+  pool?: string;
+  templateHash?: string;
   tokenHash: string;
   handshakeTimeoutMs: number;
+  /** What its agent is told besides that, by the name of the variable. */
+  settings?: Record<string, string>;
   process?: ProcessHandle;
   /** How its first agent ended, and how often one has been started again since. */
   crash?: { cause: Failure; restarts: number };

@@ -1,10 +1,32 @@
-import { parseFailure, type Failure, type Ref, type RunnerSpec } from '@terrapulse/api';
+import {
+  parseFailure,
+  reusesRunners,
+  type Failure,
+  type Ref,
+  type RunnerPoolSpec,
+  type RunnerSpec,
+} from '@terrapulse/api';
+
+/** Whom a runner is started for. A pool's runner is lent to one Run at a time, which that Run's status records. */
+export interface Owner extends Ref {
+  kind: 'Run' | 'RunnerPool';
+}
 
 export interface RunnerRequest extends Ref {
-  run: string;
-  stack: string;
+  owner: { kind: 'Run'; name: string; stack: string } | { kind: 'RunnerPool'; name: string };
+  templateHash: string;
+  /** The Stack's own, which is laid over the pool's. */
   spec: RunnerSpec;
+  pool?: RunnerPoolSpec;
   handshakeTimeoutMs: number;
+}
+
+export interface ListedRunner extends Ref {
+  templateHash: string | undefined;
+}
+
+export function isReusable({ owner, pool }: RunnerRequest): boolean {
+  return owner.kind === 'RunnerPool' && reusesRunners(pool);
 }
 
 /** The uid tells a runner from any other that has had its name. */
@@ -40,18 +62,19 @@ export const MAX_AGENT_RESTARTS = 3;
 
 /** Starts agents, and knows who they are. */
 export interface Launcher {
-  /** Resolves once the existing runners are known. `onChange` gets the Run of each, and of each that changes. */
-  watch(onChange: (run: Ref) => void, signal: AbortSignal): Promise<void>;
+  /** Resolves once the existing runners are known. `onChange` gets each, and each that changes. */
+  watch(onChange: (owner: Owner, runner: Ref) => void, signal: AbortSignal): Promise<void>;
   /** Says where runners are to connect. Comes before the first `start`. */
   advertise(endpoint: GatewayEndpoint): Promise<void>;
   /** Idempotent by name. Throws a FailureError if the platform refuses the runner. */
   start(request: RunnerRequest): Promise<RunnerIdentity>;
   /** `ending`: its agent says that it was told to stop, so the platform should look harder for who did that. */
   inspect(ref: Ref, options?: { ending?: boolean }): Promise<Runner | undefined>;
-  /** The runners of a Run that have not been passed to `stop`. */
-  runnersOf(run: Ref): Ref[];
-  /** Keeps drains away from a runner for the rest of its life. Safe to repeat. */
+  /** Those that have not been passed to `stop`. One that was only just started may be missing. */
+  runnersOf(owner: Owner): ListedRunner[];
+  /** Keeps drains away from a runner. Safe to repeat. */
   shield?(runner: RunnerIdentity): Promise<void>;
+  unshield?(runner: Ref): Promise<void>;
   /** Ends the runner, giving it a little time, or more if it `mayBeApplying`, and forgets it. An absent one is no error. */
   stop(ref: Ref, options?: { mayBeApplying?: boolean }): Promise<void>;
   /** Throws if the token could not be checked, which is no reason to reject it. */

@@ -61,4 +61,5 @@ export interface Installed {
   /** Tells it to stop, and returns the way to start it again. */
   stop(): Promise<() => Promise<void>>;
   stopRunner(runner: Ref): Promise<void>;
+  stopPoolRunners(): Promise<void>;
 }

@@ -1,19 +1,19 @@
-import { canonicalJson, timestamp, type Condition, type ResourceType, type Run, type Stack } from '@terrapulse/api';
+import { canonicalJson, timestamp, type Condition, type ResourceType } from '@terrapulse/api';
 import type { Cache } from './cache';
 import type { Store } from './store';
-import type { Telemetry } from './telemetry';
+import type { Telemetry, WithStatus } from './telemetry';
 
-export interface StatusWriterOptions<T extends Stack | Run> {
+export interface StatusWriterOptions<T extends WithStatus> {
   store: Store;
   type: ResourceType<T>;
   cache: Cache<T>;
   telemetry: Telemetry;
 }
 
-export type StatusWriter<T extends Stack | Run> = (object: T, status: T['status']) => Promise<T>;
+export type StatusWriter<T extends WithStatus> = (object: T, status: T['status']) => Promise<T>;
 
 /** The one way in which a kind's status is written. Events, log lines and metrics all follow from these writes. */
-export function statusWriter<T extends Stack | Run>(options: StatusWriterOptions<T>): StatusWriter<T> {
+export function statusWriter<T extends WithStatus>(options: StatusWriterOptions<T>): StatusWriter<T> {
   return async (before, status) => {
     if (canonicalJson(before.status) === canonicalJson(status)) return before;
     const after = await options.store.updateStatus(options.type, { ...before, status });

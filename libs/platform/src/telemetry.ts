@@ -1,4 +1,4 @@
-import type { Run, Stack } from '@terrapulse/api';
+import type { Run, RunnerPool, Stack } from '@terrapulse/api';
 
 /** The part of pino that we use. */
 export interface Logger {
@@ -20,15 +20,27 @@ export const HANDSHAKE_RESULTS = [
 ] as const;
 export type HandshakeResult = (typeof HANDSHAKE_RESULTS)[number];
 
-export const STOP_REASONS = ['finished', 'awaiting_approval', 'failed', 'superseded', 'replaced', 'orphaned'] as const;
+export const STOP_REASONS = [
+  'finished',
+  'awaiting_approval',
+  'failed',
+  'superseded',
+  'replaced',
+  'orphaned',
+  'idle',
+  'outdated',
+] as const;
 export type StopReason = (typeof STOP_REASONS)[number];
 
+export type WithStatus = Stack | Run | RunnerPool;
+
 export type Observation =
-  | { type: 'status'; before: Stack | Run; after: Stack | Run }
+  | { type: 'status'; before: WithStatus; after: WithStatus }
   | { type: 'reconcile'; controller: string; succeeded: boolean; durationMs: number }
   | { type: 'handshake'; result: HandshakeResult; durationMs: number }
   | { type: 'store-error'; operation: 'read' | 'write' | 'watch' }
   | { type: 'runner-started' }
+  | { type: 'runner-taken'; warm: boolean }
   | { type: 'runner-stopped'; reason: StopReason }
   | { type: 'queue-wait'; durationMs: number };
 

@@ -1,5 +1,8 @@
 /** The protocol versions that this release speaks. A change that an older peer can ignore needs no new one. */
-export const PROTOCOL = { min: 1, max: 2 } as const;
+export const PROTOCOL = { min: 1, max: 3 } as const;
+
+/** From this version, an agent can clean up and serve another Run. */
+export const REUSE_PROTOCOL = 3;
 
 /** The name in the control plane's certificate. Agents check it whatever address they dialled. */
 export const GATEWAY_SERVER_NAME = 'gateway.terrapulse.internal';

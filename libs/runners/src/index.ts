@@ -2,3 +2,7 @@ export type { Job, JobOutcome, JobReport, LinkView, UploadSlots } from '@terrapu
 export * from './health';
 export * from './runners';
 export * from './scheduler';
+export * from './fleet';
+export * from './pool-controller';
+export * from './pools';
+export * from './turns';

@@ -1,17 +1,124 @@
-import { expect, it, vi } from 'vitest';
-import { Scheduler } from './scheduler';
+import { keyOf, refOf } from '@terrapulse/api';
+import fc from 'fast-check';
+import { afterEach, expect, it, vi } from 'vitest';
+import { Scheduler, type Ticket } from './scheduler';
+
+afterEach(() => vi.useRealTimers());
+
+function setUp(maxRunners: number, limits: Record<string, number> = {}) {
+  const turns: string[] = [];
+  let since = 0;
+  const scheduler = new Scheduler({
+    maxRunners,
+    limitOf: (pool) => limits[keyOf(pool)] ?? 0,
+    onTurn: (run) => turns.push(keyOf(run)),
+    telemetry: () => undefined,
+  });
+  const ask = (key: string, more: Partial<Ticket> = {}) => {
+    const ticket = {
+      run: refOf(key),
+      pool: undefined,
+      urgency: 'change' as const,
+      priority: 0,
+      since: since++,
+      ...more,
+    };
+    if (scheduler.request(ticket)) turns.push(key);
+    return ticket;
+  };
+  /** Ends each Run in the order in which it got its turn. */
+  const drain = () => {
+    for (const key of turns) scheduler.release(refOf(key));
+    return turns;
+  };
+  return { scheduler, turns, ask, drain };
+}
 
 it('gives turns in order, and counts the runners that it found at its start', () => {
-  const onTurn = vi.fn();
-  const scheduler = new Scheduler({ maxRunners: 2, onTurn, telemetry: vi.fn() });
-  scheduler.adopt('old');
-  expect(['a', 'b', 'c', 'd', 'a'].map((run) => scheduler.request(run))).toEqual([true, false, false, false, true]);
-  scheduler.release('b');
-  scheduler.release('old');
-  expect([onTurn.mock.calls, scheduler.request('c'), scheduler.request('d'), scheduler.depth]).toEqual([
-    [['c']],
-    true,
-    false,
-    1,
-  ]);
+  const { scheduler, turns, ask } = setUp(2);
+  scheduler.adopt(refOf('ns/old'), undefined);
+  const [a, , c, d] = ['a', 'b', 'c', 'd'].map((name) => ask(`ns/${name}`));
+  scheduler.release(refOf('ns/b'));
+  scheduler.release(refOf('ns/old'));
+  expect(turns).toEqual(['ns/a', 'ns/c']);
+  expect([a, c, d].map((ticket) => scheduler.request(ticket!))).toEqual([true, true, false]);
+  expect(scheduler.depth).toBe(1);
+});
+
+it.each([1, 4, 20])('lets another namespace in at the next free place, behind 500 Runs and a limit of %i', (limit) => {
+  const { ask, drain } = setUp(limit);
+  for (let n = 0; n < 500; n++) ask(`busy/${n}`, { urgency: 'apply', priority: 1000 });
+  ask('quiet/one');
+  expect(drain().indexOf('quiet/one')).toBe(limit);
+  expect(new Set(drain()).size).toBe(501);
+});
+
+it('shares the places evenly between namespaces that all have a queue', () => {
+  const { ask, drain } = setUp(6);
+  for (const namespace of ['a', 'b', 'c']) for (let n = 0; n < 100; n++) ask(`${namespace}/${n}`);
+  const window = drain().slice(30, 90);
+  expect(['a', 'b', 'c'].map((name) => window.filter((key) => key.startsWith(name)).length)).toEqual([20, 20, 20]);
+});
+
+it('puts applies first in a namespace, then people, then changes by their priority, and drift checks last', () => {
+  const { ask, drain } = setUp(1);
+  ask('ns/running');
+  ask('ns/drift', { urgency: 'drift', priority: 9 });
+  ask('ns/low', { priority: -1 });
+  ask('ns/plain');
+  ask('ns/high', { priority: 1 });
+  ask('ns/person', { urgency: 'person' });
+  ask('ns/apply', { urgency: 'apply' });
+  expect(drain().join().replaceAll('ns/', '')).toBe('running,apply,person,high,plain,low,drift');
+});
+
+it("lets a drift check give way to another namespace's changes, but not for ever", () => {
+  vi.useFakeTimers();
+  const { scheduler, turns, ask } = setUp(1);
+  for (let n = 0; n < 9; n++) ask(`busy/${n}`);
+  ask('quiet/check', { urgency: 'drift' });
+  scheduler.release(refOf('busy/0'));
+  vi.advanceTimersByTime(5 * 60_000);
+  scheduler.release(refOf('busy/1'));
+  expect(turns).toEqual(['busy/0', 'busy/1', 'quiet/check']);
+});
+
+it('passes over a full pool, and serves it when its limit rises', () => {
+  const limits = { 'ns/small': 1 };
+  const { scheduler, turns, ask } = setUp(9, limits);
+  for (const name of ['a', 'b']) ask(`ns/${name}`, { pool: 'small' });
+  ask('ns/c');
+  expect([turns, scheduler.isFull(refOf('ns/small'))]).toEqual([['ns/a', 'ns/c'], true]);
+  limits['ns/small'] = 2;
+  scheduler.reconsider();
+  expect(turns.at(-1)).toBe('ns/b');
+});
+
+it('keeps within every limit, and leaves no place free that a Run could have', () => {
+  const step = fc.record({
+    ns: fc.nat(1),
+    run: fc.nat(7),
+    pool: fc.constantFrom(undefined, 'p', 'q'),
+    ends: fc.boolean(),
+  });
+  const limits: Record<string, number> = { '0/p': 1, '0/q': 2, '1/p': 3, '1/q': 0 };
+  const property = fc.property(fc.array(step, { maxLength: 80, size: 'max' }), (steps) => {
+    const { scheduler, ask } = setUp(4, limits);
+    const tickets = new Map<string, Ticket>();
+    for (const { ns, run, pool, ends } of steps) {
+      const key = `${ns}/${run}`;
+      if (ends) scheduler.release(refOf(key));
+      if (ends) tickets.delete(key);
+      else tickets.set(key, ask(key, { pool }));
+      const holding = [...tickets.values()].filter((ticket) => scheduler.request(ticket));
+      const roomFor = ({ run: { namespace }, pool: name }: Ticket) =>
+        (limits[`${namespace}/${name}`] ?? Infinity) -
+        holding.filter((other) => other.run.namespace === namespace && other.pool === name).length;
+      expect(holding.length).toBeLessThanOrEqual(4);
+      expect(holding.filter((ticket) => roomFor(ticket) < 0)).toEqual([]);
+      const waiting = [...tickets.values()].filter((ticket) => !holding.includes(ticket));
+      expect(waiting.filter((ticket) => holding.length < 4 && roomFor(ticket) > 0)).toEqual([]);
+    }
+  });
+  fc.assert(property, { seed: 1 });
 });

@@ -15,8 +15,8 @@ const ACTIVITY: Record<StartupStage, string> = {
 
 /** Takes a Run from having no runner to having one that is connected, and then calls `ready`. */
 export function obtainRunner(before: RunStatus, facts: RunFacts, ready: (status: RunStatus) => Decision): Decision {
-  const { runner, nextRunner, timeouts, now } = facts;
-  if (!before.runner || !runner) return requestRunner(before, facts);
+  const { runner, next, timeouts, now } = facts;
+  if (next || !before.runner || !runner) return requestRunner(before, facts);
   const { health } = runner;
   const record = { ...before.runner, uid: before.runner.uid ?? runner.uid };
   const status = { ...before, runner: record };
@@ -30,8 +30,6 @@ export function obtainRunner(before: RunStatus, facts: RunFacts, ready: (status:
       if (!health.connected) return { status, effects: [], revisitAt: health.silentAt };
       return ready({ ...status, runner: { ...record, connectedAt: record.connectedAt ?? timestamp(now) } });
     case 'coming': {
-      // Only the hash of what was asked for is compared. The live pod differs whenever a webhook has changed it.
-      if (facts.spec && record.templateHash !== nextRunner.templateHash) return requestRunner(status, facts);
       const { stage, problem } = health;
       const waiting = moveTo(status, stage, `Runner ${runner.key} ${ACTIVITY[stage]}.`, now);
       const since = Math.max(
@@ -48,12 +46,14 @@ export function obtainRunner(before: RunStatus, facts: RunFacts, ready: (status:
   }
 }
 
-function requestRunner(status: RunStatus, { run, turn, nextRunner, now }: RunFacts): Decision {
-  if (!turn.granted) {
-    const message = `Waiting for a runner: all ${turn.limit} that may run at once are in use.`;
-    return { status: moveTo(status, 'admit', message, now), effects: [] };
+function requestRunner(before: RunStatus, { run, next, now }: RunFacts): Decision {
+  const status = { ...before, runner: undefined };
+  if (!next) throw new Error('A Run that needs a runner is offered one, or told what it waits for');
+  if ('wait' in next) {
+    const { message, failure } = next.wait;
+    return { status: heldUp(moveTo(status, 'admit', message, now), failure), effects: [] };
   }
   const phase = status.phase === 'Queued' ? 'Starting' : status.phase;
-  const asked = moveTo(status, 'admit', `Runner ${run.metadata.namespace}/${nextRunner.name} ${ACTIVITY.admit}.`, now);
-  return { status: { ...asked, phase, runner: { ...nextRunner, requestedAt: timestamp(now) } }, effects: ['launch'] };
+  const asked = moveTo(status, 'admit', `Runner ${run.metadata.namespace}/${next.offer.name} ${ACTIVITY.admit}.`, now);
+  return { status: { ...asked, phase, runner: { ...next.offer, requestedAt: timestamp(now) } }, effects: ['launch'] };
 }

@@ -29,15 +29,15 @@ function step(status: object | undefined, facts: object = {}, metadata: object =
     stack: { metadata: {}, spec: { approval: { mode: 'Auto' } } },
     timeouts: DEFAULT_TIMEOUTS,
   };
-  const scheduling = { nextRunner: { name: 'app-1-b', templateHash: 'h' }, turn: { granted: true, limit: 2 } };
+  const scheduling = 'runner' in facts ? {} : { next: { offer: { name: 'app-1-b', templateHash: 'h' } } };
   return decide({ run, ...defaults, ...scheduling, ...facts } as any);
 }
 
 const runner = (health: object, report?: object) => ({ runner: { key: 'ns/app-1-a', uid: 'pod', health, report } });
 
 it('says what a queued Run waits for', () => {
-  expect(step(undefined, { turn: { granted: false, limit: 2 } })).toMatchObject({
-    status: { phase: 'Queued', message: 'Waiting for a runner: all 2 that may run at once are in use.' },
+  expect(step(undefined, { next: { wait: { message: 'Waiting for a runner.' } } })).toMatchObject({
+    status: { phase: 'Queued', message: 'Waiting for a runner.' },
     effects: [],
   });
 });
@@ -64,7 +64,7 @@ describe('a runner that is starting', () => {
   });
 
   it('is replaced when its template changes, unless it has a job', () => {
-    const changed = { nextRunner: { name: 'app-1-b', templateHash: 'new' } };
+    const changed = { next: { offer: { name: 'app-1-b', templateHash: 'new' } } };
     expect(step(starting, { ...runner({ state: 'coming', stage: 'start' }), ...changed }).status.runner?.name).toBe(
       'app-1-b',
     );

@@ -1,4 +1,5 @@
 import {
+  asPoolsFailure,
   awaitsAdmission,
   clip,
   failure,
@@ -29,11 +30,11 @@ export function decide(facts: RunFacts): Decision {
   let { status } = decision;
   if (facts.obstacle && !status.failure && !isFinal(status.phase))
     status = heldUp(status, during(status, facts.obstacle));
-  if (status.failure)
-    status = {
-      ...status,
-      failure: { ...status.failure, hint: withStackName(status.failure.hint, stackOf(facts.run)) },
-    };
+  if (status.failure) {
+    const { pool, shared } = status.runner ?? {};
+    const cause = shared && pool !== undefined ? asPoolsFailure(status.failure, pool) : status.failure;
+    status = { ...status, failure: { ...cause, hint: withStackName(cause.hint, stackOf(facts.run)) } };
+  }
   const conditions = stampConditions([succeeded(status)], before?.conditions, facts.now);
   return { ...decision, status: { ...status, conditions } };
 }

@@ -12,7 +12,7 @@ import {
   type Stage,
   type Timeouts,
 } from '@terrapulse/api';
-import type { JobReport, RunnerHealth } from '@terrapulse/runners';
+import type { JobReport, Offer, RunnerHealth, Wait } from '@terrapulse/runners';
 import type { Gate, Ledger } from '@terrapulse/state';
 import { closeTimeline, enterStage } from './timeline';
 
@@ -28,10 +28,8 @@ export interface RunFacts {
   /** Unset if the Stack is gone or invalid. */
   spec: StackSpec | undefined;
   timeouts: Timeouts;
-  /** The runner that would be asked for now. */
-  nextRunner: { name: string; templateHash: string };
-  /** Whether the scheduler allows a runner, and its limit. */
-  turn: { granted: boolean; limit: number };
+  /** Set if the Run needs a runner, or another one: the one that is set aside for it, or what it waits for. */
+  next?: { offer: Offer } | { wait: Wait };
   /** Set if the status names a runner that is still in use. */
   runner?: { key: string; uid?: string; health: RunnerHealth; jobId?: string; report?: JobReport };
   /** Read when a plan is about to begin, and when its runner has said what state it found. */

@@ -1,17 +1,13 @@
-import { randomBytes } from 'node:crypto';
 import {
-  canonicalJson,
   DEFAULT_TIMEOUTS,
   DESTROY_FINALIZER,
   hasBegunApply,
   hasFinalizer,
   isFinal,
   isLastRun,
-  keyOf,
   MANAGED_BACKEND,
   parseStackSpec,
   REQUIRE_APPROVAL_LABEL,
-  sha256,
   stackOf,
   STACKS,
   type Failure,
@@ -20,16 +16,15 @@ import {
   type Stack,
 } from '@terrapulse/api';
 import { NAMESPACES, type Cache, type Store } from '@terrapulse/platform';
-import { assessRunner, type JobReport, type Runners, type Scheduler } from '@terrapulse/runners';
+import { assessRunner, type JobReport } from '@terrapulse/runners';
 import { Applies, findDoubts, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
 import { jobId, type JobResources } from './jobs';
+import { seekRunner, type Supply } from './seek-runner';
 
-export interface Surroundings extends JobResources {
+export interface Surroundings extends JobResources, Supply {
   store: Store;
   stacks: Cache<Stack>;
-  runners: Runners;
-  scheduler: Scheduler;
   /** When this control plane began to lead. */
   listeningSince: number;
   isDraining: () => boolean;
@@ -37,7 +32,7 @@ export interface Surroundings extends JobResources {
 
 /** Gathers what `decide` needs, and reads from the store only what the Run's phase calls for. */
 export async function observe(run: Run, obstacle: Failure | undefined, around: Surroundings): Promise<RunFacts> {
-  const { store, stacks, runners, scheduler, states } = around;
+  const { store, stacks, runners, states } = around;
   const { metadata, status } = run;
   const admits = (stack: Stack | undefined): boolean =>
     stack !== undefined &&
@@ -73,22 +68,16 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
   const unsaved = report?.outcome
     ? report.outcome.type === 'failed' && report.outcome.stateInDoubt
     : runner?.health.state === 'gone';
+  const admission = admits(stack) ? stack?.status?.lastRun : undefined;
   return {
     run,
     stack,
     now,
     listeningSince: around.listeningSince,
-    admission: admits(stack) ? stack?.status?.lastRun : undefined,
+    admission,
     spec,
     timeouts,
-    nextRunner: {
-      name: `${metadata.name.replaceAll('.', '-')}-${randomBytes(2).toString('hex')}`,
-      templateHash: sha256(canonicalJson(spec?.runner ?? {})).slice(0, 12),
-    },
-    turn: {
-      granted: admits(stack) && status?.phase !== 'AwaitingApproval' && scheduler.request(keyOf(metadata)),
-      limit: scheduler.limit,
-    },
+    next: admission && seekRunner({ run, admission, spec, health: runner?.health }, around),
     runner,
     ledger: planning ? await states.ledgers.read(stackOf(run)) : undefined,
     gate: aboutToApply && status.runner?.connectedAt ? await new Applies(states).gate(run) : undefined,

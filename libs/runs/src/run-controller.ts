@@ -1,12 +1,11 @@
 import {
   DESTROY_FINALIZER,
-  durationMs,
   fitName,
   hasBegunApply,
   hasConverged,
   hasFinalizer,
+  isCleanedUp,
   isFinal,
-  keyOf,
   refOf,
   RUN_FINALIZER,
   RUNS,
@@ -14,6 +13,7 @@ import {
   stackOf,
   STORED_BYTES_ANNOTATION,
   withFinalizer,
+  type Failure,
   type Ref,
   type Run,
   type RunStatus,
@@ -55,8 +55,12 @@ export class RunController {
 
   /** Counts the runners that an earlier control plane left, before any new one is allowed. */
   adoptRunners(): void {
-    for (const { metadata, status } of this.options.runs.all()) {
-      if (status?.runner && !isFinal(status.phase)) this.options.scheduler.adopt(keyOf(metadata));
+    const { runs, runners, scheduler } = this.options;
+    const unfinished = runs.all().filter((run) => !isCleanedUp(run));
+    // A Run that has ended may have given its runner back already, and another may have it now.
+    unfinished.sort((a, b) => Number(isFinal(a.status?.phase)) - Number(isFinal(b.status?.phase)));
+    for (const { metadata, status } of unfinished) {
+      if (status?.runner && runners.adopt(metadata, status.runner)) scheduler.adopt(metadata, status.runner.pool);
     }
   }
 
@@ -84,8 +88,9 @@ export class RunController {
     const { status, effects, revisitAt } = decide(facts);
     const run = await writeStatus(before, status);
     if (isFinal(status.phase)) return this.cleanUp(run, status);
-    await this.stopRunners(run.metadata, STOP_REASONS[status.phase] ?? 'replaced', status.runner?.name);
-    if (status.phase === 'AwaitingApproval') scheduler.release(key);
+    const reason = STOP_REASONS[status.phase] ?? 'replaced';
+    await this.letRunnersGo(run.metadata, reason, before.status?.failure, status.runner?.name);
+    if (status.phase === 'AwaitingApproval') scheduler.release(run.metadata);
     for (const effect of effects) await this.perform(effect, run, status, facts);
     // The ledger and the lock send the Run no event.
     return { revisitAt: effects.includes('admit') ? 0 : revisitAt };
@@ -100,17 +105,8 @@ export class RunController {
     };
     switch (effect) {
       case 'launch': {
-        const handshakeTimeoutMs = durationMs(facts.timeouts.handshake);
-        const { namespace, name } = runner;
-        const spec = facts.spec?.runner ?? {};
-        return runners.launch({
-          namespace,
-          name,
-          run: run.metadata.name,
-          stack: run.spec.stack,
-          spec,
-          handshakeTimeoutMs,
-        });
+        const terms = { stack: run.spec.stack, spec: facts.spec?.runner ?? {}, timeouts: facts.timeouts };
+        return status.runner && runners.launch(run.metadata, status.runner, terms);
       }
       case 'admit':
         return new Applies(states).admit(run);
@@ -127,8 +123,9 @@ export class RunController {
   private async cleanUp(run: Run, status: RunStatus): Promise<object> {
     const { store, stacks, runs, scheduler, states, files } = this.options;
     const { metadata } = run;
-    await this.stopRunners(metadata, STOP_REASONS[status.phase] ?? 'finished');
-    scheduler.release(keyOf(metadata));
+    const cause = status.phase === 'Failed' ? status.failure : undefined;
+    await this.letRunnersGo(metadata, STOP_REASONS[status.phase] ?? 'finished', cause);
+    scheduler.release(metadata);
     if (!hasFinalizer(run, RUN_FINALIZER)) return {};
     await settleRun(states, run);
     const stack = stacks.get(stackOf(run));
@@ -143,15 +140,16 @@ export class RunController {
 
   private async stopOrphans(run: Ref): Promise<object> {
     if (await this.options.store.get(RUNS, run)) return {};
-    await this.stopRunners(run, 'orphaned');
-    this.options.scheduler.release(keyOf(run));
+    await this.letRunnersGo(run, 'orphaned');
+    this.options.scheduler.release(run);
     return {};
   }
 
-  private stopRunners(run: Ref, reason: StopReason, keep?: string): Promise<void> {
-    return this.options.runners.stop(run, reason, keep, async () => {
+  private letRunnersGo(run: Ref, reason: StopReason, failure?: Failure, keep?: string): Promise<void> {
+    const wanted = async (): Promise<string | undefined> => {
       const status = (await this.options.store.get(RUNS, run))?.status;
       return isFinal(status?.phase) ? undefined : status?.runner?.name;
-    });
+    };
+    return this.options.runners.letGo(run, { reason, failure, keep, wanted });
   }
 }

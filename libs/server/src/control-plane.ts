@@ -62,6 +62,7 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
     version,
     isLeading: () => core !== undefined,
     stacks: () => core?.stacks.all() ?? [],
+    pools: () => core?.pools.all() ?? [],
     links: () => core?.desk.links.views() ?? [],
     queueDepth: () => core?.scheduler.depth ?? 0,
   });
@@ -88,8 +89,11 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
     let credentials = await loadCredentials(ca);
     const deliveryKey = await loadDeliveryKey(store, { namespace, name: DELIVERY_KEY_SECRET });
     const grpcPort = await gateway.listen(options.grpc, credentials.identity);
-    const advertise = async (): Promise<void> =>
-      core?.launcher.advertise({ port: grpcPort, caPem: credentials.trustPem });
+    const advertise = async (): Promise<void> => {
+      await core?.launcher.advertise({ port: grpcPort, caPem: credentials.trustPem });
+      // A runner trusts only the CA that it started with.
+      core?.renewPools();
+    };
     const renew = (next: Credentials): Promise<void> => {
       gateway.present((credentials = next).identity);
       return advertise();

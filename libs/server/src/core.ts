@@ -2,11 +2,13 @@ import {
   awaitsAdmission,
   keyOf,
   OUTPUTS_LABEL,
+  RUNNER_POOLS,
   RUNS,
   stackOf,
   STACKS,
   type Ref,
   type Run,
+  type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
 import { Links, type Desk } from '@terrapulse/gateway';
@@ -22,10 +24,11 @@ import {
   type Logger,
   type Network,
   type Notice,
+  type Owner,
   type Platform,
   type Telemetry,
 } from '@terrapulse/platform';
-import { Runners, Scheduler } from '@terrapulse/runners';
+import { Fleet, limitOf, PoolController, Pools, Runners, Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
 import { Dependencies, StackController, watchRivals } from '@terrapulse/stacks';
 import { Auditor, Guard, openStates } from '@terrapulse/state';
@@ -49,6 +52,9 @@ export interface Core {
   launcher: Launcher;
   scheduler: Scheduler;
   stacks: Cache<Stack>;
+  pools: Cache<RunnerPool>;
+  /** Has every pool's runners replaced, each once it is free. */
+  renewPools(): void;
   /** Fetches now the sources in a repository that has one of these URLs. Returns how many there are. */
   onPush(urls: string[]): number;
   /** Resolves once everything that exists is known and is being worked on. */
@@ -76,9 +82,12 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
   const { logger, limits, network, retries } = options;
   const wakeStack = (stack: Ref): void => stackQueue.add(keyOf(stack));
   const wakeRun = (run: Ref): void => runQueue.add(keyOf(run));
+  const wakePool = (pool: Ref): void => poolQueue.add(keyOf(pool));
+  const wake = (owner: Owner): void => (owner.kind === 'Run' ? wakeRun : wakePool)(owner);
 
   const stacks = new Cache({ store, type: STACKS, onError: onWatchError });
   const runs = new Cache({ store, type: RUNS, onError: onWatchError, groupBy: (run: Run) => keyOf(stackOf(run)) });
+  const pools = new Cache({ store, type: RUNNER_POOLS, onError: onWatchError });
   const outputSecrets = new Cache({ store, type: SECRETS, onError: onWatchError, withLabel: OUTPUTS_LABEL });
   const files = new RunFiles(store);
   const links = new Links(deliveryKey);
@@ -93,7 +102,13 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     onError: onWatchError,
   });
   let draining = false;
-  const scheduler = new Scheduler({ maxRunners: options.maxRunners, onTurn: (run) => runQueue.add(run), telemetry });
+  const fleet = new Fleet({ launcher, links, pools: new Pools(pools), wake, logger, telemetry });
+  const scheduler = new Scheduler({
+    maxRunners: options.maxRunners,
+    limitOf: (pool) => limitOf(fleet, pool),
+    onTurn: wakeRun,
+    telemetry,
+  });
   const { sourceCacheDir: cacheDir, excludedPaths } = options;
   const inputs = new Inputs({
     store,
@@ -129,15 +144,21 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     states,
     listeningSince: Date.now(),
     isDraining: () => draining,
-    runners: new Runners({ launcher, links, onChange: wakeRun, logger, telemetry }),
+    fleet,
+    runners: new Runners(fleet),
     writeStatus: statusWriter({ store, type: RUNS, cache: runs, telemetry }),
+  });
+  const poolController = new PoolController({
+    ...{ store, fleet, scheduler, objects: pools },
+    writeStatus: statusWriter({ store, type: RUNNER_POOLS, cache: pools, telemetry }),
   });
   const queueing = { concurrency: WORKERS, logger, telemetry };
   const stackQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'stack', reconcile: stackController.reconcile });
   const runQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'run', reconcile: runController.reconcile });
+  const poolQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'pool', reconcile: poolController.reconcile });
   const guard = teardown && new Guard({ states, teardown, announce });
   const guardQueue = guard && new WorkQueue({ ...queueing, name: 'guard', reconcile: guard.reconcile });
-  const queues = [stackQueue, runQueue, ...(guardQueue ? [guardQueue] : [])];
+  const queues = [stackQueue, runQueue, poolQueue, ...(guardQueue ? [guardQueue] : [])];
 
   stacks.onChange(({ object, previous, deleted }) => {
     wakeStack(object.metadata);
@@ -148,6 +169,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     wakeRun(object.metadata);
     wakeStack(stackOf(object));
   });
+  pools.onChange(({ object }) => wakePool(object.metadata));
   outputSecrets.onChange(({ object: { metadata } }) => {
     const name =
       metadata.ownerReferences?.find(({ kind }) => kind === 'Stack')?.name ?? metadata.labels?.[OUTPUTS_LABEL];
@@ -159,17 +181,22 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     launcher,
     scheduler,
     stacks,
+    pools,
+    renewPools: () => {
+      fleet.options.pools.renew();
+      for (const { metadata } of pools.all()) wakePool(metadata);
+    },
     onPush: (urls) => inputs.sources.refreshRepository(urls),
     start: async (signal) => {
-      const caches = [stacks, runs, outputSecrets, auditor].map((cache) => cache.start(signal));
-      await Promise.all([...caches, launcher.watch(wakeRun, signal), inputs.sources.start()]);
+      const caches = [stacks, runs, pools, outputSecrets, auditor].map((cache) => cache.start(signal));
+      await Promise.all([...caches, launcher.watch(fleet.notify, signal), inputs.sources.start()]);
       void platform.watchUninstall?.((waiting) => (draining = waiting), signal);
       runController.adoptRunners();
       for (const queue of queues) queue.start();
     },
     stop: async () => {
       await Promise.all(queues.map((queue) => queue.stop()));
-      await inputs.stop();
+      await Promise.all([inputs.stop(), platform.election ? undefined : poolController.stopFreeRunners()]);
     },
   };
 }

@@ -1,4 +1,13 @@
-import { FAILURES, findCondition, isFinal, STAGES, type Run, type Stack, type Stage } from '@terrapulse/api';
+import {
+  FAILURES,
+  findCondition,
+  isFinal,
+  STAGES,
+  type Run,
+  type RunnerPool,
+  type Stack,
+  type Stage,
+} from '@terrapulse/api';
 import type { LinkView } from '@terrapulse/gateway';
 import { HANDSHAKE_RESULTS, STOP_REASONS, type Observation } from '@terrapulse/platform';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
@@ -8,6 +17,7 @@ export interface MetricSources {
   version: string;
   isLeading(): boolean;
   stacks(): Stack[];
+  pools(): RunnerPool[];
   links(): LinkView[];
   queueDepth(): number;
 }
@@ -35,6 +45,11 @@ export class Metrics {
   );
   private readonly heartbeatLosses = this.counter('heartbeat_losses_total', 'Times that an agent fell silent.');
   private readonly runnersStarted = this.counter('runners_started_total', 'Runners started.');
+  private readonly runnersTaken = this.counter(
+    'runners_taken_total',
+    'Runners given to Runs, by whether they were connected already.',
+    ['warm'],
+  );
   private readonly runnersStopped = this.counter('runners_stopped_total', 'Runners stopped.', ['reason']);
   private readonly reconciles = this.histogram('reconcile_duration_seconds', 'Passes of each reconciler.', SHORT, [
     'controller',
@@ -47,6 +62,8 @@ export class Metrics {
   private readonly suspended = this.gauge('stacks_suspended', 'Stacks that are suspended.');
   private readonly leader = this.gauge('leader', '1 on the control plane that is leading, and 0 on a standby.');
   private readonly queueDepth = this.gauge('queue_depth', 'Runs that are waiting for their turn.');
+  private readonly pools = this.gauge('pools', 'RunnerPools, by their Ready condition.', ['ready', 'reason']);
+  private readonly poolRunners = this.gauge('pool_runners', 'Runners of all RunnerPools.', ['state']);
   private readonly agents = this.gauge('agents_connected', 'Agents with an open session.');
   private readonly heartbeatAge = this.gauge(
     'heartbeat_age_seconds',
@@ -63,6 +80,7 @@ export class Metrics {
       this.runs.inc({ outcome: reason === 'Cancelled' ? reason : 'Failed', reason }, 0);
     for (const stage of STAGES) if (!UNTIMED.includes(stage)) this.stages.zero({ stage });
     for (const operation of ['read', 'write', 'watch']) this.storeErrors.inc({ operation }, 0);
+    for (const warm of ['true', 'false']) this.runnersTaken.inc({ warm }, 0);
     for (const reason of STOP_REASONS) this.runnersStopped.inc({ reason }, 0);
   }
 
@@ -93,11 +111,14 @@ export class Metrics {
     this.drifted.set(drift.filter((status) => status === 'True').length);
     this.driftUnknown.set(drift.filter((status) => status === 'Unknown').length);
     this.suspended.set(stacks.filter(({ spec }) => spec.suspend).length);
-    this.stacks.reset();
-    for (const stack of stacks) {
-      const ready = findCondition(stack.status, 'Ready');
-      this.stacks.inc({ ready: ready?.status ?? 'Unknown', reason: ready?.reason ?? 'Queued' });
-    }
+    countByReady(this.stacks, stacks);
+    const pools = this.sources.pools();
+    countByReady(this.pools, pools);
+    for (const state of ['idle', 'busy', 'starting'] as const)
+      this.poolRunners.set(
+        { state },
+        pools.reduce((sum, { status }) => sum + (status?.[state] ?? 0), 0),
+      );
     return this.registry.metrics();
   }
 
@@ -120,6 +141,9 @@ export class Metrics {
         break;
       case 'runner-started':
         this.runnersStarted.inc();
+        break;
+      case 'runner-taken':
+        this.runnersTaken.inc({ warm: String(observation.warm) });
         break;
       case 'runner-stopped':
         this.runnersStopped.inc({ reason: observation.reason });
@@ -150,5 +174,13 @@ export class Metrics {
 
   private histogram(name: string, help: string, buckets: number[], labelNames: string[] = []): Histogram {
     return new Histogram({ name: `terrapulse_${name}`, help, buckets, labelNames, registers: [this.registry] });
+  }
+}
+
+function countByReady(gauge: Gauge, objects: (Stack | RunnerPool)[]): void {
+  gauge.reset();
+  for (const { status } of objects) {
+    const ready = findCondition(status, 'Ready');
+    gauge.inc({ ready: ready?.status ?? 'Unknown', reason: ready?.reason ?? 'Queued' });
   }
 }

@@ -1,12 +1,28 @@
-import { describeChanges, findCondition, type Run, type Stack } from '@terrapulse/api';
-import type { Notice } from '@terrapulse/platform';
+import { describeChanges, findCondition, type RunnerPool, type Stack } from '@terrapulse/api';
+import type { Notice, WithStatus } from '@terrapulse/platform';
 
-/** What is worth telling people about a change of a Stack's status. A Run's own status is its record. */
-export function noticesOf(before: Stack | Run, after: Stack | Run): Notice[] {
+/** What is worth telling people about a change of a Stack's or a pool's status. A Run's own status is its record. */
+export function noticesOf(before: WithStatus, after: WithStatus): Notice[] {
+  if (before.kind === 'RunnerPool' && after.kind === 'RunnerPool') return ofPool(before, after);
   if (before.kind !== 'Stack' || after.kind !== 'Stack') return [];
   return [ofReady(before, after), ofDrift(before, after), ofOneOff(before, after)].filter(
     (notice) => notice !== undefined,
   );
+}
+
+function ofPool(before: RunnerPool, after: RunnerPool): Notice[] {
+  const [was, failure] = [before.status?.failure, after.status?.failure];
+  if (failure?.reason === was?.reason) return [];
+  return failure
+    ? [
+        {
+          object: after,
+          severity: 'Warning',
+          reason: failure.reason,
+          message: `${failure.message} Fix: ${failure.hint}`,
+        },
+      ]
+    : [{ object: after, severity: 'Normal', reason: 'Recovered', message: `${was?.reason ?? ''} no longer applies.` }];
 }
 
 function ofDrift(before: Stack, after: Stack): Notice | undefined {

@@ -97,6 +97,7 @@ async function releaseEverything(installed: Installed, forGood: boolean, say: Re
     if (forGood || metadata.deletionTimestamp || isFinal(status?.phase)) await files.deleteSecretFiles(metadata);
     await modify(store, RUNS, metadata, (current) => withFinalizer(current, RUN_FINALIZER, false));
   }
+  await installed.stopPoolRunners();
   for (const stack of await listOf(installed, STACKS)) {
     const { metadata } = stack;
     if (forGood || metadata.deletionTimestamp)

@@ -40,6 +40,7 @@ export function metricsReference(): string {
     stacks: () => [],
     links: () => [],
     queueDepth: () => 0,
+    pools: () => [],
   }).describe();
   const lines = metrics.map(
     ({ name, type, labelNames, help }) => `| \`${name}\` | ${type} | ${labelNames.join(', ')} | ${help} |`,
@@ -54,7 +55,8 @@ function rows(schema: CrdSchema, path: string): string[] {
   return Object.entries(schema.properties ?? schema.items?.properties ?? {}).flatMap(([name, field]) => {
     const fieldPath = `${path}${schema.items ? '[]' : ''}.${name}`;
     const type = field.enum && field.enum.length <= 10 ? field.enum.join(', ') : (field.type ?? '');
-    const fallback = typeof field.default === 'string' ? `\`${field.default}\`` : '';
+    const fallback =
+      typeof field.default === 'string' || typeof field.default === 'number' ? `\`${field.default}\`` : '';
     const row = `| \`${fieldPath}\` | ${type} | ${fallback} | ${field.description ?? ''} |`;
     const isGroup = field.properties !== undefined && field.description === undefined;
     return [

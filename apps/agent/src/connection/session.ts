@@ -20,6 +20,8 @@ export interface SessionOptions {
   signal: AbortSignal;
   /** Told when the Welcome is taking long, while the wait goes on. */
   onDelay: (finding: Failure) => void;
+  /** Whether the agent holds no job, and could take one. */
+  idle: boolean;
   heartbeat: () => AgentMessage;
   /** `address` is where transfers go, if that is not the channel's own. */
   onWelcome: (session: Session, address: string | undefined) => void;
@@ -79,24 +81,31 @@ export function openSession(options: SessionOptions): Promise<Ending> {
     call.on('status', () => end('the control plane hung up'));
     call.on('data', ({ message }: SessionResponse) => {
       if (ended) return;
-      if (pulse) {
+      if (message?.$case === 'welcome') {
+        const { heartbeatTimeoutMs, address } = message.value;
+        const first = pulse === undefined;
+        clearTimeout(slow);
+        clearTimeout(deadline);
+        clearInterval(pulse);
+        deadline = setTimeout(() => end('the control plane fell silent'), heartbeatTimeoutMs);
+        pulse = setInterval(() => send(options.heartbeat()), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT);
+        if (first) options.onWelcome({ send }, address || undefined);
+      } else if (pulse) {
         deadline.refresh();
         if (message) options.onMessage(message);
       } else if (message?.$case === 'redirect') {
         redirect = message.value.address;
         end('it was redirected');
-      } else if (message?.$case === 'welcome') {
-        const { heartbeatTimeoutMs, address } = message.value;
-        clearTimeout(slow);
-        clearTimeout(deadline);
-        deadline = setTimeout(() => end('the control plane fell silent'), heartbeatTimeoutMs);
-        pulse = setInterval(() => send(options.heartbeat()), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT);
-        options.onWelcome({ send }, address || undefined);
       }
     });
     send({
       $case: 'hello',
-      value: { minProtocol: PROTOCOL.min, maxProtocol: PROTOCOL.max, agentVersion: settings.version },
+      value: {
+        minProtocol: PROTOCOL.min,
+        maxProtocol: PROTOCOL.max,
+        agentVersion: settings.version,
+        idle: options.idle,
+      },
     });
   });
 }

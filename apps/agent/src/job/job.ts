@@ -18,6 +18,7 @@ import {
   type Failed,
   type Report,
 } from '@terrapulse/protocol';
+import type { Housekeeping } from '../cleaning/housekeeping';
 import type { Transfers } from '../connection/transfers';
 import { apply, redeliver } from './apply';
 import { failedWith } from './failed';
@@ -35,6 +36,8 @@ export interface JobOptions {
   hasPlanned: boolean;
   workRoot: string;
   ownsHome: boolean;
+  /** Set on a runner that serves one Run after another. */
+  housekeeping: Housekeeping | undefined;
   transfers: Transfers;
   remains: Remains;
   onEngine: EngineOptions['onProcess'];
@@ -50,6 +53,8 @@ const TICK_MS = 1000;
 export class Job {
   /** Resolves once the outcome is known, and all that the job made is stored. Never rejects. */
   done: Promise<void> = Promise.resolve();
+  /** After `release`. Rejects if anything of the job may be left. */
+  discarded: Promise<void> = Promise.resolve();
   private readonly options: JobOptions;
   private readonly record: JobRecord;
   private readonly interruption = new AbortController();
@@ -127,7 +132,8 @@ export class Job {
   release(): void {
     this.interrupt();
     this.released.abort();
-    this.done = this.done.then(() => this.workspace.discard()).catch(() => undefined);
+    this.discarded = this.done.then(() => this.discard());
+    this.done = this.discarded.catch(() => undefined);
   }
 
   activity(): Omit<AgentHeartbeat, 'memoryBytes'> {
@@ -139,8 +145,8 @@ export class Job {
   }
 
   private async execute(): Promise<Report['outcome']> {
-    const { remains, hasPlanned } = this.options;
-    const task = this.task();
+    const { remains, hasPlanned, housekeeping } = this.options;
+    const task = this.task(await housekeeping?.checkIn());
     try {
       if (remains.restarted) await redeliver(task, remains.record);
       else if (this.isApply) await apply(task, hasPlanned);
@@ -153,7 +159,13 @@ export class Job {
     }
   }
 
-  private task(): Task {
+  private async discard(): Promise<void> {
+    if (this.workspace.isUnsaved) throw new Error('its folder may hold state that was not stored');
+    const { housekeeping } = this.options;
+    await (housekeeping ? housekeeping.checkOut(() => this.workspace.discard()) : this.workspace.discard());
+  }
+
+  private task(env: Record<string, string> = {}): Task {
     const { assign, transfers, remains } = this.options;
     const { workspace, record } = this;
     const binary = locateEngine(assign.engine?.name, process.env['PATH']);
@@ -168,7 +180,10 @@ export class Job {
       parallelism: assign.parallelism,
       workspace: assign.workspace || 'default',
       scratchDir: workspace.root,
-      env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TERRAPULSE_'))),
+      env: {
+        ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TERRAPULSE_'))),
+        ...env,
+      },
       signal: this.interruption.signal,
       onProcess: this.options.onEngine,
       onLog: log,
@@ -190,6 +205,7 @@ export class Job {
       workspace,
       progress: record.progress,
       ownsHome: this.options.ownsHome,
+      reused: this.options.housekeeping !== undefined,
       inputs: () => (inputs ??= downloadInputs()),
       log,
       mask: record.mask,

@@ -21,7 +21,7 @@ export async function provideEnvironment(task: Task, inputs: Inputs): Promise<vo
   }
   extend(inputs.env);
   const inHome = inputs.files.filter((file) => file.inHome);
-  if (inHome.length > 0 && !task.ownsHome) {
+  if ((inHome.length > 0 || task.reused) && !task.ownsHome) {
     const home = join(workspace.root, 'home');
     await mirrorHome(
       engine.env['HOME'],

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { open, rename } from 'node:fs/promises';
+import { open, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Setup } from '@terrapulse/engine';
 import type { Assign, LockClaim } from '@terrapulse/protocol';
@@ -20,6 +20,7 @@ export class Remains {
   restarted = false;
   record: ApplyRecord | undefined;
   private readonly dir: string;
+  private saving: Promise<void> = Promise.resolve();
 
   constructor(dir: string) {
     this.dir = dir;
@@ -36,7 +37,16 @@ export class Remains {
   }
 
   save(record: ApplyRecord): Promise<void> {
-    return writeDurably(this.file, JSON.stringify((this.record = record)));
+    const saved = writeDurably(this.file, JSON.stringify((this.record = record)));
+    this.saving = saved.catch(() => undefined);
+    return saved;
+  }
+
+  /** For a runner that goes on to another Run. */
+  async forget(): Promise<void> {
+    this.record = undefined;
+    await this.saving;
+    await rm(this.file, { force: true });
   }
 
   private get file(): string {

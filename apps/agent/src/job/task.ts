@@ -11,6 +11,8 @@ export interface Task {
   progress: Progress;
   /** Whether files may be written to the real $HOME. */
   ownsHome: boolean;
+  /** Whether another Run may follow on this runner. */
+  reused: boolean;
   /** Downloaded once. */
   inputs(): Promise<Inputs>;
   /** Both stop when the job is interrupted. */

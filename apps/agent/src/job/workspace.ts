@@ -75,9 +75,9 @@ export class Workspace {
     await (unsaved ? writeDurably(this.unsavedMarker, '') : rm(this.unsavedMarker, { force: true }));
   }
 
-  /** Removes the folder, which holds secrets, unless it may hold state that was not stored. */
+  /** Removes the folder, which holds secrets. */
   async discard(): Promise<void> {
-    if (!this.isUnsaved) await rm(this.root, { recursive: true, force: true });
+    await rm(this.root, { recursive: true, force: true });
   }
 
   private async stamps(folder = 'source', stamps = new Map<string, string>()): Promise<Map<string, string>> {

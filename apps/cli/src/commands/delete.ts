@@ -1,18 +1,30 @@
-import { DESTROY_FINALIZER, hasFinalizer, keyOf, STACKS, withFinalizer, type Ref } from '@terrapulse/api';
+import { DESTROY_FINALIZER, hasFinalizer, keyOf, RUNNER_POOLS, STACKS, withFinalizer, type Ref } from '@terrapulse/api';
 import { isStoreError, modify, RunFiles } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
-import { findObject } from '../lookup';
+import { findObject, POOL_WORDS } from '../lookup';
 import { requestRefresh } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
 import { connect, type Target, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
 import { requestCancel } from './cancel';
 
-export async function deleteStack(
-  _kind: string,
-  name: string,
-  flags: TargetFlags & { yes?: boolean; wait: boolean; currentSource?: boolean },
-): Promise<number> {
+type DeleteFlags = TargetFlags & { yes?: boolean; wait: boolean; currentSource?: boolean };
+
+export function deleteObject(kind: string, name: string, flags: DeleteFlags): Promise<number> {
+  return POOL_WORDS.includes(kind) ? deletePool(name, flags) : deleteStack(name, flags);
+}
+
+async function deletePool(name: string, flags: DeleteFlags): Promise<number> {
+  const target = await connect(flags);
+  const { metadata } = await findObject(target, RUNNER_POOLS, name);
+  const where = `RunnerPool ${keyOf(metadata)} (${target.description})`;
+  await requireConsent(`Delete ${where}?`, flags.yes);
+  await target.store.delete(RUNNER_POOLS, metadata);
+  print(`Deleted ${where}. Its busy runners finish their jobs.`);
+  return 0;
+}
+
+async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   const target = await connect(flags);
   const { metadata, spec } = await findObject(target, STACKS, name);
   const where = `Stack ${keyOf(metadata)} (${target.description})`;

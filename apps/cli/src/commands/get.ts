@@ -2,34 +2,43 @@ import {
   findCondition,
   formatDuration,
   messageOf,
+  RUNNER_POOLS,
   RUNS,
   STACKS,
   suggest,
   type ResourceType,
   type Run,
+  type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
 import { Cache } from '@terrapulse/platform';
 import { stringify } from 'yaml';
-import { findObject } from '../lookup';
+import { findObject, POOL_WORDS } from '../lookup';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { plain, print, table } from '../terminal';
 
-type Listed = Stack | Run;
+type Listed = Stack | Run | RunnerPool;
 type GetFlags = TargetFlags & { output?: 'json' | 'yaml'; allNamespaces?: boolean; watch?: boolean };
 
-const KINDS: Record<string, ResourceType<Listed>> = { stacks: STACKS, stack: STACKS, runs: RUNS, run: RUNS };
+const KINDS: Record<string, ResourceType<Listed>> = {
+  stacks: STACKS,
+  stack: STACKS,
+  runs: RUNS,
+  run: RUNS,
+  ...Object.fromEntries(POOL_WORDS.map((word) => [word, RUNNER_POOLS])),
+};
 const HEADERS = {
   Stack: ['NAME', 'READY', 'REASON', 'RUN', 'AGE', 'MESSAGE'],
   Run: ['NAME', 'STACK', 'PHASE', 'TRIGGER', 'AGE', 'MESSAGE'],
+  RunnerPool: ['NAME', 'READY', 'IDLE', 'BUSY', 'STARTING', 'QUEUED', 'MAX', 'AGE', 'MESSAGE'],
 };
 
 export async function get(kind: string, name: string | undefined, flags: GetFlags): Promise<number> {
   const type = Object.hasOwn(KINDS, kind.toLowerCase()) ? KINDS[kind.toLowerCase()] : undefined;
   if (!type) {
-    const meant = suggest(kind, ['stacks', 'runs']);
+    const meant = suggest(kind, ['stacks', 'runs', 'pools']);
     throw new Error(
-      `"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks and runs.'}`,
+      `"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks, runs and pools.'}`,
     );
   }
   if (name !== undefined && flags.allNamespaces) throw new Error('A name cannot be combined with --all-namespaces.');
@@ -96,6 +105,11 @@ function cellsOf(object: Listed): string[] {
     return [name, object.spec.stack, phase, trigger, age, message];
   }
   const { status = '', reason = '', message = '' } = findCondition(object.status, 'Ready') ?? {};
+  if (object.kind === 'RunnerPool') {
+    const { idle, busy, starting, queued } = object.status ?? {};
+    const counts = [idle, busy, starting, queued, object.spec.maxRunners].map((count) => String(count ?? ''));
+    return [name, status, ...counts, age, message];
+  }
   const drifted = findCondition(object.status, 'Drifted');
   // Neither shows in Ready.
   const notes = [

@@ -20,6 +20,7 @@ export interface ServeFlags extends TargetFlags {
   once?: boolean;
   yes?: boolean;
   listen?: ListenAddress;
+  maxRunners?: number;
   eventsAddress?: string;
 }
 
@@ -104,7 +105,7 @@ async function start(
       // git and the engines inherit this machine's own proxy and CAs.
       network: {},
       limits: DEFAULT_LIMITS,
-      maxRunners: Math.max(4, availableParallelism()),
+      maxRunners: flags.maxRunners ?? Math.max(4, availableParallelism()),
       retries: !flags.once,
       sourceCacheDir: dataDir.sources,
       excludedPaths: [dataDir.root],

@@ -6,11 +6,13 @@ import {
   codeOf,
   fitName,
   GROUP,
+  hasOwnPod,
   keyOf,
   messageOf,
   MODULE_FILE,
   stackSpec,
   type DraftMeta,
+  type RunnerPoolSpec,
   type StackSpec,
 } from '@terrapulse/api';
 import type { Target } from '../target';
@@ -29,7 +31,7 @@ export interface LoadedInput {
   metadata: DraftMeta;
   /** A Secret's. It cannot be changed once the Secret exists. */
   type?: string;
-  content: { data?: Record<string, string>; binaryData?: Record<string, string> };
+  content: { data?: Record<string, string>; binaryData?: Record<string, string> } | { spec: RunnerPoolSpec };
 }
 
 export interface Loaded {
@@ -59,6 +61,7 @@ export async function loadManifests(paths: string[], destination: Destination): 
       if (found.length === 0 && problems.length === before) problems.push(`${path}: holds no Stack and no .tf files`);
       for (const { manifest, ...from } of found) {
         const metadata = place(manifest, from.origin, destination, problems);
+        if (manifest.kind === 'RunnerPool' && destination.isLocal) refusePods(manifest.spec, from.origin, problems);
         if (manifest.kind !== 'Stack') {
           inputs.push({
             kind: manifest.kind,
@@ -163,13 +166,19 @@ function specOf(
   if (spec.source.flux && destination.isLocal) {
     problems.push(`${origin}: the local platform has no Flux; use a git or directory source`);
   }
-  if (spec.runner && destination.isLocal) {
+  if (hasOwnPod(spec.runner) && destination.isLocal) {
     problems.push(`${origin}: spec.runner describes a pod, and the local platform has none`);
   }
   return { ...spec, source: directory === undefined ? spec.source : { directory: resolve(base, directory) } };
 }
 
+function refusePods({ podTemplate, providerCache }: RunnerPoolSpec, origin: string, problems: string[]): void {
+  const field = podTemplate ? 'podTemplate' : providerCache?.volume && 'providerCache.volume';
+  if (field) problems.push(`${origin}: spec.${field} describes a pod, and the local platform has none`);
+}
+
 function contentOf(manifest: InputManifest): LoadedInput['content'] {
+  if (manifest.kind === 'RunnerPool') return { spec: manifest.spec };
   if (manifest.kind === 'ConfigMap') return { data: manifest.data, binaryData: manifest.binaryData };
   const encoded = Object.entries(manifest.stringData ?? {}).map(([key, text]): [string, string] => [
     key,

@@ -2,6 +2,7 @@ import {
   API_VERSION,
   namespaceName,
   objectName,
+  runnerPoolSpec,
   stackSpec,
   stringMap,
   validate,
@@ -35,15 +36,11 @@ const base64Map = z.record(
   z.base64('must be base64; plain text goes under stringData in a Secret, and data in a ConfigMap'),
 );
 const core = { apiVersion: z.literal('v1'), metadata };
+const ours = { apiVersion: z.literal(API_VERSION), metadata, status: z.unknown().optional() };
 
 const KINDS = {
-  Stack: z.strictObject({
-    apiVersion: z.literal(API_VERSION),
-    kind: z.literal('Stack'),
-    metadata,
-    spec: stackSpec,
-    status: z.unknown().optional(),
-  }),
+  Stack: z.strictObject({ ...ours, kind: z.literal('Stack'), spec: stackSpec }),
+  RunnerPool: z.strictObject({ ...ours, kind: z.literal('RunnerPool'), spec: runnerPoolSpec }),
   Secret: z.strictObject({
     ...core,
     kind: z.literal('Secret'),
@@ -58,11 +55,11 @@ const KINDS = {
     binaryData: base64Map.optional(),
   }),
 };
-const header = z.object({ kind: z.enum(['Stack', 'Secret', 'ConfigMap']) });
+const header = z.object({ kind: z.enum(['Stack', 'RunnerPool', 'Secret', 'ConfigMap']) });
 
 export type StackManifest = z.infer<typeof KINDS.Stack>;
 /** What a Stack can refer to. */
-export type InputManifest = z.infer<typeof KINDS.Secret | typeof KINDS.ConfigMap>;
+export type InputManifest = z.infer<typeof KINDS.RunnerPool | typeof KINDS.Secret | typeof KINDS.ConfigMap>;
 
 export interface Parsed {
   stacks: StackManifest[];

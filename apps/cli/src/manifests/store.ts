@@ -2,10 +2,12 @@ import {
   canonicalJson,
   keyOf,
   REQUESTED_AT_ANNOTATION,
+  RUNNER_POOLS,
   STACKS,
   timestamp,
   type Ref,
   type ResourceType,
+  type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
 import { CONFIG_MAPS, retryOnConflict, SECRETS, type ConfigMap, type Secret, type Store } from '@terrapulse/platform';
@@ -46,9 +48,11 @@ export function storeStack(store: Store, { metadata, spec, implicit }: LoadedSta
   });
 }
 
-/** Creates the Secret or ConfigMap, or replaces its content. */
+const INPUT_TYPES = { Secret: SECRETS, ConfigMap: CONFIG_MAPS, RunnerPool: RUNNER_POOLS };
+
+/** Creates the Secret, ConfigMap or RunnerPool, or replaces its content. */
 export function storeInput(store: Store, { kind, metadata, type: secretType, content }: LoadedInput): Promise<Written> {
-  const type: ResourceType<Secret | ConfigMap> = kind === 'Secret' ? SECRETS : CONFIG_MAPS;
+  const type: ResourceType<Secret | ConfigMap | RunnerPool> = INPUT_TYPES[kind];
   return retryOnConflict(async () => {
     const existing = await store.get(type, metadata);
     const labels = { ...existing?.metadata.labels, ...metadata.labels };

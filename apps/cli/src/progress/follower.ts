@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import {
   findCondition,
   isFinal,
@@ -27,6 +28,8 @@ export interface FollowOptions {
   onWaiting?: (stack: Stack, run: Run, display: Display) => Promise<boolean>;
 }
 
+const STACKS_PER_MS = 2;
+
 /** Tells the story of Stacks as they run, from their status alone, so it reads the same on both platforms. */
 export class Follower {
   readonly display = new Display(() => this.activity());
@@ -39,6 +42,7 @@ export class Follower {
   private readonly approved = new Set<string>();
   private readonly view: View;
   private synced = false;
+  private reviewDue = false;
   private telling: Promise<void> = Promise.resolve();
   private onSettled: ((exitCode: number) => void) | undefined;
 
@@ -103,8 +107,12 @@ export class Follower {
 
   /** One review at a time, because each may read outputs or ask a question. */
   private review(): void {
-    if (!this.synced) return;
+    if (!this.synced || this.reviewDue) return;
+    this.reviewDue = true;
     this.telling = this.telling.then(async () => {
+      // Each looks at every Stack, so a burst of changes gets one, and the control plane's own work goes first.
+      await delay(this.stacks.all().length / STACKS_PER_MS);
+      this.reviewDue = false;
       for (const stack of this.followed()) {
         await this.conclude(stack).catch((error: unknown) =>
           this.say(stack.metadata, [paint('red', plain(messageOf(error)))]),

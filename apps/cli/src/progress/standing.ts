@@ -57,6 +57,8 @@ export function standingOf(stack: Stack, view: View, known = new Map<string, Sta
   if (findCondition(status, 'Reconciling')?.reason === RETRYING_REASON) return 'working';
   // Its plan has been approved, and the failure that shows is an earlier Run's.
   if (approved && !status.blocked) return 'working';
+  // Its Run waits for a RunnerPool that only a person can make.
+  if (status.failure?.reason === 'InputMissing' && status.failure.stage === 'admit') return 'failed';
   const underWay = phase === undefined ? status.retry !== undefined : !isFinal(phase) && phase !== 'AwaitingApproval';
   return status.failure && !underWay ? 'failed' : 'working';
 }

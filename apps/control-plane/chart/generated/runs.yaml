@@ -253,9 +253,15 @@ spec:
                     uid:
                       description: Set once the runner exists. Only this runner is given the job.
                       type: string
+                    pool:
+                      description: The RunnerPool that it counts against.
+                      type: string
+                    shared:
+                      description: It is one of the pool's own, and was not made for this Run.
+                      type: boolean
                     templateHash:
                       type: string
-                      description: Of the spec.runner that it was made from.
+                      description: Of the spec.runner and the pool that it was made from.
                     requestedAt:
                       type: string
                       format: date-time

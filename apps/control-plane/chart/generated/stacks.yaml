@@ -803,16 +803,27 @@ spec:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
                           message: must be between 1s and 500h
                 runner:
-                  description: The runner pod. Kubernetes only.
+                  description: Where its Runs are carried out.
                   type: object
                   properties:
+                    pool:
+                      description: "A RunnerPool in the Stack's namespace. Default: `default`, if there is one."
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    priority:
+                      type: integer
+                      format: int64
+                      minimum: -1000
+                      maximum: 1000
+                      description: "Among this namespace's queued Runs of one kind, the highest goes first. Default: 0."
                     serviceAccountName:
-                      description: The runner pod's identity. It needs no permissions.
+                      description: The runner pod's identity. It needs no permissions. Kubernetes only.
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     podTemplate:
-                      description: Laid over the default runner pod.
+                      description: Laid over the default runner pod, and the pool's. Kubernetes only.
                       type: object
                       properties:
                         metadata:

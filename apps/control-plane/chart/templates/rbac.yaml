@@ -14,7 +14,8 @@ rules:
   # It updates a Stack only for its finalizer.
   - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [get, list, watch, update]}
   - {apiGroups: [terrapulse.dev], resources: [runs], verbs: [get, list, watch, create, update, delete]}
-  - {apiGroups: [terrapulse.dev], resources: [stacks/status, runs/status], verbs: [update]}
+  - {apiGroups: [terrapulse.dev], resources: [runnerpools], verbs: [list, watch]}
+  - {apiGroups: [terrapulse.dev], resources: [stacks/status, runs/status, runnerpools/status], verbs: [update]}
   # Runner pods. No exec, no logs, and no changing a pod that exists.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   # State, ledgers, snapshots, saved plans and outputs. Of any other Secret, only the metadata is watched.
@@ -24,7 +25,7 @@ rules:
   # State locks, and the leader's Lease.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   # To keep drains away from an apply.
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, delete]}
   # To tell the deletion of a Stack from that of its namespace or its CRD, which destroys nothing;
   # and to see whether a namespace requires approval.
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}

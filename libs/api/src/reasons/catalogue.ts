@@ -65,7 +65,7 @@ export const FAILURES = {
   },
   InputMissing: {
     stage: 'inputs',
-    meaning: 'A Secret, ConfigMap, key, file or output that the Stack refers to does not exist.',
+    meaning: 'A Secret, ConfigMap, key, file, output or RunnerPool that the Stack refers to does not exist.',
     fix: 'Create what the message names, or mark the reference `optional`.',
   },
   InputInvalid: {

@@ -294,10 +294,12 @@ export function slotToNumber(object: Slot): number {
 
 /** Either side ignores a message of a kind that it does not know. */
 export interface SessionRequest {
-  message: { $case: "hello"; value: Hello } | { $case: "heartbeat"; value: AgentHeartbeat } | {
-    $case: "report";
-    value: Report;
-  } | undefined;
+  message:
+    | { $case: "hello"; value: Hello }
+    | { $case: "heartbeat"; value: AgentHeartbeat }
+    | { $case: "report"; value: Report }
+    | { $case: "idle"; value: Idle }
+    | undefined;
 }
 
 export interface SessionResponse {
@@ -316,8 +318,15 @@ export interface Hello {
   minProtocol: number;
   maxProtocol: number;
   agentVersion: string;
+  /** From protocol 3: it holds no job, and could take one. */
+  idle: boolean;
 }
 
+/** The agent holds nothing of any job. It is the answer to a Release with `reuse`. */
+export interface Idle {
+}
+
+/** From protocol 3 it may come again, to change the timeout to that of the runner's next Run. */
 export interface Welcome {
   protocol: number;
   serverVersion: string;
@@ -511,6 +520,8 @@ export interface Cancel {
 /** Nothing more is wanted of the job, so the agent may forget it. An apply is released only once it has an outcome. */
 export interface Release {
   jobId: string;
+  /** From protocol 3: remove all that the job left and say Idle, or else exit. */
+  reuse: boolean;
 }
 
 /**
@@ -677,6 +688,9 @@ export const SessionRequest: MessageFns<SessionRequest> = {
       case "report":
         Report.encode(message.message.value, writer.uint32(26).fork()).join();
         break;
+      case "idle":
+        Idle.encode(message.message.value, writer.uint32(34).fork()).join();
+        break;
     }
     return writer;
   },
@@ -718,6 +732,14 @@ export const SessionRequest: MessageFns<SessionRequest> = {
             message.message = { $case: "report", value: Report.decode(reader, reader.uint32()) };
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.message = { $case: "idle", value: Idle.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -751,6 +773,12 @@ export const SessionRequest: MessageFns<SessionRequest> = {
       case "report": {
         if (object.message?.value !== undefined && object.message?.value !== null) {
           message.message = { $case: "report", value: Report.fromPartial(object.message.value) };
+        }
+        break;
+      }
+      case "idle": {
+        if (object.message?.value !== undefined && object.message?.value !== null) {
+          message.message = { $case: "idle", value: Idle.fromPartial(object.message.value) };
         }
         break;
       }
@@ -909,7 +937,7 @@ export const SessionResponse: MessageFns<SessionResponse> = {
 };
 
 function createBaseHello(): Hello {
-  return { minProtocol: 0, maxProtocol: 0, agentVersion: "" };
+  return { minProtocol: 0, maxProtocol: 0, agentVersion: "", idle: false };
 }
 
 export const Hello: MessageFns<Hello> = {
@@ -922,6 +950,9 @@ export const Hello: MessageFns<Hello> = {
     }
     if (message.agentVersion !== "") {
       writer.uint32(26).string(message.agentVersion);
+    }
+    if (message.idle !== false) {
+      writer.uint32(32).bool(message.idle);
     }
     return writer;
   },
@@ -963,6 +994,14 @@ export const Hello: MessageFns<Hello> = {
             message.agentVersion = reader.string();
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.idle = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -983,6 +1022,50 @@ export const Hello: MessageFns<Hello> = {
     message.minProtocol = object.minProtocol ?? 0;
     message.maxProtocol = object.maxProtocol ?? 0;
     message.agentVersion = object.agentVersion ?? "";
+    message.idle = object.idle ?? false;
+    return message;
+  },
+};
+
+function createBaseIdle(): Idle {
+  return {};
+}
+
+export const Idle: MessageFns<Idle> = {
+  encode(_: Idle, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Idle {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseIdle();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Idle>): Idle {
+    return Idle.fromPartial(base ?? {});
+  },
+  fromPartial(_: DeepPartial<Idle>): Idle {
+    const message = createBaseIdle();
     return message;
   },
 };
@@ -2698,13 +2781,16 @@ export const Cancel: MessageFns<Cancel> = {
 };
 
 function createBaseRelease(): Release {
-  return { jobId: "" };
+  return { jobId: "", reuse: false };
 }
 
 export const Release: MessageFns<Release> = {
   encode(message: Release, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.jobId !== "") {
       writer.uint32(10).string(message.jobId);
+    }
+    if (message.reuse !== false) {
+      writer.uint32(16).bool(message.reuse);
     }
     return writer;
   },
@@ -2730,6 +2816,14 @@ export const Release: MessageFns<Release> = {
             message.jobId = reader.string();
             continue;
           }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.reuse = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2748,6 +2842,7 @@ export const Release: MessageFns<Release> = {
   fromPartial(object: DeepPartial<Release>): Release {
     const message = createBaseRelease();
     message.jobId = object.jobId ?? "";
+    message.reuse = object.reuse ?? false;
     return message;
   },
 };

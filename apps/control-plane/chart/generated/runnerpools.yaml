@@ -1,0 +1,210 @@
+# Generated from libs/api by `npm run generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runnerpools.terrapulse.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: terrapulse.dev
+  scope: Namespaced
+  names:
+    kind: RunnerPool
+    plural: runnerpools
+    singular: runnerpool
+    categories:
+      - terrapulse
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - type: string
+          name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - type: integer
+          name: Idle
+          jsonPath: .status.idle
+        - type: integer
+          name: Busy
+          jsonPath: .status.busy
+        - type: integer
+          name: Starting
+          jsonPath: .status.starting
+        - type: integer
+          name: Queued
+          jsonPath: .status.queued
+        - type: integer
+          name: Max
+          jsonPath: .spec.maxRunners
+        - type: date
+          name: Age
+          jsonPath: .metadata.creationTimestamp
+        - type: string
+          name: Message
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: Runners that are kept warm for a namespace's Stacks, and a limit on how many there are.
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                minIdle:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: How many runners to keep connected and free. With 0, none.
+                  default: 1
+                maxRunners:
+                  type: integer
+                  format: int64
+                  minimum: 1
+                  maximum: 10000
+                  description: The most runners, busy and free together.
+                  default: 10
+                idleTimeout:
+                  default: 5m
+                  description: How long a free runner beyond `minIdle` is kept.
+                  type: string
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                      message: must be between 1s and 500h
+                maxRunsPerRunner:
+                  type: integer
+                  format: int64
+                  minimum: 1
+                  description: Above 1, a runner is cleaned and used again, and the pool's Stacks have to trust each other.
+                  default: 1
+                podTemplate:
+                  description: Laid over the default runner pod. Kubernetes only.
+                  type: object
+                  properties:
+                    metadata:
+                      type: object
+                      properties:
+                        labels:
+                          description: Added to the pod.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          description: Added to the pod.
+                          type: object
+                          additionalProperties:
+                            type: string
+                    spec:
+                      description: A partial pod spec. The container that runs the engine is named `runner`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                providerCache:
+                  description: Keeps downloaded providers for all the pool's runners. On the local platform, write `{}`.
+                  type: object
+                  properties:
+                    volume:
+                      description: "A volume without its name, such as `{persistentVolumeClaim: {claimName: x}}`. Kubernetes only."
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-validations:
+                - rule: self.minIdle <= self.maxRunners
+                  message: minIdle cannot be more than maxRunners
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  format: int64
+                conditions:
+                  description: "`Ready`: True once it has had its `minIdle` runners, and for as long as new ones can start."
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                idle:
+                  type: integer
+                  format: int64
+                  description: Runners that are connected and free. The counts can be a second behind.
+                busy:
+                  type: integer
+                  format: int64
+                  description: Runners that a Run holds.
+                starting:
+                  type: integer
+                  format: int64
+                  description: Free runners that are not connected yet.
+                queued:
+                  type: integer
+                  format: int64
+                  description: Runs that wait for their turn.
+                failure:
+                  description: Why a runner cannot start.
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                      description: A name from the reason catalogue.
+                    stage:
+                      type: string
+                      description: Where it happened.
+                    message:
+                      type: string
+                      description: What happened.
+                    hint:
+                      type: string
+                      description: What to do about it.
+                    evidence:
+                      type: array
+                      items:
+                        type: string
+                      description: What was seen.
+                    terminal:
+                      description: Retrying cannot mend it.
+                      type: boolean
+                  required:
+                    - reason
+                    - stage
+                    - message
+                    - hint
+                    - evidence
+                retryAt:
+                  description: After a failure, no runner is started before this.
+                  type: string
+                  format: date-time
+              default:
+                observedGeneration: -1

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { cel, duration, FREE_FORM, time } from './fields';
+import type { Failure } from './reasons';
+import { API_VERSION, type Resource, type ResourceType } from './resource';
+import { podTemplate } from './runner-spec';
+import { conditions, failureStatus } from './status-fields';
+
+/** Serves the Stacks of its namespace that name no other. */
+export const DEFAULT_POOL = 'default';
+
+const WITHIN_MAX = 'minIdle cannot be more than maxRunners';
+
+export const runnerPoolSpec = z
+  .strictObject({
+    minIdle: z.int().min(0).default(1).describe('How many runners to keep connected and free. With 0, none.'),
+    maxRunners: z.int().min(1).max(10_000).default(10).describe('The most runners, busy and free together.'),
+    idleTimeout: duration.default('5m').describe('How long a free runner beyond `minIdle` is kept.'),
+    maxRunsPerRunner: z
+      .int()
+      .min(1)
+      .default(1)
+      .describe("Above 1, a runner is cleaned and used again, and the pool's Stacks have to trust each other."),
+    podTemplate: podTemplate.optional().describe('Laid over the default runner pod. Kubernetes only.'),
+    providerCache: z
+      .strictObject({
+        volume: z
+          .record(z.string(), z.unknown())
+          .meta(FREE_FORM)
+          .optional()
+          .describe('A volume without its name, such as `{persistentVolumeClaim: {claimName: x}}`. Kubernetes only.'),
+      })
+      .optional()
+      .describe("Keeps downloaded providers for all the pool's runners. On the local platform, write `{}`."),
+  })
+  .refine(({ minIdle, maxRunners }) => minIdle <= maxRunners, WITHIN_MAX)
+  .meta(cel('self.minIdle <= self.maxRunners', WITHIN_MAX));
+
+/** A spec with its defaults filled in. */
+export type RunnerPoolSpec = z.output<typeof runnerPoolSpec>;
+
+export const runnerPoolStatus = z.object({
+  observedGeneration: z.int().optional(),
+  conditions: conditions
+    .optional()
+    .describe('`Ready`: True once it has had its `minIdle` runners, and for as long as new ones can start.'),
+  idle: z.int().optional().describe('Runners that are connected and free. The counts can be a second behind.'),
+  busy: z.int().optional().describe('Runners that a Run holds.'),
+  starting: z.int().optional().describe('Free runners that are not connected yet.'),
+  queued: z.int().optional().describe('Runs that wait for their turn.'),
+  failure: failureStatus.optional().describe('Why a runner cannot start.'),
+  retryAt: time.optional().describe('After a failure, no runner is started before this.'),
+});
+export type RunnerPoolStatus = z.infer<typeof runnerPoolStatus>;
+
+export interface RunnerPool extends Resource {
+  kind: 'RunnerPool';
+  /** As it was stored. `runnerPoolSpec` checks it and fills in the defaults. */
+  spec: z.input<typeof runnerPoolSpec>;
+  status?: RunnerPoolStatus;
+}
+
+export const RUNNER_POOLS: ResourceType<RunnerPool> = {
+  apiVersion: API_VERSION,
+  kind: 'RunnerPool',
+  plural: 'runnerpools',
+};
+
+export function reusesRunners(pool: RunnerPoolSpec | undefined): boolean {
+  return (pool?.maxRunsPerRunner ?? 1) > 1;
+}
+
+/** Advice about a pod is written for a Stack's own, and a pool's runner takes nothing from that. */
+export function asPoolsFailure(cause: Failure, pool: string): Failure {
+  const reword = (text: string): string =>
+    text.replace(/spec\.runner\.(podTemplate|serviceAccountName)/g, `RunnerPool ${pool}'s spec.podTemplate`);
+  return { ...cause, message: reword(cause.message), hint: reword(cause.hint) };
+}

@@ -1,0 +1,197 @@
+import {
+  asPoolsFailure,
+  canonicalJson,
+  DEFAULT_TIMEOUTS,
+  durationMs,
+  FailureError,
+  findCondition,
+  isFinal,
+  keyOf,
+  refOf,
+  RUNS,
+  type Failure,
+  type Ref,
+  type RunnerPool,
+} from '@terrapulse/api';
+import {
+  stampConditions,
+  type Cache,
+  type ListedRunner,
+  type Reconcile,
+  type StatusWriter,
+  type StopReason,
+  type Store,
+} from '@terrapulse/platform';
+import { decidePool, type FreeRunner, type PoolDecision } from './decide-pool';
+import { poolOwner, runOwner, type Fleet } from './fleet';
+import { assessRunner, startupDeadlineMs, startupTimeout, type RunnerFacts, type StartupStage } from './health';
+import { newRunnerName, type Pool } from './pools';
+import type { Scheduler } from './scheduler';
+
+export interface PoolControllerOptions {
+  store: Store;
+  objects: Cache<RunnerPool>;
+  fleet: Fleet;
+  scheduler: Scheduler;
+  writeStatus: StatusWriter<RunnerPool>;
+}
+
+interface Memory {
+  /** When each runner that is starting entered its stage. */
+  stages: Map<string, { stage: StartupStage; since: number }>;
+  writtenAt: number;
+  /** What its queued Runs were last told that they wait for. */
+  told: string;
+}
+
+/** Under load the counts change with every job, and each write is one more for the store. */
+const COUNTS_INTERVAL_MS = 1000;
+
+/** Keeps each pool's free runners at what it asks for. A Run that finds none starts its own, so a pool grows with its queue. */
+export class PoolController {
+  private readonly options: PoolControllerOptions;
+  private readonly memories = new Map<string, Memory>();
+
+  constructor(options: PoolControllerOptions) {
+    this.options = options;
+  }
+
+  readonly reconcile: Reconcile = async (key, obstacle) => {
+    const { objects, fleet, scheduler } = this.options;
+    const { roster } = fleet;
+    const { pools, links } = fleet.options;
+    const ref = refOf(key);
+    const memory = this.memories.get(key) ?? { stages: new Map(), writtenAt: 0, told: '' };
+    this.memories.set(key, memory);
+    const listed = fleet.runnersOf(ref).filter((runner) => roster.isFree(runner));
+    const seen = await Promise.all(listed.map((runner) => fleet.look(runner, poolOwner(ref), DEFAULT_TIMEOUTS)));
+
+    // Nothing is awaited from here until the roster has the decision, so no Run can take a runner in between.
+    const [object, pool] = [objects.get(ref), pools.get(ref)];
+    const found = new Map(listed.map(({ name }, index) => [name, seen[index]?.runner]));
+    const present = fleet.runnersOf(ref).filter((runner) => roster.isFree(runner));
+    if (present.some(({ name }) => !found.has(name))) return { revisitAt: 0 };
+    const free = present.map((runner) =>
+      this.judge(runner, { runner: found.get(runner.name), link: links.view(runner) }, pool, memory),
+    );
+    for (const name of memory.stages.keys()) if (!found.has(name)) memory.stages.delete(name);
+    const busy = roster.busyIn(ref);
+    const ready = findCondition(object?.status, 'Ready');
+    const decision = decidePool({
+      ...{ spec: pool?.spec, free, busy: busy.length, queued: scheduler.waitingFor(ref).length, now: Date.now() },
+      busyStarting: busy.filter((runner) => roster.newcomers.has(keyOf(runner))).length,
+      trouble: pool && pools.troubleOf(pool),
+      problem: pools.problemOf(ref) ?? obstacle,
+      wasReady: ready?.status === 'True' && ready.observedGeneration === object?.metadata.generation,
+    });
+    const acting = [
+      ...decision.stop.map(({ name, reason }) => this.retire({ ...ref, name }, ref, reason)),
+      ...(pool ? Array.from({ length: decision.start }, () => this.launch(pool)) : []),
+    ];
+    scheduler.reconsider();
+    this.tellQueue(ref, pool, memory);
+    const [writeAt] = await Promise.all([object ? this.report(object, decision, memory) : Infinity, ...acting]);
+    if (!object && scheduler.waitingFor(ref).length === 0) this.forget(ref);
+    const revisitAt = Math.min(decision.revisitAt, writeAt);
+    return { revisitAt: revisitAt === Infinity ? undefined : revisitAt };
+  };
+
+  /** For a control plane that no other will follow. Busy runners carry on. */
+  async stopFreeRunners(): Promise<void> {
+    const { objects, fleet } = this.options;
+    const stopping = objects.all().flatMap(({ metadata }) =>
+      fleet
+        .runnersOf(metadata)
+        .filter((runner) => fleet.roster.isFree(runner))
+        .map((runner) => fleet.stop(runner, poolOwner(metadata), 'idle')),
+    );
+    await Promise.all(stopping);
+  }
+
+  private judge(
+    listed: ListedRunner,
+    seen: Pick<RunnerFacts, 'runner' | 'link'>,
+    pool: Pool | undefined,
+    memory: Memory,
+  ): FreeRunner {
+    const { roster, options } = this.options.fleet;
+    const [key, { name }, { link }, now] = [keyOf(listed), listed, seen, Date.now()];
+    const unfit = (reason: StopReason, cause?: Failure): FreeRunner => {
+      // Only a runner that this control plane saw from its start says anything about the template.
+      if (pool && cause && roster.newcomers.has(key)) options.pools.noteFailure(pool, cause);
+      return { name, state: 'unfit', reason };
+    };
+    if (!pool || listed.templateHash !== pool.templateHash) return unfit('outdated');
+    if (link?.connected && !link.idle) return unfit('failed');
+    const health = assessRunner({ key, ...seen, launched: true, hasConnected: link?.hasConnected ?? false }, now);
+    if (health.state === 'alive') {
+      if (health.stopping || link === undefined) return unfit('failed');
+      if (link.runs >= pool.spec.maxRunsPerRunner) return unfit('finished');
+      return link.connected && link.idle
+        ? { name, state: 'idle', since: link.idle.since }
+        : { name, state: 'starting' };
+    }
+    if (health.state !== 'coming') return unfit('failed', health.failure);
+    const { stage, problem } = health;
+    const entered = memory.stages.get(name);
+    const since = entered?.stage === stage ? entered.since : now;
+    memory.stages.set(name, { stage, since });
+    if (problem?.terminal || now >= since + startupDeadlineMs(stage, DEFAULT_TIMEOUTS))
+      return unfit('failed', problem ?? startupTimeout(key, stage, DEFAULT_TIMEOUTS));
+    return { name, state: 'starting', problem: problem && asPoolsFailure(problem, pool.name) };
+  }
+
+  private async launch(pool: Pool): Promise<void> {
+    const { fleet } = this.options;
+    const runner = { namespace: pool.namespace, name: newRunnerName(pool) };
+    try {
+      await fleet.start({
+        ...runner,
+        owner: { kind: 'RunnerPool', name: pool.name },
+        ...{ templateHash: pool.templateHash, spec: {}, pool: pool.spec },
+        handshakeTimeoutMs: durationMs(DEFAULT_TIMEOUTS.handshake),
+      });
+    } catch (error) {
+      if (fleet.roster.isFree(runner)) fleet.roster.newcomers.delete(keyOf(runner));
+      if (!(error instanceof FailureError)) throw error;
+      fleet.options.pools.noteFailure(pool, error.failure);
+    } finally {
+      fleet.options.wake(poolOwner(pool));
+    }
+  }
+
+  private retire(runner: Ref, pool: Ref, reason: StopReason): Promise<void> {
+    const { store, fleet } = this.options;
+    return fleet.roster.whileLeaving(runner, async () => {
+      // Another leader may have lent it, if it is of that one's making.
+      const runs = reason === 'outdated' ? await store.list(RUNS, { namespace: runner.namespace }) : [];
+      const holder = runs.find(({ status }) => status?.runner?.name === runner.name && !isFinal(status.phase));
+      if (!holder) await fleet.stop(runner, poolOwner(pool), reason);
+    });
+  }
+
+  private tellQueue(ref: Ref, pool: Pool | undefined, memory: Memory): void {
+    const { fleet, scheduler } = this.options;
+    const news = canonicalJson([pool?.spec.maxRunners, fleet.options.pools.problemOf(ref)?.reason]);
+    if (news !== memory.told) for (const { run } of scheduler.waitingFor(ref)) fleet.options.wake(runOwner(run));
+    memory.told = news;
+  }
+
+  /** Resolves to when it wants to be called again. */
+  private async report(object: RunnerPool, { status: found, ready }: PoolDecision, memory: Memory): Promise<number> {
+    const { generation: observedGeneration } = object.metadata;
+    const conditions = stampConditions([{ ...ready, observedGeneration }], object.status?.conditions, Date.now());
+    const status = { ...found, conditions, observedGeneration };
+    if (canonicalJson(status) === canonicalJson(object.status)) return Infinity;
+    const dueAt = memory.writtenAt + COUNTS_INTERVAL_MS;
+    if (Date.now() < dueAt && canonicalJson(conditions) === canonicalJson(object.status?.conditions)) return dueAt;
+    memory.writtenAt = Date.now();
+    await this.options.writeStatus(object, status);
+    return Infinity;
+  }
+
+  private forget(ref: Ref): void {
+    this.memories.delete(keyOf(ref));
+    this.options.fleet.options.pools.clearTrouble(ref);
+  }
+}

@@ -1,0 +1,42 @@
+import { keyOf, type Failure, type Ref } from '@terrapulse/api';
+import { poolOwner, type Fleet } from './fleet';
+import type { Placement } from './pools';
+import type { Scheduler, Ticket } from './scheduler';
+
+/** Why a Run may not have a runner yet. It names no place in the queue, or every Run's status would be written at each turn. */
+export interface Wait {
+  message: string;
+  /** Set if it is more than a queue. */
+  failure?: Failure;
+}
+
+/** How many Runs a pool can serve now. While its runners fail to start, that is those that work, and one to try again. */
+export function limitOf(fleet: Fleet, ref: Ref): number {
+  const { pools, links } = fleet.options;
+  const pool = pools.get(ref);
+  const trouble = pool && pools.troubleOf(pool);
+  if (!trouble) return pool?.spec.maxRunners ?? 0;
+  const working = fleet.runnersOf(ref).filter((runner) => links.view(runner)?.connected).length;
+  return Math.min(pool.spec.maxRunners, working + Number(Date.now() >= trouble.retryAt));
+}
+
+/** Asks for a turn. Undefined once the Run has it. */
+export function awaitTurn(
+  { scheduler, fleet }: { scheduler: Scheduler; fleet: Fleet },
+  ticket: Omit<Ticket, 'pool'>,
+  { poolRef, pool }: Placement,
+): Wait | undefined {
+  if (scheduler.request({ ...ticket, pool: poolRef?.name })) return undefined;
+  if (poolRef) fleet.options.wake(poolOwner(poolRef));
+  const last = ticket.urgency === 'drift' ? ' Drift checks go last.' : '';
+  if (!poolRef || !scheduler.isFull(poolRef))
+    return { message: `Waiting for a runner: all ${scheduler.limit} that may run at once are in use.${last}` };
+  const problem = fleet.options.pools.problemOf(poolRef);
+  if (!pool) return { message: problem?.message ?? '', failure: problem };
+  if (!problem)
+    return {
+      message: `Waiting for a runner: all ${pool.spec.maxRunners} of RunnerPool ${keyOf(pool)} are in use.${last}`,
+    };
+  const message = `Waiting for RunnerPool ${keyOf(pool)}, whose last runner did not start: ${problem.message}`;
+  return { message, failure: { ...problem, message } };
+}

@@ -1,0 +1,58 @@
+import type { LastRun, Run, StackSpec, Trigger } from '@terrapulse/api';
+import {
+  awaitTurn,
+  type Fleet,
+  type RunnerHealth,
+  type Runners,
+  type Scheduler,
+  type Urgency,
+} from '@terrapulse/runners';
+import type { RunFacts } from './decision';
+
+export interface Supply {
+  fleet: Fleet;
+  runners: Runners;
+  scheduler: Scheduler;
+}
+
+interface Need {
+  run: Run;
+  admission: LastRun;
+  spec: StackSpec | undefined;
+  /** Of the runner that its status names. */
+  health: RunnerHealth | undefined;
+}
+
+const URGENCY_OF: Record<Trigger, Urgency> = {
+  OneOff: 'person',
+  Requested: 'person',
+  Created: 'change',
+  InputsChanged: 'change',
+  Retry: 'change',
+  Drift: 'drift',
+};
+
+/** Takes a place in the queue for a Run that needs a runner, and sets one aside once its turn has come. */
+export function seekRunner({ run, admission, spec, health }: Need, supply: Supply): RunFacts['next'] {
+  const { fleet, runners, scheduler } = supply;
+  const { metadata, status } = run;
+  if (status?.phase === 'AwaitingApproval') return undefined;
+  const placement = fleet.options.pools.place(metadata.namespace, spec?.runner);
+  if (status?.runner) {
+    scheduler.adopt(metadata, status.runner.pool);
+    if (status.job || health?.state !== 'coming' || !spec) return undefined;
+    // Only the hash of what was asked for is compared. The live pod differs whenever a webhook has changed it.
+    if (status.runner.templateHash === placement.templateHash && status.runner.pool === placement.poolRef?.name) {
+      const offer = health.problem && runners.offerWarm(metadata, placement);
+      return offer && { offer };
+    }
+  }
+  const ticket = {
+    run: { namespace: metadata.namespace, name: metadata.name },
+    urgency: status?.phase === 'Applying' ? 'apply' : URGENCY_OF[admission.trigger],
+    priority: spec?.runner?.priority ?? 0,
+    since: Date.parse(metadata.creationTimestamp),
+  };
+  const wait = awaitTurn(supply, ticket, placement);
+  return wait ? { wait } : { offer: runners.offer(metadata, placement) };
+}

@@ -1,0 +1,201 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { RUNS } from '@terrapulse/api';
+import { expect, it, onTestFinished } from 'vitest';
+import { Machine } from '../support/machine';
+import { autoStack, gatedModule, list, poolManifest, secret, stackManifest, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+const running = (command: string) =>
+  `resource "terraform_data" "a" {\n provisioner "local-exec" { command = ${JSON.stringify(command)} }\n}`;
+const runnerOf = async (machine: Machine, run: string) => (await machine.run(run)).status.runner.name;
+const isAlive = (pid: number) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+const metric = async (url: string, series: string) =>
+  Number((await (await fetch(`${url}/metrics`)).text()).split(`\nterrapulse_${series} `)[1]!.split('\n')[0]);
+
+it('has a runner connected before a Run asks, uses it once, and stops its free ones with `serve`', async () => {
+  const machine = new Machine();
+  const serving = await machine.serve(poolManifest({ minIdle: 1 }));
+  await machine.poolShows({ idle: 1, conditions: [{ type: 'Ready', status: 'True' }] });
+  const [warm] = machine.agents();
+  await machine.apply(autoStack('app', running(`ps -o ppid= -p $PPID > ${machine.dir}/agent`)));
+  await machine.reaches('app', 'Succeeded');
+  expect(Number(machine.read('agent'))).toBe(warm);
+  expect((await machine.run('app-1')).status.timeline.map(({ stage }: any) => stage)).not.toContain('connect');
+  expect(await metric(serving.url, 'runners_taken_total{warm="true"}')).toBe(1);
+
+  await until(() => !machine.agents().includes(warm!));
+  await machine.poolShows({ idle: 1, busy: 0 });
+  expect((await machine.cli('get', 'pools')).stdout).toMatch(/NAME +READY +IDLE +BUSY.*\ndefault +True +1 +0 /);
+  serving.child.kill('SIGINT');
+  await serving.finished;
+  expect(machine.agents()).toEqual([]);
+});
+
+it('gives a second job on a reused runner nothing of the first', async () => {
+  const machine = new Machine();
+  await machine.serve(poolManifest({ minIdle: 1, maxRunners: 1, maxRunsPerRunner: 2 }));
+  const litter = `
+    for dir in "$PWD" "$HOME" "$TMPDIR"; do echo "$FIRST" > "$dir/litter"; echo "$dir" >> ${machine.dir}/dirs; done
+    setsid sleep 600 > /dev/null 2>&1 < /dev/null & echo $! > ${machine.dir}/daemon`;
+  const look = `{ env; ls -A "$PWD" "$HOME" "$HOME/.cloud" "$TMPDIR" ${machine.dataDir}/work/*; } > ${machine.dir}/seen 2>&1; true`;
+  await machine.apply(
+    list(
+      secret('first', { FIRST: 'of-the-first' }),
+      autoStack('first', running(litter), {
+        envFrom: [{ secretRef: { name: 'first' } }],
+        files: [{ secretRef: { name: 'first', key: 'FIRST' }, path: '.cloud/litter', location: 'Home' }],
+      }),
+    ),
+  );
+  await machine.reaches('first', 'Succeeded');
+  const daemon = Number(machine.read('daemon'));
+  onTestFinished(() => void (isAlive(daemon) && process.kill(daemon)));
+  await machine.apply(autoStack('second', running(look)));
+  await machine.reaches('second', 'Succeeded');
+
+  expect(await runnerOf(machine, 'second-1')).toBe(await runnerOf(machine, 'first-1'));
+  expect(machine.read('seen')).toContain('main.tf');
+  expect(machine.read('seen')).not.toMatch(/litter|first/i);
+  expect(
+    machine
+      .read('dirs')
+      .trim()
+      .split('\n')
+      .map((dir) => existsSync(dir)),
+  ).toEqual([false, false, false]);
+  expect([daemon > 0, isAlive(daemon)]).toEqual([true, false]);
+
+  await machine.apply(autoStack('third', TRIVIAL));
+  await machine.reaches('third', 'Succeeded');
+  expect(await runnerOf(machine, 'third-1')).not.toBe(await runnerOf(machine, 'first-1'));
+});
+
+it('keeps a runner after a failed plan, holds none for a waiting plan, and drops one that was interrupted', async () => {
+  const machine = new Machine();
+  await machine.serve(poolManifest({ maxRunners: 1, maxRunsPerRunner: 100 }));
+  await machine.apply(autoStack('broken', 'resource {'));
+  await machine.reaches('broken', 'InitFailed');
+  await machine.apply(stackManifest('manual', { source: { inline: { 'main.tf': TRIVIAL } } }));
+  await machine.reaches('manual', 'AwaitingApproval');
+  await machine.poolShows({ idle: 1, busy: 0 });
+  await machine.cli('approve', 'manual');
+  await machine.reaches('manual', 'Succeeded');
+  const first = await runnerOf(machine, 'broken-1');
+  expect(await runnerOf(machine, 'manual-1')).toBe(first);
+
+  await machine.apply(autoStack('held', gatedModule(join(machine.dir, 'gate'))));
+  await until(() => machine.read('gate.starts'));
+  await machine.cli('cancel', 'held');
+  await machine.reaches('held', 'Cancelled');
+  await machine.apply(autoStack('next', TRIVIAL));
+  await machine.reaches('next', 'Succeeded');
+  expect([await runnerOf(machine, 'held-1'), await runnerOf(machine, 'next-1')].map((name) => name === first)).toEqual([
+    true,
+    false,
+  ]);
+});
+
+it('grows with its queue, says what a Run waits for, and goes back to no runner', async () => {
+  const machine = new Machine();
+  const gate = join(machine.dir, 'gate');
+  const stacks = ['a', 'b', 'c'].map((name) => autoStack(name, gatedModule(gate)));
+  await machine.serve(
+    list(poolManifest({ minIdle: 0, maxRunners: 2, maxRunsPerRunner: 9, idleTimeout: '1s' }), ...stacks),
+  );
+  await machine.poolShows({ busy: 2, queued: 1, idle: 0 });
+  await until(() => machine.read('gate.starts') === 'start\nstart\n');
+  expect(machine.agents()).toHaveLength(2);
+  expect((await machine.cli('get', 'stacks')).stdout).toMatch(
+    /Queued .*all 2 of RunnerPool default\/default are in use/,
+  );
+  machine.write('gate', '');
+  for (const name of ['a', 'b', 'c']) await machine.reaches(name, 'Succeeded');
+  await machine.poolShows({ busy: 0, queued: 0, idle: 0 });
+  await until(() => machine.agents().length === 0);
+});
+
+it('never kills a job while its load, its size and its template change, it is deleted, and `serve` is killed', async () => {
+  const machine = new Machine();
+  const gate = join(machine.dir, 'gate');
+  const reused = { maxRunsPerRunner: 3, idleTimeout: '1s' };
+  const serving = await machine.serve(poolManifest({ ...reused, minIdle: 2, maxRunners: 4 }), '--max-runners', '9');
+  const names: string[] = [];
+  const add = (count: number, module: string) => {
+    const added = Array.from({ length: count }, (_, n) => `s${names.length + n}`);
+    names.push(...added);
+    return machine.apply(list(...added.map((name) => autoStack(name, module))));
+  };
+  await add(2, gatedModule(gate));
+  await until(() => machine.read('gate.starts') === 'start\nstart\n');
+  const changes = [
+    { ...reused, minIdle: 0, maxRunners: 1 },
+    { ...reused, minIdle: 3, maxRunners: 6 },
+    { minIdle: 1, maxRunners: 3 },
+    { ...reused, minIdle: 0, maxRunners: 4, providerCache: {} },
+  ];
+  for (const spec of changes) {
+    await add(3, TRIVIAL);
+    await machine.apply(poolManifest(spec));
+    await machine.poolShows({});
+  }
+  for (const name of names.slice(2)) await machine.reaches(name, 'Succeeded');
+  serving.child.kill('SIGKILL');
+  await serving.finished;
+  await machine.serve();
+  await add(2, TRIVIAL);
+  expect((await machine.cli('delete', 'pool', 'default')).stdout).toContain('Its busy runners finish their jobs.');
+  for (const name of names.slice(2)) await machine.reaches(name, 'Succeeded');
+  machine.write('gate', '');
+  for (const name of names) await machine.reaches(name, 'Succeeded');
+
+  const phases = (await machine.store.list(RUNS)).map(({ status }) => status?.phase);
+  expect(phases).toEqual(names.map(() => 'Succeeded'));
+  expect(machine.read('gate.starts')).toBe('start\nstart\n');
+  await until(() => machine.agents().length === 0);
+});
+
+it("holds a warm runner to its Run's own heartbeat timeout, and replaces one that dies while free", async () => {
+  const machine = new Machine();
+  await machine.serve(poolManifest({ maxRunners: 1 }));
+  await machine.poolShows({ idle: 1 });
+  const [dead] = machine.agents();
+  process.kill(dead!, 'SIGKILL');
+  const warm = await until(() => machine.agents().find((pid) => pid !== dead));
+  await machine.poolShows({ idle: 1, conditions: [{ status: 'True' }] });
+  await machine.apply(autoStack('app', gatedModule(join(machine.dir, 'gate')), { timeouts: { heartbeat: '3s' } }));
+  await until(() => machine.read('gate.starts'));
+  process.kill(warm, 'SIGSTOP');
+  expect((await machine.reaches('app', 'HeartbeatLost')).status.failure.message).toContain('no heartbeat for 3s');
+  process.kill(warm, 'SIGCONT');
+  machine.write('gate', '');
+  await machine.reaches('app', 'Succeeded');
+});
+
+it('names a pool that does not exist, and goes on with the same Run once it does', async () => {
+  const machine = new Machine();
+  const stack = autoStack('app', TRIVIAL, { runner: { pool: 'fast' } });
+  const missing = await machine.once(stack);
+  expect([missing.code, missing.stdout]).toEqual([1, expect.stringContaining('RunnerPool default/fast, which')]);
+  await machine.serve();
+  await machine.apply(poolManifest({ minIdle: 0 }, 'fast'));
+  await machine.reaches('app', 'Succeeded');
+  expect((await machine.run('app-1')).status).toMatchObject({ phase: 'Succeeded', runner: { pool: 'fast' } });
+});
+
+it('leaves no runner behind after `serve --once`', async () => {
+  const machine = new Machine();
+  const done = await machine.once(list(poolManifest({ minIdle: 2, maxRunsPerRunner: 9 }), autoStack('app', TRIVIAL)));
+  expect([done.code, machine.agents()]).toEqual([0, []]);
+});
+
+it.each([
+  [{ minIdle: 3, maxRunners: 2 }, 'minIdle cannot be more than maxRunners'],
+  [{ maxRunners: 0 }, 'spec.maxRunners'],
+  [{ maxRunnrs: 1 }, 'maxRunners'],
+  [{ podTemplate: {} }, 'spec.podTemplate describes a pod'],
+  [{ providerCache: { volume: { emptyDir: {} } } }, 'spec.providerCache.volume describes a pod'],
+])('refuses the pool %j', async (spec, message) => {
+  const { code, stderr } = await new Machine().apply(poolManifest(spec));
+  expect([code, stderr]).toEqual([1, expect.stringContaining(message)]);
+});
