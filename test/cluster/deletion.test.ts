@@ -14,7 +14,7 @@ import { startGitServer } from '../support/git-pod';
 import { httpBackend } from '../support/http-backend';
 import { IS_KIND } from '../support/node';
 import { object, withEngine } from '../support/pods';
-import { autoStack, gatedModule, names, stackManifest, TRIVIAL } from '../support/stacks';
+import { autoStack, gatedModule, names, poolManifest, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const DESTROY = { deletionPolicy: 'Destroy' };
@@ -182,6 +182,8 @@ it.for([
     await namespace.apply(autoStack('orphaned', TRIVIAL));
     await namespace.reaches('orphaned', 'Succeeded');
     await namespace.kubectl('delete', 'stack', 'orphaned');
+    await bystander.apply(poolManifest({}));
+    await bystander.poolShows({ idle: 1 });
     context.onTestFinished(install);
     const { finished } = uninstall();
     await until(() => kubectl('-n', SYSTEM, 'get', 'lease', 'terrapulse-uninstall'));
@@ -204,6 +206,7 @@ it.for([
     expect(await kubectl('get', 'stacks,runs,secrets', '-A', '-o', 'jsonpath={..finalizers}')).not.toContain(
       'terrapulse.dev',
     );
+    expect(await bystander.poolRunners()).toEqual([]);
     await kubectl('delete', 'namespace', bystander.name, '--timeout=60s');
 
     await install();
