@@ -29,13 +29,9 @@ export function tarOf(files: Record<string, string>): Buffer {
   return create({ cwd, gzip: true, sync: true }, Object.keys(files)).read()!;
 }
 
-/**
- * A private host, with a CA of its own: git over HTTPS and SSH, and a module registry. It takes user `ci` with
- * PASSWORD, or TOKEN, and forbids whatever has "forbidden" in its path.
- */
-export async function privateHost(ip = '127.0.0.1') {
-  const dir = scratchDir();
-  const [keyFile, certFile, root] = [join(dir, 'key.pem'), join(dir, 'ca.pem'), join(dir, 'repos')];
+/** Self-signed, so it is its own CA. */
+export function certificateFor(ip: string, dir = scratchDir()) {
+  const [keyFile, certFile] = [join(dir, 'key.pem'), join(dir, 'ca.pem')];
   const subject = ['-subj', '/CN=host', '-addext', `subjectAltName=IP:${ip}`];
   run(
     'openssl',
@@ -52,12 +48,22 @@ export async function privateHost(ip = '127.0.0.1') {
     certFile,
     ...subject,
   );
-  const ca = readFileSync(certFile, 'utf8');
+  return { key: readFileSync(keyFile), ca: readFileSync(certFile, 'utf8'), caFile: certFile };
+}
+
+/**
+ * A private host, with a CA of its own: git over HTTPS and SSH, and a module registry. It takes user `ci` with
+ * PASSWORD, or TOKEN, and forbids whatever has "forbidden" in its path.
+ */
+export async function privateHost(ip = '127.0.0.1') {
+  const dir = scratchDir();
+  const root = join(dir, 'repos');
+  const { key, ca } = certificateFor(ip, dir);
   const modules = new Map<string, Map<string, Buffer>>();
   const requests: string[] = [];
   const git = gitServer(root);
   const allowed = [`Basic ${Buffer.from(`ci:${PASSWORD}`).toString('base64')}`, `Bearer ${TOKEN}`];
-  const server = createHttpsServer({ key: readFileSync(keyFile), cert: ca }, (request, response) => {
+  const server = createHttpsServer({ key, cert: ca }, (request, response) => {
     const path = request.url!;
     const reply = (code: number, body?: string | Buffer, headers = {}) =>
       void response.writeHead(code, headers).end(body);
