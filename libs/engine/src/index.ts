@@ -11,3 +11,7 @@ export * from './outputs';
 export * from './progress';
 export * from './state-file';
 export * from './lock-info';
+export * from './lock-file';
+export * from './provider-links';
+export * from './provider-package';
+export * from './provider-shelf';

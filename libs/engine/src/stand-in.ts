@@ -6,6 +6,9 @@ import { shellQuoted } from '@terrapulse/api/reasons';
 /** Tells our command from those that Terragrunt runs for itself, such as reading a dependency. */
 export const MARK = '-terrapulse';
 
+/** A file beside the stand-in's folder. If it exists, the script sources it before any init, where that will run. */
+export const BEFORE_INIT = 'before-init.sh';
+
 /** What the script saw of one command. */
 export interface Witnessed {
   /** Unset if the engine never started. */
@@ -35,9 +38,11 @@ export class StandIn {
     // dash drops variables such as TF_VAR_a-b from the environment. bash and busybox keep them.
     const shell = existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh';
     const [engine, dir] = [shellQuoted(this.engine), shellQuoted(this.dir)];
+    const beforeInit = shellQuoted(join(this.dir, '..', BEFORE_INIT));
     const script = `#!${shell}
 ours=
 for arg; do shift; if [ "$arg" = ${MARK} ]; then ours=1; else set -- "$@" "$arg"; fi; done
+if [ "$1" = init ] && [ -e ${beforeInit} ]; then . ${beforeInit}; fi
 if [ -n "$ours" ]; then
   set -C
   printf '%s\\0' "$@" > ${dir}/args

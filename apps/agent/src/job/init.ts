@@ -10,8 +10,11 @@ import {
   OVERRIDE_FILE,
   overrideBackend,
   type Backend,
+  type CommandResult,
+  type Engine,
 } from '@terrapulse/engine';
 import { BackendMode } from '@terrapulse/protocol';
+import { withProviderCache } from './provider-cache';
 import type { Task } from './task';
 
 /** Runs init with the backend that the Stack asks for, and makes sure that it got that one. */
@@ -37,13 +40,18 @@ export async function initBackend(task: Task): Promise<Backend> {
   return backend;
 }
 
-export async function init({ engine, progress }: Task, flags: string[]): Promise<void> {
+export async function init(task: Task, flags: string[]): Promise<void> {
+  const result = await withProviderCache(task, () => initWorkspace(task.engine, flags));
+  if (result.code !== 0) throw explainFailure('init', result, task.progress);
+}
+
+async function initWorkspace(engine: Engine, flags: string[]): Promise<CommandResult> {
   let result = await engine.init(flags);
   if (result.errors.some((error) => /workspace "[^"]+" does not exist/.test(describeDiagnostic(error)))) {
     result = await engine.createWorkspace(flags);
     if (result.code === 0) result = await engine.init(flags);
   }
-  if (result.code !== 0) throw explainFailure('init', result, progress);
+  return result;
 }
 
 /** Settings go in a file and not on the command line, where other processes could read them. */

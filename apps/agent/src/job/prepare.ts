@@ -5,6 +5,7 @@ import {
   identityOf,
   initialisedBackend,
   localStatePath,
+  LOCK_FILE,
   needsOtherProviders,
   readWholeState,
 } from '@terrapulse/engine';
@@ -18,16 +19,29 @@ import type { Task } from './task';
 export type StateSetup =
   { managed: false } | { managed: true; stored: Buffer | undefined; initial: Buffer | undefined };
 
-const LOCK_FILE = '.terraform.lock.hcl';
-
 export function stateFileOf({ engine, assign }: Task): string {
   return join(engine.moduleDir, localStatePath(assign.workspace || 'default'));
 }
 
 /** Lays out all that the job was given, runs init, and puts the state in place. */
 export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup> {
-  const { assign, engine, progress } = task;
   await layOut(task, withPlan);
+  return withPlan ? keepingLockFile(task, () => initialise(task)) : initialise(task);
+}
+
+/** A saved plan needs the very lock file that it was made with. A download adds hashes that a cached provider did not. */
+async function keepingLockFile({ engine, workspace }: Task, work: () => Promise<StateSetup>): Promise<StateSetup> {
+  const read = (dir: string): Promise<Buffer | undefined> => readFile(join(dir, LOCK_FILE)).catch(() => undefined);
+  const planned = await read((await workspace.loadSetup())?.workingDir ?? engine.rootDir);
+  const setup = await work();
+  for (const dir of new Set([engine.rootDir, engine.moduleDir])) {
+    if (planned && (await read(dir))?.equals(planned) === false) await writeFile(join(dir, LOCK_FILE), planned);
+  }
+  return setup;
+}
+
+async function initialise(task: Task): Promise<StateSetup> {
+  const { assign, engine, progress } = task;
   // Left in place, a state file that came with the source would make init ask whether to migrate it.
   let shipped = await readShippedState(task, stateFileOf(task));
   for (const path of ['terraform.tfstate', 'terraform.tfstate.d']) {

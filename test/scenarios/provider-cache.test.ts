@@ -1,0 +1,158 @@
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { httpBackend } from '../support/http-backend';
+import { engines, Machine } from '../support/machine';
+import { providerMirror, providerRelease } from '../support/provider-mirror';
+import { autoStack, conditionOf, list } from '../support/stacks';
+
+const { version, platform, h1, zh } = providerRelease('random');
+const MODULE = 'resource "random_id" "a" { byte_length = 4 }\noutput "id" { value = random_id.a.hex }';
+const OTHER_H1 = `h1:${Buffer.alloc(32, 1).toString('base64')}`;
+const OTHER_ZH = `zh:${'0'.repeat(64)}`;
+const LOCK = '.terraform.lock.hcl';
+const PLAN_ONLY = { approval: { mode: 'PlanOnly' } };
+
+async function setUp(engine: string, bin = engines.bin) {
+  const mirror = await providerMirror();
+  const machine = new Machine({ SSL_CERT_FILE: mirror.caFile, PATH: `${bin}:/usr/bin:/bin` });
+  const cache = join(machine.dir, 'shared/cache');
+  machine.env['TF_CLI_CONFIG_FILE'] = machine.write('mirror.tfrc', mirror.cliConfig);
+  machine.env['TERRAPULSE_PROVIDER_CACHE_DIR'] = cache;
+  const address = `registry.${engine === 'tofu' ? 'opentofu.org' : 'terraform.io'}/hashicorp/random`;
+  const entry = join(cache, 'v1', address, version, platform);
+  const binary = () => join(entry, 'package', readdirSync(join(entry, 'package'))[0]!);
+  const lockWith = (...hashes: string[]) =>
+    `# Committed.\nprovider "${address}" {\n  version = "${version}"\n  hashes = ${JSON.stringify(hashes)}\n}\n`;
+  const stack = (name: string, files: object = {}, spec: object = PLAN_ONLY) =>
+    autoStack(name, '', { source: { inline: { 'main.tf': MODULE, ...files } }, engine: { name: engine }, ...spec });
+  /** Runs Stacks that must all succeed, and says how many archives they downloaded. */
+  const downloadsOf = async (...stacks: object[]) => {
+    const before = mirror.downloads.length;
+    const { code, stdout } = await machine.once(list(...stacks), '--yes');
+    expect(code, stdout).toBe(0);
+    return mirror.downloads.length - before;
+  };
+  const warningsOf = async (name: string) =>
+    (await machine.run((await machine.stack(name)).status.lastRun.name)).status.warnings?.join('\n') ?? '';
+  return { machine, cache, entry, binary, lockWith, stack, downloadsOf, warningsOf };
+}
+
+/** Changes a byte, and with `unseen` leaves the file's size and time as the entry has them on record. */
+function damage(file: string, unseen: boolean) {
+  const content = readFileSync(file);
+  content[content.length - 1]! ^= 1;
+  chmodSync(file, 0o755);
+  const manifest = join(file, '../../manifest.json');
+  const { mtimeMs } = statSync(file);
+  writeFileSync(file, content);
+  if (unseen)
+    writeFileSync(manifest, readFileSync(manifest, 'utf8').replace(`${mtimeMs}`, `${statSync(file).mtimeMs}`));
+}
+
+describe.each([
+  ['OpenTofu', 'tofu', engines.bin],
+  ['Terraform', 'terraform', engines.bin],
+  ['Terraform 1.5', 'terraform', engines.oldTerraformBin],
+])('%s', (_, engine, bin) => {
+  it('fills a cold cache from parallel runs, and then downloads only what a lock file has yet to verify', async () => {
+    const { machine, cache, binary, lockWith, stack, downloadsOf, warningsOf } = await setUp(engine, bin);
+    const [abandoned, inUse] = ['abandoned', 'in-use'].map((name) => join(cache, 'v1/.staging', name));
+    for (const dir of [abandoned, inUse]) mkdirSync(dir!, { recursive: true });
+    utimesSync(abandoned!, 0, 0);
+    expect(await downloadsOf(stack('a'), stack('b'), stack('c'))).toBeGreaterThan(0);
+    expect(readdirSync(join(cache, 'v1/.staging'))).toEqual(['in-use']);
+    const written = statSync(binary()).ctimeMs;
+
+    const fromMac = { [LOCK]: lockWith(OTHER_H1, OTHER_ZH, zh) };
+    expect(await downloadsOf(stack('mac', fromMac))).toBe(1);
+    const warm = [stack('no-lock'), stack('h1', { [LOCK]: lockWith(h1) }), stack('mac-again', fromMac, {})];
+    expect([await downloadsOf(...warm), await warningsOf('no-lock')]).toEqual([0, '']);
+
+    await machine.once(stack('wrong', { [LOCK]: lockWith(OTHER_H1, OTHER_ZH) }));
+    expect(conditionOf(await machine.stack('wrong'))).toMatchObject({
+      reason: 'InitFailed',
+      message: expect.stringMatching(/current package for .* doesn't match any of the checksums/),
+    });
+    expect(statSync(binary()).ctimeMs).toBe(written);
+  });
+});
+
+describe.each(['tofu', 'terraform'])('%s', (engine) => {
+  it('replaces a damaged entry, with a warning', async () => {
+    const { binary, lockWith, stack, downloadsOf, warningsOf } = await setUp(engine);
+    await downloadsOf(stack('first'));
+    const whole = readFileSync(binary());
+    const cases = { plain: {}, unseen: {}, 'unseen-locked': { [LOCK]: lockWith(h1) } };
+    for (const [name, files] of Object.entries(cases)) {
+      damage(binary(), name !== 'plain');
+      await downloadsOf(stack(name, files));
+      expect(await warningsOf(name), name).toMatch(/copy of .*random .* is damaged/);
+      expect(readFileSync(binary()).equals(whole), name).toBe(true);
+    }
+  });
+
+  it('applies a plan from a warm cache on a runner that has none', async () => {
+    const { machine, stack, downloadsOf } = await setUp(engine);
+    await downloadsOf(stack('first'));
+    const app = stack('app', {}, { approval: { mode: 'Manual' } });
+    expect((await machine.once(app)).code).toBe(2);
+    delete machine.env['TERRAPULSE_PROVIDER_CACHE_DIR'];
+    expect(await downloadsOf(app)).toBe(1);
+    expect((await machine.stack('app')).status.lastRun.name).toBe('app-1');
+  });
+
+  it('serves Terragrunt units and their dependencies, and keeps from them what a hidden lock file rejects', async () => {
+    const { machine, binary, lockWith, stack, downloadsOf } = await setUp(engine);
+    const { url } = await httpBackend();
+    const remoteState = (name: string) => `remote_state {
+      backend  = "http"
+      generate = { path = "backend.tf", if_exists = "overwrite" }
+      config   = { address = "${url}/${name}" }
+    }\n`;
+    const files = {
+      'vpc/terragrunt.hcl': remoteState('vpc'),
+      'vpc/main.tf': MODULE,
+      'app/terragrunt.hcl': `${remoteState('app')}dependency "vpc" { config_path = "../vpc" }\ninputs = dependency.vpc.outputs`,
+      'app/main.tf': MODULE,
+      'hidden/terragrunt.hcl': 'terraform { source = "../module" }',
+      'module/main.tf': MODULE,
+      [`module/${LOCK}`]: lockWith(zh),
+    };
+    const unit = (path: string, mode: string) =>
+      stack(path, files, { path, engine: { name: engine, terragrunt: {} }, approval: { mode } });
+    expect(await downloadsOf(unit('vpc', 'Auto'))).toBe(1);
+    const written = statSync(binary()).ctimeMs;
+    expect(await downloadsOf(unit('app', 'PlanOnly'))).toBe(0);
+    await downloadsOf(unit('hidden', 'PlanOnly'));
+    expect([statSync(binary()).ctimeMs, existsSync(join(machine.dir, '.cache/terragrunt/providers'))]).toEqual([
+      written,
+      false,
+    ]);
+  });
+});
+
+it('warns of a cache that cannot be written, and runs', async () => {
+  const { machine, stack, downloadsOf, warningsOf } = await setUp('tofu');
+  // Permissions would not stop root.
+  machine.write('shared', 'not a folder');
+  expect(await downloadsOf(stack('app'))).toBe(1);
+  expect(await warningsOf('app')).toMatch(/provider cache could not keep .*random.*ENOTDIR/);
+});
+
+it("leaves a user's own TF_PLUGIN_CACHE_DIR alone", async () => {
+  const { machine, cache, stack, downloadsOf } = await setUp('tofu');
+  const own = join(machine.dir, 'own');
+  mkdirSync(own);
+  await downloadsOf(stack('app', {}, { ...PLAN_ONLY, env: [{ name: 'TF_PLUGIN_CACHE_DIR', value: own }] }));
+  expect([readdirSync(own), existsSync(cache)]).toEqual([['registry.opentofu.org'], false]);
+});
