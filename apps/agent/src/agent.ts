@@ -183,6 +183,7 @@ export class Agent {
       hasPlanned,
       workRoot: this.settings.workDir,
       ownsHome: this.settings.ownsHome,
+      providerCacheDir: this.settings.providerCacheDir,
       housekeeping: this.housekeeping,
       transfers: this.transfers,
       onEngine: (pid) => recordEngine(this.settings, pid),

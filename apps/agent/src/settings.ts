@@ -17,6 +17,8 @@ export interface Settings {
   reused: boolean;
   /** Set in a container that is the runner's own: the folders that it cleans between Runs. */
   scratchDirs?: string[];
+  /** Providers that it keeps from one Run to the next, and may share with other runners. */
+  providerCacheDir?: string;
   handshakeTimeoutMs: number;
   version: string;
 }
@@ -40,6 +42,7 @@ export function readSettings(env: NodeJS.ProcessEnv, version: string): Settings 
     ownsHome: env['TERRAPULSE_OWNS_HOME'] === 'true',
     reused: env['TERRAPULSE_REUSED'] === 'true',
     scratchDirs: env['TERRAPULSE_SCRATCH_DIRS']?.split(':').filter(Boolean),
+    providerCacheDir: env['TERRAPULSE_PROVIDER_CACHE_DIR'],
     handshakeTimeoutMs: Number(required('HANDSHAKE_TIMEOUT_MS')),
     version,
   };

@@ -10,9 +10,10 @@ import {
   type ResourceType,
 } from '@terrapulse/api';
 import { StoreError, type Scope, type Store, type WatchEvent, type WatchOptions } from '@terrapulse/platform';
+import { Bell } from './bell';
 import { ObjectTable, TOMBSTONE_VERSIONS, type Row } from './object-table';
 
-/** How soon a watch notices a write by another process. Our own writes it notices at once. */
+/** How soon a watch notices a write by another process, if the bell does not tell it sooner. */
 const POLL_MS = 100;
 
 type Stored = Resource & { spec?: unknown; status?: unknown };
@@ -21,11 +22,12 @@ type Stored = Resource & { spec?: unknown; status?: unknown };
 export class SqliteStore implements Store {
   private readonly file: string;
   private readonly table: ObjectTable;
-  private readonly watchers = new Set<() => void>();
+  private readonly bell: Bell;
 
   constructor(file: string) {
     this.file = file;
     this.table = new ObjectTable(file);
+    this.bell = new Bell(file);
   }
 
   get<T extends Resource>(type: ResourceType<T>, ref: Ref): Promise<T | undefined> {
@@ -63,10 +65,10 @@ export class SqliteStore implements Store {
       const timer = setInterval(poll, POLL_MS);
       const stop = (): void => {
         clearInterval(timer);
-        this.watchers.delete(poll);
+        this.bell.unlisten(poll);
         resolve();
       };
-      this.watchers.add(poll);
+      this.bell.listen(poll);
       if (options.signal.aborted) stop();
       else options.signal.addEventListener('abort', stop, { once: true });
       poll();
@@ -140,7 +142,7 @@ export class SqliteStore implements Store {
 
   private async write<T>(operation: string, work: () => T): Promise<T> {
     const result = await this.attempt(operation, () => this.table.transaction(work));
-    for (const poll of this.watchers) poll();
+    this.bell.ring();
     return result;
   }
 

@@ -42,7 +42,7 @@ export async function buildJob(
   const snapshot = async (): Promise<Snapshot> => required(await files.getSnapshot(run.metadata), 'snapshot');
   // A job under way must be recognised even if its snapshot has since been deleted. A new one fails at its download.
   const [stored, logOffset] = await Promise.all([files.getSnapshot(run.metadata), files.log(run).size()]);
-  const { path = '.', engine, engineVersion, module, terragrunt, backendSecrets, masks = [] } = stored ?? {};
+  const { path = '.', engine, engineVersion, module, terragrunt, backendSecrets, variables, masks = [] } = stored ?? {};
   const lockTimeoutMs = durationMs((spec?.backend ?? DEFAULT_BACKEND).lockTimeout);
   const common = {
     id: jobId(run, kind),
@@ -62,7 +62,7 @@ export async function buildJob(
   };
   const inputs: Job['downloads'] = {
     source: async () => (await snapshot()).source,
-    variables: async () => Buffer.from((await snapshot()).variables),
+    variables: async () => Buffer.from(variables ?? (await snapshot()).variables),
   };
   const maxBytes = limits.planBytes;
   const withRoom = (write: Promise<void>): Promise<void> => states.history.makingRoom(writer.state, write);

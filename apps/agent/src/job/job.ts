@@ -36,6 +36,7 @@ export interface JobOptions {
   hasPlanned: boolean;
   workRoot: string;
   ownsHome: boolean;
+  providerCacheDir: string | undefined;
   /** Set on a runner that serves one Run after another. */
   housekeeping: Housekeeping | undefined;
   transfers: Transfers;
@@ -205,6 +206,7 @@ export class Job {
       workspace,
       progress: record.progress,
       ownsHome: this.options.ownsHome,
+      providerCacheDir: this.options.providerCacheDir,
       reused: this.options.housekeeping !== undefined,
       inputs: () => (inputs ??= downloadInputs()),
       log,

@@ -1,5 +1,5 @@
 import { lstat, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { messageOf } from '@terrapulse/api/reasons';
 import {
   describeDiagnostic,
@@ -18,18 +18,12 @@ import {
 } from '@terrapulse/engine';
 import type { Task } from './task';
 
-/** The folder of providers that this runner shares with others, if it has one. */
-export function providerCacheDir(): string | undefined {
-  const dir = process.env['TERRAPULSE_PROVIDER_CACHE_DIR'];
-  return dir ? resolve(dir) : undefined;
-}
-
 /**
  * Runs `init` with the shared providers at hand, and shares those that it downloads. Terraform cannot share a cache
  * between processes, so the engine gets a private one that holds links.
  */
 export async function withProviderCache(task: Task, init: () => Promise<CommandResult>): Promise<CommandResult> {
-  const dir = providerCacheDir();
+  const dir = task.providerCacheDir;
   if (dir === undefined || hasOwnCache(task)) return init();
   const cache = new ProviderCache(task, new ProviderShelf(dir));
   const pinned = await readLockFile(task.engine.rootDir);

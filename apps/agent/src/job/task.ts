@@ -13,6 +13,7 @@ export interface Task {
   ownsHome: boolean;
   /** Whether another Run may follow on this runner. */
   reused: boolean;
+  providerCacheDir: string | undefined;
   /** Downloaded once. */
   inputs(): Promise<Inputs>;
   /** Both stop when the job is interrupted. */
