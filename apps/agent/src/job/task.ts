@@ -11,6 +11,9 @@ export interface Task {
   progress: Progress;
   /** Whether files may be written to the real $HOME. */
   ownsHome: boolean;
+  /** Whether another Run may follow on this runner. */
+  reused: boolean;
+  providerCacheDir: string | undefined;
   /** Downloaded once. */
   inputs(): Promise<Inputs>;
   /** Both stop when the job is interrupted. */
