@@ -12,7 +12,7 @@ import { capture, pathWith } from '../shell';
 import { until, verify } from './figure';
 import { largest, type Site } from './site';
 
-/** A watch from this process would add up to 100 ms of its own to each sample. */
+/** A watch from this process would be woken by every write, and take processor time from what is measured. */
 const POLL_MS = 5;
 /** The chart's default. */
 const MAX_RUNNERS = 20;

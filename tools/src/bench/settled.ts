@@ -33,13 +33,16 @@ export async function settled(site: ClusterSite, settings: Settings): Promise<Fi
   const seed = await applySeed(site);
   const growTo = async (namespaces: number, from: number): Promise<Restart[]> => {
     await stop(site);
+    console.error(`Cloning ${digits((namespaces - from) * perNamespace)} Stacks…`);
     await populate(site, seed, { namespaces: namespaces - from, perNamespace, history });
     const restarts: Restart[] = [];
-    for (const round of range(samples + 1))
-      restarts.push(await restart(site, { stacks: namespaces * perNamespace, history, idle: round > 0 }));
-    // The first warms up, but a write by it would mean that the product did not take the clones as settled.
-    verify(restarts[0]?.writes === 0, 'the control plane takes the clones as they are');
-    return restarts.slice(1);
+    const size = { stacks: namespaces * perNamespace, history };
+    if (from === 0) {
+      const warmUp = await restart(site, { ...size, idle: false });
+      verify(warmUp.writes === 0, 'the control plane takes the clones as they are');
+    }
+    while (restarts.length < samples) restarts.push(await restart(site, { ...size, idle: true }));
+    return restarts;
   };
   const few = await growTo(NAMESPACES.baseline, 0);
   const many = await growTo(NAMESPACES.full, NAMESPACES.baseline);
@@ -90,7 +93,12 @@ async function restart(
   const revision = await mark();
   await site.kubectl('scale', '--namespace', SYSTEM, 'deployment/terrapulse', '--replicas=1');
   const pod = await until('its pod', async () => (await site.pods(CONTROL_PLANES)).find(({ status }) => status?.podIP));
-  const metrics = await until('every Stack to be reconciled', () => ifReconciled(pod, stacks, stacks * history), 100);
+  const since = performance.now();
+  const metrics = await until('every Stack to be reconciled', async () => {
+    // A scrape visits every Stack, so frequent ones would slow what they measure. This adds at most 3% to the time.
+    await delay((performance.now() - since) * 0.03);
+    return ifReconciled(pod, stacks, stacks * history);
+  });
   const reconciledAt = uptime();
   verify(total(metrics, 'terrapulse_stacks', { ready: 'True' }) === stacks, `${stacks} Stacks are Ready`);
   verify(total(metrics, 'terrapulse_reconcile_errors_total') === 0, 'no pass failed');
@@ -100,6 +108,7 @@ async function restart(
   const stored = await writesSince(revision);
   const requests = (await writeRequests(site)) - requestsBefore;
   await stop(site);
+  console.error(`Reconciled ${digits(stacks)} Stacks in ${digits(reconciledAt - startedAt)} s.`);
   const ours = stored.filter(({ namespace }) => namespace.startsWith(STEM));
   return {
     seconds: reconciledAt - startedAt,

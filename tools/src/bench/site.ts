@@ -1,25 +1,17 @@
 import {
-  API_VERSION,
   findCondition,
   isCleanedUp,
   isObserved,
   keyOf,
+  RUNNER_POOLS,
   RUNS,
   STACKS,
   type Ref,
-  type Resource,
-  type ResourceType,
+  type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
 import { until, verify } from './figure';
-
-interface RunnerPool extends Resource {
-  kind: 'RunnerPool';
-  spec: { minIdle?: number; maxRunners?: number; maxRunsPerRunner?: number };
-  status?: { idle?: number };
-}
-const RUNNER_POOLS: ResourceType<RunnerPool> = { apiVersion: API_VERSION, kind: 'RunnerPool', plural: 'runnerpools' };
 
 /** A running Terrapulse, and a shell with the same engine and providers as its runners have. */
 export interface Site {

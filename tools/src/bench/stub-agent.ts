@@ -81,7 +81,10 @@ export function startStubAgent({ endpoint, token, plan, onWorking, onError }: St
       work(message.value).catch(onError);
     }
   });
-  send({ $case: 'hello', value: { minProtocol: PROTOCOL.min, maxProtocol: PROTOCOL.max, agentVersion: 'stub' } });
+  send({
+    $case: 'hello',
+    value: { minProtocol: PROTOCOL.min, maxProtocol: PROTOCOL.max, agentVersion: 'stub', idle: true },
+  });
   return () => {
     released = true;
     clearInterval(pulse);

@@ -1,8 +1,14 @@
 // The real control plane on SQLite, in a process of its own. Only its launcher is a stub: it asks the parent for agents.
 import { randomUUID } from 'node:crypto';
-import { keyOf, type Ref } from '@terrapulse/api';
+import { keyOf } from '@terrapulse/api';
 import { createDataDir, dataDirAt, SqliteStore } from '@terrapulse/local';
-import { DEFAULT_LIMITS, type GatewayEndpoint, type Launcher, type RunnerIdentity } from '@terrapulse/platform';
+import {
+  DEFAULT_LIMITS,
+  type GatewayEndpoint,
+  type Launcher,
+  type ListedRunner,
+  type RunnerIdentity,
+} from '@terrapulse/platform';
 import { createLogger, startControlPlane } from '@terrapulse/server';
 
 export type StubMessage =
@@ -20,19 +26,19 @@ function stubLauncher(): Launcher {
   /** A runner's token is its uid. */
   const byToken = new Map<string, RunnerIdentity>();
   const byName = new Map<string, RunnerIdentity>();
-  const byRun = new Map<string, Ref[]>();
+  const byRun = new Map<string, ListedRunner[]>();
   let endpoint: GatewayEndpoint = { port: 0, caPem: '' };
   return {
     watch: () => Promise.resolve(),
     advertise: (given) => Promise.resolve(void (endpoint = given)),
-    start: ({ namespace, name, run }) => {
+    start: ({ namespace, name, owner, templateHash }) => {
       const known = byName.get(keyOf({ namespace, name }));
       if (known) return Promise.resolve(known);
       const runner = { namespace, name, uid: randomUUID() };
-      const owner = keyOf({ namespace, name: run });
+      const run = keyOf({ namespace, name: owner.name });
       byToken.set(runner.uid, runner);
       byName.set(keyOf(runner), runner);
-      byRun.set(owner, [...(byRun.get(owner) ?? []), runner]);
+      byRun.set(run, [...(byRun.get(run) ?? []), { namespace, name, templateHash }]);
       tell({ type: 'start', token: runner.uid, endpoint });
       return Promise.resolve(runner);
     },
