@@ -1,4 +1,4 @@
-import { canonicalJson, timestamp, type Condition, type ResourceType } from '@terrapulse/api';
+import { timestamp, type Condition, type ResourceType } from '@terrapulse/api';
 import type { Cache } from './cache';
 import type { Store } from './store';
 import type { Telemetry, WithStatus } from './telemetry';
@@ -15,13 +15,25 @@ export type StatusWriter<T extends WithStatus> = (object: T, status: T['status']
 /** The one way in which a kind's status is written. Events, log lines and metrics all follow from these writes. */
 export function statusWriter<T extends WithStatus>(options: StatusWriterOptions<T>): StatusWriter<T> {
   return async (before, status) => {
-    if (canonicalJson(before.status) === canonicalJson(status)) return before;
+    if (isSameJson(before.status, status)) return before;
     const after = await options.store.updateStatus(options.type, { ...before, status });
     options.cache.absorb(after);
     options.telemetry({ type: 'status', before, after });
     return after;
   };
 }
+
+/** Most passes change nothing, and share most of the status with the last, so this is much quicker than serialising both. */
+function isSameJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (!isRecord(a) || !isRecord(b) || Array.isArray(a) !== Array.isArray(b)) return false;
+  return (
+    Object.keys(a).every((key) => isSameJson(a[key], b[key])) &&
+    Object.keys(b).every((key) => Object.hasOwn(a, key) || b[key] === undefined)
+  );
+}
+
+const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 
 /** Dates each condition: its time moves only when its status does. */
 export function stampConditions(
