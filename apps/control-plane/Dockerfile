@@ -8,4 +8,5 @@ RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-cert
     && useradd --uid 65532 --user-group --create-home terrapulse
 COPY dist/apps/control-plane/ /opt/terrapulse/
 USER 65532:65532
-ENTRYPOINT ["tini", "--", "node", "/opt/terrapulse/main.js"]
+# Left alone, V8 lets the heap grow to several times what is in use. A stable memory is worth more here than fewer collections.
+ENTRYPOINT ["tini", "--", "node", "--max-semi-space-size=8", "--heap-growing-percent=40", "/opt/terrapulse/main.js"]
