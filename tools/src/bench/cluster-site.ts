@@ -1,4 +1,4 @@
-import { keyOf, STACKS, type Draft, type Ref, type Resource, type ResourceType } from '@terrapulse/api';
+import type { Draft, Ref, Resource } from '@terrapulse/api';
 import {
   accessFromKubeconfig,
   ApiClient,
@@ -8,18 +8,19 @@ import {
   type Pod,
   type PodSpec,
 } from '@terrapulse/kubernetes';
-import { Cache, NAMESPACES, type Scope } from '@terrapulse/platform';
+import { NAMESPACES, type Scope } from '@terrapulse/platform';
 import { image } from '../images/builder';
 import { capture } from '../shell';
 import { until } from './figure';
 import { largest, type Site } from './site';
+import { Watches } from './watches';
 
 export const BENCH_IMAGE = image('bench', 'tools/src/bench/image');
 export const SYSTEM = 'terrapulse-system';
 const AGENT_DIR = '/opt/terrapulse';
 const SHELL_POD = { namespace: 'default', name: 'by-hand' };
 const SERVICE_ACCOUNTS = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
-export const RUNNER_PODS = `app.kubernetes.io/name=${RUNNER_LABELS['app.kubernetes.io/name']}`;
+const RUNNER_PODS = `app.kubernetes.io/name=${RUNNER_LABELS['app.kubernetes.io/name']}`;
 
 /** The chart on the benchmark's own cluster. It works only within that cluster's network namespace. */
 export class ClusterSite implements Site {
@@ -27,6 +28,7 @@ export class ClusterSite implements Site {
   readonly node = `${AGENT_DIR}/lib/ld.so --library-path ${AGENT_DIR}/lib ${AGENT_DIR}/bin/node`;
   readonly client: ApiClient;
   readonly store: KubernetesStore;
+  readonly watches: Watches;
   private readonly kubeconfig: string;
   private namespaces = 0;
 
@@ -34,6 +36,7 @@ export class ClusterSite implements Site {
     this.kubeconfig = kubeconfig;
     this.client = new ApiClient(accessFromKubeconfig([kubeconfig], {}));
     this.store = new KubernetesStore(this.client);
+    this.watches = new Watches(this.store);
   }
 
   /** With one replica, so that it is plain which process is measured. */
@@ -68,21 +71,6 @@ export class ClusterSite implements Site {
     await this.store.create(NAMESPACES, draft);
     await until(`namespace ${name}`, () => this.store.get(SERVICE_ACCOUNTS, { namespace: name, name: 'default' }));
     return name;
-  }
-
-  sees: Site['sees'] = (ref, holds) => this.watchFor(STACKS, ref, holds);
-
-  /** Looking at a watch's copy costs the API server nothing, so it can be done often. */
-  async watchFor<T extends Resource>(type: ResourceType<T>, ref: Ref, holds: (object: T) => boolean): Promise<T> {
-    const stopping = new AbortController();
-    const cache = new Cache({ store: this.store, type, namespace: ref.namespace, onError: console.error });
-    try {
-      await cache.start(stopping.signal);
-      const look = (): T | undefined => [cache.get(ref)].find((object) => object && holds(object));
-      return await until(`${type.kind} ${keyOf(ref)}`, look, 4);
-    } finally {
-      stopping.abort();
-    }
   }
 
   pods(scope: Scope): Promise<Pod[]> {

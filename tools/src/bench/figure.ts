@@ -42,7 +42,7 @@ export type Outcome = { measure: string; seconds: number } & (
 );
 
 export const MIB = 1024 * 1024;
-const PATIENCE_MS = 10 * 60_000;
+export const PATIENCE_MS = 10 * 60_000;
 
 export function quantile(samples: number[], share: number): number {
   const sorted = samples.toSorted((a, b) => a - b);

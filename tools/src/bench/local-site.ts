@@ -4,16 +4,14 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { keyOf, STACKS } from '@terrapulse/api';
 import { dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
 import { CLI } from '../bundle';
 import { installTestEngines } from '../engines';
 import { capture, pathWith } from '../shell';
 import { until, verify } from './figure';
 import { largest, type Site } from './site';
+import { Watches } from './watches';
 
-/** A watch from this process would be woken by every write, and take processor time from what is measured. */
-const POLL_MS = 5;
 /** The chart's default. */
 const MAX_RUNNERS = 20;
 
@@ -40,15 +38,7 @@ export async function withLocalSite<T>(work: (site: Site) => Promise<T>): Promis
       store,
       node: JSON.stringify(process.execPath),
       newNamespace: (stem) => Promise.resolve(`${stem}-${++namespaces}`),
-      sees: (ref, holds) =>
-        until(
-          `Stack ${keyOf(ref)}`,
-          async () => {
-            const stack = await store.get(STACKS, ref);
-            return isServing() && stack && holds(stack) && stack;
-          },
-          POLL_MS,
-        ),
+      watches: new Watches(store, isServing),
       shell: (script) => capture('sh', ['-c', script], { env }),
       runners: async (namespace) => (await agentsIn(dataDir, namespace)).length,
       agentMemory: async (namespace) => {

@@ -35,7 +35,7 @@ export const CLUSTER_MEASURES: Record<string, (site: ClusterSite, settings: Sett
 };
 
 /** Too slow for every run, so they run only when they are named. */
-export const ON_REQUEST = ['burst-cluster'];
+export const ON_REQUEST = ['burst-cluster', 'chain-cluster'];
 
 /** One measure's failure does not cost the others their figures. */
 export async function attempt(measure: string, take: () => Promise<Findings>): Promise<Outcome> {

@@ -118,7 +118,7 @@ async function timeJob(site: ClusterSite, job: Ref, state: string): Promise<{ co
   const spec = { backoffLimit: 0, template: { spec: plainPod(['sh', '-c', script.join('\n')]) } };
   const startedAt = Date.now();
   await site.store.create(JOBS, { metadata: job, spec });
-  await site.watchFor(JOBS, job, ({ status }) => {
+  await site.watches.until(JOBS, job, ({ status }) => {
     const reached = status?.conditions?.filter((found) => found.status === 'True').map(({ type }) => type) ?? [];
     verify(!reached.includes('Failed'), `Job ${job.name} does not fail`);
     return reached.includes('Complete');

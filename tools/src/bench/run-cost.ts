@@ -1,5 +1,5 @@
 import { isCleanedUp, RUNS, type Ref } from '@terrapulse/api';
-import { RUNNER_PODS, type ClusterSite } from './cluster-site';
+import type { ClusterSite } from './cluster-site';
 import { mark, writesSince, type Write } from './etcd';
 import {
   alternate,
@@ -54,9 +54,9 @@ async function costOf(site: ClusterSite, stack: Ref, vars: Record<string, string
   const before = await site.kubectl('get', '--raw', '/metrics');
   const revision = await mark();
   const { status } = await readyAgain(site, await changeVars(site.store, stack, vars));
-  const run = await site.watchFor(RUNS, { namespace, name: status?.lastRun?.name ?? '' }, isCleanedUp);
+  const run = await site.watches.until(RUNS, { namespace, name: status?.lastRun?.name ?? '' }, isCleanedUp);
   verify('unused' in vars === !run.status?.plan, `Run ${run.metadata.name} found changes only if there were some`);
-  await until('its pod to go', async () => (await site.pods({ namespace, withLabel: RUNNER_PODS })).length === 0);
+  await until('its pod to go', async () => (await site.runners(namespace)) === 0);
   const writes = (await writesSince(revision)).filter((write) => write.namespace === namespace);
   const after = await site.kubectl('get', '--raw', '/metrics');
   const gets = (text: string, resource: string): number =>

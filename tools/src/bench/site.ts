@@ -6,22 +6,21 @@ import {
   RUNNER_POOLS,
   RUNS,
   STACKS,
-  type Ref,
   type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
 import { until, verify } from './figure';
+import type { Watches } from './watches';
 
 /** A running Terrapulse, and a shell with the same engine and providers as its runners have. */
 export interface Site {
   name: 'local' | 'cluster';
   store: Store;
+  watches: Watches;
   /** The command that starts the agent's Node in `shell`. */
   node: string;
   newNamespace(stem: string): Promise<string>;
-  /** Resolves within a few milliseconds of the write that makes `holds` true. */
-  sees(stack: Ref, holds: (stack: Stack) => boolean): Promise<Stack>;
   shell(script: string): Promise<string>;
   /** The resident bytes of each agent in the namespace. */
   agentMemory(namespace: string): Promise<number[]>;
@@ -36,7 +35,7 @@ export const REUSE = 1000;
 
 /** Waits until `stack`, as it was written, is Ready through a Run that it had not had then. */
 export function readyAgain(site: Site, { metadata, status }: Stack): Promise<Stack> {
-  return site.sees(metadata, (stack) => {
+  return site.watches.until(STACKS, metadata, (stack) => {
     const { retry, settled, failure } = stack.status ?? {};
     verify(!retry && !failure?.terminal, `Stack ${keyOf(metadata)} does not fail (${failure?.message ?? ''})`);
     return (
@@ -72,6 +71,7 @@ export async function inNamespace<T>(
     await atRest(site, namespace, pool);
     return await work(namespace);
   } finally {
+    site.watches.close();
     for (const stack of await store.list(STACKS, { namespace })) await store.delete(STACKS, stack.metadata);
     if (pool) await store.delete(RUNNER_POOLS, metadata);
     await until('Runs to be deleted', async () => (await store.list(RUNS, { namespace })).length === 0, 200);
