@@ -37,10 +37,9 @@ export async function settled(site: ClusterSite, settings: Settings): Promise<Fi
     await populate(site, seed, { namespaces: namespaces - from, perNamespace, history });
     const restarts: Restart[] = [];
     const size = { stacks: namespaces * perNamespace, history };
-    if (from === 0) {
-      const warmUp = await restart(site, { ...size, idle: false });
-      verify(warmUp.writes === 0, 'the control plane takes the clones as they are');
-    }
+    // The API server is still taking the clones in during this one.
+    const warmUp = await restart(site, { ...size, idle: false });
+    verify(warmUp.writes === 0, 'the control plane takes the clones as they are');
     while (restarts.length < samples) restarts.push(await restart(site, { ...size, idle: true }));
     return restarts;
   };
