@@ -50,6 +50,7 @@ const CASES: Record<string, { series: string; firing: string; quiet: string; lab
     quiet: '0x35 1x5',
   },
   TerrapulseAgentSilent: { series: 'terrapulse_heartbeat_age_seconds', firing: '0+60x40', quiet: '5x40' },
+  TerrapulsePoolFailing: { series: 'terrapulse_pools{ready="False"}', firing: '1x40', quiet: '0x30 1x10' },
   TerrapulseQueueNotDraining: { series: 'terrapulse_queue_depth', firing: '2x40', quiet: '2x20 0 2x20' },
   TerrapulseStoreErrors: {
     series: 'terrapulse_store_errors_total{operation="write"}',

@@ -1,6 +1,9 @@
+import { chmodSync } from 'node:fs';
 import { describe, it } from 'vitest';
-import { imageOf, kubectl, leader, Namespace, SYSTEM } from '../support/cluster';
+import { imageOf, kubectl, leader, Namespace, nodeAddress, SYSTEM } from '../support/cluster';
+import { scratchDir } from '../support/machine';
 import { object, runner, shell } from '../support/pods';
+import { providerMirror } from '../support/provider-mirror';
 import { autoStack, gatedModule, poolManifest, secret, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
@@ -154,4 +157,41 @@ it('rolls, shrinks, changes its leader and is deleted, all without touching a bu
   await namespace.kubectl('exec', busy, '--', 'touch', '/tmp/gate');
   expect((await namespace.reaches('held', 'Succeeded')).status.lastRun.name).toBe('held-1');
   await until(async () => (await namespace.poolRunners()).length === 0);
+});
+
+it.for(['a reused runner', 'a volume'])('downloads no provider again with the cache of %s', async (kind, context) => {
+  const namespace = await Namespace.create(context);
+  const mirror = await providerMirror(await nodeAddress());
+  const path = scratchDir();
+  chmodSync(path, 0o777);
+  const storage = { accessModes: ['ReadWriteMany'], storageClassName: namespace.name };
+  const volume = { ...storage, capacity: { storage: '1Gi' }, hostPath: { path, type: 'DirectoryOrCreate' } };
+  context.onTestFinished(
+    async () => void (await kubectl('delete', 'persistentvolume', namespace.name, '--wait=false')),
+  );
+  const caching =
+    kind === 'a volume'
+      ? { maxRunners: 4, providerCache: { volume: { persistentVolumeClaim: { claimName: 'providers' } } } }
+      : { maxRunners: 1, maxRunsPerRunner: 9 };
+  await namespace.apply(
+    object('PersistentVolume', namespace.name, { spec: volume }),
+    object('PersistentVolumeClaim', 'providers', { spec: { ...storage, resources: { requests: { storage: '1Gi' } } } }),
+    secret('mirror', { config: mirror.cliConfig, ca: mirror.ca.toString() }),
+    poolManifest({ ...caching, ...template({ image: imageOf('test-tools') }) }),
+  );
+  const applyBoth = async (round: string) => {
+    const stacks = ['tofu', 'terraform'].map((name) =>
+      autoStack(`${name}-${round}`, 'resource "random_id" "a" { byte_length = 4 }', {
+        engine: { name },
+        cliConfigSecretRef: { name: 'mirror', key: 'config' },
+        files: [{ secretRef: { name: 'mirror', key: 'ca' }, path: 'ca.pem', location: 'Home' }],
+        env: [{ name: 'SSL_CERT_FILE', value: '/home/runner/ca.pem' }],
+      }),
+    );
+    await namespace.apply(...stacks);
+    for (const { metadata } of stacks) await namespace.reaches(metadata.name, 'Succeeded');
+    return mirror.downloads.length;
+  };
+  // Each engine has a registry of its own.
+  context.expect([await applyBoth('cold'), await applyBoth('warm')]).toEqual([2, 2]);
 });

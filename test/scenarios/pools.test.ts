@@ -18,7 +18,7 @@ it('has a runner connected before a Run asks, uses it once, and stops its free o
   const serving = await machine.serve(poolManifest({ minIdle: 1 }));
   await machine.poolShows({ idle: 1, conditions: [{ type: 'Ready', status: 'True' }] });
   const [warm] = machine.agents();
-  await machine.apply(autoStack('app', running(`ps -o ppid= -p $PPID > ${machine.dir}/agent`)));
+  await machine.apply(autoStack('app', running(`cut -d' ' -f4 /proc/$PPID/stat > ${machine.dir}/agent`)));
   await machine.reaches('app', 'Succeeded');
   expect(Number(machine.read('agent'))).toBe(warm);
   expect((await machine.run('app-1')).status.timeline.map(({ stage }: any) => stage)).not.toContain('connect');

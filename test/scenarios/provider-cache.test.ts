@@ -13,7 +13,7 @@ import { describe, expect, it } from 'vitest';
 import { httpBackend } from '../support/http-backend';
 import { engines, Machine } from '../support/machine';
 import { providerMirror, providerRelease } from '../support/provider-mirror';
-import { autoStack, conditionOf, list } from '../support/stacks';
+import { autoStack, conditionOf, list, poolManifest } from '../support/stacks';
 
 const { version, platform, h1, zh } = providerRelease('random');
 const MODULE = 'resource "random_id" "a" { byte_length = 4 }\noutput "id" { value = random_id.a.hex }';
@@ -99,6 +99,16 @@ describe.each(['tofu', 'terraform'])('%s', (engine) => {
       expect(await warningsOf(name), name).toMatch(/copy of .*random .* is damaged/);
       expect(readFileSync(binary()).equals(whole), name).toBe(true);
     }
+  });
+
+  it.each([
+    ['reuses its runners', { maxRunsPerRunner: 9, maxRunners: 2 }],
+    ['has a providerCache', { providerCache: {} }],
+  ])('downloads nothing again in a pool that %s', async (_, spec) => {
+    const { machine, stack, downloadsOf } = await setUp(engine);
+    delete machine.env['TERRAPULSE_PROVIDER_CACHE_DIR'];
+    expect(await downloadsOf(poolManifest({ minIdle: 0, ...spec }), stack('cold'))).toBe(1);
+    expect(await downloadsOf(stack('a'), stack('b'), stack('c'))).toBe(0);
   });
 
   it('applies a plan from a warm cache on a runner that has none', async () => {

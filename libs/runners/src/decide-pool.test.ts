@@ -16,6 +16,12 @@ it('starts what minIdle lacks, within what the busy runners leave of maxRunners'
   });
 });
 
+it('replaces an outdated runner at once only if there is room for both', () => {
+  const free = [{ name: 'old', state: 'unfit', reason: 'outdated' }];
+  expect(decide({ maxRunners: 2 }, { free })).toMatchObject({ start: 1, stop: [{ name: 'old', reason: 'outdated' }] });
+  expect(decide({ maxRunners: 1 }, { free }).start).toBe(0);
+});
+
 it('stops the runners beyond minIdle as they time out, the longest idle first', () => {
   const free = [idle('old', 90_000), idle('new', 1000), idle('middle', 50_000)];
   expect(decide({ idleTimeout: '1m' }, { free })).toMatchObject({

@@ -52,7 +52,8 @@ export function decidePool(facts: PoolFacts): PoolDecision {
   const keptIdle = idle.filter((runner, index) => index < wanted || (index < room && now < expiryOf(runner)));
   const keptStarting = starting.slice(0, room - keptIdle.length);
   const kept: FreeRunner[] = [...keptIdle, ...keptStarting];
-  const missing = Math.max(0, wanted - kept.length);
+  // One that is being stopped takes up room until it has been.
+  const missing = Math.max(0, Math.min(wanted - kept.length, room - free.length));
   // While its runners fail, one at a time finds out whether that is over.
   const mayTry = trouble && now >= trouble.retryAt && keptStarting.length + busyStarting === 0;
   const start = trouble ? Math.min(missing, Number(mayTry)) : missing;

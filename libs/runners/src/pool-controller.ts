@@ -166,7 +166,9 @@ export class PoolController {
       // Another leader may have lent it, if it is of that one's making.
       const runs = reason === 'outdated' ? await store.list(RUNS, { namespace: runner.namespace }) : [];
       const holder = runs.find(({ status }) => status?.runner?.name === runner.name && !isFinal(status.phase));
-      if (!holder) await fleet.stop(runner, poolOwner(pool), reason);
+      if (holder) return;
+      await fleet.stop(runner, poolOwner(pool), reason);
+      fleet.options.wake(poolOwner(pool));
     });
   }
 

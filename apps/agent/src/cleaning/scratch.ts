@@ -41,7 +41,9 @@ export class Scratch {
   /** `visit` resolves to whether to go on into that folder. */
   private async walk(visit: (path: string, stats: Stats) => Promise<boolean>, dirs = this.dirs): Promise<void> {
     for (const dir of dirs) {
-      for (const path of (await readdir(dir)).map((name) => join(dir, name))) {
+      // A folder that an init container has kept to itself is closed to jobs too.
+      const names = await readdir(dir).catch(() => []);
+      for (const path of names.map((name) => join(dir, name))) {
         if (this.mountPoints.has(path) || path === join(dir, 'lost+found')) continue;
         const stats = await lstat(path);
         if ((await visit(path, stats)) && stats.isDirectory()) await this.walk(visit, [path]);

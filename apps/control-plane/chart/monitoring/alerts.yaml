@@ -49,6 +49,13 @@ groups:
         annotations:
           summary: Runs have been waiting for a runner for half an hour. Raise maxRunners, or find what holds them.
           runbook_url: docs/failures.md#while-all-is-well
+      - alert: TerrapulsePoolFailing
+        expr: sum(terrapulse_pools{ready="False"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A RunnerPool cannot start runners. `terrapulse get pools -A` says which, and why.
+          runbook_url: docs/failures.md#failures
       - alert: TerrapulseStoreErrors
         expr: sum(increase(terrapulse_store_errors_total[5m])) > 0
         for: 10m
