@@ -77,8 +77,9 @@ export class ClusterSite implements Site {
     return this.store.list(PODS, scope);
   }
 
-  async runners(namespace: string): Promise<number> {
-    return (await this.pods({ namespace, withLabel: RUNNER_PODS })).length;
+  async runners(namespace: string): Promise<{ starting: boolean }[]> {
+    const pods = await this.pods({ namespace, withLabel: RUNNER_PODS });
+    return pods.map(({ status }) => ({ starting: !status?.containerStatuses?.every(({ started }) => started) }));
   }
 
   async agentMemory(namespace: string): Promise<number[]> {

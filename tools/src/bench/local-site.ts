@@ -40,7 +40,7 @@ export async function withLocalSite<T>(work: (site: Site) => Promise<T>): Promis
       newNamespace: (stem) => Promise.resolve(`${stem}-${++namespaces}`),
       watches: new Watches(store, isServing),
       shell: (script) => capture('sh', ['-c', script], { env }),
-      runners: async (namespace) => (await agentsIn(dataDir, namespace)).length,
+      runners: async (namespace) => (await agentsIn(dataDir, namespace)).map(() => ({ starting: false })),
       agentMemory: async (namespace) => {
         const statuses = (await agentsIn(dataDir, namespace)).map((pid) => readFile(`/proc/${pid}/status`, 'utf8'));
         return (await Promise.all(statuses)).map((status) => largest('VmRSS', status));

@@ -56,7 +56,7 @@ async function costOf(site: ClusterSite, stack: Ref, vars: Record<string, string
   const { status } = await readyAgain(site, await changeVars(site.store, stack, vars));
   const run = await site.watches.until(RUNS, { namespace, name: status?.lastRun?.name ?? '' }, isCleanedUp);
   verify('unused' in vars === !run.status?.plan, `Run ${run.metadata.name} found changes only if there were some`);
-  await until('its pod to go', async () => (await site.runners(namespace)) === 0);
+  await until('its pod to go', async () => (await site.runners(namespace)).length === 0);
   const writes = (await writesSince(revision)).filter((write) => write.namespace === namespace);
   const after = await site.kubectl('get', '--raw', '/metrics');
   const gets = (text: string, resource: string): number =>

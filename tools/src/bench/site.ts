@@ -24,8 +24,8 @@ export interface Site {
   shell(script: string): Promise<string>;
   /** The resident bytes of each agent in the namespace. */
   agentMemory(namespace: string): Promise<number[]>;
-  /** How many runners the namespace has, in any state. */
-  runners(namespace: string): Promise<number>;
+  /** The namespace's runners, in any state. A pod is starting until its startup probe has run. */
+  runners(namespace: string): Promise<{ starting: boolean }[]>;
 }
 
 export type PoolSpec = RunnerPool['spec'] & { minIdle: number };
@@ -53,7 +53,8 @@ export async function atRest(site: Site, namespace: string, pool?: PoolSpec): Pr
   await until('Runs to be cleared up', async () => (await store.list(RUNS, { namespace })).every(isCleanedUp), 100);
   await until(`the runners of namespace ${namespace} to be idle`, async () => {
     const idle = (pool && (await store.get(RUNNER_POOLS, { namespace, name: 'default' }))?.status?.idle) ?? 0;
-    return idle >= (pool?.minIdle ?? 0) && idle === (await site.runners(namespace));
+    const runners = await site.runners(namespace);
+    return idle >= (pool?.minIdle ?? 0) && idle === runners.length && !runners.some(({ starting }) => starting);
   });
 }
 
