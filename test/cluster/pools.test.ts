@@ -176,14 +176,15 @@ it.for(['a reused runner', 'a volume'])('downloads no provider again with the ca
   await namespace.apply(
     object('PersistentVolume', namespace.name, { spec: volume }),
     object('PersistentVolumeClaim', 'providers', { spec: { ...storage, resources: { requests: { storage: '1Gi' } } } }),
-    secret('mirror', { config: mirror.cliConfig, ca: mirror.ca.toString() }),
+    secret('config', { 'cli.tfrc': mirror.cliConfig }),
+    secret('mirror', { ca: mirror.ca.toString() }),
     poolManifest({ ...caching, ...template({ image: imageOf('test-tools') }) }),
   );
   const applyBoth = async (round: string) => {
     const stacks = ['tofu', 'terraform'].map((name) =>
       autoStack(`${name}-${round}`, 'resource "random_id" "a" { byte_length = 4 }', {
         engine: { name },
-        cliConfigSecretRef: { name: 'mirror', key: 'config' },
+        cliConfigSecretRef: { name: 'config' },
         files: [{ secretRef: { name: 'mirror', key: 'ca' }, path: 'ca.pem', location: 'Home' }],
         env: [{ name: 'SSL_CERT_FILE', value: '/home/runner/ca.pem' }],
       }),

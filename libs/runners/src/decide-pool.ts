@@ -7,12 +7,8 @@ import {
   type RunnerPoolStatus,
 } from '@terrapulse/api';
 import type { StopReason } from '@terrapulse/platform';
+import type { FreeRunner } from './free-runner';
 import type { Trouble } from './pools';
-
-/** One of a pool's runners that no Run has. */
-export type FreeRunner = { name: string } & (
-  { state: 'idle'; since: number } | { state: 'starting'; problem?: Failure } | { state: 'unfit'; reason: StopReason }
-);
 
 export interface PoolFacts {
   /** Unset if the pool is gone, or is not valid. */

@@ -1,5 +1,4 @@
 import {
-  asPoolsFailure,
   canonicalJson,
   DEFAULT_TIMEOUTS,
   durationMs,
@@ -9,22 +8,20 @@ import {
   keyOf,
   refOf,
   RUNS,
-  type Failure,
   type Ref,
   type RunnerPool,
 } from '@terrapulse/api';
 import {
   stampConditions,
   type Cache,
-  type ListedRunner,
   type Reconcile,
   type StatusWriter,
   type StopReason,
   type Store,
 } from '@terrapulse/platform';
-import { decidePool, type FreeRunner, type PoolDecision } from './decide-pool';
+import { decidePool, type PoolDecision } from './decide-pool';
 import { poolOwner, runOwner, type Fleet } from './fleet';
-import { assessRunner, startupDeadlineMs, startupTimeout, type RunnerFacts, type StartupStage } from './health';
+import { judgeFreeRunner, type FreeRunner } from './free-runner';
 import { newRunnerName, type Pool } from './pools';
 import type { Scheduler } from './scheduler';
 
@@ -37,8 +34,8 @@ export interface PoolControllerOptions {
 }
 
 interface Memory {
-  /** When each runner that is starting entered its stage. */
-  stages: Map<string, { stage: StartupStage; since: number }>;
+  /** Its free runners, as they were last judged. */
+  free: Map<string, FreeRunner>;
   writtenAt: number;
   /** What its queued Runs were last told that they wait for. */
   told: string;
@@ -61,20 +58,27 @@ export class PoolController {
     const { roster } = fleet;
     const { pools, links } = fleet.options;
     const ref = refOf(key);
-    const memory = this.memories.get(key) ?? { stages: new Map(), writtenAt: 0, told: '' };
+    const memory = this.memories.get(key) ?? { free: new Map<string, FreeRunner>(), writtenAt: 0, told: '' };
     this.memories.set(key, memory);
-    const listed = fleet.runnersOf(ref).filter((runner) => roster.isFree(runner));
-    const seen = await Promise.all(listed.map((runner) => fleet.look(runner, poolOwner(ref), DEFAULT_TIMEOUTS)));
+    const candidates = fleet.runnersOf(ref).filter((runner) => roster.isFree(runner));
+    const seen = await Promise.all(candidates.map((runner) => fleet.look(runner, poolOwner(ref), DEFAULT_TIMEOUTS)));
 
     // Nothing is awaited from here until the roster has the decision, so no Run can take a runner in between.
     const [object, pool] = [objects.get(ref), pools.get(ref)];
-    const found = new Map(listed.map(({ name }, index) => [name, seen[index]?.runner]));
+    const found = new Map(candidates.map(({ name }, index) => [name, seen[index]?.runner]));
     const present = fleet.runnersOf(ref).filter((runner) => roster.isFree(runner));
     if (present.some(({ name }) => !found.has(name))) return { revisitAt: 0 };
-    const free = present.map((runner) =>
-      this.judge(runner, { runner: found.get(runner.name), link: links.view(runner) }, pool, memory),
-    );
-    for (const name of memory.stages.keys()) if (!found.has(name)) memory.stages.delete(name);
+    const free = present.map((listed) => {
+      const { name } = listed;
+      const facts = { listed, runner: found.get(name), link: links.view(listed), before: memory.free.get(name) };
+      return judgeFreeRunner(facts, pool, Date.now());
+    });
+    memory.free = new Map(free.map((runner) => [runner.name, runner]));
+    for (const runner of free) {
+      // Only a runner that never connected says anything about the template.
+      const isNew = roster.newcomers.has(keyOf({ ...ref, name: runner.name }));
+      if (pool && isNew && runner.state === 'unfit' && runner.cause) pools.noteFailure(pool, runner.cause);
+    }
     const busy = roster.busyIn(ref);
     const ready = findCondition(object?.status, 'Ready');
     const decision = decidePool({
@@ -106,39 +110,6 @@ export class PoolController {
         .map((runner) => fleet.stop(runner, poolOwner(metadata), 'idle')),
     );
     await Promise.all(stopping);
-  }
-
-  private judge(
-    listed: ListedRunner,
-    seen: Pick<RunnerFacts, 'runner' | 'link'>,
-    pool: Pool | undefined,
-    memory: Memory,
-  ): FreeRunner {
-    const { roster, options } = this.options.fleet;
-    const [key, { name }, { link }, now] = [keyOf(listed), listed, seen, Date.now()];
-    const unfit = (reason: StopReason, cause?: Failure): FreeRunner => {
-      // Only a runner that this control plane saw from its start says anything about the template.
-      if (pool && cause && roster.newcomers.has(key)) options.pools.noteFailure(pool, cause);
-      return { name, state: 'unfit', reason };
-    };
-    if (!pool || listed.templateHash !== pool.templateHash) return unfit('outdated');
-    if (link?.connected && !link.idle) return unfit('failed');
-    const health = assessRunner({ key, ...seen, launched: true, hasConnected: link?.hasConnected ?? false }, now);
-    if (health.state === 'alive') {
-      if (health.stopping || link === undefined) return unfit('failed');
-      if (link.runs >= pool.spec.maxRunsPerRunner) return unfit('finished');
-      return link.connected && link.idle
-        ? { name, state: 'idle', since: link.idle.since }
-        : { name, state: 'starting' };
-    }
-    if (health.state !== 'coming') return unfit('failed', health.failure);
-    const { stage, problem } = health;
-    const entered = memory.stages.get(name);
-    const since = entered?.stage === stage ? entered.since : now;
-    memory.stages.set(name, { stage, since });
-    if (problem?.terminal || now >= since + startupDeadlineMs(stage, DEFAULT_TIMEOUTS))
-      return unfit('failed', problem ?? startupTimeout(key, stage, DEFAULT_TIMEOUTS));
-    return { name, state: 'starting', problem: problem && asPoolsFailure(problem, pool.name) };
   }
 
   private async launch(pool: Pool): Promise<void> {

@@ -62,7 +62,7 @@ export class Metrics {
   private readonly suspended = this.gauge('stacks_suspended', 'Stacks that are suspended.');
   private readonly leader = this.gauge('leader', '1 on the control plane that is leading, and 0 on a standby.');
   private readonly queueDepth = this.gauge('queue_depth', 'Runs that are waiting for their turn.');
-  private readonly pools = this.gauge('pools', 'RunnerPools, by their Ready condition.', ['ready', 'reason']);
+  private readonly pools = this.gauge('pools', 'RunnerPools, by their Ready condition.', ['ready']);
   private readonly poolRunners = this.gauge('pool_runners', 'Runners of all RunnerPools.', ['state']);
   private readonly agents = this.gauge('agents_connected', 'Agents with an open session.');
   private readonly heartbeatAge = this.gauge(
@@ -111,9 +111,15 @@ export class Metrics {
     this.drifted.set(drift.filter((status) => status === 'True').length);
     this.driftUnknown.set(drift.filter((status) => status === 'Unknown').length);
     this.suspended.set(stacks.filter(({ spec }) => spec.suspend).length);
-    countByReady(this.stacks, stacks);
+    this.stacks.reset();
+    for (const stack of stacks) {
+      const ready = findCondition(stack.status, 'Ready');
+      this.stacks.inc({ ready: ready?.status ?? 'Unknown', reason: ready?.reason ?? 'Queued' });
+    }
     const pools = this.sources.pools();
-    countByReady(this.pools, pools);
+    const readiness = pools.map(({ status }) => findCondition(status, 'Ready')?.status ?? 'Unknown');
+    for (const ready of ['True', 'False', 'Unknown'])
+      this.pools.set({ ready }, readiness.filter((one) => one === ready).length);
     for (const state of ['idle', 'busy', 'starting'] as const)
       this.poolRunners.set(
         { state },
@@ -174,13 +180,5 @@ export class Metrics {
 
   private histogram(name: string, help: string, buckets: number[], labelNames: string[] = []): Histogram {
     return new Histogram({ name: `terrapulse_${name}`, help, buckets, labelNames, registers: [this.registry] });
-  }
-}
-
-function countByReady(gauge: Gauge, objects: (Stack | RunnerPool)[]): void {
-  gauge.reset();
-  for (const { status } of objects) {
-    const ready = findCondition(status, 'Ready');
-    gauge.inc({ ready: ready?.status ?? 'Unknown', reason: ready?.reason ?? 'Queued' });
   }
 }
