@@ -43,10 +43,13 @@ const REQUEST_TIMEOUT_MS = 30_000;
  */
 export class ApiClient {
   readonly access: ClusterAccess;
+  /** What a store on this client lists and watches when it is given no namespace. Unset: all of them. */
+  readonly namespaces: string[] | undefined;
   private readonly agent = new https.Agent({ keepAlive: true, keepAliveMsecs: 15_000, timeout: 60_000 });
 
-  constructor(access: ClusterAccess) {
+  constructor(access: ClusterAccess, namespaces: string[] = []) {
     this.access = access;
+    this.namespaces = namespaces.length > 0 ? [...new Set(namespaces)] : undefined;
   }
 
   async json<T>(request: ApiRequest): Promise<T> {

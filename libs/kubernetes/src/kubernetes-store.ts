@@ -2,6 +2,7 @@ import { keyOf, type Draft, type Ref, type Resource, type ResourceType } from '@
 import { isStoreError, type Store, type WatchOptions } from '@terrapulse/platform';
 import type { ApiClient, ApiRequest } from './api-client';
 import { listAll, normalise, pathOf, type Selection } from './collection';
+import { watchEach } from './fan-out';
 import { reflect } from './reflector';
 
 export class KubernetesStore implements Store {
@@ -21,11 +22,17 @@ export class KubernetesStore implements Store {
   }
 
   async list<T extends Resource>(type: ResourceType<T>, selection: Selection = {}): Promise<T[]> {
-    return (await listAll(this.client, type, selection)).objects;
+    const namespaces = this.spreadOf(selection) ?? [selection.namespace];
+    const lists = await Promise.all(
+      namespaces.map((namespace) => listAll(this.client, type, { ...selection, namespace })),
+    );
+    return lists.flatMap(({ objects }) => objects);
   }
 
   watch<T extends Resource>(type: ResourceType<T>, options: WatchOptions<T>): Promise<void> {
-    return reflect(this.client, type, options);
+    const namespaces = this.spreadOf(options);
+    const watch = (scoped: WatchOptions<T>): Promise<void> => reflect(this.client, type, scoped);
+    return namespaces ? watchEach(namespaces, options, watch) : watch(options);
   }
 
   create<T extends Resource>(type: ResourceType<T>, draft: Draft<T>): Promise<T> {
@@ -51,6 +58,10 @@ export class KubernetesStore implements Store {
       // A conflict means that the name now belongs to another object, so the one we meant is gone.
       if (!isStoreError(error, 'NotFound', 'NamespaceGone', 'Conflict')) throw error;
     }
+  }
+
+  private spreadOf({ namespace }: Selection): string[] | undefined {
+    return namespace === undefined ? this.client.namespaces : undefined;
   }
 
   private async send<T extends Resource>(type: ResourceType<T>, request: ApiRequest): Promise<T> {

@@ -66,7 +66,10 @@ export class Cache<T extends Resource> {
     switch (event.type) {
       case 'snapshot': {
         const present = new Set(event.objects.map((object) => keyOf(object.metadata)));
-        for (const [key, object] of this.objects) if (!present.has(key)) this.remove(object);
+        for (const [key, object] of this.objects) {
+          const covered = event.namespace === undefined || event.namespace === object.metadata.namespace;
+          if (covered && !present.has(key)) this.remove(object);
+        }
         // A restored store has gone back in time, and a list is right even then.
         for (const object of event.objects) this.put(object, { evenIfOlder: true });
         break;

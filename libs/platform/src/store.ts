@@ -1,14 +1,14 @@
 import type { Draft, Ref, Resource, ResourceType } from '@terrapulse/api';
 
 export type WatchEvent<T extends Resource> =
-  /** Everything that exists. Comes first, and again after any gap in the events. */
-  | { type: 'snapshot'; objects: T[] }
+  /** Everything that exists. Comes first, and again after any gap in the events, then perhaps for one `namespace`. */
+  | { type: 'snapshot'; objects: T[]; namespace?: string }
   | { type: 'put'; object: T }
   /** `last` is the object's final state, where the store keeps it. */
   | { type: 'deleted'; ref: Ref; last?: T };
 
 export interface Scope {
-  /** Unset: every namespace. */
+  /** Unset: every namespace that is served. */
   namespace?: string;
   /** Only objects that have this label. As `name=value`, only those in which it has that value. */
   withLabel?: string;

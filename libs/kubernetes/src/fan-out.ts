@@ -1,0 +1,30 @@
+import { keyOf, type Resource } from '@terrapulse/api';
+import type { WatchEvent, WatchOptions } from '@terrapulse/platform';
+
+/**
+ * Makes one watch of several, one for each namespace. Nothing is passed on until all have been listed, because a
+ * reader takes the first snapshot for everything that exists. A later one speaks for its own namespace only.
+ */
+export async function watchEach<T extends Resource>(
+  namespaces: string[],
+  options: WatchOptions<T>,
+  watch: (options: WatchOptions<T>) => Promise<void>,
+): Promise<void> {
+  let gathered: Map<string, Map<string, T>> | undefined = new Map();
+  const hear = (namespace: string, event: WatchEvent<T>): void => {
+    if (!gathered) {
+      options.onEvent(event.type === 'snapshot' ? { ...event, namespace } : event);
+      return;
+    }
+    if (event.type === 'put') gathered.get(namespace)?.set(keyOf(event.object.metadata), event.object);
+    else if (event.type === 'deleted') gathered.get(namespace)?.delete(keyOf(event.ref));
+    else gathered.set(namespace, new Map(event.objects.map((object) => [keyOf(object.metadata), object])));
+    if (gathered.size < namespaces.length) return;
+    const objects = [...gathered.values()].flatMap((byKey) => [...byKey.values()]);
+    gathered = undefined;
+    options.onEvent({ type: 'snapshot', objects });
+  };
+  await Promise.all(
+    namespaces.map((namespace) => watch({ ...options, namespace, onEvent: (event) => hear(namespace, event) })),
+  );
+}
