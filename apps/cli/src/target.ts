@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { shellQuoted } from '@terrapulse/api';
-import type { Installation, KubeFlags, Release } from '@terrapulse/kubernetes';
+import type { FoundRelease, Installation, KubeFlags, Release } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { Store } from '@terrapulse/platform';
 
@@ -27,7 +27,7 @@ export interface Target {
   /** Only a cluster has an installation to examine. */
   examine?(): Promise<Installation>;
   /** Nor has anything else a release. It is found by its Deployment, or else taken to have the usual name. */
-  release?(): Promise<Release>;
+  release?(): Promise<{ release: Release; others: FoundRelease[] }>;
 }
 
 export function dataDirOf(flags: TargetFlags): DataDir {
@@ -73,7 +73,7 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
   const files = kubeconfigFiles(flags, process.env);
   if (files.length === 0) return undefined;
   // Loading the Kubernetes client takes longer than all the rest of a local command.
-  const { accessFromKubeconfig, ApiClient, examineInstallation, KubernetesStore, Release, whoAmI } =
+  const { accessFromKubeconfig, ApiClient, chooseRelease, examineInstallation, KubernetesStore, Release, whoAmI } =
     await import('@terrapulse/kubernetes');
   const client = new ApiClient(accessFromKubeconfig(files, flags));
   const namespace = flags.namespace ?? client.access.namespace;
@@ -88,8 +88,8 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
     whoAmI: () => whoAmI(client),
     examine: () => examineInstallation(client, namespace),
     release: async () => {
-      const usual = { namespace: flags.systemNamespace ?? 'terrapulse-system', name: 'terrapulse' };
-      return new Release(client, (await Release.locate(client, flags.systemNamespace)) ?? usual);
+      const { release, others } = await chooseRelease(client, flags.systemNamespace);
+      return { release: new Release(new ApiClient(client.access, release.namespaces), release), others };
     },
   };
 }

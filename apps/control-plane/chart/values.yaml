@@ -8,6 +8,10 @@ imagePullSecrets: []
 # One leads. Another takes over within a second of an orderly stop, or 15 s after a crash.
 replicas: 2
 
+# The namespaces whose Stacks this release runs. Empty: all. Several releases, each with a name and a namespace of its
+# own, can share a cluster if no namespace is in two lists. Only one of them may have crds.install.
+watchNamespaces: []
+
 runner:
   image:
     repository: localhost/terrapulse/agent

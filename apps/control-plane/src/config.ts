@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { describeProblem, messageOf, stackSpec, validate } from '@terrapulse/api';
+import { describeProblem, messageOf, namespaceName, stackSpec, validate } from '@terrapulse/api';
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { LOG_LEVELS } from '@terrapulse/server';
 import { z } from 'zod';
@@ -15,6 +15,7 @@ const configSchema = z.strictObject({
   logLevel: z.enum(LOG_LEVELS),
   service: z.string(),
   serviceAccount: z.string(),
+  watchNamespaces: z.array(namespaceName).default([]),
   grpcPort: positive,
   httpPort: positive,
   maxRunners: positive,

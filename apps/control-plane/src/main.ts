@@ -76,7 +76,7 @@ async function preDeleteHook(release: Release, namespace: string, timeout: strin
 try {
   const config = readConfig(process.env['TERRAPULSE_CONFIG'] ?? '/etc/terrapulse/config.json');
   const namespace = fromPod('NAMESPACE');
-  const client = new ApiClient(accessFromPod(namespace, config.serviceAccount));
+  const client = new ApiClient(accessFromPod(namespace, config.serviceAccount), config.watchNamespaces);
   // The chart's pre-delete hook runs `retire TIMEOUT`.
   const [command, timeout = '4m'] = process.argv.slice(2);
   if (command === 'retire')

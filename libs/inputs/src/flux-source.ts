@@ -8,7 +8,7 @@ import {
   type Resource,
   type ResourceType,
 } from '@terrapulse/api';
-import { isStoreError, type Limits, type Store } from '@terrapulse/platform';
+import { isStoreError, unservedReference, type Limits, type Store } from '@terrapulse/platform';
 import { fetchArtifact, type Artifact } from './flux-artifact';
 import type { Fetcher } from './source';
 
@@ -23,6 +23,8 @@ export interface FluxOptions {
   limits: Limits;
   /** The namespace of the Stacks that use it. */
   from: string;
+  /** Those that are served. Unset: all. */
+  namespaces?: string[];
   /** Called with the kind at each read, once it is known to be served. */
   onServed: (type: ResourceType<FluxSource>) => void;
 }
@@ -53,9 +55,11 @@ export function fluxFetcher(spec: FluxSpec, options: FluxOptions): Fetcher {
 
 async function readSource(
   { kind, name, namespace }: FluxSpec,
-  { store, from, onServed }: FluxOptions,
+  { store, from, namespaces, onServed }: FluxOptions,
 ): Promise<FluxSource> {
   const ref = { namespace: namespace ?? from, name };
+  const unserved = unservedReference(kind, ref, namespaces);
+  if (unserved) throw new FailureError(unserved.reason, { ...unserved, stage: 'source' });
   for (const version of VERSIONS) {
     const type: ResourceType<FluxSource> = { apiVersion: `${GROUP}/${version}`, kind, plural: PLURALS[kind] };
     let object: FluxSource | undefined;

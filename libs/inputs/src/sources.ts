@@ -23,6 +23,8 @@ export interface SourcesOptions extends DirectoryOptions {
   store: Store;
   cacheDir: string;
   trustsHost: boolean;
+  /** Those that are served. Unset: all. */
+  namespaces?: string[];
   network: Network;
   /** Called for each Stack whose source or inputs have news. */
   onChange: (stack: Ref) => void;

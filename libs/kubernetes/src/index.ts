@@ -6,6 +6,7 @@ export * from './kubernetes-platform';
 export * from './kubernetes-store';
 export * from './pod-launcher';
 export * from './pod-types';
+export * from './releases';
 export * from './reviews';
 export * from './teardown';
 export * from './uninstall';

@@ -6,6 +6,7 @@ import { KubernetesStore } from './kubernetes-store';
 import { leaderLeaseIn, leaderPodOf } from './leader-election';
 import { policiesToAllow } from './network-policies';
 import { CONTROL_PLANE_SELECTOR, PODS, type ContainerStatus, type Pod } from './pod-types';
+import { describeReleases, releaseOf } from './releases';
 import { mayServiceAccount } from './reviews';
 
 export interface Check {
@@ -54,8 +55,11 @@ export async function examineInstallation(client: ApiClient, namespace: string):
   const leader = await check('the control plane', async () => {
     const { objects } = await listAll(client, PODS, { withLabel: CONTROL_PLANE_SELECTOR });
     const live = objects.filter(({ metadata }) => !metadata.deletionTimestamp);
-    pod = live[0];
-    return judgeControlPlanes(live, pod && (await store.get(LEASES, leaderLeaseIn(pod.metadata.namespace))));
+    const serving = live.filter((found) => releaseOf(found).namespaces?.includes(namespace) ?? true);
+    const misdivided = judgeDivision(live, serving, namespace);
+    if (misdivided) return misdivided;
+    pod = serving[0];
+    return judgeControlPlanes(serving, pod && (await store.get(LEASES, leaderLeaseIn(pod.metadata.namespace))));
   });
   const found = pod;
   const permissions = found && (await check('its permissions', () => checkPermissions(client, found, namespace)));
@@ -78,16 +82,25 @@ async function check(what: string, look: () => Promise<Check>): Promise<Check> {
   }
 }
 
+/** A namespace needs exactly one release. */
+function judgeDivision(all: Pod[], serving: Pod[], namespace: string): Check | undefined {
+  const releases = serving.map(releaseOf);
+  if (new Set(releases.map(keyOf)).size > 1) {
+    return {
+      result: 'failed',
+      text: `More than one release serves namespace ${namespace}: ${describeReleases(releases)}. Give each a watchNamespaces list that shares nothing with another's.`,
+    };
+  }
+  if (serving.length > 0 || all.length === 0) return undefined;
+  return {
+    result: 'failed',
+    text: `No running release serves namespace ${namespace}. Add it to the watchNamespaces of one of these, or scale up the one that has it: ${describeReleases(all.map(releaseOf))}.`,
+  };
+}
+
 function judgeControlPlanes(pods: Pod[], lease: Lease | undefined): Check {
   if (pods.length === 0)
     return { result: 'failed', text: 'No control plane pod exists. Install the chart, or scale its Deployment up.' };
-  const namespaces = [...new Set(pods.map(({ metadata }) => metadata.namespace))];
-  if (namespaces.length > 1) {
-    return {
-      result: 'failed',
-      text: `A cluster may have one installation, and there is one in each of ${namespaces.join(', ')}.`,
-    };
-  }
   const statusOf = (pod: Pod | undefined): ContainerStatus | undefined => pod?.status?.containerStatuses?.[0];
   const leader = pods.find(({ metadata }) => metadata.name === leaderPodOf(lease));
   const standbys = pods.filter((pod) => pod !== leader && statusOf(pod)?.ready).length;

@@ -21,6 +21,7 @@ export function kubernetesPlatform(options: KubernetesPlatformOptions): Platform
     store,
     newLauncher: () => new PodLauncher(options),
     systemNamespace: service.namespace,
+    namespaces: client.namespaces,
     trustsHost: false,
     teardown: teardownOf(store),
     election: new LeaderElection({ store, lease: leaderLeaseIn(service.namespace), candidate, logger }),

@@ -68,12 +68,6 @@ export class Release implements Installed {
     this.name = name;
   }
 
-  /** Where the control plane is, if it is anywhere. */
-  static async locate(client: ApiClient, namespace?: string): Promise<Ref | undefined> {
-    return (await new KubernetesStore(client).list(DEPLOYMENTS, { namespace, withLabel: CONTROL_PLANE_SELECTOR }))[0]
-      ?.metadata;
-  }
-
   async holdApplies(): Promise<void> {
     const ref = noticeIn(this.systemNamespace);
     const annotations = { [`${GROUP}/waiting-at`]: timestamp(Date.now()) };

@@ -11,6 +11,7 @@ export * from './network';
 export * from './platform';
 export * from './run-files';
 export * from './run-log';
+export * from './served';
 export * from './status-writer';
 export * from './store';
 export * from './telemetry';

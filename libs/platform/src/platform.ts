@@ -35,6 +35,8 @@ export interface Platform {
   newLauncher(): Launcher;
   /** Where the control plane keeps its own objects, such as its CA. */
   systemNamespace: string;
+  /** The namespaces whose Stacks it runs. Unset: all. */
+  namespaces?: string[];
   /** Whether Stacks may use this machine's files and git settings: true only where their authors own the machine. */
   trustsHost: boolean;
   /** Unset where neither a namespace nor a kind can be deleted. */

@@ -70,7 +70,7 @@ const WORKERS = 16;
 /** Wires the reconcilers to each other and to the platform, for one term. Nothing runs until `start`. */
 export function assembleCore(options: CoreOptions, surroundings: Surroundings): Core {
   const { platform, deliveryKey, telemetry, announce, onWatchError } = surroundings;
-  const { systemNamespace, teardown, trustsHost } = platform;
+  const { systemNamespace, namespaces, teardown, trustsHost } = platform;
   const launcher = platform.newLauncher();
   const store = countedStore(platform.store, telemetry);
   const { logger, limits, network, retries } = options;
@@ -102,6 +102,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     limits,
     network,
     trustsHost,
+    namespaces,
     secretKey: deliveryKey,
     onChange: wakeStack,
     onWatchError,
@@ -112,7 +113,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     ...shared,
     inputs,
     auditor,
-    dependencies: new Dependencies(stacks, wakeStack),
+    dependencies: new Dependencies(stacks, wakeStack, namespaces),
     rivalOf: watchRivals(stacks),
     states,
     teardown,

@@ -16,7 +16,7 @@ import {
   type Ref,
   type Stack,
 } from '@terrapulse/api';
-import type { Cache } from '@terrapulse/platform';
+import { unservedReference, type Cache } from '@terrapulse/platform';
 import type { Wait } from './decision';
 
 export interface Upstream {
@@ -31,11 +31,13 @@ export interface Upstream {
 /** Who depends on whom, worked out from the live Stacks. Nothing of it is stored, so no edit can strand a link. */
 export class Dependencies {
   private readonly stacks: Cache<Stack>;
+  private readonly namespaces: string[] | undefined;
   private readonly dependants = new Map<string, Set<string>>();
 
   /** `wake` is called for each Stack whose dependencies, or whose dependants, have news. */
-  constructor(stacks: Cache<Stack>, wake: (stack: Ref) => void) {
+  constructor(stacks: Cache<Stack>, wake: (stack: Ref) => void, namespaces?: string[]) {
     this.stacks = stacks;
+    this.namespaces = namespaces;
     stacks.onChange(({ object, previous, deleted }) => {
       const key = keyOf(object.metadata);
       if (deleted || shapeOf(object) !== shapeOf(previous)) {
@@ -96,6 +98,9 @@ export class Dependencies {
 
   private brokenLinkOf(stack: Stack): Failure | undefined {
     const { namespace } = stack.metadata;
+    // Even an optional one, which may well exist.
+    const [unserved] = dependenciesOf(stack).flatMap((ref) => unservedReference('Stack', ref, this.namespaces) ?? []);
+    if (unserved) return unserved;
     const broken = dependenciesOf(stack).find((ref) => {
       const found = this.stacks.get(ref);
       return found ? !grants(found, namespace) : !ref.optional;

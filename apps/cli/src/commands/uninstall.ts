@@ -13,10 +13,15 @@ export interface UninstallFlags extends TargetFlags {
 
 export async function uninstall(flags: UninstallFlags): Promise<number> {
   const target = await connect(flags);
-  const release = await target.release?.();
+  const { release, others = [] } = (await target.release?.()) ?? {};
   if (!release) throw new Error(`The local platform has nothing to uninstall. Its state is in ${target.description}.`);
   const namespace = release.systemNamespace;
   const crds = flags.crds === true;
+  if (crds && others.length > 0) {
+    throw new Error(
+      `--crds would delete the Stacks of other releases too: ${others.map(keyOf).join(', ')}. Uninstall those first, or leave it out.`,
+    );
+  }
   const what = `Terrapulse from namespace ${namespace} (${target.description})`;
   await requireConsent(`Uninstall ${what}${crds ? ', and delete every Stack and Run' : ''}?`, flags.yes);
   await retire(release, { timeoutMs: durationMs(flags.timeout), forGood: crds, say: (line) => print(plain(line)) });

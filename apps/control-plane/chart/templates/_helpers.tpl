@@ -21,12 +21,22 @@ labels:
 {{- end -}}
 
 {{- /* `helm upgrade --reuse-values` leaves out values that are new, so those are read with a default. */ -}}
+{{- define "terrapulse.watchNamespaces" -}}
+{{- $namespaces := dig "watchNamespaces" list .Values.AsMap | default list -}}
+{{- if not (kindIs "slice" $namespaces) -}}
+{{- fail "watchNamespaces must be a list, as in --set 'watchNamespaces={team-a,team-b}'" -}}
+{{- end -}}
+{{- /* `--set watchNamespaces={}` gives a list with one empty name. */ -}}
+{{- $namespaces | toStrings | compact | toJson -}}
+{{- end -}}
+
 {{- define "terrapulse.config" -}}
 {{- $image := printf "%s:%s" .Values.runner.image.repository (.Values.runner.image.tag | default .Chart.AppVersion | toString) -}}
 {{- dict
   "logLevel" .Values.logLevel
   "service" (include "terrapulse.name" .)
   "serviceAccount" (include "terrapulse.name" .)
+  "watchNamespaces" (include "terrapulse.watchNamespaces" . | fromJsonArray)
   "grpcPort" .Values.ports.grpc
   "httpPort" .Values.ports.http
   "maxRunners" .Values.maxRunners
@@ -41,6 +51,11 @@ labels:
   "limits" .Values.limits
   "runner" (dict "image" $image "podTemplate" .Values.runner.podTemplate "shieldApplies" .Values.runner.shieldApplies)
   | toPrettyJson -}}
+{{- end -}}
+
+{{- /* For `terrapulse doctor` and `terrapulse uninstall`. */ -}}
+{{- define "terrapulse.scopeAnnotation" -}}
+terrapulse.dev/watch-namespaces: {{ include "terrapulse.watchNamespaces" . | fromJsonArray | join "," | quote }}
 {{- end -}}
 
 {{- define "terrapulse.monitoringMetadata" -}}

@@ -9,6 +9,11 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- with include "terrapulse.watchNamespaces" . | fromJsonArray }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+    {{- end }}
     resourceRules:
       - {apiGroups: [terrapulse.dev], apiVersions: ["*"], resources: [runs], operations: [CREATE, UPDATE]}
   matchConditions:

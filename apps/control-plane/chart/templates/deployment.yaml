@@ -2,6 +2,8 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "terrapulse.metadata" . | nindent 2 }}
+  annotations:
+    {{- include "terrapulse.scopeAnnotation" . | nindent 4 }}
 spec:
   # One leads, and the others stand by. Runners carry on while the leader changes.
   replicas: {{ .Values.replicas }}
@@ -19,6 +21,7 @@ spec:
         {{- end }}
       annotations:
         checksum/config: {{ include "terrapulse.config" . | sha256sum }}
+        {{- include "terrapulse.scopeAnnotation" . | nindent 8 }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

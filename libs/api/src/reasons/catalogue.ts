@@ -76,7 +76,8 @@ export const FAILURES = {
   },
   ReferenceNotGranted: {
     stage: 'inputs',
-    meaning: 'The Stack refers to a Stack or a source in another namespace, which has not allowed that.',
+    meaning:
+      'The Stack refers to a Stack or a source in another namespace, which has not allowed that, or which this release does not serve.',
     fix: "Add this namespace to the other object's annotation `terrapulse.dev/allow-namespaces`.",
   },
   DependencyNotReady: {

@@ -1,0 +1,10 @@
+import { failure, keyOf, type Failure, type Ref } from '@terrapulse/api';
+
+/** Why a Stack cannot refer to `target`, if that is outside `namespaces`, those that the control plane serves. */
+export function unservedReference(kind: string, target: Ref, namespaces: string[] | undefined): Failure | undefined {
+  if (!namespaces || namespaces.includes(target.namespace)) return undefined;
+  return failure('ReferenceNotGranted', {
+    message: `${kind} ${keyOf(target)} is in a namespace that this release of Terrapulse does not serve, so it cannot be seen from here.`,
+    hint: `Have one release serve both namespaces, through the chart's watchNamespaces, or refer to a ${kind} in a namespace that this one serves.`,
+  });
+}
