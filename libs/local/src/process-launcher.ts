@@ -99,7 +99,13 @@ export class ProcessLauncher implements Launcher {
   inspect(ref: Ref): Promise<Runner | undefined> {
     const runner = this.runners.get(keyOf(ref));
     if (!runner) return Promise.resolve(undefined);
-    return Promise.resolve({ ...identityOf(runner), state: stateOf(runner) });
+    let state = stateOf(runner);
+    // Its engine may have ended since the last poll, and an exit would be taken for the last word.
+    if (state.phase === 'exited' && isDueRestart(runner)) {
+      this.end(runner, runner.ended ?? 'ended');
+      state = stateOf(runner);
+    }
+    return Promise.resolve({ ...identityOf(runner), state });
   }
 
   runnersOf({ kind, namespace, name }: Owner): ListedRunner[] {
