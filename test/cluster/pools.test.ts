@@ -94,7 +94,7 @@ describe.concurrent('a pool of pods', () => {
     await namespace.apply(...stacks.map((name) => autoStack(name, TRIVIAL, { retry: { interval: '1s' } })));
     await until(async () =>
       (await namespace.get('stacks')).items.some(({ status }: any) =>
-        /^Waiting for RunnerPool .* whose last runner did not start: .* exited with 1/.test(status.failure?.message),
+        /^Waiting for RunnerPool .* whose last runner failed: .* exited with 1/.test(status.failure?.message),
       ),
     );
     const waits = new Set<string>();
@@ -121,6 +121,8 @@ describe.concurrent('a pool of pods', () => {
     await namespace.apply(poolManifest(template({}, { hostNetwork: true })));
     const { status } = await namespace.poolShows({ failure: { reason: 'PodRejected' } });
     context.expect(status.failure.hint).toContain("RunnerPool default's spec.podTemplate");
+    await namespace.apply(poolManifest(template({}, { activeDeadlineSeconds: 600 })));
+    await namespace.poolShows({ failure: { reason: 'InvalidSpec' } });
     await context.expect(namespace.apply(poolManifest({ minIdle: 11 }))).rejects.toThrow('more than maxRunners');
   });
 });

@@ -84,7 +84,7 @@ export class Agent {
     const inbox: any[] = [];
     const session = {
       protocol: 3,
-      retime: () => undefined,
+      retime: () => inbox.push({ $case: 'welcome' }),
       send: (message: any) => inbox.push(message),
       close: () => this.connection?.session === session && (this.connection = undefined),
     };
@@ -98,6 +98,7 @@ export class Agent {
       this.job = { ...value, sequence: 0, acknowledged: 0 };
       this.waitingFor = undefined;
     }
+    if ($case === 'welcome') this.heartbeat();
     if ($case === 'release' && value.reuse && value.jobId === this.job?.jobId) {
       this.job = undefined;
       this.world.happened.add('a runner is reused');

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { RUNS } from '@terrapulse/api';
 import { expect, it, onTestFinished } from 'vitest';
@@ -27,9 +27,10 @@ it('has a runner connected before a Run asks, uses it once, and stops its free o
   await until(() => !machine.agents().includes(warm!));
   await machine.poolShows({ idle: 1, busy: 0 });
   expect((await machine.cli('get', 'pools')).stdout).toMatch(/NAME +READY +IDLE +BUSY.*\ndefault +True +1 +0 /);
+  const free = machine.agents();
   serving.child.kill('SIGINT');
   await serving.finished;
-  expect(machine.agents()).toEqual([]);
+  expect([warm!, ...free].map(isAlive)).toEqual([false, false]);
 });
 
 it('gives a second job on a reused runner nothing of the first', async () => {
@@ -172,16 +173,71 @@ it("holds a warm runner to its Run's own heartbeat timeout, and replaces one tha
   await machine.reaches('app', 'Succeeded');
 });
 
-it('names a pool that does not exist, and goes on with the same Run once it does', async () => {
+it('gives an approved apply to no warm runner that has frozen', async () => {
   const machine = new Machine();
-  const stack = autoStack('app', TRIVIAL, { runner: { pool: 'fast' } });
-  const missing = await machine.once(stack);
-  expect([missing.code, missing.stdout]).toEqual([1, expect.stringContaining('RunnerPool default/fast, which')]);
-  await machine.serve();
-  await machine.apply(poolManifest({ minIdle: 0 }, 'fast'));
-  await machine.reaches('app', 'Succeeded');
-  expect((await machine.run('app-1')).status).toMatchObject({ phase: 'Succeeded', runner: { pool: 'fast' } });
+  await machine.serve(poolManifest({ maxRunners: 1, maxRunsPerRunner: 9 }));
+  await machine.apply(stackManifest('app', { source: { inline: { 'main.tf': TRIVIAL } } }));
+  await machine.reaches('app', 'AwaitingApproval');
+  await machine.poolShows({ idle: 1, busy: 0 });
+  const [frozen] = machine.agents();
+  process.kill(frozen!, 'SIGSTOP');
+  await machine.cli('approve', 'app');
+  expect((await machine.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
+  expect(isAlive(frozen!)).toBe(false);
 });
+
+/** Runs `code` in each agent before the agent's own, for as long as the file `fault` exists. */
+function withFaultyAgents(code: string) {
+  const machine = new Machine();
+  const fault = machine.write('fault', '');
+  const preload = machine.write(
+    'preload.cjs',
+    `if (process.env.TERRAPULSE_RUNNER && require('fs').existsSync('${fault}')) { ${code} }`,
+  );
+  machine.env['NODE_OPTIONS'] = `--require ${preload}`;
+  return { machine, mend: () => rmSync(fault) };
+}
+
+it('backs off from runners that connect and then die', async () => {
+  const { machine, mend } = withFaultyAgents(`
+    const connected = process.env.TERRAPULSE_RUNNER_DIR + '/.connected';
+    setInterval(() => require('fs').existsSync(connected) && process.exit(3), 100);`);
+  const { url } = await machine.serve(poolManifest({}));
+  await machine.poolShows({ failure: { reason: 'AgentCrashed' }, retryAt: expect.any(String) });
+  expect(await metric(url, 'runners_started_total')).toBeLessThanOrEqual(3);
+  mend();
+  await machine.poolShows({ idle: 1, conditions: [{ status: 'True' }] });
+});
+
+it('finds out by itself that it works again, even if it keeps no runner', async () => {
+  const { machine, mend } = withFaultyAgents('process.exit(3)');
+  await machine.serve(list(poolManifest({ minIdle: 0 }), autoStack('app', TRIVIAL, { retry: { limit: 0 } })));
+  await machine.poolShows({ failure: { reason: 'AgentCrashed' } });
+  mend();
+  await machine.poolShows({ conditions: [{ status: 'True' }] });
+});
+
+it("does not blame the pool for a Stack's own short timeout", async () => {
+  const { machine } = withFaultyAgents('Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 7000)');
+  const hasty = autoStack('app', TRIVIAL, { timeouts: { handshake: '1s' }, retry: { limit: 0 } });
+  await machine.serve(list(poolManifest({ minIdle: 0 }), hasty));
+  await machine.reaches('app', 'HandshakeTimeout');
+  expect((await machine.poolShows({ busy: 0 })).status.failure).toBeUndefined();
+});
+
+it.each(['fast', 'default'])(
+  'says that pool %s does not exist, and goes on with the same Run once it does',
+  async (pool) => {
+    const machine = new Machine();
+    const stack = autoStack('app', TRIVIAL, { runner: { pool } });
+    const missing = await machine.once(stack);
+    expect([missing.code, missing.stdout]).toEqual([1, expect.stringContaining(`RunnerPool default/${pool}, which`)]);
+    await machine.serve();
+    await machine.apply(poolManifest({ minIdle: 0 }, pool));
+    await machine.reaches('app', 'Succeeded');
+    expect((await machine.run('app-1')).status).toMatchObject({ phase: 'Succeeded', runner: { pool } });
+  },
+);
 
 it('leaves no runner behind after `serve --once`', async () => {
   const machine = new Machine();

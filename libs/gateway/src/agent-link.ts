@@ -30,6 +30,8 @@ export interface LinkView {
   idle?: { since: number };
   /** How many Runs it has served, not counting one that it holds. */
   runs: number;
+  /** Set while it owes an answer to `challenge`. */
+  challengedAt?: number;
   /** When the agent last spoke, or else when this control plane began to listen for it. */
   lastHeardAt: number;
   /** The timeout that the agent was told, which a later change to its Stack does not alter. */
@@ -93,7 +95,13 @@ export class AgentLink {
     this.session = session;
     this.sendJob();
     const free = idle && !this.current ? (this.state.idle ?? { since: Date.now() }) : undefined;
-    this.update({ lastHeardAt: Date.now(), hasConnected: true, handshakeProblem: undefined, idle: free });
+    this.update({
+      lastHeardAt: Date.now(),
+      hasConnected: true,
+      handshakeProblem: undefined,
+      challengedAt: undefined,
+      idle: free,
+    });
   }
 
   detach(session: Session): void {
@@ -110,6 +118,13 @@ export class AgentLink {
     this.expectation = { ...expectation, heartbeatTimeoutMs };
     this.state = { ...this.state, lastHeardAt: Date.now() };
     session?.retime(heartbeatTimeoutMs);
+  }
+
+  /** Asks for a sign of life. A connection to a node that has died looks open for a whole heartbeat timeout. */
+  challenge(): void {
+    if (!this.session || this.session.protocol < REUSE_PROTOCOL || this.state.challengedAt !== undefined) return;
+    this.state = { ...this.state, challengedAt: Date.now() };
+    this.session.retime(this.expectation.heartbeatTimeoutMs);
   }
 
   assign(job: Job, deliveryToken: string): void {
@@ -164,6 +179,7 @@ export class AgentLink {
   hearHeartbeat({ stage, resourcesInProgress, memoryBytes }: AgentHeartbeat): void {
     const activity = clip([stage || 'idle', ...resourcesInProgress.slice(0, 5)].join(', '), 500);
     this.state = { ...this.state, lastHeardAt: Date.now(), activity, memoryBytes };
+    if (this.state.challengedAt !== undefined) this.update({ challengedAt: undefined });
   }
 
   hearReport(report: Report): void {

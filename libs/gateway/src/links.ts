@@ -43,6 +43,10 @@ export class Links {
     this.links.get(keyOf(runner))?.cancel();
   }
 
+  challenge(runner: Ref): void {
+    this.links.get(keyOf(runner))?.challenge();
+  }
+
   retime(runner: Ref, heartbeatTimeoutMs: number): void {
     this.links.get(keyOf(runner))?.retime(heartbeatTimeoutMs);
   }

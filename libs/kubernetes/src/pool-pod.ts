@@ -1,3 +1,4 @@
+import { FailureError } from '@terrapulse/api';
 import { isReusable, type RunnerRequest } from '@terrapulse/platform';
 import { overlay } from './overlay';
 import { RUNNER_CONTAINER, type PodSpec } from './pod-types';
@@ -18,8 +19,21 @@ export function withProviderCache(spec: PodSpec, request: RunnerRequest): PodSpe
   return overlay(spec, { containers: [runner], volumes: [{ ...volume, name: CACHE_VOLUME }] });
 }
 
+/** Fits a finished pod spec to waiting in a pool. `writable` are the folders that a job can write in. */
+export function forPool(spec: PodSpec, request: RunnerRequest, writable: string[]): PodSpec {
+  if (request.pool?.podTemplate?.spec?.['activeDeadlineSeconds']) {
+    throw new FailureError('InvalidSpec', {
+      message: "activeDeadlineSeconds counts the time that a pool's pod waits, and so could end an apply just begun.",
+      hint: "Take it out of spec.runner.podTemplate, and use the Stacks' timeouts.",
+    });
+  }
+  // The installation's template may have one, which was meant for the pods of single Runs.
+  const timeless = { ...spec, activeDeadlineSeconds: undefined };
+  return isReusable(request) ? withScratchDirs(timeless, writable) : timeless;
+}
+
 /** Tells the agent which folders to clean between Runs: those of `dirs` that no other pod can be using. */
-export function withScratchDirs(spec: PodSpec, dirs: string[]): PodSpec {
+function withScratchDirs(spec: PodSpec, dirs: string[]): PodSpec {
   const mounts = spec.containers.find(({ name }) => name === RUNNER_CONTAINER)?.volumeMounts ?? [];
   const isPrivate = (dir: string): boolean => {
     const mount = mounts.find(({ mountPath }) => mountPath === dir);

@@ -9,7 +9,7 @@ import {
   type Draft,
   type PodTemplate,
 } from '@terrapulse/api';
-import { isReusable, type RunnerRequest } from '@terrapulse/platform';
+import type { RunnerRequest } from '@terrapulse/platform';
 import { overlay } from './overlay';
 import {
   POOL_ANNOTATION,
@@ -23,7 +23,7 @@ import {
   type PodSpec,
   type SecurityContext,
 } from './pod-types';
-import { withProviderCache, withScratchDirs } from './pool-pod';
+import { forPool, withProviderCache } from './pool-pod';
 
 export interface RunnerDefaults {
   image: string;
@@ -106,7 +106,7 @@ export function runnerPod(request: RunnerRequest, defaults: RunnerDefaults, conn
     spec: {
       // Whoever names a ServiceAccount means the engine to use it. Otherwise the pod gets no API token.
       automountServiceAccountToken: serviceAccountName === undefined ? false : undefined,
-      ...(isReusable(request) ? withScratchDirs(spec, [WORK_DIR, HOME_DIR, '/tmp']) : spec),
+      ...(owner.kind === 'RunnerPool' ? forPool(spec, request, [WORK_DIR, HOME_DIR, '/tmp']) : spec),
       serviceAccountName,
     },
   };

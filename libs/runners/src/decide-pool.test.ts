@@ -5,7 +5,15 @@ import { decidePool } from './decide-pool';
 const NOW = 1_000_000;
 const idle = (name: string, forMs = 0) => ({ name, state: 'idle', since: NOW - forMs });
 const decide = (spec: object, facts: object = {}) =>
-  decidePool({ spec: runnerPoolSpec.parse(spec), free: [], busy: 0, busyStarting: 0, now: NOW, ...facts } as any);
+  decidePool({
+    spec: runnerPoolSpec.parse(spec),
+    free: [],
+    busy: 0,
+    busyStarting: 0,
+    globalLimit: 20,
+    now: NOW,
+    ...facts,
+  } as any);
 
 it('starts what minIdle lacks, within what the busy runners leave of maxRunners', () => {
   expect(decide({ minIdle: 3 }, { free: [idle('a')] })).toMatchObject({ start: 2, ready: { status: 'Unknown' } });
@@ -14,6 +22,10 @@ it('starts what minIdle lacks, within what the busy runners leave of maxRunners'
     start: 0,
     stop: [{ name: 'a' }],
   });
+});
+
+it('keeps no more free runners than could work at once', () => {
+  expect(decide({ minIdle: 9999, maxRunners: 9999 }).start).toBe(20);
 });
 
 it('replaces an outdated runner at once only if there is room for both', () => {
@@ -37,6 +49,7 @@ it('starts nothing while it backs off, and then one runner at a time', () => {
   const after = (retryAt: number, facts = {}) => decide({ minIdle: 5 }, { problem, trouble: { retryAt }, ...facts });
   expect(after(NOW + 9)).toMatchObject({ start: 0, revisitAt: NOW + 9, ready: { reason: 'AgentCrashed' } });
   expect(after(NOW).start).toBe(1);
+  expect(decide({ minIdle: 0 }, { problem, trouble: { retryAt: NOW } }).start).toBe(1);
   expect(after(NOW, { free: [{ name: 'a', state: 'starting' }] }).start).toBe(0);
   expect(after(NOW, { busy: 1, busyStarting: 1 }).start).toBe(0);
 });

@@ -18,6 +18,8 @@ export interface PoolFacts {
   /** How many of those have yet to connect. */
   busyStarting: number;
   queued: number;
+  /** No more Runs than this can work at once, so more free runners would be of no use. */
+  globalLimit: number;
   trouble: Trouble | undefined;
   /** Why it cannot be used, or why its last runner did not start. */
   problem: Failure | undefined;
@@ -41,7 +43,8 @@ const STARTUP_POLL_MS = 1000;
 export function decidePool(facts: PoolFacts): PoolDecision {
   const { spec, free, busy, busyStarting, queued, trouble, now } = facts;
   const room = Math.max(0, (spec?.maxRunners ?? 0) - busy);
-  const wanted = Math.min(spec?.minIdle ?? 0, room);
+  // A pool that is in trouble wants one even with `minIdle: 0`, or it would never learn that the trouble is over.
+  const wanted = Math.min(Math.max(spec?.minIdle ?? 0, trouble ? 1 : 0), room, facts.globalLimit);
   const expiryOf = ({ since }: { since: number }): number => since + durationMs(spec?.idleTimeout ?? '1s');
   const idle = free.filter((runner) => runner.state === 'idle').sort((a, b) => b.since - a.since);
   const starting = free.filter((runner) => runner.state === 'starting');

@@ -96,8 +96,8 @@ export class Fleet {
   /** The free runner that could begin a job now. The one that was used last, so that the others can time out. */
   readyIn(pool: Pool): Ref | undefined {
     const ready = this.runnersOf(pool).flatMap((runner) => {
-      const { connected, idle, runs = 0 } = this.options.links.view(runner) ?? {};
-      const fit = connected && idle && runs < pool.spec.maxRunsPerRunner;
+      const { connected, idle, runs = 0, challengedAt } = this.options.links.view(runner) ?? {};
+      const fit = connected && challengedAt === undefined && idle && runs < pool.spec.maxRunsPerRunner;
       return fit && runner.templateHash === pool.templateHash && this.roster.isFree(runner) ? [{ runner, idle }] : [];
     });
     return ready.sort((a, b) => b.idle.since - a.idle.since)[0]?.runner;
@@ -109,7 +109,8 @@ export class Fleet {
     const newcomer = this.roster.newcomers.get(keyOf(runner));
     if (!newcomer) return;
     this.roster.newcomers.delete(keyOf(runner));
-    if (newcomer.templateHash === pools.get(newcomer.pool)?.templateHash) pools.clearTrouble(newcomer.pool);
+    const pool = pools.get(newcomer.pool);
+    if (pool?.templateHash === newcomer.templateHash) pools.noteConnected(pool);
     wake(poolOwner(newcomer.pool));
   }
 }

@@ -33,7 +33,7 @@ export function judgeFreeRunner(
     case 'alive':
       if (health.stopping || !link?.idle) return failed(health.stopping);
       if (link.runs >= pool.spec.maxRunsPerRunner) return { name, state: 'unfit', reason: 'finished' };
-      return link.connected
+      return health.connected
         ? { name, state: 'idle', since: link.idle.since }
         : { name, state: 'starting', stage: 'connect', since: link.lastHeardAt };
     case 'coming': {

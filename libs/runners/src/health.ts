@@ -28,6 +28,9 @@ export interface RunnerFacts {
   rejection?: Failure;
 }
 
+/** A warm runner that takes longer to answer is passed over. It has no job yet, so nothing is lost by that. */
+const ANSWER_MS = 3000;
+
 export function assessRunner(facts: RunnerFacts, now: number): RunnerHealth {
   const { key, runner, link } = facts;
   if (!runner && !facts.launched) return { state: 'coming', stage: 'admit', problem: facts.rejection };
@@ -40,8 +43,9 @@ export function assessRunner(facts: RunnerFacts, now: number): RunnerHealth {
   const stopping = 'cause' in state ? state.cause : undefined;
   // A force-deleted pod runs on for a while, and for as long as it is connected it may still save its state.
   if (link && (link.connected || (facts.hasConnected && state.phase !== 'vanished'))) {
-    const silentAt = link.lastHeardAt + link.heartbeatTimeoutMs;
-    if (now < silentAt) return { state: 'alive', connected: link.connected, silentAt, stopping };
+    const silentAt = Math.min(link.lastHeardAt + link.heartbeatTimeoutMs, (link.challengedAt ?? Infinity) + ANSWER_MS);
+    const connected = link.connected && link.challengedAt === undefined;
+    if (now < silentAt) return { state: 'alive', connected, silentAt, stopping };
     return { state: 'silent', failure: stopping ?? heartbeatLost(key, link) };
   }
   if ('cause' in state) return { state: 'gone', failure: state.cause, proven: false };

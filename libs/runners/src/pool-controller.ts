@@ -9,6 +9,7 @@ import {
   refOf,
   RUNS,
   type Ref,
+  type Run,
   type RunnerPool,
 } from '@terrapulse/api';
 import {
@@ -54,7 +55,7 @@ export class PoolController {
   }
 
   readonly reconcile: Reconcile = async (key, obstacle) => {
-    const { objects, fleet, scheduler } = this.options;
+    const { store, objects, fleet, scheduler } = this.options;
     const { roster } = fleet;
     const { pools, links } = fleet.options;
     const ref = refOf(key);
@@ -75,21 +76,26 @@ export class PoolController {
     });
     memory.free = new Map(free.map((runner) => [runner.name, runner]));
     for (const runner of free) {
-      // Only a runner that never connected says anything about the template.
-      const isNew = roster.newcomers.has(keyOf({ ...ref, name: runner.name }));
-      if (pool && isNew && runner.state === 'unfit' && runner.cause) pools.noteFailure(pool, runner.cause);
+      if (!pool || runner.state !== 'unfit' || !runner.cause) continue;
+      const { hasConnected = false, runs = 0 } = links.view({ ...ref, name: runner.name }) ?? {};
+      // One that has served a Run has shown that the template works.
+      if (runs === 0) pools.noteFailure(pool, runner.cause, { afterConnecting: hasConnected });
     }
     const busy = roster.busyIn(ref);
     const ready = findCondition(object?.status, 'Ready');
     const decision = decidePool({
       ...{ spec: pool?.spec, free, busy: busy.length, queued: scheduler.waitingFor(ref).length, now: Date.now() },
       busyStarting: busy.filter((runner) => roster.newcomers.has(keyOf(runner))).length,
+      globalLimit: scheduler.limit,
       trouble: pool && pools.troubleOf(pool),
       problem: pools.problemOf(ref) ?? obstacle,
       wasReady: ready?.status === 'True' && ready.observedGeneration === object?.metadata.generation,
     });
+    // Another leader may have lent a runner that is of its making.
+    const mayBeLent = decision.stop.some(({ reason }) => reason === 'outdated');
+    const runs = mayBeLent ? store.list(RUNS, { namespace: ref.namespace }) : Promise.resolve([]);
     const acting = [
-      ...decision.stop.map(({ name, reason }) => this.retire({ ...ref, name }, ref, reason)),
+      ...decision.stop.map(({ name, reason }) => this.retire({ ...ref, name }, ref, reason, runs)),
       ...(pool ? Array.from({ length: decision.start }, () => this.launch(pool)) : []),
     ];
     scheduler.reconsider();
@@ -131,13 +137,10 @@ export class PoolController {
     }
   }
 
-  private retire(runner: Ref, pool: Ref, reason: StopReason): Promise<void> {
-    const { store, fleet } = this.options;
+  private retire(runner: Ref, pool: Ref, reason: StopReason, runs: Promise<Run[]>): Promise<void> {
+    const { fleet } = this.options;
     return fleet.roster.whileLeaving(runner, async () => {
-      // Another leader may have lent it, if it is of that one's making.
-      const runs = reason === 'outdated' ? await store.list(RUNS, { namespace: runner.namespace }) : [];
-      const holder = runs.find(({ status }) => status?.runner?.name === runner.name && !isFinal(status.phase));
-      if (holder) return;
+      if ((await runs).some(({ status }) => status?.runner?.name === runner.name && !isFinal(status.phase))) return;
       await fleet.stop(runner, poolOwner(pool), reason);
       fleet.options.wake(poolOwner(pool));
     });
@@ -165,6 +168,6 @@ export class PoolController {
 
   private forget(ref: Ref): void {
     this.memories.delete(keyOf(ref));
-    this.options.fleet.options.pools.clearTrouble(ref);
+    this.options.fleet.options.pools.forget(ref);
   }
 }

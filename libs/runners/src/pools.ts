@@ -44,6 +44,8 @@ export interface Trouble {
   retryAt: number;
 }
 
+type PastTrouble = Trouble & { templateHash: string; over: boolean };
+
 const START_BACKOFF: Backoff = { initialMs: 5000, maxMs: 5 * 60_000 };
 
 const hashOf = (value: unknown): string => sha256(canonicalJson(value)).slice(0, 12);
@@ -57,7 +59,7 @@ export class Pools {
    */
   private era = randomUUID();
   private parsed = new WeakMap<RunnerPool, Pool | Failure>();
-  private readonly troubles = new Map<string, Trouble & { templateHash: string }>();
+  private readonly troubles = new Map<string, PastTrouble>();
 
   constructor(objects: Cache<RunnerPool>) {
     this.objects = objects;
@@ -74,9 +76,9 @@ export class Pools {
     return 'spec' in found ? found : undefined;
   }
 
-  place(namespace: string, { pool: name = DEFAULT_POOL, priority, ...own }: RunnerSpec = {}): Placement {
-    const poolRef = { namespace, name };
-    if (name === DEFAULT_POOL && !this.objects.get(poolRef)) return { shared: false, templateHash: hashOf(own) };
+  place(namespace: string, { pool: name, priority, ...own }: RunnerSpec = {}): Placement {
+    const poolRef = { namespace, name: name ?? DEFAULT_POOL };
+    if (name === undefined && !this.objects.get(poolRef)) return { shared: false, templateHash: hashOf(own) };
     const pool = this.get(poolRef);
     if (pool && !hasOwnPod(own)) return { poolRef, pool, shared: true, templateHash: pool.templateHash };
     return { poolRef, pool, shared: false, templateHash: hashOf([own, pool?.templateHash]) };
@@ -90,25 +92,40 @@ export class Pools {
 
   /** A new template has none. */
   troubleOf(pool: Pool): Trouble | undefined {
-    const trouble = this.troubles.get(keyOf(pool));
-    return trouble?.templateHash === pool.templateHash ? trouble : undefined;
+    const trouble = this.historyOf(pool);
+    return trouble?.over ? undefined : trouble;
   }
 
-  noteFailure(pool: Pool, cause: Failure): void {
-    const before = this.troubleOf(pool);
+  noteFailure(pool: Pool, cause: Failure, { afterConnecting = false } = {}): void {
+    const last = this.historyOf(pool);
+    const before = last && (!last.over || Date.now() < last.retryAt + START_BACKOFF.maxMs) ? last : undefined;
     // Runners that were started together fail together, and that is one attempt.
-    if (before && Date.now() < before.retryAt) return;
-    const failures = (before?.failures ?? 0) + 1;
+    if (before && !before.over && Date.now() < before.retryAt) return;
+    // One runner that is lost may have been drained. It is a second, soon after, that shows something to be wrong.
+    const excused = afterConnecting && !before;
+    const failures = excused ? 0 : (before?.failures ?? 0) + 1;
     this.troubles.set(keyOf(pool), {
       templateHash: pool.templateHash,
       failure: { ...asPoolsFailure(cause, pool.name), terminal: undefined },
       failures,
-      retryAt: Date.now() + backoffMs(START_BACKOFF, failures),
+      retryAt: Date.now() + (excused ? 0 : backoffMs(START_BACKOFF, failures)),
+      over: excused,
     });
   }
 
-  clearTrouble(ref: Ref): void {
+  /** The count is kept for a while, so that runners which connect and then die are started ever more slowly. */
+  noteConnected(pool: Pool): void {
+    const trouble = this.historyOf(pool);
+    if (trouble) trouble.over = true;
+  }
+
+  forget(ref: Ref): void {
     this.troubles.delete(keyOf(ref));
+  }
+
+  private historyOf(pool: Pool): PastTrouble | undefined {
+    const trouble = this.troubles.get(keyOf(pool));
+    return trouble?.templateHash === pool.templateHash ? trouble : undefined;
   }
 
   private read(ref: Ref): Pool | Failure {

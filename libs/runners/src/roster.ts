@@ -9,6 +9,8 @@ export interface Claim {
   shared: boolean;
   /** Set until the Run's status is seen to name it: the template that it was set aside for. */
   offeredAs?: string;
+  /** Its Stack waits less than a pool would, so its failure to start says nothing about the pool. */
+  impatient?: boolean;
   /** Why the platform last refused to start it. */
   rejection?: { failure: Failure; count: number; retryAt: number };
 }

@@ -32,6 +32,7 @@ export interface Parting {
 }
 
 const REJECTION_BACKOFF = { initialMs: 1000, maxMs: 10_000 };
+const START_TIMEOUTS = ['schedule', 'start', 'handshake'] as const;
 /** These say that something is wrong with the runner, and not only with the job. */
 const SPOILERS: FailureReason[] = ['OutOfMemory', 'DiskFull', 'AgentCrashed', 'RunnerLost', 'ProtocolMismatch'];
 
@@ -77,6 +78,7 @@ export class Runners {
     const { links, telemetry } = this.fleet.options;
     if (claim.offeredAs !== undefined) telemetry({ type: 'runner-taken', warm: links.view(ref)?.connected === true });
     claim.offeredAs = undefined;
+    claim.impatient = START_TIMEOUTS.some((name) => durationMs(timeouts[name]) < durationMs(DEFAULT_TIMEOUTS[name]));
     if (!remembered.hasConnected && claim.shared) links.retime(ref, durationMs(timeouts.heartbeat));
     const seen = await this.fleet.look({ ...ref, uid: record.uid }, ownerOf(claim), timeouts);
     return { ...remembered, ...seen, launched: record.uid !== undefined, rejection: claim.rejection?.failure };
@@ -136,7 +138,7 @@ export class Runners {
     let spared: Promise<string | undefined> | undefined;
     for (const claim of roster.claimsOf(run).filter(({ runner }) => runner.name !== keep)) {
       const pool = claim.shared ? options.pools.get(ownerOf(claim)) : undefined;
-      if (!(pool && (await this.giveBack(claim.runner, pool, failure)))) {
+      if (!(pool && (await this.giveBack(claim.runner, pool, claim.impatient ? undefined : failure)))) {
         if (claim.runner.name === (await (spared ??= wanted()))) continue;
         await this.fleet.stop(claim.runner, ownerOf(claim), reason);
       }
@@ -149,6 +151,7 @@ export class Runners {
     const offer = { name, templateHash, pool: poolRef?.name, shared: shared || undefined };
     const claim = this.adopt(run, offer);
     if (claim) claim.offeredAs = templateHash;
+    this.fleet.options.links.challenge({ namespace: run.namespace, name });
     if (poolRef) this.fleet.options.wake(poolOwner(poolRef));
     return offer;
   }

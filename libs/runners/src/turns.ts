@@ -16,7 +16,8 @@ export function limitOf(fleet: Fleet, ref: Ref): number {
   const pool = pools.get(ref);
   const trouble = pool && pools.troubleOf(pool);
   if (!trouble) return pool?.spec.maxRunners ?? 0;
-  const working = fleet.runnersOf(ref).filter((runner) => links.view(runner)?.connected).length;
+  const connected = [...fleet.runnersOf(ref), ...fleet.roster.busyIn(ref)].filter((one) => links.view(one)?.connected);
+  const working = new Set(connected.map(keyOf)).size;
   return Math.min(pool.spec.maxRunners, working + Number(Date.now() >= trouble.retryAt));
 }
 
@@ -37,6 +38,6 @@ export function awaitTurn(
     return {
       message: `Waiting for a runner: all ${pool.spec.maxRunners} of RunnerPool ${keyOf(pool)} are in use.${last}`,
     };
-  const message = `Waiting for RunnerPool ${keyOf(pool)}, whose last runner did not start: ${problem.message}`;
+  const message = `Waiting for RunnerPool ${keyOf(pool)}, whose last runner failed: ${problem.message}`;
   return { message, failure: { ...problem, message } };
 }

@@ -77,7 +77,9 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
     admission,
     spec,
     timeouts,
-    next: admission && seekRunner({ run, admission, spec, health: runner?.health }, around),
+    next:
+      admission &&
+      seekRunner({ run, admission, spec, health: runner?.health, wasWarm: seen?.link?.hasConnected === true }, around),
     runner,
     ledger: planning ? await states.ledgers.read(stackOf(run)) : undefined,
     gate: aboutToApply && status.runner?.connectedAt ? await new Applies(states).gate(run) : undefined,

@@ -21,6 +21,8 @@ interface Need {
   spec: StackSpec | undefined;
   /** Of the runner that its status names. */
   health: RunnerHealth | undefined;
+  /** Whether that runner has ever connected, for this Run or before it. */
+  wasWarm: boolean;
 }
 
 const URGENCY_OF: Record<Trigger, Urgency> = {
@@ -33,17 +35,21 @@ const URGENCY_OF: Record<Trigger, Urgency> = {
 };
 
 /** Takes a place in the queue for a Run that needs a runner, and sets one aside once its turn has come. */
-export function seekRunner({ run, admission, spec, health }: Need, supply: Supply): RunFacts['next'] {
+export function seekRunner({ run, admission, spec, health, wasWarm }: Need, supply: Supply): RunFacts['next'] {
   const { fleet, runners, scheduler } = supply;
   const { metadata, status } = run;
   if (status?.phase === 'AwaitingApproval') return undefined;
   const placement = fleet.options.pools.place(metadata.namespace, spec?.runner);
   if (status?.runner) {
     scheduler.adopt(metadata, status.runner.pool);
-    if (status.job || health?.state !== 'coming' || !spec) return undefined;
+    const { shared, connectedAt, templateHash, pool } = status.runner;
+    if (connectedAt !== undefined || !spec) return undefined;
+    // A warm runner that turns out to be dead is no fault of this Run's, and costs it no plan.
+    const isDud = shared && wasWarm && health?.state !== 'alive';
+    if (!isDud && health?.state !== 'coming') return undefined;
     // Only the hash of what was asked for is compared. The live pod differs whenever a webhook has changed it.
-    if (status.runner.templateHash === placement.templateHash && status.runner.pool === placement.poolRef?.name) {
-      const offer = health.problem && runners.offerWarm(metadata, placement);
+    if (!isDud && templateHash === placement.templateHash && pool === placement.poolRef?.name) {
+      const offer = health?.state === 'coming' && health.problem ? runners.offerWarm(metadata, placement) : undefined;
       return offer && { offer };
     }
   }

@@ -90,6 +90,7 @@ export function openSession(options: SessionOptions): Promise<Ending> {
         deadline = setTimeout(() => end('the control plane fell silent'), heartbeatTimeoutMs);
         pulse = setInterval(() => send(options.heartbeat()), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT);
         if (first) options.onWelcome({ send }, address || undefined);
+        else send(options.heartbeat());
       } else if (pulse) {
         deadline.refresh();
         if (message) options.onMessage(message);

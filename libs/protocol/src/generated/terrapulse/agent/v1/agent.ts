@@ -326,7 +326,7 @@ export interface Hello {
 export interface Idle {
 }
 
-/** From protocol 3 it may come again, to change the timeout to that of the runner's next Run. */
+/** From protocol 3 it comes again when a warm runner is lent to a Run, with that Run's timeout, and the agent answers with a heartbeat. */
 export interface Welcome {
   protocol: number;
   serverVersion: string;
