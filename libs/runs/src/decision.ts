@@ -87,6 +87,7 @@ const CLEAN_UP_TROUBLE = 'The Run has ended, but may still hold its runner or it
 
 /** A Run's outcome is final, so trouble in clearing up after it shows as a warning, for as long as it lasts. */
 export function withCleanUpTrouble(status: RunStatus, obstacle: Failure | undefined): RunStatus {
+  if (!obstacle && !status.warnings) return status;
   const others = status.warnings?.filter((warning) => !warning.startsWith(CLEAN_UP_TROUBLE)) ?? [];
   const warnings = obstacle ? [...others, CLEAN_UP_TROUBLE + obstacle.message] : others;
   return { ...status, warnings: warnings.length > 0 ? warnings : undefined };
