@@ -31,6 +31,7 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
     lockTimeoutMs: assign.backend?.lockTimeoutMs ?? 0,
   });
   const result = await running.catch(() => undefined);
+  task.flushLog();
   const errored = result?.code === 0 ? undefined : await readWholeState(erroredFileOf(task));
   const kept = await keeper?.finish(errored);
   if (errored && !keeper) await rescue(task, errored, result);

@@ -210,6 +210,7 @@ export class Job {
       reused: this.options.housekeeping !== undefined,
       inputs: () => (inputs ??= downloadInputs()),
       log,
+      flushLog: () => this.log.hurry(),
       mask: record.mask,
       enter,
       download: (slot) => transfers.download(interruptible, slot),

@@ -18,7 +18,8 @@ export interface ShipperOptions {
 /** Sends a job's log, or its journal, in batches. What cannot be sent yet is kept, up to a bound. */
 export class LogShipper {
   private readonly options: ShipperOptions;
-  private readonly closing = new AbortController();
+  private closing = false;
+  private hurrying = new AbortController();
   private readonly abandoned = new AbortController();
   private offset: number;
   private unsent: Buffer[] = [];
@@ -45,9 +46,15 @@ export class LogShipper {
     else this.queue(`${text}\n`);
   }
 
+  /** Sends what there is now, so that the end of the job need not wait for it. */
+  hurry(): void {
+    this.hurrying.abort();
+  }
+
   /** Sends the rest. The time limit runs only while there is a connection, so an outage costs no lines. */
   async close(released: AbortSignal): Promise<void> {
-    this.closing.abort();
+    this.closing = true;
+    this.hurry();
     let stalledMs = 0;
     let lastOffset = this.offset;
     const watchdog = setInterval(() => {
@@ -62,7 +69,8 @@ export class LogShipper {
   /** Stops without sending the rest. */
   async drop(): Promise<void> {
     this.abandoned.abort();
-    this.closing.abort();
+    this.closing = true;
+    this.hurry();
     await this.shipping;
   }
 
@@ -76,7 +84,8 @@ export class LogShipper {
     const { transfers, job, journal } = this.options;
     const transfer = { ...job, signal: this.abandoned.signal };
     do {
-      await pause(INTERVAL_MS, this.closing.signal);
+      await pause(INTERVAL_MS, this.hurrying.signal);
+      if (!this.closing) this.hurrying = new AbortController();
       let batch = Buffer.concat(this.unsent);
       this.unsent = [];
       while (batch.length > 0) {
@@ -94,6 +103,6 @@ export class LogShipper {
       }
       if (this.droppedLines > 0) this.queue(`[${this.droppedLines} lines came faster than they could be stored]\n`);
       this.droppedLines = 0;
-    } while (!this.closing.signal.aborted || this.unsentBytes > 0);
+    } while (!this.closing || this.unsentBytes > 0);
   }
 }

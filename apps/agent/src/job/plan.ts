@@ -19,6 +19,7 @@ export async function plan(task: Task): Promise<Planned> {
   if (task.assign.terragrunt) await refuseMockOutputs(task);
   task.enter('plan');
   const result = await engine.plan(workspace.planFile, task.assign);
+  task.flushLog();
   refuseLoggedMocks(task);
   await nameUndeclaredVariables(task);
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
@@ -31,13 +32,17 @@ export async function plan(task: Task): Promise<Planned> {
   if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
   await workspace.saveSetup(engine.setup);
   const archive = await workspace.packPlan();
-  const readable = await engine.capture(['show', '-no-color', workspace.planFile]);
-  if (readable.code !== 0) throw explainFailure('plan', readable, progress);
-  await Promise.all([
-    task.upload(Slot.PLAN, archive),
-    task.upload(Slot.READABLE_PLAN, Buffer.from(task.mask(readable.output))),
-  ]);
+  const steps = [task.upload(Slot.PLAN, archive), storeReadablePlan(task)];
+  // Neither may still be at work once the job has an outcome.
+  await Promise.allSettled(steps);
+  await Promise.all(steps);
   return { hasChanges: true, changes: progress.changes };
+}
+
+async function storeReadablePlan(task: Task): Promise<void> {
+  const readable = await task.engine.capture(['show', '-no-color', task.workspace.planFile]);
+  if (readable.code !== 0) throw explainFailure('plan', readable, task.progress);
+  await task.upload(Slot.READABLE_PLAN, Buffer.from(task.mask(readable.output)));
 }
 
 async function nameUndeclaredVariables({ engine, progress }: Task): Promise<void> {

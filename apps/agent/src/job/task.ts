@@ -25,6 +25,8 @@ export interface Task {
   beginApply(): Promise<void>;
   interrupt(): void;
   log(text: string): void;
+  /** The engine has said all that it will. */
+  flushLog(): void;
   mask(text: string): string;
   enter(stage: Stage): void;
   setBackend(backend: string): void;
