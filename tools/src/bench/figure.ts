@@ -106,3 +106,7 @@ export async function until<T>(what: string, look: () => Maybe<T> | Promise<Mayb
     await delay(everyMs);
   }
 }
+
+export function missesTarget(outcome: Outcome): boolean {
+  return outcome.state === 'measured' && outcome.figures.some((one) => one.target && !meets(one, one.target));
+}

@@ -1,7 +1,9 @@
-import { sum } from './figure';
+import { sum, verify } from './figure';
 
 /** Adds up the series of a metric in Prometheus' text format. Each label's pattern must match its whole value. */
 export function total(text: string, metric: string, labels: Record<string, string> = {}): number {
+  // A metric may have no series yet. One that is not even declared was renamed, and must not pass for zero.
+  verify(text.includes(`# TYPE ${metric.replace(/_count$/, '')} `), `there is a metric ${metric}`);
   const patterns = Object.entries(labels).map(([name, value]) => new RegExp(`[{,]${name}="(${value})"`));
   const series = text
     .split('\n')

@@ -123,6 +123,7 @@ async function restart(
 /** Each queue holds every key before it starts, and takes them in order, so that many passes have met them all. */
 async function ifReconciled({ status }: Pod, stacks: number, runs: number): Promise<string | false> {
   const metrics = await scrape(`${status?.podIP ?? ''}:8080`).catch(() => '');
+  if (!metrics) return false;
   const passes = (controller: string): number =>
     total(metrics, 'terrapulse_reconcile_duration_seconds_count', { controller });
   return passes('stack') >= stacks && passes('run') >= runs && metrics;

@@ -3,7 +3,7 @@ import { loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { BENCH_IMAGE } from '../bench/cluster-site';
-import type { Outcome, Settings } from '../bench/figure';
+import { missesTarget, type Outcome, type Settings } from '../bench/figure';
 import { attempt, CLUSTER_MEASURES, LOCAL_MEASURES, ON_REQUEST } from '../bench/measures';
 import { hardware, markdown, save } from '../bench/report';
 import { bundle } from '../bundle';
@@ -101,3 +101,4 @@ const report = { startedAt, hardware: hardware(), loadBefore, versions, settings
 console.log(markdown(report));
 console.error(`\nThe samples are in ${await save(report)}`);
 if (outcomes.some(({ state }) => state === 'FAILED')) process.exitCode = 1;
+else if (outcomes.some(missesTarget)) process.exitCode = 2;
