@@ -50,6 +50,7 @@ export class Leader {
       systemNamespace: 'system',
       onChange: wakeStack,
       onUnguarded: nothing,
+      cachedRun: (run) => runs.get(run),
       onError: nothing,
     });
     stacks.onChange(({ object }) => wakeStack(object.metadata));

@@ -38,6 +38,21 @@ it('comes back when it is asked to, and not after it has stopped', async () => {
   expect(reconcile).toHaveBeenCalledTimes(3);
 });
 
+it('spends one pass on all the news that can wait, and none if another pass has seen it', async () => {
+  const reconcile = vi.fn(async () => ({}));
+  const { queue } = start(reconcile);
+  queue.addWithin('a', 100);
+  await vi.advanceTimersByTimeAsync(99);
+  queue.addWithin('a', 100);
+  expect(reconcile).toHaveBeenCalledTimes(0);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(reconcile).toHaveBeenCalledTimes(1);
+  queue.addWithin('a', 100);
+  queue.add('a');
+  await vi.runAllTimersAsync();
+  expect(reconcile).toHaveBeenCalledTimes(2);
+});
+
 it('hands an error to the next pass, logs it once, and clears it with a pass of its own', async () => {
   const obstacles: unknown[] = [];
   const { queue, logger } = start(async (_key, obstacle) => {

@@ -28,6 +28,7 @@ export class WorkQueue {
   private readonly waiting = new Set<string>();
   private readonly running = new Map<string, Promise<void>>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
+  private readonly postponed = new Map<string, NodeJS.Timeout>();
   private readonly errors = new Map<string, { count: number; obstacle?: Failure }>();
   private open = false;
 
@@ -47,12 +48,23 @@ export class WorkQueue {
     queueMicrotask(() => this.drain());
   }
 
+  /** For news that can wait. All of it that comes within `ms` costs one pass, or none if another comes first. */
+  addWithin(key: string, ms: number): void {
+    if (!this.postponed.has(key))
+      this.postponed.set(
+        key,
+        setTimeout(() => this.add(key), ms),
+      );
+  }
+
   /** Lets the passes under way finish, and starts no more. */
   async stop(): Promise<void> {
     this.open = false;
     await Promise.all(this.running.values());
-    for (const timer of this.timers.values()) clearTimeout(timer);
-    this.timers.clear();
+    for (const timers of [this.timers, this.postponed]) {
+      for (const timer of timers.values()) clearTimeout(timer);
+      timers.clear();
+    }
   }
 
   private drain(): void {
@@ -70,8 +82,10 @@ export class WorkQueue {
 
   private async work(key: string): Promise<void> {
     const { name, reconcile, telemetry } = this.options;
-    clearTimeout(this.timers.get(key));
-    this.timers.delete(key);
+    for (const timers of [this.timers, this.postponed]) {
+      clearTimeout(timers.get(key));
+      timers.delete(key);
+    }
     const obstacle = this.errors.get(key)?.obstacle;
     const startedAt = performance.now();
     let succeeded = true;

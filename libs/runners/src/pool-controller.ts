@@ -37,7 +37,8 @@ export interface PoolControllerOptions {
 interface Memory {
   /** Its free runners, as they were last judged. */
   free: Map<string, FreeRunner>;
-  writtenAt: number;
+  /** Since when its counts have differed from its status. */
+  staleSince?: number;
   /** What its queued Runs were last told that they wait for. */
   told: string;
 }
@@ -59,7 +60,7 @@ export class PoolController {
     const { roster } = fleet;
     const { pools, links } = fleet.options;
     const ref = refOf(key);
-    const memory = this.memories.get(key) ?? { free: new Map<string, FreeRunner>(), writtenAt: 0, told: '' };
+    const memory: Memory = this.memories.get(key) ?? { free: new Map<string, FreeRunner>(), told: '' };
     this.memories.set(key, memory);
     const candidates = fleet.runnersOf(ref).filter((runner) => roster.isFree(runner));
     const seen = await Promise.all(candidates.map((runner) => fleet.look(runner, poolOwner(ref), DEFAULT_TIMEOUTS)));
@@ -158,10 +159,10 @@ export class PoolController {
     const { generation: observedGeneration } = object.metadata;
     const conditions = stampConditions([{ ...ready, observedGeneration }], object.status?.conditions, Date.now());
     const status = { ...found, conditions, observedGeneration };
-    if (canonicalJson(status) === canonicalJson(object.status)) return Infinity;
-    const dueAt = memory.writtenAt + COUNTS_INTERVAL_MS;
-    if (Date.now() < dueAt && canonicalJson(conditions) === canonicalJson(object.status?.conditions)) return dueAt;
-    memory.writtenAt = Date.now();
+    const dueAt = (memory.staleSince ??= Date.now()) + COUNTS_INTERVAL_MS;
+    const onlyCounts = canonicalJson(conditions) === canonicalJson(object.status?.conditions);
+    if (onlyCounts && Date.now() < dueAt && canonicalJson(status) !== canonicalJson(object.status)) return dueAt;
+    memory.staleSince = undefined;
     await this.options.writeStatus(object, status);
     return Infinity;
   }

@@ -43,7 +43,11 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
   const aboutToApply = status?.phase === 'Applying' && !applying;
   const known = stacks.get(stackOf(run));
   // Neither ending a Run nor beginning its apply is done on the word of a cache.
-  const stack = applying || (admits(known) && !aboutToApply) ? known : await store.get(STACKS, stackOf(run));
+  const [stack, gate, labelled] = await Promise.all([
+    applying || (admits(known) && !aboutToApply) ? known : store.get(STACKS, stackOf(run)),
+    aboutToApply && status.runner?.connectedAt ? new Applies(states).gate(run) : undefined,
+    (aboutToApply || status?.phase === 'AwaitingApproval') && requiresApproval(store, metadata.namespace),
+  ]);
   const parsed = stack && parseStackSpec(stack.spec);
   const spec = parsed?.valid ? parsed.value : undefined;
   const timeouts = spec?.timeouts ?? DEFAULT_TIMEOUTS;
@@ -61,10 +65,11 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
     status?.phase === 'Starting'
       ? seen?.link?.connected
       : status?.phase === 'Planning' && (report?.state ?? report?.outcome);
-  const approvable =
-    aboutToApply ||
-    status?.phase === 'AwaitingApproval' ||
-    (report?.outcome?.type === 'planned' && report.outcome.hasChanges);
+  const planned = report?.outcome?.type === 'planned' && report.outcome.hasChanges;
+  const [ledger, labelledNow] = await Promise.all([
+    planning ? states.ledgers.read(stackOf(run)) : undefined,
+    planned && requiresApproval(store, metadata.namespace),
+  ]);
   const unsaved = report?.outcome
     ? report.outcome.type === 'failed' && report.outcome.stateInDoubt
     : runner?.health.state === 'gone';
@@ -81,10 +86,10 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
       admission &&
       seekRunner({ run, admission, spec, health: runner?.health, wasWarm: seen?.link?.hasConnected === true }, around),
     runner,
-    ledger: planning ? await states.ledgers.read(stackOf(run)) : undefined,
-    gate: aboutToApply && status.runner?.connectedAt ? await new Applies(states).gate(run) : undefined,
+    ledger,
+    gate,
     doubts: applying && unsaved ? await doubtsOf(run, report, around) : undefined,
-    requiresApproval: approvable && (await requiresApproval(store, metadata.namespace)),
+    requiresApproval: labelled || labelledNow,
     draining: around.isDraining(),
     obstacle: obstacle ?? seen?.link?.transferProblem,
   };

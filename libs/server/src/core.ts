@@ -19,6 +19,7 @@ import {
   SECRETS,
   statusWriter,
   WorkQueue,
+  type Change,
   type Limits,
   type Launcher,
   type Logger,
@@ -72,6 +73,8 @@ export interface Surroundings {
 }
 
 const WORKERS = 16;
+/** A Run takes its steps in bursts, and copying each into its Stack would hold up the next. */
+const PROGRESS_DELAY_MS = 150;
 
 /** Wires the reconcilers to each other and to the platform, for one term. Nothing runs until `start`. */
 export function assembleCore(options: CoreOptions, surroundings: Surroundings): Core {
@@ -99,6 +102,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     systemNamespace,
     onChange: wakeStack,
     onUnguarded,
+    cachedRun: (run) => runs.get(run),
     onError: onWatchError,
   });
   let draining = false;
@@ -166,9 +170,11 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     const changed = deleted || termsOf(object) !== termsOf(previous);
     for (const run of runs.group(keyOf(object.metadata))) if (changed || awaitsAdmission(run)) wakeRun(run.metadata);
   });
-  runs.onChange(({ object }) => {
+  runs.onChange((change) => {
+    const { object } = change;
     wakeRun(object.metadata);
-    wakeStack(stackOf(object));
+    if (isOnlyProgress(change)) stackQueue.addWithin(keyOf(stackOf(object)), PROGRESS_DELAY_MS);
+    else wakeStack(stackOf(object));
   });
   pools.onChange(({ object }) => wakePool(object.metadata));
   outputSecrets.onChange(({ object: { metadata } }) => {
@@ -206,4 +212,10 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
 function termsOf(stack: Stack | undefined): string {
   const { generation, confirmedPlan } = stack?.status?.lastRun ?? {};
   return JSON.stringify([stack?.metadata.generation, generation, confirmedPlan]);
+}
+
+/** Whether a Run's Stack has nothing to do about this but show it. */
+function isOnlyProgress({ object: { metadata, status }, previous, deleted }: Change<Run>): boolean {
+  const atWork = status && ['Starting', 'Planning', 'Applying'].includes(status.phase) && !status.failure;
+  return atWork === true && !deleted && previous?.metadata.generation === metadata.generation;
 }

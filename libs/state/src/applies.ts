@@ -47,17 +47,20 @@ export class Applies {
   async gate(run: Run): Promise<Gate> {
     const { store, ledgers, stored } = this.states;
     const { stack, state, runUid } = writerOf(run);
-    const ledger = await ledgers.read(stack);
+    const managed = run.status?.backend === MANAGED_BACKEND;
+    const [ledger, holder] = await Promise.all([
+      ledgers.read(stack),
+      managed ? readLock(store, layoutOf(state)) : undefined,
+    ]);
     const entered = isEntered(ledger, run);
     if (!entered && !mayEnter(ledger, run))
       return { state: 'stale', why: 'Another apply, or an edit of the state, came first.' };
-    if (run.status?.backend !== MANAGED_BACKEND) return entered ? { state: 'admitted' } : { state: 'open', entered };
-    const holder = await readLock(store, layoutOf(state));
+    if (!managed) return entered ? { state: 'admitted' } : { state: 'open', entered };
     if (!holder) return { state: 'open', entered };
     if (holder.id !== runUid || !entered) return { state: 'locked', entered, holder };
     // The engine's own check is not enough: a failed destroy keeps the serial, and a plan made from nothing fits any empty state.
     const current = await stored.read(state);
-    if ((current && sha256(current)) === run.status.state?.digest) return { state: 'admitted' };
+    if ((current && sha256(current)) === run.status?.state?.digest) return { state: 'admitted' };
     return { state: 'stale', why: 'The stored state is not the one that it was made from.' };
   }
 

@@ -8,6 +8,7 @@ import {
   RUNS,
   type Failure,
   type Ref,
+  type Run,
   type StackStatus,
   type StateTarget,
 } from '@terrapulse/api';
@@ -28,6 +29,8 @@ export interface AuditorOptions {
   onChange: (stack: Ref) => void;
   /** Called for each Secret that the guard has to see to. */
   onUnguarded: (secret: Ref) => void;
+  /** What a cache knows of a Run. It may be behind, and wakes the Stack when it catches up. */
+  cachedRun: (run: Ref) => Run | undefined;
   onError: (error: unknown) => void;
 }
 
@@ -93,7 +96,10 @@ export class Auditor {
     const ledger = parseLedger(this.ledgers.get(ledgerRef(stack)));
     const { apply } = ledger;
     if (!apply || apply.stage === 'stranded') return ledger;
-    const found = await states.store.get(RUNS, { namespace: stack.namespace, name: apply.run });
+    const ref = { namespace: stack.namespace, name: apply.run };
+    const cached = this.options.cachedRun(ref);
+    if (cached?.metadata.uid === apply.runUid && !isCleanedUp(cached)) return ledger;
+    const found = await states.store.get(RUNS, ref);
     const run = found?.metadata.uid === apply.runUid ? found : undefined;
     if (run && !isCleanedUp(run)) return ledger;
     await (run ? settleRun(states, run) : strandApply(states, stack, apply.runUid));
