@@ -42,6 +42,8 @@ export type Outcome = { measure: string; seconds: number } & (
 );
 
 export const MIB = 1024 * 1024;
+/** The unit of times in /proc. */
+export const TICKS_PER_SECOND = 100;
 export const PATIENCE_MS = 10 * 60_000;
 
 export function quantile(samples: number[], share: number): number {

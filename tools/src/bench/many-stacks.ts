@@ -1,5 +1,6 @@
 import { STACKS, type Ref, type Run, type Stack } from '@terrapulse/api';
 import { ByHand } from './by-hand';
+import { cpuProfile, withCpu } from './cpu';
 import { alternate, range, scaled, secondsSince, verify, type Findings, type Settings } from './figure';
 import { profile, type Timed } from './one-change';
 import { atRest, inNamespace, readyAgain, REUSE, type Site } from './site';
@@ -14,30 +15,34 @@ export async function burst(site: Site, settings: Settings): Promise<Findings> {
   const pool = { minIdle: PARALLELISM, maxRunners: PARALLELISM, maxRunsPerRunner: REUSE };
   const byHand = new ByHand(site, 'burst');
   const { baseline, product } = await alternate(settings.samples ?? 2, {
-    baseline: (round) => byHand.atOnce(countIn(round), PARALLELISM),
+    baseline: (round) => withCpu(() => byHand.atOnce(countIn(round), PARALLELISM)),
     product: (round) =>
       inNamespace(site, { stem: 'burst', pool }, async (namespace) => {
         const drafts = range(countIn(round)).map((index) => stackDraft({ namespace, name: `app${index}` }));
-        const startedAt = performance.now();
-        const stacks = await Promise.all(drafts.map((draft) => site.store.create(STACKS, draft)));
-        for (const stack of stacks) await readyAgain(site, stack);
-        const seconds = secondsSince(startedAt);
-        for (const { metadata } of stacks) await verifyApplied(site.store, metadata, 'first');
-        return seconds;
+        const measured = await withCpu(async () => {
+          const startedAt = performance.now();
+          const stacks = await Promise.all(drafts.map((draft) => site.store.create(STACKS, draft)));
+          for (const stack of stacks) await readyAgain(site, stack);
+          return secondsSince(startedAt);
+        });
+        for (const { metadata } of drafts) await verifyApplied(site.store, metadata, 'first');
+        return measured;
       }),
   });
-  const rates = (samples: number[]): number[] => samples.map((seconds) => count / seconds);
+  const rates = (samples: { result: number }[]): number[] => samples.map(({ result: seconds }) => count / seconds);
+  const name = `${count} new Stacks at once, on ${PARALLELISM} reused runners (${site.name})`;
+  const uses = { baseline: baseline.map(({ cpu }) => cpu), product: product.map(({ cpu }) => cpu) };
   return {
     figures: [
       {
-        name: `${count} new Stacks at once, on ${PARALLELISM} reused runners (${site.name})`,
+        name,
         unit: 'Stacks/s',
         baseline: { name: `xargs -P ${PARALLELISM}`, samples: rates(baseline) },
         samples: rates(product),
         target: { type: 'ratio-at-least', limit: 0.8 },
       },
     ],
-    details: [],
+    details: [cpuProfile(name, count, uses)],
   };
 }
 

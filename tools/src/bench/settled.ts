@@ -5,7 +5,18 @@ import { CONTROL_PLANE_SELECTOR, leaderLeaseIn, type Pod } from '@terrapulse/kub
 import { applySeed, cloneOf, type Seed } from './clones';
 import { SYSTEM, type ClusterSite } from './cluster-site';
 import { mark, restore, writesSince } from './etcd';
-import { MIB, range, scaled, sum, until, verify, type Figure, type Findings, type Settings } from './figure';
+import {
+  MIB,
+  range,
+  scaled,
+  sum,
+  TICKS_PER_SECOND,
+  until,
+  verify,
+  type Figure,
+  type Findings,
+  type Settings,
+} from './figure';
 import { scrape, total } from './metrics';
 import { digits } from './report';
 import { largest } from './site';
@@ -13,8 +24,6 @@ import { largest } from './site';
 const NAMESPACES = { baseline: 10, full: 100 };
 const STEM = 'settled';
 const IDLE_SECONDS = 15;
-/** The unit of times in /proc. */
-const TICKS_PER_SECOND = 100;
 const CONTROL_PLANES = { namespace: SYSTEM, withLabel: CONTROL_PLANE_SELECTOR };
 
 interface Restart {
