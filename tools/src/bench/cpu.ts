@@ -1,11 +1,11 @@
 import { readdir, readFile } from 'node:fs/promises';
-import { median, sum, TICKS_PER_SECOND, type Detail } from './figure';
+import { median, sum, TICKS_PER_SECOND, verify, type Detail } from './figure';
 import { digits } from './report';
 
-/** By command line, on either platform. The first match counts. */
+/** By command line, on either platform. It takes the machine to run no other installation. */
 const PROGRAMS = {
   'control plane': /cli\/main\.js\0serve\0|^node\0.*\/opt\/terrapulse\/main\.js\0$/,
-  agents: /(apps\/agent|terrapulse)\/main\.js\0$/,
+  agents: /apps\/agent\/main\.js\0$|^\/opt\/terrapulse\/lib\/ld\.so\0.*\/main\.js\0$/,
   'API server and etcd': /^[^\0]*\b(kube-apiserver|etcd)\0/,
 };
 const ENGINES = 'engines';
@@ -23,6 +23,11 @@ export async function withCpu<T>(work: () => Promise<T>): Promise<{ result: T; c
 }
 
 export function cpuProfile(title: string, stacks: number, sides: { baseline: CpuUse[]; product: CpuUse[] }): Detail {
+  for (const name of [ENGINES, 'agents', 'control plane'])
+    verify(
+      sides.product.every((use) => (use[name] ?? 0) > 0),
+      `the CPU of the ${name} was found`,
+    );
   const each = (samples: CpuUse[], name: string): string =>
     digits((median(samples.map((sample) => sample[name] ?? 0)) * 1000) / stacks);
   const names = [ENGINES, ...Object.keys(PROGRAMS), MACHINE].filter((name) => sides.product.some((use) => use[name]));

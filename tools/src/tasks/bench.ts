@@ -16,7 +16,8 @@ import type { ClusterOrder, ClusterResult } from './bench-cluster';
 
 const ALL = [...Object.keys(LOCAL_MEASURES), ...Object.keys(CLUSTER_MEASURES)];
 const USAGE = `Usage: npm run bench -- [NAME…] [--samples N] [--scale FRACTION] [--history RUNS] [--no-build]
-The names are ${ALL.join(', ')}. Either half of one, such as warm or local, picks all that have it.`;
+The names are ${ALL.join(', ')}. Either half of one, such as warm or local, picks all that have it,
+except ${ON_REQUEST.join(' and ')}, which run only by their full names.`;
 
 function readArguments(): { names: string[]; settings: Settings; build: boolean } {
   const text = { type: 'string' } as const;
