@@ -1,11 +1,12 @@
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { parseAddress } from './address';
 import { credentialUsedFor, readCredential } from './credential';
 import { installCredentials } from './install';
+import { installSshKeys } from './ssh';
 
 it.each([
   ['https://me:p@ss@Git.Example.com:8443/a/b.git/', false, 'git.example.com:8443', 'a/b'],
@@ -68,4 +69,18 @@ it('has git send a credential over plain HTTP only if its host has a port', asyn
     'https://c.example.com/x',
   ];
   expect(urls.map(isSentTo)).toEqual([true, false, true, false]);
+});
+
+it('says so when a key has a passphrase and there is no ssh-keygen to open it', async () => {
+  const dir = mkdtempSync(join(tmpdir(), 'terrapulse-credentials-'));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  const credential = readCredential('a.example.com', 'Secret x', { identity: 'k', known_hosts: 'h', password: 'p' });
+  const write = (name: string, content: string) => {
+    writeFileSync(join(dir, name), content);
+    return Promise.resolve(join(dir, name));
+  };
+  await expect(installSshKeys([credential], { PATH: dir }, write)).rejects.toMatchObject({
+    failure: { reason: 'InputInvalid' },
+    message: expect.stringContaining('The identity in Secret x could not be opened: ssh-keygen is not installed.'),
+  });
 });
