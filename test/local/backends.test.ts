@@ -1,8 +1,11 @@
+import { execFileSync } from 'node:child_process';
+import { constants, openSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { openStates } from '@terrapulse/state';
 import { httpBackend } from '../support/http-backend';
 import { Machine } from '../support/machine';
-import { autoStack, TRIVIAL } from '../support/stacks';
+import { autoStack, stuckPlanModule, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const PARTIAL = `terraform {\n backend "http" {}\n}\n${TRIVIAL}`;
@@ -94,6 +97,22 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     expect((await machine.once(autoStack('app', module, { engine }))).stdout).toMatch(
       /BackendChanged.*now points at the http backend/,
     );
+    expect(backend.state()).toBeNull();
+  });
+
+  it("writes nothing to the module's backend when a plan is stopped", async () => {
+    const machine = new Machine();
+    const backend = await httpBackend();
+    const gate = join(machine.dir, 'gate');
+    execFileSync('mkfifo', [gate]);
+    // A variable is unknown while the engine validates, so it is the plan itself that waits.
+    const module = `${PARTIAL}\nvariable "gate" {}\n${stuckPlanModule('${var.gate}')}`;
+    await machine.serve(autoStack('app', module, { engine, vars: { gate }, backend: { config: backend.config() } }));
+    // This opens only once the engine is reading the other end.
+    await until(() => openSync(gate, constants.O_WRONLY | constants.O_NONBLOCK));
+    await machine.cli('cancel', 'app', '--yes');
+    await machine.reaches('app', 'Cancelled');
+    await until(() => machine.agents().length === 0);
     expect(backend.state()).toBeNull();
   });
 });

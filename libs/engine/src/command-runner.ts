@@ -59,6 +59,7 @@ export class CommandRunner {
   spawned = 0;
   /** Unset for the default one. */
   protected workspace: string | undefined;
+  protected stopPlanBy: Invocation['stopBy'] = 'kill';
   protected readonly options: RunnerOptions;
 
   constructor(options: RunnerOptions) {
@@ -174,7 +175,8 @@ export class CommandRunner {
     const applies = args[0] === 'apply';
     const outputFile = join(scratchDir, applies ? APPLY_OUTPUT : 'engine.out');
     const where = { cwd: this.rootDir, env: { ...this.env, PWD: this.rootDir, ...env } };
-    return { program: binary.path, args, ...where, outputFile, onLine, onProcess, signal, expendable: !applies };
+    const stopBy = applies ? 'interrupt' : args[0] === 'plan' ? this.stopPlanBy : 'interrupt-then-kill';
+    return { program: binary.path, args, ...where, outputFile, onLine, onProcess, signal, stopBy };
   }
 
   private async run(invocation: Invocation, engineOutput: string): Promise<Exit> {

@@ -1,3 +1,4 @@
+import { initialisedBackend } from './backend';
 import { CommandRunner, type Captured, type CommandResult, type RunnerOptions } from './command-runner';
 
 export interface EngineOptions extends RunnerOptions {
@@ -12,6 +13,12 @@ export interface PlanOptions {
   replace: string[];
   targets: string[];
 }
+
+/**
+ * An interrupted plan saves its state, without the lock, and so creates an empty one where there was none. With `local`
+ * that is only a file of the job's. With the other two the plan runs elsewhere, and only an interrupt cancels it.
+ */
+const SAFE_TO_INTERRUPT = ['local', 'remote', 'cloud'];
 
 /** The commands of `tofu` and `terraform`, in one module. It knows nothing of gRPC or Kubernetes. */
 export class Engine extends CommandRunner {
@@ -61,7 +68,9 @@ export class Engine extends CommandRunner {
    * Exits with 0 if there is nothing to do, and 2 if there is. The counts cannot tell: a `moved` block counts zero.
    * It takes no lock, so a plan that is killed leaves none. The apply finds out if the state has changed since.
    */
-  plan(planFile: string, { destroy, refreshOnly, replace, targets }: PlanOptions): Promise<CommandResult> {
+  async plan(planFile: string, { destroy, refreshOnly, replace, targets }: PlanOptions): Promise<CommandResult> {
+    const { type } = await initialisedBackend(this.moduleDir);
+    this.stopPlanBy = SAFE_TO_INTERRUPT.includes(type) ? 'interrupt-then-kill' : 'kill';
     return this.command([
       ...['plan', '-json', '-input=false', '-lock=false', '-detailed-exitcode', `-out=${planFile}`, ...this.tuning],
       ...(destroy ? ['-destroy'] : []),

@@ -14,10 +14,9 @@ export interface Invocation {
   onLine: (line: string) => void;
   /** Called just before the start, then with the process id, and with nothing at the end. */
   onProcess: (process?: 'starting' | number) => void;
-  /** Aborting it interrupts the engine, once. */
   signal: AbortSignal;
-  /** It has nothing to save, so if it ignores the interrupt it is killed. */
-  expendable: boolean;
+  /** What `signal` does to the engine. It is never interrupted twice. */
+  stopBy: 'interrupt' | 'interrupt-then-kill' | 'kill';
   /** Where `program` only starts the engine: the engine's pid, or nothing if none runs and none ever will. */
   findEngine?: () => number | 'starting' | undefined;
 }
@@ -47,10 +46,10 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
     const interrupt = (): void => {
       const engine = invocation.findEngine ? invocation.findEngine() : child.pid;
       if (engine === 'starting') killing = setTimeout(interrupt, TAIL_INTERVAL_MS);
-      else if (engine === undefined) killGroup(child.pid);
+      else if (engine === undefined || invocation.stopBy === 'kill') killGroup(child.pid);
       else {
         send('SIGINT', engine);
-        if (invocation.expendable) killing = setTimeout(() => killGroup(child.pid), KILL_AFTER_MS);
+        if (invocation.stopBy === 'interrupt-then-kill') killing = setTimeout(() => killGroup(child.pid), KILL_AFTER_MS);
       }
     };
     signal.addEventListener('abort', interrupt, { once: true });
