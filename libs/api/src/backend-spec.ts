@@ -23,7 +23,7 @@ const configSource = withOneOf(
   ['secretRef', 'configMapRef'],
 );
 
-const MODULE_FIELDS = ['type', 'config', 'configFiles', 'configFrom'] as const;
+const MODULE_FIELDS = ['type', 'config', 'configFiles', 'configFrom', 'hcl'] as const;
 const ONE_KIND = `mode Managed and stateName cannot be combined with mode Module, ${MODULE_FIELDS.join(', ')}`;
 
 export const backend = z
@@ -42,6 +42,11 @@ export const backend = z
       .meta(cel("self != 'local'", 'cannot be local; use mode Managed'))
       .optional()
       .describe("A backend such as `s3`, which wholly replaces the module's own block."),
+    hcl: z
+      .string()
+      .max(16_384)
+      .optional()
+      .describe("A whole `backend` or `cloud` block, which replaces the module's own. `type` wins over it."),
     configFiles: z
       .array(sourcePath)
       .max(32)

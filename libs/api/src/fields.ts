@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { NAME_PATTERN } from './names';
-import { DURATION_PATTERN, durationMs, VERSION_CONSTRAINT_PATTERN } from './reasons';
+import { DURATION_PATTERN, durationMs, unsupportedActionIn, VERSION_CONSTRAINT_PATTERN } from './reasons';
 
 /** A rule that the API server checks in CEL. Each has a twin in zod, for the local platform. */
 export function cel(rule: string, message: string): Record<string, unknown> {
@@ -33,6 +33,9 @@ export const sourcePath = z
   .refine((path) => !path.startsWith('/') && !path.includes('\0') && !path.split('/').includes('..'), INSIDE_SOURCE)
   .meta(cel("!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')", INSIDE_SOURCE));
 
+/** Of resources or modules. */
+export const addresses = z.array(z.string().min(1).max(1024)).max(100).optional();
+
 export const time = z.string().meta({ format: 'date-time' });
 
 export const engineName = z.enum(['tofu', 'terraform']);
@@ -53,6 +56,21 @@ export const exactValues = z
   .record(z.string(), z.unknown())
   .superRefine((values, context) => refuseRoundedNumbers(values, [], context))
   .meta(FREE_FORM);
+
+/** Says what in `text` our templates cannot do, if anything. */
+export function templateProblem(text: string): string | undefined {
+  const action = unsupportedActionIn(text);
+  return action && `has the template ${action}, and only field paths and \`index\` are supported`;
+}
+
+export const template = z
+  .string()
+  .min(1)
+  .max(2048)
+  .superRefine((text, context) => {
+    const message = templateProblem(text);
+    if (message !== undefined) context.addIssue({ code: 'custom', message });
+  });
 
 export const stringMap = z.record(z.string(), z.string());
 

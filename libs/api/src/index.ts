@@ -1,8 +1,9 @@
 export * from './approval';
 export { DEFAULT_BACKEND, stateTargetOf, type BackendSpec, type StateTarget } from './backend-spec';
+export type { HealthCheck, PlanWebhook } from './check-spec';
 export * from './crds';
 export * from './dependencies';
-export { namespaceName, objectName, stringMap, type EngineName } from './fields';
+export { FREE_FORM, namespaceName, objectName, stringMap, templateProblem, type EngineName } from './fields';
 export type { KeyReference, VarsItem, VarsSource } from './input-spec';
 export * from './names';
 export * from './outputs';

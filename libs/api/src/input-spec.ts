@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { cel, exactValues, localReference, reference, sourcePath, withOneOf } from './fields';
+import { exactValues, localReference, reference, sourcePath, withOneOf } from './fields';
 import { HOST_PATTERN } from './reasons';
 
 const key = z.string().min(1).max(253);
@@ -18,6 +18,7 @@ const item = z.strictObject({
     .enum(['String', 'JSON', 'HCL'])
     .optional()
     .describe('How to read a value that is text. Default: as a string. Other values keep their type.'),
+  optional: optional.describe('Carry on if the key is missing.'),
 });
 
 const WHOLE_FILE = 'items cannot pick from a file';
@@ -28,6 +29,11 @@ const varsSource = withOneOf(
     secretRef: localReference.optional().describe('Its values are masked in logs, plans and status.'),
     configMapRef: localReference.optional(),
     values: exactValues.optional().describe('Values of any type.'),
+    inputs: z
+      .array(z.strictObject({ as: key.describe('Its name in templates.'), secretRef: localReference }))
+      .max(64)
+      .optional()
+      .describe('Makes the text in `values` templates, in which `${{ .name.key }}` is a key of one of these Secrets.'),
     stackRef: reference.optional().describe("That Stack's outputs, with their types. It implies `dependsOn`."),
     items: z
       .array(item)
@@ -39,11 +45,19 @@ const varsSource = withOneOf(
   ['file', 'secretRef', 'configMapRef', 'values', 'stackRef'],
 );
 
+const ONLY_VALUES = 'inputs can only go with values';
+
 const varsFrom = z
   .array(varsSource)
   .max(64)
   .refine((sources) => sources.every(({ file, items }) => !file || !items), WHOLE_FILE)
-  .meta(cel('self.all(source, !has(source.file) || !has(source.items))', WHOLE_FILE));
+  .refine((sources) => sources.every(({ inputs, values }) => !inputs || values), ONLY_VALUES)
+  .meta({
+    'x-kubernetes-validations': [
+      { rule: 'self.all(source, !has(source.file) || !has(source.items))', message: WHOLE_FILE },
+      { rule: 'self.all(source, !has(source.inputs) || has(source.values))', message: ONLY_VALUES },
+    ],
+  });
 
 const keyReference = z.strictObject({ ...localReference.shape, key, optional });
 const wholeReference = z.strictObject({ ...localReference.shape, optional });

@@ -10,6 +10,10 @@ export const POOL_LABEL = `${GROUP}/pool`;
 export const OUTPUTS_LABEL = `${GROUP}/outputs-of`;
 /** On a Stack. Any new value fetches the source again and retries a failed Run at once. */
 export const REQUESTED_AT_ANNOTATION = `${GROUP}/requested-at`;
+/** On a Stack. Any new value starts a drift check, whenever the next was due. */
+export const CHECK_REQUESTED_AT_ANNOTATION = `${GROUP}/check-requested-at`;
+/** On a Stack that the `Terraform` object of the same name drives. */
+export const DRIVEN_LABEL = `${GROUP}/driven-by`;
 /** On a Stack or a Flux source: the namespaces, or `*`, whose Stacks may refer to it. */
 export const ALLOW_NAMESPACES_ANNOTATION = `${GROUP}/allow-namespaces`;
 /** On a namespace, as "true": only someone who may approve Runs can have a plan applied there. */

@@ -1,11 +1,9 @@
 import { z } from 'zod';
 import { stateTarget } from './backend-spec';
-import { cel, objectName, time } from './fields';
+import { addresses, cel, objectName, time } from './fields';
 import { hclValue } from './reasons';
 import { API_VERSION, hasFinalizer, RUN_FINALIZER, type Ref, type Resource, type ResourceType } from './resource';
 import { changes, conditions, engineStatus, failureStatus, stage } from './status-fields';
-
-const addresses = z.array(z.string().min(1).max(1024)).max(100).optional();
 
 export const runOptions = z.object({
   planOnly: z.boolean().optional().describe('Makes a plan to read, which is never applied.'),
@@ -108,6 +106,7 @@ const stateFound = z.object({
   location: z.string().optional().describe("A hash of the settings that say where the module's backend keeps it."),
   lineage: z.string().optional().describe('Unset if there is no state.'),
   serial: z.int().optional(),
+  empty: z.boolean().optional().describe('It has no resources and no outputs.'),
   digest: z.string().optional().describe('The SHA-256 of the Managed state that the plan was made from.'),
 });
 export type StateFound = z.infer<typeof stateFound>;

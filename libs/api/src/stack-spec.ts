@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { backend, workspace } from './backend-spec';
-import { duration, engineName, objectName, reference, sourcePath, stringMap, versionConstraint } from './fields';
+import { checkFields } from './check-spec';
+import { addresses, duration, engineName, objectName, reference, sourcePath, stringMap, versionConstraint } from './fields';
 import { inputFields } from './input-spec';
 import { runnerSpec } from './runner-spec';
 import { source } from './source-spec';
@@ -12,6 +13,7 @@ const engine = z.strictObject({
   version: versionConstraint.optional().describe('What the runner must have, such as ">= 1.9". Nothing is downloaded.'),
   terragrunt: z.strictObject({}).optional().describe('`{}` runs `path` as a Terragrunt unit.'),
   parallelism: z.int().min(1).max(10_000).optional().describe('How many resources to work on at once. Default: 10.'),
+  upgrade: z.boolean().optional().describe('Plans with the newest providers that are allowed, whatever the lock file pins.'),
 });
 
 const approval = z.strictObject({
@@ -20,6 +22,10 @@ const approval = z.strictObject({
     .default('Manual')
     .describe('Whether a plan with changes waits for a person. To delete, replace or forget is destructive.'),
   planId: z.string().max(64).optional().describe('Approves the waiting plan that has this id, as by a commit.'),
+  holdAdopted: z
+    .boolean()
+    .optional()
+    .describe('The first plan of a state that something else wrote waits for a person, unless it is empty.'),
   expiresAfter: duration.default('168h').describe('How long a plan may wait. Then a new one takes its place.'),
 });
 
@@ -80,6 +86,9 @@ export const stackSpec = z.strictObject({
   engine: engine.optional(),
   workspace: workspace.default('default').describe("The engine's workspace. It is created if it does not exist."),
   ...inputFields,
+  targets: addresses.describe('Every plan, and a destroy, covers only these resources and modules.'),
+  destroy: z.boolean().optional().describe('Plans to destroy the resources, and keeps the Stack. `approval` applies.'),
+  ...checkFields,
   dependsOn: z
     .array(reference)
     .max(64)
@@ -98,6 +107,13 @@ export const stackSpec = z.strictObject({
         ),
     })
     .optional(),
+  keep: z
+    .strictObject({
+      jsonPlan: z.boolean().optional().describe('The last plan as `show -json` prints it, in `…-json-plan`.'),
+      inventory: z.boolean().optional().describe("Each resource's type, name and ARN or id, in `…-inventory`."),
+    })
+    .optional()
+    .describe('More to store, gzipped under the key `content` of Secret `terrapulse-<stack>-…`.'),
   deletionPolicy: z
     .enum(['Orphan', 'Destroy'])
     .default('Orphan')
@@ -108,10 +124,16 @@ export const stackSpec = z.strictObject({
     .boolean()
     .optional()
     .describe('Starts no Run and no apply, but for one-off Runs. An apply under way finishes.'),
+  compatibility: z
+    .enum(['TofuController'])
+    .optional()
+    .describe('Keeps the habits of that controller which no other field expresses. See the migration guide.'),
 });
 
 /** A spec with its defaults filled in. */
 export type StackSpec = z.output<typeof stackSpec>;
+/** A spec as it is written. */
+export type StackSpecInput = z.input<typeof stackSpec>;
 export type OutputsSecretSpec = z.output<typeof outputsSecret>;
 export type Timeouts = StackSpec['timeouts'];
 

@@ -3,7 +3,7 @@ import { stateTarget } from './backend-spec';
 import { time } from './fields';
 import { API_VERSION, REQUESTED_AT_ANNOTATION, type Resource, type ResourceType } from './resource';
 import { plan, runOptions, runPhase, trigger, type Run } from './run';
-import type { stackSpec } from './stack-spec';
+import type { StackSpecInput } from './stack-spec';
 import { conditions, engineStatus, failureStatus, type Condition } from './status-fields';
 
 const lastRun = z.object({
@@ -64,6 +64,10 @@ export const stackStatus = z.object({
     .optional()
     .describe('The version of a registry module that was last applied. Drift checks and a destroy use it.'),
   lastHandledRequest: z.string().optional().describe('The last value of the `terrapulse.dev/requested-at` annotation.'),
+  lastHandledCheck: z
+    .string()
+    .optional()
+    .describe('The value of the `terrapulse.dev/check-requested-at` annotation when the last plan began.'),
   pendingPlan: plan.optional().describe('The plan that is waiting for approval.'),
   engine: engineStatus.optional().describe('The engine that last ran, which is used until spec.engine says otherwise.'),
   state: stateTarget
@@ -85,7 +89,7 @@ export type StackStatus = z.infer<typeof stackStatus>;
 export interface Stack extends Resource {
   kind: 'Stack';
   /** As it was stored. `parseStackSpec` checks it and fills in the defaults. */
-  spec: z.input<typeof stackSpec>;
+  spec: StackSpecInput;
   status?: StackStatus;
 }
 

@@ -49,8 +49,8 @@ export async function initialisedBackend(moduleDir: string): Promise<Backend> {
 }
 
 /** Wholly replaces the module's backend or `cloud` block. */
-export function overrideBackend(moduleDir: string, type: string): Promise<void> {
-  return writeFile(join(moduleDir, OVERRIDE_FILE), `terraform {\n  backend ${hclValue(type)} {}\n}\n`);
+export function overrideBackend(moduleDir: string, block: string): Promise<void> {
+  return writeFile(join(moduleDir, OVERRIDE_FILE), `terraform {\n${block}\n}\n`, { mode: 0o600 });
 }
 
 /** For `-backend-config`. Not JSON, in which OpenTofu would expand `${…}` and Terraform would not. */

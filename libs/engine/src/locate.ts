@@ -9,14 +9,15 @@ export interface EngineBinary {
   path: string;
 }
 
-/** Finds the named engine on PATH. With no name: tofu if it is there, otherwise terraform. */
-export function locateEngine(name: string | undefined, searchPath = ''): EngineBinary {
+/** Finds the named engine on PATH. With no name: the preferred one if it is there, otherwise the other. */
+export function locateEngine(name: string | undefined, searchPath = '', preferred = 'tofu'): EngineBinary {
   const wanted = ENGINES.filter((engine) => !name || engine === name);
   const present = ENGINES.flatMap((engine) => {
     const path = findProgram(engine, searchPath);
     return path === undefined ? [] : [{ name: engine, path }];
   });
-  const found = present.find((engine) => wanted.includes(engine.name));
+  const usable = present.filter((engine) => wanted.includes(engine.name));
+  const found = usable.find((engine) => engine.name === preferred) ?? usable[0];
   if (found) return found;
   throw new FailureError('EngineMissing', {
     message: `The runner has no ${wanted.join(' or ')} on its PATH.`,

@@ -2,12 +2,19 @@ import { readFile } from 'node:fs/promises';
 import { codeOf } from '@terrapulse/api/reasons';
 
 interface StateDocument {
-  lineage?: unknown;
+  lineage?: string;
+  serial?: number;
+  outputs?: object;
   resources?: {
     module?: string;
     type: string;
     name: string;
-    instances?: { status?: string; index_key?: string | number }[];
+    instances?: {
+      status?: string;
+      index_key?: string | number;
+      attributes?: Record<string, unknown>;
+      sensitive_attributes?: { value?: unknown }[][];
+    }[];
   }[];
 }
 
@@ -23,11 +30,25 @@ export async function readWholeState(file: string): Promise<Buffer | undefined> 
 }
 
 /** An engine prints an empty lineage where there is no state. */
-export function identityOf(state: Buffer | undefined): { lineage: string; serial: number } {
-  const { lineage = '', serial = 0 } = state
-    ? (JSON.parse(state.toString()) as { lineage?: string; serial?: number })
-    : {};
-  return { lineage, serial };
+export function identityOf(state: Buffer | undefined): { lineage: string; serial: number; empty: boolean } {
+  const document = state ? (JSON.parse(state.toString()) as StateDocument) : {};
+  const { lineage = '', serial = 0, resources, outputs = {} } = document;
+  // An encrypted state shows no resources, not even none.
+  return { lineage, serial, empty: resources?.length === 0 && Object.keys(outputs).length === 0 };
+}
+
+/** Each instance of a resource or a data source, with its ARN, or else its id. A sensitive one is left blank. */
+export function inventoryOf(state: Buffer | undefined): { type: string; name: string; id: string }[] {
+  const { resources = [] } = state ? (JSON.parse(state.toString()) as StateDocument) : {};
+  return resources.flatMap(({ type, name, instances = [] }) =>
+    instances.map(({ attributes = {}, sensitive_attributes: sensitive = [] }) => {
+      const [id = ''] = ['arn', 'id']
+        .filter((field) => !sensitive.some(([step]) => step?.value === field))
+        .map((field) => attributes[field])
+        .filter((value) => typeof value === 'string');
+      return { type, name, id };
+    }),
+  );
 }
 
 /** Whether the state names a provider that the lock file does not. An encrypted one may. */

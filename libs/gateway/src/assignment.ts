@@ -1,3 +1,4 @@
+import { durationMs, type HealthCheck, type PlanWebhook } from '@terrapulse/api';
 import { NO_INPUTS, proxyEnvironment, type JobInputs } from '@terrapulse/platform';
 import { BackendMode, Inputs, JobKind, type Assign, type VarFile } from '@terrapulse/protocol';
 import type { Job } from './job';
@@ -5,9 +6,10 @@ import type { Job } from './job';
 const BACKEND_MODES = { Auto: BackendMode.UNSPECIFIED, Managed: BackendMode.MANAGED, Module: BackendMode.MODULE };
 
 export function toAssign(job: Job, deliveryToken: string): Assign {
-  const { mode, type = '', configFiles = [], config, lockTimeoutMs, secrets = [] } = job.backend;
+  const { mode, type = '', hcl = '', configFiles = [], config, lockTimeoutMs, secrets = [] } = job.backend;
   const { destroy = false, refreshOnly = false, replace = [], targets = [] } = job.options ?? {};
   const { id = '', runner = '', claim } = job.leftLock ?? {};
+  const { upgrade, preferTerraform, keepJsonPlan, keepInventory, webhooks = [], healthChecks = [] } = job.extras ?? {};
   return {
     jobId: job.id,
     kind: job.kind === 'Plan' ? JobKind.PLAN : JobKind.APPLY,
@@ -24,6 +26,7 @@ export function toAssign(job: Job, deliveryToken: string): Assign {
       configJson: JSON.stringify(config ?? {}),
       lockTimeoutMs,
       secrets,
+      hcl,
     },
     destroy,
     deliveryToken,
@@ -45,11 +48,28 @@ export function toAssign(job: Job, deliveryToken: string): Assign {
     refreshOnly,
     replace,
     targets,
+    upgrade: upgrade ?? false,
+    preferTerraform: preferTerraform ?? false,
+    keepJsonPlan: keepJsonPlan ?? false,
+    keepInventory: keepInventory ?? false,
+    webhooks: webhooks.map(toWebhook),
+    healthChecks: healthChecks.map(toHealthCheck),
+    routine: job.routine ?? false,
   };
+}
+
+function toWebhook({ url, payload, object = {}, test, message = '', certDir = '', timeout }: PlanWebhook): Assign['webhooks'][number] {
+  const objectJson = payload === 'Plan' ? '' : JSON.stringify(object);
+  return { url, objectJson, sendPlan: payload !== 'Object', test, message, certDir, timeoutMs: durationMs(timeout) };
+}
+
+function toHealthCheck({ name, tcp = '', http = '', timeout }: HealthCheck): Assign['healthChecks'][number] {
+  return { name, tcp, http, timeoutMs: durationMs(timeout) };
 }
 
 /** The lowest protocol version whose agents would not ignore a part of the job. */
 export function protocolFor(job: Job): number {
+  if (job.backend.hcl !== undefined || Object.values<unknown>(job.extras ?? {}).some(Boolean)) return 4;
   const { refreshOnly, replace, targets } = job.options ?? {};
   const ofSnapshot = [job.inputs, job.module, job.terragrunt];
   // These can be set while an older agent is applying, and that apply has to be followed to its end.

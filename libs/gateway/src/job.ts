@@ -10,10 +10,10 @@ import type {
   Stage,
   StateFound,
 } from '@terrapulse/api';
-import type { JobInputs, Network } from '@terrapulse/platform';
+import type { JobExtras, JobInputs, Network } from '@terrapulse/platform';
 
 export type SlotName =
-  'source' | 'variables' | 'inputs' | 'state' | 'plan' | 'readablePlan' | 'outputs' | 'rescuedState';
+  'source' | 'variables' | 'inputs' | 'state' | 'plan' | 'readablePlan' | 'outputs' | 'rescuedState' | 'jsonPlan' | 'inventory';
 
 export interface UploadSlot {
   /** Throws a FailureError to refuse for good. After any other error the agent tries again. */
@@ -33,7 +33,7 @@ export interface Job {
   logOffset: number;
   planJobId?: string;
   workspace: string;
-  backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles'> & {
+  backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles' | 'hcl'> & {
     lockTimeoutMs: number;
     secrets?: string[];
   };
@@ -45,6 +45,9 @@ export interface Job {
   engineConstraint?: string;
   parallelism?: number;
   options?: RunOptions;
+  extras?: Omit<JobExtras, keyof RunOptions>;
+  /** A drift check of a Stack that is Ready. */
+  routine?: boolean;
   leftLock?: { id?: string; runner?: string; claim?: LockClaim };
   /** For an apply. If its state comes when the job is no longer known here, this is handed to `lateUploads`. */
   delivery?: string;

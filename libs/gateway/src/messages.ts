@@ -11,6 +11,8 @@ export const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
   [Slot.READABLE_PLAN]: 'readablePlan',
   [Slot.OUTPUTS]: 'outputs',
   [Slot.RESCUED_STATE]: 'rescuedState',
+  [Slot.JSON_PLAN]: 'jsonPlan',
+  [Slot.INVENTORY]: 'inventory',
 };
 
 const RESOURCE_STATES: Partial<Record<ResourceState, ResourceItem['state']>> = {
@@ -41,6 +43,7 @@ export function fromReport(report: Report): JobReport {
       location: clip(state.location, 64) || undefined,
       lineage: clip(state.lineage, 128) || undefined,
       serial: state.lineage ? state.serial : undefined,
+      empty: state.empty || undefined,
       digest: clip(state.digest, 64) || undefined,
     },
     lockClaim: lockClaim && {

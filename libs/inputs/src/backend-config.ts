@@ -2,21 +2,24 @@ import type { BackendSpec } from '@terrapulse/api';
 import type { Snapshot } from '@terrapulse/platform';
 import type { Reader } from './reader';
 
+const SECRET_SETTING = /(?:token|password|secret|secret_key|access_key)\s*=\s*"([^"]*)"/g;
+
 /** Gathers the backend's settings. Later ones win. */
 export async function resolveBackend(
   spec: BackendSpec,
   reader: Reader,
 ): Promise<Pick<Snapshot, 'backend' | 'backendSecrets'>> {
-  const { mode, type, configFiles, configFrom = [], stateName } = spec;
+  const { mode, type, hcl, configFiles, configFrom = [], stateName } = spec;
   const settings: [string, string][] = [];
   for (const source of configFrom) settings.push(...(await reader.text('spec.backend.configFrom', source, source)));
+  for (const [, secret = ''] of hcl?.matchAll(SECRET_SETTING) ?? []) reader.mask(secret);
   const config = { ...Object.fromEntries(settings), ...spec.config };
   const configured =
     type !== undefined || configFiles !== undefined || spec.config !== undefined || configFrom.length > 0;
   // Settings that only one kind of backend has say which kind is meant, so none is ever ignored.
   const meant = configured ? 'Module' : stateName === undefined ? mode : 'Managed';
   return {
-    backend: { mode: meant, type, configFiles, config },
+    backend: { mode: meant, type, hcl, configFiles, config },
     backendSecrets: configFrom.filter(({ secretRef }) => secretRef).map((source) => reader.originOf(source)),
   };
 }

@@ -22,7 +22,7 @@ export async function footprintOf(version: SourceVersion, spec: StackSpec): Prom
   const path = normalPath(spec.path ?? '.');
   const isUnit = spec.engine?.terragrunt !== undefined;
   const named = [...(spec.varsFrom ?? []).flatMap(({ file }) => file ?? []), ...(spec.backend.configFiles ?? [])];
-  const key = JSON.stringify([path, isUnit, spec.watchPaths, named]);
+  const key = JSON.stringify([path, isUnit, spec.watchPaths, named, spec.compatibility]);
   const cached = known.get(version)?.get(key);
   if (cached) return cached;
 
@@ -30,15 +30,17 @@ export async function footprintOf(version: SourceVersion, spec: StackSpec): Prom
   const module = entries.filter(
     (entry) => posix.dirname(entry.path) === path && (isUnit ? UNIT_FILE : MODULE_FILE).test(entry.path),
   );
+  if (spec.compatibility) refuseTemplate(version, path);
   if (module.length === 0) throw pathNotFound(version, path, isUnit);
   const patterns = (spec.watchPaths ?? []).map(normalPath);
   const included = isUnit ? entries.filter((entry) => isIncludable(entry.path, path)).map((entry) => entry.path) : [];
   const watched = spec.watchPaths
     ? entriesAt(version, patterns, [path, ...named.map(normalPath), ...included])
     : entries;
+  const ownKinds: unknown[] = spec.compatibility ? ['Stack', 'Terraform'] : ['Stack'];
   const footprint = {
     // Or the commit that approves a plan would replace it.
-    digest: digestOf(watched.filter((entry) => !manifests.has(entry.path))),
+    digest: digestOf(watched.filter((entry) => !ownKinds.includes(manifests.get(entry.path)))),
     variables: isUnit ? undefined : await variablesOf(version, module),
     warnings: patterns
       .filter((pattern) => entriesAt(version, [pattern], []).length === 0)
@@ -46,6 +48,17 @@ export async function footprintOf(version: SourceVersion, spec: StackSpec): Prom
   };
   known.set(version, (known.get(version) ?? new Map<string, Footprint>()).set(key, footprint));
   return footprint;
+}
+
+/** tofu-controller renders it over main.tf. A plan without that would destroy all that it declares. */
+function refuseTemplate({ entries, revision }: SourceVersion, path: string): void {
+  const file = posix.join(path, 'main.tf.tpl');
+  if (!entries.some((entry) => entry.path === file)) return;
+  throw new FailureError('InvalidSpec', {
+    stage: 'source',
+    message: `The source at ${revision} has ${file}, and Terrapulse does not render main.tf.tpl.`,
+    hint: 'Commit the main.tf that it renders to in its place.',
+  });
 }
 
 /** A unit finds what it includes in the folders above it. */

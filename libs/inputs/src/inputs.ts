@@ -17,6 +17,7 @@ import { parseAddress } from '@terrapulse/credentials';
 import { formatBytes, RunFiles, type JobInputs, type Snapshot } from '@terrapulse/platform';
 import { resolveBackend } from './backend-config';
 import { credentialIn, resolveEnvironment } from './environment';
+import { extrasOf, withoutObjects } from './extras';
 import { footprintOf } from './footprint';
 import { Packer } from './packer';
 import { Reader } from './reader';
@@ -137,6 +138,7 @@ export class Inputs {
     const vars = spec.vars ?? {};
     const target = stateTargetOf(stack.name, spec);
     const how = { path, engine, engineVersion, terragrunt: terragrunt && true, module, backend };
+    const extras = extrasOf(spec);
     // Whatever a Stack does not use is left out, so that an upgrade starts no Run.
     const planned = {
       ...how,
@@ -147,11 +149,12 @@ export class Inputs {
       // A Run keeps its snapshot for a destroy, so a Stack that turns to Destroy needs one.
       keeps: spec.deletionPolicy === 'Destroy',
       planOnly: spec.approval.mode === 'PlanOnly' || undefined,
+      extras: extras && withoutObjects(extras),
       given: isEmpty(given) ? undefined : this.keyedHash(given),
       // A unit reads its dependencies' outputs by itself, so any of them may be an input.
       upstream: terragrunt && this.keyedHash([...outputs]),
     };
-    const header = { ...how, variables: JSON.stringify(vars, null, 2), backendSecrets, masks };
+    const header = { ...how, variables: JSON.stringify(vars, null, 2), extras, backendSecrets, masks };
     return {
       state: 'resolved',
       revision: version.revision,

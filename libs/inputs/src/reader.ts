@@ -1,5 +1,6 @@
 import { FailureError, MIN_MASKED_LENGTH, nameSome, type KeyReference } from '@terrapulse/api';
 import { formatBytes } from '@terrapulse/platform';
+import { isLosslessNumber, parse } from 'lossless-json';
 import type { ReadReference, ReferenceKind } from './references';
 
 interface Named {
@@ -93,6 +94,12 @@ export class Reader {
   mask(value: string): void {
     if (value.trim().length >= MIN_MASKED_LENGTH) this.masks.add(value.trim());
   }
+
+  /** `value` is JSON as lossless-json reads it. */
+  maskLeaves(value: unknown): void {
+    if (typeof value === 'string' || isLosslessNumber(value)) this.mask(value.toString());
+    else if (typeof value === 'object' && value !== null) for (const item of Object.values(value)) this.maskLeaves(item);
+  }
 }
 
 export function targetOf<T extends Named>({ secretRef, configMapRef }: Referrer<T>): T & { kind: ReferenceKind } {
@@ -104,4 +111,17 @@ export function targetOf<T extends Named>({ secretRef, configMapRef }: Referrer<
 export function asText(bytes: Buffer): string | undefined {
   const text = bytes.toString();
   return !text.includes('\0') && Buffer.from(text).equals(bytes) ? text : undefined;
+}
+
+export function checkedJson(field: string, key: string, text: string): string {
+  try {
+    parse(text);
+    return text.trim();
+  } catch {
+    // The parser's own message quotes the value.
+    throw new FailureError('InputInvalid', {
+      message: `Key ${key} of what ${field} names is not JSON.`,
+      hint: 'Correct the value, or give the item another `format`.',
+    });
+  }
 }

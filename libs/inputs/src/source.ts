@@ -15,6 +15,8 @@ export interface SourceEntry extends Omit<SourceFile, 'content'> {
   id: string;
 }
 
+type ManifestKind = 'Stack' | 'Terraform';
+
 /** A source at one moment. */
 export interface SourceVersion {
   /** For people: `main@sha1:…` or `sha256:…`. */
@@ -24,8 +26,8 @@ export interface SourceVersion {
   entries: SourceEntry[];
   /** Where each symlink leads, from the source's root. */
   links: Map<string, string>;
-  /** The YAML files that hold a Stack. */
-  manifests: Set<string>;
+  /** The YAML files that hold a Stack, or else a `Terraform` object of tofu-controller's. */
+  manifests: Map<string, ManifestKind>;
   read(entries: SourceEntry[]): Promise<SourceFile[]>;
 }
 
@@ -46,16 +48,20 @@ const YAML_FILE = /\.ya?ml$/i;
 export async function versionOf(listing: Listing): Promise<SourceVersion> {
   const { what, entries } = listing;
   const links = new Map<string, string>();
-  const manifests = new Set<string>();
+  const manifests = new Map<string, ManifestKind>();
   const ofNote = entries.filter(({ path, kind }) => kind === 'symlink' || YAML_FILE.test(path));
   for (const { path, kind, content } of await listing.read(ofNote)) {
     if (kind === 'symlink') links.set(path, followLink(what, path, content.toString()));
-    else if (content.includes(API_VERSION) && /\bkind["']?:\s*["']?Stack\b/.test(content.toString()))
-      manifests.add(path);
+    else if (holds(content, API_VERSION, 'Stack')) manifests.set(path, 'Stack');
+    else if (holds(content, 'infra.contrib.fluxcd.io/', 'Terraform')) manifests.set(path, 'Terraform');
   }
   const digest = digestOf(entries);
   const revision = listing.revision ?? `sha256:${digest.slice(0, 12)}`;
   return { revision, digest, entries, links, manifests, read: (wanted) => listing.read(wanted) };
+}
+
+function holds(yaml: Buffer, apiVersion: string, kind: ManifestKind): boolean {
+  return yaml.includes(apiVersion) && new RegExp(`\\bkind["']?:\\s*["']?${kind}\\b`).test(yaml.toString());
 }
 
 /** For a source that is held in memory. */

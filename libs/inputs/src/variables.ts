@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import {
   FailureError,
   keyOf,
@@ -10,9 +11,10 @@ import {
   type VarsSource,
 } from '@terrapulse/api';
 import type { VarFile } from '@terrapulse/platform';
-import { isLosslessNumber, parse } from 'lossless-json';
-import type { Reader } from './reader';
+import { parse, stringify } from 'lossless-json';
+import { checkedJson, type Reader } from './reader';
 import { normalPath, type SourceVersion } from './source';
+import { renderValues } from './templates';
 import { lineageOf } from './watch-paths';
 
 export interface VariablesContext {
@@ -41,16 +43,33 @@ export async function resolveVariables(spec: StackSpec, context: VariablesContex
     const field = `spec.varsFrom[${index}]`;
     if (source.file === undefined) {
       const values = await valuesOf(field, source, context);
-      files.push(
-        ...filesFor(index, source.items ?? [...values.keys()].map((key) => ({ key })), values, context.reader),
-      );
+      const items: VarsItem[] = source.items ?? [...values.keys()].map((key) => ({ key }));
+      // tofu-controller passes what a Secret or a ConfigMap holds as text, whatever its `__type` says.
+      const asText = spec.compatibility && (source.secretRef ?? source.configMapRef);
+      const formatted = asText ? items.map((item): VarsItem => ({ format: 'String', ...item })) : items;
+      files.push(...filesFor(index, formatted, values, context.reader));
     } else {
       const path = normalPath(source.file);
       if (!source.optional) requireFile(field, path, spec, context.version);
       files.push({ entry: index, path, optional: source.optional });
     }
   }
-  return files;
+  return spec.compatibility ? withLaterAutoFiles(files, spec, context.version) : files;
+}
+
+/**
+ * tofu-controller writes its variables to one `.auto.tfvars` file, so those of the module that sort after it win over
+ * them, and lose only to the files that are named.
+ */
+function withLaterAutoFiles(files: VarFile[], spec: StackSpec, version: SourceVersion | undefined): VarFile[] {
+  const position = files.findLastIndex(({ path }) => path === undefined) + 1;
+  const entry = files[position - 1]?.entry;
+  if (entry === undefined || !version) return files;
+  const later = version.entries
+    .map(({ path }) => path)
+    .filter((path) => /\.auto\.tfvars(\.json)?$/.test(path) && posix.dirname(path) === normalPath(spec.path ?? '.'))
+    .filter((path) => posix.basename(path) > 'generated.auto.tfvars.json');
+  return files.toSpliced(position, 0, ...later.sort().map((path) => ({ entry, path })));
 }
 
 function requireFile(field: string, path: string, spec: StackSpec, version: SourceVersion | undefined): void {
@@ -69,9 +88,10 @@ async function valuesOf(field: string, source: VarsSource, context: VariablesCon
   if (source.stackRef)
     return outputsOf(field, { namespace: context.stack.namespace, ...source.stackRef }, source, context);
   if (!source.values) return keysOf(field, source, context.reader);
-  const values = Object.entries(source.values).map(([key, value]): [string, Value] => [
+  const given = source.inputs ? await renderValues(field, source.values, source.inputs, context.reader) : source.values;
+  const values = Object.entries(given).map(([key, value]): [string, Value] => [
     key,
-    { json: JSON.stringify(value), text: typeof value === 'string' ? value : undefined, secret: false },
+    { json: stringify(value) ?? 'null', text: typeof value === 'string' ? value : undefined, secret: false },
   ]);
   return requireItems(new Map(values), source, (keys) => `${field}.values has no key ${keys}.`);
 }
@@ -80,7 +100,8 @@ async function valuesOf(field: string, source: VarsSource, context: VariablesCon
 async function keysOf(field: string, source: VarsSource, reader: Reader): Promise<Map<string, Value>> {
   const present = await reader.bytes(field, source, source);
   const isType = (key: string): boolean => key.endsWith(TYPE_SUFFIX) && present.has(key.slice(0, -TYPE_SUFFIX.length));
-  const keys = source.items?.map(({ key }) => key) ?? [...present.keys()].filter((key) => !isType(key));
+  const keys =
+    source.items?.filter(({ key, optional }) => !optional || present.has(key)).map(({ key }) => key) ?? [...present.keys()].filter((key) => !isType(key));
   const values = new Map<string, Value>();
   for (const [key, text] of await reader.text(field, source, { keys, optional: source.optional })) {
     const json = present.has(key + TYPE_SUFFIX) ? checkedJson(field, key, text) : JSON.stringify(text);
@@ -129,7 +150,7 @@ function requireItems(
   { items = [], optional }: VarsSource,
   say: (keys: string) => string,
 ): Map<string, Value> {
-  const missing = items.map(({ key }) => key).filter((key) => !values.has(key));
+  const missing = items.filter((item) => !item.optional && !values.has(item.key)).map(({ key }) => key);
   if (optional || missing.length === 0) return values;
   throw new FailureError('InputMissing', {
     message: say(nameSome(missing)),
@@ -158,26 +179,8 @@ function filesFor(entry: number, items: VarsItem[], values: Map<string, Value>, 
         : format === 'JSON'
           ? checkedJson(field, key, text)
           : JSON.stringify(text);
-    if (secret) for (const leaf of leavesOf(parse(json))) reader.mask(leaf);
+    if (secret) reader.maskLeaves(parse(json));
     members.push(`${JSON.stringify(name)}: ${json}`);
   }
   return members.length === 0 ? files : [{ entry, json: `{\n${members.sort().join(',\n')}\n}\n` }, ...files];
-}
-
-function checkedJson(field: string, key: string, text: string): string {
-  try {
-    parse(text);
-    return text.trim();
-  } catch {
-    // The parser's own message quotes the value.
-    throw new FailureError('InputInvalid', {
-      message: `Key ${key} of what ${field} names is not JSON.`,
-      hint: 'Correct the value, or give the item another `format`.',
-    });
-  }
-}
-
-function leavesOf(value: unknown): string[] {
-  if (typeof value === 'string' || isLosslessNumber(value)) return [value.toString()];
-  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [];
 }

@@ -1,3 +1,5 @@
+import type { HealthCheck, PlanWebhook } from '@terrapulse/api';
+
 /** One of a Stack's `varsFrom`, or a part of one: a file of the source, or the text of one in JSON or in HCL. */
 export interface VarFile {
   /** Its index in `varsFrom`. */
@@ -20,6 +22,18 @@ export interface JobInputs {
   cliConfig?: { origin: string; text: string };
   /** For the Run to show. */
   warnings: string[];
+}
+
+/** What a Stack asks of its jobs besides a plain plan and apply. It is stored in snapshots too. */
+export interface JobExtras {
+  targets?: string[];
+  destroy?: boolean;
+  upgrade?: boolean;
+  preferTerraform?: boolean;
+  keepJsonPlan?: boolean;
+  keepInventory?: boolean;
+  webhooks?: PlanWebhook[];
+  healthChecks?: HealthCheck[];
 }
 
 export const NO_INPUTS: JobInputs = { varFiles: [], env: {}, envSecrets: [], files: [], credentials: [], warnings: [] };

@@ -13,7 +13,7 @@ import {
 import { Blobs, type BlobRef } from './blobs';
 import { compress, decompress } from './compression';
 import { SECRETS } from './core-types';
-import type { JobInputs } from './job-inputs';
+import type { JobExtras, JobInputs } from './job-inputs';
 import { RunLog } from './run-log';
 import type { Store } from './store';
 
@@ -28,10 +28,11 @@ export interface Snapshot {
   /** For the runner to download, in place of `source`. */
   module?: ModuleSpec;
   inputs?: JobInputs;
+  extras?: JobExtras;
   /** The text of a .tfvars.json file, which wins over those of `inputs`. */
   variables: string;
   /** `config` has all of `configFrom` in it. */
-  backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles'>;
+  backend: Pick<BackendSpec, 'mode' | 'type' | 'config' | 'configFiles' | 'hcl'>;
   /** For messages: the Secrets that `backend.config` draws on. */
   backendSecrets?: string[];
   /** Values that came from Secrets, or from sensitive outputs. */
@@ -41,6 +42,10 @@ export interface Snapshot {
 }
 
 const KEPT_FROM = `${GROUP}/run-started`;
+const MADE_BY = `${GROUP}/run-uid`;
+
+const KEPT = ['json-plan', 'inventory'] as const;
+type Kept = (typeof KEPT)[number];
 
 /** Where a Run's files and a Stack's outputs are kept, and in what form. */
 export class RunFiles {
@@ -121,8 +126,25 @@ export class RunFiles {
     return this.getText(secret(stack, 'outputs'));
   }
 
-  deleteOutputs(stack: Ref): Promise<void> {
-    return this.blobs.delete(secret(stack, 'outputs'));
+  /** Each replaces that of the Stack's last Run. */
+  async putKept(run: Run, what: Kept, content: Buffer): Promise<void> {
+    const stack = stackOf(run);
+    const meta = { labels: { [STACK_LABEL]: fitName(stack.name) }, annotations: { [MADE_BY]: run.metadata.uid } };
+    await this.blobs.put(secret(stack, what), await compress(content), meta);
+  }
+
+  /** The uid of the Run that stored it. */
+  async keptBy(stack: Ref, what: Kept): Promise<string | undefined> {
+    return (await this.store.get(SECRETS, secret(stack, what)))?.metadata.annotations?.[MADE_BY];
+  }
+
+  getKept(stack: Ref, what: Kept): Promise<string | undefined> {
+    return this.getText(secret(stack, what));
+  }
+
+  /** With all else that `spec.keep` asked for. */
+  async deleteOutputs(stack: Ref): Promise<void> {
+    await Promise.all(['outputs', ...KEPT].map((what) => this.blobs.delete(secret(stack, what))));
   }
 
   /** The snapshot and the saved plan hold secrets, and are of no use once the Run has ended. */

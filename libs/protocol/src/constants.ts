@@ -1,5 +1,5 @@
 /** The protocol versions that this release speaks. A change that an older peer can ignore needs no new one. */
-export const PROTOCOL = { min: 1, max: 3 } as const;
+export const PROTOCOL = { min: 1, max: 4 } as const;
 
 /** From this version, an agent can clean up and serve another Run. */
 export const REUSE_PROTOCOL = 3;

@@ -4,6 +4,8 @@ import { compareHomes, holdFor, homeOf } from '@terrapulse/state';
 import { during, fail, moveTo, type Decision, type RunFacts } from './decision';
 import { describeWork, nextSlowTick, withReport } from './report';
 
+const ADOPTION_HOLD = 'This is the first plan of a state that something else wrote, and it is not empty.';
+
 export function beginPlan(status: RunStatus, { ledger, now }: RunFacts): Decision {
   if (!ledger) throw new Error('The ledger is read before a plan begins');
   const job = { kind: 'Plan', assignedAt: timestamp(now) } as const;
@@ -22,11 +24,16 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
   if (ledger && ledger.epoch !== status.epoch) {
     return fail(status, during(status, failure('PlanStale', { message: 'The state changed during the plan.' })), now);
   }
+  const required = spec?.backend.requireExistingState === true;
+  const isNew = ledger !== undefined && !ledger.home;
+  // Some backends answer `init` by storing an empty state, which is no sign of the one that is required.
+  const blank = isNew && status.state?.empty === true && (status.state.serial ?? 0) <= 1;
   const wrongState =
-    ledger && found && compareHomes(stackOf(run), ledger.home, found, spec?.backend.requireExistingState);
+    ledger && found && compareHomes(stackOf(run), ledger.home, blank ? { ...found, lineage: undefined } : found, required);
   if (wrongState) return fail(status, wrongState, now);
   if (outcome?.type === 'planned') {
-    const hold = ledger && found ? holdFor(ledger, found) : ledger?.hold;
+    const adopts = isNew && spec?.approval.holdAdopted && found?.lineage && (required || !status.state?.empty);
+    const hold = (ledger && found ? holdFor(ledger, found) : ledger?.hold) ?? (adopts ? ADOPTION_HOLD : undefined);
     // A Run makes one plan, so its uid names that plan and no other.
     const id = `plan-${sha256(run.metadata.uid).slice(0, 10)}`;
     return planned({

@@ -5,12 +5,13 @@ import {
   keyOf,
   MANAGED_BACKEND,
   type Run,
+  type RunOptions,
   type RunStatus,
-  type StackSpec,
 } from '@terrapulse/api';
 import { unlessNamespaceGone, type Limits, type Network, type RunFiles, type Snapshot } from '@terrapulse/platform';
 import type { Job, UploadSlots } from '@terrapulse/runners';
 import { Applies, writerOf, type States, type Writer } from '@terrapulse/state';
+import type { RunFacts } from './decision';
 
 export interface JobResources {
   files: RunFiles;
@@ -32,7 +33,7 @@ export function jobId(run: Run, kind: Job['kind']): string {
 export async function buildJob(
   run: Run,
   status: RunStatus,
-  spec: StackSpec | undefined,
+  { spec, stack: object }: Pick<RunFacts, 'spec' | 'stack'>,
   resources: JobResources,
 ): Promise<Job> {
   const { files, states, limits } = resources;
@@ -44,6 +45,8 @@ export async function buildJob(
   const [stored, logOffset] = await Promise.all([files.getSnapshot(run.metadata), files.log(run).size()]);
   const { path = '.', engine, engineVersion, module, terragrunt, backendSecrets, variables, masks = [] } = stored ?? {};
   const lockTimeoutMs = durationMs((spec?.backend ?? DEFAULT_BACKEND).lockTimeout);
+  const { targets, destroy, healthChecks, ...extras } = stored?.extras ?? {};
+  const options = optionsOf(status, { targets, destroy });
   const common = {
     id: jobId(run, kind),
     kind,
@@ -56,6 +59,8 @@ export async function buildJob(
     module,
     terragrunt,
     parallelism: spec?.engine?.parallelism,
+    // Nothing is expected to answer after a destroy, or because of a plan that is only for reading.
+    extras: { ...extras, healthChecks: options.destroy || options.planOnly ? undefined : healthChecks },
     masks,
     logOffset,
     append: (stream: 'log' | 'journal', offset: number, bytes: Buffer) => files[stream](run).append(offset, bytes),
@@ -70,6 +75,11 @@ export async function buildJob(
     maxBytes,
     store: (content: Buffer) => unlessNamespaceGone(withRoom(files.putOutputs(stack, content))),
   };
+  const kept = (what: 'json-plan' | 'inventory'): UploadSlots['inventory'] => ({
+    maxBytes,
+    store: (content: Buffer) => unlessNamespaceGone(withRoom(files.putKept(run, what, content))),
+  });
+  const results = { outputs, ...(extras.keepInventory && { inventory: kept('inventory') }) };
   if (kind === 'Plan') {
     const plan = { maxBytes, store: (content: Buffer) => withRoom(files.putPlan(run.metadata, content)) };
     const readablePlan = { maxBytes, store: (content: Buffer) => files.putReadablePlan(run, content) };
@@ -77,10 +87,11 @@ export async function buildJob(
       ...common,
       engine: { name: engine },
       engineConstraint: engineVersion,
-      options: status.destroy ? { destroy: true } : status.options,
+      options,
+      routine: status.trigger === 'Drift' && object?.status?.settled !== undefined,
       leftLock: (await states.ledgers.read(stack)).leftLock,
       downloads: { ...inputs, state: () => states.stored.read(writer.state) },
-      uploads: { plan, readablePlan, outputs },
+      uploads: { plan, readablePlan, ...results, ...(extras.keepJsonPlan && { jsonPlan: kept('json-plan') }) },
     };
   }
   const claims: Claims = { ...writer, managed: status.backend === MANAGED_BACKEND };
@@ -94,7 +105,18 @@ export async function buildJob(
       state: () => new Applies(states).read(writer),
       plan: async () => required(await files.getPlan(run.metadata), 'saved plan'),
     },
-    uploads: { ...stateSlots(states, claims), outputs },
+    uploads: { ...stateSlots(states, claims), ...results },
+  };
+}
+
+/** What a one-off Run asks for wins over what its Stack does. */
+function optionsOf({ destroy, options = {} }: RunStatus, standing: RunOptions): RunOptions {
+  if (destroy) return { destroy, targets: standing.targets };
+  const hasOwnMode = options.refreshOnly === true || Boolean(options.replace?.length);
+  return {
+    ...options,
+    destroy: options.destroy === true || (standing.destroy === true && !hasOwnMode),
+    targets: options.targets?.length ? options.targets : standing.targets,
   };
 }
 

@@ -46,6 +46,7 @@ export function runningResources(status: RunStatus): ResourceItem[] {
 export function describeWork(status: RunStatus, now: number): string {
   const { stage, resources } = status;
   if (stage === 'init') return 'Initialising.';
+  if (stage === 'outputs') return 'Making the health checks.';
   const summary =
     stage === 'plan' || !resources ? 'Planning.' : `Applying: ${resources.applied} of ${resources.total} done.`;
   const running = runningResources(status).map(({ address, action, startedAt = '' }) => {

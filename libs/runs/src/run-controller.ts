@@ -115,7 +115,7 @@ export class RunController {
         return;
       case 'assign':
         if (!status.job || facts.runner?.jobId === jobId(run, status.job.kind)) return;
-        runners.assign(runner, await buildJob(run, status, facts.spec, this.options));
+        runners.assign(runner, await buildJob(run, status, facts, this.options));
         if (hasBegunApply(status)) await runners.shield(runner);
     }
   }

@@ -12,7 +12,7 @@ import {
   type Trigger,
 } from '@terrapulse/api';
 import type { Resolved, Step, Wait } from './decision';
-import { nextCheckAt } from './drift';
+import { checkRequestOf, nextCheckAt } from './drift';
 import { leavesDoubt, queued, settledAt, whileRetrying, type Verdict } from './verdict';
 
 /** While no Run is active: whether one is to start, and which. `before` has the request that was last handled. */
@@ -114,7 +114,7 @@ function start(status: StackStatus, wanted: Trigger, facts: Resolved): Step {
   const name = same ? uncreated.name : runName(stack.metadata.name, number);
   const trigger = uncreated && (same || uncreated.trigger === 'Created') ? uncreated.trigger : wanted;
   return {
-    status: { ...status, lastRun: { name, trigger, ...terms(facts) } },
+    status: { ...status, lastHandledCheck: checkRequestOf(stack), lastRun: { name, trigger, ...terms(facts) } },
     action: { type: 'create-run', name, inputs, replaces: same ? undefined : uncreated?.name },
   };
 }

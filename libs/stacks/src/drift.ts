@@ -1,4 +1,5 @@
 import {
+  CHECK_REQUESTED_AT_ANNOTATION,
   describeChanges,
   DRIFT,
   durationMs,
@@ -9,6 +10,7 @@ import {
   type FailureReason,
   type Policy,
   type Run,
+  type Stack,
   type StackStatus,
 } from '@terrapulse/api';
 import { backoffMs } from '@terrapulse/platform';
@@ -16,12 +18,17 @@ import type { StackFacts } from './decision';
 import { backoffOf } from './last-run';
 import type { Unstamped } from './verdict';
 
+export function checkRequestOf({ metadata }: Stack): string | undefined {
+  return metadata.annotations?.[CHECK_REQUESTED_AT_ANNOTATION];
+}
+
 /** When the next drift check is due, if one ever is. It follows from status alone, so a restart moves none. */
 export function nextCheckAt(
-  { settled }: StackStatus,
+  { settled, lastHandledCheck }: StackStatus,
   { stack, policy, retries, destroy }: StackFacts,
 ): number | undefined {
   if (!settled || policy.drift.action === 'Disabled' || policy.suspend || !retries || destroy) return undefined;
+  if ((checkRequestOf(stack) ?? lastHandledCheck) !== lastHandledCheck) return 0;
   // Stacks that were made together drift apart, and do not all plan at once every hour.
   const spread = parseInt(sha256(`${stack.metadata.uid} ${settled.checkedAt}`).slice(0, 4), 16) / 0x10000;
   const intervalMs = durationMs(policy.drift.interval) * (1 + spread / 10);

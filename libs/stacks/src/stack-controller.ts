@@ -72,12 +72,19 @@ export class StackController {
   private async decideWithOutputs({ facts, spec }: Observed): Promise<StackDecision> {
     const { store, files } = this.options;
     const decision = decide(facts);
-    if (!spec || facts.inputs.state !== 'resolved' || !decision.status.settled || facts.destroy) return decision;
-    const wanted = spec.outputs?.secret;
+    if (!spec || facts.inputs.state !== 'resolved' || facts.destroy) return decision;
+    const { settled, retry } = decision.status;
+    // What a health check waits for may be waiting for the outputs.
+    const hasOutputs = settled !== undefined || retry?.last.reason === 'HealthCheckFailed';
+    if (spec.destroy ? settled?.fingerprint !== facts.inputs.fingerprint : !hasOutputs) return decision;
+    const wanted = spec.destroy && spec.approval.mode !== 'PlanOnly' ? undefined : spec.outputs?.secret;
     const problem = await syncOutputsSecret(store, files, facts.stack, wanted).catch((error: unknown) =>
       failure('StoreFailed', { stage: 'outputs', message: messageOf(error) }),
     );
-    if (problem) return { ...decide({ ...facts, obstacle: problem }), revisitAt: facts.now + OUTPUTS_RETRY_MS };
+    if (problem) {
+      const held = decide({ ...facts, obstacle: problem });
+      return { ...held, revisitAt: Math.min(held.revisitAt ?? Infinity, facts.now + OUTPUTS_RETRY_MS) };
+    }
     return { ...decision, status: { ...decision.status, outputsSecret: wanted?.name } };
   }
 

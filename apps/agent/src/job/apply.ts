@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
 import { describeDiagnostic, explainFailure, readWholeState, taintedIn, type CommandResult } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
+import { checkHealth } from '../checks/health';
 import { isDiskFull } from '../resources';
 import { prepare, resume, stateFileOf } from './prepare';
-import { noteStored, outputsOf, pullState } from './read-state';
+import { inventoryIn, noteStored, outputsOf, pullState } from './read-state';
 import type { ApplyRecord } from './remains';
 import { StateKeeper } from './state-keeper';
 import type { Task } from './task';
@@ -38,7 +39,7 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   const neverStarted = engine.spawned === spawnedBefore;
   if (neverStarted || (result && hasSaved(task, result, kept?.intact !== false))) await workspace.markUnsaved(false);
 
-  if (result?.code === 0) return deliverOutputs(task, kept?.state);
+  if (result?.code === 0) return checkHealth(task, await deliverOutputs(task, kept?.state));
   const state = keeper ? kept?.state : await pullState(task, 'apply').catch(() => undefined);
   // What a killed engine was in the middle of has not failed: nobody knows.
   if (!workspace.isUnsaved) progress.settle(state ? taintedIn(state) : []);
@@ -61,7 +62,7 @@ export async function redeliver(task: Task, record: ApplyRecord | undefined): Pr
     if (state) noteStored(task, state);
     if (progress.complete && (left || !managed)) {
       await workspace.markUnsaved(false);
-      return deliverOutputs(task, left);
+      return checkHealth(task, await deliverOutputs(task, left));
     }
   }
   // The control plane knows better what ended the first agent, and says that in place of this.
@@ -84,10 +85,13 @@ async function rescue(task: Task, state: Buffer, result: CommandResult | undefin
 }
 
 /** If this fails, the next plan finds nothing to do and stores them. */
-async function deliverOutputs(task: Task, managedState: Buffer | undefined): Promise<void> {
+async function deliverOutputs(task: Task, managedState: Buffer | undefined): Promise<Buffer> {
   try {
     const state = managedState ?? (await pullState(task, 'apply'));
-    await task.deliver(Slot.OUTPUTS, await outputsOf(task, state, 'apply'));
+    const outputs = await outputsOf(task, state, 'apply');
+    await task.deliver(Slot.OUTPUTS, outputs);
+    if (task.assign.keepInventory) await task.deliver(Slot.INVENTORY, await inventoryIn(task, state, 'apply'));
+    return outputs;
   } catch (error) {
     if (!(error instanceof FailureError)) throw error;
     const message = `The plan was applied and its state saved, but the outputs could not be read or stored: ${error.message}`;

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { FailureError } from '@terrapulse/api/reasons';
+import { FailureError, hclValue } from '@terrapulse/api/reasons';
 import {
   backendConfigText,
   describeDiagnostic,
@@ -13,16 +13,16 @@ import {
   type CommandResult,
   type Engine,
 } from '@terrapulse/engine';
-import { BackendMode } from '@terrapulse/protocol';
+import { BackendMode, JobKind } from '@terrapulse/protocol';
 import { withProviderCache } from './provider-cache';
 import type { Task } from './task';
 
 /** Runs init with the backend that the Stack asks for, and makes sure that it got that one. */
 export async function initBackend(task: Task): Promise<Backend> {
   const { assign, engine } = task;
-  const { mode, type = '' } = assign.backend ?? {};
+  const { mode, type = '', hcl = '' } = assign.backend ?? {};
   const forced = mode === BackendMode.MANAGED ? 'local' : type;
-  if (forced) await overrideBackend(engine.rootDir, forced);
+  if (forced || hcl) await overrideBackend(engine.rootDir, forced ? `backend ${hclValue(forced)} {}` : hcl);
   await init(task, await configFlags(task));
   const backend = await initialisedBackend(engine.moduleDir);
   if (forced && backend.type !== forced) {
@@ -41,7 +41,9 @@ export async function initBackend(task: Task): Promise<Backend> {
 }
 
 export async function init(task: Task, flags: string[]): Promise<void> {
-  const result = await withProviderCache(task, () => initWorkspace(task.engine, flags));
+  // An apply needs the very providers that planned.
+  const upgrade = task.assign.upgrade && task.assign.kind === JobKind.PLAN ? ['-upgrade'] : [];
+  const result = await withProviderCache(task, () => initWorkspace(task.engine, [...flags, ...upgrade]));
   if (result.code !== 0) throw explainFailure('init', result, task.progress);
 }
 

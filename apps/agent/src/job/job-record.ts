@@ -70,7 +70,7 @@ export class JobRecord {
   }
 
   report(jobId: string, applying: boolean): Report {
-    const { location = '', lineage, serial = 0, digest = '' } = this.state;
+    const { location = '', lineage, serial = 0, digest = '', empty = false } = this.state;
     return {
       jobId,
       stages: this.stages,
@@ -82,7 +82,7 @@ export class JobRecord {
           : resourceProgress(this.progress, applying, (address) => this.maskAddress(address)),
       warnings: [...this.progress.warnings].map((warning) => this.mask(warning)),
       // Until the state has been looked at, an empty lineage would say that there is none.
-      state: lineage === undefined ? undefined : { location, lineage, serial, digest },
+      state: lineage === undefined ? undefined : { location, lineage, serial, digest, empty },
       lockClaim: this.lockClaim,
       waitingForLock: this.progress.waitingForLock,
       moduleVersion: this.moduleVersion,

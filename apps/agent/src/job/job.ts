@@ -169,7 +169,7 @@ export class Job {
   private task(env: Record<string, string> = {}): Task {
     const { assign, transfers, remains } = this.options;
     const { workspace, record } = this;
-    const binary = locateEngine(assign.engine?.name, process.env['PATH']);
+    const binary = locateEngine(assign.engine?.name, process.env['PATH'], assign.preferTerraform ? 'terraform' : 'tofu');
     record.engineName = binary.name;
     const log = (text: string): void => this.log.write(record.mask(text));
     const interruptible = { jobId: this.id, signal: this.interruption.signal };
@@ -208,6 +208,7 @@ export class Job {
       ownsHome: this.options.ownsHome,
       providerCacheDir: this.options.providerCacheDir,
       reused: this.options.housekeeping !== undefined,
+      signal: this.interruption.signal,
       inputs: () => (inputs ??= downloadInputs()),
       log,
       flushLog: () => this.log.hurry(),

@@ -2,9 +2,11 @@ import { readFile } from 'node:fs/promises';
 import { nameSome } from '@terrapulse/api/reasons';
 import { declaredVariables, explainFailure } from '@terrapulse/engine';
 import { Slot, type Planned } from '@terrapulse/protocol';
+import { checkHealth } from '../checks/health';
+import { callWebhook } from '../checks/webhook';
 import { releaseLeftLock } from './left-lock';
 import { prepare } from './prepare';
-import { outputsOf, pullState } from './read-state';
+import { inventoryIn, outputsOf, printed, pullState } from './read-state';
 import type { Task } from './task';
 import { refuseLoggedMocks, refuseMockOutputs } from './unit';
 
@@ -25,11 +27,17 @@ export async function plan(task: Task): Promise<Planned> {
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
   const adopting = setup.managed && !setup.stored && state !== undefined;
   if (adopting) progress.warn("The source's own state file is the starting point. Applying this plan stores it.");
-  if (result.code === 0 && !adopting) {
-    await task.upload(Slot.OUTPUTS, await outputsOf(task, state, 'plan'));
-    return { hasChanges: false, changes: progress.changes };
-  }
   if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
+  const hasChanges = result.code === HAS_CHANGES || adopting;
+  const isNews = hasChanges || !task.assign.routine;
+  if (isNews) await review(task);
+  if (!hasChanges) {
+    const outputs = await outputsOf(task, state, 'plan');
+    await task.upload(Slot.OUTPUTS, outputs);
+    if (task.assign.keepInventory) await task.upload(Slot.INVENTORY, await inventoryIn(task, state, 'plan'));
+    if (isNews) await checkHealth(task, outputs);
+    return { hasChanges, changes: progress.changes };
+  }
   await workspace.saveSetup(engine.setup);
   const archive = await workspace.packPlan();
   const steps = [task.upload(Slot.PLAN, archive), storeReadablePlan(task)];
@@ -37,6 +45,15 @@ export async function plan(task: Task): Promise<Planned> {
   await Promise.allSettled(steps);
   await Promise.all(steps);
   return { hasChanges: true, changes: progress.changes };
+}
+
+/** Shows the plan to those who asked for it as JSON. */
+async function review(task: Task): Promise<void> {
+  const { webhooks, keepJsonPlan } = task.assign;
+  const wanted = keepJsonPlan || webhooks.some(({ sendPlan }) => sendPlan);
+  const json = wanted ? await printed(task, ['show', '-json', task.workspace.planFile], 'plan') : undefined;
+  for (const webhook of webhooks) await callWebhook(task, webhook, json?.toString() ?? '{}');
+  if (keepJsonPlan && json) await task.upload(Slot.JSON_PLAN, json);
 }
 
 async function storeReadablePlan(task: Task): Promise<void> {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { explainFailure, identityOf, outputsInState, type Command } from '@terrapulse/engine';
+import { explainFailure, identityOf, inventoryOf, outputsInState, type Command } from '@terrapulse/engine';
 import type { Task } from './task';
 
 /** Reports the Managed state that is stored. */
@@ -22,7 +22,14 @@ export async function outputsOf(task: Task, state: Buffer | undefined, stage: Co
   return (await printed(task, ['output', '-json', '-no-color'], stage)) ?? Buffer.from('{}\n');
 }
 
-async function printed({ engine, progress }: Task, args: string[], stage: Command): Promise<Buffer | undefined> {
+export async function inventoryIn(task: Task, state: Buffer | undefined, stage: Command): Promise<Buffer> {
+  // Only the engine can read one that is encrypted.
+  const plain = !state || state.includes('"resources"') ? state : await printed(task, ['state', 'pull'], stage);
+  return Buffer.from(JSON.stringify(inventoryOf(plain).map((entry) => ({ ...entry, id: task.mask(entry.id) }))));
+}
+
+/** The JSON that a command prints. */
+export async function printed({ engine, progress }: Task, args: string[], stage: Command): Promise<Buffer | undefined> {
   const result = await engine.capture(args);
   if (result.code !== 0) throw explainFailure(stage, result, progress);
   // Warnings about the CLI's configuration come first.

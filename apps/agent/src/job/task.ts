@@ -14,6 +14,8 @@ export interface Task {
   /** Whether another Run may follow on this runner. */
   reused: boolean;
   providerCacheDir: string | undefined;
+  /** Aborts when the job is interrupted. */
+  signal: AbortSignal;
   /** Downloaded once. */
   inputs(): Promise<Inputs>;
   /** Both stop when the job is interrupted. */

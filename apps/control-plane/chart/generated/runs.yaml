@@ -339,6 +339,9 @@ spec:
                     serial:
                       type: integer
                       format: int64
+                    empty:
+                      description: It has no resources and no outputs.
+                      type: boolean
                     digest:
                       description: The SHA-256 of the Managed state that the plan was made from.
                       type: string

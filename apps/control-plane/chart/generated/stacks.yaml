@@ -211,6 +211,9 @@ spec:
                       minimum: 1
                       maximum: 10000
                       description: "How many resources to work on at once. Default: 10."
+                    upgrade:
+                      description: Plans with the newest providers that are allowed, whatever the lock file pins.
+                      type: boolean
                 workspace:
                   default: default
                   description: The engine's workspace. It is created if it does not exist.
@@ -257,6 +260,31 @@ spec:
                         description: Values of any type.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      inputs:
+                        description: Makes the text in `values` templates, in which `${{ .name.key }}` is a key of one of these Secrets.
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            as:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: Its name in templates.
+                            secretRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  description: In the Stack's namespace.
+                              required:
+                                - name
+                          required:
+                            - as
+                            - secretRef
                       stackRef:
                         description: That Stack's outputs, with their types. It implies `dependsOn`.
                         type: object
@@ -296,6 +324,9 @@ spec:
                                 - String
                                 - JSON
                                 - HCL
+                            optional:
+                              description: Carry on if the key is missing.
+                              type: boolean
                           required:
                             - key
                       optional:
@@ -307,6 +338,8 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.all(source, !has(source.file) || !has(source.items))
                       message: items cannot pick from a file
+                    - rule: self.all(source, !has(source.inputs) || has(source.values))
+                      message: inputs can only go with values
                 vars:
                   description: Input variables, of any type. They win over the module's own .tfvars files.
                   type: object
@@ -507,6 +540,103 @@ spec:
                       description: In the Stack's namespace.
                   required:
                     - name
+                targets:
+                  description: Every plan, and a destroy, covers only these resources and modules.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                destroy:
+                  description: Plans to destroy the resources, and keeps the Stack. `approval` applies.
+                  type: boolean
+                planWebhooks:
+                  description: Called in order by the runner after each plan, but for a drift check that finds nothing.
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      url:
+                        type: string
+                        maxLength: 2048
+                        pattern: ^https?:\/\/\S+$
+                        description: It is sent JSON by POST, and must answer 200 with a JSON object.
+                      payload:
+                        default: Plan
+                        description: "`Plan` is what `show -json` prints, with its secrets. `ObjectAndPlan` has that in `status.tfplan`."
+                        type: string
+                        enum:
+                          - Plan
+                          - Object
+                          - ObjectAndPlan
+                      object:
+                        description: "The object to send. Default: `{}`."
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      test:
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
+                        description: Over the answer, as in `${{ .passed }}`. `true` or `yes` passes; `false` or `no` rejects.
+                      message:
+                        description: "Over the answer: why the plan was rejected. Default: the whole answer."
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
+                      certDir:
+                        description: A folder of the runner's. Its `tls.crt`, `tls.key` and `ca.crt` are used if they are there.
+                        type: string
+                        maxLength: 1024
+                      timeout:
+                        default: 1m
+                        description: How long to wait for the answer.
+                        type: string
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        x-kubernetes-validations:
+                          - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                            message: must be between 1s and 500h
+                    required:
+                      - url
+                      - test
+                healthChecks:
+                  description: Made in order by the runner after each apply, and after a plan with no changes that is no drift check.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: For messages.
+                      tcp:
+                        description: A `host:port` that must accept a connection. `${{ .name }}` is an output.
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
+                      http:
+                        description: A URL that must answer GET with a status of 200 to 399. It may use outputs too.
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
+                      timeout:
+                        default: 20s
+                        description: How long to keep trying.
+                        type: string
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        x-kubernetes-validations:
+                          - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                            message: must be between 1s and 500h
+                    required:
+                      - name
+                    x-kubernetes-validations:
+                      - rule: "(has(self.tcp) ? 1 : 0) + (has(self.http) ? 1 : 0) == 1"
+                        message: set exactly one of tcp and http
                 dependsOn:
                   description: Stacks that must be Ready first, and are destroyed after this one.
                   maxItems: 64
@@ -542,6 +672,9 @@ spec:
                       description: Approves the waiting plan that has this id, as by a commit.
                       type: string
                       maxLength: 64
+                    holdAdopted:
+                      description: The first plan of a state that something else wrote waits for a person, unless it is empty.
+                      type: boolean
                     expiresAfter:
                       default: 168h
                       description: How long a plan may wait. Then a new one takes its place.
@@ -620,6 +753,10 @@ spec:
                       x-kubernetes-validations:
                         - rule: self != 'local'
                           message: cannot be local; use mode Managed
+                    hcl:
+                      description: A whole `backend` or `cloud` block, which replaces the module's own. `type` wins over it.
+                      type: string
+                      maxLength: 16384
                     configFiles:
                       description: Files for `-backend-config`, relative to the source's root.
                       maxItems: 32
@@ -691,8 +828,8 @@ spec:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
                           message: must be between 1s and 500h
                   x-kubernetes-validations:
-                    - rule: (self.?mode.orValue('') != 'Managed' && !has(self.stateName)) || (self.?mode.orValue('') != 'Module' && !has(self.type) && !has(self.config) && !has(self.configFiles) && !has(self.configFrom))
-                      message: mode Managed and stateName cannot be combined with mode Module, type, config, configFiles, configFrom
+                    - rule: (self.?mode.orValue('') != 'Managed' && !has(self.stateName)) || (self.?mode.orValue('') != 'Module' && !has(self.type) && !has(self.config) && !has(self.configFiles) && !has(self.configFrom) && !has(self.hcl))
+                      message: mode Managed and stateName cannot be combined with mode Module, type, config, configFiles, configFrom, hcl
                 outputs:
                   type: object
                   properties:
@@ -736,6 +873,16 @@ spec:
                             type: string
                       required:
                         - name
+                keep:
+                  description: More to store, gzipped under the key `content` of Secret `terrapulse-<stack>-…`.
+                  type: object
+                  properties:
+                    jsonPlan:
+                      description: The last plan as `show -json` prints it, in `…-json-plan`.
+                      type: boolean
+                    inventory:
+                      description: Each resource's type, name and ARN or id, in `…-inventory`.
+                      type: boolean
                 deletionPolicy:
                   default: Orphan
                   description: Whether deleting the Stack leaves its resources, or destroys them without a further approval.
@@ -846,6 +993,11 @@ spec:
                 suspend:
                   description: Starts no Run and no apply, but for one-off Runs. An apply under way finishes.
                   type: boolean
+                compatibility:
+                  description: Keeps the habits of that controller which no other field expresses. See the migration guide.
+                  type: string
+                  enum:
+                    - TofuController
               required:
                 - source
             status:
@@ -1038,6 +1190,9 @@ spec:
                   type: string
                 lastHandledRequest:
                   description: The last value of the `terrapulse.dev/requested-at` annotation.
+                  type: string
+                lastHandledCheck:
+                  description: The value of the `terrapulse.dev/check-requested-at` annotation when the last plan began.
                   type: string
                 pendingPlan:
                   description: The plan that is waiting for approval.

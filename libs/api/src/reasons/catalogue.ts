@@ -171,6 +171,16 @@ export const FAILURES = {
     meaning: 'The engine could not make a plan.',
     fix: 'Correct the error in the message; `terrapulse logs NAME` has the full output.',
   },
+  PlanRejected: {
+    stage: 'plan',
+    meaning: 'One of spec.planWebhooks said no to the plan, so it was not saved.',
+    fix: 'Change what the message objects to.',
+  },
+  WebhookFailed: {
+    stage: 'plan',
+    meaning: 'One of spec.planWebhooks gave no answer that could be read, so the plan was not saved.',
+    fix: "Check that the runner can reach the webhook, and that the webhook's `test` fits its answer.",
+  },
   StateLocked: {
     stage: 'state',
     meaning: 'Someone else holds the lock on the state.',
@@ -206,6 +216,11 @@ export const FAILURES = {
     stage: 'apply',
     meaning: 'The engine failed while applying. What it had finished is in the state.',
     fix: 'Correct the error in the message. The next plan covers what is left.',
+  },
+  HealthCheckFailed: {
+    stage: 'outputs',
+    meaning: 'The resources are applied and their state is saved, but one of spec.healthChecks did not pass.',
+    fix: 'Check the service, and that the runner can reach it. Each retry makes the checks again.',
   },
   DeletionBlocked: {
     stage: 'delete',

@@ -3,4 +3,5 @@ export * from './hcl';
 export * from './host';
 export * from './secrets';
 export * from './shell';
+export * from './template';
 export * from './version';

@@ -212,6 +212,10 @@ export const Slot = {
   RESCUED_STATE: "SLOT_RESCUED_STATE",
   /** INPUTS - An Inputs message. */
   INPUTS: "SLOT_INPUTS",
+  /** JSON_PLAN - The plan as `show -json` prints it. */
+  JSON_PLAN: "SLOT_JSON_PLAN",
+  /** INVENTORY - A JSON list of {"type", "name", "id"}, one for each instance in the state. */
+  INVENTORY: "SLOT_INVENTORY",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -227,6 +231,8 @@ export namespace Slot {
   export type OUTPUTS = typeof Slot.OUTPUTS;
   export type RESCUED_STATE = typeof Slot.RESCUED_STATE;
   export type INPUTS = typeof Slot.INPUTS;
+  export type JSON_PLAN = typeof Slot.JSON_PLAN;
+  export type INVENTORY = typeof Slot.INVENTORY;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
 
@@ -259,6 +265,12 @@ export function slotFromJSON(object: any): Slot {
     case 8:
     case "SLOT_INPUTS":
       return Slot.INPUTS;
+    case 9:
+    case "SLOT_JSON_PLAN":
+      return Slot.JSON_PLAN;
+    case 10:
+    case "SLOT_INVENTORY":
+      return Slot.INVENTORY;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -286,6 +298,10 @@ export function slotToNumber(object: Slot): number {
       return 7;
     case Slot.INPUTS:
       return 8;
+    case Slot.JSON_PLAN:
+      return 9;
+    case Slot.INVENTORY:
+      return 10;
     case Slot.UNRECOGNIZED:
     default:
       return -1;
@@ -406,6 +422,38 @@ export interface Assign {
   refreshOnly: boolean;
   replace: string[];
   targets: string[];
+  /** For a plan: the engine's `init -upgrade`. */
+  upgrade: boolean;
+  /** With no engine named: terraform if it is there, otherwise tofu. */
+  preferTerraform: boolean;
+  /** For a plan: fill SLOT_JSON_PLAN. */
+  keepJsonPlan: boolean;
+  /** Fill SLOT_INVENTORY whenever SLOT_OUTPUTS is. */
+  keepInventory: boolean;
+  webhooks: Webhook[];
+  healthChecks: HealthCheck[];
+  /** For a plan: if it has no changes, leave out the JSON plan, the webhooks and the health checks. */
+  routine: boolean;
+}
+
+/** Asked whether a plan may be saved. `test` and `message` are templates over its answer. */
+export interface Webhook {
+  url: string;
+  /** A JSON object to send. With `send_plan` too, the plan goes in its `status.tfplan`. */
+  objectJson: string;
+  sendPlan: boolean;
+  test: string;
+  message: string;
+  certDir: string;
+  timeoutMs: number;
+}
+
+/** One of `tcp` and `http` is set, to a template over the outputs. */
+export interface HealthCheck {
+  name: string;
+  tcp: string;
+  http: string;
+  timeoutMs: number;
 }
 
 export interface Module {
@@ -489,6 +537,8 @@ export interface Backend {
   lockTimeoutMs: number;
   /** For messages: the Secrets that the settings draw on. */
   secrets: string[];
+  /** A `backend` or `cloud` block, which replaces the module's own unless `type` does. */
+  hcl: string;
 }
 
 /** A lock matches if any one of these does. */
@@ -563,6 +613,8 @@ export interface StateFound {
   serial: number;
   /** The SHA-256 of the stored Managed state, in hex. Empty if none is stored. */
   digest: string;
+  /** It has no resources and no outputs. */
+  empty: boolean;
 }
 
 export interface StageStart {
@@ -1361,6 +1413,13 @@ function createBaseAssign(): Assign {
     refreshOnly: false,
     replace: [],
     targets: [],
+    upgrade: false,
+    preferTerraform: false,
+    keepJsonPlan: false,
+    keepInventory: false,
+    webhooks: [],
+    healthChecks: [],
+    routine: false,
   };
 }
 
@@ -1428,6 +1487,27 @@ export const Assign: MessageFns<Assign> = {
     }
     for (const v of message.targets) {
       writer.uint32(170).string(v!);
+    }
+    if (message.upgrade !== false) {
+      writer.uint32(176).bool(message.upgrade);
+    }
+    if (message.preferTerraform !== false) {
+      writer.uint32(184).bool(message.preferTerraform);
+    }
+    if (message.keepJsonPlan !== false) {
+      writer.uint32(192).bool(message.keepJsonPlan);
+    }
+    if (message.keepInventory !== false) {
+      writer.uint32(200).bool(message.keepInventory);
+    }
+    for (const v of message.webhooks) {
+      Webhook.encode(v!, writer.uint32(210).fork()).join();
+    }
+    for (const v of message.healthChecks) {
+      HealthCheck.encode(v!, writer.uint32(218).fork()).join();
+    }
+    if (message.routine !== false) {
+      writer.uint32(224).bool(message.routine);
     }
     return writer;
   },
@@ -1613,6 +1693,62 @@ export const Assign: MessageFns<Assign> = {
             message.targets.push(reader.string());
             continue;
           }
+          case 22: {
+            if (tag !== 176) {
+              break;
+            }
+
+            message.upgrade = reader.bool();
+            continue;
+          }
+          case 23: {
+            if (tag !== 184) {
+              break;
+            }
+
+            message.preferTerraform = reader.bool();
+            continue;
+          }
+          case 24: {
+            if (tag !== 192) {
+              break;
+            }
+
+            message.keepJsonPlan = reader.bool();
+            continue;
+          }
+          case 25: {
+            if (tag !== 200) {
+              break;
+            }
+
+            message.keepInventory = reader.bool();
+            continue;
+          }
+          case 26: {
+            if (tag !== 210) {
+              break;
+            }
+
+            message.webhooks.push(Webhook.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 27: {
+            if (tag !== 218) {
+              break;
+            }
+
+            message.healthChecks.push(HealthCheck.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 28: {
+            if (tag !== 224) {
+              break;
+            }
+
+            message.routine = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1659,6 +1795,231 @@ export const Assign: MessageFns<Assign> = {
     message.refreshOnly = object.refreshOnly ?? false;
     message.replace = object.replace?.map((e) => e) || [];
     message.targets = object.targets?.map((e) => e) || [];
+    message.upgrade = object.upgrade ?? false;
+    message.preferTerraform = object.preferTerraform ?? false;
+    message.keepJsonPlan = object.keepJsonPlan ?? false;
+    message.keepInventory = object.keepInventory ?? false;
+    message.webhooks = object.webhooks?.map((e) => Webhook.fromPartial(e)) || [];
+    message.healthChecks = object.healthChecks?.map((e) => HealthCheck.fromPartial(e)) || [];
+    message.routine = object.routine ?? false;
+    return message;
+  },
+};
+
+function createBaseWebhook(): Webhook {
+  return { url: "", objectJson: "", sendPlan: false, test: "", message: "", certDir: "", timeoutMs: 0 };
+}
+
+export const Webhook: MessageFns<Webhook> = {
+  encode(message: Webhook, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.url !== "") {
+      writer.uint32(10).string(message.url);
+    }
+    if (message.objectJson !== "") {
+      writer.uint32(18).string(message.objectJson);
+    }
+    if (message.sendPlan !== false) {
+      writer.uint32(24).bool(message.sendPlan);
+    }
+    if (message.test !== "") {
+      writer.uint32(34).string(message.test);
+    }
+    if (message.message !== "") {
+      writer.uint32(42).string(message.message);
+    }
+    if (message.certDir !== "") {
+      writer.uint32(50).string(message.certDir);
+    }
+    if (message.timeoutMs !== 0) {
+      writer.uint32(56).uint32(message.timeoutMs);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Webhook {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseWebhook();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.url = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.objectJson = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.sendPlan = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.test = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.certDir = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.timeoutMs = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Webhook>): Webhook {
+    return Webhook.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Webhook>): Webhook {
+    const message = createBaseWebhook();
+    message.url = object.url ?? "";
+    message.objectJson = object.objectJson ?? "";
+    message.sendPlan = object.sendPlan ?? false;
+    message.test = object.test ?? "";
+    message.message = object.message ?? "";
+    message.certDir = object.certDir ?? "";
+    message.timeoutMs = object.timeoutMs ?? 0;
+    return message;
+  },
+};
+
+function createBaseHealthCheck(): HealthCheck {
+  return { name: "", tcp: "", http: "", timeoutMs: 0 };
+}
+
+export const HealthCheck: MessageFns<HealthCheck> = {
+  encode(message: HealthCheck, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.tcp !== "") {
+      writer.uint32(18).string(message.tcp);
+    }
+    if (message.http !== "") {
+      writer.uint32(26).string(message.http);
+    }
+    if (message.timeoutMs !== 0) {
+      writer.uint32(32).uint32(message.timeoutMs);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): HealthCheck {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseHealthCheck();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.tcp = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.http = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.timeoutMs = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<HealthCheck>): HealthCheck {
+    return HealthCheck.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<HealthCheck>): HealthCheck {
+    const message = createBaseHealthCheck();
+    message.name = object.name ?? "";
+    message.tcp = object.tcp ?? "";
+    message.http = object.http ?? "";
+    message.timeoutMs = object.timeoutMs ?? 0;
     return message;
   },
 };
@@ -2384,7 +2745,15 @@ export const CliConfig: MessageFns<CliConfig> = {
 };
 
 function createBaseBackend(): Backend {
-  return { mode: BackendMode.UNSPECIFIED, type: "", configFiles: [], configJson: "", lockTimeoutMs: 0, secrets: [] };
+  return {
+    mode: BackendMode.UNSPECIFIED,
+    type: "",
+    configFiles: [],
+    configJson: "",
+    lockTimeoutMs: 0,
+    secrets: [],
+    hcl: "",
+  };
 }
 
 export const Backend: MessageFns<Backend> = {
@@ -2406,6 +2775,9 @@ export const Backend: MessageFns<Backend> = {
     }
     for (const v of message.secrets) {
       writer.uint32(50).string(v!);
+    }
+    if (message.hcl !== "") {
+      writer.uint32(58).string(message.hcl);
     }
     return writer;
   },
@@ -2471,6 +2843,14 @@ export const Backend: MessageFns<Backend> = {
             message.secrets.push(reader.string());
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.hcl = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2494,6 +2874,7 @@ export const Backend: MessageFns<Backend> = {
     message.configJson = object.configJson ?? "";
     message.lockTimeoutMs = object.lockTimeoutMs ?? 0;
     message.secrets = object.secrets?.map((e) => e) || [];
+    message.hcl = object.hcl ?? "";
     return message;
   },
 };
@@ -3086,7 +3467,7 @@ export const Report: MessageFns<Report> = {
 };
 
 function createBaseStateFound(): StateFound {
-  return { location: "", lineage: "", serial: 0, digest: "" };
+  return { location: "", lineage: "", serial: 0, digest: "", empty: false };
 }
 
 export const StateFound: MessageFns<StateFound> = {
@@ -3102,6 +3483,9 @@ export const StateFound: MessageFns<StateFound> = {
     }
     if (message.digest !== "") {
       writer.uint32(34).string(message.digest);
+    }
+    if (message.empty !== false) {
+      writer.uint32(40).bool(message.empty);
     }
     return writer;
   },
@@ -3151,6 +3535,14 @@ export const StateFound: MessageFns<StateFound> = {
             message.digest = reader.string();
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.empty = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3172,6 +3564,7 @@ export const StateFound: MessageFns<StateFound> = {
     message.lineage = object.lineage ?? "";
     message.serial = object.serial ?? 0;
     message.digest = object.digest ?? "";
+    message.empty = object.empty ?? false;
     return message;
   },
 };

@@ -1,0 +1,79 @@
+import { readFile } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
+import { join } from 'node:path';
+import { clip, FailureError, formatDuration, messageOf, renderTemplate, valueAt } from '@terrapulse/api/reasons';
+import type { Webhook } from '@terrapulse/protocol';
+import type { Task } from '../job/task';
+import { send, within, type Request } from './http';
+
+const MAX_ANSWER_BYTES = 1024 * 1024;
+const VERDICTS: Record<string, boolean | undefined> = { true: true, yes: true, false: false, no: false };
+
+/** Throws unless the webhook lets the plan pass. `plan` is what `show -json` prints. */
+export async function callWebhook(task: Task, webhook: Webhook, plan: string): Promise<void> {
+  // A query is where a token would be.
+  const who = `Webhook ${webhook.url.replace(/\?.*/, '')}`;
+  const failed = (what: string, answer?: string): FailureError =>
+    new FailureError('WebhookFailed', {
+      message: `${who} ${what}.`,
+      evidence: answer ? [`Its answer: ${clip(task.mask(answer), 500)}`] : [],
+    });
+  const signal = within(task, webhook.timeoutMs);
+  const request = { url: webhook.url, body: bodyOf(webhook, plan), tls: await certificatesIn(webhook.certDir), signal };
+  const { code, text } = await send(task, request)
+    .then(readAnswer)
+    .catch((error: unknown) => {
+      const late = `gave no answer within ${formatDuration(webhook.timeoutMs)}`;
+      throw failed(signal.aborted ? late : `could not be asked: ${messageOf(error)}`);
+    });
+  if (code !== 200) throw failed(`answered POST with ${code}`, text);
+  const answer = objectIn(text);
+  if (!answer) throw failed('did not answer with a JSON object', text);
+  const render = (template: string): string =>
+    renderTemplate(template, (path) => {
+      const found = valueAt(answer, path);
+      return typeof found === 'string' ? found : found === undefined ? '<no value>' : JSON.stringify(found);
+    });
+  const verdict = render(webhook.test).trim();
+  const passes = Object.hasOwn(VERDICTS, verdict) ? VERDICTS[verdict] : undefined;
+  if (passes === undefined) throw failed(`gave an answer for which ${webhook.test} is neither true nor false`, text);
+  if (!passes) {
+    const why = task.mask(webhook.message ? render(webhook.message) : text.trim());
+    throw new FailureError('PlanRejected', { message: `${who} rejected the plan: ${why}` });
+  }
+  task.log(`${who} passed the plan.`);
+}
+
+/** The plan is put in as text, so that its numbers keep every digit. */
+function bodyOf({ objectJson, sendPlan }: Webhook, plan: string): string {
+  if (objectJson === '' || !sendPlan) return objectJson || plan;
+  const rest = JSON.stringify({ ...(JSON.parse(objectJson) as object), status: undefined }).slice(1, -1);
+  return `{${rest}${rest && ','}"status":{"tfplan":${plan}}}`;
+}
+
+async function certificatesIn(dir: string): Promise<Request['tls']> {
+  if (dir === '') return {};
+  const [cert, key, ca] = await Promise.all(
+    ['tls.crt', 'tls.key', 'ca.crt'].map((name) => readFile(join(dir, name)).catch(() => undefined)),
+  );
+  return { cert, key, ca };
+}
+
+async function readAnswer(response: IncomingMessage): Promise<{ code: number; text: string }> {
+  const pieces: Buffer[] = [];
+  let size = 0;
+  for await (const piece of response as AsyncIterable<Buffer>) {
+    if ((size += piece.length) > MAX_ANSWER_BYTES) throw new Error('its answer is larger than 1 MiB');
+    pieces.push(piece);
+  }
+  return { code: response.statusCode ?? 0, text: Buffer.concat(pieces).toString() };
+}
+
+function objectIn(text: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
