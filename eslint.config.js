@@ -18,11 +18,12 @@ const ARROWS = {
   'lib:runners': ['platform', 'gateway'],
   'lib:runs': ['platform', 'runners', 'state'],
   'lib:stacks': ['platform', 'inputs', 'state'],
-  'lib:server': ['platform', 'inputs', 'state', 'gateway', 'runners', 'runs', 'stacks'],
+  'lib:tofu-controller': ['platform', 'state'],
+  'lib:server': ['platform', 'inputs', 'state', 'gateway', 'runners', 'runs', 'stacks', 'tofu-controller'],
   'app:agent': ['protocol', 'credentials', 'engine'],
   'app:control-plane': ['platform', 'server', 'kubernetes'],
-  'app:cli': ['platform', 'state', 'server', 'kubernetes', 'local'],
-  'dev:tools': ['platform', 'protocol', 'inputs', 'state', 'server', 'kubernetes', 'local'],
+  'app:cli': ['platform', 'state', 'tofu-controller', 'server', 'kubernetes', 'local'],
+  'dev:tools': ['platform', 'protocol', 'inputs', 'state', 'tofu-controller', 'server', 'kubernetes', 'local'],
 };
 
 /** Packages that stay behind one boundary, and the projects that may import them. */

@@ -16,9 +16,8 @@ export function parseCount(text: string): number {
   return Number(text);
 }
 
-export function filename(): Option {
-  const description = 'a manifest, a folder of manifests or of .tf files, or - for standard input; repeatable';
-  return new Option('-f, --filename <path>', description).argParser(collect);
+export function filename(what = 'a manifest, a folder of manifests or of .tf files, or - for standard input'): Option {
+  return new Option('-f, --filename <path>', `${what}; repeatable`).argParser(collect);
 }
 
 export function parseNamespace(text: string): string {

@@ -6,6 +6,7 @@ import { abandon, deleteObject } from './commands/delete';
 import { doctor } from './commands/doctor';
 import { get } from './commands/get';
 import { logs } from './commands/logs';
+import type { MigrateFlags } from './commands/migrate';
 import { outputs } from './commands/outputs';
 import { plan } from './commands/plan';
 import { run } from './commands/run';
@@ -180,6 +181,13 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     'go on from the state that is there now, after StateMissing or BackendChanged',
     accept,
   ).addOption(yes());
+
+  const migrate = async (flags: MigrateFlags): Promise<number> => (await import('./commands/migrate')).migrate(flags);
+  command(
+    'migrate',
+    "print Stacks for tofu-controller's Terraform objects and terraform-k8s's Workspaces",
+    migrate,
+  ).addOption(filename('a manifest, a folder to search, or - for standard input').makeOptionMandatory());
 
   const uninstall = async (flags: UninstallFlags): Promise<number> =>
     (await import('./commands/uninstall')).uninstall(flags);

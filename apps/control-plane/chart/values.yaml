@@ -52,6 +52,13 @@ flux:
   # Where Events go too, such as http://notification-controller.flux-system.svc.cluster.local./
   eventsAddress: ''
 
+tofuController:
+  # Serves tofu-controller's Terraform objects, once that has stopped. See docs/migrating.md.
+  enabled: false
+  # Installs a Terraform CRD unless the cluster has another. Turn it off if yours has one and Helm cannot see that,
+  # as under `helm template` and Argo CD.
+  installCrd: true
+
 approvals:
   # An admission policy: only a user with the verb `approve` on Runs may approve, and only under their own name.
   enforce: true

@@ -22,6 +22,7 @@ const configSchema = z.strictObject({
   caSecret: z.string().transform((name) => name || undefined),
   webhookSecret: z.string().transform((name) => name || undefined),
   eventsAddress: optionalUrl,
+  tofuController: z.boolean().default(false),
   network: z.strictObject({
     httpProxy: optionalUrl,
     httpsProxy: optionalUrl,

@@ -47,6 +47,7 @@ async function serve(config: Config, client: ApiClient, namespace: string): Prom
     webhookToken:
       webhookSecret === undefined ? undefined : () => readToken(platform.store, { namespace, name: webhookSecret }),
     eventsAddress: config.eventsAddress,
+    tofuController: config.tofuController,
     network: config.network,
     limits: config.limits,
     maxRunners: config.maxRunners,

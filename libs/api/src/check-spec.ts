@@ -5,7 +5,9 @@ const healthCheck = withOneOf(
   z.strictObject({
     name: z.string().min(1).max(253).describe('For messages.'),
     tcp: template.optional().describe('A `host:port` that must accept a connection. `${{ .name }}` is an output.'),
-    http: template.optional().describe('A URL that must answer GET with a status of 200 to 399. It may use outputs too.'),
+    http: template
+      .optional()
+      .describe('A URL that must answer GET with a status of 200 to 399. It may use outputs too.'),
     timeout: duration.default('20s').describe('How long to keep trying.'),
   }),
   ['tcp', 'http'],

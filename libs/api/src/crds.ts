@@ -129,6 +129,8 @@ export function customResourceDefinition({ type, description, spec, status, colu
 export function toCrdSchema(schema: z.ZodType): CrdSchema {
   return mapSchema(z.toJSONSchema(schema, { target: 'openapi-3.0', io: 'input' }) as CrdSchema, (node) => {
     const { additionalProperties, propertyNames, ...rest } = node;
+    const isAnyJson = node.type === undefined && node['x-kubernetes-preserve-unknown-fields'] === true;
+    if (isAnyJson) return rest;
     if (node.type === undefined || ['oneOf', 'anyOf', 'allOf', '$ref'].some((keyword) => keyword in node)) {
       throw new Error(`A CRD cannot hold this schema; use optional sibling fields and CEL: ${JSON.stringify(node)}`);
     }

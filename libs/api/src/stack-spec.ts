@@ -1,7 +1,16 @@
 import { z } from 'zod';
 import { backend, workspace } from './backend-spec';
 import { checkFields } from './check-spec';
-import { addresses, duration, engineName, objectName, reference, sourcePath, stringMap, versionConstraint } from './fields';
+import {
+  addresses,
+  duration,
+  engineName,
+  objectName,
+  reference,
+  sourcePath,
+  stringMap,
+  versionConstraint,
+} from './fields';
 import { inputFields } from './input-spec';
 import { runnerSpec } from './runner-spec';
 import { source } from './source-spec';
@@ -13,7 +22,10 @@ const engine = z.strictObject({
   version: versionConstraint.optional().describe('What the runner must have, such as ">= 1.9". Nothing is downloaded.'),
   terragrunt: z.strictObject({}).optional().describe('`{}` runs `path` as a Terragrunt unit.'),
   parallelism: z.int().min(1).max(10_000).optional().describe('How many resources to work on at once. Default: 10.'),
-  upgrade: z.boolean().optional().describe('Plans with the newest providers that are allowed, whatever the lock file pins.'),
+  upgrade: z
+    .boolean()
+    .optional()
+    .describe('Plans with the newest providers that are allowed, whatever the lock file pins.'),
 });
 
 const approval = z.strictObject({

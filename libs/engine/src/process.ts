@@ -49,7 +49,8 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
       else if (engine === undefined || invocation.stopBy === 'kill') killGroup(child.pid);
       else {
         send('SIGINT', engine);
-        if (invocation.stopBy === 'interrupt-then-kill') killing = setTimeout(() => killGroup(child.pid), KILL_AFTER_MS);
+        if (invocation.stopBy === 'interrupt-then-kill')
+          killing = setTimeout(() => killGroup(child.pid), KILL_AFTER_MS);
       }
     };
     signal.addEventListener('abort', interrupt, { once: true });

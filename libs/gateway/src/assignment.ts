@@ -58,7 +58,15 @@ export function toAssign(job: Job, deliveryToken: string): Assign {
   };
 }
 
-function toWebhook({ url, payload, object = {}, test, message = '', certDir = '', timeout }: PlanWebhook): Assign['webhooks'][number] {
+function toWebhook({
+  url,
+  payload,
+  object = {},
+  test,
+  message = '',
+  certDir = '',
+  timeout,
+}: PlanWebhook): Assign['webhooks'][number] {
   const objectJson = payload === 'Plan' ? '' : JSON.stringify(object);
   return { url, objectJson, sendPlan: payload !== 'Object', test, message, certDir, timeoutMs: durationMs(timeout) };
 }

@@ -13,7 +13,16 @@ import type {
 import type { JobExtras, JobInputs, Network } from '@terrapulse/platform';
 
 export type SlotName =
-  'source' | 'variables' | 'inputs' | 'state' | 'plan' | 'readablePlan' | 'outputs' | 'rescuedState' | 'jsonPlan' | 'inventory';
+  | 'source'
+  | 'variables'
+  | 'inputs'
+  | 'state'
+  | 'plan'
+  | 'readablePlan'
+  | 'outputs'
+  | 'rescuedState'
+  | 'jsonPlan'
+  | 'inventory';
 
 export interface UploadSlot {
   /** Throws a FailureError to refuse for good. After any other error the agent tries again. */

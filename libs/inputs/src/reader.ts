@@ -98,7 +98,8 @@ export class Reader {
   /** `value` is JSON as lossless-json reads it. */
   maskLeaves(value: unknown): void {
     if (typeof value === 'string' || isLosslessNumber(value)) this.mask(value.toString());
-    else if (typeof value === 'object' && value !== null) for (const item of Object.values(value)) this.maskLeaves(item);
+    else if (typeof value === 'object' && value !== null)
+      for (const item of Object.values(value)) this.maskLeaves(item);
   }
 }
 

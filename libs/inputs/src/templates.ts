@@ -34,7 +34,8 @@ export async function renderValues(
     const text = textAt(keys, String(key));
     const typed = text !== undefined && keys?.has(`${key}${TYPE_SUFFIX}`);
     const found = valueAt(typed ? parse(checkedJson(field, String(key), text)) : text, rest);
-    if (found === undefined) throw nothingAt(field, source, keys ? `Input ${name} has` : 'The inputs are', keys ?? secrets);
+    if (found === undefined)
+      throw nothingAt(field, source, keys ? `Input ${name} has` : 'The inputs are', keys ?? secrets);
     reader.maskLeaves(found);
     reader.counted(stringify(found) ?? '');
     return found;

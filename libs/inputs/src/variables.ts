@@ -101,7 +101,8 @@ async function keysOf(field: string, source: VarsSource, reader: Reader): Promis
   const present = await reader.bytes(field, source, source);
   const isType = (key: string): boolean => key.endsWith(TYPE_SUFFIX) && present.has(key.slice(0, -TYPE_SUFFIX.length));
   const keys =
-    source.items?.filter(({ key, optional }) => !optional || present.has(key)).map(({ key }) => key) ?? [...present.keys()].filter((key) => !isType(key));
+    source.items?.filter(({ key, optional }) => !optional || present.has(key)).map(({ key }) => key) ??
+    [...present.keys()].filter((key) => !isType(key));
   const values = new Map<string, Value>();
   for (const [key, text] of await reader.text(field, source, { keys, optional: source.optional })) {
     const json = present.has(key + TYPE_SUFFIX) ? checkedJson(field, key, text) : JSON.stringify(text);

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { clip, fitName, timestamp } from '@terrapulse/api';
-import { unlessNamespaceGone, type Notice, type Platform, type Store } from '@terrapulse/platform';
+import { LEASES, unlessNamespaceGone, type Notice, type Platform, type Store } from '@terrapulse/platform';
+import { listAll } from './collection';
 import { KubernetesStore } from './kubernetes-store';
 import { LeaderElection, leaderLeaseIn, type Candidate } from './leader-election';
 import { PodLauncher, type PodLauncherOptions } from './pod-launcher';
@@ -26,6 +27,7 @@ export function kubernetesPlatform(options: KubernetesPlatformOptions): Platform
     teardown: teardownOf(store),
     election: new LeaderElection({ store, lease: leaderLeaseIn(service.namespace), candidate, logger }),
     watchUninstall: (onChange, signal) => watchUninstall(store, service.namespace, onChange, signal),
+    leasesNamed: async (name) => (await listAll(client, LEASES, { fieldSelector: `metadata.name=${name}` })).objects,
     publish: (notice) => unlessNamespaceGone(createEvent(store, notice)),
   };
 }

@@ -201,7 +201,8 @@ function withAgent(spec: PodSpec, agentImage: string): PodSpec {
     image: agentImage,
     command: ['cp', '-R', `${AGENT_DIR}/.`, '/target'],
     resources: runner.resources,
-    securityContext: RESTRICTED,
+    // A template may leave the user to each container, and this one's image has its own.
+    securityContext: { ...RESTRICTED, runAsNonRoot: spec.securityContext?.runAsUser === undefined || undefined },
     terminationMessagePolicy: 'FallbackToLogsOnError',
     volumeMounts: [{ name: volume, mountPath: '/target' }],
   };

@@ -1,4 +1,4 @@
-import { GROUP, RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
+import { RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
 import { NAMESPACES, type Store, type Teardown } from '@terrapulse/platform';
 
 export const CRDS: ResourceType = {
@@ -6,7 +6,7 @@ export const CRDS: ResourceType = {
   kind: 'CustomResourceDefinition',
   plural: 'customresourcedefinitions',
 };
-const crdOf = ({ plural }: ResourceType): string => `${plural}.${GROUP}`;
+const crdOf = ({ plural, apiVersion }: ResourceType): string => `${plural}.${apiVersion.replace(/\/.*/, '')}`;
 export const CRD_NAMES = [STACKS, RUNS, RUNNER_POOLS].map(crdOf);
 
 export function teardownOf(store: Store): Teardown {
@@ -16,6 +16,7 @@ export function teardownOf(store: Store): Teardown {
   };
   return {
     ofNamespace: (namespace) => isEnding(NAMESPACES, namespace),
+    ofKind: (type) => isEnding(CRDS, crdOf(type)),
     ofKinds: async () => (await Promise.all([STACKS, RUNS].map((type) => isEnding(CRDS, crdOf(type))))).includes(true),
   };
 }

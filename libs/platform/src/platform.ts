@@ -1,4 +1,5 @@
 import type { Ref, Resource, ResourceType } from '@terrapulse/api';
+import type { Lease } from './core-types';
 import type { Launcher } from './launcher';
 import type { Store } from './store';
 
@@ -15,6 +16,8 @@ export interface Teardown {
   ofNamespace(namespace: string): Promise<boolean>;
   /** Deleting a CRD looks like a user deleting each of its objects. */
   ofKinds(): Promise<boolean>;
+  /** The same for a kind that is not ours. */
+  ofKind(type: ResourceType): Promise<boolean>;
 }
 
 /** One of several control planes works at a time. */
@@ -45,6 +48,8 @@ export interface Platform {
   election?: Election;
   /** Calls `onChange` with true while an uninstall waits for applies to end, until `signal` aborts. */
   watchUninstall?(onChange: (waiting: boolean) => void, signal: AbortSignal): Promise<void>;
+  /** In every namespace, served or not. Unset where no other controller can run. */
+  leasesNamed?: (name: string) => Promise<Lease[]>;
   /** Records a notice where the platform's own tools show it. */
   publish?(notice: Notice): Promise<void>;
 }

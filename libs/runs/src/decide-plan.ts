@@ -29,7 +29,9 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
   // Some backends answer `init` by storing an empty state, which is no sign of the one that is required.
   const blank = isNew && status.state?.empty === true && (status.state.serial ?? 0) <= 1;
   const wrongState =
-    ledger && found && compareHomes(stackOf(run), ledger.home, blank ? { ...found, lineage: undefined } : found, required);
+    ledger &&
+    found &&
+    compareHomes(stackOf(run), ledger.home, blank ? { ...found, lineage: undefined } : found, required);
   if (wrongState) return fail(status, wrongState, now);
   if (outcome?.type === 'planned') {
     const adopts = isNew && spec?.approval.holdAdopted && found?.lineage && (required || !status.state?.empty);

@@ -33,6 +33,7 @@ import { Fleet, limitOf, PoolController, Pools, Runners, Scheduler } from '@terr
 import { lateUploads, RunController } from '@terrapulse/runs';
 import { Dependencies, StackController, watchRivals } from '@terrapulse/stacks';
 import { Auditor, Guard, openStates } from '@terrapulse/state';
+import { driveStacks } from '@terrapulse/tofu-controller';
 import { countedStore } from './counted-store';
 
 export interface CoreOptions {
@@ -42,6 +43,8 @@ export interface CoreOptions {
   network: Network;
   /** Whether Runs start as time passes: retries and drift checks. */
   retries: boolean;
+  /** Whether it serves tofu-controller's Terraform objects. Only a cluster can. */
+  tofuController?: boolean;
   /** Scratch space for git. It is emptied at each start. */
   sourceCacheDir: string;
   /** Folders that no `directory` source includes. */
@@ -79,7 +82,7 @@ const PROGRESS_DELAY_MS = 150;
 /** Wires the reconcilers to each other and to the platform, for one term. Nothing runs until `start`. */
 export function assembleCore(options: CoreOptions, surroundings: Surroundings): Core {
   const { platform, deliveryKey, telemetry, announce, onWatchError } = surroundings;
-  const { systemNamespace, namespaces, teardown, trustsHost } = platform;
+  const { systemNamespace, namespaces, teardown, trustsHost, leasesNamed } = platform;
   const launcher = platform.newLauncher();
   const store = countedStore(platform.store, telemetry);
   const { logger, limits, network, retries } = options;
@@ -164,6 +167,10 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
   const guard = teardown && new Guard({ states, teardown, announce });
   const guardQueue = guard && new WorkQueue({ ...queueing, name: 'guard', reconcile: guard.reconcile });
   const queues = [stackQueue, runQueue, poolQueue, ...(guardQueue ? [guardQueue] : [])];
+  const driver =
+    options.tofuController && teardown && leasesNamed
+      ? driveStacks({ ...shared, ...queueing, states, teardown, leasesNamed, announce, watcher: platform.store })
+      : undefined;
 
   stacks.onChange(({ object, previous, deleted }) => {
     wakeStack(object.metadata);
@@ -200,9 +207,10 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
       void platform.watchUninstall?.((waiting) => (draining = waiting), signal);
       runController.adoptRunners();
       for (const queue of queues) queue.start();
+      driver?.start(signal);
     },
     stop: async () => {
-      await Promise.all(queues.map((queue) => queue.stop()));
+      await Promise.all([driver?.stop(), ...queues.map((queue) => queue.stop())]);
       await Promise.all([inputs.stop(), platform.election ? undefined : poolController.stopFreeRunners()]);
     },
   };

@@ -16,6 +16,7 @@ import {
 } from '@terrapulse/api';
 import { modify, RunFiles, SECRETS, type Installed } from '@terrapulse/platform';
 import { Guard, GUARDED_LABEL, openStates, settleRun } from '@terrapulse/state';
+import { handBack } from '@terrapulse/tofu-controller';
 
 export interface RetireOptions {
   /** How long to wait for applies. After it, nothing has been changed. */
@@ -98,7 +99,9 @@ async function releaseEverything(installed: Installed, forGood: boolean, say: Re
     await modify(store, RUNS, metadata, (current) => withFinalizer(current, RUN_FINALIZER, false));
   }
   await installed.stopPoolRunners();
-  for (const stack of await listOf(installed, STACKS)) {
+  const stacks = await listOf(installed, STACKS);
+  await handBack(store, stacks);
+  for (const stack of stacks) {
     const { metadata } = stack;
     if (forGood || metadata.deletionTimestamp)
       await Promise.all([files.deleteKeptSnapshot(metadata), files.deleteOutputs(metadata)]);

@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promis
 import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { customResourceDefinition, kindDefinitions } from '@terrapulse/api';
+import { terraformCrd } from '@terrapulse/tofu-controller';
 import { stringify } from 'yaml';
 import { capture, npmBin, pathWith, ROOT, TaskError } from '../shell';
 
@@ -33,14 +34,13 @@ async function crdsAndReferences(): Promise<Map<string, string>> {
     ['docs/reference/metrics.md', metricsReference()],
     ['docs/failures.md', failuresReference()],
   ]);
-  for (const kind of kindDefinitions()) {
-    const crd = stringify(customResourceDefinition(kind), {
-      lineWidth: 0,
-      version: '1.1',
-      aliasDuplicateObjects: false,
-    });
-    files.set(`${CRD_DIR}/${kind.type.plural}.yaml`, `# Generated from libs/api by \`npm run generate\`.\n${crd}`);
-  }
+  const addCrd = (name: string, lib: string, crd: object): void => {
+    const yaml = stringify(crd, { lineWidth: 0, version: '1.1', aliasDuplicateObjects: false });
+    files.set(`${CRD_DIR}/${name}.yaml`, `# Generated from libs/${lib} by \`npm run generate\`.\n${yaml}`);
+  };
+  for (const kind of kindDefinitions()) addCrd(kind.type.plural, 'api', customResourceDefinition(kind));
+  // In a folder of its own, so that `kubectl apply -f generated/` cannot replace tofu-controller's.
+  addCrd('tofu-controller/terraforms', 'tofu-controller', terraformCrd());
   return files;
 }
 

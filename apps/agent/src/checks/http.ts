@@ -16,7 +16,11 @@ export interface Request {
 export async function send(task: Task, { url, body, tls = {}, signal }: Request): Promise<IncomingMessage> {
   const { caBundle } = await task.inputs();
   const added = [caBundle, tls.ca ?? ''].filter((pem) => pem.length > 0);
-  const options = { ...tls, ca: added.length > 0 ? [...rootCertificates, ...added] : undefined, proxyEnv: task.engine.env };
+  const options = {
+    ...tls,
+    ca: added.length > 0 ? [...rootCertificates, ...added] : undefined,
+    proxyEnv: task.engine.env,
+  };
   const client = url.startsWith('https:') ? https : http;
   const request = client.request(url, {
     agent: new client.Agent(options),

@@ -169,7 +169,11 @@ export class Job {
   private task(env: Record<string, string> = {}): Task {
     const { assign, transfers, remains } = this.options;
     const { workspace, record } = this;
-    const binary = locateEngine(assign.engine?.name, process.env['PATH'], assign.preferTerraform ? 'terraform' : 'tofu');
+    const binary = locateEngine(
+      assign.engine?.name,
+      process.env['PATH'],
+      assign.preferTerraform ? 'terraform' : 'tofu',
+    );
     record.engineName = binary.name;
     const log = (text: string): void => this.log.write(record.mask(text));
     const interruptible = { jobId: this.id, signal: this.interruption.signal };

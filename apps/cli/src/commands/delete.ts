@@ -1,4 +1,14 @@
-import { DESTROY_FINALIZER, hasFinalizer, keyOf, RUNNER_POOLS, STACKS, withFinalizer, type Ref } from '@terrapulse/api';
+import {
+  DESTROY_FINALIZER,
+  DRIVEN_LABEL,
+  hasFinalizer,
+  keyOf,
+  RUNNER_POOLS,
+  STACKS,
+  withFinalizer,
+  type Ref,
+  type Stack,
+} from '@terrapulse/api';
 import { isStoreError, modify, RunFiles } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { findObject, POOL_WORDS } from '../lookup';
@@ -26,7 +36,7 @@ async function deletePool(name: string, flags: DeleteFlags): Promise<number> {
 
 async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   const target = await connect(flags);
-  const { metadata, spec } = await findObject(target, STACKS, name);
+  const { metadata, spec } = refuseIfDriven(await findObject(target, STACKS, name));
   const where = `Stack ${keyOf(metadata)} (${target.description})`;
   const destroys = spec.deletionPolicy === 'Destroy';
   await requireConsent(`Delete ${where}, and ${destroys ? 'DESTROY' : 'leave'} its resources?`, flags.yes);
@@ -56,6 +66,15 @@ async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   return 0;
 }
 
+/** It would be made again at once. One that is being deleted already is past that. */
+function refuseIfDriven(stack: Stack): Stack {
+  const { labels, name, namespace, deletionTimestamp } = stack.metadata;
+  if (labels?.[DRIVEN_LABEL] === undefined || deletionTimestamp) return stack;
+  throw new Error(
+    `Nothing was changed, because the Terraform object of that name drives this Stack. Delete that: \`kubectl delete terraform ${name} -n ${namespace}\`. Its spec.destroyResourcesOnDeletion says whether the resources go too. If there is no such object, take the label ${DRIVEN_LABEL} off the Stack.`,
+  );
+}
+
 /** A destroy takes the state out of the ledger. A user who may not read that has the Stack's last Event. */
 async function hasResourcesLeft({ store }: Target, stack: Ref): Promise<boolean> {
   try {
@@ -70,7 +89,7 @@ async function hasResourcesLeft({ store }: Target, stack: Ref): Promise<boolean>
 export async function abandon(name: string, flags: TargetFlags & { yes?: boolean }): Promise<number> {
   const target = await connect(flags);
   const { store } = target;
-  const { metadata } = await findObject(target, STACKS, name);
+  const { metadata } = refuseIfDriven(await findObject(target, STACKS, name));
   const where = `Stack ${keyOf(metadata)} (${target.description})`;
   await requireConsent(`Delete ${where}, and leave its resources?`, flags.yes);
   const stack = await modify(store, STACKS, metadata, (current) =>

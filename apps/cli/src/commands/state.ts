@@ -3,7 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { codeOf, commandFor, MANAGED_BACKEND, messageOf, sha256 } from '@terrapulse/api';
 import { formatBytes } from '@terrapulse/platform';
 import type { Version } from '@terrapulse/state';
-import { decode } from '../manifests/parse';
+import { decode } from '../manifests/documents';
 import { findState, type StateSubject } from '../state-subject';
 import { withTargetFlags, type TargetFlags } from '../target';
 import { plain, print, requireConsent, table } from '../terminal';

@@ -16,7 +16,8 @@ import {
   type StackSpec,
 } from '@terrapulse/api';
 import type { Target } from '../target';
-import { decode, parseManifests, type InputManifest, type StackManifest } from './parse';
+import { decode } from './documents';
+import { parseManifests, type InputManifest, type StackManifest } from './parse';
 
 export interface LoadedStack {
   metadata: DraftMeta;

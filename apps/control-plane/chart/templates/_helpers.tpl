@@ -43,6 +43,7 @@ labels:
   "caSecret" .Values.ca.secretName
   "webhookSecret" (dig "webhook" "secretName" "" .Values.AsMap)
   "eventsAddress" (dig "flux" "eventsAddress" "" .Values.AsMap)
+  "tofuController" (dig "tofuController" "enabled" false .Values.AsMap)
   "network" (dict
     "httpProxy" (dig "network" "httpProxy" "" .Values.AsMap)
     "httpsProxy" (dig "network" "httpsProxy" "" .Values.AsMap)

@@ -40,6 +40,19 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
   # To learn which pod a runner's token belongs to.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  {{- if dig "tofuController" "enabled" false .Values.AsMap }}
+  # Terraform objects, which it updates only for their finalizers, and the Stacks that they drive.
+  - {apiGroups: [infra.contrib.fluxcd.io], resources: [terraforms], verbs: [get, list, watch, update]}
+  - {apiGroups: [infra.contrib.fluxcd.io], resources: [terraforms/status], verbs: [update]}
+  - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [create, delete]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [terraforms.infra.contrib.fluxcd.io]
+    verbs: [get]
+  # To see whether tofu-controller is running, and whether it has left its runners' identity.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [1953de50.contrib.fluxcd.io], verbs: [list]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [tf-runner], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

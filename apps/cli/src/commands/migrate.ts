@@ -1,0 +1,140 @@
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import {
+  API_VERSION,
+  codeOf,
+  describeProblem,
+  messageOf,
+  namespaceName,
+  objectName,
+  stringMap,
+  validate,
+} from '@terrapulse/api';
+import {
+  hasApplied,
+  MIGRATED_ANNOTATION,
+  TERRAFORM_GROUP,
+  terraformStatus,
+  translateTerraform,
+  translateWorkspace,
+  withoutBookkeeping,
+  WORKSPACE_API_VERSION,
+  type Translation,
+} from '@terrapulse/tofu-controller';
+import { stringify } from 'yaml';
+import { z } from 'zod';
+import { decode, readItems, type Item } from '../manifests/documents';
+import { plain, print } from '../terminal';
+
+export interface MigrateFlags {
+  filename: string[];
+  namespace?: string;
+}
+
+const header = z.object({ apiVersion: z.string(), kind: z.string() });
+const manifest = header.extend({
+  metadata: z.object({
+    name: objectName,
+    namespace: namespaceName.optional(),
+    labels: stringMap.nullish().transform((labels) => labels ?? undefined),
+    annotations: stringMap.nullish().transform((annotations) => annotations ?? undefined),
+  }),
+  spec: z.unknown().optional(),
+  status: z.unknown().optional(),
+});
+type Manifest = z.output<typeof manifest>;
+
+const TRANSLATIONS: Record<string, ((object: Manifest) => Translation) | undefined> = {
+  [`${TERRAFORM_GROUP}/v1alpha1 Terraform`]: fromTerraform,
+  [`${TERRAFORM_GROUP}/v1alpha2 Terraform`]: fromTerraform,
+  [`${WORKSPACE_API_VERSION} Workspace`]: translateWorkspace,
+};
+const GROUPS = /infra\.contrib\.fluxcd\.io|app\.terraform\.io/;
+
+/** Reads only files. Stacks go to standard output, and what did not carry over both into their comments and to standard error. */
+export async function migrate({ filename, namespace }: MigrateFlags): Promise<number> {
+  const problems: string[] = [];
+  let printed = 0;
+  for (const path of filename) {
+    for await (const item of itemsAt(path, problems)) {
+      const document = migrateItem(item, namespace, problems);
+      if (document !== undefined) print(`${printed++ > 0 ? '---\n' : ''}${document.trimEnd()}`);
+    }
+  }
+  if (problems.length > 0)
+    throw new Error(
+      `Printed ${printed} ${printed === 1 ? 'Stack' : 'Stacks'}. This could not be migrated:\n${problems.join('\n')}`,
+    );
+  if (printed === 0) throw new Error(`There is no Terraform or Workspace object in ${filename.join(', ')}.`);
+  return 0;
+}
+
+async function* itemsAt(path: string, problems: string[]): AsyncGenerator<Item> {
+  const isFolder = path !== '-' && (await stat(path).catch(() => undefined))?.isDirectory();
+  for (const file of isFolder ? await manifestsIn(path) : [path]) {
+    try {
+      const bytes = await (path === '-' ? buffer(process.stdin) : readFile(file));
+      // A repository also has YAML that is no manifest, such as Helm's templates.
+      if (isFolder && !GROUPS.test(bytes.includes(0) ? decode(bytes) : bytes.toString())) continue;
+      yield* readItems(bytes, path === '-' ? 'standard input' : file, { problems, ambiguous: 'as-kubectl' });
+    } catch (error) {
+      problems.push(`${file}: ${codeOf(error) === 'ENOENT' ? 'no such file or folder' : messageOf(error)}`);
+    }
+  }
+}
+
+async function manifestsIn(folder: string): Promise<string[]> {
+  const entries = (await readdir(folder, { withFileTypes: true })).filter(({ name }) => !name.startsWith('.'));
+  const found: string[] = [];
+  for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    if (entry.isDirectory()) found.push(...(await manifestsIn(join(folder, entry.name))));
+    else if (/\.(ya?ml|json)$/i.test(entry.name)) found.push(join(folder, entry.name));
+  }
+  return found;
+}
+
+/** Undefined for an object of another kind, or one that adds to `problems`. */
+function migrateItem({ value, placeOf }: Item, namespace: string | undefined, problems: string[]): string | undefined {
+  const { apiVersion = '', kind = '' } = header.safeParse(value).data ?? {};
+  const translate = TRANSLATIONS[`${apiVersion} ${kind}`];
+  if (!translate) {
+    if (GROUPS.test(apiVersion)) problems.push(`${placeOf([])}: ${kind} of ${apiVersion} has no translation`);
+    return undefined;
+  }
+  const parsed = validate(manifest, value);
+  if (!parsed.valid) {
+    problems.push(...parsed.problems.map((problem) => `${placeOf(problem.path)}: ${describeProblem(problem)}`));
+    return undefined;
+  }
+  const metadata = { ...parsed.value.metadata, namespace: parsed.value.metadata.namespace ?? namespace };
+  const { spec, notes, blockers } = translate({ ...parsed.value, metadata });
+  const subject = `${placeOf([])}: ${kind} ${metadata.name}`;
+  const remarks =
+    spec && blockers.length > 0 ? [...blockers, 'The Stack is suspended until you have seen to that', ...notes] : notes;
+  for (const remark of remarks) console.error(plain(`${subject}: ${remark}.`));
+  if (!spec) {
+    problems.push(...blockers.map((blocker) => `${subject}: ${blocker}`));
+    return undefined;
+  }
+  const annotations = { ...withoutBookkeeping(metadata.annotations), [MIGRATED_ANNOTATION]: kind };
+  const marks = {
+    name: metadata.name,
+    namespace: metadata.namespace,
+    labels: withoutBookkeeping(metadata.labels),
+    annotations,
+  };
+  const comments = remarks.map((remark) => `# ${plain(remark).replace(/[\s\u0085]+/g, ' ')}.\n`).join('');
+  // Quoted so that kubectl, which reads YAML 1.1, finds the same values.
+  const format = { lineWidth: 0, compat: 'yaml-1.1', aliasDuplicateObjects: false } as const;
+  return comments + stringify({ apiVersion: API_VERSION, kind: 'Stack', metadata: marks, spec }, format);
+}
+
+function fromTerraform(object: Manifest): Translation {
+  const status = terraformStatus.safeParse(object.status).data;
+  return translateTerraform(object, {
+    hasApplied: hasApplied(status),
+    hasDefaultAccount: undefined,
+    standsAlone: true,
+  });
+}

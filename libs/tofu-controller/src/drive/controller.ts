@@ -1,0 +1,191 @@
+import {
+  canonicalJson,
+  findCondition,
+  hasFinalizer,
+  isLastRun,
+  keyOf,
+  refOf,
+  STACKS,
+  type Draft,
+  type ResourceType,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
+import type { Cache, Notice, Reconcile, RunFiles, Store, Teardown } from '@terrapulse/platform';
+import type { States } from '@terrapulse/state';
+import { DEFAULT_ACCOUNT, FINALIZER } from '../marks';
+import { TERRAFORMS, type Terraform, type TerraformStatus } from '../terraform';
+import { translateTerraform } from '../translate/terraform';
+import { decide } from './decide';
+import { lockHeld, nameTaken, obstructed, standingBack, succeeded, untranslatable } from './holds';
+import { lockIdIn, unlockAsAsked } from './locks';
+import { passOutputsOn, setFinalizers, stopDriving } from './ownership';
+import type { Predecessor } from './predecessor';
+import { Results } from './results';
+import { heldStatus, OWN_CONDITION, standingBackStatus, statusOf } from './status';
+import { planIdOf, takeoverOf } from './takeover';
+import { isAsWanted, pausedSpec, relationOf, wantedStack, type Drive } from './wanted-stack';
+
+export interface ControllerOptions {
+  store: Store;
+  objects: Cache<Terraform>;
+  stacks: Cache<Stack>;
+  /** Grouped by the key of their Stack. */
+  runs: Cache<Run>;
+  files: RunFiles;
+  states: States;
+  teardown: Teardown;
+  predecessor: Predecessor;
+  announce: (notice: Notice) => void;
+}
+
+interface Outcome {
+  status?: TerraformStatus;
+  revisitAt?: number;
+}
+
+const SERVICE_ACCOUNTS: ResourceType = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
+/** Neither a lock nor a ServiceAccount sends an event. */
+const POLL_MS = { lock: 2000, account: 60_000 };
+
+/** Keeps a Stack as its Terraform object asks, and the object's status as its Stack is. */
+export class TerraformController {
+  private readonly options: ControllerOptions;
+  private readonly results: Results;
+
+  constructor(options: ControllerOptions) {
+    this.options = options;
+    this.results = new Results(options.store, options.files);
+  }
+
+  readonly reconcile: Reconcile = async (key, obstacle) => {
+    const object = this.options.objects.get(refOf(key));
+    if (!object) {
+      this.results.forget(refOf(key));
+      return {};
+    }
+    const { status, revisitAt } = await this.pass(object).catch(async (error: unknown) => {
+      const hold = obstacle && obstructed(obstacle);
+      // Until it is taken over, its status may still be tofu-controller's.
+      const show = hasFinalizer(object, FINALIZER) ? heldStatus : standingBackStatus;
+      if (hold) await this.writeStatus(object, show(object, hold, Date.now()));
+      throw error;
+    });
+    if (status) await this.writeStatus(object, status);
+    return { revisitAt };
+  };
+
+  private async pass(object: Terraform): Promise<Outcome> {
+    const { store, stacks, runs, predecessor } = this.options;
+    const { metadata } = object;
+    const deleted = metadata.deletionTimestamp !== undefined;
+    // Neither making a Stack nor deleting one is done on the word of a cache.
+    const stack = (deleted ? undefined : stacks.get(metadata)) ?? (await store.get(STACKS, metadata));
+    const lastRun = runs.group(keyOf(metadata)).find((run) => isLastRun(stack?.status?.lastRun, run));
+    const leader = await predecessor.leader({ fresh: !stack || deleted });
+    if (leader !== undefined) return this.standBack({ object, stack, lastRun }, leader);
+    const relation = relationOf(stack);
+    const why = deleted ? await this.whyNotAsked(object) : undefined;
+    if (relation === 'driven' && why === undefined) return this.follow({ object, stack, lastRun });
+    if (relation === 'stranger' && !deleted) return { status: heldStatus(object, nameTaken(object), Date.now()) };
+    await passOutputsOn(store, object, relation === 'stranger' ? undefined : stack);
+    await stopDriving(store, stack);
+    const changed = await setFinalizers(store, object, 'none');
+    if (changed && why !== undefined) this.sayOrphaned(object, why);
+    return changed || deleted ? {} : { status: heldStatus(object, succeeded(object), Date.now()) };
+  }
+
+  private async follow(drive: Drive): Promise<Outcome> {
+    const { store, states } = this.options;
+    const { object, stack: before, lastRun } = drive;
+    const hasDefaultAccount = await this.hasDefaultAccount(object);
+    const hasApplied = takeoverOf(object, before).hadApplied;
+    const { spec, notes, blockers } = translateTerraform(object, { hasApplied, hasDefaultAccount });
+    const step = decide(drive, blockers.length === 0 ? spec : undefined);
+    const now = Date.now();
+    if (step.type === 'none') return { status: heldStatus(object, untranslatable(blockers), now) };
+    if (step.type !== 'keep') {
+      if (step.type === 'delete-stack') await store.delete(STACKS, step.stack.metadata);
+      if (!(await store.get(STACKS, object.metadata))) await setFinalizers(store, object, 'none');
+      return {};
+    }
+    const mayBeLocked = !before || lockIdIn(before.status?.failure) !== undefined;
+    const holder = mayBeLocked ? await unlockAsAsked(states, object, step.wanted.spec, before) : undefined;
+    const revisitAt = holder ? now + POLL_MS.lock : hasDefaultAccount === false ? now + POLL_MS.account : undefined;
+    if (holder && !before) return { status: heldStatus(object, lockHeld(object, holder), now), revisitAt };
+    // That write brings the next pass.
+    if (await setFinalizers(store, object, 'ours')) return {};
+    const stack = await this.put(before, step.wanted);
+    await passOutputsOn(store, object, stack);
+    if (blockers.length > 0) return { status: heldStatus(object, untranslatable(blockers), now) };
+    const planId = lastRun ? planIdOf(lastRun, takeoverOf(object, stack)) : '';
+    // Before the status that says that there is a plan to read.
+    const found = await this.results.of(object, lastRun, planId);
+    return { status: statusOf({ object, stack, lastRun, planId }, found, notes, now), revisitAt };
+  }
+
+  /** If tofu-controller has come back, the Stack is suspended for as long as that lasts. */
+  private async standBack(drive: Drive, leader: string): Promise<Outcome> {
+    const { store } = this.options;
+    const { object } = drive;
+    const stack = relationOf(drive.stack) === 'driven' ? drive.stack : undefined;
+    if (stack) await this.put(stack, wantedStack(drive, pausedSpec(object, stack)));
+    if (!object.metadata.deletionTimestamp)
+      return { status: standingBackStatus(object, standingBack(leader), Date.now()) };
+    await stopDriving(store, stack);
+    if (await setFinalizers(store, object, 'theirs')) this.sayOrphaned(object, 'tofu-controller is running');
+    return {};
+  }
+
+  private async put(stack: Stack | undefined, wanted: Draft<Stack>): Promise<Stack> {
+    const { store, stacks } = this.options;
+    if (!stack) return store.create(STACKS, wanted);
+    if (isAsWanted(stack, wanted)) return stack;
+    const updated = await store.update(STACKS, {
+      ...stack,
+      metadata: { ...stack.metadata, ...wanted.metadata },
+      spec: wanted.spec,
+    });
+    stacks.absorb(updated);
+    return updated;
+  }
+
+  private async hasDefaultAccount({ metadata: { namespace }, spec }: Terraform): Promise<boolean | undefined> {
+    if (spec?.serviceAccountName && spec.serviceAccountName !== DEFAULT_ACCOUNT) return undefined;
+    return (await this.options.store.get(SERVICE_ACCOUNTS, { namespace, name: DEFAULT_ACCOUNT })) !== undefined;
+  }
+
+  /** Deleting a CRD or a namespace looks like a user deleting each object. */
+  private async whyNotAsked({ metadata }: Terraform): Promise<string | undefined> {
+    const { teardown } = this.options;
+    if (await teardown.ofKind(TERRAFORMS)) return 'the Terraform CRD is being deleted';
+    if (await teardown.ofKinds()) return "Terrapulse's CRDs are being deleted";
+    return (await teardown.ofNamespace(metadata.namespace))
+      ? `namespace ${metadata.namespace} is being deleted`
+      : undefined;
+  }
+
+  private sayOrphaned(object: Terraform, why: string): void {
+    const message = `Terrapulse destroys nothing and deletes no Stack for this object, because ${why}.`;
+    this.options.announce({ object, severity: 'Warning', reason: 'Orphaned', message });
+  }
+
+  private async writeStatus(before: Terraform, status: TerraformStatus): Promise<void> {
+    const { store, objects, announce } = this.options;
+    if (canonicalJson(status) === canonicalJson(before.status)) return;
+    const object = await store.updateStatus(TERRAFORMS, { ...before, status });
+    objects.absorb(object);
+    const [news] = ['Ready', OWN_CONDITION].flatMap((type) => {
+      const condition = findCondition(status, type);
+      const isNew = condition?.reason !== findCondition(before.status, type)?.reason;
+      return condition && isNew && condition.reason !== 'Progressing' ? condition : [];
+    });
+    if (news)
+      announce({
+        object,
+        severity: news.status === 'False' ? 'Warning' : 'Normal',
+        reason: news.reason,
+        message: news.message,
+      });
+  }
+}

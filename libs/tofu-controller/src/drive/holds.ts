@@ -1,0 +1,47 @@
+import { keyOf, type Failure } from '@terrapulse/api';
+import type { LockHolder } from '@terrapulse/state';
+import { MIGRATED_ANNOTATION } from '../marks';
+import type { Terraform } from '../terraform';
+import { oldRunnerOf } from './locks';
+
+/** Why an object gets no further. */
+export interface Hold {
+  reason: string;
+  message: string;
+  /** It waits for a person. */
+  stalled: boolean;
+  /** The id of the lock that it waits for. */
+  lock?: string;
+}
+
+export function standingBack(leader: string): Hold {
+  const message = `tofu-controller holds its leader ${leader}, so Terrapulse does nothing for this object.\nFix: scale tofu-controller down to 0 once its runners have finished.`;
+  return { reason: 'WaitingForTofuController', message, stalled: false };
+}
+
+export function untranslatable(blockers: string[]): Hold {
+  return { reason: 'InvalidSpec', message: blockers.map((blocker) => `${blocker}.`).join('\n'), stalled: true };
+}
+
+export function lockHeld(object: Terraform, { id, who, since }: LockHolder): Hold {
+  const pod =
+    object.spec?.tfstate?.forceUnlock === 'auto'
+      ? ` With "auto", it is released once pod ${oldRunnerOf(object)} is gone, if that took it.`
+      : '';
+  const message = `The state is locked by ${who}${since ? ` since ${since}` : ''}, so it is not taken over yet.\nFix: wait for the holder to finish. If it is gone for certain, set spec.tfstate to {forceUnlock: "yes", lockIdentifier: ${id}}.${pod}`;
+  return { reason: 'LockHeld', message, stalled: false, lock: id };
+}
+
+export function nameTaken({ metadata }: Terraform): Hold {
+  const message = `Stack ${keyOf(metadata)} exists and was not made for this object, so it is left as it is.\nFix: delete one of the two. If the Stack is to take this object's place, annotate it with ${MIGRATED_ANNOTATION}=Terraform.`;
+  return { reason: 'InvalidSpec', message, stalled: true };
+}
+
+export function succeeded({ metadata }: Terraform): Hold {
+  const message = `Stack ${keyOf(metadata)} has taken this object's place.\nFix: delete this object, which destroys nothing.`;
+  return { reason: 'Migrated', message, stalled: true };
+}
+
+export function obstructed({ reason, message, hint }: Failure): Hold {
+  return { reason, message: `${message}\nFix: ${hint}`, stalled: false };
+}

@@ -1,0 +1,42 @@
+import { stateTargetOf, type Failure, type ResourceType, type Stack, type StackSpecInput } from '@terrapulse/api';
+import { Edits, layoutOf, readLock, type LockHolder, type States } from '@terrapulse/state';
+import type { Terraform } from '../terraform';
+
+const PODS: ResourceType = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
+
+export function oldRunnerOf({ metadata }: Terraform): string {
+  return `${metadata.name}-tf-runner`;
+}
+
+/** The id of the lock that a Stack is waiting for, or last gave up on. */
+export function lockIdIn(failure: Failure | undefined): string | undefined {
+  if (failure?.reason !== 'StateLocked' && failure?.reason !== 'DeletionBlocked') return undefined;
+  return failure.evidence.flatMap((line) => /^Lock id: (\S+)$/.exec(line)?.[1] ?? [])[0];
+}
+
+/** Carries out `spec.tfstate`. Resolves to whoever then holds the Lease of the state's Secret. */
+export async function unlockAsAsked(
+  states: States,
+  object: Terraform,
+  spec: StackSpecInput,
+  stack: Stack | undefined,
+): Promise<LockHolder | undefined> {
+  const { namespace, name } = object.metadata;
+  const { forceUnlock, lockIdentifier } = object.spec?.tfstate ?? {};
+  const named = forceUnlock === 'yes' ? lockIdentifier : undefined;
+  const state = { namespace, ...stateTargetOf(name, spec) };
+  const edits = new Edits(states, { stack: { namespace, name }, state, user: 'spec.tfstate.forceUnlock' });
+  const holder = await readLock(states.store, layoutOf(state));
+  if (holder) {
+    const isLeft = async (): Promise<boolean> =>
+      holder.who.endsWith(`@${oldRunnerOf(object)}`) &&
+      !(await states.store.get(PODS, { namespace, name: oldRunnerOf(object) }));
+    if (holder.id !== named && !(forceUnlock === 'auto' && (await isLeft()))) return holder;
+    await edits.unlock({ id: holder.id, managed: true });
+  } else if (named && spec.backend?.mode !== 'Managed' && named === lockIdIn(stack?.status?.failure)) {
+    // Only a runner can reach that backend, so the next plan does it. Asking twice would replace that plan.
+    if ((await states.ledgers.read(object.metadata)).leftLock?.id !== named)
+      await edits.unlock({ id: named, managed: false });
+  }
+  return undefined;
+}

@@ -1,0 +1,83 @@
+import {
+  canonicalJson,
+  DRIVEN_LABEL,
+  fitName,
+  OUTPUTS_LABEL,
+  ownerReferenceTo,
+  STACKS,
+  withFinalizer,
+  type OwnerReference,
+  type Stack,
+} from '@terrapulse/api';
+import { isStoreError, modify, SECRETS, unlessNamespaceGone, type Store } from '@terrapulse/platform';
+import { FINALIZER, isOldFinalizer } from '../marks';
+import { TERRAFORMS, type Terraform } from '../terraform';
+
+/** `none` has no finalizer of either controller's, and `theirs` only loses ours. Resolves to whether that was a change. */
+export async function setFinalizers(
+  store: Store,
+  object: Terraform,
+  whose: 'ours' | 'theirs' | 'none',
+): Promise<boolean> {
+  const { finalizers: before = [], deletionTimestamp } = object.metadata;
+  const others = before.filter((name) => name !== FINALIZER && (whose === 'theirs' || !isOldFinalizer(name)));
+  // None can be added to an object that is being deleted, so there the old ones serve as ours.
+  if (whose === 'ours' && deletionTimestamp) return false;
+  const finalizers = whose === 'ours' ? [...others, FINALIZER] : others;
+  if (canonicalJson(finalizers.toSorted()) === canonicalJson(before.toSorted())) return false;
+  await store.update(TERRAFORMS, { ...object, metadata: { ...object.metadata, finalizers } });
+  return true;
+}
+
+/** Takes the outputs Secret from the object, so that it does not go when the object does, and gives it to the Stack if there is one. */
+export async function passOutputsOn(
+  store: Store,
+  { metadata, spec }: Terraform,
+  stack: Stack | undefined,
+): Promise<void> {
+  const name = spec?.writeOutputsToSecret?.name;
+  if (!name || stack?.status?.outputsSecret === name) return;
+  const isObject = (owner: OwnerReference): boolean => owner.kind === TERRAFORMS.kind && owner.name === metadata.name;
+  const change = modify(store, SECRETS, { namespace: metadata.namespace, name }, (secret) => {
+    const { ownerReferences: owners = [], labels } = secret.metadata;
+    if (!owners.some(isObject)) return undefined;
+    const ownerReferences = [
+      ...owners.filter((owner) => !isObject(owner)),
+      ...(stack ? [ownerReferenceTo(stack)] : []),
+    ];
+    const label = { [OUTPUTS_LABEL]: fitName(metadata.name) };
+    return { ...secret, metadata: { ...secret.metadata, ownerReferences, labels: { ...labels, ...label } } };
+  });
+  await unlessNamespaceGone(change);
+}
+
+/** The Stack carries on by itself. */
+export async function stopDriving(store: Store, stack: Stack | undefined): Promise<void> {
+  if (stack?.metadata.labels?.[DRIVEN_LABEL] === undefined) return;
+  await modify(store, STACKS, stack.metadata, (current) => {
+    const { [DRIVEN_LABEL]: removed, ...labels } = current.metadata.labels ?? {};
+    return { ...current, metadata: { ...current.metadata, labels } };
+  });
+}
+
+/** For an uninstall: no Terraform object is left with our finalizer, and each owns its outputs Secret again. */
+export async function handBack(store: Store, stacks: Stack[]): Promise<void> {
+  const drives = stacks.some(({ metadata }) => metadata.labels?.[DRIVEN_LABEL] !== undefined);
+  const objects = await store.list(TERRAFORMS).catch((error: unknown) => {
+    // A release that never served them may not list them.
+    if (isStoreError(error, 'UnknownKind') || (!drives && isStoreError(error, 'Forbidden'))) return [];
+    throw error;
+  });
+  for (const object of objects.filter(({ metadata }) => metadata.finalizers?.includes(FINALIZER))) {
+    const { metadata, spec } = object;
+    const name = spec?.writeOutputsToSecret?.name;
+    if (name && !metadata.deletionTimestamp) {
+      await modify(store, SECRETS, { namespace: metadata.namespace, name }, (secret) =>
+        secret.metadata.labels?.[OUTPUTS_LABEL] === fitName(metadata.name)
+          ? { ...secret, metadata: { ...secret.metadata, ownerReferences: [ownerReferenceTo(object)] } }
+          : undefined,
+      );
+    }
+    await modify(store, TERRAFORMS, metadata, (current) => withFinalizer(current, FINALIZER, false));
+  }
+}

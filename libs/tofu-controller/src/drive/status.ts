@@ -1,0 +1,197 @@
+import {
+  CHECK_REQUESTED_AT_ANNOTATION,
+  clip,
+  findCondition,
+  hasBegunApply,
+  isFinal,
+  isObserved,
+  type Condition,
+  type RunStatus,
+} from '@terrapulse/api';
+import { stampConditions } from '@terrapulse/platform';
+import { RECONCILE_ANNOTATION } from '../marks';
+import type { Terraform, TerraformStatus } from '../terraform';
+import type { Hold } from './holds';
+import { lockIdIn } from './locks';
+import {
+  APPLIED,
+  hasPendingPlan,
+  NO_CHANGES,
+  OUTPUTS_WRITTEN,
+  progressing,
+  readyOf,
+  WITH_CHANGES,
+  type Seen,
+  type Standing,
+} from './ready';
+import type { Found } from './results';
+
+/** Says whether Terrapulse drives the object, and names each field that works differently here. */
+export const OWN_CONDITION = 'Terrapulse';
+
+/** By type. Undefined leaves one as it is, and null removes it. */
+type Changes = Record<string, Standing | null | undefined>;
+
+const MAX_MESSAGE = 20_000;
+
+/** What the object's users and their health checks read, from its Stack. Pure. */
+export function statusOf(seen: Seen, found: Found, notes: string[], now: number): TerraformStatus {
+  const { object, stack, lastRun, planId } = seen;
+  const before = object.status ?? {};
+  const { failure, retry, settled, lastAppliedRevision } = stack.status ?? {};
+  const run = lastRun?.status;
+  const ready = readyOf(seen);
+  const lock = lockIdIn(failure);
+  const remarks = [
+    ...notes,
+    ...(found.omitted ? [`spec.enableInventory: ${found.omitted} entries do not fit in status`] : []),
+  ];
+  const activity = (type: string): Standing | null => {
+    const condition = isObserved(stack) && findCondition(stack.status, type);
+    return condition && ready ? { ...condition, reason: ready.reason } : null;
+  };
+  const conditions = {
+    Ready: ready,
+    Reconciling: ready?.reason === 'Progressing' ? { ...ready, status: 'True' as const } : activity('Reconciling'),
+    Stalled: activity('Stalled'),
+    ...stepsOf(seen, found),
+    StateLocked: lock ? { status: 'True' as const, reason: 'LockHeld', message: failure?.message ?? '' } : null,
+    [OWN_CONDITION]: {
+      status: 'True' as const,
+      reason: remarks.length > 0 ? 'TranslatedWithNotes' : 'Translated',
+      message: [`Stack ${stack.metadata.name} runs it.`, ...remarks.map((remark) => `${remark}.`)].join('\n'),
+    },
+  };
+  const isCurrent = findCondition(stack.status, 'Ready')?.status === 'True' && !hasPendingPlan(seen);
+  const revision = isCurrent ? settled?.revision : stack.status?.lastRun?.revision;
+  const hasPlanned = isCurrent || run?.plan !== undefined;
+  const applied = run?.phase === 'Succeeded' && hasBegunApply(run);
+  return {
+    ...withConditions(object, conditions, now),
+    observedGeneration: object.metadata.generation,
+    lastHandledReconcileAt: handledRequestOf(seen) ?? before.lastHandledReconcileAt,
+    lastAttemptedRevision: revision ?? before.lastAttemptedRevision,
+    lastPlannedRevision: hasPlanned ? revision : before.lastPlannedRevision,
+    lastAppliedRevision: lastAppliedRevision ?? before.lastAppliedRevision,
+    lastSuccessfulReconcileAt: isCurrent ? settled?.checkedAt : before.lastSuccessfulReconcileAt,
+    ...timesOf(run, object),
+    availableOutputs: found.outputs ?? before.availableOutputs,
+    plan: {
+      pending: hasPendingPlan(seen) ? planId : undefined,
+      lastApplied: applied ? planId : before.plan?.lastApplied,
+      isDestroyPlan: stack.spec.destroy === true || run?.destroy === true || undefined,
+      isDriftDetectionPlan: (run?.trigger === 'Drift' && hasPendingPlan(seen)) || undefined,
+    },
+    lock: lock === before.lock?.pending ? before.lock : { pending: lock, lastApplied: before.lock?.pending },
+    inventory: object.spec?.enableInventory
+      ? found.inventory
+        ? { entries: found.inventory }
+        : before.inventory
+      : undefined,
+    reconciliationFailures: retry?.failures,
+  };
+}
+
+/** For an object that gets no further. What it has applied stays on record. */
+export function heldStatus(object: Terraform, why: Hold, now: number): TerraformStatus {
+  const { stalled, lock, ...cause } = why;
+  const changes: Changes = {
+    Ready: { status: 'False', ...cause },
+    Reconciling: stalled ? null : { status: 'True', ...cause },
+    Stalled: stalled ? { status: 'True', ...cause } : null,
+    StateLocked: lock === undefined ? null : { status: 'True', ...cause },
+    [OWN_CONDITION]: { status: 'False', ...cause },
+  };
+  const { generation, annotations } = object.metadata;
+  return {
+    ...withConditions(object, changes, now),
+    observedGeneration: generation,
+    lastHandledReconcileAt: annotations?.[RECONCILE_ANNOTATION],
+    ...(lock !== undefined && { lock: { ...object.status?.lock, pending: lock } }),
+  };
+}
+
+/** For an object whose status is still tofu-controller's: only what that has not written is added. */
+export function standingBackStatus(object: Terraform, { reason, message }: Hold, now: number): TerraformStatus {
+  const ours: Standing = { status: 'False', reason, message };
+  const ready = findCondition(object.status, 'Ready');
+  const isOurs = !ready || ready.reason === ours.reason;
+  return withConditions(object, { [OWN_CONDITION]: ours, Ready: isOurs ? ours : undefined }, now);
+}
+
+function withConditions({ metadata, status }: Terraform, changes: Changes, now: number): TerraformStatus {
+  const before = status?.conditions ?? [];
+  const types = new Set([...before.map(({ type }) => type), ...Object.keys(changes)]);
+  const conditions = [...types].flatMap((type): Condition[] => {
+    const change = changes[type];
+    if (!change) return change === null ? [] : before.filter((condition) => condition.type === type);
+    const { status: value, reason, message } = change;
+    const condition = {
+      type,
+      status: value,
+      reason,
+      message: clip(message, MAX_MESSAGE),
+      observedGeneration: metadata.generation,
+    };
+    return stampConditions([condition], before, now);
+  });
+  return { ...status, conditions };
+}
+
+/** Plan, Apply, Output and HealthCheck each say how that step last went. */
+function stepsOf({ stack, lastRun }: Seen, { outputs = [] }: Found): Changes {
+  const run = lastRun?.status;
+  const cause = run?.failure?.reason;
+  const message = run?.message ?? '';
+  const said = (status: Condition['status'], reason: string, text = message): Standing => ({
+    status,
+    reason,
+    message: text,
+  });
+  const changes: Changes = {};
+  if (run?.plan)
+    changes['Plan'] = said('True', WITH_CHANGES, `Run ${lastRun?.metadata.name ?? ''} made ${run.plan.id}.`);
+  else if (run?.phase === 'Succeeded') changes['Plan'] = said('False', NO_CHANGES);
+  else if (cause === 'PlanRejected' || cause === 'WebhookFailed')
+    changes['Plan'] = said('False', 'PostPlanningWebhookFailed');
+  const isApplied = run?.phase === 'Succeeded' || cause === 'HealthCheckFailed';
+  if (hasBegunApply(run))
+    changes['Apply'] = isApplied
+      ? said('True', APPLIED)
+      : isFinal(run?.phase)
+        ? said('False', 'TerraformAppliedFail')
+        : progressing('Applying.');
+  const secret = stack.status?.outputsSecret;
+  if (secret !== undefined) changes['Output'] = said('True', OUTPUTS_WRITTEN, `The outputs are in Secret ${secret}.`);
+  else if (outputs.length > 0) changes['Output'] = said('True', 'TerraformOutputsAvailable', 'It has outputs.');
+  if (!stack.spec.healthChecks || stack.spec.destroy || stack.spec.approval?.mode === 'PlanOnly')
+    changes['HealthCheck'] = null;
+  else if (cause === 'HealthCheckFailed') changes['HealthCheck'] = said('False', 'HealthChecksFailed');
+  else if (run?.phase === 'Succeeded' && stack.status?.settled)
+    changes['HealthCheck'] = said('True', 'HealthChecksSucceed', 'Each check passed.');
+  return changes;
+}
+
+function timesOf(run: RunStatus | undefined, { metadata, status }: Terraform): TerraformStatus {
+  const plannedAt = run?.timeline.find(({ stage }) => stage === 'plan')?.finishedAt;
+  if (!run || !plannedAt || !(run.plan ?? run.phase === 'Succeeded')) return {};
+  if (run.trigger !== 'Drift')
+    return plannedAt === status?.lastPlanAt
+      ? {}
+      : { lastPlanAt: plannedAt, lastPlannedGeneration: metadata.generation };
+  const mended = run.phase === 'Succeeded' && hasBegunApply(run);
+  return {
+    ...(run.plan && { lastDriftDetectedAt: plannedAt }),
+    ...(mended && { lastAppliedByDriftDetectionAt: run.finishedAt }),
+  };
+}
+
+/** Whoever waits for this reads Ready next, so it is given once the check that was asked for has a result. */
+function handledRequestOf(seen: Seen): string | undefined {
+  const { metadata, spec, status } = seen.stack;
+  const request = metadata.annotations?.[CHECK_REQUESTED_AT_ANNOTATION];
+  const checks =
+    findCondition(status, 'Ready')?.status === 'True' && !spec.suspend && spec.drift?.action !== 'Disabled';
+  const hasResult = hasPendingPlan(seen) || (status?.lastHandledCheck === request && isFinal(status?.lastRun?.phase));
+  return isObserved(seen.stack) && (!checks || hasResult) ? request : undefined;
+}

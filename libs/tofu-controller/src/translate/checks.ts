@@ -1,0 +1,74 @@
+import { renderTemplate, templateProblem, type StackSpecInput } from '@terrapulse/api';
+import { withoutBookkeeping } from '../marks';
+import { TERRAFORMS, type TerraformSpec } from '../terraform';
+import { renamed } from './inputs';
+import { given, unlessEmpty, type Remarks } from './remarks';
+import type { Manifest } from './terraform';
+
+type Webhook = NonNullable<StackSpecInput['planWebhooks']>[number];
+
+const PAYLOADS = new Map<string, Webhook['payload']>([
+  ['SpecAndPlan', 'ObjectAndPlan'],
+  ['SpecOnly', 'Object'],
+  ['PlanOnly', 'Plan'],
+]);
+
+export function healthChecksOf(spec: TerraformSpec, remarks: Remarks): StackSpecInput['healthChecks'] {
+  const outputs = spec.writeOutputsToSecret?.outputs?.map(renamed) ?? [];
+  // There the templates name the keys of the outputs Secret, and in a Stack the outputs themselves.
+  const byOutput = (template: string): string =>
+    renderTemplate(template, ([name, ...rest], source) => {
+      const output = outputs.find(({ as }) => as === name)?.key;
+      return output === undefined
+        ? source
+        : `\${{ index . ${[output, ...rest].map((step) => JSON.stringify(step)).join(' ')} }}`;
+    });
+  const checks = spec.healthChecks?.map((check, index) => {
+    const field = `spec.healthChecks.${index}`;
+    const [name, target = ''] = check.type === 'tcp' ? ['address', check.address] : ['url', check.url];
+    const problem = target === '' ? 'is required' : templateProblem(target);
+    if (problem) remarks.block(`${field}.${name}`, problem);
+    return {
+      name: check.name,
+      [check.type]: byOutput(target),
+      timeout: remarks.duration(`${field}.timeout`, check.timeout),
+    };
+  });
+  return unlessEmpty(checks);
+}
+
+export function webhooksOf(
+  spec: TerraformSpec,
+  metadata: Manifest['metadata'],
+  remarks: Remarks,
+): Webhook[] | undefined {
+  const { name, namespace, labels, annotations } = metadata;
+  const { apiVersion, kind } = TERRAFORMS;
+  const object = {
+    apiVersion,
+    kind,
+    metadata: { name, namespace, labels, annotations: withoutBookkeeping(annotations) },
+    spec,
+  };
+  const webhooks = spec.webhooks?.flatMap((webhook, index): Webhook[] => {
+    if (webhook.enabled === false) return [];
+    const { url, testExpression: test, errorMessageTemplate: message = '' } = webhook;
+    const field = `spec.webhooks.${index}`;
+    const payload = PAYLOADS.get(given(webhook.payloadType) ?? 'SpecAndPlan');
+    if (!payload) remarks.block(`${field}.payloadType`, `must be one of ${[...PAYLOADS.keys()].join(', ')}`);
+    const [ofTest, ofMessage] = [templateProblem(test), templateProblem(message)];
+    if (ofTest) remarks.block(`${field}.testExpression`, ofTest);
+    if (ofMessage) remarks.note(`${field}.errorMessageTemplate`, `${ofMessage}, so a rejection shows the whole answer`);
+    return [
+      {
+        url,
+        payload,
+        object: payload === 'Plan' ? undefined : object,
+        test,
+        message: ofMessage ? undefined : given(message),
+        certDir: url.startsWith('https:') && URL.canParse(url) ? `/etc/certs/${new URL(url).hostname}` : undefined,
+      },
+    ];
+  });
+  return unlessEmpty(webhooks);
+}

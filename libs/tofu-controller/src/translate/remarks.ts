@@ -1,0 +1,95 @@
+import {
+  describeProblem,
+  DURATION_PATTERN,
+  durationMs,
+  parseStackSpec,
+  validate,
+  valueAt,
+  type FieldPath,
+  type StackSpecInput,
+} from '@terrapulse/api';
+import type { z } from 'zod';
+
+export interface Translation {
+  /** Unset if no valid Stack can be made. With blockers, it is suspended. */
+  spec?: StackSpecInput;
+  /** What works differently, or not at all, and does no harm. Each starts with its field. */
+  notes: string[];
+  /** What the Stack must not run without. */
+  blockers: string[];
+}
+
+const LIMITS_MS = { min: 1000, max: durationMs('500h') };
+
+/** Collects all that a translation has to say, so that nothing is left out in silence. */
+export class Remarks {
+  private readonly notes: string[] = [];
+  private readonly blockers: string[] = [];
+
+  note(field: string, text: string): void {
+    this.notes.push(`${field}: ${text}`);
+  }
+
+  block(field: string, text: string): void {
+    this.blockers.push(`${field}: ${text}`);
+  }
+
+  /** Reads a spec as an API server would: an empty field is absent, and an unknown one is dropped, here with a note. */
+  read<T>(schema: z.ZodType<T>, given: unknown): T | undefined {
+    const spec = structuredClone(given);
+    const unknown = new Set<string>();
+    const drop = (path: PropertyKey[]): void => {
+      const parent = valueAt(spec, path.slice(0, -1) as FieldPath);
+      if (typeof parent === 'object' && parent !== null && !Array.isArray(parent))
+        Reflect.deleteProperty(parent, path.at(-1) ?? '');
+    };
+    for (const issue of schema.safeParse(given).error?.issues ?? []) {
+      const paths = issue.code === 'unrecognized_keys' ? issue.keys.map((key) => [...issue.path, key]) : [];
+      for (const path of paths) unknown.add(path.join('.'));
+      for (const path of valueAt(given, issue.path as FieldPath) === null ? [issue.path] : paths) drop(path);
+    }
+    const before = validate(schema, given);
+    for (const { path, message } of before.valid ? [] : before.problems)
+      if (unknown.has(path.join('.'))) this.note(['spec', ...path].join('.'), `has no effect, because it ${message}`);
+    const result = validate(schema, spec);
+    if (result.valid) return result.value;
+    for (const { path, message } of result.problems) this.block(['spec', ...path].join('.'), message);
+    return undefined;
+  }
+
+  /** One that a Stack takes, times `factor`. Undefined for none, or for zero. */
+  duration(field: string, text: string | undefined, factor = 1): string | undefined {
+    if (!text || text === '0') return undefined;
+    if (!DURATION_PATTERN.test(text)) {
+      this.block(field, `"${text}" is not a duration such as 90s, 5m or 1h30m`);
+      return undefined;
+    }
+    const wanted = durationMs(text) * factor;
+    if (wanted === 0) return undefined;
+    const ms = Math.min(Math.max(wanted, LIMITS_MS.min), LIMITS_MS.max);
+    const fitted = ms === LIMITS_MS.max ? '500h' : `${ms / 1000}s`;
+    if (ms !== wanted) this.note(field, `is taken as ${fitted}, because a Stack takes 1s to 500h`);
+    return ms === durationMs(text) ? text : fitted;
+  }
+
+  /** `spec` loses the fields that are undefined. */
+  finish(spec: StackSpecInput | undefined): Translation {
+    const { notes, blockers } = this;
+    if (!spec) return { notes, blockers };
+    const plain = JSON.parse(JSON.stringify(blockers.length > 0 ? { ...spec, suspend: true } : spec)) as StackSpecInput;
+    const parsed = parseStackSpec(plain);
+    if (parsed.valid) return { spec: plain, notes, blockers };
+    const invalid = parsed.problems.map((problem) => `the Stack's ${describeProblem(problem)}`);
+    return { notes, blockers: blockers.length > 0 ? blockers : invalid };
+  }
+}
+
+/** Undefined for a list or a map that holds nothing, so that a Stack shows only what was asked for. */
+export function unlessEmpty<T extends object>(value: T | undefined): T | undefined {
+  return Object.values(value ?? {}).some((item) => item !== undefined) ? value : undefined;
+}
+
+/** tofu-controller's fields are Go strings, in which empty means unset. */
+export function given(text: string | undefined): string | undefined {
+  return text === '' ? undefined : text;
+}
