@@ -1,22 +1,14 @@
 import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { gzipSync } from 'node:zlib';
-import { capture, installFlux } from '@terrapulse/tools';
 import { Header } from 'tar';
 import { expect, it } from 'vitest';
-import { parseAllDocuments } from 'yaml';
-import { env, kubectl, leader, metricsOf, Namespace, nodeAddress } from '../support/cluster';
+import { leader, metricsOf, Namespace, nodeAddress } from '../support/cluster';
+import { installFluxCrds, removeFluxCrds } from '../support/flux';
 import { tarOf } from '../support/hosts';
 import { listen } from '../support/listen';
 import { autoStack } from '../support/stacks';
 import { until } from '../support/wait';
-
-const exported = await capture(await installFlux(), ['install', '--export', '--components', 'source-controller'], {
-  env,
-});
-const CRDS = parseAllDocuments(exported)
-  .map((document) => document.toJS())
-  .filter((object) => object?.kind === 'CustomResourceDefinition');
 
 const SPECS: Record<string, object> = {
   GitRepository: { url: 'https://git.example.com/infra' },
@@ -33,7 +25,6 @@ function entry(header: ConstructorParameters<typeof Header>[0]): Buffer {
   return gzipSync(blocks);
 }
 
-// Flux's controller does not run here. The test writes its status, and serves its artifacts.
 it(
   "follows Flux's sources once Flux is installed, and uses no artifact that it cannot verify",
   { timeout: 240_000 },
@@ -47,11 +38,6 @@ it(
       }),
       await nodeAddress(),
     );
-    const crds = (...args: string[]) =>
-      capture('kubectl', [...args, '-f', '-'], {
-        env,
-        input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items: CRDS }),
-      });
     const publish = async (kind: string, name: string, status: object, where = namespace) => {
       await where.apply({
         apiVersion: 'source.toolkit.fluxcd.io/v1',
@@ -93,9 +79,8 @@ it(
     await namespace.apply(stack('git'), stack('oci', 'OCIRepository'), stack('bucket', 'Bucket'));
     expect(await messageOf('git', 'SourceNotFound')).toContain('The cluster has no kind GitRepository');
     expect(await storeErrors()).toEqual(errorsBefore);
-    context.onTestFinished(async () => void (await crds('delete', '--ignore-not-found')));
-    await crds('apply');
-    await kubectl('wait', '--for=condition=Established', ...CRDS.map(({ metadata }) => `crd/${metadata.name}`));
+    context.onTestFinished(removeFluxCrds);
+    await installFluxCrds();
     const bucket = saying('bucket');
     await publish('GitRepository', 'git', artifact(saying('one'), 'main@sha1:1'));
     await publish('OCIRepository', 'oci', artifact(saying('oci'), 'latest@sha256:1'));

@@ -121,7 +121,8 @@ export class Namespace {
 
   /** Through the API and not kubectl, because tests poll it. */
   get(plural: string, name = ''): Promise<any> {
-    const root = ['stacks', 'runs', 'runnerpools'].includes(plural) ? '/apis/terrapulse.dev/v1alpha1' : '/api/v1';
+    const ours = ['stacks', 'runs', 'runnerpools'].includes(plural) ? '/apis/terrapulse.dev/v1alpha1' : '/api/v1';
+    const root = plural === 'terraforms' ? '/apis/infra.contrib.fluxcd.io/v1alpha2' : ours;
     return client.json({
       method: 'GET',
       path: `${root}/namespaces/${this.name}/${plural}/${name}`,

@@ -53,7 +53,10 @@ async function keepTrying(task: Task, check: HealthCheck, target: string): Promi
   let problem = 'got no answer';
   while (!signal.aborted) {
     try {
-      if (check.tcp) return await reach(target, signal);
+      if (check.tcp) {
+        await reach(target, signal);
+        return undefined;
+      }
       const response = await send(task, { url: target, signal });
       const { statusCode = 0 } = response.destroy();
       if (statusCode >= 200 && statusCode < 400) return undefined;
@@ -66,12 +69,11 @@ async function keepTrying(task: Task, check: HealthCheck, target: string): Promi
   return problem;
 }
 
-async function reach(address: string, signal: AbortSignal): Promise<undefined> {
+async function reach(address: string, signal: AbortSignal): Promise<void> {
   const { hostname, port } = new URL(`tcp://${address}`);
   const socket = connect({ host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || NaN) });
   try {
     await once(socket, 'connect', { signal });
-    return undefined;
   } finally {
     socket.destroy();
   }

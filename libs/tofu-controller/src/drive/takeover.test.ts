@@ -1,0 +1,44 @@
+import { expect, it } from 'vitest';
+import { approvedPlanOf, planIdOf, revisionPlanId, takeoverOf, withIdUsed } from './takeover';
+
+const ID = 'plan-main-0123456789';
+const FRESH = { hadApplied: false, used: [] };
+const waiting = (id: string, more: object = {}): any => ({
+  spec: {},
+  status: { phase: 'AwaitingApproval', revision: 'main@sha1:0123456789abcdef', plan: { id }, ...more },
+});
+const [first, second] = [waiting('plan-aaaaaaaaaa'), waiting('plan-bbbbbbbbbb')];
+
+it.each([
+  ['refs/heads/a/b@sha1:0123456789abcdef', 'plan-refs/heads/a/b-0123456789'],
+  ['main/0123456789abcdef', ID],
+  ['sha256:abcdef0123', 'plan-sha256:abc'],
+])('names the plans of %s as tofu-controller does', (revision, id) => expect(revisionPlanId(revision)).toBe(id));
+
+it.each([
+  [ID, 'plan-aaaaaaaaaa'],
+  ['plan-main-0123456', 'plan-aaaaaaaaaa'],
+  ['plan-main-012345', undefined],
+  ['plan-main', undefined],
+  [`re${ID}`, undefined],
+  ['', undefined],
+])('takes approvePlan "%s" for %s', (approval, plan) => {
+  expect(approvedPlanOf(approval, withIdUsed(FRESH, approval, undefined, first))).toBe(plan);
+});
+
+it("keeps a revision's id for the one plan that used it, however that was approved", () => {
+  const applying = waiting('plan-aaaaaaaaaa', { phase: 'Applying', job: { kind: 'Apply' } });
+  for (const used of [withIdUsed(FRESH, ID, undefined, first), withIdUsed(FRESH, undefined, undefined, applying)]) {
+    const later = withIdUsed(used, ID, undefined, second);
+    expect([planIdOf(first, later), planIdOf(second, later), approvedPlanOf(ID, later)]).toEqual([
+      ID,
+      'plan-bbbbbbbbbb',
+      'plan-aaaaaaaaaa',
+    ]);
+  }
+});
+
+it('counts what tofu-controller last applied as used', () => {
+  const inherited = takeoverOf({ status: { plan: { lastApplied: ID } } } as any, undefined);
+  expect(approvedPlanOf(ID, withIdUsed(inherited, ID, undefined, first))).toBeUndefined();
+});

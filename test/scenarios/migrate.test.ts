@@ -1,0 +1,130 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { privateHost } from '../support/hosts';
+import { Machine } from '../support/machine';
+import { list, secret } from '../support/stacks';
+
+const TERRAFORM = (name: string, more = '') => `apiVersion: infra.contrib.fluxcd.io/v1alpha2
+kind: Terraform
+metadata:
+  name: ${name}
+  labels: {team: a, kustomize.toolkit.fluxcd.io/name: infra}
+spec:
+  interval: 1m
+  sourceRef: {kind: GitRepository, name: repo}
+${more}`;
+
+/** As kubectl reads them. */
+const stacksIn = (yaml: string) => parseAllDocuments(yaml, { version: '1.1' }).map((document) => document.toJS());
+
+it('prints a Stack for each object in a repository, with the values that the cluster read', async () => {
+  const machine = new Machine();
+  machine.write(
+    'repo/a/app.yaml',
+    `kind: ConfigMap\n---\n${TERRAFORM('app', '  vars: [{name: v, value: [yes, "no", 0644]}]\n  branchPlanner: {}')}`,
+  );
+  machine.write('repo/b/glass.yml', `\ufeff${TERRAFORM('glass', '  breakTheGlass: true').replaceAll('\n', '\r\n')}`);
+  machine.write('repo/chart/templates/x.yaml', '{{ not: [yaml');
+  const { code, stdout, stderr } = await machine.cli('migrate', '-f', 'repo', '-n', 'team-a');
+  expect([code, stderr]).toEqual([
+    0,
+    expect.stringMatching(/app\.yaml:3: Terraform app: spec\.branchPlanner[^]*glass: spec\.breakTheGlass/),
+  ]);
+  expect(stdout).toContain('# spec.branchPlanner: is not supported');
+  const [app, glass] = stacksIn(stdout);
+  expect([app.metadata, app.spec.varsFrom, app.spec.suspend, glass.spec.suspend]).toEqual([
+    {
+      name: 'app',
+      namespace: 'team-a',
+      labels: { team: 'a' },
+      annotations: { 'terrapulse.dev/migrated-from': 'Terraform' },
+    },
+    [{ values: { v: [true, 'no', 420] } }],
+    undefined,
+    true,
+  ]);
+});
+
+it('prints what it can, and fails naming the rest', async () => {
+  const machine = new Machine();
+  const vcs = {
+    apiVersion: 'app.terraform.io/v1alpha1',
+    kind: 'Workspace',
+    metadata: { name: 'w' },
+    spec: { organization: 'o', vcs: {} },
+  };
+  machine.write(
+    'all.yaml',
+    [TERRAFORM('good'), TERRAFORM('bad', '  parallelism: many'), JSON.stringify(vcs)].join('\n---\n'),
+  );
+  const { code, stdout, stderr } = await machine.cli('migrate', '-f', 'all.yaml', '-f', 'absent.yaml');
+  expect([code, stacksIn(stdout).map(({ metadata }) => metadata.name)]).toEqual([1, ['good']]);
+  expect(stderr).toMatch(
+    /Terraform bad: spec\.parallelism: must be a number[^]*Workspace w: spec\.vcs[^]*absent\.yaml: no such file/,
+  );
+  expect((await machine.cli('migrate', '-f', machine.write('none.yaml', 'kind: Pod'))).stderr).toContain(
+    'There is no Terraform',
+  );
+});
+
+it("runs a Workspace's module, and takes over its state in the way that the guide says", async () => {
+  const host = await privateHost();
+  const machine = new Machine({ SSL_CERT_FILE: new Machine().write('ca.pem', host.ca) });
+  const module = `variable "text" {}\nvariable "zones" {}\nvariable "key" {}\nresource "terraform_data" "a" {}
+    output "all" { value = [var.text, var.zones, var.key] }`;
+  host.publish('acme/pet/any', '1.0.0', { 'main.tf': module });
+  const workspace = {
+    apiVersion: 'app.terraform.io/v1alpha1',
+    kind: 'Workspace',
+    metadata: { name: 'app', namespace: 'default' },
+    spec: {
+      organization: 'acme',
+      secretsMountPath: '/tmp/secrets',
+      module: { source: `${host.host}/acme/pet/any`, version: '1.0.0' },
+      variables: [
+        { key: 'text', value: 'hello', sensitive: false, environmentVariable: false },
+        { key: 'zones', value: '["a"]', hcl: true },
+        { key: 'key', sensitive: true },
+        { key: 'CONFIRM_DESTROY', value: '1', environmentVariable: true },
+      ],
+      outputs: [{ key: 'everything', moduleOutputName: 'all' }],
+      notifications: [{ name: 'slack' }],
+    },
+  };
+  const { stdout, stderr } = await machine.cli('migrate', '-f', machine.write('workspace.json', workspace));
+  expect(stderr).toMatch(/acme\/default-app[^]*spec\.notifications[^]*key must be keys of a Secret workspacesecrets/);
+  const [stack] = stacksIn(stdout);
+  stack.spec.credentials = [{ host: host.host, secretRef: { name: 'registry' } }];
+  const manifests = list(
+    stack,
+    secret('workspacesecrets', { key: 'hidden' }),
+    secret('registry', { token: 'token-for-the-host' }),
+  );
+  expect((await machine.once(manifests)).code).toBe(2);
+
+  const resource = { module: 'module.operator', mode: 'managed', type: 'terraform_data', name: 'a' };
+  const instances = [
+    { schema_version: 0, attributes: { id: 'the-old-one', input: null, output: null, triggers_replace: null } },
+  ];
+  const provider = 'provider["terraform.io/builtin/terraform"]';
+  machine.write('cloud.tfstate', {
+    version: 4,
+    lineage: 'l',
+    serial: 3,
+    outputs: {},
+    resources: [{ ...resource, provider, instances }],
+  });
+  const [, script] = /^node -e '([^]*?)'$/m.exec(readFileSync('docs/migrating.md', 'utf8'))!;
+  execFileSync(process.execPath, ['-e', script!], { cwd: machine.dir });
+  await machine.cli('state', 'push', 'app', 'root.tfstate');
+  expect((await machine.once(manifests)).stdout).toContain('1 output to change');
+  await machine.cli('approve', 'app');
+  expect((await machine.once(manifests)).code).toBe(0);
+  const state = await machine.state('app');
+  expect([state.resources.map((r: any) => r.instances[0].attributes.id), state.outputs.all.value]).toEqual([
+    ['the-old-one'],
+    ['hello', ['a'], 'hidden'],
+  ]);
+});
