@@ -139,7 +139,7 @@ export class CommandRunner {
     const spawnedBefore = this.spawned;
     const invocation = this.invocation(args, (line) => {
       const { event, log } = parseLine(line, this.locate);
-      if (event.type === 'text' && text.push(line) > KEPT_LINES) text.shift();
+      if (event.type === 'text' && text.push(log) > KEPT_LINES) text.shift();
       if (event.type === 'terragrunt') remark = event.message;
       if (event.type === 'terragrunt' && event.level === 'error') complaint = event.message;
       if (event.type === 'diagnostic' && event.diagnostic.severity === 'error') {

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { renderDiagnostic, variablesLabel, type Diagnostic } from './diagnostics';
 
 export type EngineEvent =
@@ -49,7 +50,9 @@ type AnyLine = Partial<Line> & { level?: unknown; msg?: unknown };
 /** Returns what a line says, and how it reads in the log. `locate` makes a file's name relative to the source. */
 export function parseLine(text: string, locate: (filename: string) => string): { event: EngineEvent; log: string } {
   const json = asJson(text);
-  if (typeof json?.['@message'] !== 'string') return ofTerragrunt(json) ?? { event: { type: 'text' }, log: text };
+  // A run in a `cloud` workspace is relayed as coloured prose, in spite of `-json`.
+  if (typeof json?.['@message'] !== 'string')
+    return ofTerragrunt(json) ?? { event: { type: 'text' }, log: stripVTControlCharacters(text) };
   const line = json as Line;
   // OpenTofu's init leaves its colour tags in some messages.
   line['@message'] = line['@message'].replace(/\[(reset|bold|red|green|yellow)\]/g, '');
