@@ -1,5 +1,7 @@
 import { initialisedBackend } from './backend';
 import { CommandRunner, type Captured, type CommandResult, type RunnerOptions } from './command-runner';
+import { describeDiagnostic } from './diagnostics';
+import { eventsOfPlan, isRemotePlan, UNCOUNTED_PLAN } from './remote-plan';
 
 export interface EngineOptions extends RunnerOptions {
   workspace: string;
@@ -14,11 +16,7 @@ export interface PlanOptions {
   targets: string[];
 }
 
-/**
- * An interrupted plan saves its state, without the lock, and so creates an empty one where there was none. With `local`
- * that is only a file of the job's. With the other two the plan runs elsewhere, and only an interrupt cancels it.
- */
-const SAFE_TO_INTERRUPT = ['local', 'remote', 'cloud'];
+const HAS_CHANGES = 2;
 
 /** The commands of `tofu` and `terraform`, in one module. It knows nothing of gRPC or Kubernetes. */
 export class Engine extends CommandRunner {
@@ -70,8 +68,10 @@ export class Engine extends CommandRunner {
    */
   async plan(planFile: string, { destroy, refreshOnly, replace, targets }: PlanOptions): Promise<CommandResult> {
     const { type } = await initialisedBackend(this.moduleDir);
-    this.stopPlanBy = SAFE_TO_INTERRUPT.includes(type) ? 'interrupt-then-kill' : 'kill';
-    return this.command([
+    // An interrupted plan saves its state, without the lock, and so creates an empty one where there was none. With
+    // `local` that is only a file of the job's. A plan that runs remotely goes on, however the engine is stopped.
+    this.stopPlanBy = type === 'local' ? 'interrupt-then-kill' : 'kill';
+    const result = await this.command([
       ...['plan', '-json', '-input=false', '-lock=false', '-detailed-exitcode', `-out=${planFile}`, ...this.tuning],
       ...(destroy ? ['-destroy'] : []),
       ...(refreshOnly ? ['-refresh-only'] : []),
@@ -79,6 +79,8 @@ export class Engine extends CommandRunner {
       ...targets.map((address) => `-target=${address}`),
       ...this.variables(),
     ]);
+    const uncounted = type === 'cloud' && result.code === HAS_CHANGES && (await isRemotePlan(planFile));
+    return uncounted ? ((await this.countRemotePlan(planFile)) ?? result) : result;
   }
 
   /** Ephemeral variables are not saved in a plan, so an engine that has them is given the variables again. */
@@ -94,6 +96,19 @@ export class Engine extends CommandRunner {
   /** A unit's configuration as JSON, with its inputs. */
   render(unitDir: string): Promise<Captured> {
     return this.captureIn(unitDir, ['render', '--json'], this.options.terragrunt);
+  }
+
+  /**
+   * A remote plan comes as prose in spite of `-json`, and would count as changing nothing. Approval goes by the counts,
+   * so a plan that cannot be counted has failed, and that failure is returned.
+   */
+  private async countRemotePlan(planFile: string): Promise<CommandResult | undefined> {
+    const { output, ...shown } = await this.capture(['show', '-json', '-no-color', planFile]);
+    const events = shown.code === 0 ? eventsOfPlan(output) : undefined;
+    for (const event of events ?? []) this.options.onEvent(event);
+    if (events) return undefined;
+    const detail = shown.errors.map(describeDiagnostic).join(' ');
+    return { ...shown, code: 1, errors: [{ severity: 'error', summary: UNCOUNTED_PLAN, detail }] };
   }
 
   private variables(): string[] {

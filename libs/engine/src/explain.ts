@@ -1,8 +1,9 @@
 import { FailureError, formatDuration, nameSome, type FailureDetails } from '@terrapulse/api/reasons';
 import { describeDiagnostic, type Diagnostic } from './diagnostics';
 import type { CommandResult } from './command-runner';
-import { lockInfoIn } from './lock-info';
+import { lockIdIn, lockInfoIn } from './lock-info';
 import type { Progress, ResourceState } from './progress';
+import { UNCOUNTED_PLAN } from './remote-plan';
 
 export type Command = 'init' | 'plan' | 'apply';
 
@@ -10,12 +11,22 @@ const REASONS = { init: 'InitFailed', plan: 'PlanFailed', apply: 'ApplyFailed' }
 
 /** Faults in the module's text or its variables, which are the same at every attempt. */
 const STATIC_ERROR =
-  /^(Unsupported (argument|block type)|Missing (required argument|newline|expression|name for)|Reference to undeclared|No value for required variable|Invalid value for (input )?variable|Argument or block definition required|Unclosed configuration block|Invalid (expression|character|reference|block definition|multi-line string)|Unterminated template|Call to unknown function|Duplicate |Cycle:)/;
+  /^(Unsupported (argument|block type)|Missing (required argument|newline|expression|name for)|Reference to undeclared|No value for required variable|Invalid value for (input )?variable|Argument or block definition required|Unclosed configuration block|Invalid (expression|character|reference|block definition|multi-line string)|Unterminated template|Call to unknown function|Duplicate |Cycle:|Custom parallelism)/;
 const STALE_PLAN =
-  /^(Saved plan is stale|Saved plan does not match|Inconsistent dependency lock file|Mismatch between input and plan variable|Can't change variable when applying)|plan files cannot be transferred/;
+  /^(Saved plan is (stale|discarded)|Saved plan does not match|Inconsistent dependency lock file|Mismatch between input and plan variable|Can't change variable when applying)|plan files cannot be transferred/;
 const UNAPPLIED_DEPENDENCY = /^Terragrunt .* is a dependency of .* but detected no outputs/;
 const DEADLINE = /context deadline exceeded|timeout while waiting/i;
 const PAUSE_OF_NOTE_MS = 5000;
+/** By how the error's summary starts. */
+const HINTS: [summary: string, hint: string][] = [
+  ['No value for required variable', 'Give the variable a value in spec.vars or spec.varsFrom.'],
+  [
+    'Failed to read organization',
+    "Check the cloud block's organization, and its token or the one in spec.credentials.",
+  ],
+  ['Custom parallelism', 'Take spec.engine.parallelism out: a workspace that executes remotely has its own.'],
+  [UNCOUNTED_PLAN, "Use a token with admin access to the workspace, or set the workspace's execution mode to local."],
+];
 
 /** Turns a command that failed into the failure that its user is shown. */
 export function explainFailure(command: Command, result: CommandResult, progress: Progress): FailureError {
@@ -34,10 +45,7 @@ export function explainFailure(command: Command, result: CommandResult, progress
   const more = others.length > 0 ? ` (and ${others.length} more)` : '';
   const details: FailureDetails = {
     stage: command,
-    hint:
-      first.summary === 'No value for required variable'
-        ? 'Give the variable a value in spec.vars or spec.varsFrom.'
-        : undefined,
+    hint: HINTS.find(([summary]) => first.summary.startsWith(summary))?.[1],
     message: describeDiagnostic(first) + more,
     evidence: [
       ...(first.code ? [`${first.line ?? 1}: ${first.code.trim()}`] : []),
@@ -58,7 +66,7 @@ export function explainFailure(command: Command, result: CommandResult, progress
   if (first.summary.includes('Error acquiring the state lock')) {
     const lock = lockInfoIn(first.detail);
     const message = lock ? `The state is locked by ${lock.who} since ${lock.created}.` : details.message;
-    const id = lock?.id ?? /ID=(\S+)/.exec(first.detail)?.[1];
+    const id = lock?.id ?? lockIdIn(first.detail);
     const hint =
       id &&
       `Wait for the holder to finish. If it is gone for certain, run \`terrapulse state unlock NAME --id ${id}\`.`;

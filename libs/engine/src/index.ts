@@ -9,6 +9,7 @@ export * from './locate';
 export * from './mock-outputs';
 export * from './outputs';
 export * from './progress';
+export * from './remote-plan';
 export * from './state-file';
 export * from './lock-info';
 export * from './lock-file';
