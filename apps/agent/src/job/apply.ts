@@ -1,7 +1,14 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
-import { describeDiagnostic, explainFailure, readWholeState, taintedIn, type CommandResult } from '@terrapulse/engine';
+import {
+  describeDiagnostic,
+  explainFailure,
+  isRemotePlan,
+  readWholeState,
+  taintedIn,
+  type CommandResult,
+} from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { isDiskFull } from '../resources';
@@ -24,6 +31,7 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   const keeper = setup.managed ? new StateKeeper(task, setup.stored) : undefined;
   // One that came with the source is not this engine's.
   await rm(erroredFileOf(task), { force: true });
+  const remote = !setup.managed && (await isRemotePlan(workspace.planFile));
   await task.beginApply();
   keeper?.start();
   const spawnedBefore = engine.spawned;
@@ -37,6 +45,7 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   const kept = await keeper?.finish(errored);
   if (errored && !keeper) await rescue(task, errored, result);
   const neverStarted = engine.spawned === spawnedBefore;
+  if (remote && !neverStarted && task.signal.aborted) throw leftRunning(result);
   if (neverStarted || (result && hasSaved(task, result, kept?.intact !== false))) await workspace.markUnsaved(false);
 
   if (result?.code === 0) return checkHealth(task, await deliverOutputs(task, kept?.state));
@@ -68,6 +77,15 @@ export async function redeliver(task: Task, record: ApplyRecord | undefined): Pr
   // The control plane knows better what ended the first agent, and says that in place of this.
   task.interrupt();
   throw new FailureError('RunnerLost', { message: 'The agent was restarted, and its job ended with it.' });
+}
+
+/** An interrupt only makes the engine stop watching a remote apply, so its exit code says nothing of that apply. */
+function leftRunning(result: CommandResult | undefined): FailureError {
+  return new FailureError('ApplyFailed', {
+    message:
+      'The runner was told to stop, but the apply runs in the cloud workspace, and may be going on there. See how it ends.',
+    evidence: result?.text.filter((line) => /^https:\S+\/runs\//.test(line)) ?? [],
+  });
 }
 
 /** The control plane answers with where it has kept the state. Only the engine knows why the backend did not take it. */
