@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, it, type TestContext } from 'vit
 import { byHand } from '../support/by-hand';
 import { helm, imageOf, json, kubectl } from '../support/cluster';
 import { installFluxCrds, removeFluxCrds } from '../support/flux';
+import { object } from '../support/pods';
 import { conditionOf, names, secret, TRIVIAL } from '../support/stacks';
 import { fluxNamespace, serveTerraforms, stopServingTerraforms, terraform, TERRAFORM_CRD } from '../support/terraforms';
 import { until } from '../support/wait';
@@ -139,21 +140,30 @@ it(
 );
 
 it(
-  'finishes a deletion that tofu-controller was stuck in, once a person has approved the destroy',
+  'finishes the deletions that tofu-controller was stuck in, dependants first, as a person approves each',
   LONG,
   async (context) => {
-    const { namespace, commit, reaches, stop } = await leftBehind(context, { destroyResourcesOnDeletion: true });
+    const spec = { approvePlan: 'auto', destroyResourcesOnDeletion: true };
+    const { namespace, commit, reaches, stop } = await leftBehind(context, spec);
     await commit({ 'main.tf': TRIVIAL });
     await applyByHand('tofu', namespace, TRIVIAL);
-    await namespace.kubectl('delete', 'terraform', 'app', '--wait=false');
+    // It has state and no status, as after a restore.
+    const { data } = await namespace.get('secrets', 'tfstate-default-app');
+    await namespace.apply(
+      object('Secret', 'tfstate-default-child', { data }),
+      terraform('child', { ...spec, dependsOn: [{ name: 'app' }] }, { finalizers: OLD_FINALIZERS }),
+    );
+    await namespace.kubectl('delete', 'terraform', 'app', 'child', '--wait=false');
     await stop();
-    expect([(await reaches('app', WAITING)).status.plan.isDestroyPlan, names(await namespace.state('app'))]).toEqual([
-      true,
-      ['a'],
-    ]);
-    await namespace.cli(['approve', 'app']);
-    await namespace.kubectl('wait', '--for=delete', 'terraform/app', '--timeout=100s');
-    expect([names(await namespace.state('app')), (await namespace.get('stacks')).items]).toEqual([[], []]);
+    await reaches('app', 'DeletionBlockedByDependantsReason');
+    for (const name of ['child', 'app']) {
+      const { plan } = (await reaches(name, WAITING)).status;
+      expect([plan.isDestroyPlan, names(await namespace.state(name))]).toEqual([true, ['a']]);
+      await namespace.cli(['approve', name]);
+      await namespace.kubectl('wait', '--for=delete', `terraform/${name}`, '--timeout=100s');
+      expect(names(await namespace.state(name))).toEqual([]);
+    }
+    expect((await namespace.get('stacks')).items).toEqual([]);
   },
 );
 

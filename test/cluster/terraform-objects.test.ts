@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { parseAllDocuments } from 'yaml';
-import { controlPlanes, imageOf, json, kubectl, SYSTEM } from '../support/cluster';
+import { parse } from 'yaml';
+import { controlPlanes, imageOf, json, SYSTEM } from '../support/cluster';
 import { installFluxCrds, removeFluxCrds } from '../support/flux';
 import { filter } from '../support/node';
 import { object, shell } from '../support/pods';
@@ -304,13 +304,58 @@ describe.concurrent('a Terraform object', { timeout: 240_000 }, () => {
     await namespace.apply(object('ServiceAccount', 'tf-runner'), manifest);
     await reaches('app', APPLIED);
     const { stdout } = await namespace.cli(['migrate', '-f', '-'], JSON.stringify(manifest));
-    await namespace.apply(...parseAllDocuments(stdout).map((document) => document.toJS()));
-    await kubectl('-n', namespace.name, 'delete', 'terraform', 'app', '--timeout=60s');
+    const printed = parse(stdout);
+    const applyAsFlux = async (spec: object) =>
+      namespace.kubectl(
+        'apply',
+        '--server-side',
+        '--force-conflicts',
+        '--field-manager=flux',
+        '-f',
+        await namespace.file({ ...printed, spec: { ...printed.spec, ...spec } }),
+      );
+    await applyAsFlux({ retry: undefined });
+    await namespace.kubectl('delete', 'terraform', 'app', '--timeout=60s');
     const stack = await namespace.reaches('app', 'Succeeded');
     expect([stack.metadata.deletionTimestamp, stack.metadata.labels, await runNames()]).toEqual([
       undefined,
       undefined,
       ['app-1'],
     ]);
+    // What the manifest leaves out, at first or later, is back at its default.
+    await applyAsFlux({ retry: undefined, deletionPolicy: undefined, runner: undefined });
+    const { spec } = await namespace.get('stacks', 'app');
+    expect([spec.retry.interval, spec.deletionPolicy, spec.runner, spec.approval.mode]).toEqual([
+      '5s',
+      'Orphan',
+      undefined,
+      'Auto',
+    ]);
+  });
+
+  it('previews a state that another applies, stays suspended, and leaves its Stack if its finalizer is removed', async (context) => {
+    const { namespace, commit, reaches, edit, patch } = await fluxNamespace(context);
+    await commit({ 'main.tf': TRIVIAL });
+    await namespace.apply(
+      terraform('a-preview', { planOnly: true, backendConfig: { secretSuffix: 'app', inClusterConfig: true } }),
+    );
+    await reaches('a-preview', WAITING);
+    await namespace.apply(terraform('app', AUTO));
+    await reaches('app', APPLIED);
+    await edit('app', { suspend: true });
+    await until(async () => (await namespace.get('stacks', 'app')).spec.suspend);
+    expect((await namespace.cli(['resume', 'app'])).stderr).toContain('These stay suspended');
+    await namespace.kubectl(
+      'patch',
+      'stack',
+      'a-preview',
+      '--type=merge',
+      '-p',
+      '{"metadata":{"finalizers":["example.com/hold"]}}',
+    );
+    await namespace.kubectl('delete', 'terraform', 'a-preview', '--wait=false');
+    await patch('terraform', 'a-preview', { metadata: { finalizers: null } });
+    await until(async () => (await namespace.get('stacks', 'a-preview')).metadata.labels === undefined);
+    await patch('stack', 'a-preview', { metadata: { finalizers: null } });
   });
 });

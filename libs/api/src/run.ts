@@ -111,6 +111,11 @@ const stateFound = z.object({
 });
 export type StateFound = z.infer<typeof stateFound>;
 
+/** Some backends answer `init` by storing such a state, so it is no sign that anything was ever applied. */
+export function isBlank({ empty, serial = 0 }: StateFound = {}): boolean {
+  return empty === true && serial <= 1;
+}
+
 const resourceInDoubt = z.object({
   address: z.string(),
   action: z.string(),

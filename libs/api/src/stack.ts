@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { stateTarget } from './backend-spec';
 import { time } from './fields';
-import { API_VERSION, REQUESTED_AT_ANNOTATION, type Resource, type ResourceType } from './resource';
+import { API_VERSION, DRIVEN_LABEL, REQUESTED_AT_ANNOTATION, type Resource, type ResourceType } from './resource';
 import { plan, runOptions, runPhase, trigger, type Run } from './run';
 import type { StackSpecInput } from './stack-spec';
 import { conditions, engineStatus, failureStatus, type Condition } from './status-fields';
@@ -100,6 +100,10 @@ export const RETRYING_REASON = 'Retrying';
 
 /** The reason of `Suspended` while there is something to plan or to apply. */
 export const HELD_BACK_REASON = 'HeldBack';
+
+export function isDriven(stack: Stack | undefined): boolean {
+  return stack?.metadata.labels?.[DRIVEN_LABEL] !== undefined;
+}
 
 export function findCondition(status: { conditions?: Condition[] } | undefined, type: string): Condition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);

@@ -35,6 +35,8 @@ export class ApiError extends StoreError {
   }
 }
 
+/** Also our name in `managedFields`. */
+export const USER_AGENT = 'terrapulse';
 const REQUEST_TIMEOUT_MS = 30_000;
 
 /**
@@ -112,7 +114,7 @@ export class ApiClient {
     const url = new URL(server.replace(/\/$/, '') + request.path);
     for (const [name, value] of Object.entries(request.query ?? {})) if (value) url.searchParams.set(name, value);
     const accept = `application/json${request.as ? `;as=${request.as};g=meta.k8s.io;v=v1` : ''}`;
-    const headers = { accept, 'content-type': 'application/json', 'user-agent': 'terrapulse' };
+    const headers = { accept, 'content-type': 'application/json', 'user-agent': USER_AGENT };
     const options: https.RequestOptions = {
       method: request.method,
       signal: request.signal,

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { clip, fitName, timestamp } from '@terrapulse/api';
 import { LEASES, unlessNamespaceGone, type Notice, type Platform, type Store } from '@terrapulse/platform';
 import { listAll } from './collection';
+import { yieldSpec } from './field-ownership';
 import { KubernetesStore } from './kubernetes-store';
 import { LeaderElection, leaderLeaseIn, type Candidate } from './leader-election';
 import { PodLauncher, type PodLauncherOptions } from './pod-launcher';
@@ -27,7 +28,10 @@ export function kubernetesPlatform(options: KubernetesPlatformOptions): Platform
     teardown: teardownOf(store),
     election: new LeaderElection({ store, lease: leaderLeaseIn(service.namespace), candidate, logger }),
     watchUninstall: (onChange, signal) => watchUninstall(store, service.namespace, onChange, signal),
-    leasesNamed: async (name) => (await listAll(client, LEASES, { fieldSelector: `metadata.name=${name}` })).objects,
+    neighbours: {
+      leasesNamed: async (name) => (await listAll(client, LEASES, { fieldSelector: `metadata.name=${name}` })).objects,
+      yieldSpec: (type, ref, kept) => yieldSpec(client, type, ref, kept),
+    },
     publish: (notice) => unlessNamespaceGone(createEvent(store, notice)),
   };
 }

@@ -20,6 +20,14 @@ export interface Teardown {
   ofKind(type: ResourceType): Promise<boolean>;
 }
 
+/** For working beside other controllers. */
+export interface Neighbours {
+  /** In every namespace, served or not. */
+  leasesNamed(name: string): Promise<Lease[]>;
+  /** Leaves an object's spec to whoever now applies it. Fields that only we had set go, but for `kept`. */
+  yieldSpec(type: ResourceType, ref: Ref, kept: string[]): Promise<void>;
+}
+
 /** One of several control planes works at a time. */
 export interface Election {
   /**
@@ -48,8 +56,8 @@ export interface Platform {
   election?: Election;
   /** Calls `onChange` with true while an uninstall waits for applies to end, until `signal` aborts. */
   watchUninstall?(onChange: (waiting: boolean) => void, signal: AbortSignal): Promise<void>;
-  /** In every namespace, served or not. Unset where no other controller can run. */
-  leasesNamed?: (name: string) => Promise<Lease[]>;
+  /** Unset where no other controller can run. */
+  neighbours?: Neighbours;
   /** Records a notice where the platform's own tools show it. */
   publish?(notice: Notice): Promise<void>;
 }

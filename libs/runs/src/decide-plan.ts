@@ -1,4 +1,4 @@
-import { durationMs, failure, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
+import { durationMs, failure, isBlank, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
 import { disruptionOf } from '@terrapulse/runners';
 import { compareHomes, holdFor, homeOf } from '@terrapulse/state';
 import { during, fail, moveTo, type Decision, type RunFacts } from './decision';
@@ -26,8 +26,7 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
   }
   const required = spec?.backend.requireExistingState === true;
   const isNew = ledger !== undefined && !ledger.home;
-  // Some backends answer `init` by storing an empty state, which is no sign of the one that is required.
-  const blank = isNew && status.state?.empty === true && (status.state.serial ?? 0) <= 1;
+  const blank = isNew && isBlank(status.state);
   const wrongState =
     ledger &&
     found &&

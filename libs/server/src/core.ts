@@ -82,7 +82,7 @@ const PROGRESS_DELAY_MS = 150;
 /** Wires the reconcilers to each other and to the platform, for one term. Nothing runs until `start`. */
 export function assembleCore(options: CoreOptions, surroundings: Surroundings): Core {
   const { platform, deliveryKey, telemetry, announce, onWatchError } = surroundings;
-  const { systemNamespace, namespaces, teardown, trustsHost, leasesNamed } = platform;
+  const { systemNamespace, namespaces, teardown, trustsHost, neighbours } = platform;
   const launcher = platform.newLauncher();
   const store = countedStore(platform.store, telemetry);
   const { logger, limits, network, retries } = options;
@@ -168,8 +168,8 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
   const guardQueue = guard && new WorkQueue({ ...queueing, name: 'guard', reconcile: guard.reconcile });
   const queues = [stackQueue, runQueue, poolQueue, ...(guardQueue ? [guardQueue] : [])];
   const driver =
-    options.tofuController && teardown && leasesNamed
-      ? driveStacks({ ...shared, ...queueing, states, teardown, leasesNamed, announce, watcher: platform.store })
+    options.tofuController && teardown && neighbours
+      ? driveStacks({ ...shared, ...queueing, states, teardown, neighbours, announce, watcher: platform.store })
       : undefined;
 
   stacks.onChange(({ object, previous, deleted }) => {

@@ -7,6 +7,7 @@ import {
   hasFinalizer,
   isCleanedUp,
   STACKS,
+  stateTargetOf,
   withFinalizer,
   type Failure,
   type Run,
@@ -66,6 +67,7 @@ export class Deletion {
     }
     // A Stack pins its engine when one of its Runs applies, or finds all applied already.
     if (apply || engine || hasConverged(last) || hasBegunApply(last)) return { released: false };
+    if (lastRun?.destroy ?? (await this.adopts(stack, runs))) return { released: false };
     const earlier = home ? ' What an earlier Stack of its name made remains.' : '';
     await this.release(
       stack,
@@ -89,6 +91,15 @@ export class Deletion {
     };
     const target = { workspace: place.workspace, name: place.name };
     return { state: 'resolved', revision: status?.lastAppliedRevision ?? 'kept', fingerprint: id, target, snapshot };
+  }
+
+  /** Such a Stack says that a state is its own before it has confirmed that. Its first plan, here the destroy, is held. */
+  private async adopts({ metadata, spec }: Stack, runs: Run[]): Promise<boolean> {
+    if (!spec.approval?.holdAdopted) return false;
+    if (spec.backend?.requireExistingState) return true;
+    if (runs.some(({ status }) => status?.state?.lineage !== undefined && !status.state.empty)) return true;
+    const state = { namespace: metadata.namespace, ...stateTargetOf(metadata.name, spec) };
+    return (await this.options.states.stored.readIfWhole(state))?.includes('"instances"') === true;
   }
 
   private async whyNotAsked({ metadata }: Stack): Promise<string | undefined> {

@@ -10,11 +10,15 @@ export function watchRivals(stacks: Cache<Stack>): (stack: Stack) => Failure | u
     else renamed.set(keyOf(object.metadata), object);
   });
   return (stack) => {
+    if (!mayWrite(stack)) return undefined;
     const { namespace, name } = stack.metadata;
     const namesake = stacks.get({ namespace, name: stateTargetOf(name, stack.spec).name });
     const rival = [...renamed.values(), ...(namesake ? [namesake] : [])].find(
       (other) =>
-        other.metadata.namespace === namespace && placeOf(other) === placeOf(stack) && ageOf(other) < ageOf(stack),
+        other.metadata.namespace === namespace &&
+        mayWrite(other) &&
+        placeOf(other) === placeOf(stack) &&
+        ageOf(other) < ageOf(stack),
     );
     return (
       rival &&
@@ -27,5 +31,6 @@ export function watchRivals(stacks: Cache<Stack>): (stack: Stack) => Failure | u
   };
 }
 
+const mayWrite = ({ spec }: Stack): boolean => spec.approval?.mode !== 'PlanOnly' || spec.deletionPolicy === 'Destroy';
 const placeOf = ({ metadata, spec }: Stack): string => canonicalJson(stateTargetOf(metadata.name, spec));
 const ageOf = ({ metadata }: Stack): string => `${metadata.creationTimestamp} ${metadata.name}`;

@@ -1,5 +1,6 @@
 export { terraformCrd } from './crd';
 export { handBack } from './drive/ownership';
+export { isSuspendedByObject } from './drive/takeover';
 export { driveStacks, type Driver } from './drive/driver';
 export { MIGRATED_ANNOTATION, withoutBookkeeping } from './marks';
 export { hasApplied, TERRAFORM_GROUP, terraformSpec, terraformStatus, TERRAFORMS } from './terraform';

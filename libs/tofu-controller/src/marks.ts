@@ -11,6 +11,9 @@ export const MIGRATED_ANNOTATION = `${GROUP}/migrated-from`;
 /** On a Stack that a Terraform object drives, or did: a `Takeover`, as JSON. */
 export const TAKEOVER_ANNOTATION = `${GROUP}/takeover`;
 
+/** In a Terraform object's status: whether a Stack runs it, and each field that works differently here. */
+export const OWN_CONDITION = 'Terrapulse';
+
 export const RECONCILE_ANNOTATION = 'reconcile.fluxcd.io/requestedAt';
 export const BREAK_GLASS_ANNOTATION = 'break-the-glass.tf-controller/requestedAt';
 

@@ -1,4 +1,4 @@
-import { explainFailure, lockInfoIn, type LockInfo } from '@terrapulse/engine';
+import { explainFailure, lockIdIn, lockInfoIn, type LockInfo } from '@terrapulse/engine';
 import type { LeftLock } from '@terrapulse/protocol';
 import type { Task } from './task';
 
@@ -13,7 +13,7 @@ export async function releaseLeftLock(task: Task): Promise<void> {
   const { code, output } = await engine.capture(PROBE);
   if (code === 0) return;
   const holder = lockInfoIn(output);
-  const named = left.id !== '' && (holder ? holder.id === left.id : output.includes(`ID=${left.id}`));
+  const named = left.id !== '' && (holder?.id ?? lockIdIn(output)) === left.id;
   const id = named ? left.id : holder && wasLeftBy(left, holder) ? holder.id : undefined;
   if (id === undefined) {
     if (output.includes('Error acquiring the state lock'))

@@ -2,6 +2,7 @@ import {
   DESTROY_FINALIZER,
   DRIVEN_LABEL,
   hasFinalizer,
+  isDriven,
   keyOf,
   RUNNER_POOLS,
   STACKS,
@@ -68,8 +69,8 @@ async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
 
 /** It would be made again at once. One that is being deleted already is past that. */
 function refuseIfDriven(stack: Stack): Stack {
-  const { labels, name, namespace, deletionTimestamp } = stack.metadata;
-  if (labels?.[DRIVEN_LABEL] === undefined || deletionTimestamp) return stack;
+  const { name, namespace, deletionTimestamp } = stack.metadata;
+  if (!isDriven(stack) || deletionTimestamp) return stack;
   throw new Error(
     `Nothing was changed, because the Terraform object of that name drives this Stack. Delete that: \`kubectl delete terraform ${name} -n ${namespace}\`. Its spec.destroyResourcesOnDeletion says whether the resources go too. If there is no such object, take the label ${DRIVEN_LABEL} off the Stack.`,
   );

@@ -1,5 +1,6 @@
 import { keyOf, nameSome, STACKS, type Stack } from '@terrapulse/api';
 import { modify } from '@terrapulse/platform';
+import { isSuspendedByObject } from '@terrapulse/tofu-controller';
 import { findObject } from '../lookup';
 import { parseSelector } from '../selector';
 import { connect, type Target, type TargetFlags } from '../target';
@@ -21,7 +22,8 @@ async function setSuspended(suspended: boolean, name: string | undefined, flags:
     `${verb} ${nameSome(stacks.map(({ metadata }) => keyOf(metadata)))} (${target.description})?`,
     flags.yes,
   );
-  for (const { metadata, spec } of stacks) {
+  const held = suspended ? [] : stacks.filter(isSuspendedByObject);
+  for (const { metadata, spec } of stacks.filter((stack) => !held.includes(stack))) {
     const stack = await modify(target.store, STACKS, metadata, (current) =>
       (current.spec.suspend ?? false) === suspended
         ? undefined
@@ -32,7 +34,10 @@ async function setSuspended(suspended: boolean, name: string | undefined, flags:
       suspended && stack?.status?.lastRun?.phase === 'Applying' ? '; an apply that has begun carries on' : '';
     print(`Stack ${keyOf(metadata)} ${outcome} (${target.description})${applying}`);
   }
-  return 0;
+  if (held.length === 0) return 0;
+  throw new Error(
+    `These stay suspended, because of the Terraform objects that drive them: ${nameSome(held.map(({ metadata }) => keyOf(metadata)))}. Take spec.suspend out of those, or see what their status says.`,
+  );
 }
 
 async function select(target: Target, { selector, allNamespaces }: Flags): Promise<Stack[]> {

@@ -2,18 +2,20 @@ import {
   canonicalJson,
   findCondition,
   hasFinalizer,
+  isDriven,
   isLastRun,
   keyOf,
   refOf,
   STACKS,
   type Draft,
+  type Ref,
   type ResourceType,
   type Run,
   type Stack,
 } from '@terrapulse/api';
-import type { Cache, Notice, Reconcile, RunFiles, Store, Teardown } from '@terrapulse/platform';
+import type { Cache, Neighbours, Notice, Reconcile, RunFiles, Store, Teardown } from '@terrapulse/platform';
 import type { States } from '@terrapulse/state';
-import { DEFAULT_ACCOUNT, FINALIZER } from '../marks';
+import { DEFAULT_ACCOUNT, FINALIZER, OWN_CONDITION } from '../marks';
 import { TERRAFORMS, type Terraform, type TerraformStatus } from '../terraform';
 import { translateTerraform } from '../translate/terraform';
 import { decide } from './decide';
@@ -22,7 +24,7 @@ import { lockIdIn, unlockAsAsked } from './locks';
 import { passOutputsOn, setFinalizers, stopDriving } from './ownership';
 import type { Predecessor } from './predecessor';
 import { Results } from './results';
-import { heldStatus, OWN_CONDITION, standingBackStatus, statusOf } from './status';
+import { heldStatus, standingBackStatus, statusOf } from './status';
 import { planIdOf, takeoverOf } from './takeover';
 import { isAsWanted, pausedSpec, relationOf, wantedStack, type Drive } from './wanted-stack';
 
@@ -35,6 +37,7 @@ export interface ControllerOptions {
   files: RunFiles;
   states: States;
   teardown: Teardown;
+  neighbours: Neighbours;
   predecessor: Predecessor;
   announce: (notice: Notice) => void;
 }
@@ -45,8 +48,8 @@ interface Outcome {
 }
 
 const SERVICE_ACCOUNTS: ResourceType = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
-/** Neither a lock nor a ServiceAccount sends an event. */
-const POLL_MS = { lock: 2000, account: 60_000 };
+/** For what sends this object no event: a lock, a dependant's Stack, a ServiceAccount. */
+const POLL_MS = { others: 2000, account: 60_000 };
 
 /** Keeps a Stack as its Terraform object asks, and the object's status as its Stack is. */
 export class TerraformController {
@@ -60,10 +63,7 @@ export class TerraformController {
 
   readonly reconcile: Reconcile = async (key, obstacle) => {
     const object = this.options.objects.get(refOf(key));
-    if (!object) {
-      this.results.forget(refOf(key));
-      return {};
-    }
+    if (!object) return this.forget(refOf(key));
     const { status, revisitAt } = await this.pass(object).catch(async (error: unknown) => {
       const hold = obstacle && obstructed(obstacle);
       // Until it is taken over, its status may still be tofu-controller's.
@@ -76,7 +76,7 @@ export class TerraformController {
   };
 
   private async pass(object: Terraform): Promise<Outcome> {
-    const { store, stacks, runs, predecessor } = this.options;
+    const { store, stacks, runs, predecessor, neighbours } = this.options;
     const { metadata } = object;
     const deleted = metadata.deletionTimestamp !== undefined;
     // Neither making a Stack nor deleting one is done on the word of a cache.
@@ -89,6 +89,8 @@ export class TerraformController {
     if (relation === 'driven' && why === undefined) return this.follow({ object, stack, lastRun });
     if (relation === 'stranger' && !deleted) return { status: heldStatus(object, nameTaken(object), Date.now()) };
     await passOutputsOn(store, object, relation === 'stranger' ? undefined : stack);
+    // Whoever suspended it still wants that.
+    if (relation === 'successor' && isDriven(stack)) await neighbours.yieldSpec(STACKS, metadata, ['suspend']);
     await stopDriving(store, stack);
     const changed = await setFinalizers(store, object, 'none');
     if (changed && why !== undefined) this.sayOrphaned(object, why);
@@ -101,7 +103,8 @@ export class TerraformController {
     const hasDefaultAccount = await this.hasDefaultAccount(object);
     const hasApplied = takeoverOf(object, before).hadApplied;
     const { spec, notes, blockers } = translateTerraform(object, { hasApplied, hasDefaultAccount });
-    const step = decide(drive, blockers.length === 0 ? spec : undefined);
+    const hasUnseenDependant = this.hasUnseenDependant(object);
+    const step = decide({ ...drive, translated: blockers.length === 0 ? spec : undefined, hasUnseenDependant });
     const now = Date.now();
     if (step.type === 'none') return { status: heldStatus(object, untranslatable(blockers), now) };
     if (step.type !== 'keep') {
@@ -111,7 +114,12 @@ export class TerraformController {
     }
     const mayBeLocked = !before || lockIdIn(before.status?.failure) !== undefined;
     const holder = mayBeLocked ? await unlockAsAsked(states, object, step.wanted.spec, before) : undefined;
-    const revisitAt = holder ? now + POLL_MS.lock : hasDefaultAccount === false ? now + POLL_MS.account : undefined;
+    const revisitAt =
+      (holder ?? hasUnseenDependant)
+        ? now + POLL_MS.others
+        : hasDefaultAccount === false
+          ? now + POLL_MS.account
+          : undefined;
     if (holder && !before) return { status: heldStatus(object, lockHeld(object, holder), now), revisitAt };
     // That write brings the next pass.
     if (await setFinalizers(store, object, 'ours')) return {};
@@ -148,6 +156,28 @@ export class TerraformController {
     });
     stacks.absorb(updated);
     return updated;
+  }
+
+  /** With its finalizer taken off by hand, an object goes and leaves its Stack. */
+  private async forget(ref: Ref): Promise<object> {
+    const { store, stacks, announce } = this.options;
+    this.results.forget(ref);
+    const stack = isDriven(stacks.get(ref)) ? await store.get(STACKS, ref) : undefined;
+    if (!stack || !isDriven(stack)) return {};
+    await stopDriving(store, stack);
+    const message = 'Its Terraform object is gone without this Stack having been deleted, so it carries on by itself.';
+    announce({ object: stack, severity: 'Warning', reason: 'Orphaned', message });
+    return {};
+  }
+
+  private hasUnseenDependant({ metadata }: Terraform): boolean {
+    const { objects, stacks } = this.options;
+    const dependsOnIt = ({ metadata: { namespace }, spec }: Terraform): boolean | undefined =>
+      spec?.dependsOn?.some((other) => keyOf({ namespace, ...other }) === keyOf(metadata));
+    return (
+      metadata.deletionTimestamp !== undefined &&
+      objects.all().some((other) => dependsOnIt(other) && !stacks.get(other.metadata))
+    );
   }
 
   private async hasDefaultAccount({ metadata: { namespace }, spec }: Terraform): Promise<boolean | undefined> {

@@ -1,14 +1,12 @@
 import {
   DESTROY_FINALIZER,
   findCondition,
-  hasBegunApply,
   hasFinalizer,
   type Draft,
   type Stack,
   type StackSpecInput,
 } from '@terrapulse/api';
-import { FINALIZER } from '../marks';
-import { takeoverOf } from './takeover';
+import { FINALIZER, OWN_CONDITION } from '../marks';
 import { isAsWanted, pausedSpec, wantedStack, type Drive } from './wanted-stack';
 
 export type Step =
@@ -20,41 +18,27 @@ export type Step =
   /** The object is deleted, and nothing is left to do for it. */
   | { type: 'release' };
 
-/** What to do about an object's Stack. `translated` is unset if the object cannot be followed. Pure. */
-export function decide(drive: Drive, translated: StackSpecInput | undefined): Step {
-  const { object, stack } = drive;
+export interface Facts extends Drive {
+  /** Unset if the object cannot be followed. */
+  translated: StackSpecInput | undefined;
+  /** An object depends on this one and has no Stack yet, so this Stack would not know to outlive it. */
+  hasUnseenDependant: boolean;
+}
+
+/** What to do about an object's Stack. Pure. */
+export function decide(facts: Facts): Step {
+  const { object, stack, translated } = facts;
   const deleted = object.metadata.deletionTimestamp !== undefined;
-  const destroysFirst = deleted && mustPlanDestroy(drive);
-  if (deleted && !stack && !destroysFirst) return { type: 'release' };
+  // An object that was being deleted before it was taken over gets a Stack only so that deleting that destroys.
+  const isLeftOver = deleted && !hasFinalizer(object, FINALIZER) && object.spec?.destroyResourcesOnDeletion === true;
+  const hasHadStack = findCondition(object.status, OWN_CONDITION)?.status === 'True';
+  if (deleted && !stack && (!isLeftOver || hasHadStack)) return { type: 'release' };
   const spec = translated ?? (stack && pausedSpec(object, stack));
   if (!spec) return { type: 'none' };
-  const wanted = wantedStack(drive, destroysFirst ? destroying(spec) : spec);
-  if (!deleted || !stack || stack.metadata.deletionTimestamp || !isAsWanted(stack, wanted))
-    return { type: 'keep', wanted };
-  const mayGo = destroysFirst
-    ? hasSettled(stack)
-    : stack.spec.deletionPolicy !== 'Destroy' || hasFinalizer(stack, DESTROY_FINALIZER);
+  const awaitsDeletion = deleted && !stack?.metadata.deletionTimestamp;
+  const wanted = wantedStack(facts, awaitsDeletion && isLeftOver ? { ...spec, suspend: true } : spec);
+  if (!awaitsDeletion || !stack || !isAsWanted(stack, wanted)) return { type: 'keep', wanted };
+  const mayGo =
+    stack.spec.deletionPolicy !== 'Destroy' || (hasFinalizer(stack, DESTROY_FINALIZER) && !facts.hasUnseenDependant);
   return mayGo ? { type: 'delete-stack', stack } : { type: 'keep', wanted };
-}
-
-/** A deleted Stack destroys only what it has applied or confirmed, which what tofu-controller left may not be yet. */
-function mustPlanDestroy({ object, stack, lastRun }: Drive): boolean {
-  if (!object.spec?.destroyResourcesOnDeletion || !takeoverOf(object, stack).hadApplied) return false;
-  // With our finalizer it has had a Stack, and that is over.
-  if (!stack) return !hasFinalizer(object, FINALIZER);
-  const hasBegun = stack.spec.destroy === true && stack.spec.deletionPolicy !== 'Destroy';
-  return !stack.metadata.deletionTimestamp && (hasBegun || !(stack.status?.engine ?? hasBegunApply(lastRun?.status)));
-}
-
-/** Like any first plan of an adopted state, this one waits for a person. */
-function destroying(spec: StackSpecInput): StackSpecInput {
-  return { ...spec, destroy: true, approval: { ...spec.approval, mode: 'Auto' }, deletionPolicy: 'Orphan' };
-}
-
-function hasSettled({ metadata, spec, status }: Stack): boolean {
-  return (
-    !spec.suspend &&
-    status?.observedGeneration === metadata.generation &&
-    findCondition(status, 'Ready')?.status === 'True'
-  );
 }

@@ -1,13 +1,5 @@
 import { keyOf, type Ref } from '@terrapulse/api';
-import {
-  Cache,
-  isStoreError,
-  WorkQueue,
-  type Lease,
-  type Logger,
-  type Store,
-  type Telemetry,
-} from '@terrapulse/platform';
+import { Cache, isStoreError, WorkQueue, type Logger, type Store, type Telemetry } from '@terrapulse/platform';
 import { TERRAFORMS } from '../terraform';
 import { TerraformController, type ControllerOptions } from './controller';
 import { Predecessor } from './predecessor';
@@ -15,7 +7,6 @@ import { Predecessor } from './predecessor';
 export interface DriverOptions extends Omit<ControllerOptions, 'objects' | 'predecessor'> {
   /** Its errors are not counted, because it is no fault for the CRD to be absent. */
   watcher: Pick<Store, 'watch'>;
-  leasesNamed: (name: string) => Promise<Lease[]>;
   concurrency: number;
   logger: Logger;
   telemetry: Telemetry;
@@ -29,7 +20,7 @@ export interface Driver {
 
 /** Serves tofu-controller's Terraform objects, for one term. */
 export function driveStacks(options: DriverOptions): Driver {
-  const { watcher, leasesNamed, stacks, logger } = options;
+  const { watcher, neighbours, stacks, logger } = options;
   const onError = (err: unknown): void =>
     logger[isStoreError(err, 'UnknownKind') ? 'debug' : 'warn'](
       { err },
@@ -38,7 +29,7 @@ export function driveStacks(options: DriverOptions): Driver {
   const objects = new Cache({ store: watcher, type: TERRAFORMS, onError });
   const wake = (ref: Ref): void => queue.add(keyOf(ref));
   const predecessor = new Predecessor({
-    leasesNamed,
+    leasesNamed: (name) => neighbours.leasesNamed(name),
     onChange: () => objects.all().forEach(({ metadata }) => wake(metadata)),
     onError: (err) => logger.warn({ err }, "could not look for tofu-controller's leader Lease"),
   });

@@ -2,6 +2,7 @@ import {
   canonicalJson,
   DRIVEN_LABEL,
   fitName,
+  isDriven,
   OUTPUTS_LABEL,
   ownerReferenceTo,
   STACKS,
@@ -53,7 +54,7 @@ export async function passOutputsOn(
 
 /** The Stack carries on by itself. */
 export async function stopDriving(store: Store, stack: Stack | undefined): Promise<void> {
-  if (stack?.metadata.labels?.[DRIVEN_LABEL] === undefined) return;
+  if (!stack || !isDriven(stack)) return;
   await modify(store, STACKS, stack.metadata, (current) => {
     const { [DRIVEN_LABEL]: removed, ...labels } = current.metadata.labels ?? {};
     return { ...current, metadata: { ...current.metadata, labels } };
@@ -62,7 +63,7 @@ export async function stopDriving(store: Store, stack: Stack | undefined): Promi
 
 /** For an uninstall: no Terraform object is left with our finalizer, and each owns its outputs Secret again. */
 export async function handBack(store: Store, stacks: Stack[]): Promise<void> {
-  const drives = stacks.some(({ metadata }) => metadata.labels?.[DRIVEN_LABEL] !== undefined);
+  const drives = stacks.some(isDriven);
   const objects = await store.list(TERRAFORMS).catch((error: unknown) => {
     // A release that never served them may not list them.
     if (isStoreError(error, 'UnknownKind') || (!drives && isStoreError(error, 'Forbidden'))) return [];

@@ -43,6 +43,9 @@ export const NO_CHANGES = 'TerraformPlannedNoChanges';
 export const APPLIED = 'TerraformAppliedSucceed';
 export const OUTPUTS_WRITTEN = 'TerraformOutputsWritten';
 
+const SUSPENDED_DELETION =
+  'It is suspended, so its resources are not destroyed yet.\nFix: take spec.suspend out. To leave the resources, set spec.destroyResourcesOnDeletion to false.';
+
 export const progressing = (message: string): Standing => ({ status: 'Unknown', reason: 'Progressing', message });
 
 /** Whether the last Run has a plan that a value of `approvePlan` could approve, or could but for `planOnly`. */
@@ -64,8 +67,13 @@ export function readyOf(seen: Seen): Standing | undefined {
     hasPendingPlan(seen) && !lastRun?.status?.options?.planOnly
       ? `Set approvePlan: "${seen.planId}" to approve this plan. `
       : '';
+  if (object.spec?.suspend && stack.status?.failure?.reason === 'DeletionBlocked')
+    return { status: 'False', reason: 'DeletionBlocked', message: SUSPENDED_DELETION };
   if (stack.status?.failure) return failing(stack.status.failure, approval, stack);
-  if (ready.reason === 'Suspended') return before?.status === 'True' ? undefined : ready;
+  if (ready.reason === 'Suspended')
+    return before?.status === 'True'
+      ? undefined
+      : { ...ready, message: object.spec?.suspend ? 'spec.suspend is set.' : ready.message };
   if (ready.status === 'True') return whileSettled(seen, ready.message, approval);
   return approval
     ? { status: 'Unknown', reason: WITH_CHANGES, message: approval + ready.message }
@@ -77,11 +85,14 @@ function failing({ reason, message, hint, evidence }: Failure, approval: string,
   const wayOut = isRequired
     ? ` This object has applied before. To start from nothing, annotate it with ${REQUIRE_STATE_ANNOTATION}=false.`
     : '';
+  const ofStack = /\bspec\./.test(message + hint)
+    ? ' The fields named here are those of its Stack, which is made from this object.'
+    : '';
   const waitsForDependants = reason === 'DeletionBlocked' && status?.waitingFor;
   return {
     status: 'False',
     reason: waitsForDependants ? 'DeletionBlockedByDependantsReason' : (REASONS[reason] ?? reason),
-    message: [`${approval}${reason}: ${message}`, ...evidence, `Fix: ${hint}${wayOut}`].join('\n'),
+    message: [`${approval}${reason}: ${message}`, ...evidence, `Fix: ${hint}${wayOut || ofStack}`].join('\n'),
   };
 }
 

@@ -9,7 +9,7 @@ import {
   type RunStatus,
 } from '@terrapulse/api';
 import { stampConditions } from '@terrapulse/platform';
-import { RECONCILE_ANNOTATION } from '../marks';
+import { OWN_CONDITION, RECONCILE_ANNOTATION } from '../marks';
 import type { Terraform, TerraformStatus } from '../terraform';
 import type { Hold } from './holds';
 import { lockIdIn } from './locks';
@@ -25,9 +25,6 @@ import {
   type Standing,
 } from './ready';
 import type { Found } from './results';
-
-/** Says whether Terrapulse drives the object, and names each field that works differently here. */
-export const OWN_CONDITION = 'Terrapulse';
 
 /** By type. Undefined leaves one as it is, and null removes it. */
 type Changes = Record<string, Standing | null | undefined>;
@@ -139,7 +136,7 @@ function withConditions({ metadata, status }: Terraform, changes: Changes, now: 
 }
 
 /** Plan, Apply, Output and HealthCheck each say how that step last went. */
-function stepsOf({ stack, lastRun }: Seen, { outputs = [] }: Found): Changes {
+function stepsOf({ stack, lastRun }: Seen, { outputs }: Found): Changes {
   const run = lastRun?.status;
   const cause = run?.failure?.reason;
   const message = run?.message ?? '';
@@ -162,8 +159,9 @@ function stepsOf({ stack, lastRun }: Seen, { outputs = [] }: Found): Changes {
         ? said('False', 'TerraformAppliedFail')
         : progressing('Applying.');
   const secret = stack.status?.outputsSecret;
-  if (secret !== undefined) changes['Output'] = said('True', OUTPUTS_WRITTEN, `The outputs are in Secret ${secret}.`);
-  else if (outputs.length > 0) changes['Output'] = said('True', 'TerraformOutputsAvailable', 'It has outputs.');
+  if (secret !== undefined && outputs)
+    changes['Output'] = said('True', OUTPUTS_WRITTEN, `The outputs are in Secret ${secret}.`);
+  else if (outputs?.length) changes['Output'] = said('True', 'TerraformOutputsAvailable', 'It has outputs.');
   if (!stack.spec.healthChecks || stack.spec.destroy || stack.spec.approval?.mode === 'PlanOnly')
     changes['HealthCheck'] = null;
   else if (cause === 'HealthCheckFailed') changes['HealthCheck'] = said('False', 'HealthChecksFailed');

@@ -23,13 +23,13 @@ it.each([
   [`re${ID}`, undefined],
   ['', undefined],
 ])('takes approvePlan "%s" for %s', (approval, plan) => {
-  expect(approvedPlanOf(approval, withIdUsed(FRESH, approval, undefined, first))).toBe(plan);
+  expect(approvedPlanOf(approval, withIdUsed(FRESH, undefined, first))).toBe(plan);
 });
 
-it("keeps a revision's id for the one plan that used it, however that was approved", () => {
+it("keeps a revision's id for the first plan that waited with it, or was applied", () => {
   const applying = waiting('plan-aaaaaaaaaa', { phase: 'Applying', job: { kind: 'Apply' } });
-  for (const used of [withIdUsed(FRESH, ID, undefined, first), withIdUsed(FRESH, undefined, undefined, applying)]) {
-    const later = withIdUsed(used, ID, undefined, second);
+  for (const used of [withIdUsed(FRESH, undefined, first), withIdUsed(FRESH, undefined, applying)]) {
+    const later = withIdUsed(used, undefined, second);
     expect([planIdOf(first, later), planIdOf(second, later), approvedPlanOf(ID, later)]).toEqual([
       ID,
       'plan-bbbbbbbbbb',
@@ -40,5 +40,17 @@ it("keeps a revision's id for the one plan that used it, however that was approv
 
 it('counts what tofu-controller last applied as used', () => {
   const inherited = takeoverOf({ status: { plan: { lastApplied: ID } } } as any, undefined);
-  expect(approvedPlanOf(ID, withIdUsed(inherited, ID, undefined, first))).toBeUndefined();
+  expect(approvedPlanOf(ID, withIdUsed(inherited, undefined, first))).toBeUndefined();
+});
+
+it('lets an id that came with the object approve only a plan from nothing', () => {
+  const approved = (state?: object) =>
+    approvedPlanOf(ID, withIdUsed({ ...FRESH, inherited: ID }, undefined, waiting('plan-aaaaaaaaaa', { state })));
+  const states = [
+    undefined,
+    { lineage: 'l', serial: 1, empty: true },
+    { lineage: 'l', serial: 1 },
+    { lineage: 'l', serial: 5, empty: true },
+  ];
+  expect(states.map(approved)).toEqual(['plan-aaaaaaaaaa', 'plan-aaaaaaaaaa', undefined, undefined]);
 });

@@ -33,7 +33,7 @@ export function wantedStack({ object, stack, lastRun }: Drive, translated: Stack
   const approvePlan = object.spec?.approvePlan;
   const before = takeoverOf(object, stack);
   const byHand = stack?.spec.suspend === true && !before.suspended;
-  const takeover = { ...withIdUsed(before, approvePlan, stack, lastRun), suspended: !byHand && translated.suspend };
+  const takeover = { ...withIdUsed(before, stack, lastRun), suspended: !byHand && translated.suspend };
   // `terrapulse abandon` ends a destroy that is stuck, and must not be undone.
   const abandoned = stack?.metadata.deletionTimestamp !== undefined && stack.spec.deletionPolicy !== 'Destroy';
   const request = annotations[RECONCILE_ANNOTATION];

@@ -76,10 +76,11 @@ function kubernetesBackend(spec: TerraformSpec, { name, namespace }: Manifest['m
   return { mode: 'Managed', stateName: suffix === name ? undefined : suffix };
 }
 
+/** OpenTofu has no default for `hostname`. */
 function cloudBlock({ organization, hostname, token, workspaces }: NonNullable<TerraformSpec['cloud']>): string {
   const chosen = assignments({ name: given(workspaces.name), tags: unlessEmpty(workspaces.tags) });
   return block('cloud', [
-    ...assignments({ organization, hostname: given(hostname), token: given(token) }),
+    ...assignments({ organization, hostname: given(hostname) ?? 'app.terraform.io', token: given(token) }),
     ...block('workspaces', chosen).split('\n'),
   ]);
 }

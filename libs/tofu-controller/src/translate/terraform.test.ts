@@ -83,7 +83,11 @@ it.each<[object, object]>([
   ],
   [
     { cloud: { organization: 'o', token: '${t}', workspaces: { tags: ['a'] } }, backendConfig: { disable: true } },
-    { backend: { hcl: 'cloud {\n  organization = "o"\n  token = "$${t}"\n  workspaces {\n    tags = ["a"]\n  }\n}' } },
+    {
+      backend: {
+        hcl: 'cloud {\n  organization = "o"\n  hostname = "app.terraform.io"\n  token = "$${t}"\n  workspaces {\n    tags = ["a"]\n  }\n}',
+      },
+    },
   ],
   [
     pod({ env: [{ name: 'A', value: '', valueFrom: { secretKeyRef: { name: 's', key: 'k' } } }] }),

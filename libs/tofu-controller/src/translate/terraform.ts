@@ -1,4 +1,4 @@
-import type { StackSpecInput } from '@terrapulse/api';
+import { ALLOW_NAMESPACES_ANNOTATION, type StackSpecInput } from '@terrapulse/api';
 import { BREAK_GLASS_ANNOTATION, ENGINE_ANNOTATION, REQUIRE_STATE_ANNOTATION } from '../marks';
 import { terraformSpec, type TerraformSpec } from '../terraform';
 import { backendOf } from './backend';
@@ -39,7 +39,15 @@ export function translateTerraform({ metadata, spec: written }: Manifest, circum
   const path = inSource(spec.path ?? '');
   const requiresState = circumstances.hasApplied && metadata.annotations?.[REQUIRE_STATE_ANNOTATION] !== 'false';
   remarkOnTheRest(spec, metadata, remarks);
-  if (circumstances.standsAlone) remarkOnDriving(spec, remarks);
+  if (circumstances.standsAlone) {
+    remarkOnDriving(spec, remarks);
+    const references = [spec.sourceRef, ...(spec.dependsOn ?? [])];
+    for (const other of references.filter((reference) => elsewhere(reference.namespace)))
+      remarks.note(
+        other === spec.sourceRef ? 'spec.sourceRef' : 'spec.dependsOn',
+        `from another namespace, ${other.namespace ?? ''}/${other.name} needs the annotation ${ALLOW_NAMESPACES_ANNOTATION}`,
+      );
+  }
   return remarks.finish({
     compatibility: 'TofuController',
     source: { flux: { kind, name, namespace: elsewhere(namespace) } },

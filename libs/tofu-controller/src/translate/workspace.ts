@@ -67,10 +67,15 @@ export function translateWorkspace({ metadata, spec: written }: Manifest): Trans
   const ofEngine = variables.filter(({ key, environmentVariable }) => environmentVariable && key !== 'CONFIRM_DESTROY');
   if (variables.some(({ key }) => key === 'CONFIRM_DESTROY'))
     remarks.note('spec.variables CONFIRM_DESTROY', 'is not needed: deletionPolicy Destroy allows the destroy');
-  const items = outputs.map(({ key, moduleOutputName }) => ({
-    key: moduleOutputName,
-    as: key === moduleOutputName ? undefined : key,
-  }));
+  const parts = outputs.filter(({ moduleOutputName }) => !/^[\w-]+$/.test(moduleOutputName));
+  for (const { key, moduleOutputName } of parts)
+    remarks.note(`spec.outputs ${key}`, `is not carried over: ${moduleOutputName} is only a part of an output`);
+  const items = outputs
+    .filter((output) => !parts.includes(output))
+    .map(({ key, moduleOutputName }) => ({
+      key: moduleOutputName,
+      as: key === moduleOutputName ? undefined : key,
+    }));
   return remarks.finish({
     source: { module: { source: module.source, version: given(module.version) } },
     engine: version ? { name: 'terraform', version } : undefined,
