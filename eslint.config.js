@@ -1,5 +1,6 @@
 import js from '@eslint/js';
 import nx from '@nx/eslint-plugin';
+import reactHooks from 'eslint-plugin-react-hooks';
 import { defineConfig } from 'eslint/config';
 import typescript from 'typescript-eslint';
 
@@ -19,10 +20,12 @@ const ARROWS = {
   'lib:runs': ['platform', 'runners', 'state'],
   'lib:stacks': ['platform', 'inputs', 'state'],
   'lib:tofu-controller': ['platform', 'state'],
+  'lib:dashboard': ['platform'],
   'lib:server': ['platform', 'inputs', 'state', 'gateway', 'runners', 'runs', 'stacks', 'tofu-controller'],
   'app:agent': ['protocol', 'credentials', 'engine'],
+  'app:dashboard': ['dashboard'],
   'app:control-plane': ['platform', 'server', 'kubernetes'],
-  'app:cli': ['platform', 'state', 'tofu-controller', 'server', 'kubernetes', 'local'],
+  'app:cli': ['platform', 'state', 'dashboard', 'tofu-controller', 'server', 'kubernetes', 'local'],
   'dev:tools': ['platform', 'protocol', 'inputs', 'state', 'tofu-controller', 'server', 'kubernetes', 'local'],
 };
 
@@ -45,7 +48,7 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: { process: 'readonly', console: 'readonly', URL: 'readonly' } } },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     extends: [typescript.configs.strict],
     plugins: { '@nx': nx },
     rules: {
@@ -58,10 +61,15 @@ export default defineConfig(
     },
   },
   {
-    files: ['{apps,libs}/*/src/**/*.ts', 'tools/src/**/*.ts'],
+    files: ['{apps,libs}/*/src/**/*.{ts,tsx}', 'tools/src/**/*.ts'],
     ignores: ['**/*.test.ts'],
     extends: [typescript.configs.strictTypeChecked],
-    languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: import.meta.dirname } },
+    languageOptions: {
+      parserOptions: {
+        project: ['./tsconfig.json', './apps/dashboard/tsconfig.json'],
+        tsconfigRootDir: import.meta.dirname,
+      },
+    },
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
@@ -75,6 +83,18 @@ export default defineConfig(
     files: ['apps/agent/**/*.ts', 'libs/{credentials,engine,protocol}/**/*.ts'],
     rules: {
       'no-restricted-imports': ['error', { name: '@terrapulse/api', message: 'Import @terrapulse/api/reasons.' }],
+    },
+  },
+  {
+    files: ['apps/dashboard/**/*.{ts,tsx}'],
+    plugins: { 'react-hooks': reactHooks },
+    rules: {
+      'react-hooks/rules-of-hooks': 'error',
+      'react-hooks/exhaustive-deps': 'error',
+      'no-restricted-syntax': [
+        'error',
+        { selector: 'JSXAttribute[name.name="dangerouslySetInnerHTML"]', message: "Users' text stays text." },
+      ],
     },
   },
   {

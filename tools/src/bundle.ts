@@ -36,8 +36,31 @@ const APPS: Record<string, BuildOptions> = {
 
 export const CLI = join(ROOT, 'dist/apps/cli/main.js');
 
-export async function bundle(apps = Object.keys(APPS)): Promise<void> {
-  await Promise.all(apps.map(bundleApp));
+const ALL = [...Object.keys(APPS), 'dashboard'];
+
+export async function bundle(apps = ALL): Promise<void> {
+  await Promise.all(apps.map((app) => (app === 'dashboard' ? bundlePage() : bundleApp(app))));
+}
+
+async function bundlePage(): Promise<void> {
+  const { build: viteBuild } = await import('vite');
+  await viteBuild({
+    configFile: false,
+    root: join(ROOT, 'apps/dashboard'),
+    resolve: { tsconfigPaths: true },
+    build: {
+      outDir: join(ROOT, 'dist/apps/dashboard'),
+      emptyOutDir: true,
+      reportCompressedSize: false,
+      // "use client" in React libraries is for servers, and there is none.
+      rolldownOptions: {
+        onLog: (level, log, handle) => {
+          if (log.code !== 'MODULE_LEVEL_DIRECTIVE') handle(level, log);
+        },
+      },
+    },
+    logLevel: 'warn',
+  });
 }
 
 /** For a benchmark's own process, so that it runs the libraries as the apps do. */
@@ -46,8 +69,7 @@ export async function bundleScript(entryPoint: string, outfile: string): Promise
 }
 
 async function bundleApp(app: string): Promise<void> {
-  if (!Object.hasOwn(APPS, app))
-    throw new TaskError(`There is no app "${app}". The apps are ${Object.keys(APPS).join(', ')}.`);
+  if (!Object.hasOwn(APPS, app)) throw new TaskError(`There is no app "${app}". The apps are ${ALL.join(', ')}.`);
   const outdir = join(ROOT, 'dist/apps', app);
   await rm(outdir, { recursive: true, force: true });
   await build({ ...COMMON, outdir, ...APPS[app] });

@@ -1,5 +1,7 @@
 import { join } from 'node:path';
 import { condaEnvironment } from './conda';
+import { ensurePrograms } from './debian';
+import { TaskError, which } from './shell';
 
 /** Resolves to the prefix of what tests need besides engines: an SSH server, OpenSSL, Lua, and two more shells. */
 export function installTestPrograms(): Promise<string> {
@@ -9,4 +11,16 @@ export function installTestPrograms(): Promise<string> {
 /** Its `install --export` prints Flux's real CRDs. */
 export async function installFlux(): Promise<string> {
   return join(await condaEnvironment('flux', ['flux=2.8.8']), 'bin/flux');
+}
+
+/** Resolves to a browser for tests. As root on Debian, one is installed if there is none. */
+export async function installChromium(): Promise<string> {
+  const find = (): string | undefined =>
+    process.env['TERRAPULSE_TEST_CHROMIUM'] ??
+    ['chromium', 'chromium-browser', 'google-chrome'].map((name) => which(name)).find(Boolean);
+  if (!find() && process.getuid?.() === 0) await ensurePrograms({ chromium: 'chromium' });
+  const found = find();
+  if (found === undefined)
+    throw new TaskError('This needs Chromium. Put it on PATH, or name it in TERRAPULSE_TEST_CHROMIUM.');
+  return found;
 }

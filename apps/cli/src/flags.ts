@@ -33,6 +33,11 @@ export function parseAddress(text: string): ServeFlags['listen'] {
   return { host: bracketed ?? (bare || '127.0.0.1'), port: Number(port) };
 }
 
+export function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Give a port, from 0 to 65535.');
+  return Number(text);
+}
+
 export function parseUrl(text: string): string {
   if (!/^https?:\/\/\S+$/.test(text)) throw new InvalidArgumentError('Give an http or https URL.');
   return text;

@@ -13,6 +13,7 @@ import { run } from './commands/run';
 import type { ServeFlags } from './commands/serve';
 import { accept, history, pull, push, rollback, unlock } from './commands/state';
 import { resume, suspend } from './commands/suspend';
+import type { UiFlags } from './commands/ui';
 import type { UninstallFlags } from './commands/uninstall';
 import { wait } from './commands/wait';
 import { why } from './commands/why';
@@ -24,6 +25,7 @@ import {
   parseCount,
   parseDuration,
   parseNamespace,
+  parsePort,
   parseUrl,
   systemNamespace,
   yes,
@@ -69,7 +71,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('-y, --yes', 'approve plans without asking')
     .option(
       '--listen <host:port>',
-      'where to serve /metrics and /webhook (default: 127.0.0.1:9464, or a free port)',
+      'where to serve the dashboard, /metrics and /webhook (default: 127.0.0.1:9464, or a free port)',
       parseAddress,
     )
     .option(
@@ -78,6 +80,10 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       parseCount,
     )
     .option('--events-address <url>', "also post Events here, as Flux's notification controller takes them", parseUrl);
+  const ui = async (flags: UiFlags): Promise<number> => (await import('./commands/ui')).ui(flags);
+  command('ui', 'serve the dashboard on this machine, with your own permissions', ui)
+    .option('--port <port>', 'the port on 127.0.0.1 (default: 9465, or a free one)', parsePort)
+    .addOption(systemNamespace());
   command('apply', 'create or update Stacks, and the Secrets, ConfigMaps and RunnerPools that they use', apply)
     .addOption(filename().makeOptionMandatory())
     .addOption(yes())

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { shellQuoted } from '@terrapulse/api';
+import { GROUP, RUNS, shellQuoted, type Ref } from '@terrapulse/api';
 import type { FoundRelease, Installation, KubeFlags, Release } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
-import type { Store } from '@terrapulse/platform';
+import type { RunnerBeat, Store } from '@terrapulse/platform';
 
 export interface TargetFlags extends KubeFlags {
   namespace?: string;
@@ -24,6 +24,10 @@ export interface Target {
   /** What a suggested command needs so that it works on this platform, and not on the kubeconfig's. */
   flags: string;
   whoAmI(): Promise<string>;
+  /** Unset where anyone may do anything. */
+  mayOnRuns?(verb: string, namespace: string): Promise<boolean>;
+  /** Unset where only `serve` itself knows them. */
+  heartbeats?: (known: Ref[]) => Promise<RunnerBeat[] | undefined>;
   /** Only a cluster has an installation to examine. */
   examine?(): Promise<Installation>;
   /** Nor has anything else a release. It is found by its Deployment, or else taken to have the usual name. */
@@ -73,8 +77,9 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
   const files = kubeconfigFiles(flags, process.env);
   if (files.length === 0) return undefined;
   // Loading the Kubernetes client takes longer than all the rest of a local command.
-  const { accessFromKubeconfig, ApiClient, chooseRelease, examineInstallation, KubernetesStore, Release, whoAmI } =
-    await import('@terrapulse/kubernetes');
+  const kubernetes = await import('@terrapulse/kubernetes');
+  const { accessFromKubeconfig, ApiClient, chooseRelease, examineInstallation, KubernetesStore, Release } = kubernetes;
+  const { heartbeatsFrom, mayI, whoAmI } = kubernetes;
   const client = new ApiClient(accessFromKubeconfig(files, flags));
   const namespace = flags.namespace ?? client.access.namespace;
   return {
@@ -86,6 +91,11 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
       .join(''),
     description: `context ${client.access.config.currentContext}`,
     whoAmI: () => whoAmI(client),
+    mayOnRuns: (verb, where) => mayI(client, { namespace: where, group: GROUP, resource: RUNS.plural, verb }),
+    heartbeats: heartbeatsFrom(client, {
+      systemNamespace: flags.systemNamespace ?? 'terrapulse-system',
+      namespace: flags.namespace,
+    }),
     examine: () => examineInstallation(client, namespace),
     release: async () => {
       const { release, others } = await chooseRelease(client, flags.systemNamespace);

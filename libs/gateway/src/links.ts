@@ -1,5 +1,5 @@
-import { keyOf, type Ref } from '@terrapulse/api';
-import type { RunnerIdentity } from '@terrapulse/platform';
+import { keyOf, refOf, type Ref } from '@terrapulse/api';
+import type { RunnerBeat, RunnerIdentity } from '@terrapulse/platform';
 import { AgentLink, type Expectation, type LinkView } from './agent-link';
 import { DELIVERY_LIFETIME_MS, signDelivery, verifyDelivery } from './delivery';
 import type { Job } from './job';
@@ -30,6 +30,17 @@ export class Links {
 
   views(): LinkView[] {
     return [...this.links.values()].map((link) => link.view());
+  }
+
+  /** Of the runners that have ever connected. */
+  beats(): RunnerBeat[] {
+    return [...this.links].flatMap(([key, link]) => {
+      const { hasConnected, connected, lastHeardAt, jobId, report, memoryBytes } = link.view();
+      const stage = jobId === undefined ? '' : (report?.stages.at(-1)?.stage ?? 'init');
+      return hasConnected
+        ? { runner: refOf(key), connected, silentMs: Date.now() - lastHeardAt, stage, memoryBytes }
+        : [];
+    });
   }
 
   assign(runner: Ref, job: Job): void {

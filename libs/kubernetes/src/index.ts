@@ -1,4 +1,5 @@
 export * from './api-client';
+export * from './heartbeats';
 export * from './installation';
 export * from './leader-election';
 export * from './kube-config';

@@ -58,3 +58,14 @@ export async function mayServiceAccount(client: ApiClient, account: Ref, access:
   });
   return status?.allowed === true;
 }
+
+/** Whether the caller may. */
+export async function mayI(client: ApiClient, resourceAttributes: Access): Promise<boolean> {
+  const { status } = await client.json<V1SubjectAccessReview>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+    operation: 'review your permissions',
+    body: { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectAccessReview', spec: { resourceAttributes } },
+  });
+  return status?.allowed === true;
+}

@@ -13,6 +13,7 @@ export * from './network';
 export * from './platform';
 export * from './run-files';
 export * from './run-log';
+export * from './runner-beat';
 export * from './served';
 export * from './status-writer';
 export * from './store';

@@ -1,7 +1,16 @@
 import { once, setMaxListeners } from 'node:events';
+import type { RequestListener } from 'node:http';
 import { keyOf, messageOf } from '@terrapulse/api';
 import { Gateway, loadDeliveryKey, type ListenAddress } from '@terrapulse/gateway';
-import type { Election, Logger, Notice, Platform, Telemetry } from '@terrapulse/platform';
+import {
+  beatId,
+  type Election,
+  type Logger,
+  type Notice,
+  type Platform,
+  type RunnerBeat,
+  type Telemetry,
+} from '@terrapulse/platform';
 import { assembleCore, type Core, type CoreOptions } from './core';
 import { followCredentials, loadCredentials, type Credentials } from './credentials';
 import { FluxEvents } from './flux-events';
@@ -22,11 +31,14 @@ export interface ControlPlaneOptions extends CoreOptions {
   webhookToken?: () => Promise<string>;
   /** Of Flux's notification controller. */
   eventsAddress?: string;
+  /** Served beside the metrics. */
+  dashboard?: RequestListener;
 }
 
 export interface ControlPlane {
   grpcPort: number;
   httpPort: number;
+  beats(): RunnerBeat[];
   /** Rejects if it could not lead when its turn came. */
   ended: Promise<void>;
   /** Leaves runners running. The next leader takes them over. Stopping twice is safe. */
@@ -72,8 +84,14 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
     leaderAddress: () => election.leaderAddress(),
     ...{ version, address, logger, telemetry },
   });
+  const beats = (): RunnerBeat[] => core?.desk.links.beats() ?? [];
+  const { dashboard } = options;
   const http = await serveHttp(options.http, {
     metrics,
+    dashboard,
+    heartbeats: dashboard
+      ? undefined
+      : () => Object.fromEntries(beats().map(({ runner, ...beat }) => [beatId(runner), beat])),
     notReady: () => notReady,
     webhook: (request) =>
       receivePush(request, { token: options.webhookToken, core, leaderAddress: election.leaderAddress(), logger }),
@@ -136,7 +154,7 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
       stopping.abort();
       await Promise.allSettled([ended, following]);
     };
-    return { grpcPort, httpPort: http.port, ended, stop };
+    return { grpcPort, httpPort: http.port, beats, ended, stop };
   } catch (error) {
     close();
     throw error;

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage } from 'node:http';
+import { createServer, type IncomingMessage, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { messageOf } from '@terrapulse/api';
 import type { ListenAddress } from '@terrapulse/gateway';
+import type { PublishedBeats } from '@terrapulse/platform';
 import type { Metrics } from './metrics';
 
 export interface HttpServer {
@@ -20,15 +21,21 @@ export interface Routes {
   /** Why the control plane cannot work yet, if it cannot. */
   notReady: () => string | undefined;
   webhook: (request: IncomingMessage) => Promise<Reply>;
+  /** Unset where there is a dashboard, which asks in its own process and guards what it hears. */
+  heartbeats?: () => PublishedBeats;
+  /** Gets every other request. */
+  dashboard?: RequestListener;
 }
 
-export async function serveHttp(address: ListenAddress, { metrics, notReady, webhook }: Routes): Promise<HttpServer> {
+export async function serveHttp(address: ListenAddress, routes: Routes): Promise<HttpServer> {
+  const { metrics, notReady, webhook, heartbeats, dashboard } = routes;
   const server = createServer((request, response) => {
     const reply = (code: number, body: string, type = 'text/plain; charset=utf-8'): void => {
       response.writeHead(code, { 'content-type': type }).end(body);
     };
     const why = notReady();
-    switch (request.url?.split('?')[0]) {
+    const path = request.url?.split('?')[0];
+    switch (path) {
       case '/healthz':
         reply(200, 'ok\n');
         break;
@@ -48,7 +55,9 @@ export async function serveHttp(address: ListenAddress, { metrics, notReady, web
         );
         break;
       default:
-        reply(404, 'Terrapulse serves /metrics, /healthz, /readyz and /webhook here.\n');
+        if (heartbeats && path === '/heartbeats') reply(200, JSON.stringify(heartbeats()), 'application/json');
+        else if (dashboard) dashboard(request, response);
+        else reply(404, 'Terrapulse serves /metrics, /healthz, /readyz and /webhook here.\n');
     }
   });
   await once(server.listen(address), 'listening');

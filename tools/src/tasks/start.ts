@@ -26,7 +26,7 @@ async function pathWithAnEngine(): Promise<string | undefined> {
 }
 
 const PATH = await pathWithAnEngine();
-await bundle(['cli', 'agent']);
+await bundle(['cli', 'agent', 'dashboard']);
 const args = process.argv.slice(2);
 const hasOwnFiles = args.some((arg) => /^(-f|--filename)/.test(arg));
 const serve = [CLI, 'serve', ...(hasOwnFiles ? [] : ['-f', 'docs/examples/quickstart']), ...args];

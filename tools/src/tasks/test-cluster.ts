@@ -7,7 +7,7 @@ import { kindCluster } from '../cluster/kind';
 import { hostLimitation } from '../debian';
 import { installTestEngines } from '../engines';
 import { buildImages, image, PRODUCT_IMAGES } from '../images/builder';
-import { installFlux, installTestPrograms } from '../programs';
+import { installChromium, installFlux, installTestPrograms } from '../programs';
 import { installPrometheus } from '../prometheus';
 import { capture, foreground, npmBin } from '../shell';
 
@@ -59,6 +59,7 @@ if (limitation) {
   await Promise.all([installTestEngines(), installPrometheus(), bundle()]);
   await installTestPrograms();
   await installFlux();
+  await installChromium();
   await buildImages(IMAGES);
   const dir = await mkdtemp(join(tmpdir(), 'terrapulse-cluster-'));
   process.exitCode = await onSomeCluster(dir).finally(() => rm(dir, { recursive: true, force: true }));

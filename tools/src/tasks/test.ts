@@ -1,6 +1,6 @@
 import { bundle } from '../bundle';
 import { installTestEngines } from '../engines';
-import { installTestPrograms } from '../programs';
+import { installChromium, installTestPrograms } from '../programs';
 import { forgetProvoked } from '../provoked';
 import { foreground, npmBin } from '../shell';
 
@@ -11,7 +11,7 @@ const suite = args.includes('--scenarios') ? 'scenarios' : 'local';
 async function installOrSkip(): Promise<string[]> {
   try {
     await installTestEngines();
-    if (suite === 'scenarios') await installTestPrograms();
+    if (suite === 'scenarios') await Promise.all([installTestPrograms(), installChromium()]);
     return [];
   } catch (error) {
     const machine = `${process.platform} on ${process.arch}`;

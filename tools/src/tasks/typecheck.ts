@@ -1,3 +1,6 @@
 import { foreground, npmBin } from '../shell';
 
-process.exitCode = await foreground(npmBin('tsc'), ['--project', 'tsconfig.json']);
+// The page has the browser's globals, which nothing else may use.
+const projects = ['tsconfig.json', 'apps/dashboard/tsconfig.json'];
+const codes = await Promise.all(projects.map((project) => foreground(npmBin('tsc'), ['--project', project])));
+process.exitCode = Math.max(...codes);

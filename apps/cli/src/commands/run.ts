@@ -12,6 +12,7 @@ import {
   validate,
   type Run,
 } from '@terrapulse/api';
+import type { Store } from '@terrapulse/platform';
 import { approvePlan, waitingPlanOf } from '../approval';
 import { findObject } from '../lookup';
 import { followRun } from '../progress/follow-run';
@@ -41,13 +42,8 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
   const pending = stack.status?.lastRun?.trigger === 'OneOff' ? undefined : stack.status?.pendingPlan;
   const replacing = pending ? ` Its waiting plan, ${pending.id}, is made again afterwards, with a new id.` : '';
   await requireConsent(`Plan ${destroy ? 'to DESTROY the resources of ' : ''}${where}?${replacing}`, flags.yes);
-  const suffix = `-run-${randomBytes(3).toString('hex').slice(0, 5)}`;
-  const metadata = {
-    namespace: stack.metadata.namespace,
-    name: fitName(name, MAX_RUN_NAME_LENGTH - suffix.length) + suffix,
-    labels: { [STACK_LABEL]: fitName(name) },
-  };
-  const created = await target.store.create(RUNS, { metadata, spec: checked.value });
+  const created = await createOneOff(target.store, stack.metadata.namespace, checked.value);
+  const { metadata } = created;
   print(`Created Run ${keyOf(metadata)} for ${where}.${replacing}`);
   if (flags.wait ?? flags.approve ?? isInteractive()) return seeThrough(target, created, flags);
   print(
@@ -57,6 +53,12 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
     ),
   );
   return 0;
+}
+
+export function createOneOff(store: Store, namespace: string, spec: Run['spec']): Promise<Run> {
+  const suffix = `-run-${randomBytes(3).toString('hex').slice(0, 5)}`;
+  const name = fitName(spec.stack, MAX_RUN_NAME_LENGTH - suffix.length) + suffix;
+  return store.create(RUNS, { metadata: { namespace, name, labels: { [STACK_LABEL]: fitName(spec.stack) } }, spec });
 }
 
 async function seeThrough(target: Target, { metadata }: Run, flags: RunFlags): Promise<number> {

@@ -1,10 +1,12 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { codeOf, keyOf, STACKS, type Run, type Stack } from '@terrapulse/api';
+import type { Dashboard } from '@terrapulse/dashboard';
 import { openLocalPlatform, type DataDir, type LocalPlatform } from '@terrapulse/local';
-import { DEFAULT_LIMITS } from '@terrapulse/platform';
+import { DEFAULT_LIMITS, type RunnerBeat } from '@terrapulse/platform';
 import { createLogger, startControlPlane, type ControlPlane, type ListenAddress } from '@terrapulse/server';
 import { approvePlan, waitingPlanOf } from '../approval';
+import { dashboardFor } from '../dashboard';
 import { followFiles } from '../manifests/follow-files';
 import { loadManifests } from '../manifests/load';
 import { refuseNameClashes, requestRefresh, storeInput, storeStack } from '../manifests/store';
@@ -53,13 +55,14 @@ export async function serve(flags: ServeFlags): Promise<number> {
   const interrupted = new Promise<number>((resolve) => {
     for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => resolve(flags.once ? EXIT_INTERRUPTED : 0));
   });
-  const controlPlane = await start(platform, dataDir, flags);
-  print(
-    paint(
-      'dim',
-      `Terrapulse ${VERSION} is serving ${dataDir.root}, with metrics at ${metricsUrl(flags, controlPlane)}`,
-    ),
-  );
+  const heartbeats = (): Promise<RunnerBeat[]> => Promise.resolve(controlPlane.beats());
+  const dashboard = dashboardFor(target, { scopes: [undefined], heartbeats }, stopping.signal);
+  const controlPlane: ControlPlane = await start({ platform, dataDir, dashboard }, flags);
+  const { host } = flags.listen ?? DEFAULT_LISTEN;
+  const origin = originOf(host, controlPlane);
+  print(paint('dim', `Terrapulse ${VERSION} is serving ${dataDir.root}, with metrics at ${origin}/metrics`));
+  const everywhere = host === '0.0.0.0' || host === '::';
+  print(`The dashboard is at ${dashboard.linkAt(everywhere ? originOf(DEFAULT_LISTEN.host, controlPlane) : origin)}`);
   await follower.start(stopping.signal);
   const settled = follower.settled();
   if (!flags.once)
@@ -88,11 +91,11 @@ export async function serve(flags: ServeFlags): Promise<number> {
 }
 
 async function start(
-  platform: LocalPlatform,
-  dataDir: DataDir,
+  parts: { platform: LocalPlatform; dataDir: DataDir; dashboard: Dashboard },
   flags: ServeFlags,
   http = flags.listen ?? DEFAULT_LISTEN,
 ): Promise<ControlPlane> {
+  const { platform, dataDir, dashboard } = parts;
   const webhookToken = process.env['TERRAPULSE_WEBHOOK_SECRET'];
   try {
     return await startControlPlane(platform, {
@@ -100,6 +103,7 @@ async function start(
       logger: createLogger('info', dataDir.log),
       grpc: { host: '127.0.0.1', port: 0 },
       http,
+      dashboard: dashboard.handle,
       webhookToken: webhookToken ? () => Promise.resolve(webhookToken) : undefined,
       eventsAddress: flags.eventsAddress,
       // git and the engines inherit this machine's own proxy and CAs.
@@ -112,14 +116,13 @@ async function start(
     });
   } catch (cause) {
     if (codeOf(cause) !== 'EADDRINUSE') throw cause;
-    if (http === DEFAULT_LISTEN) return start(platform, dataDir, flags, { ...http, port: 0 });
+    if (http === DEFAULT_LISTEN) return start(parts, flags, { ...http, port: 0 });
     throw new Error(`Port ${http.port} is in use. Choose another with --listen.`, { cause });
   }
 }
 
-function metricsUrl(flags: ServeFlags, { httpPort }: ControlPlane): string {
-  const host = flags.listen?.host ?? DEFAULT_LISTEN.host;
-  return `http://${host.includes(':') ? `[${host}]` : host}:${httpPort}/metrics`;
+function originOf(host: string | undefined = DEFAULT_LISTEN.host, { httpPort }: ControlPlane): string {
+  return `http://${host.includes(':') ? `[${host}]` : host}:${httpPort}`;
 }
 
 /** Returns whether the plan was approved. */

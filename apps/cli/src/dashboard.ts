@@ -1,0 +1,40 @@
+import { fileURLToPath } from 'node:url';
+import { Dashboard, type Host } from '@terrapulse/dashboard';
+import { approvePlan } from './approval';
+import { requestCancel } from './commands/cancel';
+import { createOneOff } from './commands/run';
+import { requestRefresh } from './manifests/store';
+import type { Target } from './target';
+
+const PERMISSIONS_MS = 60_000;
+
+/** The dashboard acts through the same code as the commands do. */
+export function dashboardFor(
+  target: Target,
+  given: Pick<Host, 'scopes' | 'heartbeats'>,
+  signal: AbortSignal,
+): Dashboard {
+  const { store, description } = target;
+  const permissions = new Map<string, { until: number; allowed: Promise<boolean> }>();
+  const host: Host = {
+    ...given,
+    store,
+    description,
+    whoAmI: () => target.whoAmI(),
+    mayOnRuns: (verb, namespace) => {
+      const key = `${verb} ${namespace}`;
+      let known = permissions.get(key);
+      if (!known || known.until < Date.now()) {
+        // It only decides whether a button is offered. The API server decides the rest.
+        const allowed = target.mayOnRuns?.(verb, namespace).catch(() => true) ?? Promise.resolve(true);
+        permissions.set(key, (known = { until: Date.now() + PERMISSIONS_MS, allowed }));
+      }
+      return known.allowed;
+    },
+    approve: (run, planId) => approvePlan(target, run, planId),
+    cancel: (run) => requestCancel(store, run),
+    retry: (stack) => requestRefresh(store, stack),
+    runOnce: (stack, options) => createOneOff(store, stack.namespace, { ...options, stack: stack.name }),
+  };
+  return new Dashboard({ host, pageDir: fileURLToPath(new URL('../dashboard', import.meta.url)), signal });
+}

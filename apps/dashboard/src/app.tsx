@@ -1,0 +1,79 @@
+import type { Session } from '@terrapulse/dashboard/views';
+import { useEffect, useState, type ReactNode } from 'react';
+import { Link, Route, Switch, useLocation } from 'wouter';
+import { useOnce } from './api/hooks';
+import { useShortcuts } from './browser';
+import icon from './icon.svg';
+import { Empty } from './parts/states';
+import { RunPage } from './run/run-page';
+import { RunnersPage } from './runners/runners-page';
+import { StackPage } from './stacks/stack-page';
+import { StacksPage } from './stacks/stacks-page';
+import { keyOf } from './text';
+
+const THEME_KEY = 'terrapulse-theme';
+const SECTIONS = [
+  { href: '/', label: 'Stacks', covers: /^\/($|stacks|runs\/)/ },
+  { href: '/graph', label: 'Graph', covers: /^\/graph/ },
+  { href: '/runners', label: 'Runners', covers: /^\/runners/ },
+];
+
+export function App(): ReactNode {
+  const [path] = useLocation();
+  const { data: session } = useOnce<Session>('session');
+  useShortcuts();
+  return (
+    <>
+      <header className="top">
+        <Link href="/" className="brand" aria-label="Terrapulse">
+          <img src={icon} alt="" />
+          <span>Terrapulse</span>
+        </Link>
+        <nav aria-label="Sections">
+          {SECTIONS.map(({ href, label, covers }) => (
+            <Link key={href} href={href} aria-current={covers.test(path) ? 'page' : undefined}>
+              {label}
+            </Link>
+          ))}
+        </nav>
+        <span className="who">{session && `${session.user} · ${session.target}`}</span>
+        <ThemeChoice />
+      </header>
+      <main>
+        <Switch>
+          <Route path="/">
+            <StacksPage as="list" />
+          </Route>
+          <Route path="/graph">
+            <StacksPage as="graph" />
+          </Route>
+          <Route path="/runners">
+            <RunnersPage />
+          </Route>
+          <Route path="/stacks/:namespace/:name">{(stack) => <StackPage key={keyOf(stack)} stack={stack} />}</Route>
+          <Route path="/runs/:namespace/:name">{(run) => <RunPage key={keyOf(run)} run={run} />}</Route>
+          <Route>
+            <Empty title="There is no such page">
+              <Link href="/">Go to the Stacks</Link>
+            </Empty>
+          </Route>
+        </Switch>
+      </main>
+    </>
+  );
+}
+
+function ThemeChoice(): ReactNode {
+  const [theme, setTheme] = useState(localStorage.getItem(THEME_KEY) ?? 'system');
+  useEffect(() => {
+    document.documentElement.dataset['theme'] = theme;
+    localStorage.setItem(THEME_KEY, theme);
+  }, [theme]);
+  return (
+    <select aria-label="Theme" value={theme} onChange={(event) => setTheme(event.target.value)}>
+      <option value="system">Auto</option>
+      <option value="light">Light</option>
+      <option value="dark">Dark</option>
+    </select>
+  );
+}

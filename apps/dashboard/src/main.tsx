@@ -1,0 +1,22 @@
+import { QueryClient, QueryClientProvider } from '@tanstack/react-query';
+import { StrictMode } from 'react';
+import { createRoot } from 'react-dom/client';
+import { takeTokenFromLink } from './api/client';
+import { App } from './app';
+import './styles/base.css';
+import './styles/views.css';
+
+// The server is on this machine, so whether the browser is online says nothing about it.
+const client = new QueryClient({
+  defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
+});
+
+takeTokenFromLink();
+addEventListener('hashchange', takeTokenFromLink);
+createRoot(document.getElementById('root') ?? document.body).render(
+  <StrictMode>
+    <QueryClientProvider client={client}>
+      <App />
+    </QueryClientProvider>
+  </StrictMode>,
+);

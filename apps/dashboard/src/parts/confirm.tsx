@@ -1,0 +1,67 @@
+import type { UseMutationResult } from '@tanstack/react-query';
+import { useId, useRef, type ReactNode } from 'react';
+import { Prose } from './prose';
+
+interface ConfirmProps<T> {
+  label: string;
+  /** The dialog's title, and the words on its button. */
+  question: string;
+  answer: string;
+  kind?: 'primary' | 'danger';
+  /** Why it cannot be done. */
+  refusal?: string | false;
+  action: UseMutationResult<T, Error, object>;
+  body: object;
+  children: ReactNode;
+}
+
+/** A button that asks first, and shows a refusal where the question was. */
+export function Confirm<T>({
+  label,
+  question,
+  answer,
+  kind,
+  refusal,
+  action,
+  body,
+  children,
+}: ConfirmProps<T>): ReactNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const title = useId();
+  const close = (): void => dialog.current?.close();
+  const open = (): void => {
+    action.reset();
+    dialog.current?.showModal();
+  };
+  return (
+    <>
+      <button
+        className={kind === 'primary' ? kind : undefined}
+        disabled={Boolean(refusal)}
+        title={refusal || undefined}
+        onClick={open}
+      >
+        {label}
+      </button>
+      <dialog ref={dialog} aria-labelledby={title}>
+        <h2 id={title}>{question}</h2>
+        {children}
+        {action.error && (
+          <p className="notice bad" role="alert">
+            <Prose text={action.error.message} />
+          </p>
+        )}
+        <div className="buttons">
+          <button onClick={close}>Back</button>
+          <button
+            className={kind ?? 'primary'}
+            disabled={action.isPending}
+            onClick={() => action.mutate(body, { onSuccess: close })}
+          >
+            {answer}
+          </button>
+        </div>
+      </dialog>
+    </>
+  );
+}

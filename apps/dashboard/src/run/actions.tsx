@@ -1,0 +1,84 @@
+import type { RunStatus } from '@terrapulse/api';
+import type { RunView } from '@terrapulse/dashboard/views';
+import type { ReactNode } from 'react';
+import { useLocation } from 'wouter';
+import { useAction } from '../api/hooks';
+import { ChangeCounts } from '../parts/badges';
+import { Confirm } from '../parts/confirm';
+import { keyOf, runPath, stackPath } from '../text';
+
+interface ActionsProps {
+  view: RunView;
+  status: RunStatus;
+  /** The id of the plan that is on screen. No other can be approved. */
+  shownPlan: string | undefined;
+  onApproved: () => void;
+}
+
+export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): ReactNode {
+  const { metadata, spec } = view.run;
+  const { namespace, uid } = metadata;
+  const stack = { namespace, name: spec.stack };
+  const path = `runs/${keyOf(metadata)}`;
+  const [, navigate] = useLocation();
+  const approve = useAction(`${path}/approve`, onApproved);
+  const cancel = useAction(`${path}/cancel`);
+  const again = useAction<{ run?: string }>(`${path}/again`, ({ run }) =>
+    navigate(run ? runPath({ namespace, name: run }) : stackPath(stack)),
+  );
+  const { plan, finishedAt } = status;
+  const readOnly = !view.mayChange && `You may not change Runs in namespace ${namespace}.`;
+  if (finishedAt) {
+    return (
+      <div className="buttons">
+        <Confirm
+          label="Run again"
+          question={`Run ${keyOf(stack)} again?`}
+          answer="Run"
+          refusal={!view.mayRun && `You may not create Runs in namespace ${namespace}.`}
+          action={again}
+          body={{ uid }}
+        >
+          <p>
+            It plans from the Stack's current source and inputs. If the Stack is stuck on this Run, its approval mode
+            decides whether that plan is applied. Otherwise the plan waits for an approval, in place of any that is
+            waiting.
+          </p>
+        </Confirm>
+      </div>
+    );
+  }
+  const destroys = plan && plan.changes.delete + plan.changes.replace + plan.changes.forget > 0;
+  return (
+    <div className="buttons">
+      {readOnly && <span className="muted">{readOnly}</span>}
+      <Confirm
+        label={spec.cancel ? 'Cancelling…' : 'Cancel'}
+        question={`Cancel ${keyOf(metadata)}?`}
+        answer="Cancel the Run"
+        kind="danger"
+        refusal={readOnly || (spec.cancel && 'It has been told to stop.')}
+        action={cancel}
+        body={{ uid }}
+      >
+        <p>An apply is interrupted once, and saves its state. The Run is not tried again until someone asks.</p>
+      </Confirm>
+      {view.waitsForPerson && plan && (
+        <Confirm
+          label="Approve"
+          question={`Apply ${plan.id} to ${keyOf(stack)}?`}
+          answer={`Apply ${plan.id}`}
+          kind="primary"
+          refusal={readOnly || (shownPlan !== plan.id && 'Open the plan first.')}
+          action={approve}
+          body={{ uid, planId: shownPlan }}
+        >
+          <p>
+            <ChangeCounts changes={plan.changes} />
+          </p>
+          {destroys && <p className="notice bad">It deletes, replaces or forgets resources.</p>}
+        </Confirm>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,136 @@
+import type { Ref, RunStatus } from '@terrapulse/api';
+import type { PlanView, RunView } from '@terrapulse/dashboard/views';
+import { useState, type ReactNode } from 'react';
+import { Link } from 'wouter';
+import { useLive, useOnce } from '../api/hooks';
+import { useParameter, useTitle } from '../browser';
+import { ChangeCounts, PhaseBadge } from '../parts/badges';
+import { Facts, FailureCard, Prose } from '../parts/prose';
+import { Empty, Loaded } from '../parts/states';
+import { Ago, LastHeard } from '../parts/time';
+import { keyOf, stackPath } from '../text';
+import { Actions } from './actions';
+import { LogView } from './log';
+import { PlanDiff } from './plan';
+import { Waterfall } from './waterfall';
+
+const TABS = { timeline: 'Timeline', plan: 'Plan', log: 'Log' };
+
+export function RunPage({ run }: { run: Ref }): ReactNode {
+  const query = useLive<RunView>(`runs/${keyOf(run)}`);
+  useTitle(keyOf(run));
+  return (
+    <Loaded query={query}>
+      {(view) =>
+        view.run.status ? (
+          <Found key={view.run.metadata.uid} view={view} status={view.run.status} />
+        ) : (
+          <Empty title="No control plane has seen this Run yet" />
+        )
+      }
+    </Loaded>
+  );
+}
+
+function Found({ view, status }: { view: RunView; status: RunStatus }): ReactNode {
+  const { metadata, spec } = view.run;
+  const { namespace } = metadata;
+  const [chosen, choose] = useParameter('tab');
+  const tab = Object.hasOwn(TABS, chosen) ? chosen : view.waitsForPerson ? 'plan' : 'timeline';
+  const [shownPlan, setShownPlan] = useState<string>();
+  const path = `runs/${keyOf(metadata)}`;
+  const { plan, failure, finishedAt } = status;
+  return (
+    <>
+      <nav className="crumbs" aria-label="Where this is">
+        <Link href="/">Stacks</Link> / <Link href={`/?namespace=${namespace}`}>{namespace}</Link> /{' '}
+        <Link href={stackPath({ namespace, name: spec.stack })}>{spec.stack}</Link>
+      </nav>
+      <div className="heading">
+        <h1>{metadata.name}</h1>
+        <PhaseBadge phase={status.phase} />
+        <Actions
+          view={view}
+          status={status}
+          shownPlan={tab === 'plan' ? shownPlan : undefined}
+          onApproved={() => choose('timeline')}
+        />
+      </div>
+      <Summary view={view} status={status} />
+      {failure && <FailureCard failure={failure} tone={status.phase === 'Failed' ? 'bad' : 'warn'} />}
+      <div className="tabs" role="group" aria-label="View">
+        {Object.entries(TABS).map(([name, label]) => (
+          <button key={name} aria-pressed={tab === name} onClick={() => choose(name)}>
+            {label}
+          </button>
+        ))}
+      </div>
+      {tab === 'timeline' && <Waterfall status={status} />}
+      {tab === 'log' && <LogView path={path} uid={metadata.uid} hasEnded={finishedAt !== undefined} />}
+      {tab === 'plan' &&
+        (plan ? (
+          <Plan path={path} id={plan.id} onShown={setShownPlan} />
+        ) : (
+          <Empty
+            title={
+              status.phase === 'Succeeded'
+                ? 'The plan has no changes'
+                : finishedAt
+                  ? 'It made no plan'
+                  : 'There is no plan yet'
+            }
+          />
+        ))}
+    </>
+  );
+}
+
+function Plan({ path, id, onShown }: { path: string; id: string; onShown: (id: string) => void }): ReactNode {
+  const query = useOnce<PlanView>(`${path}/plan`, id);
+  return <Loaded query={query}>{(plan) => <PlanDiff plan={plan} onShown={onShown} />}</Loaded>;
+}
+
+function Summary({
+  view: { heartbeat, heartbeatTimeout, waitsForPerson },
+  status,
+}: {
+  view: RunView;
+  status: RunStatus;
+}): ReactNode {
+  const { plan, runner, failure, finishedAt, engine, warnings = [] } = status;
+  const isConnected = runner?.connectedAt !== undefined && !finishedAt && !failure;
+  const cautions = [...(plan?.hold && !finishedAt ? [plan.hold] : []), ...warnings];
+  return (
+    <>
+      {!failure && !waitsForPerson && (
+        <p role="status">
+          <Prose text={status.message} />
+        </p>
+      )}
+      <div className="inline">
+        <Facts
+          facts={{
+            Plan: plan && <code>{plan.id}</code>,
+            Changes: plan && <ChangeCounts changes={plan.changes} />,
+            'Approved by': status.approver,
+            Trigger: status.trigger,
+            Revision: status.revision?.replace(/(:\w{12})\w+$/, '$1'),
+            Engine: engine && `${engine.name} ${engine.version}`,
+            Started: <Ago time={status.startedAt} />,
+            Runner: !finishedAt && runner?.name,
+            'Last heartbeat': heartbeat ? (
+              <LastHeard heartbeat={heartbeat} />
+            ) : (
+              isConnected && `within ${heartbeatTimeout}`
+            ),
+          }}
+        />
+      </div>
+      {cautions.map((caution) => (
+        <p key={caution} className="notice warn">
+          <Prose text={caution} />
+        </p>
+      ))}
+    </>
+  );
+}

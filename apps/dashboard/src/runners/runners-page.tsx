@@ -1,0 +1,124 @@
+import type { RunnerRow, RunnersView, RunRow } from '@terrapulse/dashboard/views';
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import { useLive } from '../api/hooks';
+import { useTitle } from '../browser';
+import { Badge } from '../parts/badges';
+import { Facts, FailureCard } from '../parts/prose';
+import { Empty, Loaded } from '../parts/states';
+import { LastHeard, Took } from '../parts/time';
+import { count, keyOf, runPath, visible } from '../text';
+
+export function RunnersPage(): ReactNode {
+  const query = useLive<RunnersView>('runners');
+  useTitle('Runners');
+  return (
+    <Loaded query={query} trouble={query.data?.trouble}>
+      {({ pools, runners, hasHeartbeats, queue, queued }) => (
+        <>
+          <div className="heading">
+            <h1>Runners</h1>
+          </div>
+          {pools.length === 0 && <p className="muted">There is no RunnerPool, so each Run gets a fresh runner.</p>}
+          <div className="columns">
+            {pools.map((pool) => (
+              <Pool key={keyOf(pool)} pool={pool} />
+            ))}
+          </div>
+          <section className="card" aria-label="Runners">
+            <h2>
+              Runners{' '}
+              <span className="muted">
+                {!hasHeartbeats && 'The control plane cannot be asked, so free runners and heartbeats are not shown.'}
+              </span>
+            </h2>
+            {runners.length === 0 && <Empty title="No runner is at work" />}
+            {runners.map((runner) => (
+              <Runner key={keyOf(runner)} runner={runner} />
+            ))}
+          </section>
+          <section className="card" aria-label="Queue">
+            <h2>
+              Queue{' '}
+              <span className="muted">
+                {queued > queue.length
+                  ? `the oldest ${queue.length} of ${count(queued, 'Run')}`
+                  : queued > 0 && count(queued, 'Run')}
+              </span>
+            </h2>
+            {queued === 0 && <Empty title="No Run is waiting for a runner" />}
+            {queue.map((run) => (
+              <Queued key={keyOf(run)} run={run} />
+            ))}
+          </section>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Pool({ pool }: { pool: RunnersView['pools'][number] }): ReactNode {
+  const { idle = 0, busy = 0, starting = 0, queued = 0, failure } = pool.status;
+  const counts = {
+    Busy: `${busy} of ${pool.maxRunners}`,
+    Free: `${idle}, wants ${pool.minIdle}`,
+    Starting: String(starting),
+    Queued: String(queued),
+  };
+  return (
+    <section className="card" aria-label={`Pool ${keyOf(pool)}`}>
+      <h2>
+        <span className="muted">Pool {pool.namespace}/</span>
+        {pool.name}
+      </h2>
+      <div className="inline">
+        <Facts facts={counts} />
+      </div>
+      {failure && <FailureCard failure={failure} />}
+    </section>
+  );
+}
+
+function Runner({ runner }: { runner: RunnerRow }): ReactNode {
+  const { run, heartbeat } = runner;
+  const cells = (
+    <>
+      <Badge tone={run ? 'busy' : 'good'}>{run?.stage ?? 'free'}</Badge>
+      <span className="name">
+        <span className="muted">{runner.namespace}/</span>
+        {runner.name}
+      </span>
+      <span className="message">{run && `${run.name}: ${visible(run.message)}`}</span>
+      <span className="when">
+        {heartbeat && (
+          <>
+            heard <LastHeard heartbeat={heartbeat} />
+          </>
+        )}
+      </span>
+    </>
+  );
+  return run ? (
+    <Link href={runPath(run)} className="row" data-row>
+      {cells}
+    </Link>
+  ) : (
+    <div className="row">{cells}</div>
+  );
+}
+
+function Queued({ run }: { run: RunRow }): ReactNode {
+  return (
+    <Link href={runPath(run)} className="row whole" data-row>
+      <Badge tone="quiet">{run.trigger ?? 'New'}</Badge>
+      <span className="name">
+        <span className="muted">{run.namespace}/</span>
+        {run.name}
+      </span>
+      <span className="message">{visible(run.message)}</span>
+      <span className="when">
+        <Took startedAt={run.startedAt} />
+      </span>
+    </Link>
+  );
+}

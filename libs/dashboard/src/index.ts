@@ -1,0 +1,2 @@
+export { Dashboard } from './dashboard';
+export type { Host } from './host';

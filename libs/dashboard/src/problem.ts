@@ -1,0 +1,27 @@
+import { messageOf } from '@terrapulse/api';
+import { isStoreError } from '@terrapulse/platform';
+import type { Problem } from './views';
+
+export const STATUS_CODES: Record<Problem['kind'], number> = {
+  unauthorized: 401,
+  forbidden: 403,
+  missing: 404,
+  refused: 409,
+  unavailable: 503,
+};
+
+export class ProblemError extends Error {
+  readonly kind: Problem['kind'];
+
+  constructor(kind: Problem['kind'], message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+export function problemOf(error: unknown): Problem {
+  const message = messageOf(error);
+  if (error instanceof ProblemError) return { kind: error.kind, message };
+  if (isStoreError(error, 'Forbidden')) return { kind: 'forbidden', message };
+  return { kind: isStoreError(error, 'Unavailable', 'UnknownKind') ? 'unavailable' : 'refused', message };
+}
