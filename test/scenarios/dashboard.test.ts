@@ -38,7 +38,7 @@ it('reviews a plan with what it destroys first, approves it, and watches it appl
   await button(page, 'Approve').click();
   await button(page, `Apply ${id}`).click();
 
-  await shows(region(page, 'Timeline'), /terraform_data\.held create, running/);
+  await shows(region(page, 'Timeline'), /terraform_data\.held · create, running/);
   await shows(page, /^\d+s ago, \d+ MiB$/);
   await button(page, 'Log').click();
   await shows(region(page, 'Log'), 'terraform_data.held: Creating');
@@ -70,7 +70,7 @@ it('cancels an apply, runs it again, and reads a failure', async () => {
     expect(text).toContain(part.trim());
 
   await page.goto(new URL('/runs/default/slow-1', page.url()).href);
-  await shows(region(page, 'Timeline'), /terraform_data\.held create, running/);
+  await shows(region(page, 'Timeline'), /terraform_data\.held · create, running/);
   await button(page, 'Cancel').click();
   await button(page, 'Cancel the Run').click();
   await showsState(page, 'Cancelled');

@@ -19,7 +19,7 @@ export function heartbeatsFrom(
   const ask = async (known: Ref[]): Promise<RunnerBeat[] | undefined> => {
     const name = leaderPodOf(await store.get(LEASES, leaderLeaseIn(systemNamespace)));
     const leader = name === undefined ? undefined : await store.get(PODS, { namespace: systemNamespace, name });
-    const port = leader?.spec?.containers[0]?.ports?.find((candidate) => candidate.name === 'http')?.containerPort;
+    const port = leader?.spec.containers[0]?.ports?.find((candidate) => candidate.name === 'http')?.containerPort;
     if (name === undefined || port === undefined) return undefined;
     const path = `${pathOf(PODS, systemNamespace, name)}:${port}/proxy/heartbeats`;
     const [beats, free] = await Promise.all([

@@ -57,7 +57,7 @@ export function Waterfall({ status }: { status: RunStatus }): ReactNode {
         <h2>
           Resources{' '}
           <span className="muted">
-            {resources.applied} of {resources.total} done{items.length < resources.total && `, ${items.length} shown`}
+            · {resources.applied} of {resources.total} done{items.length < resources.total && `, ${items.length} shown`}
           </span>
         </h2>
       )}
@@ -96,7 +96,7 @@ function Bar({
   return (
     <div className="span">
       <span className="name" title={visible(label)}>
-        {visible(label)} <span className="muted">{detail}</span>
+        {visible(label)} <span className="muted">{detail && `· ${detail}`}</span>
       </span>
       <span className="lane">
         {from !== undefined && (

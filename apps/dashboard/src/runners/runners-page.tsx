@@ -61,7 +61,7 @@ function Pool({ pool }: { pool: RunnersView['pools'][number] }): ReactNode {
   const { idle = 0, busy = 0, starting = 0, queued = 0, failure } = pool.status;
   const counts = {
     Busy: `${busy} of ${pool.maxRunners}`,
-    Free: `${idle}, wants ${pool.minIdle}`,
+    Free: `${idle}, keeps ${pool.minIdle}`,
     Starting: String(starting),
     Queued: String(queued),
   };
@@ -110,7 +110,7 @@ function Runner({ runner }: { runner: RunnerRow }): ReactNode {
 function Queued({ run }: { run: RunRow }): ReactNode {
   return (
     <Link href={runPath(run)} className="row whole" data-row>
-      <Badge tone="quiet">{run.trigger ?? 'New'}</Badge>
+      <Badge tone="quiet">queued</Badge>
       <span className="name">
         <span className="muted">{run.namespace}/</span>
         {run.name}

@@ -78,7 +78,7 @@ function Found({ view }: { view: StackView }): ReactNode {
               Approval: view.approval,
               'Depends on': dependencies.length > 0 && dependencies,
               'Drift checks': drift.action === 'Disabled' ? 'Off' : `Every ${drift.interval ?? ''}, ${drift.action}`,
-              'Last compared': drift.checkedAt && <Ago time={drift.checkedAt} />,
+              Checked: drift.checkedAt && <Ago time={drift.checkedAt} />,
               Drift: drift.found && <Prose text={drift.found} />,
             }}
           />
@@ -123,13 +123,13 @@ function RunLine({ run }: { run: RunRow }): ReactNode {
     <Link href={runPath(run)} className="row" data-row>
       <PhaseBadge phase={run.phase} />
       <span className="name">
-        {run.name} <span className="muted">{run.trigger}</span>
+        {run.name} <span className="muted">· {run.trigger}</span>
       </span>
       <span className="message">
         {showsChanges && run.changes ? <ChangeCounts changes={run.changes} /> : visible(run.message)}
       </span>
       <span className="when">
-        <Ago time={run.startedAt} />, <Took {...run} />
+        <Ago time={run.startedAt} />, took <Took {...run} />
       </span>
     </Link>
   );

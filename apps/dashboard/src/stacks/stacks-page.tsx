@@ -4,10 +4,11 @@ import { Link } from 'wouter';
 import { useStacks, type Stacks } from '../api/hooks';
 import { useParameter, useTitle } from '../browser';
 import { StateBadge, STATES } from '../parts/badges';
+import { Prose } from '../parts/prose';
 import { Rows } from '../parts/rows';
 import { Empty, Loaded } from '../parts/states';
 import { Ago } from '../parts/time';
-import { count, keyOf, stackPath, visible } from '../text';
+import { count, keyOf, stackPath } from '../text';
 import { Graph } from './graph';
 
 type Form = 'list' | 'graph';
@@ -67,7 +68,7 @@ function Found({ stacks: { rows, namespace: scope }, as }: { stacks: Stacks; as:
         <input
           type="search"
           aria-label="Search Stacks"
-          placeholder="Search names and messages"
+          placeholder="Search"
           value={search}
           onChange={(event) => setSearch(event.target.value)}
         />
@@ -115,7 +116,7 @@ function List({ rows }: { rows: StackRow[] }): ReactNode {
           </span>
           <span className="message">
             {row.state === 'failed' && <b>{row.reason}: </b>}
-            {visible(row.message)}
+            <Prose text={row.message} />
           </span>
           <Ago time={row.since} />
         </Link>
