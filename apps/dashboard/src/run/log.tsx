@@ -2,6 +2,7 @@ import { useDeferredValue, useMemo, useState, type ReactNode } from 'react';
 import { toRows, useLog, type Log } from '../api/hooks';
 import { useParameter } from '../browser';
 import { Rows } from '../parts/rows';
+import { Search } from '../parts/search';
 import { Empty, Loaded } from '../parts/states';
 import { count, visible } from '../text';
 
@@ -45,13 +46,11 @@ function Lines({ log: { rows: whole, tail } }: { log: Log }): ReactNode {
   return (
     <>
       <div className="toolbar">
-        <input
-          type="search"
-          aria-label="Search the log"
-          placeholder="Search the log"
+        <Search
+          label="Search the log"
           value={typed}
-          onChange={(event) => {
-            setTyped(event.target.value);
+          onChange={(text) => {
+            setTyped(text);
             setStep(0);
           }}
           onKeyDown={({ key, shiftKey }) => key === 'Enter' && setStep(step + (shiftKey ? -1 : 1))}

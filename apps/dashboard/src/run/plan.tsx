@@ -4,6 +4,7 @@ import { toRows } from '../api/hooks';
 import { useParameter } from '../browser';
 import type { Tone } from '../parts/badges';
 import { Rows } from '../parts/rows';
+import { Search } from '../parts/search';
 import { Empty } from '../parts/states';
 import { visible } from '../text';
 
@@ -68,13 +69,7 @@ export function PlanDiff({ plan, onShown }: { plan: PlanView; onShown: (id: stri
   return (
     <>
       <div className="toolbar">
-        <input
-          type="search"
-          aria-label="Search the plan"
-          placeholder="Search the plan"
-          value={search}
-          onChange={(event) => setSearch(event.target.value)}
-        />
+        <Search label="Search the plan" value={search} onChange={setSearch} />
         <button onClick={() => openAll(true)}>Open all</button>
         <button onClick={() => openAll(false)}>Close all</button>
       </div>

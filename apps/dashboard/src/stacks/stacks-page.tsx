@@ -6,6 +6,7 @@ import { useParameter, useTitle } from '../browser';
 import { StateBadge, STATES } from '../parts/badges';
 import { Prose } from '../parts/prose';
 import { Rows } from '../parts/rows';
+import { Search } from '../parts/search';
 import { Empty, Loaded } from '../parts/states';
 import { Ago } from '../parts/time';
 import { count, keyOf, stackPath } from '../text';
@@ -65,13 +66,7 @@ function Found({ stacks: { rows, namespace: scope }, as }: { stacks: Stacks; as:
         </span>
       </div>
       <div className="toolbar">
-        <input
-          type="search"
-          aria-label="Search Stacks"
-          placeholder="Search"
-          value={search}
-          onChange={(event) => setSearch(event.target.value)}
-        />
+        <Search label="Search Stacks" value={search} onChange={setSearch} />
         <select aria-label="Namespace" value={namespace} onChange={(event) => setNamespace(event.target.value)}>
           <option value="">All namespaces</option>
           {namespaces.map((name) => (

@@ -19,7 +19,7 @@ import { DEFAULT_ACCOUNT, FINALIZER, OWN_CONDITION } from '../marks';
 import { TERRAFORMS, type Terraform, type TerraformStatus } from '../terraform';
 import { translateTerraform } from '../translate/terraform';
 import { decide } from './decide';
-import { lockHeld, nameTaken, obstructed, standingBack, succeeded, untranslatable } from './holds';
+import { awaitingDependants, lockHeld, nameTaken, obstructed, standingBack, succeeded, untranslatable } from './holds';
 import { lockIdIn, unlockAsAsked } from './locks';
 import { passOutputsOn, setFinalizers, stopDriving } from './ownership';
 import type { Predecessor } from './predecessor';
@@ -103,7 +103,8 @@ export class TerraformController {
     const hasDefaultAccount = await this.hasDefaultAccount(object);
     const hasApplied = takeoverOf(object, before).hadApplied;
     const { spec, notes, blockers } = translateTerraform(object, { hasApplied, hasDefaultAccount });
-    const hasUnseenDependant = this.hasUnseenDependant(object);
+    const unseen = this.unseenDependants(object, before);
+    const hasUnseenDependant = unseen.length > 0;
     const step = decide({ ...drive, translated: blockers.length === 0 ? spec : undefined, hasUnseenDependant });
     const now = Date.now();
     if (step.type === 'none') return { status: heldStatus(object, untranslatable(blockers), now) };
@@ -126,6 +127,7 @@ export class TerraformController {
     const stack = await this.put(before, step.wanted);
     await passOutputsOn(store, object, stack);
     if (blockers.length > 0) return { status: heldStatus(object, untranslatable(blockers), now) };
+    if (hasUnseenDependant) return { status: heldStatus(object, awaitingDependants(unseen), now), revisitAt };
     const planId = lastRun ? planIdOf(lastRun, takeoverOf(object, stack)) : '';
     // Before the status that says that there is a plan to read.
     const found = await this.results.of(object, lastRun, planId);
@@ -170,14 +172,16 @@ export class TerraformController {
     return {};
   }
 
-  private hasUnseenDependant({ metadata }: Terraform): boolean {
+  /** For an object that is to be destroyed: those that depend on it and have no Stack, so that its own would not wait for them. */
+  private unseenDependants({ metadata, spec }: Terraform, stack: Stack | undefined): string[] {
     const { objects, stacks } = this.options;
-    const dependsOnIt = ({ metadata: { namespace }, spec }: Terraform): boolean | undefined =>
-      spec?.dependsOn?.some((other) => keyOf({ namespace, ...other }) === keyOf(metadata));
-    return (
-      metadata.deletionTimestamp !== undefined &&
-      objects.all().some((other) => dependsOnIt(other) && !stacks.get(other.metadata))
-    );
+    if (!metadata.deletionTimestamp || !spec?.destroyResourcesOnDeletion || !stack || stack.metadata.deletionTimestamp)
+      return [];
+    const dependsOnIt = (other: Terraform): boolean | undefined =>
+      other.spec?.dependsOn?.some((ref) => keyOf({ namespace: other.metadata.namespace, ...ref }) === keyOf(metadata));
+    return objects
+      .all()
+      .flatMap((other) => (dependsOnIt(other) && !stacks.get(other.metadata) ? keyOf(other.metadata) : []));
   }
 
   private async hasDefaultAccount({ metadata: { namespace }, spec }: Terraform): Promise<boolean | undefined> {

@@ -1,4 +1,4 @@
-import { keyOf, type Failure } from '@terrapulse/api';
+import { keyOf, nameSome, type Failure } from '@terrapulse/api';
 import type { LockHolder } from '@terrapulse/state';
 import { MIGRATED_ANNOTATION } from '../marks';
 import type { Terraform } from '../terraform';
@@ -30,6 +30,11 @@ export function lockHeld(object: Terraform, { id, who, since }: LockHolder): Hol
       : '';
   const message = `The state is locked by ${who}${since ? ` since ${since}` : ''}, so it is not taken over yet.\nFix: wait for the holder to finish. If it is gone for certain, set spec.tfstate to {forceUnlock: "yes", lockIdentifier: ${id}}.${pod}`;
   return { reason: 'LockHeld', message, stalled: false, lock: id };
+}
+
+export function awaitingDependants(keys: string[]): Hold {
+  const message = `It is destroyed only after the objects that depend on it, and these are not taken over yet: ${nameSome(keys)}.\nFix: see what their status says.`;
+  return { reason: 'DeletionBlockedByDependantsReason', message, stalled: false };
 }
 
 export function nameTaken({ metadata }: Terraform): Hold {
