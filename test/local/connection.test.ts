@@ -78,7 +78,7 @@ describe('the gateway', () => {
       message: expect.stringContaining('98 to 99'),
     });
     const { received } = connect('good').session({ maxProtocol: 9 });
-    expect((await until(() => received[0])).message.value.protocol).toBe(3);
+    expect((await until(() => received[0])).message.value.protocol).toBe(4);
   });
 
   it('gives an agent of protocol 1 the jobs that it knows, and none that it would do only a part of', async () => {

@@ -105,6 +105,40 @@ it('approves nothing once the plan on screen has been replaced', async () => {
   ]);
 });
 
+it('hides no change from an approver, and steps through long ones', async () => {
+  const text = (last: string) => `input = <<-END\n${'- keep\n'.repeat(80)}- ${last}\nEND`;
+  const { machine, page, link } = await dashboard(autoStack('app', data('gone') + data('text', text('old'))));
+  await machine.reaches('app', 'Succeeded');
+  await machine.apply(autoStack('app', data('text', text('new')) + data('web'), MANUAL));
+  await machine.reaches('app', 'AwaitingApproval');
+  await page.goto(new URL('/runs/default/app-2?tab=log&find=terraform_data.web', link).href);
+  await button(page, 'Plan').click();
+  await shows(page, 'terraform_data.gone');
+  for (const title of ['gone', 'text', 'web']) {
+    await page.keyboard.press('j');
+    await page.locator('.section:focus', { hasText: `terraform_data.${title}` }).waitFor();
+  }
+  await page.getByRole('searchbox').fill('- new');
+  await shows(page, 'hiding 1 destructive change');
+  await until(() => button(page, 'Approve').isDisabled());
+  await page.getByRole('searchbox').fill('');
+  await until(() => button(page, 'Approve').isEnabled());
+});
+
+it('closes a question that no longer applies, and says what running again repeats', async () => {
+  const { machine, page, link } = await dashboard(autoStack('app', TRIVIAL));
+  await machine.reaches('app', 'Succeeded');
+  const name = /Created Run default\/(\S+)/.exec((await machine.cli('run', 'app', '--destroy')).stdout)![1]!;
+  await page.goto(new URL(`/runs/default/${name}`, link).href);
+  await showsState(page, 'Awaiting approval');
+  await button(page, 'Cancel').click();
+  await machine.cli('cancel', name);
+  await showsState(page, 'Cancelled');
+  expect(await page.getByRole('dialog').count()).toBe(0);
+  await button(page, 'Run again').click();
+  await shows(page.getByRole('dialog'), 'As this Run did: destroy the resources');
+});
+
 it('lists those that need a person first, and filters, links and draws them, by keyboard too', async () => {
   const inTeam = (stack: any) => ({ ...stack, metadata: { ...stack.metadata, namespace: 'team' } });
   const { page, link } = await dashboard(

@@ -28,6 +28,8 @@ export function useNow(intervalMs = 1000): number {
   return now;
 }
 
+export const STEPS: Record<string, number | undefined> = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 };
+
 /** `/` goes to the search box, and `j` and `k` to the next and the previous row. */
 export function useShortcuts(): void {
   useEffect(() => {
@@ -36,9 +38,9 @@ export function useShortcuts(): void {
       if (ctrlKey || metaKey || altKey || !(target instanceof HTMLElement) || target.closest('dialog, select')) return;
       const rows = [...document.querySelectorAll<HTMLElement>('[data-row]')];
       const isTyping = target.matches('input');
-      const arrows: Record<string, number | undefined> =
-        isTyping || rows.includes(target) ? { ArrowDown: 1, ArrowUp: -1 } : {};
-      const step = arrows[key] ?? (isTyping ? undefined : { j: 1, k: -1 }[key]);
+      // Elsewhere the arrows scroll, and in a box the letters type.
+      const steps = key.startsWith('Arrow') ? isTyping || rows.includes(target) : !isTyping;
+      const step = steps ? STEPS[key] : undefined;
       const next =
         key === '/' && !isTyping
           ? document.querySelector<HTMLElement>('input[type=search]')

@@ -1,4 +1,4 @@
-import type { Ref } from '@terrapulse/api';
+import type { Ref, RunOptions } from '@terrapulse/api';
 
 export const keyOf = ({ namespace, name }: Ref): string => `${namespace}/${name}`;
 export const stackPath = (stack: Ref): string => `/stacks/${keyOf(stack)}`;
@@ -17,4 +17,30 @@ export function visible(text: string): string {
 
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+const MAX_ROW_LENGTH = 1000;
+
+/** Cuts a line that would be too much for one row. */
+export function toRows(line: string): string[] {
+  const length = Math.max(1, Math.ceil(line.length / MAX_ROW_LENGTH));
+  return Array.from({ length }, (_, index) => line.slice(index * MAX_ROW_LENGTH, (index + 1) * MAX_ROW_LENGTH));
+}
+
+/** Empty for an ordinary Run. */
+export function describeOptions({
+  destroy,
+  refreshOnly,
+  planOnly,
+  replace = [],
+  targets = [],
+}: RunOptions = {}): string {
+  const parts = [
+    destroy && 'destroy the resources',
+    refreshOnly && 'only refresh the state',
+    planOnly && 'only plan',
+    replace.length > 0 && `replace ${replace.join(', ')}`,
+    targets.length > 0 && `target only ${targets.join(', ')}`,
+  ];
+  return visible(parts.filter(Boolean).join('; '));
 }

@@ -26,6 +26,8 @@ const CONTENT_TYPES: Record<string, string | undefined> = {
   '.css': 'text/css; charset=utf-8',
   '.svg': 'image/svg+xml',
 };
+/** Any other address gets the page too, to say that there is nothing there. */
+const PAGES = /^\/(graph|runners|(stacks|runs)\/[^/]+\/[^/]+)?$/;
 const MAX_BODY_BYTES = 4096;
 
 /** Serves the page, and the API that only it may call. That API is private, and changes with the page. */
@@ -59,7 +61,12 @@ export class Dashboard {
       const content = await readFile(join(this.options.pageDir, file)).catch(() => {
         throw new ProblemError('missing', `This build has no ${file}.`);
       });
-      send(response, 200, CONTENT_TYPES[extname(file)] ?? 'application/octet-stream', content);
+      send(
+        response,
+        file === pathname || PAGES.test(pathname) ? 200 : 404,
+        CONTENT_TYPES[extname(file)] ?? 'application/octet-stream',
+        content,
+      );
       return;
     }
     requireOwnPage(request, this.token);

@@ -41,6 +41,12 @@ const MARKS: Record<string, PlanAction | undefined> = {
   '+': 'create',
 };
 
+const HEADING = /^ ? # [^(]/;
+const OUTPUTS_HEADING = 'Changes to Outputs:';
+/** Empty, indented, or with the mark of a replacement. */
+const PART_OF_A_DIFF = /^($|\s|[-+./]{3} )/;
+const RESOURCE_LINE = /^ {0,2}(\S+) (?:resource|data) "/;
+
 /**
  * Cuts what `show` prints into one section for each resource, and one for all else, so that no line is lost. A value
  * cannot pass for a heading, because the engines indent each line of one further.
@@ -50,13 +56,12 @@ export function planSections(text: string): PlanSection[] {
   const rest: string[] = [];
   let current: PlanSection | undefined;
   for (const line of text.split('\n')) {
-    if (/^ ? # [^(]/.test(line) && !isInHeading(current)) sections.push((current = sectionFor(line)));
-    else if (line === 'Changes to Outputs:')
-      sections.push((current = { action: 'other', title: 'Outputs', lines: [] }));
-    else if (line !== '' && !/^(\s|[-+./]{3} )/.test(line)) current = undefined;
-    if (current?.title === 'Outputs' && line === 'Changes to Outputs:') continue;
+    if (HEADING.test(line) && !isInHeading(current)) sections.push((current = sectionFor(line)));
+    else if (line === OUTPUTS_HEADING) sections.push((current = { action: 'other', title: 'Outputs', lines: [] }));
+    else if (!PART_OF_A_DIFF.test(line)) current = undefined;
+    if (line === OUTPUTS_HEADING) continue;
     (current?.lines ?? rest).push(line);
-    const mark = current?.action === 'other' ? /^ {0,2}(\S+) (?:resource|data) "/.exec(line)?.[1] : undefined;
+    const mark = current?.action === 'other' ? RESOURCE_LINE.exec(line)?.[1] : undefined;
     if (current && mark !== undefined) current.action = MARKS[mark] ?? 'other';
   }
   sections.push({ action: 'other', title: "The engine's remarks", lines: rest });

@@ -7,6 +7,7 @@ export const STATUS_CODES: Record<Problem['kind'], number> = {
   forbidden: 403,
   missing: 404,
   refused: 409,
+  failed: 500,
   unavailable: 503,
 };
 
@@ -23,5 +24,5 @@ export function problemOf(error: unknown): Problem {
   const message = messageOf(error);
   if (error instanceof ProblemError) return { kind: error.kind, message };
   if (isStoreError(error, 'Forbidden')) return { kind: 'forbidden', message };
-  return { kind: isStoreError(error, 'Unavailable', 'UnknownKind') ? 'unavailable' : 'refused', message };
+  return { kind: isStoreError(error, 'Unavailable', 'UnknownKind') ? 'unavailable' : 'failed', message };
 }

@@ -3,7 +3,7 @@ import type { Changes, Failure, Ref, Run, RunnerPoolStatus, RunPhase, Stage, Tri
 
 export interface Problem {
   /** `unauthorized`: the token is wrong. `unavailable`: the store cannot be reached. */
-  kind: 'unauthorized' | 'forbidden' | 'missing' | 'unavailable' | 'refused';
+  kind: 'unauthorized' | 'forbidden' | 'missing' | 'unavailable' | 'refused' | 'failed';
   message: string;
 }
 

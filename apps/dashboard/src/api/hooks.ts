@@ -6,12 +6,11 @@ import {
   type UseQueryResult,
 } from '@tanstack/react-query';
 import type { StackChanges, StackRow } from '@terrapulse/dashboard/views';
-import { keyOf } from '../text';
+import { keyOf, toRows } from '../text';
 import { call, request } from './client';
 
 /** Polling holds no connection, of which a browser allows six for all its tabs, and pauses in a tab that is hidden. */
 const POLL_MS = 1000;
-const MAX_ROW_LENGTH = 1000;
 
 export function useLive<T>(path: string): UseQueryResult<T> {
   return useQuery({ queryKey: [path], queryFn: () => call<T>(path), refetchInterval: POLL_MS });
@@ -28,12 +27,17 @@ export function useOnce<T>(path: string, stamp = ''): UseQueryResult<T> {
   });
 }
 
-export function useAction<T>(path: string, onDone?: (result: T) => void): UseMutationResult<T, Error, object> {
+/** Does `verb` to the object at `path`, and reads that again. */
+export function useAction<T>(
+  path: string,
+  verb: string,
+  onDone?: (result: T) => void,
+): UseMutationResult<T, Error, object> {
   const client = useQueryClient();
   return useMutation({
-    mutationFn: (body: object) => call<T>(path, body),
+    mutationFn: (body: object) => call<T>(`${path}/${verb}`, body),
     onSuccess: async (result) => {
-      await client.invalidateQueries({ queryKey: [path.replace(/\/\w+$/, '')] });
+      await client.invalidateQueries({ queryKey: [path] });
       onDone?.(result);
     },
   });
@@ -85,11 +89,6 @@ export function useLog(path: string, uid: string, hasEnded: boolean): UseQueryRe
       return { offset, rows: before.rows.concat(lines.flatMap(toRows)), tail: bytes.slice(end), isCurrent: false };
     },
   );
-}
-
-export function toRows(line: string): string[] {
-  const count = Math.max(1, Math.ceil(line.length / MAX_ROW_LENGTH));
-  return Array.from({ length: count }, (_, index) => line.slice(index * MAX_ROW_LENGTH, (index + 1) * MAX_ROW_LENGTH));
 }
 
 /** A query that builds on its last result. */

@@ -15,7 +15,7 @@ interface ConfirmProps<T> {
   children: ReactNode;
 }
 
-/** A button that asks first, and shows a refusal where the question was. */
+/** A button that asks first, and shows a refusal where the question was. Give each a `key`, or an open one could turn into another. */
 export function Confirm<T>({
   label,
   question,
@@ -29,6 +29,11 @@ export function Confirm<T>({
   const dialog = useRef<HTMLDialogElement>(null);
   const title = useId();
   const close = (): void => dialog.current?.close();
+  const closeForGood = (): void => {
+    close();
+    // The button that had the focus is about to go.
+    document.querySelector('h1')?.focus();
+  };
   const open = (): void => {
     action.reset();
     dialog.current?.showModal();
@@ -56,7 +61,7 @@ export function Confirm<T>({
           <button
             className={kind ?? 'primary'}
             disabled={action.isPending}
-            onClick={() => action.mutate(body, { onSuccess: close })}
+            onClick={() => action.mutate(body, { onSuccess: closeForGood })}
           >
             {answer}
           </button>

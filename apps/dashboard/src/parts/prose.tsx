@@ -16,15 +16,17 @@ export function FailureCard({ failure, tone = 'bad' }: { failure: Failure; tone?
       <h2>
         {reason} <span className="muted">during {stage}</span>
       </h2>
-      <p>
-        <Prose text={message} />
-      </p>
-      {evidence.length > 0 && (
-        <>
-          <h3>Evidence</h3>
-          <pre>{visible(evidence.join('\n'))}</pre>
-        </>
-      )}
+      <div className="body" tabIndex={0}>
+        <p>
+          <Prose text={message} />
+        </p>
+        {evidence.length > 0 && (
+          <>
+            <h3>Evidence</h3>
+            <pre>{visible(evidence.join('\n'))}</pre>
+          </>
+        )}
+      </div>
       <h3>Fix</h3>
       <p>
         <Prose text={hint} />

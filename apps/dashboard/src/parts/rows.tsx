@@ -6,6 +6,8 @@ interface RowsProps {
   className: string;
   count: number;
   rowHeight: number;
+  /** A row may be higher, and is measured. */
+  grows?: boolean;
   render: (index: number) => ReactNode;
   /** Keeps a row, and its focus, the same element when those above it change. */
   keyAt?: (index: number) => string;
@@ -15,7 +17,17 @@ interface RowsProps {
 }
 
 /** A list of any length, of which only the rows in view exist. */
-export function Rows({ label, className, count, rowHeight, render, keyAt, reveal, onScroll }: RowsProps): ReactNode {
+export function Rows({
+  label,
+  className,
+  count,
+  rowHeight,
+  grows,
+  render,
+  keyAt,
+  reveal,
+  onScroll,
+}: RowsProps): ReactNode {
   const box = useRef<HTMLDivElement>(null);
   const virtualizer = useVirtualizer({
     count,
@@ -40,7 +52,12 @@ export function Rows({ label, className, count, rowHeight, render, keyAt, reveal
     >
       <div className="track" style={{ height: virtualizer.getTotalSize(), paddingTop: items[0]?.start }}>
         {items.map(({ index }) => (
-          <div key={keyAt?.(index) ?? index} style={{ height: rowHeight }}>
+          <div
+            key={keyAt?.(index) ?? index}
+            data-index={index}
+            ref={grows ? virtualizer.measureElement : undefined}
+            style={grows ? undefined : { height: rowHeight }}
+          >
             {render(index)}
           </div>
         ))}

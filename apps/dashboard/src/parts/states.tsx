@@ -10,6 +10,7 @@ const TITLES: Record<ApiError['kind'], string> = {
   missing: 'Not found',
   unavailable: 'The cluster is not answering',
   disconnected: 'Disconnected',
+  failed: 'The dashboard ran into an error',
   refused: 'That did not work',
 };
 
@@ -32,8 +33,8 @@ interface LoadedProps<T> {
 /** What was last known stays in view while the server is out of reach, and says so. */
 export function Loaded<T>({ query: { data, error, failureReason }, trouble, children }: LoadedProps<T>): ReactNode {
   const last = useLastError(error ?? failureReason, data !== undefined);
-  const problem = last ? { kind: last instanceof ApiError ? last.kind : 'refused', message: last.message } : trouble;
-  const isOutage = problem?.kind === 'disconnected' || problem?.kind === 'unavailable';
+  const problem = last ? { kind: last instanceof ApiError ? last.kind : 'failed', message: last.message } : trouble;
+  const isOutage = problem !== undefined && ['disconnected', 'unavailable', 'failed'].includes(problem.kind);
   if (problem && (data === undefined || (last && !isOutage))) {
     return (
       <Empty title={TITLES[problem.kind]}>

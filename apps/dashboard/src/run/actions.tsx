@@ -5,7 +5,7 @@ import { useLocation } from 'wouter';
 import { useAction } from '../api/hooks';
 import { ChangeCounts } from '../parts/badges';
 import { Confirm } from '../parts/confirm';
-import { keyOf, runPath, stackPath } from '../text';
+import { describeOptions, keyOf, runPath, stackPath, visible } from '../text';
 
 interface ActionsProps {
   view: RunView;
@@ -21,17 +21,22 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
   const stack = { namespace, name: spec.stack };
   const path = `runs/${keyOf(metadata)}`;
   const [, navigate] = useLocation();
-  const approve = useAction(`${path}/approve`, onApproved);
-  const cancel = useAction(`${path}/cancel`);
-  const again = useAction<{ run?: string }>(`${path}/again`, ({ run }) =>
+  const approve = useAction(path, 'approve', onApproved);
+  const cancel = useAction(path, 'cancel');
+  const again = useAction<{ run?: string }>(path, 'again', ({ run }) =>
     navigate(run ? runPath({ namespace, name: run }) : stackPath(stack)),
   );
   const { plan, finishedAt } = status;
+  const [options, repeated] = [
+    describeOptions({ ...status.options, destroy: status.destroy ?? status.options?.destroy }),
+    describeOptions(spec),
+  ];
   const readOnly = !view.mayChange && `You may not change Runs in namespace ${namespace}.`;
   if (finishedAt) {
     return (
       <div className="buttons">
         <Confirm
+          key="again"
           label="Run again"
           question={`Run ${keyOf(stack)} again?`}
           answer="Run"
@@ -44,6 +49,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
             decides whether that plan is applied. Otherwise the plan waits for an approval, in place of any that is
             waiting.
           </p>
+          {repeated && <p className="notice warn">As this Run did: {repeated}.</p>}
         </Confirm>
       </div>
     );
@@ -53,6 +59,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
     <div className="buttons">
       {readOnly && <span className="muted">{readOnly}</span>}
       <Confirm
+        key="cancel"
         label={spec.cancel ? 'Cancelling…' : 'Cancel'}
         question={`Cancel ${keyOf(metadata)}?`}
         answer="Cancel the Run"
@@ -65,17 +72,22 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
       </Confirm>
       {view.waitsForPerson && plan && (
         <Confirm
+          key={plan.id}
           label="Approve"
           question={`Apply ${plan.id} to ${keyOf(stack)}?`}
           answer={`Apply ${plan.id}`}
           kind="primary"
-          refusal={readOnly || (shownPlan !== plan.id && 'Open the plan first.')}
+          refusal={
+            readOnly || (shownPlan !== plan.id && 'Open the plan first, with no search that hides a part of it.')
+          }
           action={approve}
           body={{ uid, planId: shownPlan }}
         >
           <p>
             <ChangeCounts changes={plan.changes} />
           </p>
+          {options && <p className="notice warn">This is no ordinary plan: {options}.</p>}
+          {plan.hold && <p className="notice warn">{visible(plan.hold)}</p>}
           {destroys && <p className="notice bad">It deletes, replaces or forgets resources.</p>}
         </Confirm>
       )}

@@ -1,10 +1,10 @@
 import { useDeferredValue, useMemo, useState, type ReactNode } from 'react';
-import { toRows, useLog, type Log } from '../api/hooks';
+import { useLog, type Log } from '../api/hooks';
 import { useParameter } from '../browser';
 import { Rows } from '../parts/rows';
 import { Search } from '../parts/search';
 import { Empty, Loaded } from '../parts/states';
-import { count, visible } from '../text';
+import { count, toRows, visible } from '../text';
 
 export function LogView({ path, uid, hasEnded }: { path: string; uid: string; hasEnded: boolean }): ReactNode {
   const query = useLog(path, uid, hasEnded);

@@ -8,7 +8,7 @@ import { ChangeCounts, PhaseBadge } from '../parts/badges';
 import { Facts, FailureCard, Prose } from '../parts/prose';
 import { Empty, Loaded } from '../parts/states';
 import { Ago, LastHeard } from '../parts/time';
-import { keyOf, stackPath } from '../text';
+import { describeOptions, keyOf, stackPath } from '../text';
 import { Actions } from './actions';
 import { LogView } from './log';
 import { PlanDiff } from './plan';
@@ -36,7 +36,10 @@ function Found({ view, status }: { view: RunView; status: RunStatus }): ReactNod
   const { metadata, spec } = view.run;
   const { namespace } = metadata;
   const [chosen, choose] = useParameter('tab');
-  const tab = Object.hasOwn(TABS, chosen) ? chosen : view.waitsForPerson ? 'plan' : 'timeline';
+  // It turns to a plan that comes to wait, and never away from one that is being read.
+  const [hasWaited, setHasWaited] = useState(false);
+  if (view.waitsForPerson && !hasWaited) setHasWaited(true);
+  const tab = Object.hasOwn(TABS, chosen) ? chosen : hasWaited ? 'plan' : 'timeline';
   const [shownPlan, setShownPlan] = useState<string>();
   const path = `runs/${keyOf(metadata)}`;
   const { plan, failure, finishedAt } = status;
@@ -47,14 +50,9 @@ function Found({ view, status }: { view: RunView; status: RunStatus }): ReactNod
         <Link href={stackPath({ namespace, name: spec.stack })}>{spec.stack}</Link>
       </nav>
       <div className="heading">
-        <h1>{metadata.name}</h1>
+        <h1 tabIndex={-1}>{metadata.name}</h1>
         <PhaseBadge phase={status.phase} />
-        <Actions
-          view={view}
-          status={status}
-          shownPlan={tab === 'plan' ? shownPlan : undefined}
-          onApproved={() => choose('timeline')}
-        />
+        <Actions view={view} status={status} shownPlan={shownPlan} onApproved={() => choose('timeline')} />
       </div>
       <Summary view={view} status={status} />
       {failure && <FailureCard failure={failure} tone={status.phase === 'Failed' ? 'bad' : 'warn'} />}
@@ -85,7 +83,15 @@ function Found({ view, status }: { view: RunView; status: RunStatus }): ReactNod
   );
 }
 
-function Plan({ path, id, onShown }: { path: string; id: string; onShown: (id: string) => void }): ReactNode {
+function Plan({
+  path,
+  id,
+  onShown,
+}: {
+  path: string;
+  id: string;
+  onShown: (id: string | undefined) => void;
+}): ReactNode {
   const query = useOnce<PlanView>(`${path}/plan`, id);
   return <Loaded query={query}>{(plan) => <PlanDiff plan={plan} onShown={onShown} />}</Loaded>;
 }
@@ -114,6 +120,7 @@ function Summary({
             Changes: plan && <ChangeCounts changes={plan.changes} />,
             'Approved by': status.approver,
             Trigger: status.trigger,
+            Asks: status.destroy ? 'destroy, as its Stack is deleted' : describeOptions(status.options),
             Revision: status.revision?.replace(/(:\w{12})\w+$/, '$1'),
             Engine: engine && `${engine.name} ${engine.version}`,
             Started: <Ago time={status.startedAt} />,

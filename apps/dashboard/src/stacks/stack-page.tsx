@@ -21,7 +21,7 @@ function Found({ view }: { view: StackView }): ReactNode {
   const { row, failure, pendingRun, drift, revision, appliedRevision } = view;
   const { namespace } = row;
   const [, navigate] = useLocation();
-  const plan = useAction<{ run: string }>(`stacks/${keyOf(row)}/runs`, ({ run }) =>
+  const plan = useAction<{ run: string }>(`stacks/${keyOf(row)}`, 'runs', ({ run }) =>
     navigate(runPath({ namespace, name: run })),
   );
   const dependencies = row.dependsOn.map((key) => (
@@ -79,7 +79,7 @@ function Found({ view }: { view: StackView }): ReactNode {
               'Depends on': dependencies.length > 0 && dependencies,
               'Drift checks': drift.action === 'Disabled' ? 'Off' : `Every ${drift.interval ?? ''}, ${drift.action}`,
               Checked: drift.checkedAt && <Ago time={drift.checkedAt} />,
-              Drift: drift.found && <Prose text={drift.found} />,
+              Drift: drift.found && row.state !== 'drifted' && <Prose text={drift.found} />,
             }}
           />
         </section>
@@ -129,7 +129,12 @@ function RunLine({ run }: { run: RunRow }): ReactNode {
         {showsChanges && run.changes ? <ChangeCounts changes={run.changes} /> : visible(run.message)}
       </span>
       <span className="when">
-        <Ago time={run.startedAt} />, took <Took {...run} />
+        <Ago time={run.startedAt} />
+        {run.finishedAt && (
+          <>
+            , took <Took {...run} />
+          </>
+        )}
       </span>
     </Link>
   );

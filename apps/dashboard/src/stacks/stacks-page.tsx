@@ -105,7 +105,7 @@ function List({ rows }: { rows: StackRow[] }): ReactNode {
       row && (
         <Link href={stackPath(row)} className="row" data-row>
           <StateBadge state={row.state} />
-          <span className="name">
+          <span className="name" title={keyOf(row)}>
             <span className="muted">{row.namespace}/</span>
             {row.name}
           </span>

@@ -1,0 +1,26 @@
+export interface PlanLine {
+  text: string;
+  kind?: 'added' | 'removed' | 'changed';
+}
+
+const KINDS: Record<string, PlanLine['kind']> = {
+  '+': 'added',
+  '-': 'removed',
+  '~': 'changed',
+  '-/+': 'removed',
+  '+/-': 'removed',
+};
+const MARK = /^(\s*)([-+~]|-\/\+|\+\/-) /;
+const OPENS_TEXT = /<<-EOT( # forces replacement)?$/;
+
+/** Says what each line of a diff does. Within a multi-line string only one column holds marks: any other dash is the string's own. */
+export function planLines(lines: string[]): PlanLine[] {
+  let markColumn: number | undefined;
+  return lines.map((text) => {
+    const [, indent, mark = ''] = MARK.exec(text) ?? [];
+    const kind = (markColumn ?? indent?.length) === indent?.length ? KINDS[mark] : undefined;
+    if (markColumn === undefined && OPENS_TEXT.test(text)) markColumn = (indent?.length ?? text.search(/\S/) - 2) + 4;
+    else if (markColumn !== undefined && text.startsWith(`${' '.repeat(markColumn - 2)}EOT`)) markColumn = undefined;
+    return { text, kind };
+  });
+}
