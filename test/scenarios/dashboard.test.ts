@@ -53,6 +53,7 @@ it('reviews a plan with what it destroys first, approves it, and watches it appl
   await shows(region(page, 'Outputs'), 'sensitive, withheld');
   expect(await region(page, 'Runs').getByRole('link').count()).toBe(2);
 
+  await showsState(page, 'Ready');
   server.child.kill('SIGINT');
   await shows(page.getByRole('alert'), 'Disconnected');
   await showsState(page, 'Ready');
