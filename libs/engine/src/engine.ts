@@ -16,7 +16,8 @@ export interface PlanOptions {
   targets: string[];
 }
 
-const HAS_CHANGES = 2;
+/** The exit code of a plan that would change something. */
+export const HAS_CHANGES = 2;
 
 /** The commands of `tofu` and `terraform`, in one module. It knows nothing of gRPC or Kubernetes. */
 export class Engine extends CommandRunner {

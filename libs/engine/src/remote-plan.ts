@@ -1,5 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
 import type { EngineEvent } from './events';
+import { parsePrinted } from './printed-json';
 
 /** What `show -json` prints of a plan, as far as we read it. */
 interface JsonPlan {
@@ -50,8 +51,7 @@ export function eventsOfPlan(output: string): EngineEvent[] | undefined {
 
 function planIn(output: string): JsonPlan | undefined {
   try {
-    // Warnings about the CLI's configuration come first.
-    return JSON.parse(output.slice(output.search(/^\{/m), output.lastIndexOf('}') + 1)) as JsonPlan;
+    return parsePrinted(output) as JsonPlan;
   } catch {
     return undefined;
   }

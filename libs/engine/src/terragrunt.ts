@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
 import { stringsIn } from '@terrapulse/api/reasons';
+import { parsePrinted } from './printed-json';
 import { runProcess, type Exit, type Invocation } from './process';
 import { MARK, StandIn } from './stand-in';
 
@@ -70,8 +71,7 @@ function variablesIn(args: string[]): string[] {
 
 function sensitiveIn(printed: string): string[] {
   try {
-    const json = printed.slice(printed.search(/^\{/m), printed.lastIndexOf('}') + 1);
-    const outputs = Object.values(JSON.parse(json) as Record<string, { sensitive?: boolean; value: unknown }>);
+    const outputs = Object.values(parsePrinted(printed) as Record<string, { sensitive?: boolean; value: unknown }>);
     return outputs.filter(({ sensitive }) => sensitive).flatMap(({ value }) => stringsIn(value));
   } catch {
     // Terragrunt could not read them either.

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { nameSome } from '@terrapulse/api/reasons';
-import { declaredVariables, explainFailure } from '@terrapulse/engine';
+import { declaredVariables, explainFailure, HAS_CHANGES } from '@terrapulse/engine';
 import { Slot, type Planned } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
@@ -9,8 +9,6 @@ import { prepare } from './prepare';
 import { inventoryIn, outputsOf, printed, pullState } from './read-state';
 import type { Task } from './task';
 import { refuseLoggedMocks, refuseMockOutputs } from './unit';
-
-const HAS_CHANGES = 2;
 
 /** Plans, and stores all that an apply on another runner would need. */
 export async function plan(task: Task): Promise<Planned> {

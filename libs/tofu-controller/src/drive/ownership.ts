@@ -2,6 +2,7 @@ import {
   canonicalJson,
   DRIVEN_LABEL,
   fitName,
+  hasFinalizer,
   isDriven,
   OUTPUTS_LABEL,
   ownerReferenceTo,
@@ -69,7 +70,7 @@ export async function handBack(store: Store, stacks: Stack[]): Promise<void> {
     if (isStoreError(error, 'UnknownKind') || (!drives && isStoreError(error, 'Forbidden'))) return [];
     throw error;
   });
-  for (const object of objects.filter(({ metadata }) => metadata.finalizers?.includes(FINALIZER))) {
+  for (const object of objects.filter((each) => hasFinalizer(each, FINALIZER))) {
     const { metadata, spec } = object;
     const name = spec?.writeOutputsToSecret?.name;
     if (name && !metadata.deletionTimestamp) {
