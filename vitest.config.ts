@@ -21,6 +21,7 @@ export default defineConfig({
         test: { name: 'local', include: ['{apps,libs}/*/src/**/*.test.ts', 'test/{local,model}/**/*.test.ts'] },
       },
       { extends: true, test: { name: 'scenarios', include: ['test/scenarios/**/*.test.ts'] } },
+      { extends: true, test: { name: 'package', include: ['test/package/**/*.test.ts'] } },
       {
         extends: true,
         test: {
