@@ -1,6 +1,6 @@
 import { chmod, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { build, type BuildOptions } from 'esbuild';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { ROOT, TaskError, VERSION } from './shell';
 
 /** Bundled CommonJS dependencies call `require` and read `__dirname`, which an ES module lacks. */
@@ -8,6 +8,22 @@ const COMMONJS_SHIM = [
   "import { createRequire as __createRequire } from 'node:module';",
   'const require = __createRequire(import.meta.url), __dirname = import.meta.dirname;',
 ].join('\n');
+
+/** Parts of dependencies that nothing calls, but that esbuild cannot drop. Each start would compile them. */
+const UNUSED_PARTS: Plugin = {
+  name: 'unused-parts',
+  setup(bundler) {
+    const replace = (filter: RegExp, contents: string): void => bundler.onLoad({ filter }, () => ({ contents }));
+    // Messages in some fifty languages.
+    replace(/zod.v4.locales.index\.js$/, "export { default as en } from './en.js';");
+    // The generated client of every Kubernetes API. We use only the reader of kubeconfigs.
+    replace(/client-node.dist.index\.js$/, "export { KubeConfig } from './config.js';");
+    replace(
+      /client-node.dist.gen.index\.js$/,
+      "export { createConfiguration } from './configuration.js'; export { ServerConfiguration } from './servers.js';",
+    );
+  },
+};
 
 const COMMON: BuildOptions = {
   absWorkingDir: ROOT,
@@ -19,6 +35,7 @@ const COMMON: BuildOptions = {
   define: { 'process.env.TERRAPULSE_BUILD_VERSION': JSON.stringify(VERSION) },
   // The Kubernetes client's dependencies load Node's own, whose deprecation warning would be a stray line in JSON logs.
   alias: { punycode: 'punycode/punycode.js' },
+  plugins: [UNUSED_PARTS],
   logLevel: 'warning',
 };
 
