@@ -30,6 +30,7 @@ import {
   systemNamespace,
   yes,
 } from './flags';
+import { limit } from './limits';
 import { POOL_WORDS } from './lookup';
 import { print } from './terminal';
 import { VERSION } from './version';
@@ -79,6 +80,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       'how many Runs may work at once (default: one for each core, and at least 4)',
       parseCount,
     )
+    .addOption(limit())
     .option('--events-address <url>', "also post Events here, as Flux's notification controller takes them", parseUrl);
   const ui = async (flags: UiFlags): Promise<number> => (await import('./commands/ui')).ui(flags);
   command('ui', 'serve the dashboard on this machine, with your own permissions', ui)
@@ -173,6 +175,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   stateCommand('push', 'replace the state', push)
     .argument('<file>', 'a state file, or - for standard input')
     .option('--force', 'even with another lineage, or a serial that is no higher')
+    .addOption(limit(['stateBytes']))
     .addOption(yes());
   stateCommand('history', 'list the versions that are kept', history).addOption(systemNamespace());
   stateCommand('rollback', 'make a kept version the current state', rollback)

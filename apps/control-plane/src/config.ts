@@ -39,6 +39,7 @@ const configSchema = z.strictObject({
     sourceFiles: positive.default(DEFAULT_LIMITS.sourceFiles),
     packedSourceBytes: positive.default(DEFAULT_LIMITS.packedSourceBytes),
     planBytes: positive.default(DEFAULT_LIMITS.planBytes),
+    stateBytes: positive.default(DEFAULT_LIMITS.stateBytes),
     historyBytes: z.int().nonnegative().default(DEFAULT_LIMITS.historyBytes),
   }),
 });

@@ -55,6 +55,7 @@ export function toAssign(job: Job, deliveryToken: string): Assign {
     webhooks: webhooks.map(toWebhook),
     healthChecks: healthChecks.map(toHealthCheck),
     routine: job.routine ?? false,
+    limits: job.limits,
   };
 }
 

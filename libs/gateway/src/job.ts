@@ -10,7 +10,7 @@ import type {
   Stage,
   StateFound,
 } from '@terrapulse/api';
-import type { JobExtras, JobInputs, Network } from '@terrapulse/platform';
+import type { JobExtras, JobInputs, Limits, Network } from '@terrapulse/platform';
 
 export type SlotName =
   | 'source'
@@ -57,6 +57,8 @@ export interface Job {
   extras?: Omit<JobExtras, keyof RunOptions>;
   /** A drift check of a Stack that is Ready. */
   routine?: boolean;
+  /** For the runner to check what only it sees. */
+  limits?: Limits;
   leftLock?: { id?: string; runner?: string; claim?: LockClaim };
   /** For an apply. If its state comes when the job is no longer known here, this is handed to `lateUploads`. */
   delivery?: string;

@@ -1,15 +1,34 @@
+import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
-import { gunzip, gunzipSync, gzip, gzipSync } from 'node:zlib';
+import { createGunzip, gunzip, gunzipSync, gzip, gzipSync } from 'node:zlib';
+import { codeOf, formatBytes, MIB } from '@terrapulse/api';
 
 /** Below these sizes, the work takes less time than the trip to a worker thread. */
 const INLINE_BYTES = { plain: 16 * 1024, packed: 2 * 1024 };
-/** A megabyte of gzip can hold a gigabyte, and no stored object may exhaust the control plane's memory. */
-const BOUND = { maxOutputLength: 384 * 1024 * 1024 };
+/** Up to this size, content is unpacked without being measured first. */
+const SMALL_BYTES = 4 * MIB;
+
+export class TooLargeError extends Error {
+  override readonly name = 'TooLargeError';
+}
 
 export async function compress(content: Buffer): Promise<Buffer> {
   return content.length < INLINE_BYTES.plain ? gzipSync(content) : promisify(gzip)(content);
 }
 
-export async function decompress(content: Buffer): Promise<Buffer> {
-  return content.length < INLINE_BYTES.packed ? gunzipSync(content, BOUND) : promisify(gunzip)(content, BOUND);
+/** A megabyte of gzip can hold a gigabyte, so memory is taken only for content that has been found to fit. */
+export async function decompress(packed: Buffer, maxBytes: number): Promise<Buffer> {
+  try {
+    const bound = { maxOutputLength: Math.min(SMALL_BYTES, maxBytes) };
+    return packed.length < INLINE_BYTES.packed ? gunzipSync(packed, bound) : await promisify(gunzip)(packed, bound);
+  } catch (error) {
+    if (codeOf(error) !== 'ERR_BUFFER_TOO_LARGE') throw error;
+  }
+  let size = 0;
+  for await (const piece of Readable.from([packed]).pipe(createGunzip({ chunkSize: 256 * 1024 }))) {
+    size += (piece as Buffer).length;
+    if (size > maxBytes) throw new TooLargeError(`it holds more than ${formatBytes(maxBytes)}`);
+  }
+  // Into one chunk, which zlib then hands over without a copy. It takes a second if the first is full.
+  return promisify(gunzip)(packed, { chunkSize: size + 64 });
 }

@@ -1,4 +1,6 @@
-const MIB = 1024 * 1024;
+import { MIB } from '@terrapulse/api';
+
+export { formatBytes } from '@terrapulse/api';
 
 /** Sizes past which work is refused with `LimitExceeded`. State that an apply wrote is never refused. */
 export interface Limits {
@@ -7,6 +9,8 @@ export interface Limits {
   /** A copy of the source is stored for each Run, and etcd holds only 2 GiB by default. */
   packedSourceBytes: number;
   planBytes: number;
+  /** For state that is brought in: pushed, found in the store, or shipped in the source. */
+  stateBytes: number;
   /** For each Stack's earlier states, and again for the logs and readable plans of its ended Runs. The oldest go first. */
   historyBytes: number;
 }
@@ -16,9 +20,6 @@ export const DEFAULT_LIMITS: Limits = {
   sourceFiles: 100_000,
   packedSourceBytes: 64 * MIB,
   planBytes: 128 * MIB,
+  stateBytes: 128 * MIB,
   historyBytes: 32 * MIB,
 };
-
-export function formatBytes(bytes: number): string {
-  return bytes < MIB ? `${Math.ceil(bytes / 1024)} KiB` : `${Number((bytes / MIB).toFixed(1))} MiB`;
-}

@@ -1,6 +1,7 @@
 import {
   fitName,
   GROUP,
+  MIB,
   ownerReferenceTo,
   RUN_LABEL,
   STACK_LABEL,
@@ -42,7 +43,10 @@ export interface Snapshot {
 }
 
 const KEPT_FROM = `${GROUP}/run-started`;
-const MADE_BY = `${GROUP}/run-uid`;
+/** On an object that outlives the Run that stored it: that Run's uid. */
+export const RUN_UID_ANNOTATION = `${GROUP}/run-uid`;
+/** Anyone who may write a namespace's objects can replace these, so what was checked on the way in proves nothing. */
+const MAX_TEXT_BYTES = 384 * MIB;
 
 const KEPT = ['json-plan', 'inventory'] as const;
 type Kept = (typeof KEPT)[number];
@@ -129,13 +133,16 @@ export class RunFiles {
   /** Each replaces that of the Stack's last Run. */
   async putKept(run: Run, what: Kept, content: Buffer): Promise<void> {
     const stack = stackOf(run);
-    const meta = { labels: { [STACK_LABEL]: fitName(stack.name) }, annotations: { [MADE_BY]: run.metadata.uid } };
+    const meta = {
+      labels: { [STACK_LABEL]: fitName(stack.name) },
+      annotations: { [RUN_UID_ANNOTATION]: run.metadata.uid },
+    };
     await this.blobs.put(secret(stack, what), await compress(content), meta);
   }
 
   /** The uid of the Run that stored it. */
   async keptBy(stack: Ref, what: Kept): Promise<string | undefined> {
-    return (await this.store.get(SECRETS, secret(stack, what)))?.metadata.annotations?.[MADE_BY];
+    return (await this.store.get(SECRETS, secret(stack, what)))?.metadata.annotations?.[RUN_UID_ANNOTATION];
   }
 
   getKept(stack: Ref, what: Kept): Promise<string | undefined> {
@@ -164,7 +171,7 @@ export class RunFiles {
 
   private async getText(ref: BlobRef): Promise<string | undefined> {
     const content = await this.blobs.get(ref);
-    return content && (await decompress(content)).toString();
+    return content && (await decompress(content, MAX_TEXT_BYTES)).toString();
   }
 }
 

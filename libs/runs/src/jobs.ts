@@ -83,14 +83,20 @@ export async function buildJob(
   if (kind === 'Plan') {
     const plan = { maxBytes, store: (content: Buffer) => withRoom(files.putPlan(run.metadata, content)) };
     const readablePlan = { maxBytes, store: (content: Buffer) => files.putReadablePlan(run, content) };
+    const { leftLock, epoch, home } = await states.ledgers.read(stack);
+    // Until a Run has used the state or a person has edited it, whatever is stored was brought in.
+    const broughtIn = epoch === 0 && !home;
+    const state = (): Promise<Buffer | undefined> =>
+      broughtIn ? states.stored.readToAdopt(writer.state, limits.stateBytes) : states.stored.read(writer.state);
     return {
       ...common,
       engine: { name: engine },
       engineConstraint: engineVersion,
       options,
       routine: status.trigger === 'Drift' && object?.status?.settled !== undefined,
-      leftLock: (await states.ledgers.read(stack)).leftLock,
-      downloads: { ...inputs, state: () => states.stored.read(writer.state) },
+      limits,
+      leftLock,
+      downloads: { ...inputs, state },
       uploads: { plan, readablePlan, ...results, ...(extras.keepJsonPlan && { jsonPlan: kept('json-plan') }) },
     };
   }

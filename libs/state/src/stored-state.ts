@@ -1,4 +1,5 @@
-import { keyOf, messageOf, type Ref } from '@terrapulse/api';
+import { constants } from 'node:buffer';
+import { FailureError, keyOf, messageOf, type Ref } from '@terrapulse/api';
 import {
   Blobs,
   compress,
@@ -6,6 +7,7 @@ import {
   decompress,
   isStoreError,
   SECRETS,
+  TooLargeError,
   type PutOptions,
   type Secret,
   type Store,
@@ -15,6 +17,8 @@ import { guardedMeta, layoutOf, STATE_KEY, type StateId } from './layout';
 export const GZIP = { encoding: 'gzip' };
 /** Terraform 1.6 and later cuts the gzip into pieces of exactly this size. */
 const TERRAFORM_PART_BYTES = 1024 * 1024;
+/** An agent parses each state that it delivers, so no apply has stored one that is larger than Node's longest string. */
+const MAX_STATE_BYTES = constants.MAX_STRING_LENGTH;
 
 /** The bytes of Managed state, as the engines' `kubernetes` backend stores them. It knows nothing of who may write. */
 export class StoredState {
@@ -29,13 +33,27 @@ export class StoredState {
   }
 
   /** The engine's bytes, unchanged. Undefined only if there is no state: one that cannot be read is an error. */
-  async read(id: StateId): Promise<Buffer | undefined> {
+  async read(id: StateId, maxBytes = MAX_STATE_BYTES): Promise<Buffer | undefined> {
     const { secret } = layoutOf(id);
     const first = await this.blobs.get(secret);
     if (!first) return undefined;
     const parts = first.length === TERRAFORM_PART_BYTES ? await this.terraformParts(id) : [];
     const rest = parts.map(({ data }) => Buffer.from(data?.[STATE_KEY] ?? '', 'base64'));
-    return unpack(Buffer.concat([first, ...rest]), secret);
+    return unpack(Buffer.concat([first, ...rest]), secret, maxBytes);
+  }
+
+  /** As `read`, for state that something else has stored. */
+  async readToAdopt(id: StateId, maxBytes: number): Promise<Buffer | undefined> {
+    try {
+      return await this.read(id, maxBytes);
+    } catch (error) {
+      if (!(error instanceof DamagedError && error.cause instanceof TooLargeError)) throw error;
+      throw new FailureError('LimitExceeded', {
+        stage: 'state',
+        message: `The state in Secret ${keyOf(layoutOf(id).secret)} is not adopted: ${error.cause.message}.`,
+        hint: 'Split the state, or raise the limit stateBytes. The Secret is as it was.',
+      });
+    }
   }
 
   /** As `read`, for callers to whom a damaged state is as good as none. */
@@ -85,9 +103,9 @@ export class StoredState {
   }
 }
 
-export async function unpack(packed: Buffer, from: Ref): Promise<Buffer> {
+export async function unpack(packed: Buffer, from: Ref, maxBytes = MAX_STATE_BYTES): Promise<Buffer> {
   try {
-    return await decompress(packed);
+    return await decompress(packed, maxBytes);
   } catch (cause) {
     throw new DamagedError(`The state in Secret ${keyOf(from)} cannot be unpacked: ${messageOf(cause)}`, { cause });
   }

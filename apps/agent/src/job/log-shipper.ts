@@ -5,6 +5,8 @@ import { pause } from '../waiting';
 /** Each append is a write to the store. */
 const INTERVAL_MS = 1000;
 const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
+/** Past that bound the newest lines are still kept, because the store keeps this much of a log's end. */
+const KEPT_END_BYTES = 4 * 1024 * 1024;
 /** Trouble with the log never holds a job up for longer than this. */
 const FLUSH_TIMEOUT_MS = 10_000;
 
@@ -24,7 +26,8 @@ export class LogShipper {
   private offset: number;
   private unsent: Buffer[] = [];
   private unsentBytes = 0;
-  private droppedLines = 0;
+  /** What came while there was no room. When `newer` is full it takes the place of `older`, which is dropped. */
+  private overflow: { dropped: number; older: string[]; newer: string[]; newerBytes: number } | undefined;
   private shipping: Promise<void> = Promise.resolve();
 
   constructor(options: ShipperOptions) {
@@ -42,7 +45,7 @@ export class LogShipper {
   }
 
   write(text: string): void {
-    if (this.unsentBytes > MAX_UNSENT_BYTES) this.droppedLines++;
+    if (this.overflow || this.unsentBytes > MAX_UNSENT_BYTES) this.spill(`${text}\n`);
     else this.queue(`${text}\n`);
   }
 
@@ -80,6 +83,23 @@ export class LogShipper {
     this.unsentBytes += bytes.length;
   }
 
+  private spill(line: string): void {
+    const overflow = (this.overflow ??= { dropped: 0, older: [], newer: [], newerBytes: 0 });
+    overflow.newer.push(line);
+    overflow.newerBytes += Buffer.byteLength(line);
+    if (overflow.newerBytes < KEPT_END_BYTES) return;
+    const dropped = overflow.dropped + overflow.older.length;
+    this.overflow = { dropped, older: overflow.newer, newer: [], newerBytes: 0 };
+  }
+
+  private queueOverflow(): void {
+    if (!this.overflow) return;
+    const { dropped, older, newer } = this.overflow;
+    this.overflow = undefined;
+    if (dropped > 0) this.queue(`[${dropped} lines came faster than they could be stored]\n`);
+    this.queue(older.concat(newer).join(''));
+  }
+
   private async ship(): Promise<void> {
     const { transfers, job, journal } = this.options;
     const transfer = { ...job, signal: this.abandoned.signal };
@@ -101,8 +121,7 @@ export class LogShipper {
         this.unsentBytes -= stored;
         batch = batch.subarray(stored);
       }
-      if (this.droppedLines > 0) this.queue(`[${this.droppedLines} lines came faster than they could be stored]\n`);
-      this.droppedLines = 0;
+      this.queueOverflow();
     } while (!this.closing || this.unsentBytes > 0);
   }
 }

@@ -5,6 +5,7 @@ import { Slot, type Planned } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
 import { releaseLeftLock } from './left-lock';
+import { joinPlan } from './limits';
 import { prepare } from './prepare';
 import { inventoryIn, outputsOf, printed, pullState } from './read-state';
 import type { Task } from './task';
@@ -37,7 +38,7 @@ export async function plan(task: Task): Promise<Planned> {
     return { hasChanges, changes: progress.changes };
   }
   await workspace.saveSetup(engine.setup);
-  const archive = await workspace.packPlan();
+  const archive = await joinPlan(task, await workspace.packPlan());
   const steps = [task.upload(Slot.PLAN, archive), storeReadablePlan(task)];
   // Neither may still be at work once the job has an outcome.
   await Promise.allSettled(steps);

@@ -12,6 +12,7 @@ import {
 import { Slot } from '@terrapulse/protocol';
 import { init, initBackend } from './init';
 import { layOut } from './lay-out';
+import { refuseLargeState } from './limits';
 import { noteStored } from './read-state';
 import type { Task } from './task';
 
@@ -103,12 +104,13 @@ async function placeState(task: Task, shipped: Buffer | undefined): Promise<Stat
   return { managed: true, stored, initial };
 }
 
-async function readShippedState({ workspace }: Task, file: string): Promise<Buffer | undefined> {
+async function readShippedState(task: Task, file: string): Promise<Buffer | undefined> {
+  await refuseLargeState(task, file);
   const whole = await readWholeState(file);
   const size = whole?.length ?? (await readFile(file).catch(() => '')).length;
   if (whole || size === 0) return whole;
   throw new FailureError('InitFailed', {
-    message: `${relative(workspace.sourceDir, file)} is not a whole state file.`,
+    message: `${relative(task.workspace.sourceDir, file)} is not a whole state file.`,
     hint: 'Restore it from its backup, or take it out of the source.',
     terminal: true,
   });

@@ -4,6 +4,7 @@ import { FailureError, hclValue, MODULE_FILE, nameSome, type FailureReason } fro
 import { refusalIn, SSH_REFUSAL } from '@terrapulse/credentials';
 import { describeDiagnostic, type Captured } from '@terrapulse/engine';
 import type { Module } from '@terrapulse/protocol';
+import { refuseLargeModule } from './limits';
 import type { Task } from './task';
 
 const NAME = 'terrapulse_root';
@@ -47,6 +48,7 @@ async function download(task: Task, module: Module): Promise<Downloaded> {
   const found = new RegExp(`^- ${NAME} in \\.terraform/modules/${NAME}/?(.*)$`, 'm').exec(result.output);
   if (!found) throw explain(module, result);
   const fetched = await realpath(join(caller, '.terraform/modules', NAME));
+  await refuseLargeModule(task, fetched);
   await cp(fetched, workspace.sourceDir, {
     recursive: true,
     verbatimSymlinks: true,

@@ -50,10 +50,10 @@ export class Workspace {
   }
 
   /** The plan, with all that init and plan added: the lock file, downloaded modules, generated files. */
-  async packPlan(): Promise<Buffer> {
+  async packPlan(): Promise<AsyncIterable<Buffer>> {
     const added = [...(await this.stamps())].filter(([path, stamp]) => this.unpacked.get(path) !== stamp);
     const paths = ['saved.tfplan', SETUP_FILE, ...added.map(([path]) => path)];
-    return create({ cwd: this.root, gzip: true, portable: true, noDirRecurse: true }, paths).concat();
+    return create({ cwd: this.root, gzip: true, portable: true, noDirRecurse: true }, paths);
   }
 
   unpackPlan(archive: Buffer): Promise<void> {

@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { codeOf, keyOf, STACKS, type Run, type Stack } from '@terrapulse/api';
 import type { Dashboard } from '@terrapulse/dashboard';
 import { openLocalPlatform, type DataDir, type LocalPlatform } from '@terrapulse/local';
-import { DEFAULT_LIMITS, type RunnerBeat } from '@terrapulse/platform';
+import { DEFAULT_LIMITS, type Limits, type RunnerBeat } from '@terrapulse/platform';
 import { createLogger, startControlPlane, type ControlPlane, type ListenAddress } from '@terrapulse/server';
 import { approvePlan, waitingPlanOf } from '../approval';
 import { dashboardFor } from '../dashboard';
@@ -23,6 +23,7 @@ export interface ServeFlags extends TargetFlags {
   yes?: boolean;
   listen?: ListenAddress;
   maxRunners?: number;
+  limit?: Partial<Limits>;
   eventsAddress?: string;
 }
 
@@ -108,7 +109,7 @@ async function start(
       eventsAddress: flags.eventsAddress,
       // git and the engines inherit this machine's own proxy and CAs.
       network: {},
-      limits: DEFAULT_LIMITS,
+      limits: { ...DEFAULT_LIMITS, ...flags.limit },
       maxRunners: flags.maxRunners ?? Math.max(4, availableParallelism()),
       retries: !flags.once,
       sourceCacheDir: dataDir.sources,

@@ -1,14 +1,13 @@
-import { readFile } from 'node:fs/promises';
-import { buffer } from 'node:stream/consumers';
-import { codeOf, commandFor, MANAGED_BACKEND, messageOf, sha256 } from '@terrapulse/api';
-import { formatBytes } from '@terrapulse/platform';
+import { createReadStream } from 'node:fs';
+import { codeOf, commandFor, formatBytes, MANAGED_BACKEND, messageOf, sha256 } from '@terrapulse/api';
+import { DEFAULT_LIMITS, type Limits } from '@terrapulse/platform';
 import type { Version } from '@terrapulse/state';
 import { decode } from '../manifests/documents';
 import { findState, type StateSubject } from '../state-subject';
 import { withTargetFlags, type TargetFlags } from '../target';
 import { plain, print, requireConsent, table } from '../terminal';
 
-type Flags = TargetFlags & { yes?: boolean; id?: string; force?: boolean };
+type Flags = TargetFlags & { yes?: boolean; id?: string; force?: boolean; limit?: Partial<Limits> };
 
 const NEXT = 'The next plan waits for a person.';
 
@@ -25,7 +24,7 @@ export async function pull(name: string, flags: Flags): Promise<number> {
 }
 
 export async function push(name: string, file: string, flags: Flags): Promise<number> {
-  const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
+  const bytes = await readState(file, flags.limit?.stateBytes ?? DEFAULT_LIMITS.stateBytes).catch((error: unknown) => {
     throw new Error(`${file}: ${codeOf(error) === 'ENOENT' ? 'no such file' : messageOf(error)}`);
   });
   const subject = await findState(name, flags);
@@ -101,6 +100,21 @@ export async function accept(name: string, flags: Flags): Promise<number> {
   await (await subject.edits()).accept();
   print(`${subject.where} goes on from the state that it finds. ${NEXT}`);
   return 0;
+}
+
+async function readState(file: string, maxBytes: number): Promise<Buffer> {
+  const pieces: Buffer[] = [];
+  let bytes = 0;
+  for await (const piece of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+    bytes += piece.length;
+    if (bytes > maxBytes) {
+      throw new Error(
+        `LimitExceeded: it holds more than ${formatBytes(maxBytes)}. Nothing was changed. To push it all the same, raise the limit with --limit stateBytes=SIZE.`,
+      );
+    }
+    pieces.push(piece);
+  }
+  return Buffer.concat(pieces);
 }
 
 function requireManaged({ backend, where }: StateSubject): void {

@@ -1,3 +1,4 @@
+export * from './bytes';
 export * from './duration';
 export * from './hcl';
 export * from './host';

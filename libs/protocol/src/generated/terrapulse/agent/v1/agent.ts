@@ -434,6 +434,19 @@ export interface Assign {
   healthChecks: HealthCheck[];
   /** For a plan: if it has no changes, leave out the JSON plan, the webhooks and the health checks. */
   routine: boolean;
+  /** Needs no protocol: the control plane still bounds what an agent that ignores it can send. */
+  limits: Limits | undefined;
+}
+
+/** Sizes past which a plan fails with LimitExceeded. */
+export interface Limits {
+  /** Of a module's package. */
+  sourceBytes: number;
+  sourceFiles: number;
+  /** Of what goes in SLOT_PLAN. */
+  planBytes: number;
+  /** Of a state file that comes with the source. */
+  stateBytes: number;
 }
 
 /** Asked whether a plan may be saved. `test` and `message` are templates over its answer. */
@@ -1420,6 +1433,7 @@ function createBaseAssign(): Assign {
     webhooks: [],
     healthChecks: [],
     routine: false,
+    limits: undefined,
   };
 }
 
@@ -1508,6 +1522,9 @@ export const Assign: MessageFns<Assign> = {
     }
     if (message.routine !== false) {
       writer.uint32(224).bool(message.routine);
+    }
+    if (message.limits !== undefined) {
+      Limits.encode(message.limits, writer.uint32(234).fork()).join();
     }
     return writer;
   },
@@ -1749,6 +1766,14 @@ export const Assign: MessageFns<Assign> = {
             message.routine = reader.bool();
             continue;
           }
+          case 29: {
+            if (tag !== 234) {
+              break;
+            }
+
+            message.limits = Limits.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1802,6 +1827,100 @@ export const Assign: MessageFns<Assign> = {
     message.webhooks = object.webhooks?.map((e) => Webhook.fromPartial(e)) || [];
     message.healthChecks = object.healthChecks?.map((e) => HealthCheck.fromPartial(e)) || [];
     message.routine = object.routine ?? false;
+    message.limits = (object.limits !== undefined && object.limits !== null)
+      ? Limits.fromPartial(object.limits)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseLimits(): Limits {
+  return { sourceBytes: 0, sourceFiles: 0, planBytes: 0, stateBytes: 0 };
+}
+
+export const Limits: MessageFns<Limits> = {
+  encode(message: Limits, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.sourceBytes !== 0) {
+      writer.uint32(8).uint64(message.sourceBytes);
+    }
+    if (message.sourceFiles !== 0) {
+      writer.uint32(16).uint64(message.sourceFiles);
+    }
+    if (message.planBytes !== 0) {
+      writer.uint32(24).uint64(message.planBytes);
+    }
+    if (message.stateBytes !== 0) {
+      writer.uint32(32).uint64(message.stateBytes);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Limits {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLimits();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.sourceBytes = longToNumber(reader.uint64());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.sourceFiles = longToNumber(reader.uint64());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.planBytes = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.stateBytes = longToNumber(reader.uint64());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Limits>): Limits {
+    return Limits.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Limits>): Limits {
+    const message = createBaseLimits();
+    message.sourceBytes = object.sourceBytes ?? 0;
+    message.sourceFiles = object.sourceFiles ?? 0;
+    message.planBytes = object.planBytes ?? 0;
+    message.stateBytes = object.stateBytes ?? 0;
     return message;
   },
 };
