@@ -15,9 +15,9 @@ export const workspace = z
 
 const configSource = withOneOf(
   z.strictObject({
-    secretRef: localReference.optional().describe('Its values are masked in logs and status.'),
-    configMapRef: localReference.optional(),
-    keys: z.array(z.string()).optional().describe('Default: every key.'),
+    secretRef: localReference.optional().describe('A Secret of settings. Its values are masked in logs and status.'),
+    configMapRef: localReference.optional().describe('A ConfigMap of settings.'),
+    keys: z.array(z.string()).optional().describe('The keys to use. Default: every key.'),
     optional: z.boolean().optional().describe('Carry on if the object, or one of `keys`, is missing.'),
   }),
   ['secretRef', 'configMapRef'],
@@ -56,9 +56,11 @@ export const backend = z
       .array(configSource)
       .max(32)
       .optional()
-      .describe('Each key is a setting of the backend. Wins over `configFiles`.'),
+      .describe('Secrets and ConfigMaps in which each key is a setting of the backend. Wins over `configFiles`.'),
     config: exactValues.optional().describe('Settings of the backend. Wins over `configFrom`.'),
-    stateName: statePart.optional().describe("Managed state's `secret_suffix`. Default: the Stack's name."),
+    stateName: statePart
+      .optional()
+      .describe("Managed state is in Secret `tfstate-<workspace>-<stateName>`. Default: the Stack's name."),
     requireExistingState: z.boolean().optional().describe('Stop with `StateMissing` rather than start from nothing.'),
     lockTimeout: duration.default('10m').describe("How long an apply waits for someone else's lock."),
   })
@@ -80,8 +82,8 @@ export type BackendSpec = z.output<typeof backend>;
 export const DEFAULT_BACKEND: BackendSpec = backend.parse({});
 
 export const stateTarget = z.object({
-  workspace: z.string(),
-  name: z.string().describe("Managed state's `secret_suffix`."),
+  workspace: z.string().describe("The engine's workspace."),
+  name: z.string().describe('Managed state is in Secret `tfstate-<workspace>-<name>`.'),
 });
 /** Which state, within a namespace. */
 export type StateTarget = z.infer<typeof stateTarget>;

@@ -3,7 +3,7 @@ import { duration, FREE_FORM, template, withOneOf } from './fields';
 
 const healthCheck = withOneOf(
   z.strictObject({
-    name: z.string().min(1).max(253).describe('For messages.'),
+    name: z.string().min(1).max(253).describe('What messages call this check.'),
     tcp: template.optional().describe('A `host:port` that must accept a connection. `${{ .name }}` is an output.'),
     http: template
       .optional()
@@ -22,15 +22,21 @@ const planWebhook = z.strictObject({
   payload: z
     .enum(['Plan', 'Object', 'ObjectAndPlan'])
     .default('Plan')
-    .describe('`Plan` is what `show -json` prints, with its secrets. `ObjectAndPlan` has that in `status.tfplan`.'),
+    .describe(
+      'What is sent. `Plan` is what `show -json` prints, with its secrets. `Object` is `object`, and `ObjectAndPlan` is that with the plan in `status.tfplan`.',
+    ),
   object: z.record(z.string(), z.unknown()).meta(FREE_FORM).optional().describe('The object to send. Default: `{}`.'),
-  test: template.describe('Over the answer, as in `${{ .passed }}`. `true` or `yes` passes; `false` or `no` rejects.'),
-  message: template.optional().describe('Over the answer: why the plan was rejected. Default: the whole answer.'),
+  test: template.describe(
+    'A template over the answer, such as `${{ .passed }}`. `true` or `yes` passes; `false` or `no` rejects.',
+  ),
+  message: template
+    .optional()
+    .describe('A template over the answer that says why the plan was rejected. Default: the whole answer.'),
   certDir: z
     .string()
     .max(1024)
     .optional()
-    .describe("A folder of the runner's. Its `tls.crt`, `tls.key` and `ca.crt` are used if they are there."),
+    .describe('A folder in the runner. Its `tls.crt`, `tls.key` and `ca.crt` are used for TLS if they are there.'),
   timeout: duration.default('1m').describe('How long to wait for the answer.'),
 });
 
@@ -40,12 +46,16 @@ export const checkFields = {
     .array(planWebhook)
     .max(16)
     .optional()
-    .describe('Called in order by the runner after each plan, but for a drift check that finds nothing.'),
+    .describe(
+      'Services that can reject a plan. The runner calls them in order after each plan, except a drift check that finds nothing.',
+    ),
   healthChecks: z
     .array(healthCheck)
     .max(32)
     .optional()
-    .describe('Made in order by the runner after each apply, and after a plan with no changes that is no drift check.'),
+    .describe(
+      'Checks that must pass for the Stack to be Ready. The runner makes them in order after each apply, and after a plan with no changes, except a drift check.',
+    ),
 };
 
 export type HealthCheck = z.output<typeof healthCheck>;

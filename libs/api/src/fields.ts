@@ -80,14 +80,18 @@ export const namespaceName = z
   .regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, 'must be at most 63 lower-case letters, digits and "-"');
 
 /** A Secret or a ConfigMap. These never cross namespaces. */
-export const localReference = z.strictObject({ name: objectName.describe("In the Stack's namespace.") });
+export const localReference = z.strictObject({
+  name: objectName.describe("The name of the object, in the Stack's namespace."),
+});
 
 /** A Stack or a source. */
 export const reference = z.strictObject({
-  name: objectName,
+  name: objectName.describe('The name of the object.'),
   namespace: namespaceName
     .optional()
-    .describe("Default: the Stack's. Another must be granted, by the annotation `terrapulse.dev/allow-namespaces`."),
+    .describe(
+      "Default: the Stack's. An object in another must allow this one in its annotation `terrapulse.dev/allow-namespaces`.",
+    ),
 });
 
 export const versionConstraint = z

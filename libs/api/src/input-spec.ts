@@ -26,20 +26,29 @@ const WHOLE_FILE = 'items cannot pick from a file';
 const varsSource = withOneOf(
   z.strictObject({
     file: filePath.optional().describe("A .tfvars or .tfvars.json file, relative to the source's root."),
-    secretRef: localReference.optional().describe('Its values are masked in logs, plans and status.'),
-    configMapRef: localReference.optional(),
-    values: exactValues.optional().describe('Values of any type.'),
+    secretRef: localReference
+      .optional()
+      .describe('A Secret in which each key is a variable. Its values are masked in logs, plans and status.'),
+    configMapRef: localReference.optional().describe('A ConfigMap in which each key is a variable.'),
+    values: exactValues.optional().describe('Variables by name, with values of any type.'),
     inputs: z
-      .array(z.strictObject({ as: key.describe('Its name in templates.'), secretRef: localReference }))
+      .array(
+        z.strictObject({
+          as: key.describe('Its name in templates.'),
+          secretRef: localReference.describe('The Secret that the templates read.'),
+        }),
+      )
       .max(64)
       .optional()
-      .describe('Makes the text in `values` templates, in which `${{ .name.key }}` is a key of one of these Secrets.'),
+      .describe(
+        'Secrets for `values` to draw on: in its strings, `${{ .db.host }}` is key `host` of the input with `as: db`.',
+      ),
     stackRef: reference.optional().describe("That Stack's outputs, with their types. It implies `dependsOn`."),
     items: z
       .array(item)
       .max(256)
       .optional()
-      .describe('Default: every key, or every output that the module has a variable for.'),
+      .describe('Which to use. Default: every key, or every output that the module has a variable for.'),
     optional: optional.describe('Carry on if the file, the object or one of `items` is missing.'),
   }),
   ['file', 'secretRef', 'configMapRef', 'values', 'stackRef'],
@@ -59,20 +68,33 @@ const varsFrom = z
     ],
   });
 
-const keyReference = z.strictObject({ ...localReference.shape, key, optional });
-const wholeReference = z.strictObject({ ...localReference.shape, optional });
+const keyReference = z.strictObject({
+  ...localReference.shape,
+  key: key.describe('The key to read.'),
+  optional: optional.describe('Carry on if the object or the key is missing.'),
+});
+const wholeReference = z.strictObject({
+  ...localReference.shape,
+  optional: optional.describe('Carry on if the object is missing.'),
+});
 
 const envVar = withOneOf(
   z.strictObject({
     name: z
       .string()
       .max(253)
-      .regex(/^[^=\s]+$/, 'must be the name of an environment variable'),
+      .regex(/^[^=\s]+$/, 'must be the name of an environment variable')
+      .describe('The name of the environment variable.'),
     value: z.string().optional().describe('`$(NAME)` stands for a variable of `envFrom`, or an earlier one of `env`.'),
     valueFrom: withOneOf(
-      z.strictObject({ secretKeyRef: keyReference.optional(), configMapKeyRef: keyReference.optional() }),
+      z.strictObject({
+        secretKeyRef: keyReference.optional().describe('A key of a Secret. It is masked in logs, plans and status.'),
+        configMapKeyRef: keyReference.optional().describe('A key of a ConfigMap.'),
+      }),
       ['secretKeyRef', 'configMapKeyRef'],
-    ).optional(),
+    )
+      .optional()
+      .describe('Where the value comes from, in place of `value`.'),
   }),
   ['value', 'valueFrom'],
   'at most',
@@ -86,17 +108,17 @@ const envSource = withOneOf(
       .regex(/^[^=\s]*$/, 'must be the start of the name of an environment variable')
       .optional()
       .describe('Put before each key.'),
-    secretRef: wholeReference.optional(),
-    configMapRef: wholeReference.optional(),
+    secretRef: wholeReference.optional().describe('A Secret. Its values are masked in logs, plans and status.'),
+    configMapRef: wholeReference.optional().describe('A ConfigMap.'),
   }),
   ['secretRef', 'configMapRef'],
 );
 
 const file = withOneOf(
   z.strictObject({
-    secretRef: keyReference.optional(),
-    configMapRef: keyReference.optional(),
-    path: filePath.describe('Relative to `location`.'),
+    secretRef: keyReference.optional().describe("The key of a Secret that holds the file's content."),
+    configMapRef: keyReference.optional().describe("The key of a ConfigMap that holds the file's content."),
+    path: filePath.describe('Where to write it, relative to `location`.'),
     location: z
       .enum(['Workspace', 'Home'])
       .default('Workspace')
@@ -110,8 +132,10 @@ const credential = z.strictObject({
     .string()
     .max(260)
     .regex(HOST_PATTERN, 'must be a host, or host:port')
-    .describe('As it is in the address, with the port if that has one. For plain HTTP, add `:80`.'),
-  secretRef: localReference.describe('With the keys of `source.git.secretRef`, or with `token` for a registry.'),
+    .describe('The host as it is in the address, with the port if that has one. For plain HTTP, add `:80`.'),
+  secretRef: localReference.describe(
+    'A Secret with the keys of `source.git.secretRef`, or with `token` for a registry.',
+  ),
 });
 
 /** The fields of a Stack that say what its engine is given, besides the source. */
@@ -119,12 +143,22 @@ export const inputFields = {
   varsFrom: varsFrom.optional().describe('Where variables come from. Later entries win, and `vars` wins over all.'),
   vars: exactValues.optional().describe("Input variables, of any type. They win over the module's own .tfvars files."),
   env: z.array(envVar).max(256).optional().describe("The engine's environment, as in a container."),
-  envFrom: z.array(envSource).max(64).optional().describe('Each key is an environment variable. `env` wins.'),
+  envFrom: z
+    .array(envSource)
+    .max(64)
+    .optional()
+    .describe('Secrets and ConfigMaps in which each key is an environment variable. `env` wins.'),
   files: z.array(file).max(64).optional().describe('Files to write before the engine starts.'),
-  credentials: z.array(credential).max(32).optional().describe('For private modules and registries.'),
+  credentials: z
+    .array(credential)
+    .max(32)
+    .optional()
+    .describe('Credentials by host, for private modules and registries.'),
   cliConfigSecretRef: localReference
     .optional()
-    .describe("Its one key, or its one key that ends in `.tfrc`, replaces the runner's CLI configuration."),
+    .describe(
+      "A Secret whose only key, or whose only key that ends in `.tfrc`, replaces the runner's CLI configuration.",
+    ),
 };
 
 export type VarsSource = z.output<typeof varsSource>;

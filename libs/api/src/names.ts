@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-export const MAX_LABEL_LENGTH = 63;
+const MAX_LABEL_LENGTH = 63;
 
 /** A Run's name is a label value, and with five more characters its runner's host name. */
 export const MAX_RUN_NAME_LENGTH = MAX_LABEL_LENGTH - 5;

@@ -63,13 +63,13 @@ export const trigger = z.enum(['Created', 'InputsChanged', 'Retry', 'Requested',
 export type Trigger = z.infer<typeof trigger>;
 
 const runner = z.object({
-  name: z.string(),
+  name: z.string().describe('The name of the pod, or of the local process.'),
   uid: z.string().optional().describe('Set once the runner exists. Only this runner is given the job.'),
   pool: z.string().optional().describe('The RunnerPool that it counts against.'),
   shared: z.boolean().optional().describe("It is one of the pool's own, and was not made for this Run."),
-  templateHash: z.string().describe('Of the spec.runner and the pool that it was made from.'),
-  requestedAt: time,
-  connectedAt: time.optional(),
+  templateHash: z.string().describe('A hash of the spec.runner and the pool that it was made from.'),
+  requestedAt: time.describe('When the Run asked for it.'),
+  connectedAt: time.optional().describe('When the Run first found its agent connected.'),
 });
 export type RunnerRecord = z.infer<typeof runner>;
 
@@ -81,8 +81,8 @@ const lockClaim = z.object({
 export type LockClaim = z.infer<typeof lockClaim>;
 
 const job = z.object({
-  kind: z.enum(['Plan', 'Apply']),
-  assignedAt: time,
+  kind: z.enum(['Plan', 'Apply']).describe('Which half of the Run it is.'),
+  assignedAt: time.describe('When it was given to the runner.'),
   timeout: z.string().optional().describe("An apply's deadline, as its Stack last had it."),
   interruptedAt: time.optional().describe('When an apply was told to stop, at its deadline or by a cancel.'),
   keepsLock: z
@@ -94,18 +94,18 @@ const job = z.object({
 export type JobRecord = z.infer<typeof job>;
 
 const resourceItem = z.object({
-  address: z.string(),
-  action: z.string(),
-  state: z.enum(['Pending', 'Running', 'Applied', 'Failed', 'Tainted']),
-  startedAt: time.optional(),
-  finishedAt: time.optional(),
+  address: z.string().describe("The resource's address."),
+  action: z.string().describe('What the plan does to it, such as `create`.'),
+  state: z.enum(['Pending', 'Running', 'Applied', 'Failed', 'Tainted']).describe('How far that has got.'),
+  startedAt: time.optional().describe('When the engine began on it.'),
+  finishedAt: time.optional().describe('When the engine was done with it.'),
 });
 export type ResourceItem = z.infer<typeof resourceItem>;
 
 const stateFound = z.object({
   location: z.string().optional().describe("A hash of the settings that say where the module's backend keeps it."),
-  lineage: z.string().optional().describe('Unset if there is no state.'),
-  serial: z.int().optional(),
+  lineage: z.string().optional().describe('The id that the engine gave the state. Unset if there is no state.'),
+  serial: z.int().optional().describe('The count that the engine raises as it changes the state.'),
   empty: z.boolean().optional().describe('It has no resources and no outputs.'),
   digest: z.string().optional().describe('The SHA-256 of the Managed state that the plan was made from.'),
 });
@@ -117,8 +117,8 @@ export function isBlank({ empty, serial = 0 }: StateFound = {}): boolean {
 }
 
 const resourceInDoubt = z.object({
-  address: z.string(),
-  action: z.string(),
+  address: z.string().describe("The resource's address."),
+  action: z.string().describe('What the engine was doing to it, such as `create`.'),
   finished: z.boolean().describe('Whether the engine said that it had succeeded.'),
   id: z.string().optional().describe('What the provider called it, which is often what `import` takes.'),
 });
@@ -126,22 +126,26 @@ export type ResourceInDoubt = z.infer<typeof resourceInDoubt>;
 
 export const plan = z.object({
   id: z.string().describe('Names one saved plan, which is applied at most once.'),
-  changes,
+  changes: changes.describe('How many changes it makes, by action.'),
   hold: z.string().optional().describe('Why only a person may approve it, whatever the approval mode.'),
   needsApprover: z
     .boolean()
     .optional()
     .describe('Its namespace requires approval, so only `spec.approval` of its Run counts.'),
-  expiresAt: time.optional().describe('Set once it waits.'),
+  expiresAt: time.optional().describe('When a new plan takes its place. Set once it waits.'),
 });
 
 export type Plan = z.infer<typeof plan>;
 
-const timelineEntry = z.object({ stage, startedAt: time, finishedAt: time.optional() });
+const timelineEntry = z.object({
+  stage: stage.describe('The stage.'),
+  startedAt: time.describe('When it began.'),
+  finishedAt: time.optional().describe('When it ended.'),
+});
 export type TimelineEntry = z.infer<typeof timelineEntry>;
 
 export const runStatus = z.object({
-  phase: runPhase,
+  phase: runPhase.describe('How far the Run has got. The last four are final.'),
   stage: stage.describe('The stage that it is in, or ended in.'),
   message: z.string().describe('What is happening, or how it ended.'),
   conditions: conditions.optional().describe('`Succeeded`: Unknown until the Run has ended.'),
@@ -151,16 +155,21 @@ export const runStatus = z.object({
   options: runOptions.optional().describe('What it was admitted to do, if not a plain plan and apply.'),
   moduleVersion: z.string().optional().describe('The version of a registry module that it planned, and applies.'),
   target: stateTarget.optional().describe('The state that it works on. Set once its Stack has admitted it.'),
-  epoch: z.int().optional().describe("The ledger's epoch when planning began. The plan is void in any other."),
-  startedAt: time,
-  finishedAt: time.optional(),
+  epoch: z
+    .int()
+    .optional()
+    .describe(
+      'A count that rises with each apply and each edit of the state, as it was when planning began. The plan is void once it has risen.',
+    ),
+  startedAt: time.describe('When the Run was first seen.'),
+  finishedAt: time.optional().describe('When it ended.'),
   timeline: z.array(timelineEntry).describe('Each stage so far.'),
   runner: runner.optional().describe('The current runner, or the last one.'),
   job: job.optional().describe('What the runner was told to do. Stored before it is told.'),
-  engine: engineStatus.optional(),
+  engine: engineStatus.optional().describe('The engine that runs it.'),
   backend: z.string().optional().describe("`managed`, or the type of the module's own backend."),
   state: stateFound.optional().describe('The state as the runner last found or left it.'),
-  plan: plan.optional().describe('Set if the plan has changes.'),
+  plan: plan.optional().describe('The saved plan. Set only if it has changes.'),
   approver: z
     .string()
     .optional()
@@ -169,9 +178,9 @@ export const runStatus = z.object({
     ),
   resources: z
     .object({
-      total: z.int(),
-      applied: z.int(),
-      failed: z.int(),
+      total: z.int().describe('Resources that the plan changes.'),
+      applied: z.int().describe('Those that are done.'),
+      failed: z.int().describe('Those that have failed.'),
       items: z.array(resourceItem).describe('A sample of the resources in each state.'),
     })
     .optional()
@@ -180,7 +189,7 @@ export const runStatus = z.object({
     .array(resourceInDoubt)
     .optional()
     .describe('After `ApplyOutcomeUnknown`: up to 200 resources that were begun, and that state may not record.'),
-  warnings: z.array(z.string()).optional().describe('From the engine and the agent.'),
+  warnings: z.array(z.string()).optional().describe('Warnings from the engine and the agent.'),
   failure: failureStatus.optional().describe('Why it failed. Before it has ended: what is holding it up.'),
 });
 export type RunStatus = z.infer<typeof runStatus>;

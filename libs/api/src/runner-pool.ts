@@ -39,7 +39,7 @@ export const runnerPoolSpec = z
 export type RunnerPoolSpec = z.output<typeof runnerPoolSpec>;
 
 export const runnerPoolStatus = z.object({
-  observedGeneration: z.int().optional(),
+  observedGeneration: z.int().optional().describe('The `metadata.generation` that this status is about.'),
   conditions: conditions
     .optional()
     .describe('`Ready`: True once it has had its `minIdle` runners, and for as long as new ones can start.'),

@@ -7,7 +7,8 @@ export const podTemplate = z.strictObject({
       labels: stringMap.optional().describe('Added to the pod.'),
       annotations: stringMap.optional().describe('Added to the pod.'),
     })
-    .optional(),
+    .optional()
+    .describe("The pod's labels and annotations."),
   spec: z
     .record(z.string(), z.unknown())
     .meta(FREE_FORM)
@@ -23,7 +24,7 @@ export const runnerSpec = z.strictObject({
     .min(-1000)
     .max(1000)
     .optional()
-    .describe("Among this namespace's queued Runs of one kind, the highest goes first. Default: 0."),
+    .describe("The highest goes first among this namespace's queued Runs that are equally urgent. Default: 0."),
   serviceAccountName: objectName
     .optional()
     .describe("The runner pod's identity. It needs no permissions. Kubernetes only."),

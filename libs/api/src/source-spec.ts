@@ -26,14 +26,19 @@ const git = withOneOf(
     interval: duration.default('1m').describe('How often to look for a new commit.'),
     secretRef: localReference
       .optional()
-      .describe('With `username` and `password`, `bearerToken`, or `identity` and `known_hosts`; and `ca.crt`.'),
+      .describe(
+        'A Secret with `username` and `password`, `bearerToken`, or `identity` and `known_hosts`; and `ca.crt`.',
+      ),
     submodules: z.boolean().optional().describe('False leaves submodules out. Default: they are fetched.'),
   }),
   ['branch', 'tag', 'commit'],
   'at most',
 );
 
-const flux = z.strictObject({ kind: z.enum(['GitRepository', 'OCIRepository', 'Bucket']), ...reference.shape });
+const flux = z.strictObject({
+  kind: z.enum(['GitRepository', 'OCIRepository', 'Bucket']).describe("The kind of Flux's source."),
+  ...reference.shape,
+});
 
 const module = z.strictObject({
   source: z

@@ -33,11 +33,17 @@ const approval = z.strictObject({
     .enum(['Manual', 'Auto', 'AutoUnlessDestructive', 'PlanOnly'])
     .default('Manual')
     .describe('Whether a plan with changes waits for a person. To delete, replace or forget is destructive.'),
-  planId: z.string().max(64).optional().describe('Approves the waiting plan that has this id, as by a commit.'),
+  planId: z
+    .string()
+    .max(64)
+    .optional()
+    .describe('Approves the waiting plan if it has this id. This is the way to approve by a commit.'),
   holdAdopted: z
     .boolean()
     .optional()
-    .describe('The first plan of a state that something else wrote waits for a person, unless it is empty.'),
+    .describe(
+      'When the Stack takes over a state that something else wrote, its first plan waits for a person if it has changes.',
+    ),
   expiresAfter: duration.default('168h').describe('How long a plan may wait. Then a new one takes its place.'),
 });
 
@@ -46,7 +52,9 @@ const drift = z.strictObject({
   action: z
     .enum(['Report', 'Remediate', 'Disabled'])
     .default('Report')
-    .describe('`Report`: the plan waits for a person. `Remediate`: it is approved as `approval.mode` says.'),
+    .describe(
+      '`Report`: the plan waits for a person. `Remediate`: it is approved as `approval.mode` says. `Disabled`: no checks.',
+    ),
 });
 
 const retry = z.strictObject({
@@ -71,7 +79,7 @@ const outputsSecret = z.strictObject({
     )
     .max(256)
     .optional()
-    .describe('Default: every output, sensitive ones too.'),
+    .describe('Which outputs to write. Default: every output, sensitive ones too.'),
   labels: stringMap.optional().describe('Added to the Secret.'),
   annotations: stringMap.optional().describe('Added to the Secret.'),
 });
@@ -95,7 +103,7 @@ export const stackSpec = z.strictObject({
     .describe(
       'Files or folders, with `*`, `?` and `**`. If set, a revision starts a Run only if these, `path` or a file that the spec names change.',
     ),
-  engine: engine.optional(),
+  engine: engine.optional().describe('The program that plans and applies.'),
   workspace: workspace.default('default').describe("The engine's workspace. It is created if it does not exist."),
   ...inputFields,
   targets: addresses.describe('Every plan, and a destroy, covers only these resources and modules.'),
@@ -106,9 +114,9 @@ export const stackSpec = z.strictObject({
     .max(64)
     .optional()
     .describe('Stacks that must be Ready first, and are destroyed after this one.'),
-  approval: approval.prefault({}),
-  drift: drift.prefault({}),
-  retry: retry.prefault({}),
+  approval: approval.prefault({}).describe('Who says that a plan may be applied.'),
+  drift: drift.prefault({}).describe('Plans that are made as time passes, to find changes made outside the Stack.'),
+  retry: retry.prefault({}).describe('What follows a failed Run.'),
   backend: backend.prefault({}).describe('Where the state is kept.'),
   outputs: z
     .strictObject({
@@ -118,7 +126,8 @@ export const stackSpec = z.strictObject({
           'Writes each output as a key: a string as it is, anything else as JSON with its type in `<key>__type`.',
         ),
     })
-    .optional(),
+    .optional()
+    .describe("Where to publish the module's outputs."),
   keep: z
     .strictObject({
       jsonPlan: z.boolean().optional().describe('The last plan as `show -json` prints it, in `…-json-plan`.'),
@@ -135,11 +144,11 @@ export const stackSpec = z.strictObject({
   suspend: z
     .boolean()
     .optional()
-    .describe('Starts no Run and no apply, but for one-off Runs. An apply under way finishes.'),
+    .describe('Starts no Run and no apply, except one-off Runs. An apply under way finishes.'),
   compatibility: z
     .enum(['TofuController'])
     .optional()
-    .describe('Keeps the habits of that controller which no other field expresses. See the migration guide.'),
+    .describe('Behaves as tofu-controller does, where no other field can ask for that. The migration guide lists how.'),
 });
 
 /** A spec with its defaults filled in. */

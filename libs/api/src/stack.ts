@@ -7,11 +7,11 @@ import type { StackSpecInput } from './stack-spec';
 import { conditions, engineStatus, failureStatus, type Condition } from './status-fields';
 
 const lastRun = z.object({
-  name: z.string(),
-  uid: z.string().optional().describe('Set for a one-off Run.'),
-  phase: runPhase.optional().describe('Unset until the Run exists.'),
-  trigger,
-  revision: z.string(),
+  name: z.string().describe('The name of the Run.'),
+  uid: z.string().optional().describe("The Run's uid, if it is a one-off Run."),
+  phase: runPhase.optional().describe("The Run's phase. Unset until the Run exists."),
+  trigger: trigger.describe('Why the Run was made.'),
+  revision: z.string().describe('The version of the source that it plans.'),
   fingerprint: z.string().describe("A hash of the source's content and the inputs."),
   generation: z
     .int()
@@ -22,12 +22,14 @@ const lastRun = z.object({
   confirmedPlan: z
     .string()
     .optional()
-    .describe('Its plan, once the inputs were seen unchanged after that was approved.'),
+    .describe(
+      'The id of its approved plan, once the inputs have been read again and found unchanged. Only then is it applied.',
+    ),
 });
 export type LastRun = z.infer<typeof lastRun>;
 
 export const stackStatus = z.object({
-  observedGeneration: z.int().optional(),
+  observedGeneration: z.int().optional().describe('The `metadata.generation` that this status is about.'),
   conditions: conditions
     .optional()
     .describe('`Ready`, `Reconciling` and `Stalled`, as kstatus reads them; `Drifted`; and `Suspended`.'),
@@ -35,7 +37,7 @@ export const stackStatus = z.object({
   lastRun: lastRun.optional().describe('The newest Run. No Run executes unless it is named here.'),
   settled: z
     .object({
-      fingerprint: z.string(),
+      fingerprint: z.string().describe("A hash of the source's content and the inputs."),
       revision: z.string().describe('The newest revision that has this fingerprint.'),
       run: z.string().describe('The Run that made it so.'),
       checkedAt: time.describe(
@@ -52,13 +54,15 @@ export const stackStatus = z.object({
   blocked: z
     .boolean()
     .optional()
-    .describe('`failure` is of the source, the inputs or the state, so no Run of any kind can start.'),
+    .describe('True if `failure` is of the source, the inputs or the state, so no Run of any kind can start.'),
   unmended: z
     .string()
     .optional()
-    .describe('The fingerprint at which the mend of a drift failed. Its retries are drift checks too.'),
+    .describe(
+      'Set to the fingerprint when an apply that was to mend drift has failed, so that its retries count as drift checks too.',
+    ),
   waitingFor: z.array(z.string()).optional().describe('The Stacks that have to move on before this one can.'),
-  lastAppliedRevision: z.string().optional(),
+  lastAppliedRevision: z.string().optional().describe('The version of the source that was last applied.'),
   moduleVersion: z
     .string()
     .optional()
@@ -71,17 +75,18 @@ export const stackStatus = z.object({
   pendingPlan: plan.optional().describe('The plan that is waiting for approval.'),
   engine: engineStatus.optional().describe('The engine that last ran, which is used until spec.engine says otherwise.'),
   state: stateTarget
-    .extend({ lineage: z.string() })
+    .extend({ lineage: z.string().describe('The id that the engine gave this state when it first wrote it.') })
     .optional()
-    .describe('Its Managed state, as the ledger has it. This stops the Stack if both are deleted together.'),
+    .describe('The Managed state that it has applied to. If that is lost, the Stack stops with `StateMissing`.'),
   retry: z
     .object({
       failures: z.int().describe('Runs that have failed in a row with these inputs.'),
-      nextAt: time.optional(),
+      nextAt: time.optional().describe('When the next Run starts. Unset if the Stack has given up.'),
       first: failureStatus.describe('The first failure, which later ones may only follow from.'),
-      last: failureStatus,
+      last: failureStatus.describe('The latest failure.'),
     })
-    .optional(),
+    .optional()
+    .describe('Set while Runs are failing.'),
   outputsSecret: z.string().optional().describe('The Secret that the outputs were last written to.'),
 });
 export type StackStatus = z.infer<typeof stackStatus>;

@@ -5,7 +5,9 @@ import { FAILURES, STAGES, type Failure, type FailureReason } from './reasons';
 export const stage = z.enum(STAGES);
 
 export const failureStatus = z.object({
-  reason: z.enum(Object.keys(FAILURES) as FailureReason[]).describe('A name from the reason catalogue.'),
+  reason: z
+    .enum(Object.keys(FAILURES) as FailureReason[])
+    .describe('One of the documented reasons, such as `PlanFailed`.'),
   stage: stage.describe('Where it happened.'),
   message: z.string().describe('What happened.'),
   hint: z.string().describe('What to do about it.'),
@@ -14,12 +16,12 @@ export const failureStatus = z.object({
 }) satisfies z.ZodType<Failure>;
 
 const condition = z.object({
-  type: z.string(),
-  status: z.enum(['True', 'False', 'Unknown']),
-  reason: z.string(),
-  message: z.string(),
-  lastTransitionTime: time,
-  observedGeneration: z.int().optional(),
+  type: z.string().describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: z.string().describe('Why, in one word that a program can match.'),
+  message: z.string().describe('Why, for people.'),
+  lastTransitionTime: time.describe('When `status` last changed.'),
+  observedGeneration: z.int().optional().describe('The `metadata.generation` that it is about.'),
 });
 export type Condition = z.infer<typeof condition>;
 
@@ -28,14 +30,14 @@ export const conditions = z
   .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
 
 export const changes = z.object({
-  create: z.int(),
-  update: z.int(),
-  replace: z.int(),
-  delete: z.int(),
-  import: z.int(),
-  move: z.int(),
-  forget: z.int(),
-  outputs: z.int(),
+  create: z.int().describe('Resources to create.'),
+  update: z.int().describe('Resources to change in place.'),
+  replace: z.int().describe('Resources to delete and create again.'),
+  delete: z.int().describe('Resources to delete.'),
+  import: z.int().describe('Existing resources to bring into the state.'),
+  move: z.int().describe('Resources that get another address.'),
+  forget: z.int().describe('Resources to take out of the state, without deleting them.'),
+  outputs: z.int().describe('Outputs that change.'),
 });
 export type Changes = z.infer<typeof changes>;
 
@@ -50,5 +52,8 @@ export function describeChanges({ outputs, ...resources }: Changes): string {
   return outputs > 0 ? `${outputs} ${outputs === 1 ? 'output' : 'outputs'} to change` : 'no resource changes';
 }
 
-export const engineStatus = z.object({ name: z.string(), version: z.string() });
+export const engineStatus = z.object({
+  name: z.string().describe('`tofu` or `terraform`.'),
+  version: z.string().describe('As the engine gives it.'),
+});
 export type EngineStatus = z.infer<typeof engineStatus>;

@@ -94,6 +94,7 @@ spec:
                   type: object
                   properties:
                     metadata:
+                      description: The pod's labels and annotations.
                       type: object
                       properties:
                         labels:
@@ -127,6 +128,7 @@ spec:
                 observedGeneration:
                   type: integer
                   format: int64
+                  description: The `metadata.generation` that this status is about.
                 conditions:
                   description: "`Ready`: True once it has had its `minIdle` runners, and for as long as new ones can start."
                   type: array
@@ -135,18 +137,24 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
+                        description: Whether it holds.
                       reason:
                         type: string
+                        description: Why, in one word that a program can match.
                       message:
                         type: string
+                        description: Why, for people.
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        description: When `status` last changed.
                       observedGeneration:
                         type: integer
                         format: int64
+                        description: The `metadata.generation` that it is about.
                     required:
                       - type
                       - status
@@ -178,7 +186,7 @@ spec:
                   properties:
                     reason:
                       type: string
-                      description: A name from the reason catalogue.
+                      description: One of the documented reasons, such as `PlanFailed`.
                     stage:
                       type: string
                       description: Where it happened.

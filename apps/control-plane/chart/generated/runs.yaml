@@ -129,6 +129,7 @@ spec:
               properties:
                 phase:
                   type: string
+                  description: How far the Run has got. The last four are final.
                 stage:
                   type: string
                   description: The stage that it is in, or ended in.
@@ -143,18 +144,24 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
+                        description: Whether it holds.
                       reason:
                         type: string
+                        description: Why, in one word that a program can match.
                       message:
                         type: string
+                        description: Why, for people.
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        description: When `status` last changed.
                       observedGeneration:
                         type: integer
                         format: int64
+                        description: The `metadata.generation` that it is about.
                     required:
                       - type
                       - status
@@ -211,20 +218,23 @@ spec:
                   properties:
                     workspace:
                       type: string
+                      description: The engine's workspace.
                     name:
                       type: string
-                      description: Managed state's `secret_suffix`.
+                      description: Managed state is in Secret `tfstate-<workspace>-<name>`.
                   required:
                     - workspace
                     - name
                 epoch:
                   type: integer
                   format: int64
-                  description: The ledger's epoch when planning began. The plan is void in any other.
+                  description: A count that rises with each apply and each edit of the state, as it was when planning began. The plan is void once it has risen.
                 startedAt:
                   type: string
                   format: date-time
+                  description: When the Run was first seen.
                 finishedAt:
+                  description: When it ended.
                   type: string
                   format: date-time
                 timeline:
@@ -234,10 +244,13 @@ spec:
                     properties:
                       stage:
                         type: string
+                        description: The stage.
                       startedAt:
                         type: string
                         format: date-time
+                        description: When it began.
                       finishedAt:
+                        description: When it ended.
                         type: string
                         format: date-time
                     required:
@@ -250,6 +263,7 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The name of the pod, or of the local process.
                     uid:
                       description: Set once the runner exists. Only this runner is given the job.
                       type: string
@@ -261,11 +275,13 @@ spec:
                       type: boolean
                     templateHash:
                       type: string
-                      description: Of the spec.runner and the pool that it was made from.
+                      description: A hash of the spec.runner and the pool that it was made from.
                     requestedAt:
                       type: string
                       format: date-time
+                      description: When the Run asked for it.
                     connectedAt:
+                      description: When the Run first found its agent connected.
                       type: string
                       format: date-time
                   required:
@@ -278,9 +294,11 @@ spec:
                   properties:
                     kind:
                       type: string
+                      description: Which half of the Run it is.
                     assignedAt:
                       type: string
                       format: date-time
+                      description: When it was given to the runner.
                     timeout:
                       description: An apply's deadline, as its Stack last had it.
                       type: string
@@ -314,12 +332,15 @@ spec:
                     - kind
                     - assignedAt
                 engine:
+                  description: The engine that runs it.
                   type: object
                   properties:
                     name:
                       type: string
+                      description: "`tofu` or `terraform`."
                     version:
                       type: string
+                      description: As the engine gives it.
                   required:
                     - name
                     - version
@@ -334,11 +355,12 @@ spec:
                       description: A hash of the settings that say where the module's backend keeps it.
                       type: string
                     lineage:
-                      description: Unset if there is no state.
+                      description: The id that the engine gave the state. Unset if there is no state.
                       type: string
                     serial:
                       type: integer
                       format: int64
+                      description: The count that the engine raises as it changes the state.
                     empty:
                       description: It has no resources and no outputs.
                       type: boolean
@@ -346,7 +368,7 @@ spec:
                       description: The SHA-256 of the Managed state that the plan was made from.
                       type: string
                 plan:
-                  description: Set if the plan has changes.
+                  description: The saved plan. Set only if it has changes.
                   type: object
                   properties:
                     id:
@@ -358,27 +380,35 @@ spec:
                         create:
                           type: integer
                           format: int64
+                          description: Resources to create.
                         update:
                           type: integer
                           format: int64
+                          description: Resources to change in place.
                         replace:
                           type: integer
                           format: int64
+                          description: Resources to delete and create again.
                         delete:
                           type: integer
                           format: int64
+                          description: Resources to delete.
                         import:
                           type: integer
                           format: int64
+                          description: Existing resources to bring into the state.
                         move:
                           type: integer
                           format: int64
+                          description: Resources that get another address.
                         forget:
                           type: integer
                           format: int64
+                          description: Resources to take out of the state, without deleting them.
                         outputs:
                           type: integer
                           format: int64
+                          description: Outputs that change.
                       required:
                         - create
                         - update
@@ -388,6 +418,7 @@ spec:
                         - move
                         - forget
                         - outputs
+                      description: How many changes it makes, by action.
                     hold:
                       description: Why only a person may approve it, whatever the approval mode.
                       type: string
@@ -395,7 +426,7 @@ spec:
                       description: Its namespace requires approval, so only `spec.approval` of its Run counts.
                       type: boolean
                     expiresAt:
-                      description: Set once it waits.
+                      description: When a new plan takes its place. Set once it waits.
                       type: string
                       format: date-time
                   required:
@@ -411,12 +442,15 @@ spec:
                     total:
                       type: integer
                       format: int64
+                      description: Resources that the plan changes.
                     applied:
                       type: integer
                       format: int64
+                      description: Those that are done.
                     failed:
                       type: integer
                       format: int64
+                      description: Those that have failed.
                     items:
                       type: array
                       items:
@@ -424,14 +458,19 @@ spec:
                         properties:
                           address:
                             type: string
+                            description: The resource's address.
                           action:
                             type: string
+                            description: What the plan does to it, such as `create`.
                           state:
                             type: string
+                            description: How far that has got.
                           startedAt:
+                            description: When the engine began on it.
                             type: string
                             format: date-time
                           finishedAt:
+                            description: When the engine was done with it.
                             type: string
                             format: date-time
                         required:
@@ -452,8 +491,10 @@ spec:
                     properties:
                       address:
                         type: string
+                        description: The resource's address.
                       action:
                         type: string
+                        description: What the engine was doing to it, such as `create`.
                       finished:
                         type: boolean
                         description: Whether the engine said that it had succeeded.
@@ -465,7 +506,7 @@ spec:
                       - action
                       - finished
                 warnings:
-                  description: From the engine and the agent.
+                  description: Warnings from the engine and the agent.
                   type: array
                   items:
                     type: string
@@ -475,7 +516,7 @@ spec:
                   properties:
                     reason:
                       type: string
-                      description: A name from the reason catalogue.
+                      description: One of the documented reasons, such as `PlanFailed`.
                     stage:
                       type: string
                       description: Where it happened.

@@ -100,14 +100,14 @@ spec:
                             - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
                               message: must be between 1s and 500h
                         secretRef:
-                          description: With `username` and `password`, `bearerToken`, or `identity` and `known_hosts`; and `ca.crt`.
+                          description: A Secret with `username` and `password`, `bearerToken`, or `identity` and `known_hosts`; and `ca.crt`.
                           type: object
                           properties:
                             name:
                               type: string
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                              description: In the Stack's namespace.
+                              description: The name of the object, in the Stack's namespace.
                           required:
                             - name
                         submodules:
@@ -128,12 +128,14 @@ spec:
                             - GitRepository
                             - OCIRepository
                             - Bucket
+                          description: The kind of Flux's source.
                         name:
                           type: string
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: The name of the object.
                         namespace:
-                          description: "Default: the Stack's. Another must be granted, by the annotation `terrapulse.dev/allow-namespaces`."
+                          description: "Default: the Stack's. An object in another must allow this one in its annotation `terrapulse.dev/allow-namespaces`."
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
@@ -188,6 +190,7 @@ spec:
                       - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
                         message: must be relative to the source's root, without '..'
                 engine:
+                  description: The program that plans and applies.
                   type: object
                   properties:
                     name:
@@ -236,32 +239,33 @@ spec:
                           - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
                             message: must be relative to the source's root, without '..'
                       secretRef:
-                        description: Its values are masked in logs, plans and status.
+                        description: A Secret in which each key is a variable. Its values are masked in logs, plans and status.
                         type: object
                         properties:
                           name:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: In the Stack's namespace.
+                            description: The name of the object, in the Stack's namespace.
                         required:
                           - name
                       configMapRef:
+                        description: A ConfigMap in which each key is a variable.
                         type: object
                         properties:
                           name:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: In the Stack's namespace.
+                            description: The name of the object, in the Stack's namespace.
                         required:
                           - name
                       values:
-                        description: Values of any type.
+                        description: Variables by name, with values of any type.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       inputs:
-                        description: Makes the text in `values` templates, in which `${{ .name.key }}` is a key of one of these Secrets.
+                        description: "Secrets for `values` to draw on: in its strings, `${{ .db.host }}` is key `host` of the input with `as: db`."
                         maxItems: 64
                         type: array
                         items:
@@ -279,9 +283,10 @@ spec:
                                   type: string
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                                  description: In the Stack's namespace.
+                                  description: The name of the object, in the Stack's namespace.
                               required:
                                 - name
+                              description: The Secret that the templates read.
                           required:
                             - as
                             - secretRef
@@ -293,15 +298,16 @@ spec:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: The name of the object.
                           namespace:
-                            description: "Default: the Stack's. Another must be granted, by the annotation `terrapulse.dev/allow-namespaces`."
+                            description: "Default: the Stack's. An object in another must allow this one in its annotation `terrapulse.dev/allow-namespaces`."
                             type: string
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                         required:
                           - name
                       items:
-                        description: "Default: every key, or every output that the module has a variable for."
+                        description: "Which to use. Default: every key, or every output that the module has a variable for."
                         maxItems: 256
                         type: array
                         items:
@@ -355,42 +361,50 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[^=\s]+$
+                        description: The name of the environment variable.
                       value:
                         description: "`$(NAME)` stands for a variable of `envFrom`, or an earlier one of `env`."
                         type: string
                       valueFrom:
+                        description: Where the value comes from, in place of `value`.
                         type: object
                         properties:
                           secretKeyRef:
+                            description: A key of a Secret. It is masked in logs, plans and status.
                             type: object
                             properties:
                               name:
                                 type: string
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                                description: In the Stack's namespace.
+                                description: The name of the object, in the Stack's namespace.
                               key:
                                 type: string
                                 minLength: 1
                                 maxLength: 253
+                                description: The key to read.
                               optional:
+                                description: Carry on if the object or the key is missing.
                                 type: boolean
                             required:
                               - name
                               - key
                           configMapKeyRef:
+                            description: A key of a ConfigMap.
                             type: object
                             properties:
                               name:
                                 type: string
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                                description: In the Stack's namespace.
+                                description: The name of the object, in the Stack's namespace.
                               key:
                                 type: string
                                 minLength: 1
                                 maxLength: 253
+                                description: The key to read.
                               optional:
+                                description: Carry on if the object or the key is missing.
                                 type: boolean
                             required:
                               - name
@@ -404,7 +418,7 @@ spec:
                       - rule: "(has(self.value) ? 1 : 0) + (has(self.valueFrom) ? 1 : 0) <= 1"
                         message: set at most one of value and valueFrom
                 envFrom:
-                  description: Each key is an environment variable. `env` wins.
+                  description: Secrets and ConfigMaps in which each key is an environment variable. `env` wins.
                   maxItems: 64
                   type: array
                   items:
@@ -416,26 +430,30 @@ spec:
                         maxLength: 253
                         pattern: ^[^=\s]*$
                       secretRef:
+                        description: A Secret. Its values are masked in logs, plans and status.
                         type: object
                         properties:
                           name:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: In the Stack's namespace.
+                            description: The name of the object, in the Stack's namespace.
                           optional:
+                            description: Carry on if the object is missing.
                             type: boolean
                         required:
                           - name
                       configMapRef:
+                        description: A ConfigMap.
                         type: object
                         properties:
                           name:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: In the Stack's namespace.
+                            description: The name of the object, in the Stack's namespace.
                           optional:
+                            description: Carry on if the object is missing.
                             type: boolean
                         required:
                           - name
@@ -450,35 +468,41 @@ spec:
                     type: object
                     properties:
                       secretRef:
+                        description: The key of a Secret that holds the file's content.
                         type: object
                         properties:
                           name:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: In the Stack's namespace.
+                            description: The name of the object, in the Stack's namespace.
                           key:
                             type: string
                             minLength: 1
                             maxLength: 253
+                            description: The key to read.
                           optional:
+                            description: Carry on if the object or the key is missing.
                             type: boolean
                         required:
                           - name
                           - key
                       configMapRef:
+                        description: The key of a ConfigMap that holds the file's content.
                         type: object
                         properties:
                           name:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: In the Stack's namespace.
+                            description: The name of the object, in the Stack's namespace.
                           key:
                             type: string
                             minLength: 1
                             maxLength: 253
+                            description: The key to read.
                           optional:
+                            description: Carry on if the object or the key is missing.
                             type: boolean
                         required:
                           - name
@@ -490,7 +514,7 @@ spec:
                         x-kubernetes-validations:
                           - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
                             message: must be relative to the source's root, without '..'
-                        description: Relative to `location`.
+                        description: Where to write it, relative to `location`.
                       location:
                         default: Workspace
                         description: "`Workspace` is the source's root, and `Home` is the engine's `$HOME`."
@@ -504,7 +528,7 @@ spec:
                       - rule: "(has(self.secretRef) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1"
                         message: set exactly one of secretRef and configMapRef
                 credentials:
-                  description: For private modules and registries.
+                  description: Credentials by host, for private modules and registries.
                   maxItems: 32
                   type: array
                   items:
@@ -514,7 +538,7 @@ spec:
                         type: string
                         maxLength: 260
                         pattern: ^([A-Za-z0-9][-A-Za-z0-9._]*|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?$
-                        description: As it is in the address, with the port if that has one. For plain HTTP, add `:80`.
+                        description: The host as it is in the address, with the port if that has one. For plain HTTP, add `:80`.
                       secretRef:
                         type: object
                         properties:
@@ -522,22 +546,22 @@ spec:
                             type: string
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                            description: In the Stack's namespace.
+                            description: The name of the object, in the Stack's namespace.
                         required:
                           - name
-                        description: With the keys of `source.git.secretRef`, or with `token` for a registry.
+                        description: A Secret with the keys of `source.git.secretRef`, or with `token` for a registry.
                     required:
                       - host
                       - secretRef
                 cliConfigSecretRef:
-                  description: Its one key, or its one key that ends in `.tfrc`, replaces the runner's CLI configuration.
+                  description: A Secret whose only key, or whose only key that ends in `.tfrc`, replaces the runner's CLI configuration.
                   type: object
                   properties:
                     name:
                       type: string
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                      description: In the Stack's namespace.
+                      description: The name of the object, in the Stack's namespace.
                   required:
                     - name
                 targets:
@@ -552,7 +576,7 @@ spec:
                   description: Plans to destroy the resources, and keeps the Stack. `approval` applies.
                   type: boolean
                 planWebhooks:
-                  description: Called in order by the runner after each plan, but for a drift check that finds nothing.
+                  description: Services that can reject a plan. The runner calls them in order after each plan, except a drift check that finds nothing.
                   maxItems: 16
                   type: array
                   items:
@@ -565,7 +589,7 @@ spec:
                         description: It is sent JSON by POST, and must answer 200 with a JSON object.
                       payload:
                         default: Plan
-                        description: "`Plan` is what `show -json` prints, with its secrets. `ObjectAndPlan` has that in `status.tfplan`."
+                        description: What is sent. `Plan` is what `show -json` prints, with its secrets. `Object` is `object`, and `ObjectAndPlan` is that with the plan in `status.tfplan`.
                         type: string
                         enum:
                           - Plan
@@ -579,14 +603,14 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 2048
-                        description: Over the answer, as in `${{ .passed }}`. `true` or `yes` passes; `false` or `no` rejects.
+                        description: A template over the answer, such as `${{ .passed }}`. `true` or `yes` passes; `false` or `no` rejects.
                       message:
-                        description: "Over the answer: why the plan was rejected. Default: the whole answer."
+                        description: "A template over the answer that says why the plan was rejected. Default: the whole answer."
                         type: string
                         minLength: 1
                         maxLength: 2048
                       certDir:
-                        description: A folder of the runner's. Its `tls.crt`, `tls.key` and `ca.crt` are used if they are there.
+                        description: A folder in the runner. Its `tls.crt`, `tls.key` and `ca.crt` are used for TLS if they are there.
                         type: string
                         maxLength: 1024
                       timeout:
@@ -602,7 +626,7 @@ spec:
                       - url
                       - test
                 healthChecks:
-                  description: Made in order by the runner after each apply, and after a plan with no changes that is no drift check.
+                  description: Checks that must pass for the Stack to be Ready. The runner makes them in order after each apply, and after a plan with no changes, except a drift check.
                   maxItems: 32
                   type: array
                   items:
@@ -612,7 +636,7 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 253
-                        description: For messages.
+                        description: What messages call this check.
                       tcp:
                         description: A `host:port` that must accept a connection. `${{ .name }}` is an output.
                         type: string
@@ -648,14 +672,16 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        description: The name of the object.
                       namespace:
-                        description: "Default: the Stack's. Another must be granted, by the annotation `terrapulse.dev/allow-namespaces`."
+                        description: "Default: the Stack's. An object in another must allow this one in its annotation `terrapulse.dev/allow-namespaces`."
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                     required:
                       - name
                 approval:
+                  description: Who says that a plan may be applied.
                   default: {}
                   type: object
                   properties:
@@ -669,11 +695,11 @@ spec:
                         - AutoUnlessDestructive
                         - PlanOnly
                     planId:
-                      description: Approves the waiting plan that has this id, as by a commit.
+                      description: Approves the waiting plan if it has this id. This is the way to approve by a commit.
                       type: string
                       maxLength: 64
                     holdAdopted:
-                      description: The first plan of a state that something else wrote waits for a person, unless it is empty.
+                      description: When the Stack takes over a state that something else wrote, its first plan waits for a person if it has changes.
                       type: boolean
                     expiresAfter:
                       default: 168h
@@ -685,6 +711,7 @@ spec:
                         - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
                           message: must be between 1s and 500h
                 drift:
+                  description: Plans that are made as time passes, to find changes made outside the Stack.
                   default: {}
                   type: object
                   properties:
@@ -699,13 +726,14 @@ spec:
                           message: must be between 1s and 500h
                     action:
                       default: Report
-                      description: "`Report`: the plan waits for a person. `Remediate`: it is approved as `approval.mode` says."
+                      description: "`Report`: the plan waits for a person. `Remediate`: it is approved as `approval.mode` says. `Disabled`: no checks."
                       type: string
                       enum:
                         - Report
                         - Remediate
                         - Disabled
                 retry:
+                  description: What follows a failed Run.
                   default: {}
                   type: object
                   properties:
@@ -768,35 +796,36 @@ spec:
                           - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
                             message: must be relative to the source's root, without '..'
                     configFrom:
-                      description: Each key is a setting of the backend. Wins over `configFiles`.
+                      description: Secrets and ConfigMaps in which each key is a setting of the backend. Wins over `configFiles`.
                       maxItems: 32
                       type: array
                       items:
                         type: object
                         properties:
                           secretRef:
-                            description: Its values are masked in logs and status.
+                            description: A Secret of settings. Its values are masked in logs and status.
                             type: object
                             properties:
                               name:
                                 type: string
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                                description: In the Stack's namespace.
+                                description: The name of the object, in the Stack's namespace.
                             required:
                               - name
                           configMapRef:
+                            description: A ConfigMap of settings.
                             type: object
                             properties:
                               name:
                                 type: string
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                                description: In the Stack's namespace.
+                                description: The name of the object, in the Stack's namespace.
                             required:
                               - name
                           keys:
-                            description: "Default: every key."
+                            description: "The keys to use. Default: every key."
                             type: array
                             items:
                               type: string
@@ -811,7 +840,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     stateName:
-                      description: "Managed state's `secret_suffix`. Default: the Stack's name."
+                      description: "Managed state is in Secret `tfstate-<workspace>-<stateName>`. Default: the Stack's name."
                       type: string
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?$
@@ -831,6 +860,7 @@ spec:
                     - rule: (self.?mode.orValue('') != 'Managed' && !has(self.stateName)) || (self.?mode.orValue('') != 'Module' && !has(self.type) && !has(self.config) && !has(self.configFiles) && !has(self.configFrom) && !has(self.hcl))
                       message: mode Managed and stateName cannot be combined with mode Module, type, config, configFiles, configFrom, hcl
                 outputs:
+                  description: Where to publish the module's outputs.
                   type: object
                   properties:
                     secret:
@@ -843,7 +873,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           description: A Secret in the Stack's namespace, which the Stack creates.
                         items:
-                          description: "Default: every output, sensitive ones too."
+                          description: "Which outputs to write. Default: every output, sensitive ones too."
                           maxItems: 256
                           type: array
                           items:
@@ -963,7 +993,7 @@ spec:
                       format: int64
                       minimum: -1000
                       maximum: 1000
-                      description: "Among this namespace's queued Runs of one kind, the highest goes first. Default: 0."
+                      description: "The highest goes first among this namespace's queued Runs that are equally urgent. Default: 0."
                     serviceAccountName:
                       description: The runner pod's identity. It needs no permissions. Kubernetes only.
                       type: string
@@ -974,6 +1004,7 @@ spec:
                       type: object
                       properties:
                         metadata:
+                          description: The pod's labels and annotations.
                           type: object
                           properties:
                             labels:
@@ -991,10 +1022,10 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                 suspend:
-                  description: Starts no Run and no apply, but for one-off Runs. An apply under way finishes.
+                  description: Starts no Run and no apply, except one-off Runs. An apply under way finishes.
                   type: boolean
                 compatibility:
-                  description: Keeps the habits of that controller which no other field expresses. See the migration guide.
+                  description: Behaves as tofu-controller does, where no other field can ask for that. The migration guide lists how.
                   type: string
                   enum:
                     - TofuController
@@ -1006,6 +1037,7 @@ spec:
                 observedGeneration:
                   type: integer
                   format: int64
+                  description: The `metadata.generation` that this status is about.
                 conditions:
                   description: "`Ready`, `Reconciling` and `Stalled`, as kstatus reads them; `Drifted`; and `Suspended`."
                   type: array
@@ -1014,18 +1046,24 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
+                        description: Whether it holds.
                       reason:
                         type: string
+                        description: Why, in one word that a program can match.
                       message:
                         type: string
+                        description: Why, for people.
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        description: When `status` last changed.
                       observedGeneration:
                         type: integer
                         format: int64
+                        description: The `metadata.generation` that it is about.
                     required:
                       - type
                       - status
@@ -1041,7 +1079,7 @@ spec:
                   properties:
                     reason:
                       type: string
-                      description: A name from the reason catalogue.
+                      description: One of the documented reasons, such as `PlanFailed`.
                     stage:
                       type: string
                       description: Where it happened.
@@ -1071,16 +1109,19 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The name of the Run.
                     uid:
-                      description: Set for a one-off Run.
+                      description: The Run's uid, if it is a one-off Run.
                       type: string
                     phase:
-                      description: Unset until the Run exists.
+                      description: The Run's phase. Unset until the Run exists.
                       type: string
                     trigger:
                       type: string
+                      description: Why the Run was made.
                     revision:
                       type: string
+                      description: The version of the source that it plans.
                     fingerprint:
                       type: string
                       description: A hash of the source's content and the inputs.
@@ -1093,9 +1134,10 @@ spec:
                       properties:
                         workspace:
                           type: string
+                          description: The engine's workspace.
                         name:
                           type: string
-                          description: Managed state's `secret_suffix`.
+                          description: Managed state is in Secret `tfstate-<workspace>-<name>`.
                       required:
                         - workspace
                         - name
@@ -1133,7 +1175,7 @@ spec:
                             minLength: 1
                             maxLength: 1024
                     confirmedPlan:
-                      description: Its plan, once the inputs were seen unchanged after that was approved.
+                      description: The id of its approved plan, once the inputs have been read again and found unchanged. Only then is it applied.
                       type: string
                   required:
                     - name
@@ -1148,6 +1190,7 @@ spec:
                   properties:
                     fingerprint:
                       type: string
+                      description: A hash of the source's content and the inputs.
                     revision:
                       type: string
                       description: The newest revision that has this fingerprint.
@@ -1173,10 +1216,10 @@ spec:
                   additionalProperties:
                     type: string
                 blocked:
-                  description: "`failure` is of the source, the inputs or the state, so no Run of any kind can start."
+                  description: True if `failure` is of the source, the inputs or the state, so no Run of any kind can start.
                   type: boolean
                 unmended:
-                  description: The fingerprint at which the mend of a drift failed. Its retries are drift checks too.
+                  description: Set to the fingerprint when an apply that was to mend drift has failed, so that its retries count as drift checks too.
                   type: string
                 waitingFor:
                   description: The Stacks that have to move on before this one can.
@@ -1184,6 +1227,7 @@ spec:
                   items:
                     type: string
                 lastAppliedRevision:
+                  description: The version of the source that was last applied.
                   type: string
                 moduleVersion:
                   description: The version of a registry module that was last applied. Drift checks and a destroy use it.
@@ -1207,27 +1251,35 @@ spec:
                         create:
                           type: integer
                           format: int64
+                          description: Resources to create.
                         update:
                           type: integer
                           format: int64
+                          description: Resources to change in place.
                         replace:
                           type: integer
                           format: int64
+                          description: Resources to delete and create again.
                         delete:
                           type: integer
                           format: int64
+                          description: Resources to delete.
                         import:
                           type: integer
                           format: int64
+                          description: Existing resources to bring into the state.
                         move:
                           type: integer
                           format: int64
+                          description: Resources that get another address.
                         forget:
                           type: integer
                           format: int64
+                          description: Resources to take out of the state, without deleting them.
                         outputs:
                           type: integer
                           format: int64
+                          description: Outputs that change.
                       required:
                         - create
                         - update
@@ -1237,6 +1289,7 @@ spec:
                         - move
                         - forget
                         - outputs
+                      description: How many changes it makes, by action.
                     hold:
                       description: Why only a person may approve it, whatever the approval mode.
                       type: string
@@ -1244,7 +1297,7 @@ spec:
                       description: Its namespace requires approval, so only `spec.approval` of its Run counts.
                       type: boolean
                     expiresAt:
-                      description: Set once it waits.
+                      description: When a new plan takes its place. Set once it waits.
                       type: string
                       format: date-time
                   required:
@@ -1256,27 +1309,32 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: "`tofu` or `terraform`."
                     version:
                       type: string
+                      description: As the engine gives it.
                   required:
                     - name
                     - version
                 state:
-                  description: Its Managed state, as the ledger has it. This stops the Stack if both are deleted together.
+                  description: The Managed state that it has applied to. If that is lost, the Stack stops with `StateMissing`.
                   type: object
                   properties:
                     workspace:
                       type: string
+                      description: The engine's workspace.
                     name:
                       type: string
-                      description: Managed state's `secret_suffix`.
+                      description: Managed state is in Secret `tfstate-<workspace>-<name>`.
                     lineage:
                       type: string
+                      description: The id that the engine gave this state when it first wrote it.
                   required:
                     - workspace
                     - name
                     - lineage
                 retry:
+                  description: Set while Runs are failing.
                   type: object
                   properties:
                     failures:
@@ -1284,6 +1342,7 @@ spec:
                       format: int64
                       description: Runs that have failed in a row with these inputs.
                     nextAt:
+                      description: When the next Run starts. Unset if the Stack has given up.
                       type: string
                       format: date-time
                     first:
@@ -1291,7 +1350,7 @@ spec:
                       properties:
                         reason:
                           type: string
-                          description: A name from the reason catalogue.
+                          description: One of the documented reasons, such as `PlanFailed`.
                         stage:
                           type: string
                           description: Where it happened.
@@ -1321,7 +1380,7 @@ spec:
                       properties:
                         reason:
                           type: string
-                          description: A name from the reason catalogue.
+                          description: One of the documented reasons, such as `PlanFailed`.
                         stage:
                           type: string
                           description: Where it happened.
@@ -1345,6 +1404,7 @@ spec:
                         - message
                         - hint
                         - evidence
+                      description: The latest failure.
                   required:
                     - failures
                     - first
