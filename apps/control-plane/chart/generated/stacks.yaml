@@ -155,7 +155,7 @@ spec:
                           description: "For a registry module. Default: the newest."
                           type: string
                           maxLength: 256
-                          pattern: ^ *(=|!=|>=?|<=?|~>)? *v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?( *, *(=|!=|>=?|<=?|~>)? *v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)* *$
+                          pattern: ^ *((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?( *, *((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)* *$
                       required:
                         - source
                     inline:
@@ -203,7 +203,7 @@ spec:
                       description: What the runner must have, such as ">= 1.9". Nothing is downloaded.
                       type: string
                       maxLength: 256
-                      pattern: ^ *(=|!=|>=?|<=?|~>)? *v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?( *, *(=|!=|>=?|<=?|~>)? *v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)* *$
+                      pattern: ^ *((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?( *, *((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)* *$
                     terragrunt:
                       description: "`{}` runs `path` as a Terragrunt unit."
                       type: object

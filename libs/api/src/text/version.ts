@@ -1,4 +1,5 @@
-const CLAUSE = '(=|!=|>=?|<=?|~>)? *v?[0-9]+(\\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\\+[0-9A-Za-z.-]+)?';
+// Spaces go with an operator. If two parts could take one, each clause would double the time to refuse a text.
+const CLAUSE = '((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\\+[0-9A-Za-z.-]+)?';
 
 /** The engines' own syntax: clauses such as ">= 1.9" or "~> 5.0", joined by commas. */
 export const VERSION_CONSTRAINT_PATTERN = new RegExp(`^ *${CLAUSE}( *, *${CLAUSE})* *$`);
