@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { toCrdSchema } from './crds';
+import { toCrdSchema } from './crd-schema';
 import { fitName, NAME_PATTERN, runName, runNumber } from './names';
 import { durationMs, failure, formatDuration, parseFailure, satisfiesVersion } from './reasons';
 import { parseStackSpec } from './validate';

@@ -1,4 +1,5 @@
-import type { Plan, Run } from './run';
+import type { Run } from './run';
+import type { Plan } from './run-status';
 import type { Stack } from './stack';
 
 const COMMIT_APPROVER = 'approval.planId';

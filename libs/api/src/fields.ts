@@ -15,15 +15,17 @@ export const objectName = z
   .max(253)
   .regex(NAME_PATTERN, 'must be lower-case letters, digits, "-" and ".", and start and end with a letter or digit');
 
-// Node's timers overflow at 24.8 days.
-const DURATION_RANGE = 'must be between 1s and 500h';
+/** Node's timers overflow at 24.8 days. */
+export const DURATION_LIMITS = { min: '1s', max: '500h' };
+const { min: SHORTEST, max: LONGEST } = DURATION_LIMITS;
+const DURATION_RANGE = `must be between ${SHORTEST} and ${LONGEST}`;
 
 export const duration = z
   .string()
   .max(32)
   .regex(DURATION_PATTERN, { error: 'must be a duration such as 90s, 5m or 1h30m', abort: true })
-  .refine((text) => durationMs(text) >= 1000 && durationMs(text) <= durationMs('500h'), DURATION_RANGE)
-  .meta(cel("duration(self) >= duration('1s') && duration(self) <= duration('500h')", DURATION_RANGE));
+  .refine((text) => durationMs(text) >= durationMs(SHORTEST) && durationMs(text) <= durationMs(LONGEST), DURATION_RANGE)
+  .meta(cel(`duration(self) >= duration('${SHORTEST}') && duration(self) <= duration('${LONGEST}')`, DURATION_RANGE));
 
 const INSIDE_SOURCE = "must be relative to the source's root, without '..'";
 
@@ -37,9 +39,6 @@ export const sourcePath = z
 export const addresses = z.array(z.string().min(1).max(1024)).max(100).optional();
 
 export const time = z.string().meta({ format: 'date-time' });
-
-export const engineName = z.enum(['tofu', 'terraform']);
-export type EngineName = z.infer<typeof engineName>;
 
 /** Past 2^53 a JSON number has been rounded by the time we see it, so it is refused rather than passed on wrong. */
 function refuseRoundedNumbers(value: unknown, path: string[], context: z.RefinementCtx): void {

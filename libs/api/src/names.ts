@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { sha256 } from './hash';
 
 const MAX_LABEL_LENGTH = 63;
 
@@ -25,29 +25,4 @@ export function runName(stack: string, number: number): string {
 export function runNumber(stack: string, name: string): number {
   const number = Number(/-([0-9]{1,8})$/.exec(name)?.[1] ?? 0);
   return runName(stack, number) === name ? number : 0;
-}
-
-export function sha256(content: string | Uint8Array): string {
-  return createHash('sha256').update(content).digest('hex');
-}
-
-/** JSON with sorted keys, so that equal values give equal text. */
-export function canonicalJson(value: unknown): string {
-  return JSON.stringify(value, (_key, item: unknown) =>
-    typeof item === 'object' && item !== null && !Array.isArray(item)
-      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : item,
-  );
-}
-
-/** A command for a hint, in backticks: `terrapulse approve app -n team-a`. */
-export function commandFor(verb: string, { namespace, name }: { namespace: string; name: string }, rest = ''): string {
-  return `\`terrapulse ${verb} ${name}${rest && ` ${rest}`}${namespace === 'default' ? '' : ` -n ${namespace}`}\``;
-}
-
-/** Fills in the commands of a hint that was written without knowing its Stack. */
-export function withStackName(hint: string, stack: { namespace: string; name: string }): string {
-  return hint.replace(/`terrapulse ([a-z ]+) NAME ?([^`]*)`/g, (_whole, verb: string, rest: string) =>
-    commandFor(verb, stack, rest),
-  );
 }

@@ -1,22 +1,14 @@
 import { z } from 'zod';
 import { backend, workspace } from './backend-spec';
 import { checkFields } from './check-spec';
-import {
-  addresses,
-  duration,
-  engineName,
-  objectName,
-  reference,
-  sourcePath,
-  stringMap,
-  versionConstraint,
-} from './fields';
+import { addresses, duration, objectName, reference, sourcePath, stringMap, versionConstraint } from './fields';
 import { inputFields } from './input-spec';
 import { runnerSpec } from './runner-spec';
 import { source } from './source-spec';
 
 const engine = z.strictObject({
-  name: engineName
+  name: z
+    .enum(['tofu', 'terraform'])
     .optional()
     .describe('Unset: tofu if the runner has it, otherwise terraform, and the same from then on.'),
   version: versionConstraint.optional().describe('What the runner must have, such as ">= 1.9". Nothing is downloaded.'),

@@ -2,7 +2,9 @@ import { z } from 'zod';
 import { stateTarget } from './backend-spec';
 import { time } from './fields';
 import { API_VERSION, DRIVEN_LABEL, REQUESTED_AT_ANNOTATION, type Resource, type ResourceType } from './resource';
-import { plan, runOptions, runPhase, trigger, type Run } from './run';
+import type { Run } from './run';
+import { runOptions } from './run-spec';
+import { plan, runPhase, trigger } from './run-status';
 import type { StackSpecInput } from './stack-spec';
 import { conditions, engineStatus, failureStatus, type Condition } from './status-fields';
 

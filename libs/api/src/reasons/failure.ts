@@ -1,3 +1,4 @@
+import { clip } from '../text';
 import { FAILURES, isFailureReason, isStage, type FailureReason, type ReasonEntry, type Stage } from './catalogue';
 
 /** What is wrong, where, how we know, and what to do about it. */
@@ -60,24 +61,4 @@ export function withoutCredentials(text: string): string {
     .replace(/\b((?:https?|tfr):\/\/)[^\s/]*@/g, '$1***@')
     .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/g, '$1:***@')
     .replace(/([?&](?:sshkey|aws_access_key_secret|aws_access_token|token)=)[^\s&"']+/g, '$1***');
-}
-
-export function clip(text: string, maxLength: number): string {
-  return text.length <= maxLength ? text : `${text.slice(0, maxLength - 1)}…`;
-}
-
-export function messageOf(error: unknown): string {
-  if (error instanceof AggregateError && error.message === '') return error.errors.map(messageOf).join('; ');
-  return error instanceof Error ? error.message : String(error);
-}
-
-/** The `code` of a system error, such as ENOENT. */
-export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
-}
-
-/** Names the first few of a list: "a, b and 7 more". */
-export function nameSome(names: readonly string[], total = names.length, shown = 10): string {
-  const first = names.slice(0, shown);
-  return total > first.length ? `${first.join(', ')} and ${total - first.length} more` : first.join(', ');
 }

@@ -1,5 +1,6 @@
 import {
   describeProblem,
+  DURATION_LIMITS,
   DURATION_PATTERN,
   durationMs,
   parseStackSpec,
@@ -18,8 +19,6 @@ export interface Translation {
   /** What the Stack must not run without. */
   blockers: string[];
 }
-
-const LIMITS_MS = { min: 1000, max: durationMs('500h') };
 
 /** Collects all that a translation has to say, so that nothing is left out in silence. */
 export class Remarks {
@@ -66,9 +65,10 @@ export class Remarks {
     }
     const wanted = durationMs(text) * factor;
     if (wanted === 0) return undefined;
-    const ms = Math.min(Math.max(wanted, LIMITS_MS.min), LIMITS_MS.max);
-    const fitted = ms === LIMITS_MS.max ? '500h' : `${ms / 1000}s`;
-    if (ms !== wanted) this.note(field, `is taken as ${fitted}, because a Stack takes 1s to 500h`);
+    const { min, max } = DURATION_LIMITS;
+    const ms = Math.min(Math.max(wanted, durationMs(min)), durationMs(max));
+    const fitted = ms === durationMs(max) ? max : `${ms / 1000}s`;
+    if (ms !== wanted) this.note(field, `is taken as ${fitted}, because a Stack takes ${min} to ${max}`);
     return ms === durationMs(text) ? text : fitted;
   }
 

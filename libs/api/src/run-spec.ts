@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { addresses, cel, objectName } from './fields';
+
+export const runOptions = z.object({
+  planOnly: z.boolean().optional().describe('Makes a plan to read, which is never applied.'),
+  refreshOnly: z.boolean().optional().describe('Brings the state up to date, and changes no resource.'),
+  destroy: z.boolean().optional().describe("Destroys the Stack's resources. Its next plan waits for a person."),
+  replace: addresses.describe('Resources to replace.'),
+  targets: addresses.describe("Plans only these. The Stack's next plan waits for a person."),
+});
+/** What a one-off Run asks for. */
+export type RunOptions = z.infer<typeof runOptions>;
+
+const ONE_MODE = 'set at most one of refreshOnly, destroy and replace';
+const CEL_MODES = [
+  'self.?refreshOnly.orValue(false)',
+  'self.?destroy.orValue(false)',
+  'size(self.?replace.orValue([])) > 0',
+];
+
+export const runSpec = z
+  .strictObject({
+    stack: objectName
+      .meta(cel('self == oldSelf', 'cannot be changed'))
+      .describe('The Stack, in the same namespace, that this Run plans and applies.'),
+    ...runOptions.shape,
+    approval: z
+      .strictObject({
+        planId: z.string().min(1).max(64).describe('Must equal status.plan.id.'),
+        approver: z.string().min(1).max(256).describe("Who approves. On a cluster it must be the user's own name."),
+      })
+      .optional()
+      .describe('Approves the waiting plan. `terrapulse approve` sets it.'),
+    cancel: z
+      .boolean()
+      .optional()
+      .describe('Stops the Run. An apply is interrupted once, and saves its state. `terrapulse cancel` sets it.'),
+  })
+  .refine(
+    ({ refreshOnly, destroy, replace }) => [refreshOnly, destroy, replace?.length].filter(Boolean).length <= 1,
+    ONE_MODE,
+  )
+  .meta({
+    'x-kubernetes-validations': [
+      { rule: `${CEL_MODES.map((mode) => `(${mode} ? 1 : 0)`).join(' + ')} <= 1`, message: ONE_MODE },
+      ...runOptions.keyof().options.map((field) => ({
+        rule: `has(self.${field}) ? has(oldSelf.${field}) && self.${field} == oldSelf.${field} : !has(oldSelf.${field})`,
+        message: `${field} cannot be changed`,
+      })),
+    ],
+  });
+
+export type RunSpec = z.infer<typeof runSpec>;

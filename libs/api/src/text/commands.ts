@@ -1,0 +1,13 @@
+import type { Ref } from '../resource';
+
+/** A command for a hint, in backticks: `terrapulse approve app -n team-a`. */
+export function commandFor(verb: string, { namespace, name }: Ref, rest = ''): string {
+  return `\`terrapulse ${verb} ${name}${rest && ` ${rest}`}${namespace === 'default' ? '' : ` -n ${namespace}`}\``;
+}
+
+/** Fills in the commands of a hint that was written without knowing its Stack. */
+export function withStackName(hint: string, stack: Ref): string {
+  return hint.replace(/`terrapulse ([a-z ]+) NAME ?([^`]*)`/g, (_whole, verb: string, rest: string) =>
+    commandFor(verb, stack, rest),
+  );
+}
