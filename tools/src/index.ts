@@ -1,4 +1,5 @@
 export { CLI } from './bundle';
+export { installClients } from './cluster/programs';
 export * from './engines';
 export * from './programs';
 export { installPrometheus } from './prometheus';

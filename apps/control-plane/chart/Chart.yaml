@@ -1,6 +1,6 @@
 apiVersion: v2
 name: terrapulse
-description: Runs OpenTofu and Terraform on Kubernetes, and says what is wrong when a run stalls
+description: Runs OpenTofu, Terraform and Terragrunt on Kubernetes, and says what is wrong when a run stalls
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -30,16 +30,27 @@ labels:
 {{- $namespaces | toStrings | compact | toJson -}}
 {{- end -}}
 
+{{- /* Helm reads the tag 20250101 in a values file as a float, and would print it as 2.0250101e+07. */ -}}
+{{- define "terrapulse.image" -}}
+{{- $tag := .image.tag | default .chart.AppVersion -}}
+{{- .image.repository }}:{{ kindIs "string" $tag | ternary $tag (toJson $tag) -}}
+{{- end -}}
+
+{{- /* A number may be given as a string, as by --set-string. */ -}}
 {{- define "terrapulse.config" -}}
-{{- $image := printf "%s:%s" .Values.runner.image.repository (.Values.runner.image.tag | default .Chart.AppVersion | toString) -}}
+{{- $image := include "terrapulse.image" (dict "image" .Values.runner.image "chart" .Chart) -}}
+{{- $limits := dict -}}
+{{- range $name, $limit := .Values.limits -}}
+{{- $_ := set $limits $name (int64 $limit) -}}
+{{- end -}}
 {{- dict
   "logLevel" .Values.logLevel
   "service" (include "terrapulse.name" .)
   "serviceAccount" (include "terrapulse.name" .)
   "watchNamespaces" (include "terrapulse.watchNamespaces" . | fromJsonArray)
-  "grpcPort" .Values.ports.grpc
-  "httpPort" .Values.ports.http
-  "maxRunners" .Values.maxRunners
+  "grpcPort" (int64 .Values.ports.grpc)
+  "httpPort" (int64 .Values.ports.http)
+  "maxRunners" (int64 .Values.maxRunners)
   "caSecret" .Values.ca.secretName
   "webhookSecret" (dig "webhook" "secretName" "" .Values.AsMap)
   "eventsAddress" (dig "flux" "eventsAddress" "" .Values.AsMap)
@@ -49,7 +60,7 @@ labels:
     "httpsProxy" (dig "network" "httpsProxy" "" .Values.AsMap)
     "noProxy" (dig "network" "noProxy" "localhost,127.0.0.1,.svc,.cluster.local" .Values.AsMap)
     "caBundle" (dig "network" "caBundle" "" .Values.AsMap))
-  "limits" .Values.limits
+  "limits" $limits
   "runner" (dict "image" $image "podTemplate" .Values.runner.podTemplate "shieldApplies" .Values.runner.shieldApplies)
   | toPrettyJson -}}
 {{- end -}}
@@ -88,7 +99,7 @@ volumes:
 {{- end -}}
 
 {{- define "terrapulse.container" -}}
-image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+image: {{ include "terrapulse.image" (dict "image" .Values.image "chart" .Chart) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 env:
   - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}

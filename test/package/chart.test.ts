@@ -1,0 +1,111 @@
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { DEFAULT_LIMITS } from '@terrapulse/platform';
+import { capture, installClients, ROOT, VERSION } from '@terrapulse/tools';
+import { expect, it } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { scratchDir } from '../support/machine';
+
+const CHART = join(ROOT, 'apps/control-plane/chart');
+const read = (file: string) => parse(readFileSync(join(CHART, file), 'utf8'));
+const schema = read('values.schema.json');
+const program = join(await installClients(), 'helm');
+
+/** With no kubeconfig, so that it can reach no cluster. */
+const helm = (args: string[], input?: string) => capture(program, args, { env: { HOME: scratchDir() }, input });
+
+async function render(args: string[], values = '', chart = CHART) {
+  const text = await helm(['template', 'terrapulse', chart, '--values', '-', ...args], values);
+  const objects = parseAllDocuments(text).map((document) => document.toJS());
+  const { spec } = objects.find((object) => object?.kind === 'Deployment');
+  const config = JSON.parse(objects.find((object) => object?.kind === 'ConfigMap').data['config.json']);
+  return { replicas: spec.replicas, container: spec.template.spec.containers[0], config };
+}
+
+/** Every described value, by its path. */
+function valuesOf(node: any, prefix = ''): [string, any][] {
+  return Object.entries(node.properties ?? {}).flatMap(([key, child]): [string, any][] => [
+    [prefix + key, child],
+    ...valuesOf(child, `${prefix}${key}.`),
+  ]);
+}
+
+it('passes `helm lint --strict`, with the defaults and with every switch on', async () => {
+  const switches = valuesOf(schema).filter(([, { type }]) => type?.includes('boolean'));
+  for (const args of [[], switches.flatMap(([path]) => ['--set', `${path}=true`])])
+    expect(await helm(['lint', '--strict', CHART, ...args])).toContain('0 chart(s) failed');
+});
+
+it('has the version of the package, and so names the images that `npm run images` builds', async () => {
+  expect(read('Chart.yaml')).toMatchObject({ version: VERSION, appVersion: VERSION });
+  const { container, config } = await render([]);
+  expect([container.image, config.runner.image]).toEqual([
+    `localhost/terrapulse/control-plane:${VERSION}`,
+    `localhost/terrapulse/agent:${VERSION}`,
+  ]);
+});
+
+it('describes every value, and has none that values.yaml lacks', () => {
+  const defaults = read('values.yaml');
+  const described = valuesOf(schema);
+  expect(described.filter(([, { description }]) => !description)).toEqual([]);
+  const lacking = described
+    .map(([path]) => path)
+    .filter((path) => path.split('.').reduce((parent, key) => parent?.[key], defaults) === undefined)
+    .filter((path) => !/^(limits|runner\.podTemplate)\./.test(path));
+  expect(lacking).toEqual(['resources.claims', 'global', 'enabled']);
+  const limits = valuesOf(schema.properties.limits).map(([name, limit]) => [name, limit.default]);
+  expect(Object.fromEntries(limits)).toMatchObject(DEFAULT_LIMITS);
+});
+
+it('refuses misspelt keys and wrong values, and names each', async () => {
+  const wrong = {
+    'replica=1': "'replica' not allowed",
+    'runner.image.repo=x': "'repo' not allowed",
+    'limits.planByte=1': "'planByte' not allowed",
+    'maxRunners=many': '/maxRunners',
+    'ports.grpc=70000': '/ports/grpc',
+    'logLevel=verbose': '/logLevel',
+    'crds.install=no': '/crds/install',
+    'uninstall.timeout=1d': '/uninstall/timeout',
+    'network.httpsProxy=proxy:3128': '/network/httpsProxy',
+    'podLabels.tier=1': '/podLabels/tier',
+    'watchNamespaces={Team-A}': '/watchNamespaces/0',
+  };
+  const refusal = await render(Object.keys(wrong).flatMap((value) => ['--set', value])).catch(String);
+  for (const named of Object.values(wrong)) expect(refusal).toContain(named);
+});
+
+it('takes numbers as strings and as floats, and tags as numbers', async () => {
+  const { replicas, container, config } = await render(
+    ['--set-string', 'replicas=3,maxRunners=7,ports.grpc=9191,limits.planBytes=1000', '--set', 'runner.image.tag=1.5'],
+    'image: {tag: 20250101}\nlimits: {sourceBytes: 1.0e+9, historyBytes: 0}',
+  );
+  expect([replicas, container.image]).toEqual([3, 'localhost/terrapulse/control-plane:20250101']);
+  expect(config).toMatchObject({
+    maxRunners: 7,
+    grpcPort: 9191,
+    limits: { planBytes: 1000, sourceBytes: 1e9, historyBytes: 0 },
+    runner: { image: 'localhost/terrapulse/agent:1.5' },
+  });
+});
+
+it("takes the first release's values, and values that are emptied or taken away", async () => {
+  const { container, config } = await render(
+    ['--values', join(ROOT, 'test/fixtures/first-release-values.yaml'), '--set', 'watchNamespaces={},resources=null'],
+    'network:\nflux: {eventsAddress: }',
+  );
+  expect(container.resources).toBeNull();
+  expect(config).toMatchObject({ watchNamespaces: [], eventsAddress: '', network: { httpProxy: '' } });
+});
+
+it('works as a subchart', async () => {
+  const parent = scratchDir();
+  mkdirSync(join(parent, 'charts'));
+  cpSync(CHART, join(parent, 'charts/terrapulse'), { recursive: true });
+  const dependencies = [{ name: 'terrapulse', version: VERSION, condition: 'terrapulse.enabled' }];
+  const chart = { apiVersion: 'v2', name: 'platform', version: '1.0.0', dependencies };
+  writeFileSync(join(parent, 'Chart.yaml'), JSON.stringify(chart));
+  const { replicas } = await render([], 'global: {domain: x}\nterrapulse: {enabled: true, replicas: 1}', parent);
+  expect(replicas).toBe(1);
+});
