@@ -20,6 +20,12 @@ export interface Teardown {
   ofKind(type: ResourceType): Promise<boolean>;
 }
 
+/** Why an object in `namespace` may have been deleted without anyone asking for that. */
+export async function whyTornDown(teardown: Teardown, namespace: string): Promise<string | undefined> {
+  if (await teardown.ofKinds()) return "Terrapulse's CRDs are being deleted";
+  return (await teardown.ofNamespace(namespace)) ? `namespace ${namespace} is being deleted` : undefined;
+}
+
 /** For working beside other controllers. */
 export interface Neighbours {
   /** In every namespace, served or not. */

@@ -14,7 +14,15 @@ import {
   type Stack,
 } from '@terrapulse/api';
 import type { Resolution } from '@terrapulse/inputs';
-import type { Cache, Notice, RunFiles, Snapshot, Store, Teardown } from '@terrapulse/platform';
+import {
+  whyTornDown,
+  type Cache,
+  type Notice,
+  type RunFiles,
+  type Snapshot,
+  type Store,
+  type Teardown,
+} from '@terrapulse/platform';
 import type { Ledger, States } from '@terrapulse/state';
 
 export interface DeletionOptions {
@@ -40,7 +48,10 @@ export class Deletion {
     const held = hasFinalizer(stack, DESTROY_FINALIZER);
     if (!stack.metadata.deletionTimestamp) return wanted === held ? stack : this.setFinalizer(stack, wanted);
     if (!held) return undefined;
-    const why = wanted ? await this.whyNotAsked(stack) : 'its deletionPolicy is now Orphan';
+    const { teardown } = this.options;
+    const why = wanted
+      ? teardown && (await whyTornDown(teardown, stack.metadata.namespace))
+      : 'its deletionPolicy is now Orphan';
     if (why === undefined) return stack;
     await this.release(
       stack,
@@ -100,14 +111,6 @@ export class Deletion {
     if (runs.some(({ status }) => status?.state?.lineage !== undefined && !status.state.empty)) return true;
     const state = { namespace: metadata.namespace, ...stateTargetOf(metadata.name, spec) };
     return (await this.options.states.stored.readIfWhole(state))?.includes('"instances"') === true;
-  }
-
-  private async whyNotAsked({ metadata }: Stack): Promise<string | undefined> {
-    const { teardown } = this.options;
-    if (await teardown?.ofKinds()) return "Terrapulse's CRDs are being deleted";
-    return (await teardown?.ofNamespace(metadata.namespace))
-      ? `namespace ${metadata.namespace} is being deleted`
-      : undefined;
   }
 
   private async release(stack: Stack, severity: Notice['severity'], reason: string, message: string): Promise<void> {

@@ -6,6 +6,8 @@ export const FINALIZER = `${GROUP}/terraform`;
 export const REQUIRE_STATE_ANNOTATION = `${GROUP}/require-existing-state`;
 /** On a Terraform object: `tofu` or `terraform`. */
 export const ENGINE_ANNOTATION = `${GROUP}/engine`;
+/** On a deleted Terraform object, as its uid: it has had its Stack, and gets no other once that is gone. */
+export const HAD_STACK_ANNOTATION = `${GROUP}/had-stack`;
 /** On a Stack that `migrate` printed. It takes the place of the object that it was made from. */
 export const MIGRATED_ANNOTATION = `${GROUP}/migrated-from`;
 /** On a Stack that a Terraform object drives, or did: a `Takeover`, as JSON. */
@@ -28,6 +30,7 @@ export function isOldFinalizer(name: string): boolean {
 export function withoutBookkeeping(marks: Record<string, string> = {}): Record<string, string> | undefined {
   const own = Object.entries(marks).filter(
     ([name]) =>
+      name !== HAD_STACK_ANNOTATION &&
       !/^(kubectl\.kubernetes\.io|reconcile\.fluxcd\.io|meta\.helm\.sh|break-the-glass\.tf-controller)\//.test(name) &&
       !/^(kustomize|helm)\.toolkit\.fluxcd\.io\/(name|namespace)$/.test(name),
   );

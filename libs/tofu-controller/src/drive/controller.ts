@@ -1,6 +1,4 @@
 import {
-  canonicalJson,
-  findCondition,
   hasFinalizer,
   isDriven,
   isLastRun,
@@ -13,24 +11,31 @@ import {
   type Run,
   type Stack,
 } from '@terrapulse/api';
-import type { Cache, Neighbours, Notice, Reconcile, RunFiles, Store, Teardown } from '@terrapulse/platform';
+import {
+  whyTornDown,
+  withAnnotations,
+  type Cache,
+  type Neighbours,
+  type Reconcile,
+  type RunFiles,
+  type Teardown,
+} from '@terrapulse/platform';
 import type { States } from '@terrapulse/state';
-import { DEFAULT_ACCOUNT, FINALIZER, OWN_CONDITION } from '../marks';
+import { DEFAULT_ACCOUNT, FINALIZER, HAD_STACK_ANNOTATION } from '../marks';
 import { TERRAFORMS, type Terraform, type TerraformStatus } from '../terraform';
 import { translateTerraform } from '../translate/terraform';
-import { decide } from './decide';
+import { decide, isMarked } from './decide';
 import { awaitingDependants, lockHeld, nameTaken, obstructed, standingBack, succeeded, untranslatable } from './holds';
 import { lockIdIn, unlockAsAsked } from './locks';
 import { passOutputsOn, setFinalizers, stopDriving } from './ownership';
 import type { Predecessor } from './predecessor';
 import { Results } from './results';
 import { heldStatus, standingBackStatus, statusOf } from './status';
+import { writeStatus, type StatusWriterOptions } from './status-writer';
 import { planIdOf, takeoverOf } from './takeover';
 import { isAsWanted, pausedSpec, relationOf, wantedStack, type Drive } from './wanted-stack';
 
-export interface ControllerOptions {
-  store: Store;
-  objects: Cache<Terraform>;
+export interface ControllerOptions extends StatusWriterOptions {
   stacks: Cache<Stack>;
   /** Grouped by the key of their Stack. */
   runs: Cache<Run>;
@@ -39,7 +44,6 @@ export interface ControllerOptions {
   teardown: Teardown;
   neighbours: Neighbours;
   predecessor: Predecessor;
-  announce: (notice: Notice) => void;
 }
 
 interface Outcome {
@@ -68,23 +72,28 @@ export class TerraformController {
       const hold = obstacle && obstructed(obstacle);
       // Until it is taken over, its status may still be tofu-controller's.
       const show = hasFinalizer(object, FINALIZER) ? heldStatus : standingBackStatus;
-      if (hold) await this.writeStatus(object, show(object, hold, Date.now()));
+      if (hold) await writeStatus(object, show(object, hold, Date.now()), this.options);
       throw error;
     });
-    if (status) await this.writeStatus(object, status);
+    if (status) await writeStatus(object, status, this.options);
     return { revisitAt };
   };
 
   private async pass(object: Terraform): Promise<Outcome> {
-    const { store, stacks, runs, predecessor, neighbours } = this.options;
+    const { store, objects, stacks, runs, predecessor, neighbours } = this.options;
     const { metadata } = object;
     const deleted = metadata.deletionTimestamp !== undefined;
     // Neither making a Stack nor deleting one is done on the word of a cache.
     const stack = (deleted ? undefined : stacks.get(metadata)) ?? (await store.get(STACKS, metadata));
+    const relation = relationOf(stack);
+    if (deleted && stack && relation === 'driven' && !isMarked(object)) {
+      // That write brings the next pass.
+      objects.absorb(await store.update(TERRAFORMS, withAnnotations(object, { [HAD_STACK_ANNOTATION]: metadata.uid })));
+      return {};
+    }
     const lastRun = runs.group(keyOf(metadata)).find((run) => isLastRun(stack?.status?.lastRun, run));
     const leader = await predecessor.leader({ fresh: !stack || deleted });
     if (leader !== undefined) return this.standBack({ object, stack, lastRun }, leader);
-    const relation = relationOf(stack);
     const why = deleted ? await this.whyNotAsked(object) : undefined;
     if (relation === 'driven' && why === undefined) return this.follow({ object, stack, lastRun });
     if (relation === 'stranger' && !deleted) return { status: heldStatus(object, nameTaken(object), Date.now()) };
@@ -115,12 +124,9 @@ export class TerraformController {
     }
     const mayBeLocked = !before || lockIdIn(before.status?.failure) !== undefined;
     const holder = mayBeLocked ? await unlockAsAsked(states, object, step.wanted.spec, before) : undefined;
-    const revisitAt =
-      (holder ?? hasUnseenDependant)
-        ? now + POLL_MS.others
-        : hasDefaultAccount === false
-          ? now + POLL_MS.account
-          : undefined;
+    const waitsForOthers = holder !== undefined || hasUnseenDependant;
+    const pollMs = waitsForOthers ? POLL_MS.others : hasDefaultAccount === false ? POLL_MS.account : undefined;
+    const revisitAt = pollMs && now + pollMs;
     if (holder && !before) return { status: heldStatus(object, lockHeld(object, holder), now), revisitAt };
     // That write brings the next pass.
     if (await setFinalizers(store, object, 'ours')) return {};
@@ -193,33 +199,11 @@ export class TerraformController {
   private async whyNotAsked({ metadata }: Terraform): Promise<string | undefined> {
     const { teardown } = this.options;
     if (await teardown.ofKind(TERRAFORMS)) return 'the Terraform CRD is being deleted';
-    if (await teardown.ofKinds()) return "Terrapulse's CRDs are being deleted";
-    return (await teardown.ofNamespace(metadata.namespace))
-      ? `namespace ${metadata.namespace} is being deleted`
-      : undefined;
+    return whyTornDown(teardown, metadata.namespace);
   }
 
   private sayOrphaned(object: Terraform, why: string): void {
     const message = `Terrapulse destroys nothing and deletes no Stack for this object, because ${why}.`;
     this.options.announce({ object, severity: 'Warning', reason: 'Orphaned', message });
-  }
-
-  private async writeStatus(before: Terraform, status: TerraformStatus): Promise<void> {
-    const { store, objects, announce } = this.options;
-    if (canonicalJson(status) === canonicalJson(before.status)) return;
-    const object = await store.updateStatus(TERRAFORMS, { ...before, status });
-    objects.absorb(object);
-    const [news] = ['Ready', OWN_CONDITION].flatMap((type) => {
-      const condition = findCondition(status, type);
-      const isNew = condition?.reason !== findCondition(before.status, type)?.reason;
-      return condition && isNew && condition.reason !== 'Progressing' ? condition : [];
-    });
-    if (news)
-      announce({
-        object,
-        severity: news.status === 'False' ? 'Warning' : 'Normal',
-        reason: news.reason,
-        message: news.message,
-      });
   }
 }

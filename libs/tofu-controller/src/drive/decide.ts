@@ -6,7 +6,8 @@ import {
   type Stack,
   type StackSpecInput,
 } from '@terrapulse/api';
-import { FINALIZER, OWN_CONDITION } from '../marks';
+import { FINALIZER, HAD_STACK_ANNOTATION, OWN_CONDITION } from '../marks';
+import type { Terraform } from '../terraform';
 import { isAsWanted, pausedSpec, wantedStack, type Drive } from './wanted-stack';
 
 export type Step =
@@ -31,7 +32,7 @@ export function decide(facts: Facts): Step {
   const deleted = object.metadata.deletionTimestamp !== undefined;
   // An object that was being deleted before it was taken over gets a Stack only so that deleting that destroys.
   const isLeftOver = deleted && !hasFinalizer(object, FINALIZER) && object.spec?.destroyResourcesOnDeletion === true;
-  const hasHadStack = findCondition(object.status, OWN_CONDITION)?.status === 'True';
+  const hasHadStack = isMarked(object) || findCondition(object.status, OWN_CONDITION)?.status === 'True';
   if (deleted && !stack && (!isLeftOver || hasHadStack)) return { type: 'release' };
   const spec = translated ?? (stack && pausedSpec(object, stack));
   if (!spec) return { type: 'none' };
@@ -41,4 +42,12 @@ export function decide(facts: Facts): Step {
   const mayGo =
     stack.spec.deletionPolicy !== 'Destroy' || (hasFinalizer(stack, DESTROY_FINALIZER) && !facts.hasUnseenDependant);
   return mayGo ? { type: 'delete-stack', stack } : { type: 'keep', wanted };
+}
+
+/**
+ * Whether a deleted object bears the mark that it has had its Stack. Its conditions cannot be relied on for that,
+ * because any hold overwrites them, and a second Stack would destroy again, even after `terrapulse abandon`.
+ */
+export function isMarked({ metadata }: Terraform): boolean {
+  return metadata.annotations?.[HAD_STACK_ANNOTATION] === metadata.uid;
 }

@@ -1,0 +1,79 @@
+import { join } from 'node:path';
+import { DESTROY_FINALIZER, findCondition, isDriven, RUNS, STACKS, withFinalizer } from '@terrapulse/api';
+import { SqliteStore } from '@terrapulse/local';
+import { Cache, modify, RunFiles, withAnnotations } from '@terrapulse/platform';
+import { openStates } from '@terrapulse/state';
+import { driveStacks, TERRAFORMS } from '@terrapulse/tofu-controller';
+import { expect, it, onTestFinished } from 'vitest';
+import { scratchDir } from '../support/machine';
+import { quiet } from '../support/quiet';
+import { until } from '../support/wait';
+
+const APP = { namespace: 'default', name: 'app' };
+const SPEC = { interval: '1h', sourceRef: { kind: 'GitRepository', name: 'repo' }, destroyResourcesOnDeletion: true };
+
+/** The driver on a real store. The test stands in for the Stack's own reconciler, and for the cluster around them. */
+async function driven() {
+  const store = new SqliteStore(join(scratchDir(), 'objects.db'));
+  const term = new AbortController();
+  const cluster = { answers: true };
+  const ask = async () => {
+    if (!cluster.answers) throw new Error('the API server is not answering');
+    return false;
+  };
+  const onError = (error: unknown) => expect.unreachable(String(error));
+  const stacks = new Cache({ store, type: STACKS, onError });
+  const driver = driveStacks({
+    ...quiet,
+    store,
+    watcher: store,
+    stacks,
+    runs: new Cache({ store, type: RUNS, onError }),
+    files: new RunFiles(store),
+    states: openStates(store),
+    teardown: { ofKind: ask, ofKinds: ask, ofNamespace: ask },
+    neighbours: { leasesNamed: async () => [], yieldSpec: async () => undefined },
+    announce: () => undefined,
+    concurrency: 1,
+  });
+  await stacks.start(term.signal);
+  const stop = async () => {
+    term.abort();
+    await driver.stop();
+  };
+  onTestFinished(() => stop().then(() => store.close()));
+  return {
+    store,
+    cluster,
+    stop,
+    start: () => driver.start(term.signal),
+    annotate: (annotations: Record<string, string>) =>
+      modify(store, TERRAFORMS, APP, (object) => withAnnotations(object, annotations)),
+    holdStack: (held: boolean) => modify(store, STACKS, APP, (stack) => withFinalizer(stack, DESTROY_FINALIZER, held)),
+  };
+}
+
+it.for(['the store fails', 'it cannot be translated'])(
+  'destroys once for an object that was deleted before it was taken over, though meanwhile %s',
+  async (hold) => {
+    const { store, cluster, start, annotate, holdStack } = await driven();
+    const metadata = { ...APP, finalizers: ['finalizers.tf.contrib.fluxcd.io'] };
+    await store.create(TERRAFORMS, { metadata, spec: SPEC } as any);
+    await store.delete(TERRAFORMS, APP);
+    start();
+    await until(() => holdStack(true));
+    await until(async () => (await store.get(STACKS, APP))?.metadata.deletionTimestamp);
+
+    cluster.answers = hold !== 'the store fails';
+    await annotate({ 'terrapulse.dev/engine': cluster.answers ? 'neither' : 'tofu' });
+    const own = async () => findCondition((await store.get(TERRAFORMS, APP))?.status, 'Terrapulse');
+    await until(async () => (await own())?.status === 'False');
+    // The destroy ends, or someone abandons it.
+    await holdStack(false);
+    cluster.answers = true;
+    await annotate({ 'terrapulse.dev/engine': 'tofu' });
+
+    await until(async () => !(await store.get(TERRAFORMS, APP)) || store.get(STACKS, APP));
+    expect([await store.list(STACKS), await store.list(TERRAFORMS)]).toEqual([[], []]);
+  },
+);
