@@ -4,7 +4,14 @@ import { helm, imageOf, json, kubectl } from '../support/cluster';
 import { installFluxCrds, removeFluxCrds } from '../support/flux';
 import { object } from '../support/pods';
 import { conditionOf, names, secret, TRIVIAL } from '../support/stacks';
-import { fluxNamespace, serveTerraforms, stopServingTerraforms, terraform, TERRAFORM_CRD } from '../support/terraforms';
+import {
+  fluxNamespace,
+  installChart,
+  serveTerraforms,
+  stopServingTerraforms,
+  terraform,
+  TERRAFORM_CRD,
+} from '../support/terraforms';
 import { until } from '../support/wait';
 
 const LONG = { timeout: 300_000 };
@@ -233,4 +240,15 @@ describe('the way out', () => {
       }
     },
   );
+
+  it('lets the objects go, and destroys nothing, when it is turned off by an upgrade', LONG, async (context) => {
+    const { namespace, commit, reaches } = await fluxNamespace(context);
+    await commit({ 'main.tf': TRIVIAL });
+    await namespace.apply(terraform('app', { approvePlan: 'auto', destroyResourcesOnDeletion: true }));
+    await reaches('app', 'TerraformAppliedSucceed');
+    await installChart();
+    await namespace.kubectl('delete', 'terraform', 'app', '--timeout=60s');
+    await until(async () => !(await namespace.get('stacks', 'app')).metadata.labels?.['terrapulse.dev/driven-by']);
+    expect(names(await namespace.state('app'))).toEqual(['a']);
+  });
 });

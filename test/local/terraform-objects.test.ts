@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { DESTROY_FINALIZER, findCondition, isDriven, RUNS, STACKS, withFinalizer } from '@terrapulse/api';
 import { SqliteStore } from '@terrapulse/local';
-import { Cache, modify, RunFiles, withAnnotations } from '@terrapulse/platform';
+import { Cache, modify, RunFiles, StoreError, withAnnotations } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
-import { driveStacks, TERRAFORMS } from '@terrapulse/tofu-controller';
-import { expect, it, onTestFinished } from 'vitest';
+import { driveStacks, letObjectsGo, TERRAFORMS } from '@terrapulse/tofu-controller';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { scratchDir } from '../support/machine';
 import { quiet } from '../support/quiet';
 import { until } from '../support/wait';
@@ -37,16 +37,24 @@ async function driven() {
     concurrency: 1,
   });
   await stacks.start(term.signal);
-  const stop = async () => {
+  onTestFinished(async () => {
     term.abort();
     await driver.stop();
-  };
-  onTestFinished(() => stop().then(() => store.close()));
+    store.close();
+  });
   return {
     store,
+    stacks,
     cluster,
-    stop,
     start: () => driver.start(term.signal),
+    /** Resolves once the objects have been let go. */
+    turnOff: async () => {
+      term.abort();
+      await driver.stop();
+      const off = letObjectsGo({ ...quiet, store, stacks, announce: () => undefined });
+      off.start(new AbortController().signal);
+      await off.stop();
+    },
     annotate: (annotations: Record<string, string>) =>
       modify(store, TERRAFORMS, APP, (object) => withAnnotations(object, annotations)),
     holdStack: (held: boolean) => modify(store, STACKS, APP, (stack) => withFinalizer(stack, DESTROY_FINALIZER, held)),
@@ -77,3 +85,20 @@ it.for(['the store fails', 'it cannot be translated'])(
     expect([await store.list(STACKS), await store.list(TERRAFORMS)]).toEqual([[], []]);
   },
 );
+
+it('takes its finalizer off, and leaves the Stack, once the objects are no longer served', async () => {
+  const { store, stacks, start, turnOff } = await driven();
+  await store.create(TERRAFORMS, { metadata: { ...APP, finalizers: ['example.com/theirs'] }, spec: SPEC } as any);
+  start();
+  await until(async () => findCondition((await store.get(TERRAFORMS, APP))?.status, 'Terrapulse'));
+  await until(() => stacks.get(APP));
+  const finalizers = async () => (await store.get(TERRAFORMS, APP))?.metadata.finalizers;
+  expect(await finalizers()).toEqual(['example.com/theirs', 'terrapulse.dev/terraform']);
+
+  // An upgrade may start the new control plane before its permissions take effect.
+  vi.spyOn(store, 'list').mockRejectedValueOnce(new StoreError('Forbidden', 'not yet'));
+  await turnOff();
+  const stack = await store.get(STACKS, APP);
+  expect(await finalizers()).toEqual(['example.com/theirs']);
+  expect([isDriven(stack), stack?.spec.deletionPolicy]).toEqual([false, 'Destroy']);
+});

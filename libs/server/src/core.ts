@@ -33,7 +33,7 @@ import { Fleet, limitOf, PoolController, Pools, Runners, Scheduler } from '@terr
 import { lateUploads, RunController } from '@terrapulse/runs';
 import { Dependencies, StackController, watchRivals } from '@terrapulse/stacks';
 import { Auditor, Guard, openStates } from '@terrapulse/state';
-import { driveStacks } from '@terrapulse/tofu-controller';
+import { driveStacks, letObjectsGo } from '@terrapulse/tofu-controller';
 import { countedStore } from './counted-store';
 
 export interface CoreOptions {
@@ -168,9 +168,12 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
   const guardQueue = guard && new WorkQueue({ ...queueing, name: 'guard', reconcile: guard.reconcile });
   const queues = [stackQueue, runQueue, poolQueue, ...(guardQueue ? [guardQueue] : [])];
   const driver =
-    options.tofuController && teardown && neighbours
+    teardown &&
+    neighbours &&
+    (options.tofuController
       ? driveStacks({ ...shared, ...queueing, states, teardown, neighbours, announce, watcher: platform.store })
-      : undefined;
+      : // Not counted, because it is no fault to be refused objects that were never served.
+        letObjectsGo({ store: platform.store, stacks, logger, announce }));
 
   stacks.onChange(({ object, previous, deleted }) => {
     wakeStack(object.metadata);

@@ -1,7 +1,7 @@
 export { terraformCrd } from './crd';
-export { handBack } from './drive/ownership';
+export { handBack, letObjectsGo } from './drive/let-go';
 export { isSuspendedByObject } from './drive/takeover';
-export { driveStacks, type Driver } from './drive/driver';
+export { driveStacks } from './drive/driver';
 export { MIGRATED_ANNOTATION, withoutBookkeeping } from './marks';
 export { hasApplied, TERRAFORM_GROUP, terraformSpec, terraformStatus, TERRAFORMS } from './terraform';
 export type { Translation } from './translate/remarks';

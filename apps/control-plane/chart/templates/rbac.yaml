@@ -52,6 +52,9 @@ rules:
   # To see whether tofu-controller is running, and whether it has left its runners' identity.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [1953de50.contrib.fluxcd.io], verbs: [list]}
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [tf-runner], verbs: [get]}
+  {{- else if .Capabilities.APIVersions.Has "infra.contrib.fluxcd.io/v1alpha2" }}
+  # To take its finalizer off the Terraform objects that it served until tofuController.enabled was turned off.
+  - {apiGroups: [infra.contrib.fluxcd.io], resources: [terraforms], verbs: [get, list, update]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

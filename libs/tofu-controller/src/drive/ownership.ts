@@ -2,16 +2,14 @@ import {
   canonicalJson,
   DRIVEN_LABEL,
   fitName,
-  hasFinalizer,
   isDriven,
   OUTPUTS_LABEL,
   ownerReferenceTo,
   STACKS,
-  withFinalizer,
   type OwnerReference,
   type Stack,
 } from '@terrapulse/api';
-import { isStoreError, modify, SECRETS, unlessNamespaceGone, type Store } from '@terrapulse/platform';
+import { modify, SECRETS, unlessNamespaceGone, type Store } from '@terrapulse/platform';
 import { FINALIZER, isOldFinalizer } from '../marks';
 import { TERRAFORMS, type Terraform } from '../terraform';
 
@@ -60,26 +58,4 @@ export async function stopDriving(store: Store, stack: Stack | undefined): Promi
     const { [DRIVEN_LABEL]: removed, ...labels } = current.metadata.labels ?? {};
     return { ...current, metadata: { ...current.metadata, labels } };
   });
-}
-
-/** For an uninstall: no Terraform object is left with our finalizer, and each owns its outputs Secret again. */
-export async function handBack(store: Store, stacks: Stack[]): Promise<void> {
-  const drives = stacks.some(isDriven);
-  const objects = await store.list(TERRAFORMS).catch((error: unknown) => {
-    // A release that never served them may not list them.
-    if (isStoreError(error, 'UnknownKind') || (!drives && isStoreError(error, 'Forbidden'))) return [];
-    throw error;
-  });
-  for (const object of objects.filter((each) => hasFinalizer(each, FINALIZER))) {
-    const { metadata, spec } = object;
-    const name = spec?.writeOutputsToSecret?.name;
-    if (name && !metadata.deletionTimestamp) {
-      await modify(store, SECRETS, { namespace: metadata.namespace, name }, (secret) =>
-        secret.metadata.labels?.[OUTPUTS_LABEL] === fitName(metadata.name)
-          ? { ...secret, metadata: { ...secret.metadata, ownerReferences: [ownerReferenceTo(object)] } }
-          : undefined,
-      );
-    }
-    await modify(store, TERRAFORMS, metadata, (current) => withFinalizer(current, FINALIZER, false));
-  }
 }
