@@ -89,7 +89,7 @@ it("gives a job and its data to its own pod's token, and to no other", async (co
   const owner = await connect(await token(AUDIENCE, pod));
   expect((await owner.download(job, Slot.VARIABLES)).content?.toString()).toContain('the-marker');
 
-  for (const name of [pod, otherPod]) await namespace.kubectl('exec', name, '--', 'touch', '/tmp/gate');
+  for (const name of [pod, otherPod]) await namespace.openGate(name);
   await namespace.reaches('app', 'Succeeded');
   await namespace.reaches('other', 'Succeeded');
   expect(

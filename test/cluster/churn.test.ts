@@ -101,7 +101,7 @@ it.concurrent(
     await namespace.apply(autoStack('app', gatedModule('/tmp/gate')));
     const pod = await namespace.heldRunner('app');
     expect(pod.spec.containers.map((container: any) => container.name)).toEqual(['mesh', 'runner']);
-    await namespace.kubectl('exec', pod.metadata.name, '--', 'touch', '/tmp/gate');
+    await namespace.openGate(pod.metadata.name);
     await namespace.reaches('app', 'Succeeded');
     await until(async () => (await namespace.runners()).length === 0);
     expect(await podsSoFar(namespace)).toEqual([pod.metadata.name]);

@@ -1,15 +1,6 @@
 import { expect, it, type TestContext } from 'vitest';
 import { launch, launchCli } from '../support/cli';
-import {
-  controlPlanes,
-  env,
-  helm,
-  kubectl,
-  Namespace,
-  scaleControlPlane,
-  SYSTEM,
-  nodeAddress,
-} from '../support/cluster';
+import { controlPlanes, env, helm, kubectl, Namespace, installChart, SYSTEM, nodeAddress } from '../support/cluster';
 import { startGitServer } from '../support/git-pod';
 import { httpBackend } from '../support/http-backend';
 import { IS_KIND } from '../support/node';
@@ -19,16 +10,6 @@ import { until } from '../support/wait';
 
 const DESTROY = { deletionPolicy: 'Destroy' };
 const LONG = { timeout: 240_000 };
-
-const isGone = async (namespace: Namespace, kinds: string) =>
-  (await namespace.kubectl('get', kinds, '-o', 'name')) === '';
-const open = (namespace: Namespace, pod: any) =>
-  namespace.kubectl('exec', pod.metadata.name, '--', 'touch', '/tmp/gate');
-
-async function install() {
-  await helm('upgrade', '--install', 'terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--wait');
-  await scaleControlPlane();
-}
 
 /** Stacks that would be destroyed if their deletion were taken at its word: one settled, one applying, one waiting. */
 async function liveStacks(context: TestContext) {
@@ -73,7 +54,7 @@ it.skipIf(IS_KIND).concurrent.for(['tofu', 'terraform'])(
     await namespace.kubectl('delete', 'secret/login', 'pod/git', 'service/git');
     await namespace.kubectl('delete', 'stack', 'app');
     expect(names(server.state())).toEqual([]);
-    await until(() => isGone(namespace, 'runs,pods'));
+    await namespace.hasNo('runs', 'pods');
   },
 );
 
@@ -88,7 +69,7 @@ it.concurrent('keeps a Stack whose destroy fails, says why, and lets it be aband
     /PlanFailed: main.tf:1.*prevent_destroy/,
   );
   await namespace.cli(['abandon', 'app']);
-  await until(() => isGone(namespace, 'stacks,runs,pods'));
+  await namespace.hasNo('stacks', 'runs', 'pods');
   expect(names(await namespace.state('app'))).toEqual(['a']);
 });
 
@@ -103,8 +84,8 @@ it.concurrent.for([
     const pod = await namespace.heldRunner('app');
     await namespace.kubectl('delete', 'stack', 'app', '--cascade=foreground', '--wait=false');
     await until(async () => !(await namespace.kubectl('get', 'stacks', '-o', 'json')).includes('foregroundDeletion'));
-    await open(namespace, pod);
-    await until(() => isGone(namespace, 'stacks,runs,pods'));
+    await namespace.openGate(pod.metadata.name);
+    await namespace.hasNo('stacks', 'runs', 'pods');
     expect(names(await namespace.state('app'))).toEqual(left);
     expect((await namespace.cli(['state', 'history', 'app'])).stdout).toContain('Run app-1');
     await until(
@@ -151,17 +132,17 @@ it(
   LONG,
   async (context) => {
     const { namespace, pod, expectStateWhole } = await liveStacks(context);
-    context.onTestFinished(install);
+    context.onTestFinished(() => installChart());
     const deleting = kubectl('delete', 'crd', 'stacks.terrapulse.dev', 'runs.terrapulse.dev', '--timeout=120s');
     await until(async () => (await namespace.get('runs', 'busy-1')).metadata.deletionTimestamp);
-    await open(namespace, pod);
+    await namespace.openGate(pod.metadata.name);
     await deleting;
-    await until(() => isGone(namespace, 'pods'));
+    await namespace.hasNo('pods');
     await expectStateWhole();
     expect(await namespace.kubectl('events')).toMatch(/Orphaned .*CRDs are being deleted/);
     expect(await namespace.lockHolder('busy')).toBeUndefined();
 
-    await install();
+    await installChart();
     await namespace.apply(autoStack('busy', gatedModule('/tmp/gate'), DESTROY));
     await namespace.reaches('busy', 'Succeeded');
     expect((await namespace.get('runs', 'busy-1')).status.message).toBe('No changes.');
@@ -184,10 +165,10 @@ it.for([
     await namespace.kubectl('delete', 'stack', 'orphaned');
     await bystander.apply(poolManifest({}));
     await bystander.poolShows({ idle: 1 });
-    context.onTestFinished(install);
+    context.onTestFinished(() => installChart());
     const { finished } = uninstall();
     await until(() => kubectl('-n', SYSTEM, 'get', 'lease', 'terrapulse-uninstall'));
-    await open(namespace, pod);
+    await namespace.openGate(pod.metadata.name);
     const { code, stderr } = await finished;
     expect(code, stderr).toBe(0);
     await until(async () => (await controlPlanes()).length === 0);
@@ -209,7 +190,7 @@ it.for([
     expect(await bystander.poolRunners()).toEqual([]);
     await kubectl('delete', 'namespace', bystander.name, '--timeout=60s');
 
-    await install();
+    await installChart();
     await namespace.reaches('busy', 'Succeeded');
     expect((await namespace.cli(['approve', 'waiting', '--wait'])).code).toBe(0);
     expect((await namespace.get('runs')).items.map((run: any) => run.metadata.name)).toEqual([
@@ -229,32 +210,30 @@ it('uninstalls nothing while an apply outlasts the wait, and goes on working', a
   const pod = await namespace.heldRunner('app');
   const { code, stderr } = await namespace.cli(['uninstall', '--timeout', '3s']);
   expect([code, stderr]).toEqual([1, expect.stringMatching(/Nothing was uninstalled.*app-1/)]);
-  await open(namespace, pod);
+  await namespace.openGate(pod.metadata.name);
   await namespace.apply(autoStack('next', TRIVIAL));
   await namespace.reaches('next', 'Succeeded');
 });
 
 it('says in plain words how to keep a release whose `helm uninstall` was refused', LONG, async (context) => {
   const namespace = await Namespace.create(context);
-  const upgrade = (...args: string[]) =>
-    helm('upgrade', 'terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--wait', ...args);
-  await upgrade('--set', 'uninstall.timeout=2s');
+  await installChart('--set', 'uninstall.timeout=2s');
   const { version } = JSON.parse(await helm('status', 'terrapulse', '-o', 'json'));
   await namespace.apply(autoStack('app', gatedModule('/tmp/gate')));
   const pod = await namespace.heldRunner('app');
   const { code, stdout, stderr } = await launch('helm', ['uninstall', 'terrapulse', '-n', SYSTEM], { env }).finished;
   await helm('rollback', 'terrapulse', String(version), '--force-conflicts');
-  await upgrade('--reset-values');
+  await installChart();
   expect([code, stdout + stderr]).toEqual([1, expect.stringMatching(/Nothing was uninstalled[^]*helm rollback/)]);
   expect(stdout + stderr).not.toContain('"stack"');
-  await open(namespace, pod);
+  await namespace.openGate(pod.metadata.name);
   await namespace.reaches('app', 'Succeeded');
 });
 
 it('terrapulse uninstall --crds leaves state, and no input or output of any Stack', LONG, async (context) => {
   const { namespace, pod, expectStateWhole } = await liveStacks(context);
-  context.onTestFinished(install);
-  await open(namespace, pod);
+  context.onTestFinished(() => installChart());
+  await namespace.openGate(pod.metadata.name);
   expect((await namespace.cli(['uninstall', '--crds'])).code).toBe(0);
   await until(async () => !(await kubectl('get', 'crds', '-o', 'name')).includes('terrapulse'));
   await expectStateWhole();

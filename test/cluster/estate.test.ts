@@ -6,12 +6,11 @@ import { stringify } from 'yaml';
 import {
   controlPlanes,
   forwardPort,
-  helm,
+  installChart,
   kubectl,
   leader,
   Namespace,
   nodeAddress,
-  scaleControlPlane,
   SYSTEM,
 } from '../support/cluster';
 import { PASSWORD, privateHost, TOKEN } from '../support/hosts';
@@ -147,24 +146,12 @@ it(
       network: { httpsProxy: `http://${await listen(proxy, node)}`, caBundle: host.ca },
       webhook: { secretName: 'webhook' },
     };
-    const upgrade = async (...args: string[]) => {
-      await helm(
-        'upgrade',
-        'terrapulse',
-        'apps/control-plane/chart',
-        '--reset-values',
-        '--force-conflicts',
-        '--wait',
-        ...args,
-      );
-      await scaleControlPlane();
-    };
     context.onTestFinished(async () => {
-      await upgrade();
+      await installChart();
       await kubectl('-n', SYSTEM, 'delete', 'secret', 'webhook');
     }, 120_000);
     await kubectl('-n', SYSTEM, 'create', 'secret', 'generic', 'webhook', '--from-literal=token=hook-secret');
-    await upgrade('--values', await namespace.file(values));
+    await installChart('--values', await namespace.file(values));
 
     const [infra, modules] = ['infra', 'modules'].map(host.repository);
     modules!.commit({ 'main.tf': 'output "v" { value = "private" }' });

@@ -80,7 +80,7 @@ describe.concurrent('a pool of pods', () => {
     context.expect(spec.containers[0].env).toContainEqual({ name: 'TEMPLATE', value: 'pool' });
     await namespace.poolShows({ idle: 0, busy: 1 });
     context.expect(await namespace.poolRunners()).toEqual([]);
-    await namespace.kubectl('exec', metadata.name, '--', 'touch', '/tmp/gate');
+    await namespace.openGate(metadata.name);
     await namespace.reaches('own', 'Succeeded');
     await namespace.poolShows({ idle: 1, busy: 0 });
   });
@@ -156,7 +156,7 @@ it('rolls, shrinks, changes its leader and is deleted, all without touching a bu
   await namespace.kubectl('delete', 'runnerpool', 'default', '--cascade=foreground');
 
   expect((await namespace.get('pods', busy)).metadata).toMatchObject({ uid });
-  await namespace.kubectl('exec', busy, '--', 'touch', '/tmp/gate');
+  await namespace.openGate(busy);
   expect((await namespace.reaches('held', 'Succeeded')).status.lastRun.name).toBe('held-1');
   await until(async () => (await namespace.poolRunners()).length === 0);
 });

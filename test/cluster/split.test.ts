@@ -97,7 +97,7 @@ it(
     expect(await finalizersIn(ofSecond)).not.toContain('terrapulse.dev');
     expect([await finalizersIn(ofFirst), await firstsVersion()]).toEqual([kept, version]);
 
-    await ofFirst.kubectl('exec', pod.metadata.name, '--', 'touch', '/tmp/gate');
+    await ofFirst.openGate(pod.metadata.name);
     await ofFirst.reaches('busy', 'Succeeded');
     expect(conditionOf(await home.get('stacks', 'app'))).toBeUndefined();
     const { spec } = await json('get', 'validatingadmissionpolicy', 'terrapulse-approvals');

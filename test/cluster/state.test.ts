@@ -99,7 +99,7 @@ describe.for(['tofu', 'terraform'])('with %s', (engine) => {
     expect((await plain('plan', '-no-color')).stderr).toMatch(
       /Error acquiring the state lock[^]*terrapulse Run \S+app-2/,
     );
-    await namespace.kubectl('exec', run.status.runner.name, '--', 'touch', '/tmp/gate');
+    await namespace.openGate(run.status.runner.name);
     await namespace.reaches('app', 'Succeeded');
     await until(async () => (await plain('plan')).code === 0);
   });

@@ -2,8 +2,8 @@ import { X509Certificate } from 'node:crypto';
 import { expect, it, type TestContext } from 'vitest';
 import {
   controlPlanes,
-  helm,
   imageOf,
+  installChart,
   json,
   kubectl,
   leader,
@@ -92,20 +92,9 @@ it('survives a leader that stalls, is replaced, and wakes up again', LONG, (cont
 
 it('survives a helm upgrade to another runner image, and its runners stay as they were', LONG, (context) =>
   survives(context, async (finish, namespace) => {
-    const upgrade = (...values: string[]) =>
-      helm(
-        'upgrade',
-        'terrapulse',
-        'apps/control-plane/chart',
-        '--reset-values',
-        '--force-conflicts',
-        '--wait',
-        ...values,
-      );
-    context.onTestFinished(() => upgrade().then(() => scaleControlPlane()));
+    context.onTestFinished(() => installChart());
     const old = await leader();
-    await upgrade('--set', 'runner.image.tag=next');
-    await scaleControlPlane();
+    await installChart('--set', 'runner.image.tag=next');
     expect(await leader()).not.toBe(old);
     const agents = (await namespace.runners()).map(({ spec }) => spec.initContainers[0].image);
     expect(agents).toEqual([imageOf('agent'), imageOf('agent')]);

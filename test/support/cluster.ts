@@ -8,7 +8,7 @@ import { layoutOf, openStates, readLock } from '@terrapulse/state';
 import { capture, VERSION } from '@terrapulse/tools';
 import { expect, type TestContext } from 'vitest';
 import { launch, launchCli } from './cli';
-import { withReason } from './stacks';
+import { nameOf, withReason } from './stacks';
 import { until } from './wait';
 
 const kubeconfig = process.env['TERRAPULSE_TEST_KUBECONFIG'];
@@ -26,9 +26,19 @@ export const store = new KubernetesStore(client);
 export const kubectl = (...args: string[]) => capture('kubectl', args, { env });
 export const json = async (...args: string[]) => JSON.parse(await kubectl(...args, '-o', 'json'));
 
+/** What tests poll, or do for every test, goes straight to the API: starting kubectl costs a hundred times as much. */
+const api = (method: 'GET' | 'POST' | 'DELETE', path: string, rest: object = {}): Promise<any> =>
+  client.json({ method, path, operation: `${method} ${path}`, ...rest });
+
+async function textAt(path: string): Promise<string> {
+  let text = '';
+  for await (const line of client.lines({ method: 'GET', path, operation: `GET ${path}` })) text += `${line}\n`;
+  return text;
+}
+
 /** Where a pod can reach a server that a test has started. */
 export const nodeAddress = async (): Promise<string> =>
-  (await json('get', 'nodes')).items[0].status.addresses[0].address;
+  (await api('GET', '/api/v1/nodes')).items[0].status.addresses[0].address;
 
 /** Runs a command on the node's network. The suite is already there, unless the node is a kind container. */
 export function onNode(program: string, args: string[], input?: string) {
@@ -38,15 +48,16 @@ export function onNode(program: string, args: string[], input?: string) {
     : capture(program, args, { input });
 }
 
-const CONTROL_PLANES = ['-n', SYSTEM, '-l', 'app.kubernetes.io/name=terrapulse'];
-export const controlPlanes = async (): Promise<any[]> => (await json('get', 'pods', ...CONTROL_PLANES)).items;
+const SYSTEM_PODS = `/api/v1/namespaces/${SYSTEM}/pods`;
+export const controlPlanes = async (): Promise<any[]> =>
+  (await api('GET', SYSTEM_PODS, { query: { labelSelector: 'app.kubernetes.io/name=terrapulse' } })).items;
 export const helm = (...args: string[]) => capture('helm', [...args, '--namespace', SYSTEM], { env });
 
 /** The name of the pod that leads, once it is working. */
 export function leader(): Promise<string> {
   return until(async () => {
     const name = leaderPodOf(await store.get(LEASES, leaderLeaseIn(SYSTEM)));
-    const log = name && (await kubectl('-n', SYSTEM, 'logs', name));
+    const log = name && (await textAt(`${SYSTEM_PODS}/${name}/log`));
     return log?.match(/"msg":"(no longer )?leading/g)?.at(-1) === '"msg":"leading' && name;
   }) as Promise<string>;
 }
@@ -60,6 +71,13 @@ export async function scaleControlPlane(replicas = 2): Promise<void> {
   if (replicas > 0) await leader();
 }
 
+/** Installs or upgrades the release with only these flags' values, and waits for its leader. */
+export async function installChart(...flags: string[]): Promise<void> {
+  const chart = ['terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--reset-values', '--wait'];
+  await helm('upgrade', '--install', ...chart, ...flags);
+  await scaleControlPlane();
+}
+
 /** To the leader, unless another pod is named. */
 export async function forwardPort(port: string, pod?: string): Promise<{ port: number; close(): void }> {
   const args = ['-n', SYSTEM, 'port-forward', '--address=127.0.0.1', pod ?? (await leader()), `:${port}`];
@@ -67,9 +85,7 @@ export async function forwardPort(port: string, pod?: string): Promise<{ port: n
   return { port: Number(await until(() => /127\.0\.0\.1:(\d+)/.exec(seen.stdout)?.[1])), close: () => child.kill() };
 }
 
-export async function metricsOf(pod: string): Promise<string> {
-  return kubectl('get', '--raw', `/api/v1/namespaces/${SYSTEM}/pods/${pod}:8080/proxy/metrics`);
-}
+export const metricsOf = (pod: string) => textAt(`${SYSTEM_PODS}/${pod}:8080/proxy/metrics`);
 
 /** What a pod needs to be admitted at the `restricted` level. */
 export const RESTRICTED = {
@@ -86,8 +102,8 @@ export class Namespace {
 
   static async create({ onTestFinished }: { onTestFinished(cleanUp: () => Promise<void>): void }): Promise<Namespace> {
     const namespace = new Namespace();
-    onTestFinished(
-      async () => void (await kubectl('delete', 'namespace', namespace.name, '--wait=false', '--ignore-not-found')),
+    onTestFinished(() =>
+      api('DELETE', `/api/v1/namespaces/${namespace.name}`).catch((error) => expect(error.status.code).toBe(404)),
     );
     onTestFinished(() => rm(namespace.dir, { recursive: true, force: true }));
     await namespace.make();
@@ -96,8 +112,8 @@ export class Namespace {
 
   async make(): Promise<void> {
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
-    await this.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.name, labels } });
-    await until(() => this.kubectl('get', 'serviceaccount', 'default'));
+    await api('POST', '/api/v1/namespaces', { body: { metadata: { name: this.name, labels } } });
+    await until(() => this.get('serviceaccounts', 'default'));
   }
 
   kubectl(...args: string[]) {
@@ -119,15 +135,23 @@ export class Namespace {
     return path;
   }
 
-  /** Through the API and not kubectl, because tests poll it. */
   get(plural: string, name = ''): Promise<any> {
     const ours = ['stacks', 'runs', 'runnerpools'].includes(plural) ? '/apis/terrapulse.dev/v1alpha1' : '/api/v1';
     const root = plural === 'terraforms' ? '/apis/infra.contrib.fluxcd.io/v1alpha2' : ours;
-    return client.json({
-      method: 'GET',
-      path: `${root}/namespaces/${this.name}/${plural}/${name}`,
-      operation: `read ${plural}`,
+    return api('GET', `${root}/namespaces/${this.name}/${plural}/${name}`);
+  }
+
+  /** Waits until the namespace has no object of these kinds. */
+  hasNo(...plurals: string[]) {
+    return until(async () => {
+      for (const plural of plurals) expect((await this.get(plural)).items.map(nameOf), plural).toEqual([]);
+      return true;
     });
+  }
+
+  /** Lets an apply of `gatedModule('/tmp/gate')` go on. */
+  openGate(pod: string) {
+    return this.kubectl('exec', pod, '--', 'touch', '/tmp/gate');
   }
 
   cli(args: string[], input = '') {

@@ -114,7 +114,7 @@ export async function privateHost(ip = '127.0.0.1') {
   return { host, ca, login, requests, repository, publish, ssh: () => sshServer(dir, ip) };
 }
 
-export function sshKey(dir: string, name: string, passphrase = '') {
+function sshKey(dir: string, name: string, passphrase = '') {
   run('ssh-keygen', '-q', '-t', 'ed25519', '-N', passphrase, '-f', join(dir, name));
   return { identity: readFileSync(join(dir, name), 'utf8'), pub: readFileSync(join(dir, `${name}.pub`), 'utf8') };
 }

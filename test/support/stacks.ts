@@ -9,6 +9,8 @@ export function autoStack(name: string, mainTf: string, spec: object = {}) {
   return stackManifest(name, { source: { inline: { 'main.tf': mainTf } }, approval: { mode: 'Auto' }, ...spec });
 }
 
+export const nameOf = (object: any): string => object.metadata.name;
+
 export const conditionOf = (object: any, type = 'Ready') =>
   object?.status?.conditions?.find((c: any) => c.type === type);
 

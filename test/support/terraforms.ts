@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { expect, type TestContext } from 'vitest';
-import { helm, kubectl, Namespace, nodeAddress, scaleControlPlane } from './cluster';
+import { installChart, kubectl, Namespace, nodeAddress } from './cluster';
 import { writeFiles } from './hosts';
 import { conditionOf } from './stacks';
 import { until } from './wait';
@@ -15,12 +15,6 @@ export const TERRAFORM_CRD = 'terraforms.infra.contrib.fluxcd.io';
 
 /** To run these tests under tofu-controller's own CRD, name its file. */
 const theirCrd = process.env['TERRAPULSE_TEST_TERRAFORM_CRD'];
-
-export async function installChart(...args: string[]): Promise<void> {
-  const chart = ['terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--reset-values', '--wait'];
-  await helm('upgrade', '--install', ...chart, ...args);
-  await scaleControlPlane();
-}
 
 export async function serveTerraforms(): Promise<void> {
   if (theirCrd) await kubectl('apply', '--server-side', '-f', theirCrd);

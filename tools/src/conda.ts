@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { CACHE, capture, TaskError, which } from './shell';
+import { CACHE, oneAtATime, TaskError, which } from './shell';
 
 export const MICROMAMBA_GUIDE = 'https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html';
 
@@ -30,6 +30,8 @@ export async function cached(name: string, recipe: unknown, make: (dir: string) 
   return dir;
 }
 
+const inTurn = oneAtATime();
+
 /** Installs packages from conda-forge into the cache, and returns their prefix. */
 export function condaEnvironment(name: string, packages: string[]): Promise<string> {
   return cached(name, packages, async (prefix) => {
@@ -39,15 +41,7 @@ export function condaEnvironment(name: string, packages: string[]): Promise<stri
         `This needs ${packages.join(', ')}. Install micromamba, and they are fetched for you: ${MICROMAMBA_GUIDE}`,
       );
     console.error(`Installing ${packages.join(', ')} from conda-forge…`);
-    await capture(micromamba, [
-      'create',
-      '--yes',
-      '--prefix',
-      prefix,
-      '--override-channels',
-      '-c',
-      'conda-forge',
-      ...packages,
-    ]);
+    const channel = ['--override-channels', '-c', 'conda-forge'];
+    await inTurn(micromamba, ['create', '--yes', '--prefix', prefix, ...channel, ...packages]);
   });
 }

@@ -1,5 +1,5 @@
 import { mkdir, readdir } from 'node:fs/promises';
-import { capture, succeeds, which } from './shell';
+import { capture, oneAtATime, succeeds, which } from './shell';
 
 /** Why this machine cannot make namespaces and images by itself, if it cannot. */
 export function hostLimitation(): string | undefined {
@@ -9,14 +9,14 @@ export function hostLimitation(): string | undefined {
   return undefined;
 }
 
-let updated = false;
+const inTurn = oneAtATime();
+let updated: Promise<unknown> | undefined;
 
 async function aptGet(args: string[], cwd?: string): Promise<void> {
   const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
   // One unreachable third-party list is no reason to stop. What we need fails by name below.
-  if (!updated) await succeeds('apt-get', ['update', '-qq'], { env });
-  updated = true;
-  await capture('apt-get', ['-y', '-qq', ...args], { env, ...(cwd && { cwd }) });
+  await (updated ??= succeeds('apt-get', ['update', '-qq'], { env }));
+  await inTurn('apt-get', ['-y', '-qq', ...args], { env, ...(cwd && { cwd }) });
 }
 
 /** Installs the Debian packages of those programs that are not on PATH. */

@@ -59,6 +59,16 @@ export function capture(
   });
 }
 
+/** As `capture`, for a program that cannot run beside itself: each call waits for the one before. */
+export function oneAtATime(): typeof capture {
+  let last: Promise<unknown> = Promise.resolve();
+  return (...call) => {
+    const result = last.then(() => capture(...call));
+    last = result.catch(() => undefined);
+    return result;
+  };
+}
+
 export function succeeds(program: string, args: string[], options: SpawnOptions = {}): Promise<boolean> {
   return capture(program, args, options).then(
     () => true,

@@ -4,50 +4,57 @@ import { join } from 'node:path';
 import { bundle } from '../bundle';
 import { Cluster, STANDING_DIR, type TestCluster } from '../cluster/cluster';
 import { kindCluster } from '../cluster/kind';
+import { installPrograms } from '../cluster/programs';
+import { shares } from '../cluster/shares';
 import { hostLimitation } from '../debian';
-import { installTestEngines } from '../engines';
+import { installTestEngines, LAZY_GO } from '../engines';
 import { buildImages, image, PRODUCT_IMAGES } from '../images/builder';
 import { installChromium, installFlux, installTestPrograms } from '../programs';
 import { installPrometheus } from '../prometheus';
 import { capture, foreground, npmBin } from '../shell';
 
 const IMAGES = [...PRODUCT_IMAGES, image('test-tools', 'test/cluster/image')];
-const kindName = process.env['TERRAPULSE_TEST_KIND_CLUSTER'];
-const args = process.argv.slice(2);
-const suite = args.includes('--chaos') ? 'chaos' : 'cluster';
-const standing = process.env['TERRAPULSE_TEST_STANDING_CLUSTER'] === '1';
+/** Many files stop the control plane or cut its network, so a cluster runs one at a time, and is half idle. */
+const CLUSTERS = 2;
 
-async function runSuite(cluster: TestCluster): Promise<number> {
+const kindName = process.env['TERRAPULSE_TEST_KIND_CLUSTER'];
+const standing = process.env['TERRAPULSE_TEST_STANDING_CLUSTER'] === '1';
+const suite = process.argv.includes('--chaos') ? 'chaos' : 'cluster';
+const args = process.argv.slice(2).filter((arg) => arg !== '--chaos');
+const isWholeSuite = suite === 'cluster' && args.every((arg) => arg.startsWith('-'));
+
+// No test cuts the machine's power, so etcd need not wait for the disk.
+Object.assign(process.env, LAZY_GO, { ETCD_UNSAFE_NO_FSYNC: 'true' });
+
+async function runSuite(cluster: TestCluster, files: string[] = []): Promise<number> {
   for (const { archive } of IMAGES) await cluster.load(archive);
   // The tests refuse to run without this, so they can never meet a kubeconfig that was not made for them.
   const env = { ...cluster.env, TERRAPULSE_TEST_KUBECONFIG: cluster.env['KUBECONFIG'] };
-  const vitest = [npmBin('vitest'), 'run', '--project', suite, ...args.filter((arg) => arg !== '--chaos')];
+  const vitest = [npmBin('vitest'), 'run', '--project', suite, ...files, ...args];
   const code = await foreground(...cluster.within(vitest), { env });
   if (code === 0) return code;
-  const logs = [
-    'kubectl',
-    'logs',
-    '--namespace',
-    'terrapulse-system',
-    '--selector',
-    'app.kubernetes.io/name=terrapulse',
-    '--tail',
-    '40',
-  ];
+  const logs = 'kubectl logs -n terrapulse-system -l app.kubernetes.io/name=terrapulse --tail 40'.split(' ');
   console.error(await capture(...cluster.within(logs), { env }).catch(() => 'The control plane has no log.'));
   return code;
+}
+
+async function onNewCluster(dir: string, files: string[]): Promise<number> {
+  const cluster = await Cluster.at(dir);
+  try {
+    await cluster.up();
+    return await runSuite(cluster, files).finally(() => process.stderr.write(cluster.troubles()));
+  } finally {
+    await cluster.down();
+  }
 }
 
 async function onSomeCluster(dir: string): Promise<number> {
   if (kindName) return runSuite(await kindCluster(kindName, dir));
   if (standing) return runSuite(await Cluster.at(STANDING_DIR));
-  const cluster = await Cluster.at(dir);
-  try {
-    await cluster.up();
-    return await runSuite(cluster).finally(() => process.stderr.write(cluster.troubles()));
-  } finally {
-    await cluster.down();
-  }
+  const runs = (isWholeSuite ? shares(CLUSTERS) : [[]]).map((files, at) => onNewCluster(join(dir, String(at)), files));
+  // Each is taken down before an error of another ends the process.
+  await Promise.allSettled(runs);
+  return Math.max(...(await Promise.all(runs)));
 }
 
 const limitation = kindName ? undefined : hostLimitation();
@@ -56,11 +63,11 @@ if (limitation) {
     `SKIPPED the ${suite} suite: ${limitation}. To run it on a kind cluster, set TERRAPULSE_TEST_KIND_CLUSTER to its name.`,
   );
 } else {
-  await Promise.all([installTestEngines(), installPrometheus(), bundle()]);
-  await installTestPrograms();
-  await installFlux();
-  await installChromium();
-  await buildImages(IMAGES);
+  await Promise.all([
+    bundle().then(() => buildImages(IMAGES)),
+    ...[installTestEngines, installPrometheus, installTestPrograms, installFlux, installChromium].map((step) => step()),
+    kindName ?? installPrograms(),
+  ]);
   const dir = await mkdtemp(join(tmpdir(), 'terrapulse-cluster-'));
   process.exitCode = await onSomeCluster(dir).finally(() => rm(dir, { recursive: true, force: true }));
 }

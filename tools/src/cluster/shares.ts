@@ -1,0 +1,34 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT } from '../shell';
+
+const SUITE = 'test/cluster';
+
+/** Roughly how many seconds the longer files take. A wrong figure only makes the shares less even. */
+const SECONDS: Record<string, number> = {
+  deletion: 250,
+  survival: 220,
+  state: 200,
+  takeover: 120,
+  faults: 110,
+  pools: 110,
+  network: 100,
+  kills: 90,
+  'terraform-objects': 90,
+  estate: 80,
+  churn: 70,
+};
+const USUAL_SECONDS = 30;
+
+/** Deals the suite's files out to `count` clusters, so that they finish at about the same time. */
+export function shares(count: number): string[][] {
+  const secondsOf = (file: string): number => SECONDS[file.replace('.test.ts', '')] ?? USUAL_SECONDS;
+  const files = readdirSync(join(ROOT, SUITE)).filter((file) => file.endsWith('.test.ts'));
+  const dealt = Array.from({ length: count }, () => ({ seconds: 0, files: [] as string[] }));
+  for (const file of files.sort((a, b) => secondsOf(b) - secondsOf(a))) {
+    const lightest = dealt.reduce((a, b) => (b.seconds < a.seconds ? b : a));
+    lightest.seconds += secondsOf(file);
+    lightest.files.push(`${SUITE}/${file}`);
+  }
+  return dealt.map((share) => share.files);
+}
