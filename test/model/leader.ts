@@ -91,6 +91,7 @@ export class Leader {
         inputs: { resolve, forget: nothing },
         dependencies: new Dependencies(stacks, nothing),
         announce: nothing,
+        telemetry: nothing,
         // Two Stacks on one state are refused, but only on the word of a cache. The ledger and the lock must hold without that.
         rivalOf: nothing,
         retries: true,

@@ -9,6 +9,8 @@ export interface PollerOptions {
   fetcher: Fetcher;
   intervalMs: () => number;
   onChange: () => void;
+  /** Told how long each fetch took that brought a new version. */
+  onFetched?: (durationMs: number) => void;
 }
 
 const RETRY_INITIAL_MS = 2000;
@@ -57,12 +59,15 @@ export class SourcePoller {
   private async poll(): Promise<void> {
     const before = this.latest;
     const askedFor = ++this.started === this.wanted;
+    const startedAt = performance.now();
     const after = await this.fetch(before.state === 'fetched' ? before.version : undefined);
     if (this.stopping.signal.aborted) return;
     this.latest = after;
     this.finished = this.started;
     this.failures = after.state === 'failed' ? this.failures + 1 : 0;
-    if (askedFor || summaryOf(before) !== summaryOf(after)) this.options.onChange();
+    const isNews = summaryOf(before) !== summaryOf(after);
+    if (isNews && after.state === 'fetched') this.options.onFetched?.(performance.now() - startedAt);
+    if (askedFor || isNews) this.options.onChange();
     const intervalMs = this.options.intervalMs();
     const retryMs = backoffMs({ initialMs: RETRY_INITIAL_MS, maxMs: intervalMs }, this.failures);
     const mayPass = after.state === 'failed' && !after.failure.terminal;

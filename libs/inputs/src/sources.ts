@@ -17,9 +17,9 @@ import { directoryFetcher, type DirectoryOptions } from './directory-source';
 import { fluxFetcher } from './flux-source';
 import { gitFetcher } from './git-source';
 import type { Fetcher } from './source';
-import { SourcePoller, type SourceState } from './source-poller';
+import { SourcePoller, type PollerOptions, type SourceState } from './source-poller';
 
-export interface SourcesOptions extends DirectoryOptions {
+export interface SourcesOptions extends DirectoryOptions, Pick<PollerOptions, 'onFetched'> {
   store: Store;
   cacheDir: string;
   trustsHost: boolean;
@@ -125,6 +125,7 @@ export class Sources {
     const intervalsMs = new Map<string, number>();
     const poller = new SourcePoller({
       fetcher: this.fetcherFor(wanted, namespace, dir),
+      onFetched: this.options.onFetched,
       intervalMs: () => Math.min(...intervalsMs.values()),
       onChange: () => intervalsMs.forEach((_, stack) => this.options.onChange(refOf(stack))),
     });

@@ -1,4 +1,4 @@
-import type { Run, RunnerPool, Stack } from '@terrapulse/api';
+import type { Run, RunnerPool, Stack, Stage } from '@terrapulse/api';
 
 /** The part of pino that we use. */
 export interface Logger {
@@ -42,6 +42,8 @@ export type Observation =
   | { type: 'runner-started' }
   | { type: 'runner-taken'; warm: boolean }
   | { type: 'runner-stopped'; reason: StopReason }
+  /** Of work that no Run's timeline records. */
+  | { type: 'stage'; stage: Stage; durationMs: number }
   | { type: 'queue-wait'; durationMs: number };
 
 /** The core says what happened; `server` turns that into metrics, Events and log lines. */

@@ -127,6 +127,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     namespaces,
     secretKey: deliveryKey,
     onChange: wakeStack,
+    onFetched: (durationMs) => telemetry({ type: 'stage', stage: 'source', durationMs }),
     onWatchError,
   });
 
@@ -140,6 +141,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     states,
     teardown,
     announce,
+    telemetry,
     retries,
     historyBytes: limits.historyBytes,
     writeStatus: statusWriter({ store, type: STACKS, cache: stacks, telemetry }),

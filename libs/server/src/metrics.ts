@@ -1,13 +1,4 @@
-import {
-  FAILURES,
-  findCondition,
-  isFinal,
-  STAGES,
-  type Run,
-  type RunnerPool,
-  type Stack,
-  type Stage,
-} from '@terrapulse/api';
+import { FAILURES, findCondition, isFinal, STAGES, type Run, type RunnerPool, type Stack } from '@terrapulse/api';
 import type { LinkView } from '@terrapulse/gateway';
 import { HANDSHAKE_RESULTS, STOP_REASONS, type Observation } from '@terrapulse/platform';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
@@ -25,17 +16,17 @@ export interface MetricSources {
 const SHORT = [0.005, 0.025, 0.1, 0.5, 2.5, 15];
 const LONG = [0.1, 0.5, 1, 2.5, 5, 15, 60, 300, 1800, 7200];
 
-/** A failure can be in these, but a Run's timeline is not: they come before or after it, or count as `connect`. */
-const UNTIMED: Stage[] = ['source', 'inputs', 'handshake', 'outputs', 'delete'];
-
 /** The only module that knows prom-client. No label holds the name of a Stack, a Run or a runner. */
 export class Metrics {
   private readonly sources: MetricSources;
   private readonly registry = new Registry();
   private readonly runs = this.counter('runs_total', 'Runs that ended.', ['outcome', 'reason']);
-  private readonly stages = this.histogram('stage_duration_seconds', 'Time that Runs spent in each stage.', LONG, [
-    'stage',
-  ]);
+  private readonly stages = this.histogram(
+    'stage_duration_seconds',
+    'Time spent in each stage. `source` is a fetch that brought a new revision, `inputs` the making of a snapshot, `outputs` health checks or a write of the outputs Secret, and `delete` all from the deletion of a Stack to the end of its destroy.',
+    LONG,
+    ['stage'],
+  );
   private readonly queueWait = this.histogram('queue_wait_seconds', 'Time that Runs waited for their turn.', LONG);
   private readonly handshakes = this.counter('handshakes_total', "Agents' attempts to connect.", ['result']);
   private readonly handshakeTime = this.histogram(
@@ -78,7 +69,8 @@ export class Metrics {
     for (const outcome of ['Succeeded', 'Cancelled', 'Superseded']) this.runs.inc({ outcome, reason: 'None' }, 0);
     for (const reason of Object.keys(FAILURES))
       this.runs.inc({ outcome: reason === 'Cancelled' ? reason : 'Failed', reason }, 0);
-    for (const stage of STAGES) if (!UNTIMED.includes(stage)) this.stages.zero({ stage });
+    // A handshake is a part of `connect`, and has a histogram of its own.
+    for (const stage of STAGES) if (stage !== 'handshake') this.stages.zero({ stage });
     for (const operation of ['read', 'write', 'watch']) this.storeErrors.inc({ operation }, 0);
     for (const warm of ['true', 'false']) this.runnersTaken.inc({ warm }, 0);
     for (const reason of STOP_REASONS) this.runnersStopped.inc({ reason }, 0);
@@ -153,6 +145,9 @@ export class Metrics {
         break;
       case 'runner-stopped':
         this.runnersStopped.inc({ reason: observation.reason });
+        break;
+      case 'stage':
+        this.stages.observe({ stage: observation.stage }, observation.durationMs / 1000);
         break;
       case 'queue-wait':
         this.queueWait.observe(observation.durationMs / 1000);

@@ -1,8 +1,8 @@
 import {
   DESTROY_FINALIZER,
   failure,
-  hasBegunApply,
   FailureError,
+  hasBegunApply,
   hasConverged,
   hasFinalizer,
   isCleanedUp,
@@ -22,6 +22,7 @@ import {
   type Snapshot,
   type Store,
   type Teardown,
+  type Telemetry,
 } from '@terrapulse/platform';
 import type { Ledger, States } from '@terrapulse/state';
 
@@ -32,6 +33,7 @@ export interface DeletionOptions {
   states: States;
   teardown?: Teardown;
   announce: (notice: Notice) => void;
+  telemetry: Telemetry;
 }
 
 /** A Stack's finalizer. Only `deletionPolicy: Destroy` has one, so nothing can hold up the deletion of any other. */
@@ -74,6 +76,8 @@ export class Deletion {
       const hint = '`terrapulse why` on that Run lists them. Remove them by hand.';
       if (doubt) return { released: false, blocked: failure('ApplyOutcomeUnknown', { message, hint }) };
       await this.release(stack, 'Normal', 'Destroyed', "The Stack's resources are destroyed.");
+      const durationMs = Math.max(0, Date.now() - Date.parse(stack.metadata.deletionTimestamp ?? ''));
+      this.options.telemetry({ type: 'stage', stage: 'delete', durationMs });
       return { released: true };
     }
     // A Stack pins its engine when one of its Runs applies, or finds all applied already.

@@ -10,7 +10,7 @@ import {
   type ModuleSpec,
   type Stack,
 } from '@terrapulse/api';
-import type { RunFiles, Store } from '@terrapulse/platform';
+import type { RunFiles, Store, Telemetry } from '@terrapulse/platform';
 import type { Ledger, States } from '@terrapulse/state';
 import type { StackAction } from './decision';
 
@@ -18,6 +18,7 @@ export interface HandOverOptions {
   store: Store;
   files: RunFiles;
   states: States;
+  telemetry: Telemetry;
 }
 
 /** Stores the snapshot of the Run that `stack.status.lastRun` names, and creates that Run if it is the Stack's own. */
@@ -25,9 +26,10 @@ export async function handOver(
   action: StackAction & { type: 'create-run' | 'admit-run' },
   stack: Stack,
   ledger: Ledger,
-  { store, files, states }: HandOverOptions,
+  { store, files, states, telemetry }: HandOverOptions,
 ): Promise<void> {
   const run = { namespace: stack.metadata.namespace, name: action.name };
+  const startedAt = performance.now();
   try {
     if (action.replaces !== undefined) await files.deleteSecretFiles({ ...run, name: action.replaces });
     const snapshot = await action.inputs.snapshot();
@@ -35,6 +37,7 @@ export async function handOver(
     const module = snapshot.module && moduleFor(stack, snapshot.module);
     const state = { namespace: run.namespace, ...action.inputs.target };
     await states.history.makingRoom(state, files.putSnapshot(run, { ...snapshot, engine, module }));
+    telemetry({ type: 'stage', stage: 'inputs', durationMs: performance.now() - startedAt });
     if (action.type === 'admit-run') return;
     // No owner: a cascading delete of the Stack must not take an apply with it.
     const metadata = { ...run, labels: { [STACK_LABEL]: fitName(stack.metadata.name) }, finalizers: [RUN_FINALIZER] };

@@ -15,22 +15,28 @@ import {
   type OutputsSecretSpec,
   type Stack,
 } from '@terrapulse/api';
-import { SECRETS, type RunFiles, type Secret, type Store } from '@terrapulse/platform';
+import { SECRETS, type RunFiles, type Secret, type Store, type Telemetry } from '@terrapulse/platform';
 
 /** The labels and annotations that the spec gave, so that one which it drops is removed, and no other. */
 const GIVEN_ANNOTATION = `${GROUP}/given-metadata`;
+
+export interface OutputsOptions {
+  store: Store;
+  files: RunFiles;
+  telemetry: Telemetry;
+}
 
 /**
  * Makes the Secret that `wanted` names hold the Stack's outputs, and removes the one that held them before.
  * It touches no Secret that this Stack did not create, or writing a Stack would mean overwriting any.
  */
 export async function syncOutputsSecret(
-  store: Store,
-  files: RunFiles,
   stack: Stack,
   wanted: OutputsSecretSpec | undefined,
+  options: OutputsOptions,
 ): Promise<Failure | undefined> {
-  const problem = wanted && (await write(store, await files.getOutputs(stack.metadata), stack, wanted));
+  const { store } = options;
+  const problem = wanted && (await write(stack, wanted, options));
   const oldName = stack.status?.outputsSecret;
   if (problem || oldName === undefined || oldName === wanted?.name) return problem;
   const old = await store.get(SECRETS, { namespace: stack.metadata.namespace, name: oldName });
@@ -39,11 +45,12 @@ export async function syncOutputsSecret(
 }
 
 async function write(
-  store: Store,
-  document: string | undefined,
   stack: Stack,
   wanted: OutputsSecretSpec,
+  { store, files, telemetry }: OutputsOptions,
 ): Promise<Failure | undefined> {
+  const startedAt = performance.now();
+  const document = await files.getOutputs(stack.metadata);
   const existing = await store.get(SECRETS, { namespace: stack.metadata.namespace, name: wanted.name });
   if (existing && !isOf(stack, existing)) {
     return failure('InvalidSpec', {
@@ -69,11 +76,12 @@ async function write(
   }
   const data = Object.fromEntries(items.flatMap(({ key, as = key }) => entriesFor(as, outputs.get(key))));
   const metadata = metadataFor(stack, wanted, existing);
-  if (!existing) await store.create(SECRETS, { metadata, data });
-  else {
+  if (existing) {
     const updated = { ...existing, metadata: { ...existing.metadata, ...metadata }, data };
-    if (contentOf(updated) !== contentOf(existing)) await store.update(SECRETS, updated);
-  }
+    if (contentOf(updated) === contentOf(existing)) return undefined;
+    await store.update(SECRETS, updated);
+  } else await store.create(SECRETS, { metadata, data });
+  telemetry({ type: 'stage', stage: 'outputs', durationMs: performance.now() - startedAt });
   return undefined;
 }
 

@@ -70,7 +70,6 @@ export class StackController {
 
   /** Ready promises that the outputs Secret is right, so that write comes before the status that says so. */
   private async decideWithOutputs({ facts, spec }: Observed): Promise<StackDecision> {
-    const { store, files } = this.options;
     const decision = decide(facts);
     if (!spec || facts.inputs.state !== 'resolved' || facts.destroy) return decision;
     const { settled, retry } = decision.status;
@@ -78,7 +77,7 @@ export class StackController {
     const hasOutputs = settled !== undefined || retry?.last.reason === 'HealthCheckFailed';
     if (spec.destroy ? settled?.fingerprint !== facts.inputs.fingerprint : !hasOutputs) return decision;
     const wanted = spec.destroy && spec.approval.mode !== 'PlanOnly' ? undefined : spec.outputs?.secret;
-    const problem = await syncOutputsSecret(store, files, facts.stack, wanted).catch((error: unknown) =>
+    const problem = await syncOutputsSecret(facts.stack, wanted, this.options).catch((error: unknown) =>
       failure('StoreFailed', { stage: 'outputs', message: messageOf(error) }),
     );
     if (problem) {

@@ -17,6 +17,7 @@ import {
   type Cache,
   type Logger,
   type Notice,
+  type Scope,
   type Store,
 } from '@terrapulse/platform';
 import { FINALIZER } from '../marks';
@@ -74,7 +75,7 @@ export function letObjectsGo(options: LetGoOptions): Driver {
 }
 
 async function letGo({ store, stacks, announce }: LetGoOptions): Promise<void> {
-  for (const object of await heldObjects(store, stacks.all())) await release(store, object);
+  for (const object of await heldObjects(store, stacks.all(), { metadataOnly: true })) await release(store, object);
   // Last, because a driven Stack is what tells a later attempt that it must be able to list the objects.
   for (const stack of stacks.all().filter(isDriven)) {
     await stopDriving(store, stack);
@@ -83,8 +84,8 @@ async function letGo({ store, stacks, announce }: LetGoOptions): Promise<void> {
   }
 }
 
-async function heldObjects(store: Store, stacks: Stack[]): Promise<Terraform[]> {
-  const objects = await store.list(TERRAFORMS).catch((error: unknown) => {
+async function heldObjects(store: Store, stacks: Stack[], scope?: Scope): Promise<Terraform[]> {
+  const objects = await store.list(TERRAFORMS, scope).catch((error: unknown) => {
     // A release that never served them may not list them.
     if (isStoreError(error, 'UnknownKind') || (isStoreError(error, 'Forbidden') && !stacks.some(isDriven))) return [];
     throw error;
