@@ -6,6 +6,7 @@ import { runStatus } from './run-status';
 import { RUNNER_POOLS, runnerPoolSpec, runnerPoolStatus } from './runner-pool';
 import { STACKS, stackStatus } from './stack';
 import { stackSpec } from './stack-spec';
+import type { Condition } from './status-fields';
 
 interface Column {
   name: string;
@@ -22,8 +23,11 @@ export interface KindDefinition {
   columns: Column[];
 }
 
-const ready = (field: string): string => `.status.conditions[?(@.type=="Ready")].${field}`;
 const AGE: Column = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+
+export function readyPath(field: keyof Condition): string {
+  return `.status.conditions[?(@.type=="Ready")].${field}`;
+}
 
 export function kindDefinitions(): KindDefinition[] {
   return [
@@ -33,14 +37,14 @@ export function kindDefinitions(): KindDefinition[] {
       spec: toCrdSchema(stackSpec),
       status: toCrdSchema(stackStatus),
       columns: [
-        { name: 'Ready', jsonPath: ready('status') },
-        { name: 'Reason', jsonPath: ready('reason') },
+        { name: 'Ready', jsonPath: readyPath('status') },
+        { name: 'Reason', jsonPath: readyPath('reason') },
         { name: 'Run', jsonPath: '.status.lastRun.name' },
         { name: 'Drifted', jsonPath: '.status.conditions[?(@.type=="Drifted")].status', priority: 1 },
         { name: 'Suspended', jsonPath: '.spec.suspend', type: 'boolean', priority: 1 },
         { name: 'Revision', jsonPath: '.status.lastAppliedRevision', priority: 1 },
         AGE,
-        { name: 'Message', jsonPath: ready('message') },
+        { name: 'Message', jsonPath: readyPath('message') },
       ],
     },
     {
@@ -63,7 +67,7 @@ export function kindDefinitions(): KindDefinition[] {
       spec: toCrdSchema(runnerPoolSpec),
       status: toCrdSchema(runnerPoolStatus),
       columns: [
-        { name: 'Ready', jsonPath: ready('status') },
+        { name: 'Ready', jsonPath: readyPath('status') },
         ...['Idle', 'Busy', 'Starting', 'Queued'].map((name): Column => ({
           name,
           type: 'integer',
@@ -71,7 +75,7 @@ export function kindDefinitions(): KindDefinition[] {
         })),
         { name: 'Max', type: 'integer', jsonPath: '.spec.maxRunners' },
         AGE,
-        { name: 'Message', jsonPath: ready('message') },
+        { name: 'Message', jsonPath: readyPath('message') },
       ],
     },
   ];

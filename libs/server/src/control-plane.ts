@@ -82,7 +82,10 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
   const gateway = new Gateway({
     identify: (token) => core?.launcher.identify(token) ?? Promise.reject(new Error('this is no longer the leader')),
     leaderAddress: () => election.leaderAddress(),
-    ...{ version, address, logger, telemetry },
+    version,
+    address,
+    logger,
+    telemetry,
   });
   const beats = (): RunnerBeat[] => core?.desk.links.beats() ?? [];
   const { dashboard } = options;

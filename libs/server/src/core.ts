@@ -159,7 +159,10 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     writeStatus: statusWriter({ store, type: RUNS, cache: runs, telemetry }),
   });
   const poolController = new PoolController({
-    ...{ store, fleet, scheduler, objects: pools },
+    store,
+    fleet,
+    scheduler,
+    objects: pools,
     writeStatus: statusWriter({ store, type: RUNNER_POOLS, cache: pools, telemetry }),
   });
   const queueing = { concurrency: WORKERS, logger, telemetry };

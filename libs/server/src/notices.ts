@@ -1,80 +1,62 @@
-import { describeChanges, findCondition, type RunnerPool, type Stack } from '@terrapulse/api';
+import { describeChanges, findCondition, type Failure, type RunnerPool, type Stack } from '@terrapulse/api';
 import type { Notice, WithStatus } from '@terrapulse/platform';
+
+type News = Omit<Notice, 'object'>;
+
+const ROUTINE_REASONS = ['Fetching', 'Queued', 'Starting'];
 
 /** What is worth telling people about a change of a Stack's or a pool's status. A Run's own status is its record. */
 export function noticesOf(before: WithStatus, after: WithStatus): Notice[] {
-  if (before.kind === 'RunnerPool' && after.kind === 'RunnerPool') return ofPool(before, after);
+  return newsOf(before, after).flatMap((news) => (news ? { object: after, ...news } : []));
+}
+
+function newsOf(before: WithStatus, after: WithStatus): (News | undefined)[] {
+  if (before.kind === 'RunnerPool' && after.kind === 'RunnerPool') return [ofPool(before, after)];
   if (before.kind !== 'Stack' || after.kind !== 'Stack') return [];
-  return [ofReady(before, after), ofDrift(before, after), ofOneOff(before, after)].filter(
-    (notice) => notice !== undefined,
-  );
+  return [ofReady(before, after), ofDrift(before, after), ofOneOff(before, after)];
 }
 
-function ofPool(before: RunnerPool, after: RunnerPool): Notice[] {
+function ofPool(before: RunnerPool, after: RunnerPool): News | undefined {
   const [was, failure] = [before.status?.failure, after.status?.failure];
-  if (failure?.reason === was?.reason) return [];
-  return failure
-    ? [
-        {
-          object: after,
-          severity: 'Warning',
-          reason: failure.reason,
-          message: `${failure.message} Fix: ${failure.hint}`,
-        },
-      ]
-    : [{ object: after, severity: 'Normal', reason: 'Recovered', message: `${was?.reason ?? ''} no longer applies.` }];
+  if (failure) return failure.reason === was?.reason ? undefined : warning(failure);
+  return was && normal('Recovered', `${was.reason} no longer applies.`);
 }
 
-function ofDrift(before: Stack, after: Stack): Notice | undefined {
+function ofReady(before: Stack, after: Stack): News | undefined {
+  const ready = findCondition(after.status, 'Ready');
+  if (!ready || ready.reason === findCondition(before.status, 'Ready')?.reason) return undefined;
+  const { failure, waitingFor } = after.status ?? {};
+  // To wait one's turn is no fault.
+  if (waitingFor) return normal(ready.reason, ready.message);
+  if (failure) return warning(failure);
+  const mended = before.status?.waitingFor ? undefined : before.status?.failure?.reason;
+  if (mended) return normal('Recovered', `${mended} no longer applies. ${ready.message}`);
+  return ROUTINE_REASONS.includes(ready.reason) ? undefined : normal(ready.reason, ready.message);
+}
+
+function ofDrift(before: Stack, after: Stack): News | undefined {
   const was = findCondition(before.status, 'Drifted');
   const drifted = findCondition(after.status, 'Drifted');
-  if (
-    !drifted ||
-    drifted.reason === was?.reason ||
-    (drifted.status === 'False' && (was?.status ?? 'False') === 'False')
-  )
-    return undefined;
-  return {
-    object: after,
-    severity: drifted.status === 'False' ? 'Normal' : 'Warning',
-    reason: drifted.reason,
-    message: drifted.message,
-  };
+  if (!drifted || drifted.reason === was?.reason) return undefined;
+  const { status, reason, message } = drifted;
+  if (status !== 'False') return { severity: 'Warning', reason, message };
+  return was && was.status !== 'False' ? normal(reason, message) : undefined;
 }
 
 /** Its plan leaves a Stack Ready, and so would wait unannounced. */
-function ofOneOff(before: Stack, after: Stack): Notice | undefined {
+function ofOneOff(before: Stack, after: Stack): News | undefined {
   const { lastRun, pendingPlan } = after.status ?? {};
   const isNew = pendingPlan && pendingPlan.id !== before.status?.pendingPlan?.id;
   if (!isNew || lastRun?.trigger !== 'OneOff' || findCondition(after.status, 'Ready')?.status !== 'True')
     return undefined;
-  const message = `Plan ${pendingPlan.id} (${describeChanges(pendingPlan.changes)}) of one-off Run ${lastRun.name} is waiting.`;
-  return { object: after, severity: 'Normal', reason: 'AwaitingApproval', message };
+  const plan = `Plan ${pendingPlan.id} (${describeChanges(pendingPlan.changes)})`;
+  return normal('AwaitingApproval', `${plan} of one-off Run ${lastRun.name} is waiting.`);
 }
 
-function ofReady(before: Stack, after: Stack): Notice | undefined {
-  const was = findCondition(before.status, 'Ready');
-  const ready = findCondition(after.status, 'Ready');
-  if (!ready || ready.reason === was?.reason) return undefined;
-  const { failure, waitingFor } = after.status ?? {};
-  // To wait one's turn is no fault.
-  if (waitingFor) return { object: after, severity: 'Normal', reason: ready.reason, message: ready.message };
-  if (failure) {
-    return {
-      object: after,
-      severity: 'Warning',
-      reason: failure.reason,
-      message: `${failure.message} Fix: ${failure.hint}`,
-    };
-  }
-  const mended = before.status?.waitingFor ? undefined : before.status?.failure?.reason;
-  if (mended)
-    return {
-      object: after,
-      severity: 'Normal',
-      reason: 'Recovered',
-      message: `${mended} no longer applies. ${ready.message}`,
-    };
-  const routine = ready.reason === 'Fetching' || ready.reason === 'Queued' || ready.reason === 'Starting';
-  return routine ? undefined : { object: after, severity: 'Normal', reason: ready.reason, message: ready.message };
+function normal(reason: string, message: string): News {
+  return { severity: 'Normal', reason, message };
+}
+
+function warning({ reason, message, hint }: Failure): News {
+  return { severity: 'Warning', reason, message: `${message} Fix: ${hint}` };
 }

@@ -1,6 +1,7 @@
-import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
+import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
-import { formatBytes, type Logger } from '@terrapulse/platform';
+import { formatBytes, MIB, sha256 } from '@terrapulse/api';
+import type { Logger } from '@terrapulse/platform';
 import { z } from 'zod';
 import type { Core } from './core';
 import type { Reply } from './http-server';
@@ -15,7 +16,7 @@ export interface PushContext {
 }
 
 /** A sender is not known until its whole body is read. A larger push is found by the next poll. */
-const MAX_BODY_BYTES = 5 * 1024 * 1024;
+const MAX_BODY_BYTES = 5 * MIB;
 const FORWARD_TIMEOUT_MS = 5000;
 const FORWARDED_HEADER = 'x-terrapulse-forwarded';
 
@@ -54,7 +55,7 @@ async function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
 
 /** GitHub signs the body. GitLab sends the secret itself. */
 function isSigned({ headers }: IncomingMessage, body: Buffer, secret: string): boolean {
-  const digest = (text: unknown): Buffer => createHash('sha256').update(String(text)).digest();
+  const digest = (text: unknown): Buffer => Buffer.from(sha256(String(text)));
   const matches = (given: unknown, expected: string): boolean =>
     given !== undefined && timingSafeEqual(digest(given), digest(expected));
   return (
@@ -62,7 +63,7 @@ function isSigned({ headers }: IncomingMessage, body: Buffer, secret: string): b
   );
 }
 
-function signatureOf(body: Buffer | string, secret: string): string {
+function signatureOf(body: Buffer, secret: string): string {
   return `sha256=${createHmac('sha256', secret).update(body).digest('hex')}`;
 }
 

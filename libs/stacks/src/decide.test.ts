@@ -1,6 +1,6 @@
 import { DEFAULT_POLICY, failure, findCondition, REQUESTED_AT_ANNOTATION, RUN_FINALIZER } from '@terrapulse/api';
 import { expect, it } from 'vitest';
-import { decide } from './decide';
+import { decide, obstructedStatus } from './decide';
 
 const inputs = { state: 'resolved', revision: 'r1', fingerprint: 'f1' };
 const lastRun = {
@@ -128,4 +128,22 @@ it('takes a mend that failed for drift still, so that Auto does not finish what 
     lastRun: { ...lastRun, name: 'look', uid: 'u', trigger: 'OneOff', phase: 'Succeeded' },
   };
   expect(step(afterOneOff, { runs, now: 1e6 }).status.lastRun?.trigger).toBe('Drift');
+});
+
+it('shows what kept a pass from deciding, and forgets nothing of the Stack', () => {
+  const drifted = { type: 'Drifted', status: 'True', reason: 'DriftDetected', message: '', lastTransitionTime: 'then' };
+  const shown = (metadata: object) => {
+    const stack: any = {
+      metadata: { name: 'app', generation: 2, ...metadata },
+      status: { lastRun, conditions: [drifted] },
+    };
+    return obstructedStatus(stack, failure('StoreFailed', { message: 'quota' }), 0);
+  };
+  expect(shown({})).toMatchObject({
+    lastRun,
+    observedGeneration: 2,
+    failure: { reason: 'StoreFailed' },
+    conditions: [{ type: 'Ready', status: 'False' }, { type: 'Reconciling' }, drifted],
+  });
+  expect(shown({ deletionTimestamp: 'now' }).failure?.reason).toBe('DeletionBlocked');
 });

@@ -1,10 +1,13 @@
 import {
+  findCondition,
   hasBegunApply,
   isFinal,
   isLastRun,
   REQUESTED_AT_ANNOTATION,
   waitsForPerson,
+  type Failure,
   type Run,
+  type Stack,
   type StackStatus,
 } from '@terrapulse/api';
 import { stampConditions } from '@terrapulse/platform';
@@ -14,7 +17,7 @@ import type { StackDecision, StackFacts, Step } from './decision';
 import { driftedCondition } from './drift';
 import { recordLastRun } from './last-run';
 import { staysReady, suspendedCondition } from './suspension';
-import { conditionsOf, failing, whileDestroying } from './verdict';
+import { conditionsOf, failing, whileDestroying, type Unstamped, type Verdict } from './verdict';
 
 const BLOCKED_POLL_MS = 10_000;
 
@@ -25,10 +28,8 @@ export function decide(facts: StackFacts): StackDecision {
   const recorded = recordLastRun(stack.status ?? {}, last, facts);
   const active = isFinal(recorded.lastRun?.phase) ? undefined : last;
   const { verdict: found, ...decision } = step(recorded, active, facts);
-  const shown =
-    obstacle && found?.state !== 'failing'
-      ? failing(obstacle)
-      : (found?.state !== 'ready' && staysReady(decision.status, active, facts)) || found;
+  const kept = found?.state === 'ready' ? undefined : staysReady(decision.status, active, facts);
+  const shown = obstacle && found?.state !== 'failing' ? failing(obstacle) : (kept ?? found);
   const verdict = shown && facts.destroy ? whileDestroying(shown, stack.metadata) : shown;
   const waiting =
     active &&
@@ -42,17 +43,35 @@ export function decide(facts: StackFacts): StackDecision {
     pendingPlan: waiting ? active.status?.plan : undefined,
   };
   if (!verdict) return { ...decision, status };
-  const observedGeneration = stack.metadata.generation ?? 0;
   const others = [driftedCondition(status, last, facts.policy), suspendedCondition(status, active, facts)];
-  const wanted = [...conditionsOf(verdict), ...others.filter((other) => other !== undefined)].map((condition) => ({
-    ...condition,
+  const isBlocked = verdict.state === 'failing' && (facts.blocked !== undefined || inputs.state === 'failed');
+  const judged = withVerdict({ ...stack, status }, verdict, others, now);
+  return { ...decision, status: { ...judged, blocked: isBlocked || undefined } };
+}
+
+/** For a pass that could not gather its facts: nothing is decided, but what stands in the way is shown. Pure. */
+export function obstructedStatus(stack: Stack, obstacle: Failure, now: number): StackStatus {
+  const { metadata, status } = stack;
+  const verdict = metadata.deletionTimestamp ? whileDestroying(failing(obstacle), metadata) : failing(obstacle);
+  return withVerdict(stack, verdict, [findCondition(status, 'Drifted')], now);
+}
+
+/** `others` are the conditions that a verdict has no say in. */
+function withVerdict(
+  { metadata, status }: Stack,
+  verdict: Verdict,
+  others: (Unstamped | undefined)[],
+  now: number,
+): StackStatus {
+  const observedGeneration = metadata.generation ?? 0;
+  const wanted = [...conditionsOf(verdict), ...others].flatMap((one) => (one ? { ...one, observedGeneration } : []));
+  return {
+    ...status,
     observedGeneration,
-  }));
-  const conditions = stampConditions(wanted, status.conditions, now);
-  const failure = verdict.state === 'failing' ? verdict.failure : undefined;
-  const behind = verdict.state === 'progressing' ? undefined : verdict.waitingFor;
-  const blocked = failure && (facts.blocked !== undefined || inputs.state === 'failed') ? true : undefined;
-  return { ...decision, status: { ...status, observedGeneration, conditions, failure, blocked, waitingFor: behind } };
+    conditions: stampConditions(wanted, status?.conditions, now),
+    failure: verdict.state === 'failing' ? verdict.failure : undefined,
+    waitingFor: verdict.state === 'progressing' ? undefined : verdict.waitingFor,
+  };
 }
 
 function step(before: StackStatus, active: Run | undefined, facts: StackFacts): Step {

@@ -69,11 +69,10 @@ export class Dependencies {
 
   /** Why a deleted Stack may not be destroyed yet. A cycle that is deleted whole has no order, and waits for nothing. */
   dependantsToOutlive(stack: Stack): Wait | undefined {
-    const isLinked = (from: Stack, to: Stack[]): boolean =>
-      to.some(({ metadata }) => keyOf(metadata) === keyOf(from.metadata));
-    const left = [...(this.dependants.get(keyOf(stack.metadata)) ?? [])]
+    const self = keyOf(stack.metadata);
+    const left = [...(this.dependants.get(self) ?? [])]
       .flatMap((key) => this.stacks.get(refOf(key)) ?? [])
-      .filter((other) => isLinked(stack, this.linksOf(other)))
+      .filter((other) => this.linksOf(other).some(({ metadata }) => keyOf(metadata) === self))
       .filter((other) => !(other.metadata.deletionTimestamp && this.leadsTo(stack, other)));
     if (left.length === 0) return undefined;
     const stacks = left.map(({ metadata }) => keyOf(metadata)).sort();

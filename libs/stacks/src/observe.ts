@@ -53,10 +53,9 @@ export async function observe(cached: Stack, deletion: Deletion, around: Surroun
   const target = stateTargetOf(metadata.name, stack.spec);
   const { ledger, state, blocked: unsafe } = await auditor.audit(metadata, target, stack.status?.state);
   const destroy = metadata.deletionTimestamp === undefined ? undefined : true;
-  const { released, blocked = rivalOf(stack) ?? unsafe ?? (destroy && suspendedDestroy(stack)) } = destroy
-    ? await deletion.releaseIfDone(stack, runs)
-    : { released: false };
-  if (released) return undefined;
+  const ending = destroy && (await deletion.releaseIfDone(stack, runs));
+  if (ending?.released) return undefined;
+  const blocked = ending?.blocked ?? rivalOf(stack) ?? unsafe ?? (destroy && suspendedDestroy(stack));
   // Before their outputs are read, so that one which is found Ready is never newer than those.
   const upstream = dependencies.upstreamOf(stack);
   const { spec, inputs: current } = await resolve(stack, runs, upstream, around);
@@ -69,7 +68,13 @@ export async function observe(cached: Stack, deletion: Deletion, around: Surroun
     other.status?.settled?.run ?? '',
   ]);
   const facts: StackFacts = {
-    ...{ stack, inputs, runs, state, blocked, destroy, retries },
+    stack,
+    inputs,
+    runs,
+    state,
+    blocked,
+    destroy,
+    retries,
     policy: spec ?? DEFAULT_POLICY,
     isTaken: (name) => (around.runs.get({ ...metadata, name })?.spec.stack ?? metadata.name) !== metadata.name,
     dependencies: seen.length > 0 ? Object.fromEntries(seen) : undefined,

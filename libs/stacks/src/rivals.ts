@@ -1,4 +1,4 @@
-import { canonicalJson, failure, keyOf, stateTargetOf, type Failure, type Stack } from '@terrapulse/api';
+import { canonicalJson, commandFor, failure, keyOf, stateTargetOf, type Failure, type Stack } from '@terrapulse/api';
 import type { Cache } from '@terrapulse/platform';
 
 /** Two Stacks on one Managed state would destroy each other's resources, so the younger waits until the older is gone. */
@@ -25,7 +25,7 @@ export function watchRivals(stacks: Cache<Stack>): (stack: Stack) => Failure | u
       failure('InvalidSpec', {
         stage: 'state',
         message: `Stack ${keyOf(rival.metadata)} already uses this state, and each would destroy the other's resources.`,
-        hint: `Choose another spec.backend.stateName. To take the state over, first run \`terrapulse abandon ${rival.metadata.name} -n ${namespace}\`.`,
+        hint: `Choose another spec.backend.stateName. To take the state over, first run ${commandFor('abandon', rival.metadata)}.`,
       })
     );
   };

@@ -1,5 +1,4 @@
 import {
-  DEFAULT_POLICY,
   failure,
   isCleanedUp,
   keyOf,
@@ -8,13 +7,12 @@ import {
   RUNS,
   STACKS,
   SUPERSEDED_ANNOTATION,
-  type Failure,
   type Ref,
   type Run,
   type Stack,
 } from '@terrapulse/api';
 import { withAnnotations, type Reconcile, type StatusWriter } from '@terrapulse/platform';
-import { decide } from './decide';
+import { decide, obstructedStatus } from './decide';
 import type { StackDecision } from './decision';
 import { Deletion, type DeletionOptions } from './deletion';
 import { handOver } from './hand-over';
@@ -45,7 +43,7 @@ export class StackController {
     const cached = stacks.get(refOf(key));
     if (!cached) return this.forget(refOf(key));
     const showObstacle = async (error: unknown): Promise<never> => {
-      if (obstacle) await this.showOnly(cached, obstacle);
+      if (obstacle) await writeStatus(cached, obstructedStatus(cached, obstacle, Date.now()));
       throw error;
     };
     const observed = await observe(cached, this.deletion, options).catch(showObstacle);
@@ -85,30 +83,6 @@ export class StackController {
       return { ...held, revisitAt: Math.min(held.revisitAt ?? Infinity, facts.now + OUTPUTS_RETRY_MS) };
     }
     return { ...decision, status: { ...decision.status, outputsSecret: wanted?.name } };
-  }
-
-  /** Nothing can be decided, but what stands in the way can be shown. */
-  private async showOnly(stack: Stack, obstacle: Failure): Promise<void> {
-    const { retries, writeStatus } = this.options;
-    const { status } = decide({
-      stack: { ...stack, status: { ...stack.status, lastRun: undefined } },
-      policy: DEFAULT_POLICY,
-      inputs: { state: 'failed', failure: obstacle },
-      runs: [],
-      isTaken: () => false,
-      destroy: stack.metadata.deletionTimestamp === undefined ? undefined : true,
-      retries,
-      now: Date.now(),
-      random: 0,
-    });
-    const { conditions, failure: shown, observedGeneration } = status;
-    await writeStatus(stack, {
-      ...stack.status,
-      conditions,
-      failure: shown,
-      observedGeneration,
-      waitingFor: undefined,
-    });
   }
 
   /** Clears up after a Stack that is gone. Its state stays. */

@@ -1,7 +1,5 @@
-import { toCrdSchema } from '@terrapulse/api';
+import { readyPath, toCrdSchema } from '@terrapulse/api';
 import { TERRAFORM_GROUP, TERRAFORMS, terraformSpec, terraformStatus } from './terraform';
-
-const ready = (field: string): string => `.status.conditions[?(@.type=="Ready")].${field}`;
 
 /** For a cluster that does not have tofu-controller's own. The chart knows it by "Terrapulse" in its description. */
 export function terraformCrd(): object {
@@ -9,8 +7,8 @@ export function terraformCrd(): object {
     served: true,
     subresources: { status: {} },
     additionalPrinterColumns: [
-      { name: 'Ready', type: 'string', jsonPath: ready('status') },
-      { name: 'Status', type: 'string', jsonPath: ready('message') },
+      { name: 'Ready', type: 'string', jsonPath: readyPath('status') },
+      { name: 'Status', type: 'string', jsonPath: readyPath('message') },
       { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
     ],
     schema: {
