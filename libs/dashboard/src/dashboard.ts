@@ -56,19 +56,7 @@ export class Dashboard {
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     requireLoopback(request);
     const { pathname, searchParams } = new URL(request.url ?? '/', 'http://localhost');
-    if (!pathname.startsWith('/api/')) {
-      const file = /^\/assets\/\w[\w.-]*$/.test(pathname) ? pathname : 'index.html';
-      const content = await readFile(join(this.options.pageDir, file)).catch(() => {
-        throw new ProblemError('missing', `This build has no ${file}.`);
-      });
-      send(
-        response,
-        file === pathname || PAGES.test(pathname) ? 200 : 404,
-        CONTENT_TYPES[extname(file)] ?? 'application/octet-stream',
-        content,
-      );
-      return;
-    }
+    if (!pathname.startsWith('/api/')) return this.sendPage(pathname, response);
     requireOwnPage(request, this.token);
     const [kind = '', namespace = '', name = '', part = ''] = pathname.split('/').slice(2);
     const route = [request.method, kind, ...(name ? ['NAME', part] : [])].filter(Boolean).join(' ');
@@ -76,13 +64,19 @@ export class Dashboard {
       throw new ProblemError('missing', 'No object can have that name.');
     const ref = { namespace, name };
     if (route === 'GET runs NAME log') {
-      const { bytes, next } = await logPart(
-        this.options.host,
-        ref,
-        Math.max(0, Number(searchParams.get('offset')) || 0),
-      );
+      const offset = Math.max(0, Number(searchParams.get('offset')) || 0);
+      const { bytes, next } = await logPart(this.options.host, ref, offset);
       send(response.setHeader('next-offset', next), 200, 'application/octet-stream', bytes);
     } else send(response, 200, 'application/json', JSON.stringify(await this.call(route, ref, searchParams, request)));
+  }
+
+  private async sendPage(pathname: string, response: ServerResponse): Promise<void> {
+    const file = /^\/assets\/\w[\w.-]*$/.test(pathname) ? pathname : 'index.html';
+    const content = await readFile(join(this.options.pageDir, file)).catch(() => {
+      throw new ProblemError('missing', `This build has no ${file}.`);
+    });
+    const code = file === pathname || PAGES.test(pathname) ? 200 : 404;
+    send(response, code, CONTENT_TYPES[extname(file)] ?? 'application/octet-stream', content);
   }
 
   private async call(route: string, ref: Ref, query: URLSearchParams, request: IncomingMessage): Promise<object> {

@@ -6,7 +6,6 @@ import {
   isFinal,
   keyOf,
   parseOutputs,
-  runnerPoolSpec,
   RUNS,
   STACK_LABEL,
   stackOf,
@@ -22,7 +21,7 @@ import type { Board } from './board';
 import type { Host } from './host';
 import { planSections } from './plan-sections';
 import { ProblemError } from './problem';
-import { describeSource, runRow, stackRow } from './rows';
+import { describeSource, poolRow, runRow, shownStatus, stackRow } from './rows';
 import type { Heartbeat, OutputRow, PlanView, RunnersView, RunView, StackView } from './views';
 
 const MAX_QUEUE_ROWS = 200;
@@ -72,7 +71,7 @@ export async function outputsView({ store }: Host, stack: Ref): Promise<OutputRo
 
 export async function runView(host: Host, ref: Ref): Promise<RunView> {
   const run = await find(host, RUNS, ref);
-  const { namespace, name, uid, resourceVersion, creationTimestamp } = run.metadata;
+  const { namespace, name, uid } = run.metadata;
   const runner = runnerOf(run);
   const [stack, beats, mayChange, mayRun] = await Promise.all([
     host.store.get(STACKS, stackOf(run)),
@@ -82,7 +81,11 @@ export async function runView(host: Host, ref: Ref): Promise<RunView> {
   ]);
   const beat = beats?.find((found) => runner && keyOf(found.runner) === keyOf(runner));
   return {
-    run: { metadata: { namespace, name, uid, resourceVersion, creationTimestamp }, spec: run.spec, status: run.status },
+    namespace,
+    name,
+    uid,
+    spec: run.spec,
+    status: run.status && shownStatus(run.status),
     waitsForPerson: waitsForPerson(run, stack),
     heartbeat: beat && heartbeatOf(beat),
     heartbeatTimeout: stack?.spec.timeouts?.heartbeat ?? DEFAULT_TIMEOUTS.heartbeat,
@@ -130,12 +133,8 @@ export async function runnersView(host: Host, board: Board): Promise<RunnersView
   });
   const free = [...byKey.values()].map((beat) => ({ ...beat.runner, heartbeat: heartbeatOf(beat) }));
   const queue = active.filter((run) => !runnerOf(run)).map(runRow);
-  const defaults = runnerPoolSpec.parse({});
   return {
-    pools: board.pools.all().map(({ metadata: { namespace, name }, spec, status = {} }) => {
-      const { minIdle = defaults.minIdle, maxRunners = defaults.maxRunners } = spec;
-      return { namespace, name, minIdle, maxRunners, status };
-    }),
+    pools: board.pools.all().map(poolRow),
     runners: [...working, ...free],
     hasHeartbeats: beats !== undefined,
     queue: queue.sort((a, b) => a.startedAt.localeCompare(b.startedAt)).slice(0, MAX_QUEUE_ROWS),
@@ -148,6 +147,6 @@ function runnerOf({ metadata: { namespace }, status }: Run): Ref | undefined {
   return status?.runner && !isFinal(status.phase) ? { namespace, name: status.runner.name } : undefined;
 }
 
-function heartbeatOf({ runner, ...heartbeat }: RunnerBeat): Heartbeat {
-  return heartbeat;
+function heartbeatOf({ connected, silentMs, memoryBytes }: RunnerBeat): Heartbeat {
+  return { connected, silentMs, memoryBytes };
 }

@@ -4,13 +4,17 @@ import {
   describeChanges,
   findCondition,
   keyOf,
+  runnerPoolSpec,
   withoutCredentials,
   type Run,
+  type RunnerPool,
+  type RunStatus,
   type Stack,
 } from '@terrapulse/api';
-import type { RunRow, StackRow } from './views';
+import type { PoolRow, RunRow, ShownStatus, StackRow } from './views';
 
 const MAX_MESSAGE = 300;
+const DEFAULT_POOL_SPEC = runnerPoolSpec.parse({});
 
 export function stackRow(stack: Stack): StackRow {
   const { namespace, name, creationTimestamp } = stack.metadata;
@@ -45,16 +49,32 @@ function standingOf({ spec, status }: Stack): Pick<StackRow, 'state' | 'reason' 
   return { state: ready?.status === 'True' ? 'ready' : 'working', reason, message };
 }
 
-export function runRow({ metadata: { namespace, name, creationTimestamp }, spec, status }: Run): RunRow {
+export function runRow({ metadata: { namespace, name, creationTimestamp }, status }: Run): RunRow {
   const { phase = 'Queued', stage = 'admit', message = '', startedAt = creationTimestamp } = status ?? {};
-  const { trigger, finishedAt, plan, runner } = status ?? {};
+  const { trigger, finishedAt, plan } = status ?? {};
+  const changes = plan?.changes;
   return {
-    ...{ namespace, name, stack: spec.stack, phase, stage, trigger, startedAt, finishedAt },
+    namespace,
+    name,
+    phase,
+    stage,
+    trigger,
     message: clip(message, MAX_MESSAGE),
-    changes: plan?.changes,
-    runner: runner?.name,
-    pool: runner?.pool,
+    startedAt,
+    finishedAt,
+    changes,
   };
+}
+
+export function shownStatus(status: RunStatus): ShownStatus {
+  const { stage, conditions, moduleVersion, target, epoch, job, backend, state, inDoubt, ...shown } = status;
+  return shown;
+}
+
+export function poolRow({ metadata: { namespace, name }, spec, status }: RunnerPool): PoolRow {
+  const { minIdle = DEFAULT_POOL_SPEC.minIdle, maxRunners = DEFAULT_POOL_SPEC.maxRunners } = spec;
+  const { idle, busy, starting, queued, failure } = status ?? {};
+  return { namespace, name, minIdle, maxRunners, idle, busy, starting, queued, failure };
 }
 
 export function describeSource({ metadata, spec: { source } }: Stack): string {

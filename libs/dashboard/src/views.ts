@@ -1,5 +1,15 @@
 // What the server sends and the page shows. Only types, so the page's bundle takes nothing from here.
-import type { Changes, Failure, Ref, Run, RunnerPoolStatus, RunPhase, Stage, Trigger } from '@terrapulse/api';
+import type {
+  Changes,
+  Failure,
+  Ref,
+  RunnerPoolStatus,
+  RunPhase,
+  RunSpec,
+  RunStatus,
+  Stage,
+  Trigger,
+} from '@terrapulse/api';
 
 export interface Problem {
   /** `unauthorized`: the token is wrong. `unavailable`: the store cannot be reached. */
@@ -39,7 +49,6 @@ export interface StackChanges {
 }
 
 export interface RunRow extends Ref {
-  stack: string;
   phase: RunPhase;
   stage: Stage;
   trigger?: Trigger;
@@ -47,8 +56,6 @@ export interface RunRow extends Ref {
   startedAt: string;
   finishedAt?: string;
   changes?: Changes;
-  runner?: string;
-  pool?: string;
 }
 
 export interface StackView {
@@ -60,7 +67,7 @@ export interface StackView {
   appliedRevision?: string;
   engine?: string;
   approval: string;
-  drift: { action: string; interval?: string; checkedAt?: string; found?: string };
+  drift: { action: string; interval: string; checkedAt?: string; found?: string };
   pendingRun?: string;
   /** Changes when the outputs may have. */
   outputsStamp: string;
@@ -78,13 +85,20 @@ export interface OutputRow {
 export interface Heartbeat {
   connected: boolean;
   silentMs: number;
-  /** Empty while it has no job. */
-  stage: string;
   memoryBytes?: number;
 }
 
-export interface RunView {
-  run: Pick<Run, 'metadata' | 'spec' | 'status'>;
+/** Without what only the control plane reads, and what its failure already says. */
+export type ShownStatus = Omit<
+  RunStatus,
+  'stage' | 'conditions' | 'moduleVersion' | 'target' | 'epoch' | 'job' | 'backend' | 'state' | 'inDoubt'
+>;
+
+export interface RunView extends Ref {
+  uid: string;
+  spec: RunSpec;
+  /** Unset until a control plane has seen it. */
+  status?: ShownStatus;
   waitsForPerson: boolean;
   /** Unset if it has no runner now, or the control plane cannot be asked. */
   heartbeat?: Heartbeat;
@@ -115,8 +129,13 @@ export interface RunnerRow extends Ref {
   heartbeat?: Heartbeat;
 }
 
+export interface PoolRow extends Ref, Pick<RunnerPoolStatus, 'idle' | 'busy' | 'starting' | 'queued' | 'failure'> {
+  minIdle: number;
+  maxRunners: number;
+}
+
 export interface RunnersView {
-  pools: (Ref & { minIdle: number; maxRunners: number; status: RunnerPoolStatus })[];
+  pools: PoolRow[];
   runners: RunnerRow[];
   hasHeartbeats: boolean;
   /** The oldest of them. */

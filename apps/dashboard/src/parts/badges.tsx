@@ -27,15 +27,17 @@ const PHASES: Record<RunPhase, Tone> = {
   Superseded: 'quiet',
 };
 
-const CHANGES: [keyof Changes, Tone][] = [
-  ['delete', 'bad'],
-  ['replace', 'bad'],
-  ['forget', 'bad'],
-  ['update', 'warn'],
-  ['create', 'good'],
-  ['import', 'busy'],
-  ['move', 'busy'],
-];
+/** Destructive ones first. */
+export const ACTION_TONES = {
+  delete: 'bad',
+  replace: 'bad',
+  forget: 'bad',
+  update: 'warn',
+  create: 'good',
+  import: 'busy',
+  move: 'busy',
+} satisfies Partial<Record<keyof Changes, Tone>>;
+const ACTIONS = Object.keys(ACTION_TONES) as (keyof typeof ACTION_TONES)[];
 
 export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
   return <span className={`badge ${tone}`}>{children}</span>;
@@ -50,12 +52,12 @@ export function PhaseBadge({ phase }: { phase: RunPhase }): ReactNode {
 }
 
 export function ChangeCounts({ changes }: { changes: Changes }): ReactNode {
-  const present = CHANGES.filter(([action]) => changes[action] > 0);
+  const present = ACTIONS.filter((action) => changes[action] > 0);
   return (
     <span className="counts">
       {present.length === 0 && <span className="muted">no resource changes</span>}
-      {present.map(([action, tone]) => (
-        <span key={action} className={tone}>
+      {present.map((action) => (
+        <span key={action} className={ACTION_TONES[action]}>
           {changes[action].toLocaleString('en')} to {action}
         </span>
       ))}

@@ -1,5 +1,4 @@
-import type { RunStatus } from '@terrapulse/api';
-import type { RunView } from '@terrapulse/dashboard/views';
+import type { RunView, ShownStatus } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
 import { useLocation } from 'wouter';
 import { useAction } from '../api/hooks';
@@ -9,17 +8,16 @@ import { describeOptions, keyOf, runPath, stackPath, visible } from '../text';
 
 interface ActionsProps {
   view: RunView;
-  status: RunStatus;
+  status: ShownStatus;
   /** The id of the plan that is on screen. No other can be approved. */
   shownPlan: string | undefined;
   onApproved: () => void;
 }
 
 export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): ReactNode {
-  const { metadata, spec } = view.run;
-  const { namespace, uid } = metadata;
+  const { namespace, uid, spec } = view;
   const stack = { namespace, name: spec.stack };
-  const path = `runs/${keyOf(metadata)}`;
+  const path = `runs/${keyOf(view)}`;
   const [, navigate] = useLocation();
   const approve = useAction(path, 'approve', onApproved);
   const cancel = useAction(path, 'cancel');
@@ -27,10 +25,8 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
     navigate(run ? runPath({ namespace, name: run }) : stackPath(stack)),
   );
   const { plan, finishedAt } = status;
-  const [options, repeated] = [
-    describeOptions({ ...status.options, destroy: status.destroy ?? status.options?.destroy }),
-    describeOptions(spec),
-  ];
+  const options = describeOptions({ ...status.options, destroy: status.destroy ?? status.options?.destroy });
+  const repeated = describeOptions(spec);
   const readOnly = !view.mayChange && `You may not change Runs in namespace ${namespace}.`;
   if (finishedAt) {
     return (
@@ -61,7 +57,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
       <Confirm
         key="cancel"
         label={spec.cancel ? 'Cancelling…' : 'Cancel'}
-        question={`Cancel ${keyOf(metadata)}?`}
+        question={`Cancel ${keyOf(view)}?`}
         answer="Cancel the Run"
         kind="danger"
         refusal={readOnly || (spec.cancel && 'It has been told to stop.')}

@@ -1,22 +1,14 @@
 import type { PlanAction, PlanSection, PlanView } from '@terrapulse/dashboard/views';
 import { useEffect, useMemo, useRef, useState, type KeyboardEvent, type ReactNode } from 'react';
 import { STEPS, useParameter } from '../browser';
-import type { Tone } from '../parts/badges';
+import { ACTION_TONES, type Tone } from '../parts/badges';
 import { Rows } from '../parts/rows';
 import { Search } from '../parts/search';
 import { Empty } from '../parts/states';
 import { count, toRows, visible } from '../text';
 import { planLines, type PlanLine } from './plan-lines';
 
-const TONES: Partial<Record<PlanAction, Tone>> = {
-  delete: 'bad',
-  replace: 'bad',
-  forget: 'bad',
-  update: 'warn',
-  create: 'good',
-  import: 'busy',
-  move: 'busy',
-};
+const TONES: Partial<Record<PlanAction, Tone>> = ACTION_TONES;
 /** With more, only the destructive ones start open. */
 const MAX_OPEN = 30;
 

@@ -1,5 +1,5 @@
-import type { Ref, RunStatus } from '@terrapulse/api';
-import type { PlanView, RunView } from '@terrapulse/dashboard/views';
+import type { Ref } from '@terrapulse/api';
+import type { PlanView, RunView, ShownStatus } from '@terrapulse/dashboard/views';
 import { useState, type ReactNode } from 'react';
 import { Link } from 'wouter';
 import { useLive, useOnce } from '../api/hooks';
@@ -14,6 +14,17 @@ import { LogView } from './log';
 import { PlanDiff } from './plan';
 import { Waterfall } from './waterfall';
 
+interface RunProps {
+  view: RunView;
+  status: ShownStatus;
+}
+
+interface PlanProps {
+  path: string;
+  id: string;
+  onShown: (id: string | undefined) => void;
+}
+
 const TABS = { timeline: 'Timeline', plan: 'Plan', log: 'Log' };
 
 export function RunPage({ run }: { run: Ref }): ReactNode {
@@ -22,8 +33,8 @@ export function RunPage({ run }: { run: Ref }): ReactNode {
   return (
     <Loaded query={query}>
       {(view) =>
-        view.run.status ? (
-          <Found key={view.run.metadata.uid} view={view} status={view.run.status} />
+        view.status ? (
+          <Found key={view.uid} view={view} status={view.status} />
         ) : (
           <Empty title="No control plane has seen this Run yet" />
         )
@@ -32,16 +43,15 @@ export function RunPage({ run }: { run: Ref }): ReactNode {
   );
 }
 
-function Found({ view, status }: { view: RunView; status: RunStatus }): ReactNode {
-  const { metadata, spec } = view.run;
-  const { namespace } = metadata;
+function Found({ view, status }: RunProps): ReactNode {
+  const { namespace, name, uid, spec } = view;
   const [chosen, choose] = useParameter('tab');
   // It turns to a plan that comes to wait, and never away from one that is being read.
   const [hasWaited, setHasWaited] = useState(false);
   if (view.waitsForPerson && !hasWaited) setHasWaited(true);
   const tab = Object.hasOwn(TABS, chosen) ? chosen : hasWaited ? 'plan' : 'timeline';
   const [shownPlan, setShownPlan] = useState<string>();
-  const path = `runs/${keyOf(metadata)}`;
+  const path = `runs/${keyOf(view)}`;
   const { plan, failure, finishedAt } = status;
   return (
     <>
@@ -50,59 +60,38 @@ function Found({ view, status }: { view: RunView; status: RunStatus }): ReactNod
         <Link href={stackPath({ namespace, name: spec.stack })}>{spec.stack}</Link>
       </nav>
       <div className="heading">
-        <h1 tabIndex={-1}>{metadata.name}</h1>
+        <h1 tabIndex={-1}>{name}</h1>
         <PhaseBadge phase={status.phase} />
         <Actions view={view} status={status} shownPlan={shownPlan} onApproved={() => choose('timeline')} />
       </div>
       <Summary view={view} status={status} />
       {failure && <FailureCard failure={failure} tone={status.phase === 'Failed' ? 'bad' : 'warn'} />}
       <div className="tabs" role="group" aria-label="View">
-        {Object.entries(TABS).map(([name, label]) => (
-          <button key={name} aria-pressed={tab === name} onClick={() => choose(name)}>
+        {Object.entries(TABS).map(([each, label]) => (
+          <button key={each} aria-pressed={tab === each} onClick={() => choose(each)}>
             {label}
           </button>
         ))}
       </div>
       {tab === 'timeline' && <Waterfall status={status} />}
-      {tab === 'log' && <LogView path={path} uid={metadata.uid} hasEnded={finishedAt !== undefined} />}
+      {tab === 'log' && <LogView path={path} uid={uid} hasEnded={finishedAt !== undefined} />}
       {tab === 'plan' &&
-        (plan ? (
-          <Plan path={path} id={plan.id} onShown={setShownPlan} />
-        ) : (
-          <Empty
-            title={
-              status.phase === 'Succeeded'
-                ? 'The plan has no changes'
-                : finishedAt
-                  ? 'It made no plan'
-                  : 'There is no plan yet'
-            }
-          />
-        ))}
+        (plan ? <Plan path={path} id={plan.id} onShown={setShownPlan} /> : <Empty title={whyNoPlan(status)} />)}
     </>
   );
 }
 
-function Plan({
-  path,
-  id,
-  onShown,
-}: {
-  path: string;
-  id: string;
-  onShown: (id: string | undefined) => void;
-}): ReactNode {
+function whyNoPlan({ phase, finishedAt }: ShownStatus): string {
+  if (phase === 'Succeeded') return 'The plan has no changes';
+  return finishedAt ? 'It made no plan' : 'There is no plan yet';
+}
+
+function Plan({ path, id, onShown }: PlanProps): ReactNode {
   const query = useOnce<PlanView>(`${path}/plan`, id);
   return <Loaded query={query}>{(plan) => <PlanDiff plan={plan} onShown={onShown} />}</Loaded>;
 }
 
-function Summary({
-  view: { heartbeat, heartbeatTimeout, waitsForPerson },
-  status,
-}: {
-  view: RunView;
-  status: RunStatus;
-}): ReactNode {
+function Summary({ view: { heartbeat, heartbeatTimeout, waitsForPerson }, status }: RunProps): ReactNode {
   const { plan, runner, failure, finishedAt, engine, warnings = [] } = status;
   const isConnected = runner?.connectedAt !== undefined && !finishedAt && !failure;
   const cautions = [...(plan?.hold && !finishedAt ? [plan.hold] : []), ...warnings];

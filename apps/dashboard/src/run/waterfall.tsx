@@ -1,5 +1,6 @@
-import type { ResourceItem, RunStatus } from '@terrapulse/api';
+import type { ResourceItem } from '@terrapulse/api';
 import { formatDuration } from '@terrapulse/api/reasons';
+import type { ShownStatus } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
 import { useNow } from '../browser';
 import type { Tone } from '../parts/badges';
@@ -15,6 +16,9 @@ interface Span {
   to: number;
 }
 
+/** From a time to a share of the width. */
+type Scale = (time: number) => number;
+
 const TONES: Record<ResourceItem['state'], Tone> = {
   Pending: 'quiet',
   Running: 'busy',
@@ -23,7 +27,7 @@ const TONES: Record<ResourceItem['state'], Tone> = {
   Tainted: 'bad',
 };
 
-export function Waterfall({ status }: { status: RunStatus }): ReactNode {
+export function Waterfall({ status }: { status: ShownStatus }): ReactNode {
   const now = useNow(500);
   const { timeline, resources, finishedAt, phase } = status;
   const time = (text = finishedAt): number => (text ? Date.parse(text) : now);
@@ -68,8 +72,8 @@ export function Waterfall({ status }: { status: RunStatus }): ReactNode {
   );
 }
 
-/** From a time to a share of the width. A wait for approval can be days, so it gets a tenth at most. */
-function scaleOf(stages: Span[]): (time: number) => number {
+/** A wait for approval can be days, so it gets a tenth at most. */
+function scaleOf(stages: Span[]): Scale {
   const start = stages[0]?.from ?? 0;
   const length = ({ from = 0, to }: Span): number => Math.max(0, to - from);
   const work = Math.max(
@@ -86,13 +90,7 @@ function scaleOf(stages: Span[]): (time: number) => number {
   return (time) => Math.min(Math.max(squeezed(time) / whole, 0), 1);
 }
 
-function Bar({
-  span: { label, detail, tone, from, to },
-  place,
-}: {
-  span: Span;
-  place: (time: number) => number;
-}): ReactNode {
+function Bar({ span: { label, detail, tone, from, to }, place }: { span: Span; place: Scale }): ReactNode {
   return (
     <div className="span">
       <span className="name" title={visible(label)}>

@@ -1,4 +1,4 @@
-import type { RunnerRow, RunnersView, RunRow } from '@terrapulse/dashboard/views';
+import type { PoolRow, RunnerRow, RunnersView, RunRow } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { useLive } from '../api/hooks';
@@ -57,8 +57,8 @@ export function RunnersPage(): ReactNode {
   );
 }
 
-function Pool({ pool }: { pool: RunnersView['pools'][number] }): ReactNode {
-  const { idle = 0, busy = 0, starting = 0, queued = 0, failure } = pool.status;
+function Pool({ pool }: { pool: PoolRow }): ReactNode {
+  const { idle = 0, busy = 0, starting = 0, queued = 0, failure } = pool;
   const counts = {
     Busy: `${busy} of ${pool.maxRunners}`,
     Free: `${idle}, keeps ${pool.minIdle}`,

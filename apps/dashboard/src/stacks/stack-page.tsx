@@ -9,7 +9,7 @@ import { Confirm } from '../parts/confirm';
 import { Facts, FailureCard, Prose } from '../parts/prose';
 import { Empty, Loaded } from '../parts/states';
 import { Ago, Took } from '../parts/time';
-import { keyOf, runPath, stackPath, visible } from '../text';
+import { keyOf, runPath, visible } from '../text';
 
 export function StackPage({ stack }: { stack: Ref }): ReactNode {
   const query = useLive<StackView>(`stacks/${keyOf(stack)}`);
@@ -77,7 +77,7 @@ function Found({ view }: { view: StackView }): ReactNode {
               Engine: view.engine,
               Approval: view.approval,
               'Depends on': dependencies.length > 0 && dependencies,
-              'Drift checks': drift.action === 'Disabled' ? 'Off' : `Every ${drift.interval ?? ''}, ${drift.action}`,
+              'Drift checks': drift.action === 'Disabled' ? 'Off' : `Every ${drift.interval}, ${drift.action}`,
               Checked: drift.checkedAt && <Ago time={drift.checkedAt} />,
               Drift: drift.found && row.state !== 'drifted' && <Prose text={drift.found} />,
             }}
@@ -101,7 +101,7 @@ function Found({ view }: { view: StackView }): ReactNode {
 }
 
 function Outputs({ stack, stamp }: { stack: Ref; stamp: string }): ReactNode {
-  const query = useOnce<OutputRow[]>(`${stackPath(stack).slice(1)}/outputs`, stamp);
+  const query = useOnce<OutputRow[]>(`stacks/${keyOf(stack)}/outputs`, stamp);
   const valueOf = ({ json }: OutputRow): ReactNode =>
     json === undefined ? <i className="muted">sensitive, withheld</i> : <code>{visible(json)}</code>;
   return (
@@ -118,7 +118,6 @@ function Outputs({ stack, stamp }: { stack: Ref; stamp: string }): ReactNode {
 }
 
 function RunLine({ run }: { run: RunRow }): ReactNode {
-  const showsChanges = run.changes && run.phase !== 'Failed';
   return (
     <Link href={runPath(run)} className="row" data-row>
       <PhaseBadge phase={run.phase} />
@@ -126,7 +125,7 @@ function RunLine({ run }: { run: RunRow }): ReactNode {
         {run.name} <span className="muted">· {run.trigger}</span>
       </span>
       <span className="message">
-        {showsChanges && run.changes ? <ChangeCounts changes={run.changes} /> : visible(run.message)}
+        {run.changes && run.phase !== 'Failed' ? <ChangeCounts changes={run.changes} /> : visible(run.message)}
       </span>
       <span className="when">
         <Ago time={run.startedAt} />
