@@ -19,12 +19,12 @@ export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
-const MAX_ROW_LENGTH = 1000;
+/** Up to 1,000 characters, none of them cut in two. */
+const ROW = /.{1,1000}/gsu;
 
 /** Cuts a line that would be too much for one row. */
 export function toRows(line: string): string[] {
-  const length = Math.max(1, Math.ceil(line.length / MAX_ROW_LENGTH));
-  return Array.from({ length }, (_, index) => line.slice(index * MAX_ROW_LENGTH, (index + 1) * MAX_ROW_LENGTH));
+  return line.match(ROW) ?? [''];
 }
 
 /** Empty for an ordinary Run. */

@@ -30,7 +30,8 @@ const ENDINGS: [PlanAction, RegExp][] = [
   ['import', / will be imported$/],
   ['read', / will be read during apply$/],
   ['drift', / has (?:changed|been deleted)$/],
-  ['move', / has moved to .*$/],
+  // Only whole strings follow, or these words would be found within a key of the old address.
+  ['move', / has moved to (?:[^"\\]|"(?:[^"\\]|\\.)*")*$/],
 ];
 /** For a wording that we do not know: the mark on the resource's own line. */
 const MARKS: Record<string, PlanAction | undefined> = {

@@ -11,7 +11,7 @@ export const MODULE_FILE = /\.(tf|tofu)(\.json)?$/;
 /** The variables that one file of a module declares, by a scan of its text. It may name one that is commented out. */
 export function variablesDeclaredIn(file: string, text: string): string[] {
   if (!file.endsWith('.json')) {
-    return [...text.matchAll(/\bvariable(?:\s|\/\*[^\n]{0,200}?\*\/)*"?([^\s"{=]+)/g)].map(([, name = '']) => name);
+    return [...text.matchAll(/\bvariable\b(?:\s|\/\*[^\n]{0,200}?\*\/)*"?([^\s"{=]+)/g)].map(([, name = '']) => name);
   }
   try {
     const { variable = {} } = JSON.parse(text) as { variable?: object | object[] };

@@ -1,4 +1,6 @@
+import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { TAKEOVER_ANNOTATION } from '../marks';
 import { approvedPlanOf, planIdOf, revisionPlanId, takeoverOf, withIdUsed } from './takeover';
 
 const ID = 'plan-main-0123456789';
@@ -53,4 +55,31 @@ it('lets an id that came with the object approve only a plan from nothing', () =
     { lineage: 'l', serial: 5, empty: true },
   ];
   expect(states.map(approved)).toEqual(['plan-aaaaaaaaaa', 'plan-aaaaaaaaaa', undefined, undefined]);
+});
+
+it("lets a revision's id approve that revision's plan, and no other's", () => {
+  const hash = fc.stringMatching(/^[0-9a-f]{40}$/);
+  const ref = fc.stringMatching(/^[a-z][-\w./@]{0,12}$/);
+  fc.assert(
+    fc.property(ref, hash, hash, (branch, one, other) => {
+      const used = withIdUsed(FRESH, undefined, waiting('plan-aaaaaaaaaa', { revision: `${branch}@sha1:${one}` }));
+      const approves = (commit: string) => approvedPlanOf(`plan-${branch}-${commit.slice(0, 10)}`, used);
+      expect(approves(one)).toBe('plan-aaaaaaaaaa');
+      if (one.slice(0, 10) !== other.slice(0, 10)) expect(approves(other)).toBeUndefined();
+    }),
+    { seed: 7 },
+  );
+});
+
+it("falls back on the object's status, whatever a damaged annotation holds", () => {
+  fc.assert(
+    fc.property(fc.oneof(fc.json(), fc.string()), (text) => {
+      const stack: any = { metadata: { annotations: { [TAKEOVER_ANNOTATION]: text } } };
+      expect(takeoverOf({ status: { plan: { lastApplied: ID } } }, stack)).toEqual({
+        hadApplied: true,
+        used: [[ID, '']],
+      });
+    }),
+    { seed: 7 },
+  );
 });

@@ -1,4 +1,5 @@
 import type { StackSpecInput } from '@terrapulse/api';
+import { z } from 'zod';
 import { DEFAULT_ACCOUNT } from '../marks';
 import type { TerraformSpec } from '../terraform';
 import { given, unlessEmpty, type Remarks } from './remarks';
@@ -21,6 +22,8 @@ const VOLUME_NAMES = new Map([
 const RUNNER_USER = { runAsNonRoot: true, runAsUser: 65532 };
 const NO_POD_USER = { runAsNonRoot: null, runAsUser: null, runAsGroup: null };
 
+const mounts = z.array(z.record(z.string(), z.unknown())).nullish();
+
 export function runnerOf(
   spec: TerraformSpec,
   hasDefaultAccount: boolean | undefined,
@@ -41,10 +44,7 @@ export function runnerOf(
   const grace = spec.runnerTerminationGracePeriodSeconds;
   const pod = {
     containers: container && [{ name: 'runner', ...container }],
-    initContainers: initContainers?.map((init) => ({
-      ...init,
-      volumeMounts: (init['volumeMounts'] as Part[] | undefined)?.map(renameVolume),
-    })),
+    initContainers: initContainers?.map((init, index) => withRenamedMounts(init, index, remarks)),
     volumes: volumes?.map(renameVolume),
     securityContext: ownUsers ? NO_POD_USER : undefined,
     // Its default cannot be told from a choice, and is too short for an apply to stop and save.
@@ -125,6 +125,14 @@ function replacing(context: Part): Part {
 function withoutDefaultRequests(resources: Part): Part {
   const { limits, requests } = resources as { limits?: Part; requests?: Part };
   return limits ? { ...resources, requests: { ...limits, ...requests } } : resources;
+}
+
+/** No CRD of ours has checked what is in an init container. */
+function withRenamedMounts(init: Part, index: number, remarks: Remarks): Part {
+  const { success, data } = mounts.safeParse(init['volumeMounts']);
+  if (!success)
+    remarks.block(`spec.runnerPodTemplate.spec.initContainers.${index}.volumeMounts`, 'must be a list of maps');
+  return { ...init, volumeMounts: data?.map(renameVolume) };
 }
 
 function renameVolume(part: Part): Part {

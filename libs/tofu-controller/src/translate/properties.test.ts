@@ -1,0 +1,105 @@
+import { DURATION_LIMITS, durationMs, parseStackSpec } from '@terrapulse/api';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { inSource, renamed } from './inputs';
+import { Remarks, type Translation } from './remarks';
+import { translateTerraform } from './terraform';
+import { translateWorkspace } from './workspace';
+
+fc.configureGlobal({ seed: 7, numRuns: 500 });
+const metadata = { name: 'app', namespace: 'ns' };
+const keyRef = { secretKeyRef: { name: 'a', key: 'a' } };
+
+const TERRAFORM = {
+  sourceRef: { kind: 'Bucket', name: 'b' },
+  path: 'a',
+  interval: '1m',
+  remediation: { retries: 1 },
+  values: { a: '${{ .a.b }}' },
+  vars: [{ name: 'a', valueFrom: keyRef }],
+  varsFrom: [{ kind: 'Secret', name: 'a', varsKeys: ['a:b'] }],
+  fileMappings: [{ secretRef: { name: 'a', key: 'a' }, location: 'home', path: 'a' }],
+  writeOutputsToSecret: { name: 'a', outputs: ['a:b'] },
+  backendConfig: { secretSuffix: 'a', configPath: '/a', labels: { a: 'a' } },
+  healthChecks: [{ name: 'a', type: 'tcp', address: '${{ .b }}:1' }],
+  webhooks: [{ url: 'https://example.com', testExpression: '${{ .a }}' }],
+  runnerPodTemplate: {
+    spec: {
+      env: [{ name: 'A', value: '$(POD_NAME)' }],
+      volumes: [{ name: 'work' }],
+      initContainers: [{ name: 'a', volumeMounts: [{ name: 'work' }] }],
+      securityContext: { capabilities: { add: ['A'] } },
+      resources: { limits: { cpu: 1 } },
+    },
+  },
+};
+const WORKSPACE = {
+  organization: 'o',
+  module: { source: 'a/b/c', version: '1.0' },
+  terraformVersion: '1.5.7',
+  variables: [
+    { key: 'a', value: '[]', hcl: true },
+    { key: 'B', valueFrom: keyRef, environmentVariable: true },
+  ],
+  outputs: [{ key: 'a', moduleOutputName: 'b' }],
+};
+
+const pathsIn = (value: unknown): string[][] =>
+  Object.entries(value instanceof Object ? value : {}).flatMap(([key, item]) => [
+    [key],
+    ...pathsIn(item).map((path) => [key, ...path]),
+  ]);
+
+it.for<[string, object, (spec: object) => Translation]>([
+  [
+    'Terraform',
+    TERRAFORM,
+    (spec) => translateTerraform({ metadata, spec }, { hasApplied: true, hasDefaultAccount: true }),
+  ],
+  ['Workspace', WORKSPACE, (spec) => translateWorkspace({ metadata, spec })],
+])('makes a valid Stack, or says why none may run, whatever is in any field of a %s', ([, valid, translate]) => {
+  expect(translate(valid).blockers).toEqual([]);
+  fc.assert(
+    fc.property(fc.constantFrom(...pathsIn(valid)), fc.jsonValue({ maxDepth: 1 }), (path, value) => {
+      const given = JSON.parse(JSON.stringify(valid));
+      path.slice(0, -1).reduce((parent, key) => parent[key], given)[path.at(-1)!] = value;
+      const { spec, blockers } = translate(given);
+      if (spec) expect(parseStackSpec(spec).valid).toBe(true);
+      expect(blockers.length > 0).toBe(!spec || spec.suspend === true);
+    }),
+  );
+});
+
+it('keeps any path within the source', () => {
+  const path = fc.string({ unit: fc.constantFrom('a', '/', '.', '..') });
+  fc.assert(
+    fc.property(path, path, (folder, file) => {
+      const joined = inSource(folder, file);
+      expect([parseStackSpec({ source: { inline: {} }, path: joined }).valid, inSource(joined)]).toEqual([
+        true,
+        joined,
+      ]);
+    }),
+  );
+});
+
+it('splits a renaming at its first colon', () => {
+  fc.assert(
+    fc.property(fc.stringMatching(/^[^:]+$/), fc.string({ unit: fc.constantFrom('a', ':') }), (key, as) => {
+      expect([renamed(key), renamed(`${key}:${as}`)]).toEqual([{ key }, { key, as: as || undefined }]);
+    }),
+  );
+});
+
+it('fits any duration to what a Stack takes, with a note just when that changes it', () => {
+  const [min, max] = [durationMs(DURATION_LIMITS.min), durationMs(DURATION_LIMITS.max)];
+  const ms = fc.oneof(fc.integer({ min: 1, max: 2 * min }), fc.integer({ min: 1, max: 2 * max }));
+  fc.assert(
+    fc.property(ms, fc.constantFrom(1, 2), (given, factor) => {
+      const remarks = new Remarks();
+      const fitted = durationMs(remarks.duration('field', `${given}ms`, factor)!);
+      expect(fitted).toBe(Math.min(Math.max(given * factor, min), max));
+      expect(remarks.finish(undefined).notes).toHaveLength(fitted === given * factor ? 0 : 1);
+    }),
+  );
+});
