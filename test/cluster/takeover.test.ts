@@ -1,17 +1,10 @@
 import { afterAll, beforeAll, describe, expect, it, type TestContext } from 'vitest';
 import { byHand } from '../support/by-hand';
-import { helm, imageOf, json, kubectl } from '../support/cluster';
+import { helm, imageOf, installChart, json, kubectl } from '../support/cluster';
 import { installFluxCrds, removeFluxCrds } from '../support/flux';
 import { object } from '../support/pods';
 import { conditionOf, names, secret, TRIVIAL } from '../support/stacks';
-import {
-  fluxNamespace,
-  installChart,
-  serveTerraforms,
-  stopServingTerraforms,
-  terraform,
-  TERRAFORM_CRD,
-} from '../support/terraforms';
+import { fluxNamespace, serveTerraforms, stopServingTerraforms, terraform, TERRAFORM_CRD } from '../support/terraforms';
 import { until } from '../support/wait';
 
 const LONG = { timeout: 300_000 };
