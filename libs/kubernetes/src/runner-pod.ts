@@ -1,15 +1,6 @@
-import {
-  FailureError,
-  fitName,
-  GROUP,
-  keyOf,
-  POOL_LABEL,
-  RUN_LABEL,
-  STACK_LABEL,
-  type Draft,
-  type PodTemplate,
-} from '@terrapulse/api';
+import { fitName, POOL_LABEL, RUN_LABEL, STACK_LABEL, type Draft, type PodTemplate } from '@terrapulse/api';
 import type { RunnerRequest } from '@terrapulse/platform';
+import { ADDRESSES_ANNOTATION, CA_ANNOTATION, defaultSpec, withAgent, WRITABLE_DIRS } from './default-pod';
 import { overlay } from './overlay';
 import {
   POOL_ANNOTATION,
@@ -17,11 +8,7 @@ import {
   RUNNER_LABELS,
   RUNNER_NAME_LABEL,
   TEMPLATE_ANNOTATION,
-  TOKEN_AUDIENCE,
   type Pod,
-  type Container,
-  type PodSpec,
-  type SecurityContext,
 } from './pod-types';
 import { forPool, withProviderCache } from './pool-pod';
 
@@ -38,48 +25,26 @@ export interface Connection {
   caPem: string;
 }
 
-const USER = 65532;
-const CONNECTION_DIR = '/var/run/terrapulse';
-const WORK_DIR = '/terrapulse/work';
-const HOME_DIR = '/home/runner';
-/** Where the agent image has the agent, with Node and every library that Node needs. */
-const AGENT_DIR = '/opt/terrapulse';
-const CA_ANNOTATION = `${GROUP}/gateway-ca`;
-const ADDRESSES_ANNOTATION = `${GROUP}/gateway-addresses`;
-/** How long an evicted apply has to stop and save its state. */
-const GRACE_SECONDS = 600;
-
-const RESTRICTED: SecurityContext = {
-  allowPrivilegeEscalation: false,
-  readOnlyRootFilesystem: true,
-  capabilities: { drop: ['ALL'] },
-};
-
-/** Through its own loader, Node runs in any image, with or without glibc. */
-const node = (script: string): string[] => [
-  `${AGENT_DIR}/lib/ld.so`,
-  '--library-path',
-  `${AGENT_DIR}/lib`,
-  `${AGENT_DIR}/bin/node`,
-  `${AGENT_DIR}/${script}`,
-];
+/** The labels and annotations that say which runner a pod is, and whose. No template may set them. */
+const IDENTIFYING = [RUN_LABEL, STACK_LABEL, POOL_LABEL, POOL_ANNOTATION, RUNNER_NAME_LABEL];
+/** A lock names its holder by host name. With another runner's, a live lock could be released as one that was left. */
+const OWN_HOST_NAME = { hostname: undefined, hostnameOverride: undefined };
 
 /** The pod has no owner: no cascading delete may ever kill an apply. */
 export function runnerPod(request: RunnerRequest, defaults: RunnerDefaults, connection: Connection): Draft<Pod> {
   const { namespace, name, owner } = request;
   const templates = [defaults.podTemplate, request.pool?.podTemplate, request.spec.podTemplate];
-  const base = withProviderCache(baseSpec(request, defaults.image), request);
+  const base = withProviderCache(defaultSpec(request, defaults.image), request);
   const spec = withAgent(
     templates.reduce((merged, template) => overlay(merged, template?.spec), base),
     defaults.image,
   );
   const { serviceAccountName = spec.serviceAccountName } = request.spec;
-  // No template may make a pod look as if it had another owner.
   const given = (field: 'labels' | 'annotations'): Record<string, string> =>
     Object.fromEntries(
       templates
         .flatMap((template) => Object.entries(template?.metadata?.[field] ?? {}))
-        .filter(([key]) => key !== RUN_LABEL && key !== POOL_LABEL),
+        .filter(([key]) => !IDENTIFYING.includes(key)),
     );
   return {
     metadata: {
@@ -106,109 +71,9 @@ export function runnerPod(request: RunnerRequest, defaults: RunnerDefaults, conn
     spec: {
       // Whoever names a ServiceAccount means the engine to use it. Otherwise the pod gets no API token.
       automountServiceAccountToken: serviceAccountName === undefined ? false : undefined,
-      ...(owner.kind === 'RunnerPool' ? forPool(spec, request, [WORK_DIR, HOME_DIR, '/tmp']) : spec),
+      ...(owner.kind === 'RunnerPool' ? forPool(spec, request, WRITABLE_DIRS) : spec),
+      ...OWN_HOST_NAME,
       serviceAccountName,
     },
   };
-}
-
-function baseSpec(request: RunnerRequest, image: string): PodSpec {
-  const annotation = (name: string): { fieldPath: string } => ({ fieldPath: `metadata.annotations['${name}']` });
-  const connectionFiles = [
-    { serviceAccountToken: { path: 'token', audience: TOKEN_AUDIENCE, expirationSeconds: 3600 } },
-    {
-      downwardAPI: {
-        items: [
-          { path: 'ca.crt', fieldRef: annotation(CA_ANNOTATION) },
-          { path: 'addresses', fieldRef: annotation(ADDRESSES_ANNOTATION) },
-        ],
-      },
-    },
-  ];
-  return {
-    // An agent that crashed comes back, to deliver the state that is in its work folder.
-    restartPolicy: 'OnFailure',
-    terminationGracePeriodSeconds: GRACE_SECONDS,
-    enableServiceLinks: false,
-    securityContext: {
-      runAsNonRoot: true,
-      runAsUser: USER,
-      runAsGroup: USER,
-      fsGroup: USER,
-      seccompProfile: { type: 'RuntimeDefault' },
-    },
-    containers: [runnerContainer(request, image)],
-    volumes: [
-      { name: 'work', emptyDir: {} },
-      { name: 'home', emptyDir: {} },
-      { name: 'tmp', emptyDir: {} },
-      { name: 'terrapulse-connection', projected: { sources: connectionFiles } },
-    ],
-  };
-}
-
-function runnerContainer(request: RunnerRequest, image: string): Container {
-  const env = {
-    HOME: HOME_DIR,
-    TERRAPULSE_OWNS_HOME: 'true',
-    TERRAPULSE_RUNNER: keyOf(request),
-    TERRAPULSE_ADDRESSES_FILE: `${CONNECTION_DIR}/addresses`,
-    TERRAPULSE_CA_FILE: `${CONNECTION_DIR}/ca.crt`,
-    TERRAPULSE_TOKEN_FILE: `${CONNECTION_DIR}/token`,
-    TERRAPULSE_FINDING_FILE: '/dev/termination-log',
-    TERRAPULSE_WORK_DIR: WORK_DIR,
-    TERRAPULSE_RUNNER_DIR: `${WORK_DIR}/.${request.name}`,
-    TERRAPULSE_HANDSHAKE_TIMEOUT_MS: String(request.handshakeTimeoutMs),
-  };
-  return {
-    name: RUNNER_CONTAINER,
-    image,
-    // With -s, whatever a job leaves running stays below tini, even where the pod shares its process table.
-    command: [`${AGENT_DIR}/bin/tini`, '-s', '--', ...node('main.js')],
-    env: Object.entries(env).map(([name, value]) => ({ name, value })),
-    resources: { requests: { cpu: '100m', memory: '256Mi' } },
-    securityContext: RESTRICTED,
-    terminationMessagePolicy: 'FallbackToLogsOnError',
-    // While the agent cannot connect, this probe fails with its finding, which the kubelet puts in an Event.
-    // So the cause is known before the agent gives up. It never fails often enough to end the container.
-    startupProbe: {
-      exec: { command: node('probe.js') },
-      initialDelaySeconds: 2,
-      periodSeconds: 2,
-      timeoutSeconds: 10,
-      failureThreshold: 1_000_000,
-    },
-    volumeMounts: [
-      { name: 'work', mountPath: WORK_DIR },
-      { name: 'home', mountPath: HOME_DIR },
-      { name: 'tmp', mountPath: '/tmp' },
-      { name: 'terrapulse-connection', mountPath: CONNECTION_DIR, readOnly: true },
-    ],
-  };
-}
-
-/** A custom image needs only the engine: an init container copies the agent into it. */
-function withAgent(spec: PodSpec, agentImage: string): PodSpec {
-  const runner = Array.isArray(spec.containers) && spec.containers.find(({ name }) => name === RUNNER_CONTAINER);
-  if (!runner || spec.restartPolicy !== 'OnFailure') {
-    const rule = runner ? 'restartPolicy must stay OnFailure' : 'containers must be a list of named containers';
-    throw new FailureError('InvalidSpec', { message: `spec.runner.podTemplate.spec.${rule}.` });
-  }
-  if (runner.image === agentImage) return spec;
-  const volume = 'terrapulse-agent';
-  const installer: Container = {
-    name: 'install-agent',
-    image: agentImage,
-    command: ['cp', '-R', `${AGENT_DIR}/.`, '/target'],
-    resources: runner.resources,
-    // A template may leave the user to each container, and this one's image has its own.
-    securityContext: { ...RESTRICTED, runAsNonRoot: spec.securityContext?.runAsUser === undefined || undefined },
-    terminationMessagePolicy: 'FallbackToLogsOnError',
-    volumeMounts: [{ name: volume, mountPath: '/target' }],
-  };
-  return overlay(spec, {
-    initContainers: [installer],
-    containers: [{ name: RUNNER_CONTAINER, volumeMounts: [{ name: volume, mountPath: AGENT_DIR, readOnly: true }] }],
-    volumes: [{ name: volume, emptyDir: {} }],
-  });
 }
