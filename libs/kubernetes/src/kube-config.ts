@@ -25,7 +25,8 @@ export function accessFromKubeconfig(files: string[], flags: KubeFlags): Cluster
       part.loadFromFile(file);
       return part;
     } catch (cause) {
-      throw new Error(`Cannot read the kubeconfig ${file}: ${messageOf(cause)}`, { cause });
+      // The YAML parser goes on to quote the lines around a mistake, which may hold a token.
+      throw new Error(`Cannot read the kubeconfig ${file}: ${messageOf(cause).replace(/\n.*/s, '')}`, { cause });
     }
   });
   // Entries are looked up by name and the first one wins, as in kubectl.

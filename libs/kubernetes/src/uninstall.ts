@@ -107,6 +107,8 @@ export class Release implements Installed {
       DEPLOYMENTS,
       SERVICES,
       DISRUPTION_BUDGETS,
+      SECRETS,
+      // Where earlier charts kept the configuration.
       CONFIG_MAPS,
       rbac('RoleBinding'),
       rbac('Role'),
