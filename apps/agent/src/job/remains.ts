@@ -14,6 +14,9 @@ export interface ApplyRecord {
   lockClaim?: LockClaim;
 }
 
+/** Of the record on disk. Raise it when an earlier agent would misread that. */
+const FORMAT = 1;
+
 /** What one agent process leaves for the next in the same runner. A launcher restarts an agent only if the record exists. */
 export class Remains {
   /** An agent has run here before. This one never plans or applies, so the end of the first proves that no engine runs. */
@@ -32,12 +35,13 @@ export class Remains {
     mkdirSync(this.dir, { recursive: true });
     // An empty file, which a full disk still allows.
     writeFileSync(marker, '');
-    if (existsSync(this.file)) this.record = JSON.parse(readFileSync(this.file, 'utf8')) as ApplyRecord;
+    if (existsSync(this.file)) this.record = this.read();
     return this.record;
   }
 
   save(record: ApplyRecord): Promise<void> {
-    const saved = writeDurably(this.file, JSON.stringify((this.record = record)));
+    this.record = record;
+    const saved = writeDurably(this.file, JSON.stringify({ format: FORMAT, ...record }));
     this.saving = saved.catch(() => undefined);
     return saved;
   }
@@ -47,6 +51,12 @@ export class Remains {
     this.record = undefined;
     await this.saving;
     await rm(this.file, { force: true });
+  }
+
+  private read(): ApplyRecord {
+    const { format = 1, ...record } = JSON.parse(readFileSync(this.file, 'utf8')) as ApplyRecord & { format?: number };
+    if (format <= FORMAT) return record;
+    throw new Error(`${this.file} has format ${format}, and this release reads up to ${FORMAT}. Upgrade Terrapulse.`);
   }
 
   private get file(): string {
