@@ -1,4 +1,5 @@
 import { parse, stringify } from 'lossless-json';
+import { MASK } from './text';
 
 export interface Output {
   name: string;
@@ -9,19 +10,37 @@ export interface Output {
   json: string;
   /** Set if the value is a string. */
   text?: string;
+  /** Set if it is not sensitive, and yet repeats these secret inputs. */
+  masks?: string[];
 }
+
+/** What `tofu output -json` prints, with the agent's `masks`. */
+type Document = Record<string, { sensitive?: unknown; type?: unknown; value?: unknown; masks?: unknown }>;
 
 /** In an outputs Secret, the key with this suffix holds the type of a value that is not a string. */
 export const TYPE_SUFFIX = '__type';
 
-/** Reads what `tofu output -json` prints. */
 export function parseOutputs(document: string): Output[] {
-  const outputs = parse(document) as Record<string, { sensitive?: unknown; type?: unknown; value?: unknown }>;
-  return Object.entries(outputs).map(([name, { sensitive, type, value }]) => ({
+  return Object.entries(parse(document) as Document).map(([name, { sensitive, type, value, masks }]) => ({
     name,
     sensitive: sensitive === true,
     type: stringify(type) ?? 'null',
     json: stringify(value) ?? 'null',
     ...(typeof value === 'string' ? { text: value } : {}),
+    ...(Array.isArray(masks) ? { masks: masks.map(String) } : {}),
   }));
+}
+
+/** For a page or a log, with no secret in it. Undefined for a sensitive output. */
+export function maskedJsonOf({ sensitive, json, masks = [] }: Output): string | undefined {
+  if (sensitive) return undefined;
+  return masks.reduce((shown, secret) => shown.replaceAll(JSON.stringify(secret).slice(1, -1), MASK), json);
+}
+
+/** The stored document as `tofu output -json` prints it. */
+export function printedOutputs(document: string): string {
+  if (!document.includes('"masks"')) return document;
+  const outputs = parse(document) as Document;
+  for (const output of Object.values(outputs)) delete output.masks;
+  return `${stringify(outputs, null, 2) ?? '{}'}\n`;
 }

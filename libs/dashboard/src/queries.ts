@@ -5,6 +5,7 @@ import {
   fitName,
   isFinal,
   keyOf,
+  maskedJsonOf,
   parseOutputs,
   RUNS,
   STACK_LABEL,
@@ -63,10 +64,10 @@ export async function stackView(host: Host, board: Board | undefined, ref: Ref):
   };
 }
 
-/** The value of a sensitive output never leaves this process. */
+/** No sensitive output leaves this process, and no secret input that another repeats. */
 export async function outputsView({ store }: Host, stack: Ref): Promise<OutputRow[]> {
   const document = await new RunFiles(store).getOutputs(stack);
-  return parseOutputs(document ?? '{}').map(({ name, sensitive, json }) => (sensitive ? { name } : { name, json }));
+  return parseOutputs(document ?? '{}').map((output) => ({ name: output.name, json: maskedJsonOf(output) }));
 }
 
 export async function runView(host: Host, ref: Ref): Promise<RunView> {

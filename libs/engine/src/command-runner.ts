@@ -30,7 +30,7 @@ export interface Setup {
   varFiles: string[];
   /** Where Terragrunt runs the engine, once it has. */
   workingDir?: string;
-  /** The sensitive outputs that Terragrunt has read from dependencies, to be masked. */
+  /** What has to be masked besides the job's own masks, such as the sensitive outputs of a unit's dependencies. */
   secrets?: string[];
   /** All the variables that Terragrunt gave the plan as arguments. */
   plannedVariables?: string[];
@@ -87,6 +87,10 @@ export class CommandRunner {
       CHECKPOINT_DISABLE: '1',
       TF_WORKSPACE: this.workspace,
     };
+  }
+
+  noteSecrets(secrets: string[]): void {
+    this.setup = { ...this.setup, secrets: [...new Set([...(this.setup.secrets ?? []), ...secrets])] };
   }
 
   /** For `show` and `output`, whose output may be secret and stays out of the log. */
@@ -192,10 +196,10 @@ export class CommandRunner {
       unit,
     );
     if (workingDir === undefined) this.spawned--;
+    this.noteSecrets(secrets);
     this.setup = {
       ...this.setup,
       workingDir: workingDir ?? this.setup.workingDir,
-      secrets: [...new Set([...(this.setup.secrets ?? []), ...secrets])],
       ...(invocation.args[0] === 'plan' && { plannedVariables: variableArgs }),
     };
     return exit;

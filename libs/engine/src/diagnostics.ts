@@ -25,7 +25,7 @@ export function variablesLabel(path: string): string | undefined {
 }
 
 /** "envs/prod/main.tf:12". */
-export function locationOf({ file, line }: Diagnostic): string | undefined {
+function locationOf({ file, line }: Diagnostic): string | undefined {
   return file === undefined || /^spec\.vars(From\[\d+\])?$/.test(file) ? file : `${file}:${line ?? 1}`;
 }
 

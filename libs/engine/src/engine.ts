@@ -22,6 +22,8 @@ export const HAS_CHANGES = 2;
 /** The commands of `tofu` and `terraform`, in one module. It knows nothing of gRPC or Kubernetes. */
 export class Engine extends CommandRunner {
   private readonly tuning: string[];
+  /** The last plan as JSON, if counting it has already taken that. */
+  private shown: Captured | undefined;
 
   constructor(options: EngineOptions) {
     super(options);
@@ -68,6 +70,7 @@ export class Engine extends CommandRunner {
    * It takes no lock, so a plan that is killed leaves none. The apply finds out if the state has changed since.
    */
   async plan(planFile: string, { destroy, refreshOnly, replace, targets }: PlanOptions): Promise<CommandResult> {
+    this.shown = undefined;
     const { type } = await initialisedBackend(this.moduleDir);
     // An interrupted plan saves its state, without the lock, and so creates an empty one where there was none. With
     // `local` that is only a file of the job's. A plan that runs remotely goes on, however the engine is stopped.
@@ -94,6 +97,11 @@ export class Engine extends CommandRunner {
     return this.command(['apply', ...flags, ...(hasEphemerals ? variables : []), planFile]);
   }
 
+  /** The plan that was just made, as JSON. */
+  async showPlan(planFile: string): Promise<Captured> {
+    return this.shown ?? this.capture(['show', '-json', '-no-color', planFile]);
+  }
+
   /** A unit's configuration as JSON, with its inputs. */
   render(unitDir: string): Promise<Captured> {
     return this.captureIn(unitDir, ['render', '--json'], this.options.terragrunt);
@@ -104,7 +112,8 @@ export class Engine extends CommandRunner {
    * so a plan that cannot be counted has failed, and that failure is returned.
    */
   private async countRemotePlan(planFile: string): Promise<CommandResult | undefined> {
-    const { output, ...shown } = await this.capture(['show', '-json', '-no-color', planFile]);
+    this.shown = await this.showPlan(planFile);
+    const { output, ...shown } = this.shown;
     const events = shown.code === 0 ? eventsOfPlan(output) : undefined;
     for (const event of events ?? []) this.options.onEvent(event);
     if (events) return undefined;

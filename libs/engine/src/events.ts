@@ -45,7 +45,7 @@ interface Line {
 }
 
 /** An engine's, Terragrunt's, or any other JSON. */
-type AnyLine = Partial<Line> & { level?: unknown; msg?: unknown };
+type AnyLine = Partial<Line> & { '@module'?: unknown; level?: unknown; msg?: unknown };
 
 /** Returns what a line says, and how it reads in the log. `locate` makes a file's name relative to the source. */
 export function parseLine(text: string, locate: (filename: string) => string): { event: EngineEvent; log: string } {
@@ -53,11 +53,15 @@ export function parseLine(text: string, locate: (filename: string) => string): {
   // A run in a `cloud` workspace is relayed as coloured prose, in spite of `-json`.
   if (typeof json?.['@message'] !== 'string')
     return ofTerragrunt(json) ?? { event: { type: 'text' }, log: stripVTControlCharacters(text) };
-  const line = json as Line;
   // OpenTofu's init leaves its colour tags in some messages.
-  line['@message'] = line['@message'].replace(/\[(reset|bold|red|green|yellow)\]/g, '');
-  const event = eventOf(line, locate);
-  return { event, log: event.type === 'diagnostic' ? renderDiagnostic(event.diagnostic) : line['@message'].trimEnd() };
+  const message = json['@message'].replace(/\[(reset|bold|red|green|yellow)\]/g, '');
+  const event: EngineEvent = isTrace(json) ? { type: 'other' } : eventOf({ ...json, '@message': message }, locate);
+  return { event, log: event.type === 'diagnostic' ? renderDiagnostic(event.diagnostic) : message.trimEnd() };
+}
+
+/** With `TF_LOG=json` the engine's tracing and its providers' come in the same stream, with fields of any name and shape. */
+function isTrace({ '@module': module, type }: AnyLine): boolean {
+  return typeof module === 'string' ? !module.endsWith('.ui') : type === undefined;
 }
 
 function ofTerragrunt(json: AnyLine | null): { event: EngineEvent; log: string } | undefined {

@@ -8,6 +8,7 @@ export * from './explain';
 export * from './locate';
 export * from './mock-outputs';
 export * from './outputs';
+export * from './printed-json';
 export * from './progress';
 export * from './remote-plan';
 export * from './state-file';

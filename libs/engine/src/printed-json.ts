@@ -1,4 +1,14 @@
-/** Parses the object that an engine printed, after any warnings about its CLI's configuration. Throws if there is none. */
+/** The object that an engine printed, after any warnings about its CLI's configuration. */
+export function printedJson(output: string): string | undefined {
+  const start = output.startsWith('{') ? 0 : output.indexOf('\n{') + 1;
+  return output[start] === '{' ? output.slice(start, output.lastIndexOf('}') + 2) : undefined;
+}
+
+/** Undefined if there is no such object, or it is not JSON. */
 export function parsePrinted(output: string): unknown {
-  return JSON.parse(output.slice(output.search(/^\{/m), output.lastIndexOf('}') + 1));
+  try {
+    return JSON.parse(printedJson(output) ?? '');
+  } catch {
+    return undefined;
+  }
 }

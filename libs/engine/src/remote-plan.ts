@@ -36,7 +36,7 @@ export async function isRemotePlan(planFile: string): Promise<boolean> {
 
 /** The events that a plan on this machine would have sent, or nothing if `output` holds no plan. */
 export function eventsOfPlan(output: string): EngineEvent[] | undefined {
-  const plan = planIn(output);
+  const plan = parsePrinted(output) as JsonPlan | undefined;
   if (plan?.format_version?.startsWith('1.') !== true) return undefined;
   const planned = (plan.resource_changes ?? []).flatMap(({ address, previous_address, change }): EngineEvent[] => {
     // Two actions are a replacement. One that we do not know counts as such too, so that a person is asked.
@@ -47,12 +47,4 @@ export function eventsOfPlan(output: string): EngineEvent[] | undefined {
   });
   const outputs = Object.values(plan.output_changes ?? {}).filter(({ actions }) => actions.join() !== 'no-op');
   return [...planned, { type: 'outputs', changed: outputs.length }];
-}
-
-function planIn(output: string): JsonPlan | undefined {
-  try {
-    return parsePrinted(output) as JsonPlan;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,6 +1,5 @@
 import { constants } from 'node:os';
-import { stringsIn } from '@terrapulse/api/reasons';
-import { parsePrinted } from './printed-json';
+import { sensitiveIn } from './outputs';
 import { runProcess, type Exit, type Invocation } from './process';
 import { MARK, StandIn } from './stand-in';
 
@@ -67,16 +66,6 @@ function variablesIn(args: string[]): string[] {
     const [, name, joined] = /^--?(var|var-file)(=|$)/.exec(arg) ?? [];
     return name === undefined ? [] : [joined ? arg : `${arg}=${args[index + 1] ?? ''}`];
   });
-}
-
-function sensitiveIn(printed: string): string[] {
-  try {
-    const outputs = Object.values(parsePrinted(printed) as Record<string, { sensitive?: boolean; value: unknown }>);
-    return outputs.filter(({ sensitive }) => sensitive).flatMap(({ value }) => stringsIn(value));
-  } catch {
-    // Terragrunt could not read them either.
-    return [];
-  }
 }
 
 function signalOf(number: number): NodeJS.Signals {

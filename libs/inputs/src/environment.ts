@@ -4,6 +4,9 @@ import type { JobInputs } from '@terrapulse/platform';
 import { asText, targetOf, type Reader, type Referrer } from './reader';
 import { normalPath } from './source';
 
+/** A module reads a binary file as base64. That of a keystore is masked, and that of an archive would use up the limit. */
+const MAX_MASKED_BINARY = 256 * 1024;
+
 /** All that the engine is given besides variables. */
 export async function resolveEnvironment(
   spec: StackSpec,
@@ -68,11 +71,12 @@ async function filesOf(spec: StackSpec, reader: Reader): Promise<JobInputs['file
     const { key } = targetOf(file);
     const bytes = (await reader.bytes(`spec.files[${index}]`, file, { keys: [key] })).get(key);
     if (!bytes) continue;
-    if (file.secretRef) reader.mask(asText(bytes) ?? '');
+    const base64 = bytes.toString('base64');
+    if (file.secretRef) reader.mask(asText(bytes) ?? (bytes.length > MAX_MASKED_BINARY ? '' : base64));
     files.push({
       path: normalPath(file.path),
       inHome: file.location === 'Home',
-      base64: reader.counted(bytes.toString('base64')),
+      base64: reader.counted(base64),
     });
   }
   return files;

@@ -128,6 +128,7 @@ export class Inputs {
     const { name: engine, version: engineVersion, terragrunt } = spec.engine ?? {};
     const footprint = module ? undefined : await footprintOf(version, spec);
     const outputs = await this.outputsOf(terragrunt ? upstream : namedInVarsFrom(upstream, stack, spec));
+    for (const mask of [...outputs.values()].flat().flatMap((output) => output?.masks ?? [])) reader.mask(mask);
     const context = { stack, reader, outputs, version: footprint && version, declared: footprint?.variables };
     const { backend, backendSecrets } = await resolveBackend(spec.backend, reader);
     const given = { varFiles: await resolveVariables(spec, context), ...(await resolveEnvironment(spec, reader)) };

@@ -15,6 +15,7 @@ import { Blobs, type BlobRef } from './blobs';
 import { compress, decompress } from './compression';
 import { SECRETS } from './core-types';
 import type { JobExtras, JobInputs } from './job-inputs';
+import { withPastMasks } from './past-masks';
 import { RunLog } from './run-log';
 import type { Store } from './store';
 
@@ -103,6 +104,11 @@ export class RunFiles {
     return this.blobs.delete(keptSnapshotOf(stack));
   }
 
+  /** The values to mask in a job of this Stack: `masks`, which are kept for later jobs, and those of earlier ones. */
+  masksFor(stack: Ref, masks: string[]): Promise<string[]> {
+    return withPastMasks(this.blobs, secret(stack, 'masks'), masks);
+  }
+
   async putPlan(run: Ref, archive: Buffer): Promise<void> {
     await this.blobs.put(secret(run, 'plan'), archive, { labels: { [RUN_LABEL]: run.name } });
   }
@@ -149,9 +155,9 @@ export class RunFiles {
     return this.getText(secret(stack, what));
   }
 
-  /** With all else that `spec.keep` asked for. */
+  /** With the Stack's masks, and all that `spec.keep` asked for. */
   async deleteOutputs(stack: Ref): Promise<void> {
-    await Promise.all(['outputs', ...KEPT].map((what) => this.blobs.delete(secret(stack, what))));
+    await Promise.all(['outputs', 'masks', ...KEPT].map((what) => this.blobs.delete(secret(stack, what))));
   }
 
   /** The snapshot and the saved plan hold secrets, and are of no use once the Run has ended. */

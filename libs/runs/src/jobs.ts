@@ -61,7 +61,7 @@ export async function buildJob(
     parallelism: spec?.engine?.parallelism,
     // Nothing is expected to answer after a destroy, or because of a plan that is only for reading.
     extras: { ...extras, healthChecks: options.destroy || options.planOnly ? undefined : healthChecks },
-    masks,
+    masks: await files.masksFor(stack, masks),
     logOffset,
     append: (stream: 'log' | 'journal', offset: number, bytes: Buffer) => files[stream](run).append(offset, bytes),
   };

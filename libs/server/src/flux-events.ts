@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { urlToHttpOptions } from 'node:url';
 import { GROUP, messageOf, timestamp, withoutCredentials, type Stack } from '@terrapulse/api';
 import { backoffMs, pause, type Logger, type Notice } from '@terrapulse/platform';
 
@@ -34,13 +35,7 @@ export class FluxEvents {
     let why = '';
     for (let attempt = 1; attempt <= ATTEMPTS && !signal.aborted; attempt++) {
       try {
-        const headers = { 'content-type': 'application/json' };
-        const response = await fetch(address, {
-          method: 'POST',
-          headers,
-          body,
-          signal: AbortSignal.timeout(TIMEOUT_MS),
-        });
+        const response = await fetch(requestTo(address, body), { signal: AbortSignal.timeout(TIMEOUT_MS) });
         await response.body?.cancel();
         // With 429 it says that it has had this very event already.
         if (response.ok || response.status === 429) return;
@@ -57,6 +52,15 @@ export class FluxEvents {
         "could not send an event to Flux's notification controller",
       );
   }
+}
+
+/** `fetch` refuses a URL with a password, and quotes it in its error. */
+function requestTo(address: string, body: string): Request {
+  const url = new URL(address);
+  const { auth } = urlToHttpOptions(url);
+  url.username = url.password = '';
+  const login = auth ? { authorization: `Basic ${Buffer.from(auth).toString('base64')}` } : undefined;
+  return new Request(url, { method: 'POST', headers: { 'content-type': 'application/json', ...login }, body });
 }
 
 function eventOf({ object, severity, reason, message }: Notice): object {

@@ -1,9 +1,12 @@
 import { hostname } from 'node:os';
-import type { Stage } from '@terrapulse/api/reasons';
+import { clip, type Stage } from '@terrapulse/api/reasons';
 import { Progress, type EngineEvent } from '@terrapulse/engine';
 import type { AgentHeartbeat, LockClaim, Report, StateFound } from '@terrapulse/protocol';
-import { maskerFor } from './masker';
-import { resourceProgress } from './report';
+import { Masker } from '../masking/masker';
+import { resourceProgress } from './resource-progress';
+
+/** A check's message or a resource's key can be of any length, and a Report has to fit in one gRPC message. */
+const MAX_TEXT = 2000;
 
 /** All that is known of a job so far, and the Report that says so. */
 export class JobRecord {
@@ -17,14 +20,13 @@ export class JobRecord {
   outcome: Report['outcome'];
   private readonly assignedAt = performance.now();
   private readonly stages: { stage: Stage; startedAfterMs: number }[] = [{ stage: 'init', startedAfterMs: 0 }];
-  private readonly masks: string[];
-  private masker: { later: string[] | undefined; mask: (text: string) => string };
+  private readonly masker = new Masker();
+  private learnt: string[] | undefined;
   private state: Partial<StateFound> = {};
   private applyStartedAt: number | undefined;
 
   constructor(masks: string[]) {
-    this.masks = masks;
-    this.masker = { later: undefined, mask: maskerFor(masks) };
+    this.masker.add(masks);
   }
 
   get stage(): Stage {
@@ -53,11 +55,9 @@ export class JobRecord {
     return true;
   }
 
-  readonly mask = (text: string): string => {
-    const later = this.laterSecrets();
-    if (later !== this.masker.later) this.masker = { later, mask: maskerFor([...this.masks, ...(later ?? [])]) };
-    return this.masker.mask(text);
-  };
+  readonly mask = (text: string): string => this.informedMasker().mask(text);
+
+  readonly secretsIn = (text: string): string[] => this.informedMasker().find(text);
 
   /** A key of `for_each` can be a secret. The rest of an address is the module's own text, and `import` needs it. */
   maskAddress(address: string): string {
@@ -79,8 +79,8 @@ export class JobRecord {
       resources:
         this.stage === 'init'
           ? undefined
-          : resourceProgress(this.progress, applying, (address) => this.maskAddress(address)),
-      warnings: [...this.progress.warnings].map((warning) => this.mask(warning)),
+          : resourceProgress(this.progress, applying, (address) => clip(this.maskAddress(address), MAX_TEXT)),
+      warnings: [...this.progress.warnings].map((warning) => clip(this.mask(warning), MAX_TEXT)),
       // Until the state has been looked at, an empty lineage would say that there is none.
       state: lineage === undefined ? undefined : { location, lineage, serial, digest, empty },
       lockClaim: this.lockClaim,
@@ -92,5 +92,11 @@ export class JobRecord {
 
   elapsedMs(): number {
     return Math.round(performance.now() - this.assignedAt);
+  }
+
+  private informedMasker(): Masker {
+    const later = this.laterSecrets();
+    if (later !== this.learnt) this.masker.add((this.learnt = later) ?? []);
+    return this.masker;
   }
 }

@@ -1,14 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
-import {
-  Engine,
-  isNews,
-  locateEngine,
-  locateTerragrunt,
-  type EngineEvent,
-  type EngineOptions,
-} from '@terrapulse/engine';
+import { isNews, type EngineEvent, type EngineOptions } from '@terrapulse/engine';
 import {
   Inputs,
   JobKind,
@@ -20,9 +13,12 @@ import {
 } from '@terrapulse/protocol';
 import type { Housekeeping } from '../cleaning/housekeeping';
 import type { Transfers } from '../connection/transfers';
+import { credentialsOfJob } from '../masking/parts';
 import { apply, redeliver } from './apply';
+import { engineFor } from './engine-for';
 import { failedWith } from './failed';
 import { JobRecord } from './job-record';
+import { journalEntryOf } from './journal';
 import { LogShipper } from './log-shipper';
 import { plan } from './plan';
 import { withRefusalNamed } from './refusal';
@@ -69,7 +65,7 @@ export class Job {
     const { assign, workRoot, transfers, remains } = options;
     const job = { jobId: assign.jobId, deliveryToken: assign.deliveryToken };
     this.options = options;
-    this.record = new JobRecord(assign.masks);
+    this.record = new JobRecord([...assign.masks, ...credentialsOfJob(assign)]);
     this.record.lockClaim = remains.record?.lockClaim;
     this.workspace = new Workspace(join(workRoot, assign.workDir));
     this.log = new LogShipper({
@@ -169,31 +165,17 @@ export class Job {
   private task(env: Record<string, string> = {}): Task {
     const { assign, transfers, remains } = this.options;
     const { workspace, record } = this;
-    const binary = locateEngine(
-      assign.engine?.name,
-      process.env['PATH'],
-      assign.preferTerraform ? 'terraform' : 'tofu',
-    );
-    record.engineName = binary.name;
     const log = (text: string): void => this.log.write(record.mask(text));
     const interruptible = { jobId: this.id, signal: this.interruption.signal };
     const insistent = { jobId: this.id, deliveryToken: assign.deliveryToken, signal: this.released.signal };
-    const engine = new Engine({
-      binary,
-      terragrunt: assign.terragrunt ? locateTerragrunt(process.env['PATH']) : undefined,
-      sourceDir: workspace.sourceDir,
-      parallelism: assign.parallelism,
-      workspace: assign.workspace || 'default',
-      scratchDir: workspace.root,
-      env: {
-        ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TERRAPULSE_'))),
-        ...env,
-      },
+    const engine = engineFor(assign, workspace, {
+      env,
       signal: this.interruption.signal,
       onProcess: this.options.onEngine,
       onLog: log,
       onEvent: (event) => this.hear(event),
     });
+    record.engineName = engine.name;
     record.laterSecrets = () => engine.setup.secrets;
     const enter: Task['enter'] = (stage) => {
       record.enter(stage);
@@ -217,6 +199,7 @@ export class Job {
       log,
       flushLog: () => this.log.hurry(),
       mask: record.mask,
+      secretsIn: record.secretsIn,
       enter,
       download: (slot) => transfers.download(interruptible, slot),
       upload: (slot, content) => transfers.upload(interruptible, slot, content),
@@ -241,18 +224,8 @@ export class Job {
       // Without it, a lock that this engine leaves is only released by a person.
       remains.save({ ...remains.record, lockClaim: record.lockClaim }).catch(() => undefined);
     }
-    const step = event.type === 'started' || (event.type === 'finished' && event.succeeded) ? event : undefined;
-    if (step && record.stage === 'apply' && step.action !== 'read') {
-      const id = step.type === 'finished' ? step.id && record.mask(step.id) : undefined;
-      this.journal.write(
-        JSON.stringify({
-          address: record.maskAddress(step.address),
-          action: step.action,
-          finished: step.type === 'finished',
-          id,
-        }),
-      );
-    }
+    const entry = record.stage === 'apply' && journalEntryOf(event, record);
+    if (entry) this.journal.write(entry);
     if (isNews(event)) this.reportSoon();
   }
 

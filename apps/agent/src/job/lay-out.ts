@@ -26,7 +26,9 @@ export async function layOut(task: Task, withPlan: boolean): Promise<void> {
   await rm(join(engine.rootDir, '.terraform'), { recursive: true, force: true });
   if (plan) {
     await workspace.unpackPlan(plan);
-    engine.setup = { ...engine.setup, plannedVariables: (await workspace.loadSetup())?.plannedVariables };
+    const { plannedVariables, secrets = [] } = (await workspace.loadSetup()) ?? {};
+    engine.setup = { ...engine.setup, plannedVariables };
+    engine.noteSecrets(secrets);
   }
   if (assign.terragrunt) await markRepositoryRoot(workspace.sourceDir);
   if (assign.module) await placeRootModule(task, assign.module, withPlan);

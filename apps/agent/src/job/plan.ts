@@ -7,7 +7,7 @@ import { callWebhook } from '../checks/webhook';
 import { releaseLeftLock } from './left-lock';
 import { joinPlan } from './limits';
 import { prepare } from './prepare';
-import { inventoryIn, outputsOf, printed, pullState } from './read-state';
+import { inventoryIn, jsonOf, maskSensitiveOutputs, outputsOf, pullState } from './read-state';
 import type { Task } from './task';
 import { refuseLoggedMocks, refuseMockOutputs } from './unit';
 
@@ -17,6 +17,7 @@ export async function plan(task: Task): Promise<Planned> {
   const setup = await prepare(task, false);
   if (!setup.managed) await releaseLeftLock(task);
   const state = setup.managed ? setup.initial : await pullState(task, 'init');
+  maskSensitiveOutputs(task, state);
   if (task.assign.terragrunt) await refuseMockOutputs(task);
   task.enter('plan');
   const result = await engine.plan(workspace.planFile, task.assign);
@@ -50,7 +51,7 @@ export async function plan(task: Task): Promise<Planned> {
 async function review(task: Task): Promise<void> {
   const { webhooks, keepJsonPlan } = task.assign;
   const wanted = keepJsonPlan || webhooks.some(({ sendPlan }) => sendPlan);
-  const json = wanted ? await printed(task, ['show', '-json', task.workspace.planFile], 'plan') : undefined;
+  const json = wanted ? jsonOf(task, await task.engine.showPlan(task.workspace.planFile), 'plan') : undefined;
   for (const webhook of webhooks) await callWebhook(task, webhook, json?.toString() ?? '{}');
   if (keepJsonPlan && json) await task.upload(Slot.JSON_PLAN, json);
 }

@@ -5,7 +5,9 @@ import { FailureError, messageOf } from '@terrapulse/api/reasons';
 import { installCredentials } from '@terrapulse/credentials';
 import { IGNORED_VARIABLES, varFileName } from '@terrapulse/engine';
 import type { File, Inputs } from '@terrapulse/protocol';
+import { credentialsOfInputs } from '../masking/parts';
 import { writeCliConfig } from './cli-config';
+import { isWithin } from './confinement';
 import { mirrorHome } from './home';
 import type { Task } from './task';
 
@@ -20,6 +22,7 @@ export async function provideEnvironment(task: Task, inputs: Inputs): Promise<vo
     if (process.env[name] ?? inputs.env[name]) progress.warn(`${name} is set for the runner, and is ignored.`);
   }
   extend(inputs.env);
+  engine.noteSecrets(credentialsOfInputs(inputs, engine.env));
   const inHome = inputs.files.filter((file) => file.inHome);
   if ((inHome.length > 0 || task.reused) && !task.ownsHome) {
     const home = join(workspace.root, 'home');
@@ -67,6 +70,8 @@ async function writeFiles(root: string, files: File[]): Promise<void> {
   for (const { path, content, inHome } of files) {
     const file = join(root, path);
     try {
+      await mkdir(root, { recursive: true, mode: 0o700 });
+      if (!(await isWithin(root, dirname(path)))) throw new Error('its folder leads outside');
       await mkdir(dirname(file), { recursive: true, mode: 0o700 });
       // What is there may be a symlink, or readable by others.
       await rm(file, { force: true });

@@ -1,5 +1,15 @@
 import { createHash } from 'node:crypto';
-import { explainFailure, identityOf, inventoryOf, outputsInState, type Command } from '@terrapulse/engine';
+import {
+  explainFailure,
+  identityOf,
+  inventoryOf,
+  outputsInState,
+  printedJson,
+  sensitiveIn,
+  withMasks,
+  type Captured,
+  type Command,
+} from '@terrapulse/engine';
 import type { Task } from './task';
 
 /** Reports the Managed state that is stored. */
@@ -15,11 +25,17 @@ export async function pullState(task: Task, stage: Command): Promise<Buffer | un
   return identity.lineage === '' ? undefined : state;
 }
 
-/** The outputs as `output -json` prints them. */
+/** The outputs as `output -json` prints them, with the secrets that each repeats. */
 export async function outputsOf(task: Task, state: Buffer | undefined, stage: Command): Promise<Buffer> {
   const known = state && outputsInState(state);
-  if (known !== undefined) return Buffer.from(known);
-  return (await printed(task, ['output', '-json', '-no-color'], stage)) ?? Buffer.from('{}\n');
+  const document = known ?? (await printed(task, ['output', '-json', '-no-color'], stage))?.toString() ?? '{}\n';
+  task.engine.noteSecrets(sensitiveIn(document));
+  return Buffer.from(withMasks(document, task.secretsIn));
+}
+
+/** An engine forgets that a value is sensitive once a provider has copied it, and then shows it in a later plan. */
+export function maskSensitiveOutputs({ engine }: Task, state: Buffer | undefined): void {
+  engine.noteSecrets(sensitiveIn((state && outputsInState(state)) ?? '{}'));
 }
 
 export async function inventoryIn(task: Task, state: Buffer | undefined, stage: Command): Promise<Buffer> {
@@ -28,11 +44,13 @@ export async function inventoryIn(task: Task, state: Buffer | undefined, stage: 
   return Buffer.from(JSON.stringify(inventoryOf(plain).map((entry) => ({ ...entry, id: task.mask(entry.id) }))));
 }
 
-/** The JSON that a command prints. */
-export async function printed({ engine, progress }: Task, args: string[], stage: Command): Promise<Buffer | undefined> {
-  const result = await engine.capture(args);
+/** The JSON that a command printed. Throws if it failed. */
+export function jsonOf({ progress }: Task, result: Captured, stage: Command): Buffer | undefined {
   if (result.code !== 0) throw explainFailure(stage, result, progress);
-  // Warnings about the CLI's configuration come first.
-  const start = result.output.search(/^\{/m);
-  return start < 0 ? undefined : Buffer.from(result.output.slice(start, result.output.lastIndexOf('}') + 2));
+  const json = printedJson(result.output);
+  return json === undefined ? undefined : Buffer.from(json);
+}
+
+async function printed(task: Task, args: string[], stage: Command): Promise<Buffer | undefined> {
+  return jsonOf(task, await task.engine.capture(args), stage);
 }

@@ -30,6 +30,7 @@ export interface Task {
   /** The engine has said all that it will. */
   flushLog(): void;
   mask(text: string): string;
+  secretsIn: (text: string) => string[];
   enter(stage: Stage): void;
   setBackend(backend: string): void;
   setModuleVersion(version: string): void;

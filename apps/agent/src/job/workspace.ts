@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { VAR_FILE, type Setup } from '@terrapulse/engine';
-import { create, extract } from 'tar';
+import { create } from 'tar';
+import { refuseOutwardLinks, unpack } from './confinement';
 import { writeDurably } from './remains';
 
 /** Providers are installed again from the lock file, the backend is set up again, and state has its own route. */
@@ -43,7 +44,7 @@ export class Workspace {
     if (aside) await rename(this.root, aside);
     await rm(this.root, { recursive: true, force: true });
     await mkdir(this.sourceDir, { recursive: true, mode: 0o700 });
-    if (source) await unpack(source, this.sourceDir);
+    if (source) await this.unpack('the source', source, this.sourceDir);
     await writeFile(this.varFile, variables, { mode: 0o600 });
     this.unpacked = await this.stamps();
     return aside;
@@ -57,7 +58,7 @@ export class Workspace {
   }
 
   unpackPlan(archive: Buffer): Promise<void> {
-    return unpack(archive, this.root);
+    return this.unpack('the saved plan', archive, this.root);
   }
 
   /** What the plan ended with, for its apply. */
@@ -80,6 +81,11 @@ export class Workspace {
     await rm(this.root, { recursive: true, force: true });
   }
 
+  private async unpack(what: string, archive: Buffer, folder: string): Promise<void> {
+    await unpack(what, archive, folder);
+    await refuseOutwardLinks(what, this.sourceDir);
+  }
+
   private async stamps(folder = 'source', stamps = new Map<string, string>()): Promise<Map<string, string>> {
     for (const name of await readdir(join(this.root, folder))) {
       const path = `${folder}/${name}`;
@@ -90,12 +96,4 @@ export class Workspace {
     }
     return stamps;
   }
-}
-
-/** `strict` makes an entry that would land outside `cwd` an error. */
-function unpack(archive: Buffer, cwd: string): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const options = { cwd, strict: true, preserveOwner: false, maxDecompressionRatio: Infinity };
-    extract(options).on('error', reject).on('close', resolve).end(archive);
-  });
 }

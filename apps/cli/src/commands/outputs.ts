@@ -1,4 +1,4 @@
-import { keyOf, parseOutputs, STACKS, type Output } from '@terrapulse/api';
+import { keyOf, parseOutputs, printedOutputs, STACKS, type Output } from '@terrapulse/api';
 import { RunFiles } from '@terrapulse/platform';
 import { findObject } from '../lookup';
 import { connect, type TargetFlags } from '../target';
@@ -14,7 +14,7 @@ export async function outputs(name: string, flags: TargetFlags & { output?: 'jso
   const document = await new RunFiles(target.store).getOutputs(metadata);
   if (document === undefined)
     throw new Error(`Stack ${keyOf(metadata)} has no outputs yet, because no Run of it has succeeded.`);
-  if (flags.output === 'json') process.stdout.write(document);
+  if (flags.output === 'json') process.stdout.write(printedOutputs(document));
   else print(outputLines(parseOutputs(document)).join('\n') || 'The module has no outputs.');
   return 0;
 }

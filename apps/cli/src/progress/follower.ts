@@ -4,6 +4,7 @@ import {
   isFinal,
   keyOf,
   messageOf,
+  maskedJsonOf,
   parseOutputs,
   RUNS,
   stackOf,
@@ -140,7 +141,8 @@ export class Follower {
     if (status?.failure) this.say(metadata, describeFailure(status.failure));
     if (status?.failure && (status.waitingFor ?? this.standing(stack) !== 'waiting')) return;
     if (this.standing(stack) === 'ready') {
-      const outputs = outputLines(parseOutputs((await this.outputsOf(metadata)) ?? '{}'));
+      const stored = parseOutputs((await this.outputsOf(metadata)) ?? '{}');
+      const outputs = outputLines(stored.map((output) => ({ ...output, json: maskedJsonOf(output) ?? '' })));
       this.say(metadata, [`${paint('green', 'Ready')}: ${message}`, ...outputs.map((line) => `  ${line}`)]);
       const drifted = findCondition(status, 'Drifted');
       if (drifted && drifted.status !== 'False')

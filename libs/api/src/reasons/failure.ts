@@ -1,4 +1,4 @@
-import { clip } from '../text';
+import { clip, withoutCredentials } from '../text';
 import { FAILURES, isFailureReason, isStage, type FailureReason, type ReasonEntry, type Stage } from './catalogue';
 
 /** What is wrong, where, how we know, and what to do about it. */
@@ -17,15 +17,16 @@ export type FailureDetails = Pick<Failure, 'message'> & Partial<Omit<Failure, 'r
 const MAX_TEXT = 2000;
 const MAX_EVIDENCE = 20;
 
-/** Builds a failure of bounded size, taking from the catalogue whatever `details` leaves out. */
+/** Builds a failure of bounded size with no URL's password in it, taking from the catalogue whatever `details` leaves out. */
 export function failure(reason: FailureReason, details: FailureDetails): Failure {
   const entry: ReasonEntry = FAILURES[reason];
+  const shown = (text: string): string => clip(withoutCredentials(text), MAX_TEXT);
   return {
     reason,
     stage: details.stage ?? (entry.stage === 'any' ? 'start' : entry.stage),
-    message: clip(details.message, MAX_TEXT),
-    hint: clip(details.hint ?? entry.fix, MAX_TEXT),
-    evidence: (details.evidence ?? []).slice(0, MAX_EVIDENCE).map((line) => clip(line, MAX_TEXT)),
+    message: shown(details.message),
+    hint: shown(details.hint ?? entry.fix),
+    evidence: (details.evidence ?? []).slice(0, MAX_EVIDENCE).map(shown),
     ...((details.terminal ?? entry.terminal) ? { terminal: true } : {}),
   };
 }
@@ -53,12 +54,4 @@ export class FailureError extends Error {
     super(details.message, options);
     this.failure = failure(reason, details);
   }
-}
-
-/** Hides the user name and password in any URL within `text`. */
-export function withoutCredentials(text: string): string {
-  return text
-    .replace(/\b((?:https?|tfr):\/\/)[^\s/]*@/g, '$1***@')
-    .replace(/\b(ssh:\/\/[^\s/:@]*):[^\s/]*@/g, '$1:***@')
-    .replace(/([?&](?:sshkey|aws_access_key_secret|aws_access_token|token)=)[^\s&"']+/g, '$1***');
 }

@@ -1,0 +1,21 @@
+import { Engine, locateEngine, locateTerragrunt, type EngineOptions } from '@terrapulse/engine';
+import type { Assign } from '@terrapulse/protocol';
+import type { Workspace } from './workspace';
+
+type Wiring = Pick<EngineOptions, 'env' | 'signal' | 'onProcess' | 'onLog' | 'onEvent'>;
+
+/** The engine that a job asks for. It gets the runner's environment without the agent's own settings, and then `env`. */
+export function engineFor(assign: Assign, workspace: Workspace, { env, ...wiring }: Wiring): Engine {
+  const { PATH } = process.env;
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('TERRAPULSE_'));
+  return new Engine({
+    binary: locateEngine(assign.engine?.name, PATH, assign.preferTerraform ? 'terraform' : 'tofu'),
+    terragrunt: assign.terragrunt ? locateTerragrunt(PATH) : undefined,
+    sourceDir: workspace.sourceDir,
+    scratchDir: workspace.root,
+    workspace: assign.workspace || 'default',
+    parallelism: assign.parallelism,
+    env: { ...Object.fromEntries(inherited), ...env },
+    ...wiring,
+  });
+}

@@ -1,0 +1,135 @@
+import { clip, hclValue, withoutCredentials } from '@terrapulse/api/reasons';
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { Masker } from './masker';
+
+const SEEDED = { seed: 9, numRuns: 300 };
+const textOf = (units: string, minLength: number, maxLength: number) =>
+  fc.string({ unit: fc.constantFrom(...Array.from(units)), minLength, maxLength });
+
+// Only a secret has capitals and digits, so none may be left.
+const half = textOf('ABCDEFGH0123456789', 8, 20);
+const awkward = textOf('"\\<>&$%{}/+=:@\' \té✓😀', 0, 8);
+const secret = fc.tuple(half, awkward, half).map((parts) => parts.join(''));
+const around = textOf('xyz "\\\n=', 0, 20);
+const quoted = (text: string) => JSON.stringify(text);
+
+function masked(secrets: string[], text: string): string {
+  const masker = new Masker();
+  masker.add(secrets);
+  return masker.mask(text);
+}
+
+describe('a secret is hidden', () => {
+  it.each<[string, (text: string) => string]>([
+    ['as it is', (text) => text],
+    ['in JSON', quoted],
+    ['in JSON within JSON', (text) => quoted(quoted(text))],
+    [
+      "in Go's JSON",
+      (text) => quoted(text).replaceAll('<', '\\u003c').replaceAll('>', '\\u003e').replaceAll('&', '\\u0026'),
+    ],
+    ['in HCL', hclValue],
+    ['in a URL', encodeURIComponent],
+    ['in a form', (text) => new URLSearchParams({ x: text }).toString()],
+    ['in a message on one line', (text) => text.replace(/\s+/g, ' ')],
+  ])('%s', (_, spell) => {
+    const property = fc.property(secret, around, around, (value, before, after) => {
+      expect(masked([value], before + spell(value) + after)).not.toMatch(/[A-H0-9]/);
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  it('in base64, wherever it starts', () => {
+    const property = fc.property(secret, around, around, (value, before, after) => {
+      const encoded = Buffer.from(before + value + after).toString('base64');
+      const left = masked([value], encoded).replace('***', '');
+      // A character at either end may stay, which is partly its neighbour's.
+      expect(encoded.length - left.length).toBeGreaterThanOrEqual(Math.floor((Buffer.byteLength(value) * 4) / 3) - 1);
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  it('where it overlaps another', () => {
+    const property = fc.property(half, half, half, (a, b, c) => {
+      expect(masked([a + b, b + c], `x${a}${b}${c}y`)).toBe('x***y');
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  it('where a cut goes through it, unless under six characters are left', () => {
+    const property = fc.property(secret, fc.nat(40), (value, at) => {
+      expect(masked([value], clip(`xy ${value}`, at + 4))).not.toMatch(/[A-H0-9]{6}/);
+      expect(masked([value], `status x. output: . Output: ${value.slice(at)}\nxy`)).not.toMatch(/[A-H0-9]{6}/);
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  it.each<[string, (part: string) => string]>([
+    ['a line', (part) => `first line\r\n  ${part}\r\nlast line`],
+    ['a member of JSON', (part) => quoted({ a: [{ b: `one\n${part}` }] } as never)],
+    ['a string of HCL', (part) => `name = { a = ${hclValue(part)} }`],
+    ['the password of a URL', (part) => `amqps://user:${encodeURIComponent(part)}@host/path`],
+  ])('when it is only %s of what was given', (_, whole) => {
+    fc.assert(
+      fc.property(secret, (part) => void expect(masked([whole(part)], `<${part}>`)).toBe('<***>')),
+      SEEDED,
+    );
+  });
+
+  it.each(['DB_PASSWORD=hunter22', "token: 'hunter22'", 'Server=db;Password=hunter22;Port=1', 'secret_key = hunter22'])(
+    'when it is the credential in %s',
+    (whole) => expect(masked([whole], 'a hunter22 b')).toBe('a *** b'),
+  );
+});
+
+it('changes nothing else', () => {
+  const property = fc.property(fc.array(secret), fc.array(around), (secrets, texts) => {
+    const [value = ''] = secrets;
+    const gaps = texts.map((text) => `(${text})`);
+    expect(masked(secrets, gaps.join(value))).toBe(gaps.join(value && '***'));
+  });
+  fc.assert(property, SEEDED);
+  expect(masked(['true', '443', '{\n},\n'], 'true 443 },')).toBe('true 443 },');
+});
+
+it('takes any secret and any text', () => {
+  const anything = fc.string({ unit: 'binary', minLength: 6 }).filter((text) => text.trim().length >= 6);
+  const property = fc.property(anything, fc.string({ unit: 'binary' }), (value, text) => {
+    expect(masked([value], text + value + text)).not.toContain(value.trim());
+  });
+  fc.assert(property, SEEDED);
+});
+
+it('gets through a secret that repeats itself, and through thousands of them', () => {
+  const lines = Array.from({ length: 5000 }, (_, index) => `${index * 7919} of many`);
+  const text = `${'w'.repeat(1_800_000)} ${lines.join('|')}`;
+  expect(masked(['w'.repeat(900_000), lines.join('\n')], text)).toBe(`****** ${lines.map(() => '***').join('|')}`);
+});
+
+describe('a URL', () => {
+  it('loses its password, whatever its scheme', () => {
+    const scheme = fc.constantFrom('https', 'HTTP', 'git::https', 'git+ssh', 'ssh', 'git', 'socks5h', 'mysql', 'tfr');
+    const password = fc.tuple(textOf('ABCDEFGH', 1, 9), fc.constantFrom('', '/', '@', ':', '%2F', '#?"'), half);
+    const property = fc.property(scheme, password, around, (how, parts, text) => {
+      const shown = withoutCredentials(`${text} ${how}://user:${parts.join('')}@host:x/path ${text}`);
+      expect(shown.slice(text.length + how.length + 1)).toMatch(/^:\/\/(user:)?\*\*\*@host:x\/path /);
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  it.each([
+    ['https://token@host/a', 'https://***@host/a'],
+    [
+      'https://host/a?ref=v1&private_token=abc&X-Amz-Signature=d',
+      'https://host/a?ref=v1&private_token=***&X-Amz-Signature=***',
+    ],
+    ...[
+      'ssh://git@host/a',
+      'git@host:a/b',
+      'https://host:8443/a@v1',
+      'http://[::1]:80/a@b',
+      'oci://host/a@sha256:0',
+    ].map((url) => [url, url]),
+  ])('%s is shown as %s', (url, shown) => expect(withoutCredentials(url)).toBe(shown));
+});

@@ -1,0 +1,39 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { Machine } from '../support/machine';
+import { conditionOf, configMap, list, stackManifest, TRIVIAL } from '../support/stacks';
+
+it('refuses a module or a source whose symlinks would carry what the agent writes out of its folder', async () => {
+  const machine = new Machine();
+  const kept = machine.write('outside/kept', 'kept');
+  // The agent writes a file of this name beside a module.
+  const module = join(machine.dir, 'module');
+  machine.write('module/main.tf', TRIVIAL);
+  symlinkSync(kept, join(module, '.terrapulse-module.json'));
+  for (const command of ['init -q', 'add .', '-c user.name=t -c user.email=t@example.com commit -qm a'])
+    execFileSync('git', command.split(' '), { cwd: module, env: machine.env });
+  // By its text, `out` stays in the source. From .terrapulse/work/default/source/source, it leads to `outside`.
+  const deep = 'a/b/c/d/e';
+  machine.write('source/main.tf', TRIVIAL);
+  mkdirSync(join(machine.dir, 'source', deep), { recursive: true });
+  symlinkSync('../../../../..', join(machine.dir, 'source', deep, 'up'));
+  symlinkSync(`${deep}/up/../../../../../outside`, join(machine.dir, 'source/out'));
+  const files = [{ configMapRef: { name: 'given', key: 'a' }, path: 'out/new' }];
+
+  await machine.once(
+    list(
+      configMap('given', { a: 'marker' }),
+      stackManifest('module', { source: { module: { source: `git::file://${module}` } } }),
+      stackManifest('source', { source: { directory: 'source' }, files }),
+    ),
+  );
+  expect([readdirSync(join(machine.dir, 'outside')), machine.read('outside/kept')]).toEqual([['kept'], 'kept']);
+  for (const name of ['module', 'source']) {
+    expect(conditionOf(await machine.stack(name))).toMatchObject({
+      reason: 'InvalidSpec',
+      message: expect.stringContaining('outside the source'),
+    });
+  }
+});

@@ -1,0 +1,49 @@
+import { createHash } from 'node:crypto';
+import { gunzipSync } from 'node:zlib';
+
+/** What JSON, HCL, Go, a URL or a tidy message would each write differently. */
+const AWKWARD = '"<&>  \\/é+${x}\'';
+
+/**
+ * Secrets that can be told apart, one for each route. Each has two halves of letters and digits, which no escaping
+ * changes. So a search for the halves finds it however it was quoted, and also finds one that was cut.
+ */
+export class Markers {
+  private readonly halves = new Map<string, string[]>();
+
+  get routes(): string[] {
+    return [...this.halves.keys()];
+  }
+
+  for(route: string, middle = AWKWARD): string {
+    const hash = createHash('sha256').update(route).digest('hex');
+    this.halves.set(route, [`h${hash.slice(0, 11)}`, `t${hash.slice(11, 22)}`]);
+    return this.halves.get(route)!.join(middle);
+  }
+
+  /** The routes of which `text` shows a half: as it is, in hex, in base64, or in base64 of gzip. */
+  foundIn(text: string): string[] {
+    const readings = readingsOf(text);
+    const shows = (half: string) => readings.some((reading) => reading.includes(half));
+    return this.routes.filter((route) =>
+      this.halves.get(route)!.some((half) => shows(half) || shows(Buffer.from(half).toString('hex'))),
+    );
+  }
+
+  /** "place: route" for each one that is found. */
+  leaksIn(places: Record<string, string>): string[] {
+    return Object.entries(places).flatMap(([place, text]) => this.foundIn(text).map((route) => `${place}: ${route}`));
+  }
+}
+
+function readingsOf(text: string, depth = 2): string[] {
+  if (depth === 0) return [text];
+  const runs = new Set(text.match(/[\w+/-]{16,}/g));
+  const decoded = [...runs].flatMap((run) =>
+    [0, 1, 2, 3].map((skipped) => {
+      const bytes = Buffer.from(run.slice(skipped), 'base64');
+      return (run.startsWith('H4sI', skipped) ? gunzipSync(bytes) : bytes).toString('latin1');
+    }),
+  );
+  return [text, ...readingsOf(decoded.join('\n'), depth - 1)];
+}
