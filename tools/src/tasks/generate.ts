@@ -28,12 +28,8 @@ async function protocol(): Promise<Map<string, string>> {
 
 async function crdsAndReferences(): Promise<Map<string, string>> {
   // It loads the control plane, and so the protocol's code, which has to be current first.
-  const { apiReference, failuresReference, metricsReference } = await import('../generate/reference');
-  const files = new Map([
-    ['docs/reference/api.md', apiReference()],
-    ['docs/reference/metrics.md', metricsReference()],
-    ['docs/failures.md', failuresReference()],
-  ]);
+  const { references } = await import('../generate/references');
+  const files = references();
   const addCrd = (name: string, lib: string, crd: object): void => {
     const yaml = stringify(crd, { lineWidth: 0, version: '1.1', aliasDuplicateObjects: false });
     files.set(`${CRD_DIR}/${name}.yaml`, `# Generated from libs/${lib} by \`npm run generate\`.\n${yaml}`);

@@ -1,0 +1,33 @@
+import { API_VERSION, kindDefinitions, type CrdSchema } from '@terrapulse/api';
+import { code, page, table } from './markdown';
+
+/** A longer list is of reasons or stages, which the page of reasons has. */
+const MOST_CHOICES = 10;
+/** Their members are Kubernetes' own, are listed under `failure`, or are counts. */
+const NOT_EXPANDED = ['conditions', 'first', 'last', 'changes'];
+
+export function apiReference(): string {
+  const sections = kindDefinitions().flatMap(({ type, description, spec, status }) => [
+    `## ${type.kind}`,
+    description,
+    ...Object.entries({ spec, status }).map(([root, schema]) =>
+      table(['Field', 'Type', 'Default', 'Meaning'], rowsOf(schema, root)),
+    ),
+  ]);
+  return page(`API: ${API_VERSION}`, ['Durations are written as `90s`, `5m` or `1h30m`.', ...sections]);
+}
+
+function rowsOf(schema: CrdSchema, parent: string): string[][] {
+  if (schema.items) return rowsOf(schema.items, `${parent}[]`);
+  return Object.entries(schema.properties ?? {}).flatMap(([name, field]) => {
+    const path = `${parent}.${name}`;
+    const type = field.enum && field.enum.length <= MOST_CHOICES ? field.enum.join(', ') : (field.type ?? '');
+    const fallback = typeof field.default === 'string' || typeof field.default === 'number' ? `${field.default}` : '';
+    const notes = [
+      schema.required?.includes(name) && parent.startsWith('spec') ? 'Required.' : [],
+      field.description ?? [],
+    ];
+    const row = [code(path), type, fallback && code(fallback), notes.flat().join(' ')];
+    return [row, ...(NOT_EXPANDED.includes(name) ? [] : rowsOf(field, path))];
+  });
+}

@@ -1,0 +1,40 @@
+import type { Command } from 'commander';
+// eslint-disable-next-line @nx/enforce-module-boundaries -- The page describes the app, so it has to load it.
+import { createProgram } from '../../../apps/cli/src/program';
+import { code, page, prose, table } from './markdown';
+
+export function cliReference(): string {
+  const program = createProgram(() => undefined);
+  return page('CLI', [
+    'This is what `--help` prints. [Working with Stacks](../stacks.md#the-cli) says how a command chooses between a cluster and this machine.',
+    'Every command takes these flags:',
+    ...parametersOf(program),
+    ...commandsUnder(program).flatMap(sectionOf),
+  ]);
+}
+
+/** Those that do something, and not those that only group others. */
+function commandsUnder(parent: Command): Command[] {
+  const visible = parent.createHelp().visibleCommands(parent);
+  // `help` is visible, but is not among a command's own.
+  return parent.commands
+    .filter((command) => visible.includes(command))
+    .flatMap((command) => (command.commands.length > 0 ? commandsUnder(command) : command));
+}
+
+function sectionOf(command: Command): string[] {
+  const usage = command.createHelp().commandUsage(command);
+  const name = usage.replace(/^terrapulse | [[<].*/g, '');
+  return [`## ${name}`, `${code(usage)}: ${prose(command.description())}.`, ...parametersOf(command)];
+}
+
+function parametersOf(command: Command): string[] {
+  const help = command.createHelp();
+  const rows = [
+    ...command.registeredArguments.map((argument) => [code(argument.name()), help.argumentDescription(argument)]),
+    ...command.options
+      .filter(({ hidden }) => !hidden)
+      .map((option) => [code(option.flags), help.optionDescription(option)]),
+  ];
+  return rows.length === 0 ? [] : [table(['Argument or flag', 'Meaning'], rows)];
+}

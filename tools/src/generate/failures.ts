@@ -1,0 +1,28 @@
+import { DRIFT, FAILURES, PROGRESS, type ReasonEntry } from '@terrapulse/api';
+import { code, page, table } from './markdown';
+
+export function failuresReference(): string {
+  return page('Reasons', [
+    'When a Stack is not Ready, the reason of its `Ready` condition is one of these. A failure also fills ' +
+      '`status.failure` with its stage, a message, the evidence and a hint. Unless it says otherwise below, it is ' +
+      '[tried again](stacks.md#retries) by itself.',
+    '## While all is well',
+    meaningsOf(PROGRESS),
+    '## Drift',
+    'The `Drifted` condition has one of these. After a check that failed it is `Unknown`, with the reason of that failure.',
+    meaningsOf(DRIFT),
+    '## Failures',
+    ...Object.entries<ReasonEntry>(FAILURES).flatMap(([name, { stage, meaning, fix, terminal }]) => [
+      `### ${name}`,
+      `Stage: ${stage}. ${meaning}${terminal ? ' The Stack is `Stalled` until something changes.' : ''}`,
+      `Fix: ${fix}`,
+    ]),
+  ]);
+}
+
+function meaningsOf(reasons: Record<string, string>): string {
+  return table(
+    ['Reason', 'Meaning'],
+    Object.entries(reasons).map(([name, meaning]) => [code(name), meaning]),
+  );
+}
