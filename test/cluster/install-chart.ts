@@ -1,6 +1,8 @@
 import { capture } from '@terrapulse/tools';
+import { commandsIn } from '../support/manual';
+import { CHART_INSTALL } from '../support/manual-sections';
 
-/** Installs the chart with no values, as a user would, into a namespace that enforces the `restricted` level. */
+/** Installs the chart with the manual's command, into a namespace that enforces the `restricted` level. */
 export default async function installChart(): Promise<void> {
   const KUBECONFIG = process.env['TERRAPULSE_TEST_KUBECONFIG'];
   if (!KUBECONFIG) throw new Error('Run the cluster suite with `npm run test:cluster`, which makes a cluster for it.');
@@ -10,9 +12,19 @@ export default async function installChart(): Promise<void> {
     kind: 'Namespace',
     metadata: { name: 'terrapulse-system', labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } },
   };
-  await capture('kubectl', ['apply', '-f', '-'], { env, input: JSON.stringify(namespace) });
-  const helm = (...args: string[]) => capture('helm', [...args, '--namespace', 'terrapulse-system'], { env });
-  // A cluster that is used again still runs the images of last time.
-  await helm('uninstall', 'terrapulse', '--ignore-not-found', '--no-hooks', '--wait');
-  await helm('install', 'terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--wait', '--timeout', '2m');
+  const applied = await capture('kubectl', ['apply', '-f', '-'], { env, input: JSON.stringify(namespace) });
+  // A cluster that is used again still runs the images of last time, and tests have edited what the chart leaves behind.
+  const isReused = !applied.includes('created');
+  const uninstall = [
+    'uninstall',
+    'terrapulse',
+    '-n',
+    'terrapulse-system',
+    '--ignore-not-found',
+    '--no-hooks',
+    '--wait',
+  ];
+  if (isReused) await capture('helm', uninstall, { env });
+  for (const command of commandsIn(CHART_INSTALL))
+    await capture('bash', ['-c', isReused ? `${command} --force-conflicts` : command], { env });
 }

@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { capture, installFlux } from '@terrapulse/tools';
+import { expect, it, onTestFinished } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { env, installChart, KUBECONFIG, kubectl, Namespace, SYSTEM } from '../support/cluster';
+import { engines, Machine } from '../support/machine';
+import { blocksIn } from '../support/manual';
+import { ON_A_CLUSTER } from '../support/manual-sections';
+import { Reader } from '../support/reader';
+
+it('does what the manual says, for a reader with a cluster', { timeout: 400_000 }, async () => {
+  onTestFinished(async () => {
+    await capture('helm', ['uninstall', 'west', '-n', 'terrapulse-west', '--ignore-not-found', '--no-hooks'], { env });
+    await kubectl('delete', 'namespace', 'demo', 'terrapulse-west', '--ignore-not-found', '--wait=false');
+    await kubectl('-n', SYSTEM, 'delete', 'secret', 'webhook', '--ignore-not-found');
+    await installChart();
+  }, 180_000);
+  const machine = new Machine({ PATH: `${engines.bin}:${process.env['PATH']}` });
+  machine.write('.kube/config', readFileSync(KUBECONFIG));
+  const reader = new Reader(machine);
+  for (const section of ON_A_CLUSTER) await reader.follow(section);
+  expect(await kubectl('-n', SYSTEM, 'get', 'deployments', '-o', 'name')).toBe('');
+});
+
+it("has a NetworkPolicy that Kubernetes takes, and a patch that fits Flux's Alert", async (context) => {
+  const namespace = await Namespace.create(context);
+  const policy = parse(blocksIn('docs/gitops.md#flux-sources').at(-1)!.text);
+  await namespace.apply({ ...policy, metadata: { ...policy.metadata, namespace: namespace.name } });
+
+  const machine = new Machine();
+  const install = ['install', '--export', '--components', 'notification-controller'];
+  machine.write('flux.yaml', await capture(await installFlux(), install, { env }));
+  const [patches] = blocksIn('docs/gitops.md#flux-notifications');
+  machine.write('kustomization.yaml', `resources: [flux.yaml]\n${patches!.text}`);
+  const crd = parseAllDocuments(await kubectl('kustomize', machine.dir))
+    .map((document) => document.toJS())
+    .find(({ spec }) => spec?.names?.kind === 'Alert');
+  for (const { name, schema } of crd.spec.versions) {
+    const { eventSources } = schema.openAPIV3Schema.properties.spec.properties;
+    expect(eventSources.items.properties.kind.enum, name).toContain('Stack');
+  }
+});

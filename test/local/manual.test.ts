@@ -1,0 +1,170 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { API_VERSION, kindDefinitions, runSpec, validate } from '@terrapulse/api';
+import { capture, ROOT } from '@terrapulse/tools';
+import { Command, CommanderError } from 'commander';
+import { describe, expect, it } from 'vitest';
+import { parse, stringify } from 'yaml';
+/* eslint-disable @nx/enforce-module-boundaries -- Starting the built CLI for each of the examples would take a minute. */
+import { parseManifests } from '../../apps/cli/src/manifests/parse';
+import { createProgram } from '../../apps/cli/src/program';
+/* eslint-enable @nx/enforce-module-boundaries */
+import { blocksOf, commandsIn, commandsOf, DOCS, PAGES, piecesOf, type Piece } from '../support/manual';
+import { CHART_INSTALL, NOT_FOLLOWED, ON_A_CLUSTER, ON_ONE_MACHINE } from '../support/manual-sections';
+
+const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
+
+/** Its code spans are usage lines, which the CLI itself wrote. */
+const spans = piecesOf('inlineCode').filter(({ page }) => page !== 'docs/reference/cli.md');
+const commands = blocksOf('sh').flatMap((block) => commandsOf(block).map((text) => ({ ...block, text })));
+
+/** Each match of `pattern` in the manual's code, as a piece of its own. */
+const found = (pattern: RegExp, among = [...spans, ...piecesOf('code')]) =>
+  among.flatMap((piece) => [...piece.text.matchAll(pattern)].map(([text]) => ({ ...piece, text })));
+
+/** `faultOf` returns nothing, or `false`, for a piece that is right. */
+function expectNoFault(pieces: Piece[], faultOf: (piece: Piece) => string | false | undefined): void {
+  expect(pieces).not.toEqual([]);
+  const faults = pieces.flatMap((piece) => {
+    const fault = faultOf(piece);
+    return fault ? `${piece.place}: ${piece.url ?? piece.text}: ${fault}` : [];
+  });
+  expect(faults).toEqual([]);
+}
+
+describe('links', () => {
+  const links = piecesOf('link', 'image').filter(({ url }) => !url!.startsWith('https://'));
+  const targetOf = ({ page, url }: Piece) => (url!.startsWith('#') ? page + url : join(dirname(page), url!));
+
+  it('lead to a file, or to one heading of a page', () => {
+    const sections = piecesOf('heading').map(({ section }) => section);
+    expectNoFault(links, (link) => {
+      const target = targetOf(link);
+      if (!target.includes('#')) return !existsSync(join(ROOT, target)) && 'no such file';
+      const { length } = sections.filter((section) => section === target);
+      return length !== 1 && `${length} such headings`;
+    });
+  });
+
+  it('lead from the README to every page', () => {
+    const listed = ['README.md', ...links.filter(({ page }) => page === 'README.md').map(targetOf)];
+    expect(PAGES.filter((page) => !listed.includes(page) && !page.startsWith('docs/examples/'))).toEqual([]);
+  });
+});
+
+describe('commands', () => {
+  /** Parses, and runs nothing. */
+  function refusalOf(line: string): CommanderError | undefined {
+    const disarm = (command: Command): void => {
+      command.exitOverride().configureOutput({ writeOut: () => {}, writeErr: () => {} });
+      if (command.commands.length === 0) command.action(() => {});
+      command.commands.forEach(disarm);
+    };
+    const program = createProgram(() => {});
+    disarm(program);
+    // A placeholder, such as NAMESPACE, has to pass for a name.
+    const words = line
+      .replace(/\b[A-Z]{3,}\b/g, 'name')
+      .trim()
+      .split(/\s+/);
+    try {
+      program.parse(words.slice(1), { from: 'user' });
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof CommanderError)) throw error;
+      return error.exitCode === 0 ? undefined : error;
+    }
+  }
+  const INVOCATION = /(?<=^|\| |\(|`)terrapulse (?:(?! [#>|])[^`)])+/g;
+
+  it('of terrapulse are taken by the CLI', () => {
+    expectNoFault(found(INVOCATION, commands), ({ text }) => refusalOf(text)?.message);
+    // A sentence may name a command without what it needs.
+    const incomplete = ['commander.missingArgument', 'commander.missingMandatoryOptionValue', 'commander.help'];
+    expectNoFault(found(INVOCATION, [...spans, ...blocksOf('text')]), ({ text }) => {
+      const refusal = refusalOf(text);
+      return refusal && !incomplete.includes(refusal.code) && refusal.message;
+    });
+  });
+
+  it('of npm name scripts that exist', () => {
+    const { scripts } = JSON.parse(read('package.json'));
+    expectNoFault(found(/(?<=npm run (-s )?)\w[\w:]*/g), ({ text }) => !(text in scripts) && 'no such script');
+  });
+
+  it('are followed by a reader, or the reason is given', () => {
+    const accounted = [...ON_ONE_MACHINE, CHART_INSTALL, ...ON_A_CLUSTER, ...Object.keys(NOT_FOLLOWED)];
+    expect(new Set(commands.map(({ section }) => section))).toEqual(new Set(accounted));
+  });
+
+  it("in the README's Install are those of the install page", () => {
+    const bare = (command: string) => command.replace(/ +#.*/, '');
+    const ofPage = commands.filter(({ page }) => page === 'docs/install.md').map(({ text }) => bare(text));
+    expect(ofPage).toEqual(expect.arrayContaining(commandsIn('README.md#install').map(bare)));
+  });
+});
+
+describe('YAML', () => {
+  const problemsOf = (text: string) => parseManifests(Buffer.from(text), 'example').problems.join('; ');
+
+  it('in the pages is valid, as a whole object or as part of a Stack', () => {
+    // test/cluster/manual.test.ts has Kubernetes and kustomize check what is written for Flux, and a reader migrates the
+    // Terraform object.
+    const ours = blocksOf('yaml').filter(({ text }) => !/^(kind: NetworkPolicy|kind: Terraform|patches:)$/m.test(text));
+    expectNoFault(ours, ({ text }) => {
+      const { kind, metadata, ...rest } = parse(text);
+      if (kind === 'Run') {
+        const result = validate(runSpec, rest.spec);
+        return rest.apiVersion === API_VERSION ? !result.valid && JSON.stringify(result.problems) : 'wrong apiVersion';
+      }
+      if (kind) return problemsOf(text);
+      const spec = { source: { directory: '.' }, ...rest };
+      return problemsOf(
+        stringify({ apiVersion: API_VERSION, kind: 'Stack', metadata: { name: 'a', ...metadata }, spec }),
+      );
+    });
+  });
+
+  it('in docs/examples is valid', () => {
+    // test/scenarios/integrations.test.ts runs the health check for Argo CD.
+    const files = DOCS.filter((file) => file.endsWith('.yaml') && !file.includes('/argocd/'));
+    expect(files).not.toEqual([]);
+    for (const file of files) expect(problemsOf(read(file)), file).toBe('');
+  });
+});
+
+describe('names', () => {
+  it('of fields and chart values exist', () => {
+    const pathsOf = (schema: any): string[] =>
+      Object.entries(schema.items?.properties ?? schema.properties ?? {}).flatMap(([name, field]) => [
+        name,
+        ...pathsOf(field).map((path) => `${name}.${path}`),
+      ]);
+    const values = pathsOf(JSON.parse(read('apps/control-plane/chart/values.schema.json')));
+    const fields = kindDefinitions().flatMap(({ spec, status }) => pathsOf({ properties: { spec, status } }));
+    const notOurs = ['ca.crt', 'status.plan.pending', 'status.tfplan'];
+    const known = [...notOurs, ...values, ...fields, ...fields.map((path) => path.replace(/^\w+\./, ''))];
+    const roots = new Set(known.map((path) => path.split('.')[0]));
+    const named = found(/^\w+(\.\w+)+(?=$|: |=)/g, spans).filter(({ text }) => roots.has(text.split('.')[0]));
+    expectNoFault(named, ({ text }) => !known.includes(text) && 'no such field or value');
+    const set = found(/(?<=(?<!helm upgrade tofu-controller .*)--set '?)[\w.]+/g);
+    expectNoFault(set, ({ text }) => !values.includes(text) && 'no such value');
+  });
+
+  it('of annotations, labels, environment variables and metrics are in the code', async () => {
+    const pattern = String.raw`(terrapulse\.dev|GROUP\})/[a-z0-9-]+|TERRAPULSE_[A-Z_]+`;
+    const inCode = await capture('grep', ['-rohIE', pattern, 'apps', 'libs', 'tools', 'test', '.ci']);
+    const known = inCode.replaceAll('GROUP}', 'terrapulse.dev').split('\n');
+    expectNoFault(found(new RegExp(pattern, 'g')), ({ text }) => !known.includes(text) && 'not in the code');
+    const metrics = read('docs/reference/metrics.md');
+    expectNoFault(
+      found(/\bterrapulse_(?!process_|nodejs_)\w+/g),
+      ({ text }) => !metrics.includes(text) && 'no such metric',
+    );
+  });
+
+  it("of this repository's files exist", () => {
+    const paths = found(/(?<=^| )(apps|libs|tools|test|docs|proto|\.ci)\/[\w./-]*/g);
+    expectNoFault(paths, ({ text }) => !existsSync(join(ROOT, text)) && 'no such file');
+  });
+});
