@@ -18,8 +18,8 @@ async function render(args: string[], values = '', chart = CHART) {
   const text = await helm(['template', 'terrapulse', chart, '--values', '-', ...args], values);
   const objects = parseAllDocuments(text).map((document) => document.toJS());
   const { spec } = objects.find((object) => object?.kind === 'Deployment');
-  const config = JSON.parse(objects.find((object) => object?.kind === 'ConfigMap').data['config.json']);
-  return { replicas: spec.replicas, container: spec.template.spec.containers[0], config };
+  const config = JSON.parse(atob(objects.find((object) => object?.kind === 'Secret').data['config.json']));
+  return { text, replicas: spec.replicas, container: spec.template.spec.containers[0], config };
 }
 
 /** Every described value, by its path. */
@@ -97,6 +97,19 @@ it("takes the first release's values, and values that are emptied or taken away"
   );
   expect(container.resources).toBeNull();
   expect(config).toMatchObject({ watchNamespaces: [], eventsAddress: '', network: { httpProxy: '' } });
+});
+
+it('keeps a password in its values out of everything but a Secret', async () => {
+  const url = 'http://user:marker-password@proxy.test';
+  const env = [{ name: 'TOKEN', value: 'marker-password' }];
+  const values = {
+    network: { httpProxy: url, httpsProxy: url },
+    flux: { eventsAddress: url },
+    runner: { podTemplate: { spec: { containers: [{ name: 'runner', env }] } } },
+  };
+  const { text, config } = await render([], JSON.stringify(values));
+  expect(config).toMatchObject({ network: values.network, eventsAddress: url, runner: values.runner });
+  expect(text).not.toContain('marker-password');
 });
 
 it('works as a subchart', async () => {

@@ -92,8 +92,8 @@ securityContext:
     type: RuntimeDefault
 volumes:
   - name: config
-    configMap:
-      name: {{ include "terrapulse.name" . }}
+    secret:
+      secretName: {{ include "terrapulse.name" . }}
   - name: tmp
     emptyDir: {}
 {{- end -}}
