@@ -2,7 +2,7 @@
 // It is plain JavaScript with no imports from npm, because it has to work in a fresh clone.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
@@ -13,13 +13,29 @@ if (major < 20 || (major === 20 && minor < 19)) {
   process.exit(1);
 }
 
+const { env } = process;
+const preparesInstall = env.npm_lifecycle_event === 'prepare' && ['ci', 'install'].includes(env.npm_command);
+
+// Given a git URL and --global, npm links to its temporary clone, reports success, and then deletes the clone.
+const globalFolder = `${env.npm_config_global_prefix}/lib/node_modules/terrapulse`;
+if (env._PACOTE_NO_PREPARE_ && existsSync(globalFolder) && realpathSync(globalFolder) === realpathSync(at(''))) {
+  console.error('npm would leave a broken link in place of Terrapulse. Run the same command with --install-links.');
+  process.exit(1);
+}
+
 const stamp = at('node_modules/.installed-lock-hash');
 const wanted = createHash('sha256')
   .update(readFileSync(at('package-lock.json')))
   .digest('hex');
-if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== wanted) {
+// An npm that is installing has just fetched the build tools, unless it was told --global or --omit=dev.
+const installed = preparesInstall
+  ? existsSync(at('node_modules/tsx'))
+  : existsSync(stamp) && readFileSync(stamp, 'utf8') === wanted;
+if (!installed) {
   console.error('Installing dependencies with npm ci…');
-  const args = ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
+  // The flags of the npm that runs this script reach the next one through the environment.
+  const here = ['--prefix=.', '--global=false', '--location=project', '--dry-run=false'];
+  const args = ['ci', ...here, '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
   const { status } = spawnSync('npm', args, { cwd: at(''), stdio: ['ignore', 2, 2] });
   if (status !== 0) process.exit(status ?? 1);
   writeFileSync(stamp, wanted);

@@ -8,6 +8,11 @@ export function installTestPrograms(): Promise<string> {
   return condaEnvironment('programs', ['openssh', 'nss_wrapper', 'lua', 'zsh', 'fish']);
 }
 
+/** Resolves to a folder that holds `node` and the `npm` that comes with it. */
+export async function installNode(version: string): Promise<string> {
+  return join(await condaEnvironment('node', [`nodejs=${version}`]), 'bin');
+}
+
 /** Its `install --export` prints Flux's real CRDs. */
 export async function installFlux(): Promise<string> {
   return join(await condaEnvironment('flux', ['flux=2.8.8']), 'bin/flux');

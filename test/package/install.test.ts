@@ -1,0 +1,94 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { capture, installNode, ROOT, VERSION } from '@terrapulse/tools';
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
+import { linkOf, openPage, shows } from '../support/browser';
+import { launch } from '../support/cli';
+import { Machine } from '../support/machine';
+
+// An install from git fetches every development dependency, and builds twice.
+vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
+
+const NODES = { '20.19': await installNode('20.19'), '24': await installNode('24') };
+type Version = keyof typeof NODES;
+
+const dir = realpathSync(mkdtempSync(join(tmpdir(), 'terrapulse-package-')));
+afterAll(() => rmSync(dir, { recursive: true, force: true }));
+
+const repository = join(dir, 'repository');
+const SOURCES = {
+  'a tarball': join(dir, `terrapulse-${VERSION}.tgz`),
+  'a git URL': `git+${pathToFileURL(repository).href}`,
+};
+
+/** As from a user's shell, without what `npm run` and Vitest have put in the environment. */
+function npm(version: Version, cwd: string, ...args: string[]) {
+  const own = Object.entries(process.env).filter(
+    ([name]) => !/^(npm_(?!config_(registry|cache|userconfig)$)|NODE_ENV$|NODE_PATH$|VITEST|TSX_)/.test(name),
+  );
+  const env = { ...Object.fromEntries(own), PATH: `${NODES[version]}:/usr/bin:/bin` };
+  return capture('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund'], { cwd, env });
+}
+
+/** Commits the working tree, with what is new or changed in it, to a repository of its own. */
+async function commitWorkingTree() {
+  const listed = await capture('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard']);
+  for (const file of listed.split('\0').filter((file) => file && existsSync(join(ROOT, file))))
+    cpSync(join(ROOT, file), join(repository, file));
+  const env = { PATH: process.env['PATH'], HOME: dir };
+  const git = (...args: string[]) => capture('git', args, { cwd: repository, env });
+  await git('init');
+  await git('add', '--all');
+  await git('-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--message', 'The working tree');
+}
+
+beforeAll(() => Promise.all([commitWorkingTree(), npm('20.19', ROOT, 'pack', '--pack-destination', dir)]));
+
+it('packs the three built apps, and nothing else', async () => {
+  const files = (await capture('tar', ['-tzf', SOURCES['a tarball']])).trim().split('\n');
+  const built = /^package\/dist\/apps\/((cli|agent)\/[\w-]+\.js(on)?|dashboard\/(assets\/)?[\w-]+\.(html|js|css|svg))$/;
+  expect(files.filter((file) => !built.test(file)).sort()).toEqual(['package/README.md', 'package/package.json']);
+});
+
+it.each([
+  { source: 'a tarball', version: '20.19', scope: 'globally', flags: ['--global'] },
+  { source: 'a tarball', version: '24', scope: 'in a project', flags: [] },
+  { source: 'a git URL', version: '20.19', scope: 'in a project', flags: [] },
+  { source: 'a git URL', version: '24', scope: 'globally', flags: ['--global', '--install-links'] },
+] as const)('works from $source on Node $version, installed $scope', async ({ source, version, scope, flags }) => {
+  const machine = new Machine();
+  const prefix = join(machine.dir, 'installed here');
+  mkdirSync(prefix);
+  await npm(version, machine.dir, 'install', '--prefix', prefix, ...flags, SOURCES[source]);
+  const bin = join(prefix, scope === 'globally' ? 'bin' : 'node_modules/.bin');
+  const start = (program: string, ...args: string[]) => {
+    const env = { ...machine.env, PATH: `${bin}:${NODES[version]}:${machine.env['PATH']}` };
+    const started = launch(program, args, { cwd: machine.dir, env });
+    onTestFinished(async () => void (started.child.kill(), await started.finished));
+    return started;
+  };
+  expect((await start('node', '--version').finished).stdout).toContain(`v${version}.`);
+  expect((await start('kubectl-terrapulse', '--version').finished).stdout).toBe(`${VERSION}\n`);
+
+  machine.write('my infra/main.tf', 'resource "terraform_data" "a" { input = "hello" }');
+  machine.write('my infra/outputs.tf', 'output "greeting" { value = terraform_data.a.output }');
+  expect(await start('terrapulse', 'serve', '-f', 'my infra', '--once', '--yes').finished).toMatchObject({
+    code: 0,
+    stderr: '',
+  });
+  expect((await machine.state('my-infra')).outputs.greeting.value).toBe('hello');
+
+  const page = await openPage(await linkOf(start('terrapulse', 'serve', '--listen', '127.0.0.1:0')));
+  await shows(page, 'my-infra');
+});
+
+it('refuses the global install from git that npm would leave as a broken link', async () => {
+  const prefix = join(dir, 'refused');
+  mkdirSync(join(prefix, 'lib/node_modules'), { recursive: true });
+  await expect(npm('20.19', dir, 'install', '--global', '--prefix', prefix, SOURCES['a git URL'])).rejects.toThrow(
+    'Run the same command with --install-links',
+  );
+  expect(readdirSync(join(prefix, 'lib/node_modules'))).toEqual([]);
+});
