@@ -7,6 +7,7 @@ export interface Buildah {
   has(tag: string): Promise<boolean>;
   build(tag: string, args: string[]): Promise<void>;
   save(tag: string, archive: string): Promise<void>;
+  push(tag: string, remote: string): Promise<void>;
 }
 
 /** A buildah with storage and settings of its own, in the cache, that needs no daemon and no container runtime. */
@@ -32,6 +33,9 @@ export async function openBuildah(): Promise<Buildah> {
     '--ulimit',
     'nproc=4096:4096',
   ];
+  const copy = async (tag: string, destination: string): Promise<void> => {
+    await buildah('push', '--quiet', '--signature-policy', policy, tag, destination);
+  };
   return {
     has: async (tag) => (await buildah('images', '--format', '{{.Name}}:{{.Tag}}')).split('\n').includes(tag),
     build: async (tag, args) => {
@@ -48,8 +52,7 @@ export async function openBuildah(): Promise<Buildah> {
         ...args,
       );
     },
-    save: async (tag, archive) => {
-      await buildah('push', '--quiet', '--signature-policy', policy, tag, `docker-archive:${archive}:${tag}`);
-    },
+    save: (tag, archive) => copy(tag, `docker-archive:${archive}:${tag}`),
+    push: (tag, remote) => copy(tag, `docker://${remote}`),
   };
 }

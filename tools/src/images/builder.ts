@@ -1,5 +1,5 @@
 import { mkdir, rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { hostLimitation } from '../debian';
 import { capture, ROOT, succeeds, TaskError, VERSION } from '../shell';
 import { openBuildah } from './buildah';
@@ -9,6 +9,8 @@ export interface Image {
   tag: string;
   dockerfile: string;
   archive: string;
+  /** Its name in a registry, if it is to be pushed to one. */
+  remote?: string;
 }
 
 export function image(name: string, folder: string): Image {
@@ -18,6 +20,11 @@ export function image(name: string, folder: string): Image {
 
 /** Tagged as the chart's defaults. */
 export const PRODUCT_IMAGES = [image('control-plane', 'apps/control-plane'), image('agent', 'apps/agent')];
+
+/** The same image, to be pushed under `registry` too. */
+export function inRegistry(local: Image, registry: string): Image {
+  return { ...local, remote: `${registry}/${basename(local.tag)}` };
+}
 
 /** With a Docker engine, on the published base images. Without one, with buildah, on bases that are made here. */
 export async function buildImages(images: Image[], buildArgs: string[] = []): Promise<void> {
@@ -33,9 +40,12 @@ export async function buildImages(images: Image[], buildArgs: string[] = []): Pr
 const flagsFor = (buildArgs: string[]): string[] => buildArgs.flatMap((arg) => ['--build-arg', arg]);
 
 function withDocker(buildArgs: string[]): (target: Image) => Promise<void> {
-  return async ({ tag, dockerfile, archive }) => {
+  return async ({ tag, dockerfile, archive, remote }) => {
     await capture('docker', ['build', '--file', dockerfile, '--tag', tag, ...flagsFor(buildArgs), '.']);
     await capture('docker', ['save', '--output', archive, tag]);
+    if (remote === undefined) return;
+    await capture('docker', ['tag', tag, remote]);
+    await capture('docker', ['push', remote]);
   };
 }
 
@@ -45,8 +55,9 @@ async function withBuildah(buildArgs: string[]): Promise<(target: Image) => Prom
     throw new TaskError(`No Docker engine answers, and images cannot be built without one here: ${limitation}.`);
   const buildah = await openBuildah();
   const flags = flagsFor([...(await standInBases(buildah)), ...buildArgs]);
-  return async ({ tag, dockerfile, archive }) => {
+  return async ({ tag, dockerfile, archive, remote }) => {
     await buildah.build(tag, ['--file', dockerfile, ...flags, '.']);
     await buildah.save(tag, archive);
+    if (remote !== undefined) await buildah.push(tag, remote);
   };
 }

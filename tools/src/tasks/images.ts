@@ -1,8 +1,23 @@
 import { parseArgs } from 'node:util';
 import { bundle } from '../bundle';
-import { buildImages, PRODUCT_IMAGES } from '../images/builder';
+import { buildImages, inRegistry, PRODUCT_IMAGES } from '../images/builder';
+import { TaskError } from '../shell';
 
-const { values } = parseArgs({ options: { 'build-arg': { type: 'string', multiple: true } } });
+/** It must begin with a host, or Docker would take it for an account on Docker Hub. */
+const REGISTRY = /^(localhost|[\w-]+(\.[\w-]+)+|[\w-]+(?=:))(:\d+)?(\/[a-z0-9][a-z0-9._-]*)*$/;
+
+const { values } = parseArgs({
+  options: { 'build-arg': { type: 'string', multiple: true }, push: { type: 'string' } },
+});
+const registry = values.push?.replace(/\/$/, '');
+if (registry !== undefined && !REGISTRY.test(registry))
+  throw new TaskError('--push takes a host and a lower-case path, such as registry.example.com/terrapulse.');
+
+const images = PRODUCT_IMAGES.map((image) => (registry === undefined ? image : inRegistry(image, registry)));
 await bundle(['agent', 'control-plane']);
-await buildImages(PRODUCT_IMAGES, values['build-arg']);
-for (const { tag, archive } of PRODUCT_IMAGES) console.log(`${archive}  ${tag}`);
+await buildImages(images, values['build-arg']);
+for (const { tag, archive, remote = tag } of images) console.log(`${archive}  ${remote}`);
+if (registry !== undefined) {
+  console.log('Both are pushed. Install the chart with:');
+  console.log(`  --set image.repository=${registry}/control-plane --set runner.image.repository=${registry}/agent`);
+}
