@@ -1,22 +1,4 @@
 import { Argument, Command, Option } from 'commander';
-import { apply } from './commands/apply';
-import { approve } from './commands/approve';
-import { cancel } from './commands/cancel';
-import { abandon, deleteObject } from './commands/delete';
-import { doctor } from './commands/doctor';
-import { get } from './commands/get';
-import { logs } from './commands/logs';
-import type { MigrateFlags } from './commands/migrate';
-import { outputs } from './commands/outputs';
-import { plan } from './commands/plan';
-import { run } from './commands/run';
-import type { ServeFlags } from './commands/serve';
-import { accept, history, pull, push, rollback, unlock } from './commands/state';
-import { resume, suspend } from './commands/suspend';
-import type { UiFlags } from './commands/ui';
-import type { UninstallFlags } from './commands/uninstall';
-import { wait } from './commands/wait';
-import { why } from './commands/why';
 import { COMPLETION_SCRIPTS, completionsOf } from './completion';
 import {
   collect,
@@ -35,6 +17,9 @@ import { POOL_WORDS } from './lookup';
 import { print } from './terminal';
 import { VERSION } from './version';
 
+/** A command's code is loaded only when it runs, because loading all of it takes longer than most commands do. */
+type Loader = () => Promise<(...args: never[]) => Promise<number>>;
+
 const NAME = 'a Stack, for its newest Run, or a Run';
 const WAIT = 'show progress until it settles; exit with 0 if Ready, 2 if a plan waits, 1 on failure';
 
@@ -51,22 +36,20 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--local', 'use the local platform, whether or not it is serving')
     .option('--data-dir <dir>', "the local platform's data (default: $TERRAPULSE_DATA_DIR or ./.terrapulse)");
 
-  const command = (
-    usage: string,
-    description: string,
-    action: (...args: never[]) => Promise<number>,
-    parent = program,
-  ): Command =>
+  const command = (name: string, description: string, load: Loader, parent = program): Command =>
     parent
-      .command(usage)
+      .command(name)
       .description(description)
       .action(async function (this: Command) {
+        const action = await load();
         finish(await action(...([...(this.processedArgs as unknown[]), this.optsWithGlobals()] as never[])));
       });
 
-  // Only `serve` pays for loading the control plane.
-  const serve = async (flags: ServeFlags): Promise<number> => (await import('./commands/serve')).serve(flags);
-  command('serve', 'run the control plane and its agents on this machine', serve)
+  command(
+    'serve',
+    'run the control plane and its agents on this machine',
+    async () => (await import('./commands/serve')).serve,
+  )
     .addOption(filename())
     .option('--once', 'exit when every Stack has settled: 0 if all are Ready, 2 if plans wait, 1 on failure')
     .option('-y, --yes', 'approve plans without asking')
@@ -82,37 +65,53 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     )
     .addOption(limit())
     .option('--events-address <url>', "also post Events here, as Flux's notification controller takes them", parseUrl);
-  const ui = async (flags: UiFlags): Promise<number> => (await import('./commands/ui')).ui(flags);
-  command('ui', 'serve the dashboard on this machine, with your own permissions', ui)
+  command(
+    'ui',
+    'serve the dashboard on this machine, with your own permissions',
+    async () => (await import('./commands/ui')).ui,
+  )
     .option('--port <port>', 'the port on 127.0.0.1 (default: 9465, or a free one)', parsePort)
     .addOption(systemNamespace());
-  command('apply', 'create or update Stacks, and the Secrets, ConfigMaps and RunnerPools that they use', apply)
+  command(
+    'apply',
+    'create or update Stacks, and the Secrets, ConfigMaps and RunnerPools that they use',
+    async () => (await import('./commands/apply')).apply,
+  )
     .addOption(filename().makeOptionMandatory())
     .addOption(yes())
     .option('--wait', WAIT);
-  command('get', 'list Stacks, Runs or RunnerPools', get)
+  command('get', 'list Stacks, Runs or RunnerPools', async () => (await import('./commands/get')).get)
     .argument('<kind>', 'stacks, runs or pools')
-    .argument('[name]')
+    .argument('[name]', 'only the one of this name')
     .addOption(new Option('-o, --output <format>', 'print whole objects').choices(['json', 'yaml']))
     .option('-A, --all-namespaces', 'list every namespace')
     .option('-w, --watch', 'keep printing changes');
-  command('why', 'explain where a Stack or a Run stands: cause, evidence, fix and timeline', why).argument(
-    '<name>',
-    'a Stack or a Run',
-  );
-  command('doctor', 'check the installation, and send a trial runner through every stage', doctor)
+  command(
+    'why',
+    'explain where a Stack or a Run stands: cause, evidence, fix and timeline',
+    async () => (await import('./commands/why')).why,
+  ).argument('<name>', 'a Stack or a Run');
+  command(
+    'doctor',
+    'check the installation, and send a trial runner through every stage',
+    async () => (await import('./commands/doctor')).doctor,
+  )
     .option('--like <stack>', "give the trial this Stack's spec.runner")
     .addOption(yes());
-  command('logs', "print the engine's output", logs)
+  command('logs', "print the engine's output", async () => (await import('./commands/logs')).logs)
     .argument('<name>', NAME)
     .option('-f, --follow', 'keep printing until the Run ends or waits for approval');
-  command('plan', 'print a plan', plan).argument('<name>', NAME);
-  command('approve', 'approve the plan that is waiting', approve)
+  command('plan', 'print a plan', async () => (await import('./commands/plan')).plan).argument('<name>', NAME);
+  command('approve', 'approve the plan that is waiting', async () => (await import('./commands/approve')).approve)
     .argument('<name>', NAME)
     .option('--plan <id>', 'approve only if this is the plan that is waiting')
     .addOption(yes())
     .option('--wait', WAIT);
-  command('run', 'make a one-off Run; its plan always waits for an approval', run)
+  command(
+    'run',
+    'make a one-off Run; its plan always waits for an approval',
+    async () => (await import('./commands/run')).run,
+  )
     .argument('<name>', 'a Stack')
     .option('--plan-only', 'make a plan to read, which is never applied')
     .addOption(
@@ -130,12 +129,20 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     )
     .addOption(new Option('--approve', 'wait, and approve whatever the plan turns out to be').conflicts('planOnly'))
     .addOption(yes());
-  command('wait', 'show progress until it settles; exit with 0 if Ready, 2 if a person is needed, 1 on failure', wait)
+  command(
+    'wait',
+    'show progress until it settles; exit with 0 if Ready, 2 if a person is needed, 1 on failure',
+    async () => (await import('./commands/wait')).wait,
+  )
     .argument('<name>', 'a Stack or a Run')
     .option('--timeout <duration>', 'give up after this long, and exit with 1', parseDuration);
   const switches = [
-    command('suspend', 'start no more Runs; an apply that has begun carries on', suspend),
-    command('resume', 'let suspended Stacks run again', resume),
+    command(
+      'suspend',
+      'start no more Runs; an apply that has begun carries on',
+      async () => (await import('./commands/suspend')).suspend,
+    ),
+    command('resume', 'let suspended Stacks run again', async () => (await import('./commands/suspend')).resume),
   ];
   for (const each of switches) {
     each
@@ -144,63 +151,84 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       .option('-A, --all-namespaces', 'in every namespace')
       .addOption(yes());
   }
-  command('outputs', "print a Stack's outputs", outputs)
+  command('outputs', "print a Stack's outputs", async () => (await import('./commands/outputs')).outputs)
     .argument('<name>', 'a Stack')
     .addOption(
       new Option('-o, --output <format>', 'as `tofu output -json` prints them, sensitive ones too').choices(['json']),
     );
-  command('cancel', 'stop a Run; an apply is interrupted once, and saves its state', cancel)
+  command(
+    'cancel',
+    'stop a Run; an apply is interrupted once, and saves its state',
+    async () => (await import('./commands/cancel')).cancel,
+  )
     .argument('<name>', NAME)
     .addOption(yes());
   command(
     'delete',
     'delete a RunnerPool, or a Stack, whose deletionPolicy says if its resources are destroyed',
-    deleteObject,
+    async () => (await import('./commands/delete')).deleteObject,
   )
-    .addArgument(new Argument('<kind>').choices(['stack', 'stacks', ...POOL_WORDS]))
-    .argument('<name>')
+    .addArgument(new Argument('<kind>', 'what to delete').choices(['stack', 'stacks', ...POOL_WORDS]))
+    .argument('<name>', 'a Stack or a RunnerPool')
     .option('--current-source', 'destroy with the source and inputs as they are now, not as they were last applied')
     .option('--no-wait', 'do not wait for the destroy')
     .addOption(yes());
-  command('abandon', 'delete a Stack and leave its resources, whatever its deletionPolicy', abandon)
+  command(
+    'abandon',
+    'delete a Stack and leave its resources, whatever its deletionPolicy',
+    async () => (await import('./commands/delete')).abandon,
+  )
     .argument('<name>', 'a Stack')
     .addOption(yes());
 
   const state = program.command('state').description("read and repair a Stack's state");
-  const stateCommand = (name: string, description: string, action: (...args: never[]) => Promise<number>): Command =>
-    command(name, description, action, state).argument('<name>', 'a Stack, which need not exist any more');
-  stateCommand('pull', 'print the state', pull)
+  const stateCommand = (name: string, description: string, load: Loader): Command =>
+    command(name, description, load, state).argument('<name>', 'a Stack, which need not exist any more');
+  stateCommand('pull', 'print the state', async () => (await import('./commands/state')).pull)
     .option('--id <version>', 'a version from `state history`')
     .addOption(systemNamespace());
-  stateCommand('push', 'replace the state', push)
+  stateCommand('push', 'replace the state', async () => (await import('./commands/state')).push)
     .argument('<file>', 'a state file, or - for standard input')
     .option('--force', 'even with another lineage, or a serial that is no higher')
     .addOption(limit(['stateBytes']))
     .addOption(yes());
-  stateCommand('history', 'list the versions that are kept', history).addOption(systemNamespace());
-  stateCommand('rollback', 'make a kept version the current state', rollback)
+  stateCommand(
+    'history',
+    'list the versions that are kept',
+    async () => (await import('./commands/state')).history,
+  ).addOption(systemNamespace());
+  stateCommand(
+    'rollback',
+    'make a kept version the current state',
+    async () => (await import('./commands/state')).rollback,
+  )
     .argument('[version]', 'default: the last good one, or the one before the current, of its lineage')
     .addOption(systemNamespace())
     .addOption(yes());
-  stateCommand('unlock', 'release the lock of a runner that vanished', unlock)
+  stateCommand(
+    'unlock',
+    'release the lock of a runner that vanished',
+    async () => (await import('./commands/state')).unlock,
+  )
     .option('--id <lock>', "release someone else's lock, if it has this id")
     .addOption(yes());
   stateCommand(
     'accept',
     'go on from the state that is there now, after StateMissing or BackendChanged',
-    accept,
+    async () => (await import('./commands/state')).accept,
   ).addOption(yes());
 
-  const migrate = async (flags: MigrateFlags): Promise<number> => (await import('./commands/migrate')).migrate(flags);
   command(
     'migrate',
     "print Stacks for tofu-controller's Terraform objects and terraform-k8s's Workspaces",
-    migrate,
+    async () => (await import('./commands/migrate')).migrate,
   ).addOption(filename('a manifest, a folder to search, or - for standard input').makeOptionMandatory());
 
-  const uninstall = async (flags: UninstallFlags): Promise<number> =>
-    (await import('./commands/uninstall')).uninstall(flags);
-  command('uninstall', 'remove the control plane from a cluster; it destroys nothing, and deletes no state', uninstall)
+  command(
+    'uninstall',
+    'remove the control plane from a cluster; it destroys nothing, and deletes no state',
+    async () => (await import('./commands/uninstall')).uninstall,
+  )
     .option('--crds', 'delete the CRDs too, and with them every Stack, Run and RunnerPool')
     .option('--timeout <duration>', 'how long to wait for applies', parseDuration, '10m')
     .addOption(systemNamespace())
@@ -209,7 +237,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   program
     .command('completion')
     .description('print a script that completes commands, flags and names: source <(terrapulse completion bash)')
-    .addArgument(new Argument('<shell>').choices(Object.keys(COMPLETION_SCRIPTS)))
+    .addArgument(new Argument('<shell>', 'the shell that reads the script').choices(Object.keys(COMPLETION_SCRIPTS)))
     .action((shell: keyof typeof COMPLETION_SCRIPTS) => print(COMPLETION_SCRIPTS[shell]));
   program
     .command('__complete', { hidden: true })
