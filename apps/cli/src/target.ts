@@ -23,6 +23,8 @@ export interface Target {
   description: string;
   /** What a suggested command needs so that it works on this platform, and not on the kubeconfig's. */
   flags: string;
+  /** Tries each write, and keeps none. Unset where the store refuses nothing that a manifest's schema allows. */
+  dryRunStore?: Store;
   whoAmI(): Promise<string>;
   /** Unset where anyone may do anything. */
   mayOnRuns?(verb: string, namespace: string): Promise<boolean>;
@@ -79,11 +81,12 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
   // Loading the Kubernetes client takes longer than all the rest of a local command.
   const kubernetes = await import('@terrapulse/kubernetes');
   const { accessFromKubeconfig, ApiClient, chooseRelease, examineInstallation, KubernetesStore, Release } = kubernetes;
-  const { heartbeatsFrom, mayI, whoAmI } = kubernetes;
+  const { DryRunClient, heartbeatsFrom, mayI, whoAmI } = kubernetes;
   const client = new ApiClient(accessFromKubeconfig(files, flags));
   const namespace = flags.namespace ?? client.access.namespace;
   return {
     store: new KubernetesStore(client),
+    dryRunStore: new KubernetesStore(new DryRunClient(client.access)),
     namespace,
     isLocal: false,
     flags: (['kubeconfig', 'context'] as const)

@@ -1,6 +1,6 @@
 import { keyOf, nameSome } from '@terrapulse/api';
 import { loadManifests } from '../manifests/load';
-import { refuseNameClashes, storeInput, storeStack } from '../manifests/store';
+import { refuseNameClashes, rehearse, storeInput, storeStack } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
 import { connect, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
@@ -14,6 +14,7 @@ export async function apply(
     namespaceGiven: flags.namespace !== undefined,
   });
   await refuseNameClashes(target.store, stacks);
+  if (target.dryRunStore) await rehearse(target.dryRunStore, { stacks, inputs });
   const refs = stacks.map(({ metadata }) => metadata);
   await requireConsent(
     `Apply ${nameSome([...inputs, ...stacks].map(({ metadata }) => keyOf(metadata)))} to ${target.description}?`,

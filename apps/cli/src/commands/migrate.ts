@@ -1,16 +1,4 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
-import {
-  API_VERSION,
-  codeOf,
-  describeProblem,
-  messageOf,
-  namespaceName,
-  objectName,
-  stringMap,
-  validate,
-} from '@terrapulse/api';
+import { API_VERSION, describeProblem, namespaceName, objectName, stringMap } from '@terrapulse/api';
 import {
   hasApplied,
   MIGRATED_ANNOTATION,
@@ -24,7 +12,10 @@ import {
 } from '@terrapulse/tofu-controller';
 import { stringify } from 'yaml';
 import { z } from 'zod';
-import { decode, readItems, type Item } from '../manifests/documents';
+import { fileLabel, isFolder } from '../files';
+import { check } from '../manifests/check';
+import { readItems, type Item } from '../manifests/documents';
+import { candidatesIn, readFiles } from '../manifests/read-files';
 import { plain, print } from '../terminal';
 
 export interface MigrateFlags {
@@ -32,13 +23,13 @@ export interface MigrateFlags {
   namespace?: string;
 }
 
-const header = z.object({ apiVersion: z.string(), kind: z.string() });
+const header = z.object({ apiVersion: z.string().catch(''), kind: z.string().catch('') });
 const manifest = header.extend({
   metadata: z.object({
     name: objectName,
     namespace: namespaceName.optional(),
-    labels: stringMap.nullish().transform((labels) => labels ?? undefined),
-    annotations: stringMap.nullish().transform((annotations) => annotations ?? undefined),
+    labels: stringMap.optional(),
+    annotations: stringMap.optional(),
   }),
   spec: z.unknown().optional(),
   status: z.unknown().optional(),
@@ -66,32 +57,16 @@ export async function migrate({ filename, namespace }: MigrateFlags): Promise<nu
     throw new Error(
       `Printed ${printed} ${printed === 1 ? 'Stack' : 'Stacks'}. This could not be migrated:\n${problems.join('\n')}`,
     );
-  if (printed === 0) throw new Error(`There is no Terraform or Workspace object in ${filename.join(', ')}.`);
+  if (printed === 0)
+    throw new Error(`There is no Terraform or Workspace object in ${filename.map(fileLabel).join(', ')}.`);
   return 0;
 }
 
 async function* itemsAt(path: string, problems: string[]): AsyncGenerator<Item> {
-  const isFolder = path !== '-' && (await stat(path).catch(() => undefined))?.isDirectory();
-  for (const file of isFolder ? await manifestsIn(path) : [path]) {
-    try {
-      const bytes = await (path === '-' ? buffer(process.stdin) : readFile(file));
-      // A repository also has YAML that is no manifest, such as Helm's templates.
-      if (isFolder && !GROUPS.test(bytes.includes(0) ? decode(bytes) : bytes.toString())) continue;
-      yield* readItems(bytes, path === '-' ? 'standard input' : file, { problems, ambiguous: 'as-kubectl' });
-    } catch (error) {
-      problems.push(`${file}: ${codeOf(error) === 'ENOENT' ? 'no such file or folder' : messageOf(error)}`);
-    }
-  }
-}
-
-async function manifestsIn(folder: string): Promise<string[]> {
-  const entries = (await readdir(folder, { withFileTypes: true })).filter(({ name }) => !name.startsWith('.'));
-  const found: string[] = [];
-  for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    if (entry.isDirectory()) found.push(...(await manifestsIn(join(folder, entry.name))));
-    else if (/\.(ya?ml|json)$/i.test(entry.name)) found.push(join(folder, entry.name));
-  }
-  return found;
+  const files = (await isFolder(path))
+    ? await readFiles(await candidatesIn(path, { recursive: true }), { problems, wanted: (text) => GROUPS.test(text) })
+    : await readFiles([path], { problems });
+  for (const { bytes, label } of files) yield* readItems(bytes, label, { problems, ambiguous: 'as-kubectl' });
 }
 
 /** Undefined for an object of another kind, or one that adds to `problems`. */
@@ -99,10 +74,14 @@ function migrateItem({ value, placeOf }: Item, namespace: string | undefined, pr
   const { apiVersion = '', kind = '' } = header.safeParse(value).data ?? {};
   const translate = TRANSLATIONS[`${apiVersion} ${kind}`];
   if (!translate) {
-    if (GROUPS.test(apiVersion)) problems.push(`${placeOf([])}: ${kind} of ${apiVersion} has no translation`);
+    const choices = `the choices are ${Object.keys(TRANSLATIONS).join(', ')}`;
+    if (GROUPS.test(apiVersion) || (apiVersion === '' && kind === 'Terraform'))
+      problems.push(
+        `${placeOf([])}: ${kind || 'no kind'} of ${apiVersion || 'no apiVersion'} has no translation; ${choices}`,
+      );
     return undefined;
   }
-  const parsed = validate(manifest, value);
+  const parsed = check(manifest, value);
   if (!parsed.valid) {
     problems.push(...parsed.problems.map((problem) => `${placeOf(problem.path)}: ${describeProblem(problem)}`));
     return undefined;

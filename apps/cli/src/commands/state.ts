@@ -1,8 +1,7 @@
-import { createReadStream } from 'node:fs';
-import { codeOf, commandFor, formatBytes, MANAGED_BACKEND, messageOf, sha256 } from '@terrapulse/api';
+import { commandFor, formatBytes, MANAGED_BACKEND, sha256 } from '@terrapulse/api';
 import { DEFAULT_LIMITS, type Limits } from '@terrapulse/platform';
 import type { Version } from '@terrapulse/state';
-import { decode } from '../manifests/documents';
+import { decode, describeFileError, openFile } from '../files';
 import { findState, type StateSubject } from '../state-subject';
 import { withTargetFlags, type TargetFlags } from '../target';
 import { plain, print, requireConsent, table } from '../terminal';
@@ -25,7 +24,7 @@ export async function pull(name: string, flags: Flags): Promise<number> {
 
 export async function push(name: string, file: string, flags: Flags): Promise<number> {
   const bytes = await readState(file, flags.limit?.stateBytes ?? DEFAULT_LIMITS.stateBytes).catch((error: unknown) => {
-    throw new Error(`${file}: ${codeOf(error) === 'ENOENT' ? 'no such file' : messageOf(error)}`);
+    throw new Error(describeFileError(file, error));
   });
   const subject = await findState(name, flags);
   requireManaged(subject);
@@ -105,7 +104,7 @@ export async function accept(name: string, flags: Flags): Promise<number> {
 async function readState(file: string, maxBytes: number): Promise<Buffer> {
   const pieces: Buffer[] = [];
   let bytes = 0;
-  for await (const piece of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+  for await (const piece of openFile(file) as AsyncIterable<Buffer>) {
     bytes += piece.length;
     if (bytes > maxBytes) {
       throw new Error(

@@ -1,6 +1,7 @@
-import { messageOf } from '@terrapulse/api';
-import { isSafeNumber } from 'lossless-json';
-import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, visit, type Document, type Scalar } from 'yaml';
+import { describeProblem, messageOf } from '@terrapulse/api';
+import { isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseAllDocuments, visit, type Document } from 'yaml';
+import { decode } from '../files';
+import { asKubectlReads, doubtAbout } from './scalars';
 
 export interface Item {
   value: unknown;
@@ -15,80 +16,98 @@ export interface ReadOptions {
   ambiguous: 'refuse' | 'as-kubectl';
 }
 
-/** Booleans and octal numbers in YAML 1.1, which kubectl reads, but not in YAML 1.2. */
-const AMBIGUOUS = /^(?:(y|yes|on)|n|no|off|(0[0-7]+))$/i;
+type Report = (offset: number, message: string) => void;
+
+/** Enough for a List of many Stacks that share settings, and still a bound on aliases that multiply each other. */
+const MAX_ALIAS_USES = 10_000;
+
+/** What pasting and other formats leave on a line, which the parser's own message does not name. */
+const SLIPS: [sign: RegExp, remark: string][] = [
+  [/\u00a0/, '; this line has a no-break space'],
+  [/^\s*```/, '; take away the Markdown fence'],
+  [/^\s*\/[/*]/, '; a comment starts with #'],
+];
 
 /** Reads YAML or JSON, with any number of documents and `List`s. */
 export function* readItems(bytes: Buffer, file: string, { problems, ambiguous }: ReadOptions): Generator<Item> {
+  let text: string;
+  try {
+    // Files that were joined with `cat` keep their byte-order marks.
+    text = decode(bytes)
+      .replace(/\r\n?/g, '\n')
+      .replace(/(?<=^|\n)\uFEFF/g, '');
+  } catch (error) {
+    problems.push(`${file}: ${messageOf(error)}`);
+    return;
+  }
   const lineCounter = new LineCounter();
-  const text = decode(bytes).replace(/\r\n?/g, '\n');
-  const placeAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
-  const report = (offset: number, message: string): void => void problems.push(`${placeAt(offset)}: ${message}`);
+  const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
+  const report: Report = (offset, message) => void problems.push(`${file}:${lineAt(offset)}: ${message}`);
   for (const document of parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false })) {
     const [error] = document.errors;
     if (error) {
-      const line = text.split('\n')[lineCounter.linePos(error.pos[0]).line - 1] ?? '';
-      report(error.pos[0], error.message + (line.includes('\u00a0') ? '; this line has a no-break space' : ''));
+      const line = text.split('\n')[lineAt(error.pos[0]) - 1] ?? '';
+      report(error.pos[0], error.message + (SLIPS.find(([sign]) => sign.test(line))?.[1] ?? ''));
       continue;
     }
-    visit(document, {
-      Scalar: (key, scalar) => {
-        if (key === 'key' || scalar.type !== 'PLAIN') return;
-        const problem = ambiguous === 'refuse' ? doubtAbout(scalar) : undefined;
-        if (problem !== undefined) report(scalar.range?.[0] ?? 0, problem);
-        if (ambiguous === 'as-kubectl') scalar.value = asKubectlReads(scalar);
-      },
-    });
-    let whole: unknown;
-    try {
-      whole = document.toJS();
-    } catch (cause) {
-      report(document.range[0], messageOf(cause));
-    }
-    for (const { item, path } of itemsOf(whole))
-      yield { value: item, placeOf: (field) => placeAt(offsetOf(document, [...path, ...field])) };
+    for (const { value, path } of itemsOf(valueOf(document, ambiguous, report), []))
+      yield { value, placeOf: (field) => `${file}:${lineAt(offsetOf(document, [...path, ...field]))}` };
   }
 }
 
-function doubtAbout({ source = '' }: Scalar): string | undefined {
-  if (/^-?\d+\.\d+$/.test(source) && !isSafeNumber(source))
-    return `${source} has too many digits to keep them all; put it in quotes, and the engine reads it exactly`;
-  if (!AMBIGUOUS.test(source)) return undefined;
-  return `${source} is read differently by kubectl; put it in quotes, or write true, false or a plain number`;
-}
-
-function asKubectlReads({ source = '', value }: Scalar): unknown {
-  const [matched, truth, octal] = AMBIGUOUS.exec(source) ?? [];
-  if (matched === undefined) return value;
-  return octal === undefined ? truth !== undefined : parseInt(octal, 8);
-}
-
-/** Windows PowerShell writes UTF-16 when output is redirected. */
-export function decode(bytes: Buffer): string {
-  const encoding =
-    bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : bytes[0] === 0xfe && bytes[1] === 0xff ? 'utf-16be' : 'utf-8';
+/** Undefined if it has none that can be used. */
+function valueOf(document: Document.Parsed, ambiguous: ReadOptions['ambiguous'], report: Report): unknown {
+  const anchors = new Map<string, unknown>();
+  const broken: unknown[] = [];
+  visit(document, {
+    Value: (key, node, ancestors) => {
+      if (node.anchor !== undefined) anchors.set(node.anchor, node);
+      if (!isScalar(node) || key === 'key' || node.type !== 'PLAIN' || node.tag !== undefined) return;
+      const message = ambiguous === 'refuse' ? doubtAbout(node) : undefined;
+      if (message !== undefined)
+        report(node.range?.[0] ?? 0, describeProblem({ path: pathOf([...ancestors, node]), message }));
+      if (ambiguous === 'as-kubectl') node.value = asKubectlReads(node);
+    },
+    Alias: (_key, alias, ancestors) => {
+      const anchored = anchors.get(alias.source);
+      if (anchored !== undefined && !ancestors.some((node) => node === anchored)) return;
+      broken.push(alias);
+      const problem = anchored ? 'is inside its own anchor' : 'has no anchor before it in the same document';
+      report(alias.range?.[0] ?? 0, `the alias *${alias.source} ${problem}`);
+    },
+  });
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return broken.length > 0 ? undefined : document.toJS({ maxAliasCount: MAX_ALIAS_USES });
   } catch (cause) {
-    throw new Error('is not UTF-8 or UTF-16 text; save it as UTF-8', { cause });
+    report(document.range[0], messageOf(cause));
+    return undefined;
   }
 }
 
-function itemsOf(value: unknown): { item: unknown; path: PropertyKey[] }[] {
+function itemsOf(value: unknown, path: PropertyKey[]): { value: unknown; path: PropertyKey[] }[] {
   if (value === null || value === undefined) return [];
   const { kind, items } = value as { kind?: unknown; items?: unknown };
-  const isList = typeof kind === 'string' && kind.endsWith('List') && Array.isArray(items);
-  return isList ? items.map((item: unknown, index) => ({ item, path: ['items', index] })) : [{ item: value, path: [] }];
+  const isList = typeof kind === 'string' && kind.endsWith('List') && (Array.isArray(items) || items === null);
+  if (!isList) return [{ value, path }];
+  return (items ?? []).flatMap((item, index) => itemsOf(item, [...path, 'items', index]));
+}
+
+/** The field that the last of `nodes` is, given all that is around it. */
+function pathOf(nodes: unknown[]): PropertyKey[] {
+  return nodes.flatMap((node, depth): PropertyKey[] => {
+    if (isPair(node)) return [String(node.key)];
+    return isSeq(node) ? [node.items.indexOf(nodes[depth + 1])] : [];
+  });
 }
 
 /** Where the field is written, or else the nearest field around it. */
 function offsetOf(document: Document.Parsed, path: PropertyKey[]): number {
-  for (let depth = path.length; depth > 0; depth--) {
-    const parent = depth === 1 ? document.contents : document.getIn(path.slice(0, depth - 1), true);
-    const pair = isMap(parent)
-      ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path[depth - 1])
-      : undefined;
-    if (isNode(pair?.key) && pair.key.range) return pair.key.range[0];
-  }
-  return document.contents?.range[0] ?? 0;
+  const step = path.at(-1);
+  if (step === undefined) return document.contents?.range[0] ?? 0;
+  const around = path.slice(0, -1);
+  const parent = document.getIn(around, true);
+  const node = isMap(parent)
+    ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === step)?.key
+    : document.getIn(path, true);
+  return isNode(node) && node.range ? node.range[0] : offsetOf(document, around);
 }

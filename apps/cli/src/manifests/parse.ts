@@ -5,19 +5,18 @@ import {
   runnerPoolSpec,
   stackSpec,
   stringMap,
-  validate,
   describeProblem,
   type Problem,
 } from '@terrapulse/api';
 import { z } from 'zod';
+import { check } from './check';
 import { readItems } from './documents';
 
 /** What a store adds. It is accepted and dropped, so that the output of `get -o yaml` can be applied. */
 const STORED = Object.fromEntries(
-  ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields'].map((field) => [
-    field,
-    z.unknown().optional(),
-  ]),
+  ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields', 'finalizers', 'ownerReferences'].map(
+    (field) => [field, z.unknown().optional()],
+  ),
 );
 
 const metadata = z.strictObject({
@@ -52,6 +51,15 @@ const KINDS = {
   }),
 };
 const header = z.object({ kind: z.enum(['Stack', 'RunnerPool', 'Secret', 'ConfigMap']) });
+/** For an item with no `kind`, to name the field that was meant to be it. */
+const anyKind = z.strictObject({
+  ...Object.fromEntries(
+    Object.values(KINDS)
+      .flatMap(({ shape }) => Object.keys(shape))
+      .map((field) => [field, z.unknown().optional()]),
+  ),
+  ...header.shape,
+});
 
 export type StackManifest = z.infer<typeof KINDS.Stack>;
 /** What a Stack can refer to. */
@@ -67,7 +75,7 @@ export interface Parsed {
 export function parseManifests(bytes: Buffer, file: string): Parsed {
   const parsed: Parsed = { stacks: [], inputs: [], problems: [] };
   for (const { value, placeOf } of readItems(bytes, file, { problems: parsed.problems, ambiguous: 'refuse' })) {
-    const result = check(value);
+    const result = toManifest(value);
     if (Array.isArray(result))
       parsed.problems.push(...result.map((problem) => `${placeOf(problem.path)}: ${describeProblem(problem)}`));
     else if (result.kind === 'Stack') parsed.stacks.push(result);
@@ -76,9 +84,9 @@ export function parseManifests(bytes: Buffer, file: string): Parsed {
   return parsed;
 }
 
-function check(item: unknown): StackManifest | InputManifest | Problem[] {
-  const kind = validate(header, item);
+function toManifest(item: unknown): StackManifest | InputManifest | Problem[] {
+  const kind = check(Object.hasOwn(item as object, 'kind') ? header : anyKind, item);
   if (!kind.valid) return kind.problems;
-  const result = validate<StackManifest | InputManifest>(KINDS[kind.value.kind], item);
+  const result = check<StackManifest | InputManifest>(KINDS[kind.value.kind], item);
   return result.valid ? result.value : result.problems;
 }

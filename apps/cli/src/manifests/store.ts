@@ -1,6 +1,7 @@
 import {
   canonicalJson,
   keyOf,
+  messageOf,
   REQUESTED_AT_ANNOTATION,
   RUNNER_POOLS,
   STACKS,
@@ -10,8 +11,16 @@ import {
   type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
-import { CONFIG_MAPS, retryOnConflict, SECRETS, type ConfigMap, type Secret, type Store } from '@terrapulse/platform';
-import type { LoadedInput, LoadedStack } from './load';
+import {
+  CONFIG_MAPS,
+  isStoreError,
+  retryOnConflict,
+  SECRETS,
+  type ConfigMap,
+  type Secret,
+  type Store,
+} from '@terrapulse/platform';
+import { refuseIfAny, type Loaded, type LoadedInput, type LoadedStack } from './load';
 
 export type Written = 'created' | 'configured' | 'unchanged';
 
@@ -25,6 +34,20 @@ export async function refuseNameClashes(store: Store, stacks: LoadedStack[]): Pr
       `${origin} would be Stack ${keyOf(metadata)}, which exists for ${other}. Use another --namespace or --data-dir, or write a manifest.`,
     );
   }
+}
+
+/** A cluster has rules of its own, such as RBAC, quotas and admission policies. Throws with all that it would refuse. */
+export async function rehearse(dryRunStore: Store, { inputs, stacks }: Loaded): Promise<void> {
+  const problems: string[] = [];
+  for (const object of [...inputs, ...stacks]) {
+    try {
+      await ('spec' in object ? storeStack(dryRunStore, object) : storeInput(dryRunStore, object));
+    } catch (error) {
+      if (isStoreError(error, 'Unavailable')) throw error;
+      problems.push(`${object.origin}: ${messageOf(error)}`);
+    }
+  }
+  refuseIfAny(problems);
 }
 
 /** Creates the Stack or replaces its spec, and asks for its source to be read again. */

@@ -1,0 +1,33 @@
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import type { Readable } from 'node:stream';
+import { codeOf, messageOf } from '@terrapulse/api';
+
+/** A file that the user named, or standard input for "-". */
+export function openFile(path: string): Readable {
+  return path === '-' ? process.stdin : createReadStream(path);
+}
+
+export function fileLabel(path: string): string {
+  return path === '-' ? 'standard input' : path;
+}
+
+export async function isFolder(path: string): Promise<boolean> {
+  return path !== '-' && (await stat(path).catch(() => undefined))?.isDirectory() === true;
+}
+
+export function describeFileError(path: string, error: unknown): string {
+  return `${fileLabel(path)}: ${codeOf(error) === 'ENOENT' ? 'no such file or folder' : messageOf(error)}`;
+}
+
+/** Windows PowerShell writes UTF-16 when output is redirected. As in YAML, the first two bytes tell the encoding. */
+export function decode(bytes: Buffer, { fatal } = { fatal: true }): string {
+  const [first, second] = bytes;
+  const isLittle = (first === 0xff && second === 0xfe) || second === 0;
+  const isBig = (first === 0xfe && second === 0xff) || first === 0;
+  try {
+    return new TextDecoder(isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8', { fatal }).decode(bytes);
+  } catch (cause) {
+    throw new Error('is not UTF-8 or UTF-16 text; save it as UTF-8', { cause });
+  }
+}
