@@ -1,10 +1,10 @@
 import { DURATION_PATTERN, namespaceName } from '@terrapulse/api';
 import { InvalidArgumentError, Option } from 'commander';
-import type { ServeFlags } from './commands/serve';
+import { SYSTEM_NAMESPACE } from './target';
 
 export const yes = (): Option => new Option('-y, --yes', 'do not ask');
 export const systemNamespace = (): Option =>
-  new Option('--system-namespace <name>', "the control plane's namespace, if not terrapulse-system");
+  new Option('--system-namespace <name>', `the control plane's namespace, if not ${SYSTEM_NAMESPACE}`);
 
 export function parseDuration(text: string): string {
   if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('Give a duration such as 90s or 1h30m.');
@@ -26,7 +26,7 @@ export function parseNamespace(text: string): string {
   return text;
 }
 
-export function parseAddress(text: string): ServeFlags['listen'] {
+export function parseAddress(text: string): { host: string; port: number } {
   const [, bracketed, bare, port] = /^(?:\[(.+)\]|([^:]*)):(\d+)$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535)
     throw new InvalidArgumentError('Give a host and a port, such as 127.0.0.1:9464.');

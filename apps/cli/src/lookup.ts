@@ -29,10 +29,13 @@ export async function findStackOrRun(target: Target, name: string): Promise<Stac
 export async function findRun(target: Target, name: string): Promise<Run> {
   const object = await findStackOrRun(target, name);
   if (object.kind === 'Run') return object;
-  const lastRun = object.status?.lastRun;
-  const run = lastRun && (await target.store.get(RUNS, { namespace: target.namespace, name: lastRun.name }));
+  const run = await lastRunOf(target, object);
   if (!run) throw new Error(noRunYet(object));
   return run;
+}
+
+export async function lastRunOf({ store }: Target, { metadata, status }: Stack): Promise<Run | undefined> {
+  return status?.lastRun && store.get(RUNS, { namespace: metadata.namespace, name: status.lastRun.name });
 }
 
 function noRunYet({ metadata, status }: Stack): string {

@@ -1,4 +1,5 @@
 import { Argument, Command, Option } from 'commander';
+import type * as StateCommands from './commands/state';
 import { COMPLETION_SCRIPTS, completionsOf } from './completion';
 import {
   collect,
@@ -17,8 +18,8 @@ import { POOL_WORDS } from './lookup';
 import { print } from './terminal';
 import { VERSION } from './version';
 
-/** A command's code is loaded only when it runs, because loading all of it takes longer than most commands do. */
-type Loader = () => Promise<(...args: never[]) => Promise<number>>;
+/** A module that exports the command under its name. It is loaded only when that runs, so no command pays for another. */
+type Loader<Name extends string> = () => Promise<Record<NoInfer<Name>, (...args: never[]) => Promise<number>>>;
 
 const NAME = 'a Stack, for its newest Run, or a Run';
 const WAIT = 'show progress until it settles; exit with 0 if Ready, 2 if a plan waits, 1 on failure';
@@ -36,20 +37,21 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--local', 'use the local platform, whether or not it is serving')
     .option('--data-dir <dir>', "the local platform's data (default: $TERRAPULSE_DATA_DIR or ./.terrapulse)");
 
-  const command = (name: string, description: string, load: Loader, parent = program): Command =>
+  const command = <Name extends string>(
+    name: Name,
+    description: string,
+    load: Loader<Name>,
+    parent = program,
+  ): Command =>
     parent
       .command(name)
       .description(description)
       .action(async function (this: Command) {
-        const action = await load();
+        const action = (await load())[name];
         finish(await action(...([...(this.processedArgs as unknown[]), this.optsWithGlobals()] as never[])));
       });
 
-  command(
-    'serve',
-    'run the control plane and its agents on this machine',
-    async () => (await import('./commands/serve')).serve,
-  )
+  command('serve', 'run the control plane and its agents on this machine', () => import('./commands/serve'))
     .addOption(filename())
     .option('--once', 'exit when every Stack has settled: 0 if all are Ready, 2 if plans wait, 1 on failure')
     .option('-y, --yes', 'approve plans without asking')
@@ -65,22 +67,18 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     )
     .addOption(limit())
     .option('--events-address <url>', "also post Events here, as Flux's notification controller takes them", parseUrl);
-  command(
-    'ui',
-    'serve the dashboard on this machine, with your own permissions',
-    async () => (await import('./commands/ui')).ui,
-  )
+  command('ui', 'serve the dashboard on this machine, with your own permissions', () => import('./commands/ui'))
     .option('--port <port>', 'the port on 127.0.0.1 (default: 9465, or a free one)', parsePort)
     .addOption(systemNamespace());
   command(
     'apply',
     'create or update Stacks, and the Secrets, ConfigMaps and RunnerPools that they use',
-    async () => (await import('./commands/apply')).apply,
+    () => import('./commands/apply'),
   )
     .addOption(filename().makeOptionMandatory())
     .addOption(yes())
     .option('--wait', WAIT);
-  command('get', 'list Stacks, Runs or RunnerPools', async () => (await import('./commands/get')).get)
+  command('get', 'list Stacks, Runs or RunnerPools', () => import('./commands/get'))
     .argument('<kind>', 'stacks, runs or pools')
     .argument('[name]', 'only the one of this name')
     .addOption(new Option('-o, --output <format>', 'print whole objects').choices(['json', 'yaml']))
@@ -89,29 +87,25 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   command(
     'why',
     'explain where a Stack or a Run stands: cause, evidence, fix and timeline',
-    async () => (await import('./commands/why')).why,
+    () => import('./commands/why'),
   ).argument('<name>', 'a Stack or a Run');
   command(
     'doctor',
     'check the installation, and send a trial runner through every stage',
-    async () => (await import('./commands/doctor')).doctor,
+    () => import('./commands/doctor'),
   )
     .option('--like <stack>', "give the trial this Stack's spec.runner")
     .addOption(yes());
-  command('logs', "print the engine's output", async () => (await import('./commands/logs')).logs)
+  command('logs', "print the engine's output", () => import('./commands/logs'))
     .argument('<name>', NAME)
     .option('-f, --follow', 'keep printing until the Run ends or waits for approval');
-  command('plan', 'print a plan', async () => (await import('./commands/plan')).plan).argument('<name>', NAME);
-  command('approve', 'approve the plan that is waiting', async () => (await import('./commands/approve')).approve)
+  command('plan', 'print a plan', () => import('./commands/plan')).argument('<name>', NAME);
+  command('approve', 'approve the plan that is waiting', () => import('./commands/approve'))
     .argument('<name>', NAME)
     .option('--plan <id>', 'approve only if this is the plan that is waiting')
     .addOption(yes())
     .option('--wait', WAIT);
-  command(
-    'run',
-    'make a one-off Run; its plan always waits for an approval',
-    async () => (await import('./commands/run')).run,
-  )
+  command('run', 'make a one-off Run; its plan always waits for an approval', () => import('./commands/run'))
     .argument('<name>', 'a Stack')
     .option('--plan-only', 'make a plan to read, which is never applied')
     .addOption(
@@ -132,17 +126,13 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   command(
     'wait',
     'show progress until it settles; exit with 0 if Ready, 2 if a person is needed, 1 on failure',
-    async () => (await import('./commands/wait')).wait,
+    () => import('./commands/wait'),
   )
     .argument('<name>', 'a Stack or a Run')
     .option('--timeout <duration>', 'give up after this long, and exit with 1', parseDuration);
   const switches = [
-    command(
-      'suspend',
-      'start no more Runs; an apply that has begun carries on',
-      async () => (await import('./commands/suspend')).suspend,
-    ),
-    command('resume', 'let suspended Stacks run again', async () => (await import('./commands/suspend')).resume),
+    command('suspend', 'start no more Runs; an apply that has begun carries on', () => import('./commands/suspend')),
+    command('resume', 'let suspended Stacks run again', () => import('./commands/suspend')),
   ];
   for (const each of switches) {
     each
@@ -151,22 +141,18 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       .option('-A, --all-namespaces', 'in every namespace')
       .addOption(yes());
   }
-  command('outputs', "print a Stack's outputs", async () => (await import('./commands/outputs')).outputs)
+  command('outputs', "print a Stack's outputs", () => import('./commands/outputs'))
     .argument('<name>', 'a Stack')
     .addOption(
       new Option('-o, --output <format>', 'as `tofu output -json` prints them, sensitive ones too').choices(['json']),
     );
-  command(
-    'cancel',
-    'stop a Run; an apply is interrupted once, and saves its state',
-    async () => (await import('./commands/cancel')).cancel,
-  )
+  command('cancel', 'stop a Run; an apply is interrupted once, and saves its state', () => import('./commands/cancel'))
     .argument('<name>', NAME)
     .addOption(yes());
   command(
     'delete',
     'delete a RunnerPool, or a Stack, whose deletionPolicy says if its resources are destroyed',
-    async () => (await import('./commands/delete')).deleteObject,
+    () => import('./commands/delete'),
   )
     .addArgument(new Argument('<kind>', 'what to delete').choices(['stack', 'stacks', ...POOL_WORDS]))
     .argument('<name>', 'a Stack or a RunnerPool')
@@ -176,58 +162,47 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   command(
     'abandon',
     'delete a Stack and leave its resources, whatever its deletionPolicy',
-    async () => (await import('./commands/delete')).abandon,
+    () => import('./commands/delete'),
   )
     .argument('<name>', 'a Stack')
     .addOption(yes());
 
   const state = program.command('state').description("read and repair a Stack's state");
-  const stateCommand = (name: string, description: string, load: Loader): Command =>
-    command(name, description, load, state).argument('<name>', 'a Stack, which need not exist any more');
-  stateCommand('pull', 'print the state', async () => (await import('./commands/state')).pull)
+  const stateCommand = (name: keyof typeof StateCommands, description: string): Command =>
+    command(name, description, () => import('./commands/state'), state).argument(
+      '<name>',
+      'a Stack, which need not exist any more',
+    );
+  stateCommand('pull', 'print the state')
     .option('--id <version>', 'a version from `state history`')
     .addOption(systemNamespace());
-  stateCommand('push', 'replace the state', async () => (await import('./commands/state')).push)
+  stateCommand('push', 'replace the state')
     .argument('<file>', 'a state file, or - for standard input')
     .option('--force', 'even with another lineage, or a serial that is no higher')
     .addOption(limit(['stateBytes']))
     .addOption(yes());
-  stateCommand(
-    'history',
-    'list the versions that are kept',
-    async () => (await import('./commands/state')).history,
-  ).addOption(systemNamespace());
-  stateCommand(
-    'rollback',
-    'make a kept version the current state',
-    async () => (await import('./commands/state')).rollback,
-  )
+  stateCommand('history', 'list the versions that are kept').addOption(systemNamespace());
+  stateCommand('rollback', 'make a kept version the current state')
     .argument('[version]', 'default: the last good one, or the one before the current, of its lineage')
     .addOption(systemNamespace())
     .addOption(yes());
-  stateCommand(
-    'unlock',
-    'release the lock of a runner that vanished',
-    async () => (await import('./commands/state')).unlock,
-  )
+  stateCommand('unlock', 'release the lock of a runner that vanished')
     .option('--id <lock>', "release someone else's lock, if it has this id")
     .addOption(yes());
-  stateCommand(
-    'accept',
-    'go on from the state that is there now, after StateMissing or BackendChanged',
-    async () => (await import('./commands/state')).accept,
-  ).addOption(yes());
+  stateCommand('accept', 'go on from the state that is there now, after StateMissing or BackendChanged').addOption(
+    yes(),
+  );
 
   command(
     'migrate',
     "print Stacks for tofu-controller's Terraform objects and terraform-k8s's Workspaces",
-    async () => (await import('./commands/migrate')).migrate,
+    () => import('./commands/migrate'),
   ).addOption(filename('a manifest, a folder to search, or - for standard input').makeOptionMandatory());
 
   command(
     'uninstall',
     'remove the control plane from a cluster; it destroys nothing, and deletes no state',
-    async () => (await import('./commands/uninstall')).uninstall,
+    () => import('./commands/uninstall'),
   )
     .option('--crds', 'delete the CRDs too, and with them every Stack, Run and RunnerPool')
     .option('--timeout <duration>', 'how long to wait for applies', parseDuration, '10m')

@@ -1,7 +1,8 @@
-import { keyOf, MANAGED_BACKEND, objectName, RUNS, STACKS, stateTargetOf, type Ref } from '@terrapulse/api';
+import { MANAGED_BACKEND, objectName, STACKS, stateTargetOf, type Ref } from '@terrapulse/api';
 import { isStoreError } from '@terrapulse/platform';
 import { Edits, openStates, type StateId, type States, type Version } from '@terrapulse/state';
-import { connect, type Target, type TargetFlags } from './target';
+import { lastRunOf } from './lookup';
+import { connect, nameOn, SYSTEM_NAMESPACE, type Target, type TargetFlags } from './target';
 
 /** The state that a `state` command is about. */
 export interface StateSubject {
@@ -32,7 +33,7 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
   const target = await connect(flags);
   const { store, namespace } = target;
   const stack = { namespace, name };
-  const systemNamespace = flags.systemNamespace ?? 'terrapulse-system';
+  const systemNamespace = flags.systemNamespace ?? SYSTEM_NAMESPACE;
   const states = openStates(store, { systemNamespace });
   const ledger = await states.ledgers.read(stack);
   const object = await store.get(STACKS, stack).catch((error: unknown) => {
@@ -44,8 +45,7 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
   const { workspace, name: stateName } = object || !home ? stateTargetOf(name, object?.spec) : home;
   const id = { namespace, workspace, name: stateName };
   const currentId = home?.backend === MANAGED_BACKEND ? { namespace, workspace: home.workspace, name: home.name } : id;
-  const lastRun = home ? undefined : object?.status?.lastRun;
-  const planned = lastRun && (await store.get(RUNS, { namespace, name: lastRun.name }))?.status?.backend;
+  const planned = home || !object ? undefined : (await lastRunOf(target, object))?.status?.backend;
   const { mode, type, stateName: named } = object?.spec.backend ?? {};
   const asked = mode === 'Managed' || named !== undefined ? MANAGED_BACKEND : type;
   const rescued = (): Promise<Version[]> =>
@@ -63,7 +63,7 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
     backend: asked ?? home?.backend ?? planned ?? (mode === 'Module' ? 'own' : MANAGED_BACKEND),
     expected: home ?? object?.status?.state ?? {},
     known: object !== undefined || ledger.epoch > 0 || home !== undefined,
-    where: `Stack ${keyOf(stack)} (${target.description})`,
+    where: nameOn(target, 'Stack', stack),
     edits: async () => new Edits(states, { stack, state: id, user: await target.whoAmI() }),
     versions: async () => {
       const all = [

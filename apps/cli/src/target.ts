@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { GROUP, RUNS, shellQuoted, type Ref } from '@terrapulse/api';
+import { GROUP, keyOf, RUNS, shellQuoted, type Ref } from '@terrapulse/api';
 import type { FoundRelease, Installation, KubeFlags, Release } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { RunnerBeat, Store } from '@terrapulse/platform';
+
+export const SYSTEM_NAMESPACE = 'terrapulse-system';
 
 export interface TargetFlags extends KubeFlags {
   namespace?: string;
@@ -34,6 +36,11 @@ export interface Target {
   examine?(): Promise<Installation>;
   /** Nor has anything else a release. It is found by its Deployment, or else taken to have the usual name. */
   release?(): Promise<{ release: Release; others: FoundRelease[] }>;
+}
+
+/** An object together with its platform, so that nobody mistakes which one a command changes. */
+export function nameOn({ description }: Target, kind: string, ref: Ref): string {
+  return `${kind} ${keyOf(ref)} (${description})`;
 }
 
 export function dataDirOf(flags: TargetFlags): DataDir {
@@ -96,7 +103,7 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
     whoAmI: () => whoAmI(client),
     mayOnRuns: (verb, where) => mayI(client, { namespace: where, group: GROUP, resource: RUNS.plural, verb }),
     heartbeats: heartbeatsFrom(client, {
-      systemNamespace: flags.systemNamespace ?? 'terrapulse-system',
+      systemNamespace: flags.systemNamespace ?? SYSTEM_NAMESPACE,
       namespace: flags.namespace,
     }),
     examine: () => examineInstallation(client, namespace),

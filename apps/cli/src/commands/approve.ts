@@ -1,8 +1,8 @@
-import { keyOf, stackOf } from '@terrapulse/api';
+import { stackOf } from '@terrapulse/api';
 import { approvePlan, waitingPlanOf } from '../approval';
 import { findRun } from '../lookup';
 import { waitUntilSettled } from '../progress/wait';
-import { connect, type TargetFlags } from '../target';
+import { connect, nameOn, type TargetFlags } from '../target';
 import { isInteractive, print, requireConsent } from '../terminal';
 import { describePlan } from './plan';
 
@@ -14,7 +14,7 @@ export async function approve(
   const run = await findRun(target, name);
   const waiting = waitingPlanOf(run);
   const planId = flags.plan ?? waiting;
-  const where = `Stack ${keyOf(stackOf(run))} (${target.description})`;
+  const where = nameOn(target, 'Stack', stackOf(run));
   if (planId === waiting && !flags.yes && isInteractive()) {
     print(await describePlan(target, run));
     await requireConsent(`Apply ${planId} to ${where}?`, flags.yes);

@@ -1,13 +1,13 @@
-import { hasBegunApply, isFinal, keyOf, RUNS, type Ref, type Run } from '@terrapulse/api';
+import { hasBegunApply, isFinal, RUNS, type Ref, type Run } from '@terrapulse/api';
 import { modify, type Store } from '@terrapulse/platform';
 import { findRun } from '../lookup';
-import { connect, type TargetFlags } from '../target';
+import { connect, nameOn, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
 
 export async function cancel(name: string, flags: TargetFlags & { yes?: boolean }): Promise<number> {
   const target = await connect(flags);
   const { metadata, status } = await findRun(target, name);
-  const where = `Run ${keyOf(metadata)} (${target.description})`;
+  const where = nameOn(target, 'Run', metadata);
   if (!isFinal(status?.phase)) await requireConsent(`Cancel ${where}?`, flags.yes);
   const run = await requestCancel(target.store, metadata);
   if (!run || isFinal(run.status?.phase))

@@ -3,7 +3,6 @@ import {
   DRIVEN_LABEL,
   hasFinalizer,
   isDriven,
-  keyOf,
   RUNNER_POOLS,
   STACKS,
   withFinalizer,
@@ -15,20 +14,22 @@ import { openStates } from '@terrapulse/state';
 import { findObject, POOL_WORDS } from '../lookup';
 import { requestRefresh } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
-import { connect, type Target, type TargetFlags } from '../target';
+import { connect, nameOn, type Target, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
 import { requestCancel } from './cancel';
 
 type DeleteFlags = TargetFlags & { yes?: boolean; wait: boolean; currentSource?: boolean };
 
-export function deleteObject(kind: string, name: string, flags: DeleteFlags): Promise<number> {
+export { deleteObject as delete };
+
+function deleteObject(kind: string, name: string, flags: DeleteFlags): Promise<number> {
   return POOL_WORDS.includes(kind) ? deletePool(name, flags) : deleteStack(name, flags);
 }
 
 async function deletePool(name: string, flags: DeleteFlags): Promise<number> {
   const target = await connect(flags);
   const { metadata } = await findObject(target, RUNNER_POOLS, name);
-  const where = `RunnerPool ${keyOf(metadata)} (${target.description})`;
+  const where = nameOn(target, 'RunnerPool', metadata);
   await requireConsent(`Delete ${where}?`, flags.yes);
   await target.store.delete(RUNNER_POOLS, metadata);
   print(`Deleted ${where}. Its busy runners finish their jobs.`);
@@ -38,7 +39,7 @@ async function deletePool(name: string, flags: DeleteFlags): Promise<number> {
 async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   const target = await connect(flags);
   const { metadata, spec } = refuseIfDriven(await findObject(target, STACKS, name));
-  const where = `Stack ${keyOf(metadata)} (${target.description})`;
+  const where = nameOn(target, 'Stack', metadata);
   const destroys = spec.deletionPolicy === 'Destroy';
   await requireConsent(`Delete ${where}, and ${destroys ? 'DESTROY' : 'leave'} its resources?`, flags.yes);
   // No control plane may have seen the policy yet.
@@ -91,7 +92,7 @@ export async function abandon(name: string, flags: TargetFlags & { yes?: boolean
   const target = await connect(flags);
   const { store } = target;
   const { metadata } = refuseIfDriven(await findObject(target, STACKS, name));
-  const where = `Stack ${keyOf(metadata)} (${target.description})`;
+  const where = nameOn(target, 'Stack', metadata);
   await requireConsent(`Delete ${where}, and leave its resources?`, flags.yes);
   const stack = await modify(store, STACKS, metadata, (current) =>
     withFinalizer(

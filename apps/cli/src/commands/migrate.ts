@@ -18,7 +18,7 @@ import { readItems, type Item } from '../manifests/documents';
 import { candidatesIn, readFiles } from '../manifests/read-files';
 import { plain, print } from '../terminal';
 
-export interface MigrateFlags {
+interface MigrateFlags {
   filename: string[];
   namespace?: string;
 }

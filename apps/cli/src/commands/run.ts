@@ -16,11 +16,11 @@ import type { Store } from '@terrapulse/platform';
 import { approvePlan, waitingPlanOf } from '../approval';
 import { findObject } from '../lookup';
 import { followRun } from '../progress/follow-run';
-import { connect, withTargetFlags, type Target, type TargetFlags } from '../target';
+import { connect, nameOn, withTargetFlags, type Target, type TargetFlags } from '../target';
 import { confirm, isInteractive, print, requireConsent } from '../terminal';
 import { describePlan } from './plan';
 
-export interface RunFlags extends TargetFlags {
+interface RunFlags extends TargetFlags {
   planOnly?: boolean;
   refreshOnly?: boolean;
   destroy?: boolean;
@@ -38,7 +38,7 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
   const target = await connect(flags);
   const stack = await findObject(target, STACKS, name);
   if (!checked.valid) throw new Error(checked.problems.map(describeProblem).join('; '));
-  const where = `Stack ${keyOf(stack.metadata)} (${target.description})`;
+  const where = nameOn(target, 'Stack', stack.metadata);
   const pending = stack.status?.lastRun?.trigger === 'OneOff' ? undefined : stack.status?.pendingPlan;
   const replacing = pending ? ` Its waiting plan, ${pending.id}, is made again afterwards, with a new id.` : '';
   await requireConsent(`Plan ${destroy ? 'to DESTROY the resources of ' : ''}${where}?${replacing}`, flags.yes);

@@ -17,7 +17,7 @@ import { confirm, isInteractive, paint, plain, print } from '../terminal';
 import { VERSION } from '../version';
 import { describePlan } from './plan';
 
-export interface ServeFlags extends TargetFlags {
+interface ServeFlags extends TargetFlags {
   filename?: string[];
   once?: boolean;
   yes?: boolean;

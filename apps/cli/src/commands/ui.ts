@@ -6,7 +6,7 @@ import { dashboardFor } from '../dashboard';
 import { connect, type TargetFlags } from '../target';
 import { paint, print } from '../terminal';
 
-export interface UiFlags extends TargetFlags {
+interface UiFlags extends TargetFlags {
   port?: number;
 }
 

@@ -5,7 +5,7 @@ import { VERSION_LABEL, versionIn } from '@terrapulse/state';
 import { connect, type TargetFlags } from '../target';
 import { plain, print, requireConsent } from '../terminal';
 
-export interface UninstallFlags extends TargetFlags {
+interface UninstallFlags extends TargetFlags {
   yes?: boolean;
   crds?: boolean;
   timeout: string;

@@ -1,5 +1,5 @@
-import { findCondition, formatDuration, importBlock, keyOf, RUNS, type Run, type Stack } from '@terrapulse/api';
-import { findStackOrRun } from '../lookup';
+import { findCondition, formatDuration, importBlock, keyOf, type Run, type Stack } from '@terrapulse/api';
+import { findStackOrRun, lastRunOf } from '../lookup';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { paint, plain, print, table } from '../terminal';
 
@@ -10,11 +10,7 @@ const LABEL_WIDTH = 10;
 export async function why(name: string, flags: TargetFlags): Promise<number> {
   const target = await connect(flags);
   const object = await findStackOrRun(target, name);
-  const lastRun = object.kind === 'Stack' ? object.status?.lastRun : undefined;
-  const run =
-    object.kind === 'Run'
-      ? object
-      : lastRun && (await target.store.get(RUNS, { ...object.metadata, name: lastRun.name }));
+  const run = object.kind === 'Run' ? object : await lastRunOf(target, object);
   print(withTargetFlags(explain(object, run, Date.now()), target));
   return 0;
 }

@@ -4,7 +4,8 @@ import { withTargetFlags, type Target } from '../target';
 import { describeFailure, paint, plain, print } from '../terminal';
 import { runLines } from './run-lines';
 
-const REMIND_AFTER_MS = 3000;
+/** How long a command stays silent before it says that nothing has answered. */
+export const REMIND_AFTER_MS = 3000;
 
 /** Tells the story of one Run, from `shown` on, until it ends or waits for a person. The exit codes are those of `--wait`. */
 export async function followRun(target: Target, ref: Ref, shown?: Run): Promise<{ run: Run; exitCode: number }> {

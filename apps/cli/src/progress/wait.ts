@@ -1,8 +1,7 @@
 import { STACKS, type Ref } from '@terrapulse/api';
 import type { Target } from '../target';
+import { REMIND_AFTER_MS } from './follow-run';
 import { Follower } from './follower';
-
-const REMIND_AFTER_MS = 3000;
 
 /** Shows the Stacks' progress until they have settled, and returns the exit code. */
 export async function waitUntilSettled(target: Target, only: Ref[]): Promise<number> {
