@@ -26,15 +26,19 @@ export function inRegistry(local: Image, registry: string): Image {
   return { ...local, remote: `${registry}/${basename(local.tag)}` };
 }
 
-/** With a Docker engine, on the published base images. Without one, with buildah, on bases that are made here. */
+/**
+ * With a Docker engine, on the published base images. Without one, with buildah, on bases that are made here.
+ * They are built side by side, so none may be the base of another.
+ */
 export async function buildImages(images: Image[], buildArgs: string[] = []): Promise<void> {
   const build = (await succeeds('docker', ['info'])) ? withDocker(buildArgs) : await withBuildah(buildArgs);
-  for (const target of images) {
+  const buildOne = async (target: Image): Promise<void> => {
     console.error(`Building ${target.tag}…`);
     await mkdir(dirname(target.archive), { recursive: true });
     await rm(target.archive, { force: true });
     await build(target);
-  }
+  };
+  await Promise.all(images.map(buildOne));
 }
 
 const flagsFor = (buildArgs: string[]): string[] => buildArgs.flatMap((arg) => ['--build-arg', arg]);
