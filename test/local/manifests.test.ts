@@ -68,9 +68,9 @@ items:
       vars: [{name: v, value: {<<: *source, name: 東京, size: 1_000}}]
       ${more}
 `;
-  machine.write('mein Büro/a b/c.yaml', fromPowerShell(terraform('saved', 'aprovePlan: auto')));
+  machine.write('mein Büro/a b/c.yaml', fromPowerShell(terraform('saved', 'interval: 1m\n      aprovePlan: auto')));
   const input =
-    terraform('piped', '') +
+    terraform('piped', 'interval: 1m') +
     terraform('slow', 'interval: 1 day') +
     terraform('lost', '').replace('kind: Terraform', 'knd: Terraform');
   const { code, stdout, stderr } = await piped(machine, input, 'migrate', '-f', 'mein Büro');

@@ -1,12 +1,12 @@
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { capture, installNode, ROOT, VERSION } from '@terrapulse/tools';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { linkOf, openPage, shows } from '../support/browser';
 import { launch } from '../support/cli';
 import { Machine } from '../support/machine';
+import { commandsIn } from '../support/manual';
 
 // An install from git fetches every development dependency, and builds twice.
 vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
@@ -17,19 +17,20 @@ type Version = keyof typeof NODES;
 const dir = realpathSync(mkdtempSync(join(tmpdir(), 'terrapulse-package-')));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
 
+const [PACK, FROM_TARBALL, FROM_GIT] = commandsIn('docs/install.md#the-cli') as [string, string, string];
+const inProject = (command: string) => command.replace(/ --global| --install-links/g, '');
+
+/** A checkout with the tarball in it, which is where the manual's commands are run. */
 const repository = join(dir, 'repository');
-const SOURCES = {
-  'a tarball': join(dir, `terrapulse-${VERSION}.tgz`),
-  'a git URL': `git+${pathToFileURL(repository).href}`,
-};
 
 /** As from a user's shell, without what `npm run` and Vitest have put in the environment. */
-function npm(version: Version, cwd: string, ...args: string[]) {
+function npm(version: Version, command: string, flags: string[], cwd = repository) {
   const own = Object.entries(process.env).filter(
     ([name]) => !/^(npm_(?!config_(registry|cache|userconfig)$)|NODE_ENV$|NODE_PATH$|VITEST|TSX_)/.test(name),
   );
   const env = { ...Object.fromEntries(own), PATH: `${NODES[version]}:/usr/bin:/bin` };
-  return capture('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund'], { cwd, env });
+  const quick = ['--prefer-offline', '--no-audit', '--no-fund'];
+  return capture('bash', ['-c', `${command} "$@"`, 'bash', ...flags, ...quick], { cwd, env });
 }
 
 /** Commits the working tree, with what is new or changed in it, to a repository of its own. */
@@ -44,25 +45,28 @@ async function commitWorkingTree() {
   await git('-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--message', 'The working tree');
 }
 
-beforeAll(() => Promise.all([commitWorkingTree(), npm('20.19', ROOT, 'pack', '--pack-destination', dir)]));
+beforeAll(async () => {
+  await commitWorkingTree();
+  await npm('20.19', PACK, ['--pack-destination', repository], ROOT);
+});
 
 it('packs the three built apps, and nothing else', async () => {
-  const files = (await capture('tar', ['-tzf', SOURCES['a tarball']])).trim().split('\n');
+  const files = (await capture('tar', ['-tzf', join(repository, `terrapulse-${VERSION}.tgz`)])).trim().split('\n');
   const built = /^package\/dist\/apps\/((cli|agent)\/[\w-]+\.js(on)?|dashboard\/(assets\/)?[\w-]+\.(html|js|css|svg))$/;
   expect(files.filter((file) => !built.test(file)).sort()).toEqual(['package/README.md', 'package/package.json']);
 });
 
 it.each([
-  { source: 'a tarball', version: '20.19', scope: 'globally', flags: ['--global'] },
-  { source: 'a tarball', version: '24', scope: 'in a project', flags: [] },
-  { source: 'a git URL', version: '20.19', scope: 'in a project', flags: [] },
-  { source: 'a git URL', version: '24', scope: 'globally', flags: ['--global', '--install-links'] },
-] as const)('works from $source on Node $version, installed $scope', async ({ source, version, scope, flags }) => {
+  ['20.19', FROM_TARBALL],
+  ['24', inProject(FROM_TARBALL)],
+  ['20.19', inProject(FROM_GIT)],
+  ['24', FROM_GIT],
+] as const)('works on Node %s after `%s`', async (version, command) => {
   const machine = new Machine();
   const prefix = join(machine.dir, 'installed here');
   mkdirSync(prefix);
-  await npm(version, machine.dir, 'install', '--prefix', prefix, ...flags, SOURCES[source]);
-  const bin = join(prefix, scope === 'globally' ? 'bin' : 'node_modules/.bin');
+  await npm(version, command, ['--prefix', prefix]);
+  const bin = join(prefix, command.includes('--global') ? 'bin' : 'node_modules/.bin');
   const start = (program: string, ...args: string[]) => {
     const env = { ...machine.env, PATH: `${bin}:${NODES[version]}:${machine.env['PATH']}` };
     const started = launch(program, args, { cwd: machine.dir, env });
@@ -87,7 +91,7 @@ it.each([
 it('refuses the global install from git that npm would leave as a broken link', async () => {
   const prefix = join(dir, 'refused');
   mkdirSync(join(prefix, 'lib/node_modules'), { recursive: true });
-  await expect(npm('20.19', dir, 'install', '--global', '--prefix', prefix, SOURCES['a git URL'])).rejects.toThrow(
+  await expect(npm('20.19', FROM_GIT.replace(' --install-links', ''), ['--prefix', prefix])).rejects.toThrow(
     'Run the same command with --install-links',
   );
   expect(readdirSync(join(prefix, 'lib/node_modules'))).toEqual([]);
