@@ -107,7 +107,6 @@ export class Release implements Installed {
       DEPLOYMENTS,
       SERVICES,
       DISRUPTION_BUDGETS,
-      SECRETS,
       // Where earlier charts kept the configuration.
       CONFIG_MAPS,
       rbac('RoleBinding'),
@@ -115,6 +114,7 @@ export class Release implements Installed {
       SERVICE_ACCOUNTS,
     ];
     for (const type of namespaced) await store.delete(type, ref);
+    await store.delete(SECRETS, { namespace, name: `${ref.name}-config` });
     await store.delete(CONFIG_MAPS, { namespace, name: `${ref.name}-dashboard` });
     await store.delete(LEASES, leaderLeaseIn(namespace));
     for (const type of [rbac('ClusterRoleBinding'), rbac('ClusterRole')])

@@ -93,7 +93,7 @@ securityContext:
 volumes:
   - name: config
     secret:
-      secretName: {{ include "terrapulse.name" . }}
+      secretName: {{ include "terrapulse.name" . }}-config
   - name: tmp
     emptyDir: {}
 {{- end -}}

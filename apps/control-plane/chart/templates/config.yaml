@@ -2,6 +2,9 @@
 apiVersion: v1
 kind: Secret
 metadata:
-  {{- include "terrapulse.metadata" . | nindent 2 }}
+  name: {{ include "terrapulse.name" . }}-config
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "terrapulse.labels" . | nindent 4 }}
 data:
   config.json: {{ include "terrapulse.config" . | b64enc }}
