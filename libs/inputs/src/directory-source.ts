@@ -2,7 +2,8 @@ import { lstat, readdir, readFile, readlink, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, FailureError, messageOf } from '@terrapulse/api';
 import type { Limits } from '@terrapulse/platform';
-import { sizeCheck, versionOfFiles, type Fetcher, type SourceFile } from './source';
+import { versionOfFiles, type Fetcher, type SourceFile } from './source';
+import { SourceSize } from './source-size';
 
 export interface DirectoryOptions {
   limits: Limits;
@@ -48,7 +49,7 @@ export function directoryFetcher(root: string, options: DirectoryOptions): Fetch
 
 async function list(root: string, { limits, excludedPaths }: DirectoryOptions): Promise<Listed[]> {
   const excluded = await Promise.all(excludedPaths.map((path) => realpath(path).catch(() => path)));
-  const count = sizeCheck(`The directory ${root}`, limits);
+  const size = new SourceSize(`The directory ${root}`, limits);
   const entries: Listed[] = [];
   const visit = async (folder: string): Promise<void> => {
     for (const name of (await readdir(join(root, folder))).sort()) {
@@ -57,7 +58,7 @@ async function list(root: string, { limits, excludedPaths }: DirectoryOptions): 
       const stat = await lstat(join(root, path));
       if (stat.isDirectory()) await visit(path);
       if (!stat.isFile() && !stat.isSymbolicLink()) continue;
-      count(stat.size);
+      size.addFile(path, stat.size);
       const kind = stat.isSymbolicLink() ? 'symlink' : stat.mode & 0o100 ? 'executable' : 'file';
       entries.push({ path, kind, stamp: `${stat.ino} ${stat.size} ${stat.ctimeMs}` });
     }

@@ -2,7 +2,7 @@ import { FailureError, nameSome, type StackSpec } from '@terrapulse/api';
 import { readCredential, secretsOf, type Credential } from '@terrapulse/credentials';
 import type { JobInputs } from '@terrapulse/platform';
 import { asText, targetOf, type Reader, type Referrer } from './reader';
-import { normalPath } from './source';
+import { normalPath } from './source-layout';
 
 /** A module reads a binary file as base64. That of a keystore is masked, and that of an archive would use up the limit. */
 const MAX_MASKED_BINARY = 256 * 1024;

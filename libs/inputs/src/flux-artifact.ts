@@ -6,18 +6,10 @@ import * as https from 'node:https';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { FailureError, formatDuration, messageOf } from '@terrapulse/api';
-import { formatBytes, type Limits } from '@terrapulse/platform';
-import { Parser, type ReadEntry } from 'tar';
-import {
-  entryOf,
-  isOutside,
-  normalPath,
-  sizeCheck,
-  versionOf,
-  type SourceEntry,
-  type SourceFile,
-  type SourceVersion,
-} from './source';
+import type { Limits } from '@terrapulse/platform';
+import { piecesOfArtifact } from './artifact-reader';
+import { versionOf, type Listing, type Piece, type SourceEntry, type SourceVersion } from './source';
+import { tooManyBytes } from './source-size';
 
 export interface Artifact {
   url: string;
@@ -58,15 +50,29 @@ export async function fetchArtifact(artifact: Artifact, options: ArtifactOptions
       evidence: [`Expected: ${algorithm}:${expected}`, `Received: ${algorithm}:${actual}`],
     });
   }
-  const entries = new Map<string, SourceEntry>();
-  await unpack(file, { what, limits }, (found) => entries.set(found.path, entryOf(found)));
-  const read = async (wanted: SourceEntry[]): Promise<SourceFile[]> => {
-    const files = new Map<string, SourceFile | undefined>(wanted.map(({ path }) => [path, undefined]));
-    if (files.size > 0)
-      await unpack(file, { what, limits }, (found) => files.has(found.path) && files.set(found.path, found));
-    return [...files.values()].filter((found) => found !== undefined);
+  const listing = await listingOf(() => piecesOfArtifact(createReadStream(file), what, limits));
+  return versionOf({ what, revision: artifact.revision, ...listing });
+}
+
+/** Of several files with one path, the last counts, as it does when tar unpacks them. */
+async function listingOf(open: () => AsyncIterable<Piece>): Promise<Pick<Listing, 'entries' | 'read'>> {
+  const latest = new Map<string, { entry: SourceEntry; position: number }>();
+  let [hash, count] = [createHash('sha256'), 0];
+  for await (const { path, kind, size, offset, bytes } of open()) {
+    hash.update(bytes);
+    if (offset + bytes.length < size) continue;
+    latest.set(path, { entry: { path, kind, id: hash.digest('hex') }, position: ++count });
+    hash = createHash('sha256');
+  }
+  return {
+    entries: [...latest.values()].map(({ entry }) => entry),
+    async *read(wanted) {
+      if (wanted.length === 0) return;
+      const positions = new Set(wanted.map(({ path }) => latest.get(path)?.position));
+      let position = 0;
+      for await (const piece of open()) if (positions.has(piece.offset === 0 ? ++position : position)) yield piece;
+    },
   };
-  return versionOf({ what, revision: artifact.revision, entries: [...entries.values()], read });
 }
 
 /** Resolves to the digest. It uses no proxy, because the source controller is in the cluster. */
@@ -85,12 +91,7 @@ async function download(url: string, options: ArtifactOptions & { file: string; 
     let bytes = 0;
     const measured = async function* (pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
       for await (const piece of pieces) {
-        if ((bytes += piece.length) > limits.sourceBytes) {
-          throw new FailureError('LimitExceeded', {
-            stage: 'source',
-            message: `${what} holds more than ${formatBytes(limits.sourceBytes)}.`,
-          });
-        }
+        if ((bytes += piece.length) > limits.sourceBytes) throw tooManyBytes(what, limits.sourceBytes);
         hash.update(piece);
         yield piece;
       }
@@ -104,50 +105,4 @@ async function download(url: string, options: ArtifactOptions & { file: string; 
       "Check that Flux's source controller is ready. Flux's default NetworkPolicies keep other namespaces out, so let the control plane's pods in on its port 9090.";
     throw new FailureError('SourceUnreachable', { message, hint }, { cause });
   }
-}
-
-/** Nothing is written to disk, and each entry is counted before it is read. */
-function unpack(
-  file: string,
-  { what, limits }: Pick<ArtifactOptions, 'what' | 'limits'>,
-  onFile: (file: SourceFile) => unknown,
-): Promise<void> {
-  const count = sizeCheck(what, limits);
-  const invalid = (problem: string): FailureError =>
-    new FailureError('InvalidSpec', {
-      stage: 'source',
-      message: `The artifact of ${what} ${problem}.`,
-      hint: 'Publish it again without that.',
-    });
-  const take = (entry: ReadEntry): void => {
-    const { type, size, linkpath = '', mode = 0 } = entry;
-    const path = normalPath(entry.path);
-    count(size);
-    if (isOutside(path)) throw invalid(`has the entry ${entry.path}, which is outside its root`);
-    if (type === 'SymbolicLink') onFile({ path, kind: 'symlink', content: Buffer.from(linkpath) });
-    else if (type !== 'File' && type !== 'Directory') throw invalid(`has the entry ${path}, which is a ${type}`);
-    const pieces: Buffer[] = [];
-    entry.on('data', (piece: Buffer) => pieces.push(piece));
-    if (type === 'File')
-      entry.on('end', () =>
-        onFile({ path, kind: mode & 0o100 ? 'executable' : 'file', content: Buffer.concat(pieces) }),
-      );
-  };
-  return new Promise((resolve, reject) => {
-    const input = createReadStream(file);
-    const fail = (error: unknown): void => {
-      input.destroy();
-      reject(error instanceof Error ? error : new Error(messageOf(error)));
-    };
-    const parser = new Parser({ strict: true, maxDecompressionRatio: Infinity });
-    parser.on('entry', (entry: ReadEntry) => {
-      try {
-        take(entry);
-      } catch (error) {
-        fail(error);
-      }
-    });
-    parser.on('error', (error: unknown) => fail(invalid(`is not a gzipped tar: ${messageOf(error)}`)));
-    input.on('error', fail).pipe(parser.on('end', resolve));
-  });
 }

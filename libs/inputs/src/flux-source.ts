@@ -11,6 +11,7 @@ import {
 import { isStoreError, unservedReference, type Limits, type Store } from '@terrapulse/platform';
 import { fetchArtifact, type Artifact } from './flux-artifact';
 import type { Fetcher } from './source';
+import { isTooLarge } from './source-size';
 
 export interface FluxSource extends Resource {
   status?: { artifact?: Artifact; conditions?: Condition[] };
@@ -37,6 +38,8 @@ const PLURALS = { GitRepository: 'gitrepositories', OCIRepository: 'ocirepositor
 /** Follows the artifact of one of Flux's sources. As for Flux itself, the last one counts while the source is failing. */
 export function fluxFetcher(spec: FluxSpec, options: FluxOptions): Fetcher {
   let fetched: string | undefined;
+  /** So that it is not downloaded again at each look. */
+  let refused: { digest: string | undefined; error: FailureError } | undefined;
   return {
     fetch: async (previous, signal) => {
       const object = await readSource(spec, options);
@@ -46,7 +49,11 @@ export function fluxFetcher(spec: FluxSpec, options: FluxOptions): Fetcher {
       if (previous && artifact.digest === fetched) {
         return previous.revision === artifact.revision ? previous : { ...previous, revision: artifact.revision };
       }
-      const version = await fetchArtifact(artifact, { ...options, what, signal });
+      if (refused && refused.digest === artifact.digest) throw refused.error;
+      const version = await fetchArtifact(artifact, { ...options, what, signal }).catch((error: unknown) => {
+        if (isTooLarge(error)) refused = { digest: artifact.digest, error };
+        throw error;
+      });
       fetched = artifact.digest;
       return version;
     },

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { FailureError, MODULE_FILE, nameSome, suggest, variablesDeclaredIn, type StackSpec } from '@terrapulse/api';
-import { digestOf, normalPath, type SourceEntry, type SourceVersion } from './source';
+import { digestOf, filesIn, type SourceEntry, type SourceVersion } from './source';
+import { normalPath } from './source-layout';
 import { entriesAt, lineageOf } from './watch-paths';
 
 /** What one Stack makes of a version of its source. */
@@ -9,10 +10,13 @@ export interface Footprint {
   digest: string;
   /** The variables that the root module may declare. Unset if they cannot be told from here. */
   variables?: Set<string>;
+  /** The root module's `.auto.tfvars` files, in the order in which an engine reads them. */
+  autoFiles: string[];
   warnings: string[];
 }
 
 const UNIT_FILE = /(^|\/)terragrunt\.hcl(\.json)?$/;
+const AUTO_FILE = /\.auto\.tfvars(\.json)?$/;
 
 /** A Stack is resolved at every pass, and its source may have 100,000 files. */
 const known = new WeakMap<SourceVersion, Map<string, Footprint>>();
@@ -27,9 +31,8 @@ export async function footprintOf(version: SourceVersion, spec: StackSpec): Prom
   if (cached) return cached;
 
   const { entries, manifests } = version;
-  const module = entries.filter(
-    (entry) => posix.dirname(entry.path) === path && (isUnit ? UNIT_FILE : MODULE_FILE).test(entry.path),
-  );
+  const inFolder = entries.filter((entry) => posix.dirname(entry.path) === path);
+  const module = inFolder.filter((entry) => (isUnit ? UNIT_FILE : MODULE_FILE).test(entry.path));
   if (spec.compatibility) refuseTemplate(version, path);
   if (module.length === 0) throw pathNotFound(version, path, isUnit);
   const patterns = (spec.watchPaths ?? []).map(normalPath);
@@ -42,6 +45,10 @@ export async function footprintOf(version: SourceVersion, spec: StackSpec): Prom
     // Or the commit that approves a plan would replace it.
     digest: digestOf(watched.filter((entry) => !ownKinds.includes(manifests.get(entry.path)))),
     variables: isUnit ? undefined : await variablesOf(version, module),
+    autoFiles: inFolder
+      .map((entry) => entry.path)
+      .filter((file) => AUTO_FILE.test(file))
+      .sort(),
     warnings: patterns
       .filter((pattern) => entriesAt(version, [pattern], []).length === 0)
       .map((pattern) => `Nothing in the source matches "${pattern}" in spec.watchPaths.`),
@@ -70,8 +77,10 @@ async function variablesOf(version: SourceVersion, module: SourceEntry[]): Promi
   const paths = new Set(module.map(({ path }) => version.links.get(path) ?? path));
   const files = version.entries.filter(({ path, kind }) => paths.has(path) && kind !== 'symlink');
   if (files.length < paths.size) return undefined;
-  const read = await version.read(files);
-  return new Set(read.flatMap(({ path, content }) => variablesDeclaredIn(path, content.toString())));
+  const names = new Set<string>();
+  for await (const { path, content } of filesIn(version.read(files)))
+    for (const name of variablesDeclaredIn(path, content.toString())) names.add(name);
+  return names;
 }
 
 function pathNotFound({ revision, entries }: SourceVersion, path: string, isUnit: boolean): FailureError {

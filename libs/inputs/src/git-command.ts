@@ -1,6 +1,15 @@
 import { spawn } from 'node:child_process';
-import { codeOf, FailureError, formatDuration, withoutCredentials, type FailureReason } from '@terrapulse/api';
+import {
+  codeOf,
+  FailureError,
+  formatBytes,
+  formatDuration,
+  MIB,
+  withoutCredentials,
+  type FailureReason,
+} from '@terrapulse/api';
 import { credentialUsedFor, describeStatus, refusalIn, SSH_REFUSAL, type Credential } from '@terrapulse/credentials';
+import { tooManyBytes } from './source-size';
 
 export interface GitContext {
   url: string;
@@ -13,6 +22,8 @@ export interface GitContext {
   credentials: Credential[];
   /** What makes git use them, and the installation's proxy and CAs. */
   env: Record<string, string>;
+  /** The limit on a source's bytes. */
+  maxBytes: number;
 }
 
 export interface GitCall {
@@ -23,6 +34,19 @@ export interface GitCall {
 }
 
 const DEFAULT_TIMEOUT_MS = 300_000;
+const MAX_TEXT_BYTES = 16 * MIB;
+/** What git needs for its own tables, however low the limit on a source is. */
+const LEAST_ALLOCATION_BYTES = 64 * MIB;
+/** git shares the control plane's memory. With these it streams large files, and keeps a download as the pack it is. */
+const FRUGAL = [
+  'core.bigFileThreshold=4m',
+  'core.packedGitWindowSize=8m',
+  'core.packedGitLimit=32m',
+  'core.deltaBaseCacheLimit=32m',
+  'pack.windowMemory=32m',
+  'pack.threads=1',
+  'fetch.unpackLimit=1',
+].flatMap((setting) => ['-c', setting]);
 
 /** git has no error codes, so these go by its English messages. Tests provoke each from a real server. */
 const CAUSES: [RegExp, FailureReason][] = [
@@ -44,41 +68,59 @@ const HINTS: [RegExp, string][] = [
   [/error: 30[1278]/, 'A bearer token does not follow a redirect. Use the address that the host redirects to.'],
 ];
 
-/** Runs git and returns its output. A failure names the repository, and what git said. */
-export function git(context: GitContext, call: GitCall): Promise<Buffer> {
-  const { args, input, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = call;
-  return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    // A session of its own has no terminal for ssh to prompt on, and can be ended together with git's helpers.
-    const child = spawn('git', ['--git-dir', context.gitDir, ...args], { env: environment(context), detached: true });
-    const output: Buffer[] = [];
-    let errors = '';
-    const kill = (): void => {
-      try {
-        if (child.pid !== undefined) process.kill(-child.pid, 'SIGTERM');
-      } catch {
-        // It has just ended by itself.
-      }
-    };
-    const deadline = setTimeout(() => {
-      errors = `no answer in ${formatDuration(timeoutMs)}`;
-      kill();
-    }, timeoutMs);
-    signal?.addEventListener('abort', kill);
-    child.stdout.on('data', (piece: Buffer) => output.push(piece));
-    child.stderr.on('data', (piece: Buffer) => (errors = (errors + piece.toString()).slice(-4000)));
-    child.stdin.on('error', () => undefined).end(input);
-    child.on('error', (error) => (errors = codeOf(error) === 'ENOENT' ? 'git is not installed' : error.message));
-    child.on('close', (code) => {
-      clearTimeout(deadline);
-      signal?.removeEventListener('abort', kill);
-      if (code === 0) resolve(Buffer.concat(output));
-      else reject(explain(context, args, errors));
-    });
-  });
+/** Runs git for a short answer. */
+export async function git(context: GitContext, call: GitCall): Promise<string> {
+  const output: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of gitOutput(context, call)) {
+    output.push(chunk);
+    if ((bytes += chunk.length) <= MAX_TEXT_BYTES) continue;
+    const message = `For ${withoutCredentials(context.url)}, git ${call.args[0] ?? ''} printed more than ${formatBytes(MAX_TEXT_BYTES)}.`;
+    throw new FailureError('LimitExceeded', { stage: 'source', message });
+  }
+  return Buffer.concat(output).toString();
 }
 
-function environment({ trustsHost, mayReadFiles, env }: GitContext): NodeJS.ProcessEnv {
+/** Runs git for as long as its output is read. A failure names the repository, and what git said. */
+export async function* gitOutput(context: GitContext, call: GitCall): AsyncGenerator<Buffer> {
+  const { args, input, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = call;
+  signal?.throwIfAborted();
+  // A session of its own has no terminal for ssh to prompt on, and can be ended together with git's helpers.
+  const options = { env: environment(context), detached: true };
+  const child = spawn('git', ['--git-dir', context.gitDir, ...FRUGAL, ...args], options);
+  const closed = new Promise<number | null>((resolve) => child.on('close', resolve));
+  let errors = '';
+  const kill = (): void => {
+    try {
+      if (child.pid !== undefined) process.kill(-child.pid, 'SIGTERM');
+    } catch {
+      // It has just ended by itself.
+    }
+  };
+  const deadline = setTimeout(() => {
+    errors = `no answer in ${formatDuration(timeoutMs)}`;
+    kill();
+  }, timeoutMs);
+  signal?.addEventListener('abort', kill);
+  child.stderr.on('data', (piece: Buffer) => (errors = (errors + piece.toString()).slice(-4000)));
+  child.stdin.on('error', () => undefined).end(input);
+  child.on('error', (error) => (errors = codeOf(error) === 'ENOENT' ? 'git is not installed' : error.message));
+  try {
+    yield* child.stdout as AsyncIterable<Buffer>;
+    if ((await closed) !== 0) throw explain(context, args, errors);
+  } finally {
+    if (child.exitCode === null && child.signalCode === null) kill();
+    await closed;
+    clearTimeout(deadline);
+    signal?.removeEventListener('abort', kill);
+  }
+}
+
+export function tooLarge({ url, maxBytes }: GitContext): FailureError {
+  return tooManyBytes(withoutCredentials(url), maxBytes);
+}
+
+function environment({ trustsHost, mayReadFiles, env, maxBytes }: GitContext): NodeJS.ProcessEnv {
   return {
     ...process.env,
     ...env,
@@ -86,13 +128,17 @@ function environment({ trustsHost, mayReadFiles, env }: GitContext): NodeJS.Proc
     GIT_TERMINAL_PROMPT: '0',
     // Leaves out `ext::`, which runs a command, and on a cluster `file://`, which could read another tenant's cache.
     GIT_ALLOW_PROTOCOL: mayReadFiles ? 'http:https:ssh:git:file' : 'http:https:ssh:git',
+    // A file that is sent as a delta is built in memory, and a few bytes of delta can ask for gigabytes.
+    GIT_ALLOC_LIMIT: String(Math.max(maxBytes + 1, LEAST_ALLOCATION_BYTES)),
     GIT_HTTP_LOW_SPEED_LIMIT: '1',
     GIT_HTTP_LOW_SPEED_TIME: '30',
     ...(trustsHost ? {} : { GIT_CONFIG_NOSYSTEM: '1', GIT_CONFIG_GLOBAL: '/dev/null' }),
   };
 }
 
-function explain({ url, trustsHost, credentials }: GitContext, args: string[], errors: string): FailureError {
+function explain(context: GitContext, args: string[], errors: string): FailureError {
+  if (/attempting to allocate \d+ over limit/.test(errors)) return tooLarge(context);
+  const { url, trustsHost, credentials } = context;
   const said = withoutCredentials(errors)
     .split('\n')
     .map((line) => line.trim())

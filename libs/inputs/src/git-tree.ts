@@ -1,20 +1,20 @@
-import { FailureError, messageOf } from '@terrapulse/api';
+import { FailureError } from '@terrapulse/api';
 import { parseAddress } from '@terrapulse/credentials';
-import { git, type GitContext } from './git-command';
-import type { SourceEntry, SourceFile } from './source';
+import { git, gitOutput, type GitContext } from './git-command';
+import { fetchCommit } from './git-fetch';
+import { blobsIn, recordsIn, treeEntryOf } from './git-output';
+import type { Piece, SourceEntry } from './source';
+import type { SourceSize } from './source-size';
 
 export interface TreeOptions {
   submodules: boolean;
-  /** Throws once the source is too large. */
-  count: (bytes: number) => void;
+  size: SourceSize;
   signal: AbortSignal;
 }
 
 const KINDS: Record<string, SourceEntry['kind']> = { '100755': 'executable', '120000': 'symlink' };
 const MAX_SUBMODULE_DEPTH = 8;
 const MAX_SETTING_LENGTH = 2048;
-/** git's own value for a depth with no limit. */
-const ALL_HISTORY = 2 ** 31 - 1;
 
 /** Every file of a commit. Submodules are fetched into the same object store, and listed in their places. */
 export async function listTree(
@@ -23,14 +23,19 @@ export async function listTree(
   options: TreeOptions,
   above: string[] = [],
 ): Promise<SourceEntry[]> {
-  const listing = (await git(context, { args: ['ls-tree', '-r', '-l', '-z', commit] })).toString();
   const entries: SourceEntry[] = [];
   const pinned = new Map<string, string>();
-  for (const line of listing.split('\0').filter(Boolean)) {
-    const [, mode = '', type, id = '', size = '', path = ''] = /^(\d+) (\w+) (\w+) +(\S+)\t(.*)$/s.exec(line) ?? [];
-    options.count(Number(size) || 0);
-    if (type === 'commit') pinned.set(path, id);
-    else entries.push({ path: [...above, path].join('/'), id, kind: KINDS[mode] ?? 'file' });
+  // With its folders, or a tree of endless empty ones would print nothing to count.
+  const listing = gitOutput(context, { args: ['ls-tree', '-r', '-t', '-l', '-z', commit], signal: options.signal });
+  for await (const record of recordsIn(listing)) {
+    const { mode, type, id, size, path: within } = treeEntryOf(record);
+    const path = [...above, within].join('/');
+    const kind = KINDS[mode] ?? 'file';
+    if (type === 'tree') options.size.addName(path.length);
+    else options.size.addFile(path, size);
+    if (kind === 'symlink') options.size.addName(size);
+    if (type === 'commit') pinned.set(within, id);
+    else if (type !== 'tree') entries.push({ path, id, kind });
   }
   const declaration = entries.find(({ path }) => path === [...above, '.gitmodules'].join('/'));
   if (!options.submodules || pinned.size === 0 || !declaration) return entries;
@@ -44,56 +49,14 @@ export async function listTree(
   return entries.concat(...nested);
 }
 
-/** Resolves to its commit. */
-export async function fetchRef(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {
-  await fetch(context, 1, [`+${ref}:refs/source`], signal);
-  return (await git(context, { args: ['rev-parse', 'refs/source^{commit}'] })).toString().trim();
-}
-
-/** Fetches one commit, unless it is there already. */
-export async function fetchCommit(context: GitContext, id: string, signal: AbortSignal): Promise<void> {
-  const ref = `refs/commits/${id}`;
-  if ((await git(context, { args: ['for-each-ref', ref] })).length > 0) return;
-  try {
-    await fetch(context, 1, [`+${id}:${ref}`], signal);
-  } catch (error) {
-    if (!messageOf(error).includes('unadvertised object')) throw error;
-    // A host on git's older protocol, as plain sshd is, gives only what a ref leads to.
-    const everyRef = [`+refs/heads/*:refs/history/${id}/heads/*`, `+refs/tags/*:refs/history/${id}/tags/*`];
-    await fetch(context, ALL_HISTORY, everyRef, signal);
-    await git(context, { args: ['update-ref', ref, id] }).catch(() => {
-      throw error;
-    });
-  }
-}
-
-export async function readFiles(context: GitContext, entries: SourceEntry[]): Promise<SourceFile[]> {
-  if (entries.length === 0) return [];
+export async function* readFiles(context: GitContext, entries: SourceEntry[]): AsyncGenerator<Piece> {
+  if (entries.length === 0) return;
   const input = entries.map(({ id }) => `${id}\n`).join('');
-  const output = await git(context, { args: ['cat-file', '--batch=%(objectsize)'], input });
-  let position = 0;
-  return entries.map(({ path, kind }) => {
-    const start = output.indexOf('\n', position) + 1;
-    const size = Number(output.subarray(position, start).toString());
-    if (start === 0 || !Number.isInteger(size)) {
-      throw new FailureError('SourceUnreachable', { message: `The fetched copy of the repository lacks ${path}.` });
-    }
-    position = start + size + 1;
-    return { path, kind, content: output.subarray(start, start + size) };
-  });
-}
-
-function fetch(context: GitContext, depth: number, refs: string[], signal: AbortSignal): Promise<Buffer> {
-  return git(context, {
-    args: ['fetch', '--quiet', `--depth=${depth}`, '--no-tags', '--', context.url, ...refs],
-    signal,
-  });
+  yield* blobsIn(gitOutput(context, { args: ['cat-file', '--batch=%(objectsize)', '--buffer'], input }), entries);
 }
 
 async function declaredSubmodules(context: GitContext, blob: string): Promise<Record<string, string>[]> {
-  const listing = (
-    await git(context, { args: ['config', '--no-includes', '--blob', blob, '--list', '-z'] })
-  ).toString();
+  const listing = await git(context, { args: ['config', '--no-includes', '--blob', blob, '--list', '-z'] });
   const byName = new Map<string, Record<string, string>>();
   for (const setting of listing.split('\0')) {
     const [, name, field = '', value = ''] = /^submodule\.([^\n]+)\.(path|url|update)\n(.*)$/s.exec(setting) ?? [];
@@ -131,7 +94,7 @@ async function fetchSubmodule(
 }
 
 /** As git does it: "../x" is a sibling of the parent repository. */
-function resolveUrl(url: string, parent: string): string {
+export function resolveUrl(url: string, parent: string): string {
   const steps = /^(\.\.?\/)*/.exec(url)?.[0] ?? '';
   if (steps === '') return url;
   const parts = parent.split(/(?<=[/:])/);

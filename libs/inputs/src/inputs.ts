@@ -2,7 +2,9 @@ import { createHmac } from 'node:crypto';
 import {
   canonicalJson,
   FailureError,
+  formatBytes,
   keyOf,
+  MIB,
   parseOutputs,
   sha256,
   stateTargetOf,
@@ -14,7 +16,7 @@ import {
   type StateTarget,
 } from '@terrapulse/api';
 import { parseAddress } from '@terrapulse/credentials';
-import { formatBytes, RunFiles, type JobInputs, type Snapshot } from '@terrapulse/platform';
+import { RunFiles, type JobInputs, type Snapshot } from '@terrapulse/platform';
 import { resolveBackend } from './backend-config';
 import { credentialIn, resolveEnvironment } from './environment';
 import { extrasOf, withoutObjects } from './extras';
@@ -22,8 +24,10 @@ import { footprintOf } from './footprint';
 import { Packer } from './packer';
 import { Reader } from './reader';
 import { References } from './references';
-import { normalPath, versionOfFiles, type SourceFile, type SourceVersion } from './source';
+import { versionOfFiles, type SourceFile, type SourceVersion } from './source';
+import { normalPath } from './source-layout';
 import type { SourceState } from './source-poller';
+import { SourceSize } from './source-size';
 import { Sources, type SourcesOptions } from './sources';
 import { resolveVariables } from './variables';
 
@@ -54,7 +58,7 @@ export type Resolution =
   { state: 'fetching' } | { state: 'failed'; failure: Failure; revision?: string } | ResolvedInputs;
 
 /** They travel in the message that assigns a job, and gRPC takes 4 MiB. */
-const MAX_MASKED_BYTES = 3 * 1024 * 1024;
+const MAX_MASKED_BYTES = 3 * MIB;
 
 /** Turns each Stack's source and variables into one fingerprinted snapshot. */
 export class Inputs {
@@ -107,6 +111,8 @@ export class Inputs {
         kind: 'file',
         content: Buffer.from(text),
       }));
+      const size = new SourceSize('spec.source.inline', this.options.limits);
+      for (const { path, content } of files) size.addFile(path, content.length);
       const revision = module && withoutCredentials([module.source, module.version].filter(Boolean).join(' '));
       return { state: 'fetched', version: await versionOfFiles('spec.source.inline', files, revision) };
     }
@@ -129,7 +135,7 @@ export class Inputs {
     const footprint = module ? undefined : await footprintOf(version, spec);
     const outputs = await this.outputsOf(terragrunt ? upstream : namedInVarsFrom(upstream, stack, spec));
     for (const mask of [...outputs.values()].flat().flatMap((output) => output?.masks ?? [])) reader.mask(mask);
-    const context = { stack, reader, outputs, version: footprint && version, declared: footprint?.variables };
+    const context = { stack, reader, outputs, version: footprint && version, footprint };
     const { backend, backendSecrets } = await resolveBackend(spec.backend, reader);
     const given = { varFiles: await resolveVariables(spec, context), ...(await resolveEnvironment(spec, reader)) };
     const masks = withinLimit([...reader.masks]);

@@ -1,9 +1,8 @@
-import { FailureError, type Failure } from '@terrapulse/api';
-import { formatBytes } from '@terrapulse/platform';
+import { FailureError, formatBytes, type Failure } from '@terrapulse/api';
 import { pack } from './archive';
 import type { SourceVersion } from './source';
 
-/** Packs one source at a time, because each is held in memory several times over while it is packed. */
+/** Packs one source at a time, because each archive is held in memory. */
 export class Packer {
   private readonly maxBytes: number;
   private readonly refused = new WeakMap<SourceVersion, Failure>();
@@ -33,10 +32,13 @@ export class Packer {
   }
 
   private async packNow(version: SourceVersion): Promise<Buffer> {
-    const archive = await pack(await version.read(version.entries));
-    if (archive.length <= this.maxBytes) return archive;
-    const message = `The source is ${formatBytes(archive.length)} when compressed, and the limit is ${formatBytes(this.maxBytes)}.`;
-    const error = new FailureError('LimitExceeded', { stage: 'source', message });
+    const archive = await pack(version.read(version.entries), this.maxBytes);
+    if (archive) return archive;
+    const error = new FailureError('LimitExceeded', {
+      stage: 'source',
+      message: `The source holds more than ${formatBytes(this.maxBytes)} when compressed, which is too much to keep a copy of for a Run.`,
+      hint: 'Leave large files out of the source, or raise the limit packedSourceBytes.',
+    });
     this.refused.set(version, error.failure);
     throw error;
   }

@@ -1,5 +1,4 @@
-import { FailureError, MIN_MASKED_LENGTH, nameSome, type KeyReference } from '@terrapulse/api';
-import { formatBytes } from '@terrapulse/platform';
+import { FailureError, formatBytes, MIB, MIN_MASKED_LENGTH, nameSome, type KeyReference } from '@terrapulse/api';
 import { isLosslessNumber, parse } from 'lossless-json';
 import type { ReadReference, ReferenceKind } from './references';
 
@@ -14,7 +13,7 @@ export interface Referrer<T extends Named = Named> {
   configMapRef?: T;
 }
 
-const MAX_GIVEN_BYTES = 8 * 1024 * 1024;
+const MAX_GIVEN_BYTES = 8 * MIB;
 
 /** Reads what one Stack refers to, says what is missing, and remembers which values have to be masked. */
 export class Reader {
@@ -44,14 +43,15 @@ export class Reader {
     const found = await this.read(kind, name);
     const present = [...(found?.keys() ?? [])];
     const { keys = present } = wanted;
-    const missing = keys.filter((key) => !present.includes(key));
+    const missing = keys.filter((key) => !found?.has(key));
     if (!optional && (!found || missing.length > 0)) {
       throw new FailureError('InputMissing', {
         message: `${kind} ${name}, which ${field} names, ${found ? `has no key ${nameSome(missing)}` : 'does not exist'}.`,
         evidence: found ? [`Its keys: ${nameSome(present) || 'none'}`] : [],
       });
     }
-    return new Map([...(found ?? [])].filter(([key]) => keys.includes(key)));
+    const chosen = new Set(keys);
+    return new Map([...(found ?? [])].filter(([key]) => chosen.has(key)));
   }
 
   /** As `bytes`, for values that have to be text. Those of a Secret are masked. */

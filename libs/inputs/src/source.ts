@@ -1,13 +1,23 @@
-import { posix } from 'node:path';
-import { API_VERSION, FailureError, sha256 } from '@terrapulse/api';
-import { formatBytes, type Limits } from '@terrapulse/platform';
+import { Readable } from 'node:stream';
+import { API_VERSION, sha256 } from '@terrapulse/api';
+import { checkPaths, MAX_PATH_LENGTH, placeLinks } from './source-layout';
+
+export type FileKind = 'file' | 'executable' | 'symlink';
 
 export interface SourceFile {
   /** Relative to the source's root, with forward slashes. */
   path: string;
-  kind: 'file' | 'executable' | 'symlink';
+  kind: FileKind;
   /** For a symlink, its target. */
   content: Buffer;
+}
+
+/** A part of a file's content. A file's pieces come together and in order, and only an empty file has an empty one. */
+export interface Piece extends Omit<SourceFile, 'content'> {
+  /** Of the whole file. */
+  size: number;
+  offset: number;
+  bytes: Buffer;
 }
 
 export interface SourceEntry extends Omit<SourceFile, 'content'> {
@@ -28,7 +38,8 @@ export interface SourceVersion {
   links: Map<string, string>;
   /** The YAML files that hold a Stack, or else a `Terraform` object of tofu-controller's. */
   manifests: Map<string, ManifestKind>;
-  read(entries: SourceEntry[]): Promise<SourceFile[]>;
+  /** In pieces, so that neither a source nor a file has to fit in memory. The files come in any order. */
+  read(entries: SourceEntry[]): AsyncIterable<Piece>;
 }
 
 export interface Fetcher {
@@ -44,17 +55,23 @@ export interface Listing extends Pick<SourceVersion, 'entries' | 'read'> {
 }
 
 const YAML_FILE = /\.ya?ml$/i;
+const PIECE_BYTES = 256 * 1024;
 
 export async function versionOf(listing: Listing): Promise<SourceVersion> {
   const { what, entries } = listing;
-  const links = new Map<string, string>();
+  checkPaths(
+    what,
+    entries.map(({ path }) => path),
+  );
+  const targets = new Map<string, string>();
   const manifests = new Map<string, ManifestKind>();
   const ofNote = entries.filter(({ path, kind }) => kind === 'symlink' || YAML_FILE.test(path));
-  for (const { path, kind, content } of await listing.read(ofNote)) {
-    if (kind === 'symlink') links.set(path, followLink(what, path, content.toString()));
+  for await (const { path, kind, content } of filesIn(listing.read(ofNote))) {
+    if (kind === 'symlink') targets.set(path, content.toString('utf8', 0, MAX_PATH_LENGTH + 1));
     else if (holds(content, API_VERSION, 'Stack')) manifests.set(path, 'Stack');
     else if (holds(content, 'infra.contrib.fluxcd.io/', 'Terraform')) manifests.set(path, 'Terraform');
   }
+  const links = await placeLinks(what, targets);
   const digest = digestOf(entries);
   const revision = listing.revision ?? `sha256:${digest.slice(0, 12)}`;
   return { revision, digest, entries, links, manifests, read: (wanted) => listing.read(wanted) };
@@ -67,47 +84,29 @@ function holds(yaml: Buffer, apiVersion: string, kind: ManifestKind): boolean {
 /** For a source that is held in memory. */
 export function versionOfFiles(what: string, files: SourceFile[], revision?: string): Promise<SourceVersion> {
   const byPath = new Map(files.map((file) => [file.path, file]));
-  const read: Listing['read'] = (wanted) => Promise.resolve(wanted.flatMap(({ path }) => byPath.get(path) ?? []));
-  return versionOf({ what, revision, entries: files.map(entryOf), read });
+  const entries = files.map(({ path, kind, content }) => ({ path, kind, id: sha256(content) }));
+  const read: Listing['read'] = (wanted) =>
+    Readable.from(piecesOf(wanted.flatMap(({ path }) => byPath.get(path) ?? [])));
+  return versionOf({ what, revision, entries, read });
 }
 
-export function entryOf({ path, kind, content }: SourceFile): SourceEntry {
-  return { path, kind, id: sha256(content) };
+function* piecesOf(files: SourceFile[]): Generator<Piece> {
+  for (const { path, kind, content } of files) {
+    for (let offset = 0; offset === 0 || offset < content.length; offset += PIECE_BYTES)
+      yield { path, kind, size: content.length, offset, bytes: content.subarray(offset, offset + PIECE_BYTES) };
+  }
+}
+
+/** Joins pieces, and holds one file at a time. */
+export async function* filesIn(pieces: AsyncIterable<Piece>): AsyncGenerator<SourceFile> {
+  let content = Buffer.alloc(0);
+  for await (const { path, kind, size, offset, bytes } of pieces) {
+    if (offset === 0) content = Buffer.allocUnsafe(size);
+    if (offset + bytes.copy(content, offset) === size) yield { path, kind, content };
+  }
 }
 
 export function digestOf(entries: SourceEntry[]): string {
   const lines = entries.map(({ path, kind, id }) => JSON.stringify([path, kind, id]));
   return sha256(lines.sort().join('\n'));
-}
-
-/** As entries have it. The root is ".". */
-export function normalPath(path: string): string {
-  return posix.normalize(path).replace(/\/$/, '');
-}
-
-/** Adds up a source as it is listed, so that one that is too large is refused before any of it is read. */
-export function sizeCheck(what: string, limits: Limits): (bytes: number) => void {
-  let count = 0;
-  let total = 0;
-  return (bytes) => {
-    total += bytes;
-    if (++count <= limits.sourceFiles && total <= limits.sourceBytes) return;
-    const limit = count > limits.sourceFiles ? `${limits.sourceFiles} files` : formatBytes(limits.sourceBytes);
-    throw new FailureError('LimitExceeded', { stage: 'source', message: `${what} holds more than ${limit}.` });
-  };
-}
-
-export function isOutside(path: string): boolean {
-  return posix.isAbsolute(path) || path === '..' || path.startsWith('../');
-}
-
-/** One that leads outside is refused. Leaving it out could hide a .tf file, and so plan to destroy what that declares. */
-function followLink(what: string, path: string, target: string): string {
-  const resolved = normalPath(posix.join(posix.dirname(path), target));
-  if (!posix.isAbsolute(target) && !isOutside(resolved)) return resolved;
-  throw new FailureError('InvalidSpec', {
-    stage: 'source',
-    message: `In ${what}, the symlink ${path} points to ${target}, which is outside the source.`,
-    hint: 'Replace the link with the file, or use a source that holds both and set spec.path.',
-  });
 }

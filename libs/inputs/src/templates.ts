@@ -43,22 +43,24 @@ export async function renderValues(
   const renderText = (text: string): string => {
     const problem = templateProblem(text);
     if (problem !== undefined) throw new FailureError('InvalidSpec', { message: `${field}.values ${problem}.` });
-    return renderTemplate(text, (path, source) => {
-      const found = lookUp(path, source);
-      return typeof found === 'string' ? found : (stringify(found) ?? '');
-    });
+    return renderTemplate(text, (path, source) => textOf(lookUp(path, source)));
   };
   const render = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(render);
     if (typeof value === 'object' && value !== null) return renderMap(value);
     if (typeof value !== 'string') return value;
     const [only, ...others] = parseTemplate(value);
-    const whole = typeof only === 'object' && only.path && others.length === 0 && lookUp(only.path, only.source);
-    return typeof whole === 'object' && !isLosslessNumber(whole) ? whole : renderText(value);
+    if (typeof only !== 'object' || !only.path || others.length > 0) return renderText(value);
+    const whole = lookUp(only.path, only.source);
+    return typeof whole === 'object' && !isLosslessNumber(whole) ? whole : textOf(whole);
   };
   const renderMap = (map: object): Values =>
     Object.fromEntries(Object.entries(map).map(([key, value]) => [renderText(key), render(value)]));
   return renderMap(values);
+}
+
+function textOf(value: unknown): string {
+  return typeof value === 'string' ? value : (stringify(value) ?? '');
 }
 
 function textAt(keys: Map<string, Buffer> | undefined, key: string): string | undefined {

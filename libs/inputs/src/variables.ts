@@ -12,18 +12,19 @@ import {
 } from '@terrapulse/api';
 import type { VarFile } from '@terrapulse/platform';
 import { parse, stringify } from 'lossless-json';
+import type { Footprint } from './footprint';
 import { checkedJson, type Reader } from './reader';
-import { normalPath, type SourceVersion } from './source';
+import type { SourceVersion } from './source';
+import { normalPath } from './source-layout';
 import { renderValues } from './templates';
 import { lineageOf } from './watch-paths';
 
 export interface VariablesContext {
   stack: Ref;
   reader: Reader;
-  /** Unset if only the runner will have the source. */
+  /** Both are unset if only the runner will have the source. */
   version: SourceVersion | undefined;
-  /** The variables that the module may declare, if that is known. */
-  declared: Set<string> | undefined;
+  footprint: Footprint | undefined;
   /** By the key of each Stack in `varsFrom` that exists. Undefined for one that has none stored. */
   outputs: Map<string, Output[] | undefined>;
 }
@@ -54,22 +55,19 @@ export async function resolveVariables(spec: StackSpec, context: VariablesContex
       files.push({ entry: index, path, optional: source.optional });
     }
   }
-  return spec.compatibility ? withLaterAutoFiles(files, spec, context.version) : files;
+  return spec.compatibility ? withLaterAutoFiles(files, context.footprint?.autoFiles ?? []) : files;
 }
 
 /**
  * tofu-controller writes its variables to one `.auto.tfvars` file, so those of the module that sort after it win over
  * them, and lose only to the files that are named.
  */
-function withLaterAutoFiles(files: VarFile[], spec: StackSpec, version: SourceVersion | undefined): VarFile[] {
+function withLaterAutoFiles(files: VarFile[], autoFiles: string[]): VarFile[] {
   const position = files.findLastIndex(({ path }) => path === undefined) + 1;
   const entry = files[position - 1]?.entry;
-  if (entry === undefined || !version) return files;
-  const later = version.entries
-    .map(({ path }) => path)
-    .filter((path) => /\.auto\.tfvars(\.json)?$/.test(path) && posix.dirname(path) === normalPath(spec.path ?? '.'))
-    .filter((path) => posix.basename(path) > 'generated.auto.tfvars.json');
-  return files.toSpliced(position, 0, ...later.sort().map((path) => ({ entry, path })));
+  if (entry === undefined) return files;
+  const later = autoFiles.filter((path) => posix.basename(path) > 'generated.auto.tfvars.json');
+  return files.toSpliced(position, 0, ...later.map((path) => ({ entry, path })));
 }
 
 function requireFile(field: string, path: string, spec: StackSpec, version: SourceVersion | undefined): void {
@@ -115,7 +113,7 @@ function outputsOf(
   field: string,
   ref: Ref,
   source: VarsSource,
-  { stack, declared, outputs }: VariablesContext,
+  { stack, footprint, outputs }: VariablesContext,
 ): Map<string, Value> {
   const all = outputs.get(keyOf(ref));
   if (!all && !source.optional) {
@@ -126,9 +124,10 @@ function outputsOf(
   }
   // An output that the module has no variable for is no input, so a change to it starts no Run.
   const wanted = (all ?? []).filter(
-    ({ name }) => source.items?.some(({ key }) => key === name) ?? declared?.has(name) ?? true,
+    ({ name }) => source.items?.some(({ key }) => key === name) ?? footprint?.variables?.has(name) ?? true,
   );
-  const withheld = wanted.filter(({ sensitive }) => sensitive && ref.namespace !== stack.namespace);
+  const isWithheld = ({ sensitive }: Output): boolean => sensitive && ref.namespace !== stack.namespace;
+  const withheld = wanted.filter(isWithheld);
   if (withheld.length > 0 && source.items) {
     throw new FailureError('ReferenceNotGranted', {
       message: `${field} asks for ${nameSome(withheld.map(({ name }) => name))} of Stack ${keyOf(ref)}, and sensitive outputs never leave their namespace.`,
@@ -136,7 +135,7 @@ function outputsOf(
     });
   }
   const values = wanted
-    .filter((output) => !withheld.includes(output))
+    .filter((output) => !isWithheld(output))
     .map(({ name, json, text, sensitive }): [string, Value] => [name, { json, text, secret: sensitive }]);
   const has = nameSome(all?.map(({ name }) => name) ?? []) || 'none';
   return requireItems(

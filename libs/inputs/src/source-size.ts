@@ -1,0 +1,49 @@
+import { FailureError, formatBytes } from '@terrapulse/api';
+import type { Limits } from '@terrapulse/platform';
+
+/** Folders count as no files and names as no bytes, yet a few KiB of git or gzip can hold millions of either. */
+const LISTING = { bytesForEachFile: 512, bytesOfAnEntry: 100, leastFiles: 10_000 };
+
+/** Adds up a source as it is listed, so that one that is too large is refused before any of it is read. */
+export class SourceSize {
+  private readonly what: string;
+  private readonly limits: Limits;
+  private files = 0;
+  private bytes = 0;
+  private listingBytes = 0;
+
+  constructor(what: string, limits: Limits) {
+    this.what = what;
+    this.limits = limits;
+  }
+
+  addFile(path: string, bytes: number): void {
+    if (++this.files > this.limits.sourceFiles)
+      throw refusal(this.what, `${this.limits.sourceFiles} files`, 'sourceFiles');
+    if ((this.bytes += bytes) > this.limits.sourceBytes) throw tooManyBytes(this.what, this.limits.sourceBytes);
+    this.addName(path.length);
+  }
+
+  /** Of a folder, or of a symlink's target. */
+  addName(length: number): void {
+    const maxBytes = Math.max(this.limits.sourceFiles, LISTING.leastFiles) * LISTING.bytesForEachFile;
+    if ((this.listingBytes += LISTING.bytesOfAnEntry + length) > maxBytes)
+      throw refusal(this.what, `${formatBytes(maxBytes)} of folders and names`, 'sourceFiles');
+  }
+}
+
+export function tooManyBytes(what: string, maxBytes: number): FailureError {
+  return refusal(what, formatBytes(maxBytes), 'sourceBytes');
+}
+
+export function isTooLarge(error: unknown): error is FailureError {
+  return error instanceof FailureError && error.failure.reason === 'LimitExceeded';
+}
+
+function refusal(what: string, amount: string, limit: keyof Limits): FailureError {
+  return new FailureError('LimitExceeded', {
+    stage: 'source',
+    message: `${what} holds more than ${amount}.`,
+    hint: `Leave files out of the source, or raise the limit ${limit}.`,
+  });
+}
