@@ -11,7 +11,7 @@ export interface Address {
 export function parseAddress(text: string): Address | undefined {
   const bare = text.replace(/^[a-z0-9]+::/, '');
   const [, scheme, rest = bare] = /^([a-z][a-z0-9+]*):\/\/(.*)$/is.exec(bare) ?? [];
-  const [, hostname, afterHost = ''] = /^(?:[^/]*@)?(\[[^\]]+\]|[^/:?#.][^/:?#]*)([^?#]*)/.exec(rest) ?? [];
+  const [, hostname, afterHost = ''] = /^(?:[^/?#]*@)?(\[[^\]]+\]|[^/:?#.][^/:?#]*)([^?#]*)/.exec(rest) ?? [];
   if (hostname === undefined || scheme === 'file') return undefined;
   const port = scheme === undefined && bare.includes('@') ? '' : (/^:[0-9]+(?=\/|$)/.exec(afterHost)?.[0] ?? '');
   return {
