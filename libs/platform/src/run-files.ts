@@ -181,7 +181,7 @@ export class RunFiles {
   }
 }
 
-export function keptSnapshotOf(stack: Ref): BlobRef {
+function keptSnapshotOf(stack: Ref): BlobRef {
   return secret(stack, 'applied');
 }
 

@@ -1,8 +1,9 @@
-import { GROUP, ownerReferenceTo, sha256, type Ref, type ResourceType, type Run } from '@terrapulse/api';
+import { ownerReferenceTo, sha256, type Ref, type ResourceType, type Run } from '@terrapulse/api';
 import {
   compress,
   CONFIG_MAPS,
   modify,
+  RUN_UID_ANNOTATION,
   SECRETS,
   type ConfigMap,
   type RunFiles,
@@ -12,7 +13,6 @@ import {
 import { TERRAFORM_GROUP, type Terraform } from '../terraform';
 
 const PREFIX = `${TERRAFORM_GROUP}/plan`;
-const RUN_ANNOTATION = `${GROUP}/run-uid`;
 const MAX_PIECE_BYTES = 1024 * 1024;
 const NO_CHANGES = 'No changes.\n';
 
@@ -44,7 +44,7 @@ export async function storeReadablePlan(
   const stored = await store.list(type, { namespace: metadata.namespace, withLabel, metadataOnly: true });
   const foundNothing = run.status?.trigger === 'Drift' && !run.status.plan;
   const madeBy = isJson ? await files.keptBy(metadata, 'json-plan') : run.metadata.uid;
-  const isCurrent = stored.some((piece) => piece.metadata.annotations?.[RUN_ANNOTATION] === madeBy);
+  const isCurrent = stored.some((piece) => piece.metadata.annotations?.[RUN_UID_ANNOTATION] === madeBy);
   if (madeBy === undefined || (stored.length > 0 && (isCurrent || (foundNothing && !isJson)))) return;
   const text = isJson
     ? await files.getKept(metadata, 'json-plan')
@@ -71,7 +71,7 @@ export async function storeReadablePlan(
       ...(isSplit && { [`${PREFIX}-chunk`]: String(index) }),
       [`${PREFIX}-hash`]: sha256(isSplit ? piece : text),
       // Only the last piece has it, which says that the set is whole.
-      ...(index === pieces.length - 1 && { [RUN_ANNOTATION]: madeBy }),
+      ...(index === pieces.length - 1 && { [RUN_UID_ANNOTATION]: madeBy }),
     };
     const marks = { labels, annotations, ownerReferences: [ownerReferenceTo(object)] };
     const data = { tfplan: piece.toString(isJson ? 'base64' : 'utf8') };

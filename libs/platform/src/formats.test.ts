@@ -1,0 +1,53 @@
+import { failure, MIB } from '@terrapulse/api';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { chunkNames, encodePointer, newPointer, pointerIn } from './chunks';
+import { compress, decompress, TooLargeError } from './compression';
+import { readFinding } from './launcher';
+
+fc.configureGlobal({ seed: 1 });
+
+const bytes = fc.uint8Array({ minLength: 1 }).map((content) => Buffer.from(content));
+
+it('unpacks content of exactly the allowed size, and not one byte more', () => {
+  const size = fc.oneof(fc.integer({ min: 2, max: 40_000 }), fc.integer({ min: 4 * MIB - 2, max: 4 * MIB + 2 }));
+  const property = fc.asyncProperty(size, bytes, async (length, pattern) => {
+    const content = Buffer.alloc(length, pattern);
+    const packed = await compress(content);
+    expect((await decompress(packed, length)).equals(content)).toBe(true);
+    await expect(decompress(packed, length - 1)).rejects.toThrow(TooLargeError);
+  });
+  return fc.assert(property, { numRuns: 10 });
+});
+
+it('reads a pointer back, and lets no damaged one name anything but chunks of its own head', () =>
+  fc.assert(
+    fc.asyncProperty(
+      bytes,
+      fc.nat(),
+      fc.nat(3),
+      fc.string({ unit: fc.constantFrom(...'9x/."') }),
+      async (content, at, cut, added) => {
+        const pointer = await newPointer(content);
+        const text = encodePointer(pointer).toString();
+        expect(pointerIn(Buffer.from(text))).toEqual(pointer);
+        const position = text.length - (at % 24);
+        const damaged = pointerIn(Buffer.from(text.slice(0, position) + added + text.slice(position + cut)));
+        const names = chunkNames('head', damaged!.set);
+        expect(names.length).toBeLessThan(10_000);
+        expect(names.filter((name) => !/^head\.[0-9a-f]{12}x\d+\.\d+$/.test(name))).toEqual([]);
+      },
+    ),
+  ));
+
+it("finds an agent's finding within the kubelet's text, and none in a part of one", () => {
+  const around = fc.string().map((text) => text.replace(/[{}]/g, ''));
+  fc.assert(
+    fc.property(around, fc.string({ unit: 'binary' }), around, fc.nat(), (before, message, after, cut) => {
+      const found = failure('DnsFailed', { message: `{${message}}` });
+      const line = JSON.stringify(found);
+      expect(readFinding(before + line + after)).toEqual(found);
+      expect(readFinding(before + line.slice(0, cut % line.length))).toBeUndefined();
+    }),
+  );
+});
