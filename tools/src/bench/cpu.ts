@@ -38,22 +38,25 @@ export function cpuProfile(title: string, stacks: number, sides: { baseline: Cpu
   return { title, text: 'Median milliseconds of CPU for each Stack:', table };
 }
 
-/** The fields are those of proc_stat(5) and proc_pid_stat(5). */
+/** A child counts once it has ended. The fields are those of proc_pid_stat(5). */
+export async function cpuSecondsOf(pid: number | string): Promise<{ own: number; children: number }> {
+  const stat = await readFile(`/proc/${pid}/stat`, 'utf8');
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return { own: secondsIn(fields.slice(11, 13)), children: secondsIn(fields.slice(13, 15)) };
+}
+
+const secondsIn = (ticks: (string | undefined)[]): number => sum(ticks.map(Number)) / TICKS_PER_SECOND;
+
 async function usedSoFar(): Promise<CpuUse> {
-  const used: CpuUse = {};
-  const add = (name: string, ticks: (string | undefined)[]): void => {
-    used[name] = (used[name] ?? 0) + sum(ticks.map(Number)) / TICKS_PER_SECOND;
-  };
   const [, user, nice, system, , , irq, softirq] = (await readFile('/proc/stat', 'utf8')).split(/\s+/);
-  add(MACHINE, [user, nice, system, irq, softirq]);
+  const used: CpuUse = { [MACHINE]: secondsIn([user, nice, system, irq, softirq]) };
   for (const pid of (await readdir('/proc')).filter((name) => /^\d+$/.test(name))) {
-    const read = (file: string): Promise<string> => readFile(`/proc/${pid}/${file}`, 'utf8').catch(() => '');
-    const [command, stat] = await Promise.all([read('cmdline'), read('stat')]);
+    const command = await readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '');
     const [name] = Object.entries(PROGRAMS).find(([, pattern]) => pattern.test(command)) ?? [];
-    if (!name || !stat) continue;
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    add(name, fields.slice(11, 13));
-    if (name === 'agents') add(ENGINES, fields.slice(13, 15));
+    const seconds = name && (await cpuSecondsOf(pid).catch(() => undefined));
+    if (!name || !seconds) continue;
+    used[name] = (used[name] ?? 0) + seconds.own;
+    if (name === 'agents') used[ENGINES] = (used[ENGINES] ?? 0) + seconds.children;
   }
   return used;
 }

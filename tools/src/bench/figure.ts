@@ -41,7 +41,6 @@ export type Outcome = { measure: string; seconds: number } & (
   ({ state: 'measured' } & Findings) | { state: 'SKIPPED' | 'FAILED'; why: string }
 );
 
-export const MIB = 1024 * 1024;
 /** The unit of times in /proc. */
 export const TICKS_PER_SECOND = 100;
 export const PATIENCE_MS = 10 * 60_000;

@@ -1,7 +1,8 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { MIB } from '@terrapulse/api';
 import { ROOT } from '../shell';
-import { MIB, range, verify, type Figure, type Findings, type Settings } from './figure';
+import { range, verify, type Figure, type Findings, type Settings } from './figure';
 import { inNamespace, largest, type Site } from './site';
 
 /** Long enough for several heartbeats, and for V8 to notice that a process is idle. */

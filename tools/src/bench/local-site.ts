@@ -15,8 +15,16 @@ import { Watches } from './watches';
 /** The chart's default. */
 const MAX_RUNNERS = 20;
 
+export interface LocalSite extends Site {
+  /** Of `terrapulse serve`. */
+  pid: number;
+  /** The home folder of `shell`, which is removed with the site. */
+  home: string;
+  agentPids(namespace: string): Promise<number[]>;
+}
+
 /** Gives `work` the built `terrapulse serve`, on a new data directory. */
-export async function withLocalSite<T>(work: (site: Site) => Promise<T>): Promise<T> {
+export async function withLocalSite<T>(work: (site: LocalSite) => Promise<T>): Promise<T> {
   const engines = await installTestEngines();
   const home = await mkdtemp(join(tmpdir(), 'terrapulse-bench-'));
   const dataDir = dataDirAt(join(home, 'data'));
@@ -35,6 +43,9 @@ export async function withLocalSite<T>(work: (site: Site) => Promise<T>): Promis
     await until('`terrapulse serve`', () => isServing() && existsSync(join(dataDir.gateway, 'addresses')));
     return await work({
       name: 'local',
+      pid: serve.pid ?? 0,
+      home,
+      agentPids: (namespace) => agentsIn(dataDir, namespace),
       store,
       node: JSON.stringify(process.execPath),
       newNamespace: (stem) => Promise.resolve(`${stem}-${++namespaces}`),

@@ -9,6 +9,7 @@ import { freshPod, warmPool } from './one-change';
 import { runCost } from './run-cost';
 import { settled } from './settled';
 import type { Site } from './site';
+import { sizes } from './sizes';
 
 const locally =
   (measure: (site: Site, settings: Settings) => Promise<Findings>) =>
@@ -21,6 +22,7 @@ export const LOCAL_MEASURES: Record<string, (settings: Settings) => Promise<Find
   'chain-local': locally(chain),
   'idle-local': locally(idleAgent),
   agents: manyAgents,
+  sizes,
 };
 
 /** In the order in which they run. `settled` is last, because it leaves its Stacks behind. */

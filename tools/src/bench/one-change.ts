@@ -16,7 +16,7 @@ interface Job extends Resource {
 const JOBS: ResourceType<Job> = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs' };
 
 /** A single-use runner's replacement starts during the Run, and competes with it on a small machine. */
-export const WARM_POOLS: Record<string, PoolSpec> = {
+const WARM_POOLS: Record<string, PoolSpec> = {
   'reused runners': { minIdle: 1, maxRunners: 1, maxRunsPerRunner: REUSE },
   'single-use runners': { minIdle: 1, maxRunners: 4 },
 };

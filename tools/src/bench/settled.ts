@@ -1,12 +1,11 @@
 import { uptime } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
-import { keyOf } from '@terrapulse/api';
+import { keyOf, MIB } from '@terrapulse/api';
 import { CONTROL_PLANE_SELECTOR, leaderLeaseIn, type Pod } from '@terrapulse/kubernetes';
 import { applySeed, cloneOf, type Seed } from './clones';
 import { SYSTEM, type ClusterSite } from './cluster-site';
 import { mark, restore, writesSince } from './etcd';
 import {
-  MIB,
   range,
   scaled,
   sum,

@@ -1,0 +1,87 @@
+import { readFile } from 'node:fs/promises';
+import { MIB, RUNS, STACKS } from '@terrapulse/api';
+import { cpuSecondsOf } from './cpu';
+import { median, scaled, verify, type Figure, type Findings, type Settings } from './figure';
+import { withLocalSite } from './local-site';
+import { digits } from './report';
+import { atRest, inNamespace, largest, readyAgain, REUSE } from './site';
+import { EMPTY, SIZE_WORKLOADS, type SizeWorkload } from './size-workloads';
+import { stackDraft } from './workload';
+
+const TIMES = 10;
+const COSTS = {
+  controlPlaneCpu: { name: "control plane's CPU", unit: 's' },
+  agentCpu: { name: "agent's CPU", unit: 's' },
+  controlPlanePeak: { name: "control plane's peak memory", unit: 'MiB' },
+  agentPeak: { name: "agent's peak memory", unit: 'MiB' },
+} as const;
+
+type Cost = Record<keyof typeof COSTS | 'engineCpu', number>;
+
+/** One Run of a Stack that is large in one way, at a usual size and at ten times that. */
+export async function sizes(settings: Settings): Promise<Findings> {
+  const { samples = 3 } = settings;
+  const keys = Object.keys(COSTS) as (keyof typeof COSTS)[];
+  const table = [['Stack', ...keys.map((key) => `${COSTS[key].name}, ${COSTS[key].unit}`), "engine's CPU, s"]];
+  const addRow = (name: string, costs: Cost[]): void => {
+    table.push([name, ...[...keys, 'engineCpu' as const].map((key) => digits(median(costs.map((cost) => cost[key]))))]);
+  };
+  const empty: Cost[] = [];
+  while (empty.length < samples) empty.push(await costOf(EMPTY, 1));
+  addRow(EMPTY.describe(1), empty);
+
+  const figures: Figure[] = [];
+  for (const [name, workload] of Object.entries(SIZE_WORKLOADS)) {
+    const count = scaled(workload.count, settings);
+    const [usual, large]: [Cost[], Cost[]] = [[], []];
+    while (large.length < samples) {
+      usual.push(await costOf(workload, count));
+      large.push(await costOf(workload, count * TIMES));
+    }
+    addRow(`${name}: ${workload.describe(count)}`, usual);
+    addRow(`${name}: ${workload.describe(count * TIMES)}`, large);
+    for (const key of keys) {
+      figures.push({
+        name: `${TIMES} times the ${name}: ${COSTS[key].name}`,
+        unit: COSTS[key].unit,
+        baseline: { name: 'usual', samples: usual.map((cost) => cost[key]) },
+        samples: large.map((cost) => cost[key]),
+        target: { type: 'ratio-at-most', limit: TIMES },
+      });
+    }
+  }
+  return { figures, details: [{ title: 'What one Run costs, by size', text: 'Medians:', table }] };
+}
+
+/** With a new control plane and agent, because a process has one peak. The runner is a reused one, so it is there to ask. */
+function costOf(workload: SizeWorkload, count: number): Promise<Cost> {
+  const pool = { minIdle: 1, maxRunners: 1, maxRunsPerRunner: REUSE };
+  return withLocalSite((site) =>
+    inNamespace(site, { stem: 'sizes', pool }, async (namespace) => {
+      const ref = { namespace, name: 'app' };
+      const draft = stackDraft(ref, await workload.prepare(site, ref, count));
+      const [agent = 0] = await site.agentPids(namespace);
+      const before = { controlPlane: await cpuSecondsOf(site.pid), agent: await cpuSecondsOf(agent) };
+      const { status } = await readyAgain(site, await site.store.create(STACKS, draft));
+      await atRest(site, namespace, pool);
+      verify((await site.agentPids(namespace)).join() === String(agent), 'one agent did all the work');
+      const after = { controlPlane: await cpuSecondsOf(site.pid), agent: await cpuSecondsOf(agent) };
+      const used = (who: keyof typeof after, whose: 'own' | 'children'): number =>
+        after[who][whose] - before[who][whose];
+      const run = await site.store.get(RUNS, { namespace, name: status?.settled?.run ?? '' });
+      verify(run, 'the Stack has its Run');
+      await workload.verify(site, run, count);
+      return {
+        controlPlaneCpu: used('controlPlane', 'own') + used('controlPlane', 'children'),
+        agentCpu: used('agent', 'own'),
+        engineCpu: used('agent', 'children'),
+        controlPlanePeak: await peakMibOf(site.pid),
+        agentPeak: await peakMibOf(agent),
+      };
+    }),
+  );
+}
+
+async function peakMibOf(pid: number): Promise<number> {
+  return largest('VmHWM', await readFile(`/proc/${pid}/status`, 'utf8')) / MIB;
+}
