@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { GROUP, keyOf, messageOf, type Ref } from '@terrapulse/api';
-import { retryOnConflict, SECRETS, type Secret, type Store } from '@terrapulse/platform';
+import { refusingNewer, retryOnConflict, SECRETS, type Secret, type Store } from '@terrapulse/platform';
 import { createAuthority, crossSign, issueServerCertificate, splitCertificates, type KeyPair } from './certificates';
 
 /** On the CA's Secret: rotate now. */
@@ -31,7 +31,7 @@ export function loadAuthority(
   now = Date.now(),
 ): Promise<Authority> {
   return retryOnConflict(async () => {
-    const secret = await store.get(SECRETS, ref);
+    const secret = await refusingNewer(store).get(SECRETS, ref);
     if (!secret && supplied) throw new Error(`Secret ${keyOf(ref)}, which ca.secretName names, does not exist.`);
     if (!secret) {
       const created = await createAuthority(now);

@@ -1,6 +1,6 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { keyOf, type Ref } from '@terrapulse/api';
-import { retryOnConflict, SECRETS, type Store } from '@terrapulse/platform';
+import { refusingNewer, retryOnConflict, SECRETS, type Store } from '@terrapulse/platform';
 
 /** What an apply's delivery token says. It is signed and not stored, because a namespace can be deleted under its apply. */
 export interface Delivery {
@@ -17,7 +17,7 @@ export const DELIVERY_LIFETIME_MS = 30 * 86_400_000;
 export function loadDeliveryKey(store: Store, ref: Ref): Promise<Buffer> {
   return retryOnConflict(async () => {
     const secret =
-      (await store.get(SECRETS, ref)) ??
+      (await refusingNewer(store).get(SECRETS, ref)) ??
       (await store.create(SECRETS, { metadata: ref, data: { key: randomBytes(32).toString('base64') } }));
     const key = Buffer.from(secret.data?.['key'] ?? '', 'base64');
     if (key.length < 32) throw new Error(`Secret ${keyOf(ref)} lacks a key of 32 bytes. Delete it to have one made.`);

@@ -1,9 +1,7 @@
 import { closeSync, openSync } from 'node:fs';
-import { messageOf, type Ref, type Resource } from '@terrapulse/api';
+import { FailureError, messageOf, type Ref, type Resource } from '@terrapulse/api';
+import { FORMATS, refuseNewer } from '@terrapulse/platform';
 import Database from 'libsql';
-
-/** Raise it, with a migration, when the table or the objects in it change form. */
-const FORMAT_VERSION = 1;
 
 /** A deleted object leaves a row with no body for this many writes, so that watchers in other processes notice. */
 export const TOMBSTONE_VERSIONS = 10_000;
@@ -20,7 +18,7 @@ const SCHEMA = `
     PRIMARY KEY (kind, namespace, name)
   );
   CREATE INDEX tombstones ON objects (version) WHERE body IS NULL;
-  PRAGMA user_version = ${FORMAT_VERSION};`;
+  PRAGMA user_version = ${FORMATS.database};`;
 
 /** The one SQLite table. Every write takes the next version of the whole file, as in etcd. */
 export class ObjectTable {
@@ -31,20 +29,20 @@ export class ObjectTable {
     try {
       closeSync(openSync(file, 'a', 0o600));
       this.db = new Database(file);
-      this.db.exec('PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
     } catch (cause) {
-      throw new Error(`Cannot open ${file}: ${messageOf(cause)}`, { cause });
+      throw cannotOpen(file, cause);
     }
-    const found = this.transaction(() => {
-      const version = this.number('SELECT user_version AS n FROM pragma_user_version');
-      if (version === 0) this.db.exec(SCHEMA);
-      return version;
-    });
-    if (found > FORMAT_VERSION) {
+    try {
+      this.db.exec('PRAGMA busy_timeout = 10000');
+      // Before the journal mode is set, which writes to the file.
+      refuseNewer('database', this.format(), file);
+      this.db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
+      this.transaction(() => {
+        if (this.format() === 0) this.db.exec(SCHEMA);
+      });
+    } catch (cause) {
       this.db.close();
-      throw new Error(
-        `${file} has format ${found}, and this release reads up to ${FORMAT_VERSION}. Upgrade Terrapulse.`,
-      );
+      throw cause instanceof FailureError ? cause : cannotOpen(file, cause);
     }
   }
 
@@ -96,6 +94,11 @@ export class ObjectTable {
     if (this.db.open) this.db.close();
   }
 
+  /** 0 for a new file. */
+  private format(): number {
+    return this.number('SELECT user_version AS n FROM pragma_user_version');
+  }
+
   private write({ kind, metadata }: Resource, version: number, body: string | null): void {
     const values = [kind, metadata.namespace, metadata.name, version, body];
     this.statement('INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?)').run(values);
@@ -115,4 +118,8 @@ export class ObjectTable {
     this.statements.set(sql, statement);
     return statement;
   }
+}
+
+function cannotOpen(file: string, cause: unknown): Error {
+  return new Error(`Cannot open ${file}: ${messageOf(cause)}`, { cause });
 }

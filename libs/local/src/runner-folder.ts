@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { codeOf, type Failure, type Ref } from '@terrapulse/api';
-import { readFinding, type RunnerIdentity } from '@terrapulse/platform';
+import { FORMATS, readFinding, refuseNewer, type RunnerIdentity } from '@terrapulse/platform';
 import { startedBefore, type ProcessHandle } from './processes';
 
 export interface RunnerRecord extends RunnerIdentity {
@@ -25,9 +25,11 @@ export class RunnerFolder {
   readonly findingFile: string;
   readonly logFile: string;
   readonly enginePidFile: string;
+  private readonly recordFile: string;
 
   constructor(path: string) {
     this.path = path;
+    this.recordFile = join(path, 'runner.json');
     this.tokenFile = join(path, 'token');
     this.findingFile = join(path, 'finding.json');
     this.enginePidFile = join(path, 'engine.pid');
@@ -39,12 +41,15 @@ export class RunnerFolder {
   }
 
   save(record: RunnerRecord): void {
-    writeWhole(join(this.path, 'runner.json'), JSON.stringify(record));
+    writeWhole(this.recordFile, JSON.stringify({ ...record, format: FORMATS.runner }));
   }
 
   load(): RunnerRecord | undefined {
-    const text = readIfPresent(join(this.path, 'runner.json'));
-    return text === '' ? undefined : (JSON.parse(text) as RunnerRecord);
+    const text = readIfPresent(this.recordFile);
+    if (text === '') return undefined;
+    const { format, ...record } = JSON.parse(text) as RunnerRecord & { format?: number };
+    refuseNewer('runner', format, this.recordFile);
+    return record;
   }
 
   /** What the agent has found out about why it cannot connect. */

@@ -11,6 +11,7 @@ import {
   WRITING_ANNOTATION,
 } from './chunks';
 import { CONFIG_MAPS, SECRETS, type ConfigMap, type Secret } from './core-types';
+import { refusingNewer } from './formats';
 import { isStoreError, modify, retryOnConflict, StoreError, type Store } from './store';
 
 export interface BlobRef extends Ref {
@@ -45,7 +46,7 @@ export class Blobs {
   private readonly store: Store;
 
   constructor(store: Store) {
-    this.store = store;
+    this.store = refusingNewer(store);
   }
 
   async get(ref: BlobRef): Promise<Buffer | undefined> {

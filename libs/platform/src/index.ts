@@ -6,6 +6,7 @@ export { CHUNK_BYTES, chunksInUse } from './chunks';
 export * from './compact';
 export * from './compression';
 export * from './core-types';
+export * from './formats';
 export * from './job-inputs';
 export * from './launcher';
 export * from './limits';

@@ -1,5 +1,6 @@
 import { fitName, GROUP, ownerReferenceTo, RUN_LABEL, type Ref, type Run } from '@terrapulse/api';
 import { CONFIG_MAPS, type ConfigMap } from './core-types';
+import { refusingNewer } from './formats';
 import { retryOnConflict, type Store } from './store';
 
 const SEGMENT_BYTES = 256 * 1024;
@@ -21,7 +22,7 @@ export class RunLog {
   private readonly stream: string;
 
   constructor(store: Store, run: Run, stream: 'log' | 'journal' = 'log') {
-    this.store = store;
+    this.store = refusingNewer(store);
     this.run = run;
     this.stream = stream;
   }

@@ -8,9 +8,17 @@ import {
   type RunOptions,
   type RunStatus,
 } from '@terrapulse/api';
-import { unlessNamespaceGone, type Limits, type Network, type RunFiles, type Snapshot } from '@terrapulse/platform';
+import {
+  FORMATS,
+  refuseNewer,
+  unlessNamespaceGone,
+  type Limits,
+  type Network,
+  type RunFiles,
+  type Snapshot,
+} from '@terrapulse/platform';
 import type { Job, UploadSlots } from '@terrapulse/runners';
-import { Applies, writerOf, type States, type Writer } from '@terrapulse/state';
+import { Applies, hasMoreValuesThan, writerOf, type States, type Writer } from '@terrapulse/state';
 import type { RunFacts } from './decision';
 
 export interface JobResources {
@@ -24,6 +32,9 @@ export interface JobResources {
 interface Claims extends Writer {
   managed: boolean;
 }
+
+/** The control plane parses outputs and inventories, and a parsed value takes many times the room of its text. */
+const MAX_PARSED_VALUES = 1_000_000;
 
 export function jobId(run: Run, kind: Job['kind']): string {
   return `${run.metadata.uid}/${kind.toLowerCase()}`;
@@ -73,11 +84,14 @@ export async function buildJob(
   const withRoom = (write: Promise<void>): Promise<void> => states.history.makingRoom(writer.state, write);
   const outputs = {
     maxBytes,
-    store: (content: Buffer) => unlessNamespaceGone(withRoom(files.putOutputs(stack, content))),
+    store: (content: Buffer) => unlessNamespaceGone(withRoom(files.putOutputs(stack, parseable(content, 'outputs')))),
   };
   const kept = (what: 'json-plan' | 'inventory'): UploadSlots['inventory'] => ({
     maxBytes,
-    store: (content: Buffer) => unlessNamespaceGone(withRoom(files.putKept(run, what, content))),
+    store: (content: Buffer) =>
+      unlessNamespaceGone(
+        withRoom(files.putKept(run, what, what === 'inventory' ? parseable(content, what) : content)),
+      ),
   });
   const results = { outputs, ...(extras.keepInventory && { inventory: kept('inventory') }) };
   if (kind === 'Plan') {
@@ -105,7 +119,7 @@ export async function buildJob(
     ...common,
     engine: status.engine ?? {},
     planJobId: jobId(run, 'Plan'),
-    delivery: JSON.stringify(claims),
+    delivery: JSON.stringify({ ...claims, format: FORMATS.delivery }),
     downloads: {
       ...inputs,
       state: () => new Applies(states).read(writer),
@@ -128,7 +142,9 @@ function optionsOf({ destroy, options = {} }: RunStatus, standing: RunOptions): 
 
 /** For an apply that no Run is following. Its state meets the same fence as any other. */
 export function lateUploads(states: States, delivery: string): UploadSlots {
-  return stateSlots(states, JSON.parse(delivery) as Claims);
+  const { format, ...claims } = JSON.parse(delivery) as Claims & { format?: number };
+  refuseNewer('delivery', format, 'The delivery token');
+  return stateSlots(states, claims);
 }
 
 function stateSlots(states: States, { managed, ...writer }: Claims): UploadSlots {
@@ -136,6 +152,15 @@ function stateSlots(states: States, { managed, ...writer }: Claims): UploadSlots
   if (managed) return { state: { store: (content, sequence) => applies.write(writer, content, sequence) } };
   const why = "The engine could not write it to the module's backend.";
   return { rescuedState: { store: (content, sequence) => applies.keepAside(writer, content, sequence, why) } };
+}
+
+function parseable(json: Buffer, what: string): Buffer {
+  if (!hasMoreValuesThan(json, MAX_PARSED_VALUES)) return json;
+  throw new FailureError('LimitExceeded', {
+    stage: 'outputs',
+    message: `There are more than ${MAX_PARSED_VALUES.toLocaleString('en')} JSON values in the ${what}.`,
+    hint: 'Give the module smaller outputs, or split it.',
+  });
 }
 
 function required<T>(file: T | undefined, what: string): T {

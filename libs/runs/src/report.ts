@@ -4,6 +4,8 @@ import { enterStage } from './timeline';
 
 /** A resource that has taken this long is named with its time, which is brought up to date as often. */
 export const SLOW_MS = 10_000;
+/** Twenty for each of a Run's two jobs. They add up over reports, and each report could bring new ones. */
+const MAX_WARNINGS = 40;
 
 /** Copies into a status what the agent has said of the current job. */
 export function withReport(status: RunStatus, report: JobReport | undefined): RunStatus {
@@ -23,7 +25,7 @@ export function withReport(status: RunStatus, report: JobReport | undefined): Ru
     const finishedAt = item.state === 'Running' ? undefined : timestamp(startedAt + durationMs);
     return { ...item, startedAt: timestamp(startedAt), finishedAt };
   });
-  const warnings = [...new Set([...(status.warnings ?? []), ...report.warnings])];
+  const warnings = [...new Set([...(status.warnings ?? []), ...report.warnings])].slice(0, MAX_WARNINGS);
   return {
     ...status,
     stage: timeline.at(-1)?.stage ?? status.stage,

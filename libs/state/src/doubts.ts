@@ -1,4 +1,5 @@
 import { clip, type ResourceInDoubt } from '@terrapulse/api';
+import { parseRecord } from './json';
 
 interface StateDocument {
   resources?: {
@@ -10,13 +11,17 @@ interface StateDocument {
   }[];
 }
 
+/** Only these are parsed, because each line that fails to parse costs an exception. */
+const STEP_LINE = /(?<=^|\n)\{[^\n]{24,}/g;
+
 /**
  * The steps that an apply began, less those whose result the stored state shows. Pure.
  * `state` is unset where we cannot read it, and then every step that was begun is in doubt.
  */
 export function findDoubts(journal: string, state: Buffer | undefined): ResourceInDoubt[] {
   const steps = new Map<string, ResourceInDoubt>();
-  for (const step of journal.split('\n').flatMap(parseStep)) steps.set(`${step.action} ${step.address}`, step);
+  for (const step of (journal.match(STEP_LINE) ?? []).flatMap(parseStep))
+    steps.set(`${step.action} ${step.address}`, step);
   const recorded = state && idsIn(state);
   return [...steps.values()].filter(({ address, action, finished, id }) => {
     if (!finished || !recorded) return true;
@@ -30,19 +35,17 @@ export function findDoubts(journal: string, state: Buffer | undefined): Resource
 
 /** A journal comes from a runner, and a long one has its middle cut out. */
 function parseStep(line: string): ResourceInDoubt[] {
-  try {
-    const { address, action, finished, id } = JSON.parse(line) as Record<string, unknown>;
-    if (typeof address !== 'string' || typeof action !== 'string') return [];
-    const named = typeof id === 'string' && id.length <= 1000 ? { id } : {};
-    return [{ address: clip(address, 500), action: clip(action, 32), finished: finished === true, ...named }];
-  } catch {
-    return [];
-  }
+  const { address, action, finished, id } = parseRecord(line) ?? {};
+  if (typeof address !== 'string' || typeof action !== 'string') return [];
+  const named = typeof id === 'string' && id.length <= 1000 ? { id } : {};
+  return [{ address: clip(address, 500), action: clip(action, 32), finished: finished === true, ...named }];
 }
 
 function idsIn(state: Buffer): Map<string, string | undefined> | undefined {
+  const document: StateDocument | undefined = parseRecord(state);
+  if (!document) return undefined;
   try {
-    const { resources = [] } = JSON.parse(state.toString()) as StateDocument;
+    const { resources = [] } = document;
     const managed = resources.filter(({ mode }) => mode !== 'data');
     const entries = managed.flatMap(({ module, type, name, instances = [] }) =>
       instances.map(({ index_key: key, attributes }): [string, string | undefined] => [
@@ -52,6 +55,7 @@ function idsIn(state: Buffer): Map<string, string | undefined> | undefined {
     );
     return new Map(entries);
   } catch {
+    // It is not shaped like a state.
     return undefined;
   }
 }

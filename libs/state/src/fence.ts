@@ -1,6 +1,6 @@
-import { GROUP, type Ref } from '@terrapulse/api';
+import type { Ref } from '@terrapulse/api';
 import { modify, SECRETS, withAnnotations } from '@terrapulse/platform';
-import { layoutOf, type StateId } from './layout';
+import { FENCE_ANNOTATION, layoutOf, type StateId } from './layout';
 import { readLock } from './state-lock';
 import type { States } from './states';
 
@@ -10,8 +10,6 @@ import type { States } from './states';
 //   whoever ends an apply changes the ledger, then calls `raiseFence`, and only then lets anyone else in.
 //
 // A write that was allowed before the ledger changed either lands before the fence is raised, or conflicts and asks again.
-
-const FENCE_ANNOTATION = `${GROUP}/fenced`;
 
 /** An apply, as the holder of a state's lock. */
 export interface Writer {

@@ -1,5 +1,15 @@
 import { fitName, GROUP, sha256, timestamp, type Ref } from '@terrapulse/api';
-import { Blobs, compress, isStoreError, SECRETS, type BlobRef, type Secret, type Store } from '@terrapulse/platform';
+import {
+  Blobs,
+  compress,
+  hasNewerContent,
+  isStoreError,
+  SECRETS,
+  type BlobRef,
+  type Secret,
+  type Store,
+} from '@terrapulse/platform';
+import { parseRecord } from './json';
 import { guardedMeta, STATE_KEY, type StateId } from './layout';
 import { identityOf } from './state-file';
 import { GZIP, unpack } from './stored-state';
@@ -64,7 +74,8 @@ export class History {
   async save(id: StateId, state: Buffer, origin: string): Promise<void> {
     const versionId = sha256(state).slice(0, 10);
     const ref = versionRef(id, id.namespace, versionId);
-    if (versionIn(await this.store.get(SECRETS, ref))) return;
+    const existing = await this.store.get(SECRETS, ref);
+    if (existing && (hasNewerContent(existing) || versionIn(existing))) return;
     const packed = await compress(state);
     if (packed.length > this.options.budgetBytes) return;
     await this.shed(id, { count: MAX_VERSIONS - 1, bytes: this.options.budgetBytes - packed.length });
@@ -102,9 +113,9 @@ export class History {
     }
   }
 
-  /** Deletes the oldest history until what is left fits, and any version whose writing broke off. */
+  /** Deletes the oldest history until what is left fits, and any version whose writing broke off. A newer release's stay. */
   async shed(id: StateId, room = { count: 0, bytes: 0 }): Promise<void> {
-    const heads = await this.heads(id, id.namespace);
+    const heads = (await this.heads(id, id.namespace)).filter((head) => !hasNewerContent(head));
     const unfinished = heads.filter((head) => !versionIn(head) && !head.metadata.name.includes('-aside-'));
     const versions = heads.flatMap((head) => versionIn(head) ?? []).filter(({ kind }) => kind === 'history');
     let bytes = 0;
@@ -141,13 +152,10 @@ export function stateHash({ namespace, workspace, name }: StateId): string {
 
 export function versionIn(head: Pick<Secret, 'metadata'> | undefined): Version | undefined {
   if (!head) return undefined;
-  try {
-    const record = JSON.parse(head.metadata.annotations?.[RECORD_ANNOTATION] ?? '') as Partial<VersionRecord>;
-    const secret = { namespace: head.metadata.namespace, name: head.metadata.name };
-    return typeof record.savedAt === 'string' && record.state ? { ...(record as VersionRecord), secret } : undefined;
-  } catch {
-    return undefined;
-  }
+  const { namespace, name, annotations } = head.metadata;
+  const record: Partial<VersionRecord> = parseRecord(annotations?.[RECORD_ANNOTATION] ?? '') ?? {};
+  if (typeof record.savedAt !== 'string' || !record.state) return undefined;
+  return { ...(record as VersionRecord), secret: { namespace, name } };
 }
 
 function describe(facts: VersionFacts, state: Buffer, packed: Buffer): Record<string, string> {

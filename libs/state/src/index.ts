@@ -5,6 +5,7 @@ export * from './edits';
 export * from './expectation';
 export * from './guard';
 export * from './history';
+export { hasMoreValuesThan } from './json';
 export { GUARDED_LABEL, layoutOf, type StateId } from './layout';
 export * from './ledger';
 export * from './settlement';

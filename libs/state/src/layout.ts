@@ -17,6 +17,8 @@ export const STATE_KEY = 'tfstate';
 export const GUARDED_LABEL = `${GROUP}/guarded`;
 /** On a chunk, or one of Terraform's parts: the name of its head. */
 export const PART_OF_ANNOTATION = `${GROUP}/part-of`;
+/** On a state's Secret and its Lease: the last apply that was fenced off. It is written only to make others conflict. */
+export const FENCE_ANNOTATION = `${GROUP}/fenced`;
 
 export function layoutOf({ namespace, workspace, name }: StateId): StateLayout {
   // The engines cannot keep a workspace such as `EU_West` in a Secret at all, so its name is ours to choose.

@@ -10,13 +10,12 @@ import {
   type Ref,
   type StateTarget,
 } from '@terrapulse/api';
-import { retryOnConflict, SECRETS, type Secret, type Store } from '@terrapulse/platform';
+import { FORMATS, refuseNewer, retryOnConflict, SECRETS, type Secret, type Store } from '@terrapulse/platform';
+import { parseRecord } from './json';
 
 export const LEDGER_LABEL = `${GROUP}/ledger`;
 const STACK_ANNOTATION = `${GROUP}/ledger-of`;
 const KEY = 'ledger.json';
-/** Raise it, with a migration, when the form changes in a way that an earlier release would misread. */
-const FORMAT = 1;
 
 /** Where a Stack's state is, and which state it is. */
 export interface Home extends StateTarget {
@@ -79,19 +78,15 @@ export function stackOfLedger({ metadata }: Secret): Ref {
 
 /** One that cannot be read stops its Stack. Taken for a new one, it would forget an apply. */
 export function parseLedger(secret: Secret | undefined): Ledger {
-  if (!secret) return { format: FORMAT, epoch: 0 };
-  let ledger: Partial<Ledger> | undefined;
-  try {
-    ledger = JSON.parse(Buffer.from(secret.data?.[KEY] ?? '', 'base64').toString()) as Partial<Ledger>;
-  } catch {
-    // Reported below.
-  }
-  if (ledger?.format === FORMAT && typeof ledger.epoch === 'number') return ledger as Ledger;
-  const newer = (ledger?.format ?? 0) > FORMAT;
+  if (!secret) return { format: FORMATS.ledger, epoch: 0 };
+  const what = `The ledger in Secret ${keyOf(secret.metadata)}`;
+  const { format = 1, ...ledger } = parseRecord(Buffer.from(secret.data?.[KEY] ?? '', 'base64')) ?? {};
+  if (typeof format === 'number') refuseNewer('ledger', format, what);
+  if (format === FORMATS.ledger && typeof ledger['epoch'] === 'number') return { format, ...ledger } as Ledger;
   throw new FailureError('StoreFailed', {
     stage: 'state',
-    message: `The ledger in Secret ${keyOf(secret.metadata)} ${newer ? 'was written by a newer release' : 'is damaged'}.`,
-    hint: newer ? 'Upgrade Terrapulse.' : 'Restore it from a backup, or delete it once no apply is running.',
+    message: `${what} is damaged.`,
+    hint: 'Restore it from a backup, or delete it once no apply is running.',
   });
 }
 

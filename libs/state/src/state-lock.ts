@@ -1,4 +1,4 @@
-import { GROUP, timestamp } from '@terrapulse/api';
+import { timestamp } from '@terrapulse/api';
 import {
   LEASES,
   retryOnConflict,
@@ -7,10 +7,10 @@ import {
   type Lease,
   type Store,
 } from '@terrapulse/platform';
-import type { StateLayout } from './layout';
+import { parseRecord } from './json';
+import { FENCE_ANNOTATION, type StateLayout } from './layout';
 
 const LOCK_INFO = 'app.terraform.io/lock-info';
-const FENCE = `${GROUP}/fenced`;
 
 export interface LockHolder {
   id: string;
@@ -59,17 +59,17 @@ export function releaseLock(store: Store, layout: StateLayout, id: string): Prom
     }
     const { [LOCK_INFO]: released, ...annotations } = lease.metadata.annotations ?? {};
     const free = { ...lease, metadata: { ...lease.metadata, annotations }, spec: {} };
-    await store.update(LEASES, withAnnotations(free, { [FENCE]: id }));
+    await store.update(LEASES, withAnnotations(free, { [FENCE_ANNOTATION]: id }));
   });
 }
 
 function holderOf(lease: Lease | undefined): LockHolder | undefined {
   const id = lease?.spec?.holderIdentity;
   if (!id) return undefined;
-  try {
-    const info = JSON.parse(lease.metadata.annotations?.[LOCK_INFO] ?? '') as { Who?: string; Created?: string };
-    return { id, who: info.Who ?? 'an unnamed holder', since: info.Created };
-  } catch {
-    return { id, who: 'an unnamed holder' };
-  }
+  const { Who: who, Created: since } = parseRecord(lease.metadata.annotations?.[LOCK_INFO] ?? '') ?? {};
+  return {
+    id,
+    who: typeof who === 'string' ? who : 'an unnamed holder',
+    since: typeof since === 'string' ? since : undefined,
+  };
 }

@@ -6,6 +6,7 @@ import {
   DamagedError,
   decompress,
   isStoreError,
+  refuseNewer,
   SECRETS,
   TooLargeError,
   type PutOptions,
@@ -15,6 +16,7 @@ import {
 import { guardedMeta, layoutOf, STATE_KEY, type StateId } from './layout';
 
 export const GZIP = { encoding: 'gzip' };
+const POINTER = /^terrapulse-chunks\/v(\d+) /;
 /** Terraform 1.6 and later cuts the gzip into pieces of exactly this size. */
 const TERRAFORM_PART_BYTES = 1024 * 1024;
 /** An agent parses each state that it delivers, so no apply has stored one that is larger than Node's longest string. */
@@ -37,6 +39,8 @@ export class StoredState {
     const { secret } = layoutOf(id);
     const first = await this.blobs.get(secret);
     if (!first) return undefined;
+    // An engine that writes the Secret keeps its annotations, so the content has to speak for itself too.
+    refuseNewer('chunks', POINTER.exec(first.toString('latin1', 0, 32))?.[1], `The state in Secret ${keyOf(secret)}`);
     const parts = first.length === TERRAFORM_PART_BYTES ? await this.terraformParts(id) : [];
     const rest = parts.map(({ data }) => Buffer.from(data?.[STATE_KEY] ?? '', 'base64'));
     return unpack(Buffer.concat([first, ...rest]), secret, maxBytes);

@@ -1,0 +1,35 @@
+/**
+ * A parsed value takes some 60 bytes of heap, and may take 3 of text. A state of 128 MiB as an engine writes it has
+ * about this many values; one that a runner made up could have enough to end the process.
+ */
+export const MAX_JSON_VALUES = 4_000_000;
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_BRACKET, OPEN_BRACE] = Buffer.from('"\\,[{');
+
+/** Counts without parsing: each value follows a comma, or opens an array or an object. */
+export function hasMoreValuesThan(json: Buffer, limit: number): boolean {
+  if (json.length <= limit) return false;
+  let [values, inString] = [0, false];
+  for (let at = 0; at < json.length && values <= limit; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) inString = !inString;
+    else if (inString) at += Number(byte === BACKSLASH);
+    else if (byte === COMMA || byte === OPEN_BRACKET || byte === OPEN_BRACE) values++;
+  }
+  return values > limit;
+}
+
+/** Reads a JSON object that someone else may have written. Undefined if it is none, or has too many values. */
+export function parseRecord(json: Buffer | string, maxValues = MAX_JSON_VALUES): Record<string, unknown> | undefined {
+  if (typeof json !== 'string' && hasMoreValuesThan(json, maxValues)) return undefined;
+  try {
+    const value: unknown = JSON.parse(json.toString());
+    return isRecord(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
