@@ -1,12 +1,16 @@
 import { once } from 'node:events';
 import type { AddressInfo, Socket } from 'node:net';
 import { createServer, type SecureContextOptions, type Server as TlsServer } from 'node:tls';
-import { Server, ServerCredentials, type ServerOptions } from '@grpc/grpc-js';
-import { AgentServiceService, TRANSPORT_OPTIONS, type AgentServiceServer } from '@terrapulse/protocol';
+import { Server, ServerCredentials } from '@grpc/grpc-js';
+import { AgentServiceService, decodeSessionRequest, TRANSPORT_OPTIONS } from '@terrapulse/protocol';
+import { DEFAULT_BOUNDS } from './bounds';
 import type { KeyPair } from './certificates';
-import { leaderHandlers, standbyHandlers, type Desk, type GatewayOptions } from './handlers';
-
-export type { Desk, GatewayOptions } from './handlers';
+import { Connections } from './connections';
+import { gate } from './gate';
+import { Handshakes } from './handshakes';
+import { leader, type Desk } from './leader';
+import type { GatewayOptions, Role, RoleContext } from './role';
+import { standby } from './standby';
 
 export interface ListenAddress {
   /** Unset: every address, in both IP families. */
@@ -14,48 +18,44 @@ export interface ListenAddress {
   port: number;
 }
 
-interface Role {
-  take(socket: Socket): void;
-  end(): void;
-}
-
-const TLS_HANDSHAKE_TIMEOUT_MS = 10_000;
-const SERVER_OPTIONS = {
-  ...TRANSPORT_OPTIONS,
-  'grpc.max_connection_idle_ms': 30_000,
-  'grpc.max_concurrent_streams': 32,
+const IDLE_MS = 30_000;
+const SERVICE = {
+  ...AgentServiceService,
+  session: { ...AgentServiceService.session, requestDeserialize: decodeSessionRequest },
 };
-/** An agent that knows nothing of redirects connects again, and in time reaches the leader. */
-const STANDBY_OPTIONS = { 'grpc.max_connection_age_ms': 1000, 'grpc.max_connection_age_grace_ms': 1000 };
 
 /** The server that agents dial. It is a standby, which only redirects, until it is told to lead. */
 export class Gateway {
-  private readonly options: GatewayOptions;
-  private readonly sockets = new Set<Socket>();
+  private readonly context: RoleContext;
+  private readonly connections: Connections;
   private tls: TlsServer | undefined;
-  private role: Role | undefined;
+  private grpc: { take(socket: Socket): void; end(): void } | undefined;
 
   constructor(options: GatewayOptions) {
-    this.options = options;
+    const bounds = { ...DEFAULT_BOUNDS, ...options.bounds };
+    this.context = { ...options, bounds, handshakes: new Handshakes(options) };
+    this.connections = new Connections(bounds);
   }
 
   /** TLS ends here and not in grpc-js, which gives a handshake no deadline and reports none that fail. */
   async listen(address: ListenAddress, identity: KeyPair): Promise<number> {
-    const { sockets } = this;
+    const { bounds, handshakes } = this.context;
     const tls = (this.tls = createServer({
       ...secureContext(identity),
       ALPNProtocols: ['h2'],
-      handshakeTimeout: TLS_HANDSHAKE_TIMEOUT_MS,
+      handshakeTimeout: bounds.tlsHandshakeMs,
       noDelay: true,
     }));
     this.standBy();
-    tls.on('connection', (socket: Socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
-    tls.on('secureConnection', (socket) => this.role?.take(socket));
+    tls.on('connection', (socket: Socket) => this.connections.add(socket));
+    tls.on('secureConnection', (socket) => this.grpc?.take(socket));
     tls.on('tlsClientError', (_error, socket) => {
-      this.options.telemetry({ type: 'handshake', result: 'tls_failed', durationMs: 0 });
+      handshakes.record('tls_failed');
       socket.destroy();
     });
     await once(tls.listen(address), 'listening');
+    // Accepting fails when the process has no file descriptor left, and works again once one is free.
+    tls.on('error', (err) => this.context.logger.warn({ err }, 'could not accept a connection'));
     return (tls.address() as AddressInfo).port;
   }
 
@@ -65,28 +65,36 @@ export class Gateway {
   }
 
   lead(desk: Desk): void {
-    this.become(leaderHandlers(this.options, desk), {});
+    this.become(leader(this.context, desk));
   }
 
   /** Hangs up, and releases no job: agents carry on, and report to the next leader. */
   standBy(): void {
-    this.become(standbyHandlers(this.options), STANDBY_OPTIONS);
+    this.become(standby(this.context));
   }
 
   stop(): void {
     this.tls?.close();
-    this.role?.end();
-    this.tls = this.role = undefined;
-    for (const socket of this.sockets) socket.destroy();
+    this.grpc?.end();
+    this.tls = this.grpc = undefined;
+    this.connections.closeAll();
   }
 
-  private become(handlers: AgentServiceServer, options: ServerOptions): void {
+  private become(role: Role): void {
     if (!this.tls) return;
-    const grpc = new Server({ ...SERVER_OPTIONS, ...options });
-    grpc.addService(AgentServiceService, handlers);
-    const injector = grpc.createConnectionInjector(ServerCredentials.createInsecure());
-    this.role?.end();
-    this.role = { take: (socket) => injector.injectConnection(socket), end: () => grpc.forceShutdown() };
+    const { bounds } = this.context;
+    const server = new Server({
+      ...TRANSPORT_OPTIONS,
+      'grpc.max_connection_idle_ms': IDLE_MS,
+      'grpc.max_concurrent_streams': bounds.streamsPerConnection,
+      'grpc.max_receive_message_length': bounds.messageBytes,
+      ...role.serverOptions,
+      interceptors: [gate(role, this.connections, bounds)],
+    });
+    server.addService(SERVICE, role.handlers);
+    const injector = server.createConnectionInjector(ServerCredentials.createInsecure());
+    this.grpc?.end();
+    this.grpc = { take: (socket) => injector.injectConnection(socket), end: () => server.forceShutdown() };
   }
 }
 

@@ -1,7 +1,10 @@
 export * from './authority';
+export { DEFAULT_BOUNDS, type Bounds } from './bounds';
 export * from './certificates';
 export { loadDeliveryKey } from './delivery';
 export * from './gateway';
 export * from './job';
+export type { Desk } from './leader';
 export * from './links';
+export type { GatewayOptions } from './role';
 export type { AgentLink, LinkView } from './agent-link';

@@ -27,6 +27,7 @@ export type SlotName =
 export interface UploadSlot {
   /** Throws a FailureError to refuse for good. After any other error the agent tries again. */
   store(content: Buffer, sequence: number): Promise<void>;
+  /** Unset for state, which only the control plane's memory bounds. */
   maxBytes?: number;
 }
 

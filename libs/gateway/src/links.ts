@@ -1,7 +1,7 @@
 import { keyOf, refOf, type Ref } from '@terrapulse/api';
 import type { RunnerBeat, RunnerIdentity } from '@terrapulse/platform';
 import { AgentLink, type Expectation, type LinkView } from './agent-link';
-import { DELIVERY_LIFETIME_MS, signDelivery, verifyDelivery } from './delivery';
+import { DELIVERY_LIFETIME_MS, signDelivery, verifyDelivery, type Delivery } from './delivery';
 import type { Job } from './job';
 
 /** The runners that one leader expects, and their jobs. The gateway serves these and no others. */
@@ -80,10 +80,10 @@ export class Links {
   }
 
   /** Undefined if the token is not ours. `link` is set while the token's job is being followed. */
-  ofDelivery(token: string): { link?: AgentLink; claims: string } | undefined {
+  ofDelivery(token: string): (Delivery & { link?: AgentLink }) | undefined {
     const delivery = verifyDelivery(this.deliveryKey, token);
     if (!delivery) return undefined;
     const link = this.links.get(delivery.runner);
-    return { link: link?.job?.id === delivery.jobId ? link : undefined, claims: delivery.claims };
+    return { ...delivery, link: link?.job?.id === delivery.jobId ? link : undefined };
   }
 }

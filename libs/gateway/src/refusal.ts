@@ -14,5 +14,7 @@ export class Refusal extends Error {
 
 /** Anything that was not a deliberate refusal may pass, so the agent is told to try again. */
 export function toStatus(error: unknown): Pick<StatusObject, 'code' | 'details'> {
-  return { code: error instanceof Refusal ? error.code : status.UNAVAILABLE, details: messageOf(error) };
+  // grpc-js throws at half a surrogate pair, where nothing can catch it. Encoding replaces those.
+  const details = Buffer.from(messageOf(error)).toString();
+  return { code: error instanceof Refusal ? error.code : status.UNAVAILABLE, details };
 }

@@ -1,6 +1,5 @@
-import { status, type Metadata, type ServerDuplexStream } from '@grpc/grpc-js';
-import { failure, formatDuration, keyOf } from '@terrapulse/api';
-import type { HandshakeResult, Logger, Telemetry } from '@terrapulse/platform';
+import { status, type ServerDuplexStream } from '@grpc/grpc-js';
+import { clip, failure, formatDuration, keyOf } from '@terrapulse/api';
 import {
   HEARTBEATS_PER_TIMEOUT,
   PROTOCOL,
@@ -10,34 +9,26 @@ import {
   type SessionResponse,
 } from '@terrapulse/protocol';
 import type { AgentLink, ServerMessage, Session } from './agent-link';
+import type { Arrival } from './gate';
 import { Refusal, toStatus } from './refusal';
+import type { RoleContext } from './role';
 
-export interface SessionContext {
-  /** Authenticates a call and finds its runner. Throws a Refusal. */
-  linkFor: (metadata: Metadata) => Promise<AgentLink>;
-  version: string;
-  /** This control plane's own address, where the dialled one could also lead to a standby. */
-  address?: string;
-  logger: Logger;
-  telemetry: Telemetry;
+export interface SessionContext
+  extends Pick<RoleContext, 'version' | 'address' | 'handshakes'>, Pick<Arrival, 'peer' | 'arrivedAt'> {
+  link: AgentLink;
 }
 
 type SessionCall = ServerDuplexStream<SessionRequest, SessionResponse>;
 
-const REFUSAL_RESULTS: Partial<Record<status, HandshakeResult>> = {
-  [status.UNAUTHENTICATED]: 'auth_rejected',
-  [status.PERMISSION_DENIED]: 'not_expected',
-  [status.FAILED_PRECONDITION]: 'protocol_mismatch',
-  [status.DEADLINE_EXCEEDED]: 'timeout',
-};
+/** An agent that reads at all is never this many messages behind. */
+const MAX_UNSENT = 64;
 
-/** One Session stream: authentication, then Hello within its deadline, then messages until a silence. */
+/** One Session stream of a known runner: Hello within its deadline, then messages until a silence. */
 export class AgentSession implements Session {
   protocol = 0;
   private readonly call: SessionCall;
   private readonly context: SessionContext;
-  private readonly openedAt = performance.now();
-  private link: AgentLink | undefined;
+  private readonly link: AgentLink;
   private state: 'greeting' | 'welcomed' | 'ended' = 'greeting';
   private deadline: NodeJS.Timeout | undefined;
   private pulse: NodeJS.Timeout | undefined;
@@ -45,30 +36,25 @@ export class AgentSession implements Session {
   constructor(call: SessionCall, context: SessionContext) {
     this.call = call;
     this.context = context;
+    this.link = context.link;
   }
 
-  async serve(): Promise<void> {
+  serve(): void {
+    this.deadline = setTimeout(() => this.missedHello(), this.link.expectation.handshakeTimeoutMs);
     this.call.on('cancelled', () => this.end());
-    try {
-      const link = await this.context.linkFor(this.call.metadata);
-      if (this.state === 'ended') return;
-      this.link = link;
-      this.deadline = setTimeout(() => this.missedHello(link), link.expectation.handshakeTimeoutMs);
-      this.call.on('data', (request: SessionRequest) => this.receive(link, request));
-      this.call.on('end', () => this.close('the agent hung up'));
-    } catch (error) {
-      this.refuse(error);
-    }
+    this.call.on('data', (request: SessionRequest) => this.receive(request));
+    this.call.on('end', () => this.close('the agent hung up'));
   }
 
   send(message: ServerMessage): void {
+    if (this.call.writableLength >= MAX_UNSENT) this.close('the agent does not read what it is sent');
     if (this.state !== 'ended') this.call.write({ message });
   }
 
   retime(heartbeatTimeoutMs: number): void {
+    if (this.state === 'ended') return;
     const { protocol } = this;
     const { version, address = '' } = this.context;
-    this.send({ $case: 'welcome', value: { protocol, serverVersion: version, heartbeatTimeoutMs, address } });
     clearTimeout(this.deadline);
     clearInterval(this.pulse);
     this.deadline = setTimeout(() => this.close('the agent fell silent'), heartbeatTimeoutMs);
@@ -76,6 +62,8 @@ export class AgentSession implements Session {
       () => this.send({ $case: 'heartbeat', value: {} }),
       heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT,
     );
+    // Last, because sending can end the session, which stops the timers.
+    this.send({ $case: 'welcome', value: { protocol, serverVersion: version, heartbeatTimeoutMs, address } });
   }
 
   close(why: string): void {
@@ -84,8 +72,9 @@ export class AgentSession implements Session {
     this.call.emit('error', { code: status.UNAVAILABLE, details: why });
   }
 
-  private receive(link: AgentLink, { message }: SessionRequest): void {
-    if (this.state === 'greeting' && message?.$case === 'hello') this.greet(link, message.value);
+  private receive({ message }: SessionRequest): void {
+    const { link } = this;
+    if (this.state === 'greeting' && message?.$case === 'hello') this.greet(message.value);
     if (this.state !== 'welcomed') return;
     this.deadline?.refresh();
     if (message?.$case === 'heartbeat') link.hearHeartbeat(message.value);
@@ -93,12 +82,13 @@ export class AgentSession implements Session {
     if (message?.$case === 'idle') link.hearIdle();
   }
 
-  private greet(link: AgentLink, hello: Hello): void {
+  private greet(hello: Hello): void {
+    const { link } = this;
     const { runner, heartbeatTimeoutMs } = link.expectation;
     const { version } = this.context;
     const protocol = Math.min(hello.maxProtocol, PROTOCOL.max);
     if (protocol < Math.max(hello.minProtocol, PROTOCOL.min)) {
-      const sides = `agent ${hello.agentVersion} speaks protocol ${hello.minProtocol} to ${hello.maxProtocol}, and control plane ${version} speaks ${PROTOCOL.min} to ${PROTOCOL.max}`;
+      const sides = `agent ${clip(hello.agentVersion, 64)} speaks protocol ${hello.minProtocol} to ${hello.maxProtocol}, and control plane ${version} speaks ${PROTOCOL.min} to ${PROTOCOL.max}`;
       link.noteHandshake(
         failure('ProtocolMismatch', {
           message: `Runner ${keyOf(runner)} was turned away: ${sides}.`,
@@ -110,13 +100,14 @@ export class AgentSession implements Session {
     }
     this.state = 'welcomed';
     this.protocol = protocol;
-    this.record('welcomed');
+    this.context.handshakes.record('welcomed', this.context.arrivedAt);
     this.retime(heartbeatTimeoutMs);
     // An older agent does not say. If it holds a job, its Report follows.
     link.attach(this, hello.idle || protocol < REUSE_PROTOCOL);
   }
 
-  private missedHello(link: AgentLink): void {
+  private missedHello(): void {
+    const { link } = this;
     const { runner, handshakeTimeoutMs } = link.expectation;
     const silence = `sent no Hello in ${formatDuration(handshakeTimeoutMs)}`;
     link.noteHandshake(
@@ -128,28 +119,20 @@ export class AgentSession implements Session {
     this.refuse(new Refusal(status.DEADLINE_EXCEEDED, `the agent ${silence}`));
   }
 
-  private refuse(error: unknown): void {
-    if (this.state === 'ended') return;
-    const refusal = toStatus(error);
-    const result = REFUSAL_RESULTS[refusal.code] ?? 'auth_unavailable';
-    this.record(result);
-    this.context.logger.warn({ peer: this.call.getPeer(), result, why: refusal.details }, 'turned an agent away');
+  private refuse(refusal: Refusal): void {
+    this.context.handshakes.refused(this.context, refusal);
     this.end();
-    this.call.emit('error', refusal);
+    this.call.emit('error', toStatus(refusal));
   }
 
   private origin(): string {
     return `It called from ${this.call.getPeer()}, and its token was accepted.`;
   }
 
-  private record(result: HandshakeResult): void {
-    this.context.telemetry({ type: 'handshake', result, durationMs: performance.now() - this.openedAt });
-  }
-
   private end(): void {
     this.state = 'ended';
     clearTimeout(this.deadline);
     clearInterval(this.pulse);
-    this.link?.detach(this);
+    this.link.detach(this);
   }
 }

@@ -39,55 +39,81 @@ function* responsesOf(content: Buffer | undefined): Generator<DownloadResponse> 
 
 /** Where an upload goes. */
 export interface Receiver {
+  /** Unset for an apply that no Run is following, or none yet. */
+  link?: AgentLink;
   /** Throws a Refusal unless that is the caller's job. */
   slotsOf(jobId: string): UploadSlots;
-  store(write: () => Promise<void>): Promise<void>;
 }
 
 export function linkReceiver(link: AgentLink): Receiver {
-  return {
-    slotsOf: (jobId) => jobOf(link, jobId).uploads,
-    store: (write) => link.inTurn(() => throughStore(link, write)),
-  };
+  return { link, slotsOf: (jobId) => jobOf(link, jobId).uploads };
 }
 
-/** For state from an apply that no Run is following, or none yet. */
 export function lateReceiver(slots: UploadSlots): Receiver {
-  return { slotsOf: () => slots, store: (write) => throughStore(undefined, write) };
+  return { slotsOf: () => slots };
 }
 
-export async function upload(
-  receiver: Receiver,
-  call: ServerReadableStream<UploadRequest, UploadResponse>,
-): Promise<UploadResponse> {
-  let target: { jobId: string; sequence: number; slot: UploadSlot; frames: FrameAssembler } | undefined;
-  try {
-    for await (const { jobId, slot, sequence, frame } of call.iterator({
-      destroyOnReturn: false,
-    }) as AsyncIterable<UploadRequest>) {
-      if (!target) {
-        const found = granted(receiver.slotsOf(jobId), slot);
-        target = { jobId, sequence, slot: found, frames: new FrameAssembler(found.maxBytes) };
-      }
-      target.frames.add(frame);
-    }
-  } catch (error) {
-    if (!(error instanceof TransferError) || error.kind !== 'too-large') throw error;
-    const message = `The plan or the outputs are larger than the limit of ${formatBytes(target?.slot.maxBytes ?? 0)}.`;
-    throw refusedForGood(failure('LimitExceeded', { stage: 'plan', message }));
-  }
-  const pieces = target?.frames.finishInPieces();
-  if (!target || !pieces) throw new Refusal(status.INVALID_ARGUMENT, 'the upload holds nothing');
-  const { jobId, sequence, slot } = target;
-  await receiver.store(async () => {
-    // Within its turn, so that a small upload cannot overtake a large one.
-    const content = await concatInSlices(pieces);
+type UploadCall = ServerReadableStream<UploadRequest, UploadResponse>;
+
+interface Received {
+  jobId: string;
+  sequence: number;
+  slot: UploadSlot;
+  frames: FrameAssembler;
+}
+
+/** `memoryBytes` bounds a slot that has no limit of its own. */
+export async function upload(receiver: Receiver, call: UploadCall, memoryBytes: number): Promise<UploadResponse> {
+  const { link } = receiver;
+  const received = await receive(receiver, call, memoryBytes);
+  const pieces = received?.frames.finishInPieces();
+  if (!received || !pieces) throw new Refusal(status.INVALID_ARGUMENT, 'the upload holds nothing');
+  const { jobId, sequence, slot } = received;
+  const store = async (): Promise<void> => {
+    // Emptied, so that the content is in memory only once while it is stored.
+    const content = await concatInSlices(pieces.splice(0));
     // The job may have been released, or the agent may have moved on to newer content, while this waited.
     receiver.slotsOf(jobId);
     if (call.cancelled) throw new Refusal(status.CANCELLED, 'the agent gave this upload up');
-    await slot.store(content, sequence);
-  });
+    await slot.store(content, sequence).catch(retryIfStoreFailed);
+  };
+  await (link ? link.inTurn(() => throughStore(link, store)) : throughStore(undefined, store));
   return {};
+}
+
+async function receive(receiver: Receiver, call: UploadCall, memoryBytes: number): Promise<Received | undefined> {
+  const requests = call.iterator({ destroyOnReturn: false }) as AsyncIterable<UploadRequest>;
+  let received: Received | undefined;
+  try {
+    for await (const { jobId, slot: wanted, sequence, frame } of requests) {
+      if (!received) {
+        const slot = granted(receiver.slotsOf(jobId), wanted);
+        received = { jobId, sequence, slot, frames: new FrameAssembler(slot.maxBytes ?? memoryBytes) };
+      }
+      received.frames.add(frame);
+    }
+    return received;
+  } catch (error) {
+    if (!(error instanceof TransferError) || error.kind !== 'too-large') throw error;
+    const limit = received?.slot.maxBytes;
+    if (limit === undefined) throw noRoomForState(receiver.link, memoryBytes);
+    const message = `The plan or the outputs are larger than the limit of ${formatBytes(limit)}.`;
+    throw refusedForGood(failure('LimitExceeded', { stage: 'plan', message }));
+  }
+}
+
+/** State that an apply wrote is never refused for good: its agent keeps it, and tries again. */
+function noRoomForState(link: AgentLink | undefined, memoryBytes: number): Refusal {
+  const message = `The apply's state is larger than the ${formatBytes(memoryBytes)} that the control plane has memory for. Its runner keeps it, and goes on trying.`;
+  const hint = "Raise the control plane's memory limit to four times the size of the state. Do not delete the runner.";
+  link?.noteTransfer(failure('LimitExceeded', { stage: 'state', message, hint, terminal: false }));
+  return new Refusal(status.RESOURCE_EXHAUSTED, message);
+}
+
+/** A ledger that is damaged, or anything that a newer release wrote, can be mended, so the agent must keep what it has. */
+function retryIfStoreFailed(error: unknown): never {
+  if (!(error instanceof FailureError) || error.failure.reason !== 'StoreFailed') throw error;
+  throw new Error(`${error.message} ${error.failure.hint}`, { cause: error });
 }
 
 export async function append(

@@ -2,6 +2,9 @@ import { createHash } from 'node:crypto';
 import type { Frame } from './generated/terrapulse/agent/v1/agent';
 
 export const FRAME_BYTES = 256 * 1024;
+/** Each frame that is kept costs more than its bytes. So beyond the first few, they must be this large on average. */
+const MEAN_FRAME_BYTES = 1024;
+const SMALL_FRAMES = 1024;
 
 export class TransferError extends Error {
   override readonly name = 'TransferError';
@@ -31,6 +34,7 @@ export class FrameAssembler {
   private readonly hash = createHash('sha256');
   private readonly pieces: Buffer[] = [];
   private size = 0;
+  private frames = 0;
   private trailer: { absent: boolean } | undefined;
 
   constructor(maxBytes = Infinity) {
@@ -39,6 +43,8 @@ export class FrameAssembler {
 
   add(frame: Frame | undefined): void {
     if (this.trailer) throw new TransferError('incomplete', 'the transfer went on after its trailer');
+    if (++this.frames > SMALL_FRAMES + this.size / MEAN_FRAME_BYTES)
+      throw new TransferError('incomplete', `the transfer has ${this.frames} frames for only ${this.size} bytes`);
     const content = frame?.content;
     if (content?.$case === 'data') {
       this.size += content.value.length;
@@ -50,6 +56,7 @@ export class FrameAssembler {
       if (size !== this.size || !this.hash.digest().equals(sha256)) {
         throw new TransferError('incomplete', `the ${this.size} bytes received are not the ${size} that were sent`);
       }
+      if (absent && size > 0) throw new TransferError('incomplete', 'the transfer has content, and says it has none');
       this.trailer = { absent };
     }
   }

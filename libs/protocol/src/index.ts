@@ -1,3 +1,4 @@
 export * from './constants';
+export * from './decode';
 export * from './frames';
 export * from './generated/terrapulse/agent/v1/agent';
