@@ -2,4 +2,5 @@ version: v2
 lint:
   use: [STANDARD]
 breaking:
-  use: [WIRE_JSON]
+  # The wire rules alone would let a method or a message be removed.
+  use: [FILE]

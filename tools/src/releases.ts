@@ -1,0 +1,15 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT } from './shell';
+
+const RELEASES_DIR = join(ROOT, 'test/fixtures/releases');
+
+/** Holds a release's proto, its CRDs, and what it stored on each platform. */
+export function releaseDir(version: string): string {
+  return join(RELEASES_DIR, version);
+}
+
+export function recordedReleases(): string[] {
+  const entries = readdirSync(RELEASES_DIR, { withFileTypes: true });
+  return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+}
