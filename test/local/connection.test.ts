@@ -5,52 +5,15 @@ import { createSecureServer } from 'node:http2';
 import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
-import { createAuthority, Gateway, issueServerCertificate, Links } from '@terrapulse/gateway';
+import { createAuthority } from '@terrapulse/gateway';
 import { Slot } from '@terrapulse/protocol';
 import { ROOT } from '@terrapulse/tools';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { agentClient } from '../support/agent-client';
 import { launch } from '../support/cli';
+import { authority, identity, JOB, runner, startGateway } from '../support/gateway';
 import { scratchDir } from '../support/machine';
-import { quiet } from '../support/quiet';
 import { until } from '../support/wait';
-
-const authority = await createAuthority();
-const identity = await issueServerCertificate(authority);
-const runner = { namespace: 'ns', name: 'r', uid: 'uid' };
-const JOB = {
-  workspace: 'default',
-  backend: { mode: 'Auto', lockTimeoutMs: 0 },
-  masks: [],
-  append: async () => 0,
-} as any;
-
-async function startGateway({ host = '127.0.0.1', handshakeTimeoutMs = 60_000, heartbeatTimeoutMs = 60_000 } = {}) {
-  const runners: Record<string, typeof runner> = {
-    good: runner,
-    earlier: { ...runner, uid: 'an earlier pod of that name' },
-  };
-  const identify = async (token: string) => {
-    if (token === 'outage') throw new Error('the API server is down');
-    return runners[token] ? { runner: runners[token] } : { rejected: 'unknown token' };
-  };
-  const gateway = new Gateway({ identify, version: 'test', ...quiet });
-  const port = await gateway.listen({ host, port: 0 }, identity);
-  const links = new Links(randomBytes(32));
-  const late: string[] = [];
-  const lateUploads = (claims: string) => ({
-    state: { store: async (content: Buffer) => void late.push(`${claims} ${content}`) },
-  });
-  gateway.lead({ links, lateUploads });
-  links.expect({ runner, handshakeTimeoutMs, heartbeatTimeoutMs, onChange: () => undefined });
-  onTestFinished(() => gateway.stop());
-  const connect = (token?: string) => {
-    const client = agentClient(port, authority.certPem, token);
-    onTestFinished(() => client.close());
-    return client;
-  };
-  return { gateway, links, late, port, connect };
-}
 
 describe('the gateway', () => {
   it.each([

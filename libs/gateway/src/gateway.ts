@@ -55,7 +55,7 @@ export class Gateway {
     });
     await once(tls.listen(address), 'listening');
     // Accepting fails when the process has no file descriptor left, and works again once one is free.
-    tls.on('error', (err) => this.context.logger.warn({ err }, 'could not accept a connection'));
+    tls.on('error', (err: Error) => this.context.logger.warn({ err }, 'could not accept a connection'));
     return (tls.address() as AddressInfo).port;
   }
 

@@ -98,7 +98,8 @@ async function receive(receiver: Receiver, call: UploadCall, memoryBytes: number
     const limit = received?.slot.maxBytes;
     if (limit === undefined) throw noRoomForState(receiver.link, memoryBytes);
     const message = `The plan or the outputs are larger than the limit of ${formatBytes(limit)}.`;
-    throw refusedForGood(failure('LimitExceeded', { stage: 'plan', message }));
+    const evidence = ['That is the limit planBytes, or for outputs a sixteenth of it.'];
+    throw refusedForGood(failure('LimitExceeded', { stage: 'plan', message, evidence }));
   }
 }
 

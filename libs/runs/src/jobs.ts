@@ -35,6 +35,8 @@ interface Claims extends Writer {
 
 /** The control plane parses outputs and inventories, and a parsed value takes many times the room of its text. */
 const MAX_PARSED_VALUES = 1_000_000;
+/** Outputs are parsed without losing digits, which takes 35 bytes of heap for each byte of a string. */
+const OUTPUTS_SHARE_OF_PLAN = 1 / 16;
 
 export function jobId(run: Run, kind: Job['kind']): string {
   return `${run.metadata.uid}/${kind.toLowerCase()}`;
@@ -83,7 +85,7 @@ export async function buildJob(
   const maxBytes = limits.planBytes;
   const withRoom = (write: Promise<void>): Promise<void> => states.history.makingRoom(writer.state, write);
   const outputs = {
-    maxBytes,
+    maxBytes: Math.ceil(maxBytes * OUTPUTS_SHARE_OF_PLAN),
     store: (content: Buffer) => unlessNamespaceGone(withRoom(files.putOutputs(stack, parseable(content, 'outputs')))),
   };
   const kept = (what: 'json-plan' | 'inventory'): UploadSlots['inventory'] => ({
