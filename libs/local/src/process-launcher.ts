@@ -81,7 +81,12 @@ export class ProcessLauncher implements Launcher {
     const folder = RunnerFolder.of(this.options.dataDir.runners, { namespace, name });
     writeWhole(folder.tokenFile, token);
     const record = {
-      ...{ namespace, name, templateHash, handshakeTimeoutMs, uid: randomUUID(), tokenHash: sha256(token) },
+      namespace,
+      name,
+      templateHash,
+      handshakeTimeoutMs,
+      uid: randomUUID(),
+      tokenHash: sha256(token),
       ...(owner.kind === 'Run' ? { run: owner.name } : { pool: owner.name }),
       settings: poolSettings(request, this.options.dataDir),
     };

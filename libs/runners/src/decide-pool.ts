@@ -64,7 +64,11 @@ export function decidePool(facts: PoolFacts): PoolDecision {
       .map((runner) => ({ name: runner.name, reason: runner.state === 'unfit' ? runner.reason : 'idle' })),
     start,
     status: {
-      ...{ idle: keptIdle.length, busy, starting: keptStarting.length + start, queued, failure },
+      idle: keptIdle.length,
+      busy,
+      starting: keptStarting.length + start,
+      queued,
+      failure,
       retryAt: retryAt === undefined ? undefined : timestamp(retryAt),
     },
     ready: readyCondition(failure, facts.wasReady || keptIdle.length >= wanted),

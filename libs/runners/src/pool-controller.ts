@@ -85,7 +85,11 @@ export class PoolController {
     const busy = roster.busyIn(ref);
     const ready = findCondition(object?.status, 'Ready');
     const decision = decidePool({
-      ...{ spec: pool?.spec, free, busy: busy.length, queued: scheduler.waitingFor(ref).length, now: Date.now() },
+      spec: pool?.spec,
+      free,
+      busy: busy.length,
+      queued: scheduler.waitingFor(ref).length,
+      now: Date.now(),
       busyStarting: busy.filter((runner) => roster.newcomers.has(keyOf(runner))).length,
       globalLimit: scheduler.limit,
       trouble: pool && pools.troubleOf(pool),
@@ -126,7 +130,9 @@ export class PoolController {
       await fleet.start({
         ...runner,
         owner: { kind: 'RunnerPool', name: pool.name },
-        ...{ templateHash: pool.templateHash, spec: {}, pool: pool.spec },
+        templateHash: pool.templateHash,
+        spec: {},
+        pool: pool.spec,
         handshakeTimeoutMs: durationMs(DEFAULT_TIMEOUTS.handshake),
       });
     } catch (error) {

@@ -101,7 +101,9 @@ export class Runners {
           ...claim.runner,
           owner:
             claim.shared && pool ? { kind: 'RunnerPool', name: pool.name } : { kind: 'Run', name: run.name, stack },
-          ...{ templateHash, spec, pool: pool?.spec },
+          templateHash,
+          spec,
+          pool: pool?.spec,
           handshakeTimeoutMs: durationMs(timeouts.handshake),
         });
       }

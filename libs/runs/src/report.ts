@@ -3,7 +3,7 @@ import type { JobReport } from '@terrapulse/runners';
 import { enterStage } from './timeline';
 
 /** A resource that has taken this long is named with its time, which is brought up to date as often. */
-export const SLOW_MS = 10_000;
+const SLOW_MS = 10_000;
 /** Twenty for each of a Run's two jobs. They add up over reports, and each report could bring new ones. */
 const MAX_WARNINGS = 40;
 
@@ -40,7 +40,7 @@ export function withReport(status: RunStatus, report: JobReport | undefined): Ru
   };
 }
 
-export function runningResources(status: RunStatus): ResourceItem[] {
+function runningResources(status: RunStatus): ResourceItem[] {
   return status.resources?.items.filter(({ state }) => state === 'Running') ?? [];
 }
 

@@ -15,7 +15,7 @@ import {
 import { Cache, CHUNK_BYTES, DamagedError, SECRETS, type Secret } from '@terrapulse/platform';
 import { compareHomes, samePlace } from './expectation';
 import { needsGuard, putUnderGuard } from './guard';
-import { stateHash, VERSION_LABEL, versionIn } from './history';
+import { newestFirst, stateHash, VERSION_LABEL, versionIn } from './history';
 import { GUARDED_LABEL, layoutOf, type StateId } from './layout';
 import { LEDGER_LABEL, ledgerRef, parseLedger, stackOfLedger, type Home, type Ledger } from './ledger';
 import { finishClosing, settleRun, strandApply } from './settlement';
@@ -155,7 +155,7 @@ export class Auditor {
   private async awaitsRestore(stack: Ref, target: StateTarget): Promise<Failure | undefined> {
     const id = { namespace: stack.namespace, ...target };
     const copies = this.rescued.group(stateHash(id)).flatMap((secret) => versionIn(secret) ?? []);
-    const [copy] = copies.filter(({ kind }) => kind === 'rescued').sort((a, b) => b.savedAt.localeCompare(a.savedAt));
+    const [copy] = copies.filter(({ kind }) => kind === 'rescued').sort(newestFirst);
     if (!copy || (await this.options.states.stored.read(id))) return undefined;
     return failure('StateMissing', {
       message: `This Stack's state was rescued when namespace ${stack.namespace} was deleted, and has not been put back.`,

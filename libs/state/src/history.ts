@@ -62,7 +62,7 @@ export class History {
   /** Newest first. Rescued versions are in the control plane's namespace. */
   async list(id: StateId, namespace = id.namespace): Promise<Version[]> {
     const versions = (await this.heads(id, namespace)).flatMap((secret) => versionIn(secret) ?? []);
-    return versions.sort((a, b) => b.savedAt.localeCompare(a.savedAt) || (b.serial ?? 0) - (a.serial ?? 0));
+    return versions.sort(newestFirst);
   }
 
   async read({ secret }: Version): Promise<Buffer | undefined> {
@@ -120,7 +120,7 @@ export class History {
     const versions = heads.flatMap((head) => versionIn(head) ?? []).filter(({ kind }) => kind === 'history');
     let bytes = 0;
     const surplus = versions
-      .sort((a, b) => b.savedAt.localeCompare(a.savedAt))
+      .sort(newestFirst)
       .filter(({ storedBytes }, index) => (bytes += storedBytes) > room.bytes || index >= room.count);
     for (const ref of [...unfinished.map(({ metadata }) => metadata), ...surplus.map(({ secret }) => secret)]) {
       await this.blobs.delete(blobAt(ref));
@@ -148,6 +148,10 @@ type VersionFacts = Pick<VersionRecord, 'id' | 'state' | 'kind' | 'origin' | 'se
 
 export function stateHash({ namespace, workspace, name }: StateId): string {
   return sha256(`${namespace}/${workspace}/${name}`).slice(0, 16);
+}
+
+export function newestFirst(a: Version, b: Version): number {
+  return b.savedAt.localeCompare(a.savedAt) || (b.serial ?? 0) - (a.serial ?? 0);
 }
 
 export function versionIn(head: Pick<Secret, 'metadata'> | undefined): Version | undefined {

@@ -1,8 +1,8 @@
 /**
- * A parsed value takes some 60 bytes of heap, and may take 3 of text. A state of 128 MiB as an engine writes it has
- * about this many values; one that a runner made up could have enough to end the process.
+ * A parsed value takes some 60 bytes of heap, and may take 3 of text. An engine writes one to a line, so this is 128 MiB
+ * of state at 32 bytes a line. One that a runner made up could have enough to end the process.
  */
-export const MAX_JSON_VALUES = 4_000_000;
+const MAX_JSON_VALUES = 4_000_000;
 
 const [QUOTE, BACKSLASH, COMMA, OPEN_BRACKET, OPEN_BRACE] = Buffer.from('"\\,[{');
 
