@@ -39,12 +39,16 @@ export function signalProcess(handle: ProcessHandle, signal: NodeJS.Signals): vo
   }
 }
 
+/** Undefined for a zombie. See proc_pid_stat(5). */
+export function startInStat(stat: string): string | undefined {
+  // The fields after the command's name, which may itself hold spaces and brackets.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return fields[0] === 'Z' ? undefined : fields[19];
+}
+
 function startFromProc(pid: number): string | undefined {
   try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    // The fields after the command's name, which may itself hold spaces and brackets. See proc_pid_stat(5).
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    return fields[0] === 'Z' ? undefined : fields[19];
+    return startInStat(readFileSync(`/proc/${pid}/stat`, 'utf8'));
   } catch (error) {
     if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ESRCH') return undefined;
     throw error;

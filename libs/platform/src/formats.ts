@@ -32,7 +32,7 @@ export function refuseNewer(format: keyof typeof FORMATS, found: number | string
   if (!isNewer(format, found)) return;
   throw new FailureError('StoreFailed', {
     stage: 'state',
-    message: `${what} was written by a newer release: it has format ${found ?? 1}, and this release reads up to ${FORMATS[format]}. It is left as it is.`,
+    message: `${what} was written by a newer release: it has format ${found ?? 1}, and this release reads up to ${FORMATS[format]}. It is left as it is until Terrapulse is upgraded.`,
     hint: 'Upgrade Terrapulse.',
   });
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { FRAME_BYTES, FrameAssembler, toFrames } from './frames';
+import { FRAME_BYTES, FrameAssembler, toFrames, TransferError } from './frames';
 import type { Frame } from './generated/terrapulse/agent/v1/agent';
 
 function join(frames: Iterable<Frame>, maxBytes?: number) {
@@ -21,6 +21,32 @@ it('carries content of any size', () => {
     ),
     { seed: 1, numRuns: 40 },
   );
+});
+
+it('takes content however it is cut, and never other content, whichever frames are lost, repeated or swapped', () => {
+  const pieces = fc.array(fc.uint8Array({ maxLength: 4 }), { maxLength: 5 });
+  fc.assert(
+    fc.property(pieces, fc.array(fc.nat(), { maxLength: 7 }), (cut, picks) => {
+      const content = Buffer.concat(cut);
+      const data = cut.map((piece): Frame => ({ content: { $case: 'data', value: Buffer.from(piece) } }));
+      const frames = [...data, [...toFrames(content)].at(-1)!];
+      expect(join(frames)).toEqual(content);
+      let outcome;
+      try {
+        outcome = join(picks.map((pick) => frames[pick % frames.length]!))!.equals(content);
+      } catch (error) {
+        outcome = error instanceof TransferError;
+      }
+      expect(outcome).toBe(true);
+    }),
+    { seed: 1, numRuns: 500 },
+  );
+});
+
+it('refuses content that is said to be absent', () => {
+  const [data, trailer] = [...toFrames(Buffer.from('x'))] as any[];
+  trailer.content.value.absent = true;
+  expect(() => join([data, trailer])).toThrow('says it has none');
 });
 
 it('tells nothing from empty content', () => {

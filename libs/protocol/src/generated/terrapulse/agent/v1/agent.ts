@@ -686,7 +686,10 @@ export interface Failed {
   stateInDoubt: boolean;
 }
 
-/** A transfer is any number of data frames and then a trailer. Without the trailer it is void. */
+/**
+ * A transfer is any number of data frames and then a trailer. Without the trailer it is void.
+ * Beyond the first 1024, there is at most one frame for each KiB.
+ */
 export interface Frame {
   content: { $case: "data"; value: Buffer } | { $case: "trailer"; value: Trailer } | undefined;
 }
@@ -4916,6 +4919,7 @@ export const AppendResponse: MessageFns<AppendResponse> = {
  * An apply's uploads and appends also carry `terrapulse-delivery: <Assign.delivery_token>`, which suffices for them.
  * A transfer that is refused for good ends with FAILED_PRECONDITION, and its details are a Failed message as JSON.
  * After any other error the agent tries again.
+ * Messages are not compressed, and have at most 4 MiB. A runner's uploads are read one at a time.
  */
 export type AgentServiceService = typeof AgentServiceService;
 export const AgentServiceService = {
