@@ -1,7 +1,10 @@
 export { CLI } from './bundle';
 export { installClients } from './cluster/programs';
+export { breaksBetween, breaksInProto, contractsOf, CURRENT, recordContracts } from './compatibility/contracts';
+export { breaksInCrds, readCrds } from './compatibility/crds';
 export * from './engines';
 export * from './programs';
 export { installPrometheus } from './prometheus';
 export { recordProvoked } from './provoked';
+export { recordedReleases, releaseDir } from './releases';
 export { capture, ROOT, VERSION, which } from './shell';

@@ -1,0 +1,60 @@
+import { hostname } from 'node:os';
+import { capture, recordedReleases } from '@terrapulse/tools';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { BYTE_TYPES, objectsIn, openAll } from '../releases/contents';
+import { fixtureOf, RECORDING, saveFixture } from '../releases/fixtures';
+import { fillStore, NAMESPACE } from '../releases/scenario';
+import { env, kubectl, Namespace, scaleControlPlane, store } from '../support/cluster';
+
+/** Stored names and labels are derived from the namespace's, so it has to be the same each time. */
+async function fixedNamespace(): Promise<Namespace> {
+  const namespace = Object.assign(new Namespace(), { name: NAMESPACE });
+  await kubectl('delete', 'namespace', NAMESPACE, '--ignore-not-found');
+  // The state that is rescued from it would keep the next Stacks of these names from planning.
+  await kubectl('-n', 'terrapulse-system', 'get', 'secrets', '-o', 'name').then(async (names) => {
+    const rescued = names.split('\n').filter((name) => name.startsWith(`secret/terrapulse-${NAMESPACE}-`));
+    if (rescued.length > 0) await kubectl('-n', 'terrapulse-system', 'delete', ...rescued);
+  });
+  onTestFinished(async () => void (await kubectl('delete', 'namespace', NAMESPACE, '--wait=false')));
+  await namespace.make();
+  return namespace;
+}
+
+/** As a restore from backup makes it. Its owner will have another uid, and the garbage collector would remove it. */
+function asNew({ metadata: { uid, resourceVersion, ownerReferences, managedFields, ...metadata }, ...rest }: any) {
+  return { ...rest, metadata };
+}
+
+if (RECORDING)
+  it('records what this release stores', { timeout: 300_000 }, async () => {
+    const namespace = await fixedNamespace();
+    await fillStore({ store, apply: (...manifests) => namespace.apply(...manifests) });
+    const objects = (await objectsIn(store)).filter(({ metadata }) => metadata.name !== 'kube-root-ca.crt');
+    await saveFixture('cluster', Buffer.from(JSON.stringify(objects).replaceAll(`"${hostname()}"`, '"a-host"')), store);
+  });
+
+describe.each(recordedReleases())('the objects of release %s', (version) => {
+  it('are valid, are read whole, and a Stack that is restored goes on from its chunked state', async () => {
+    const { bytes, contents } = fixtureOf(version, 'cluster');
+    const objects: any[] = JSON.parse(bytes.toString());
+    const namespace = await fixedNamespace();
+    // A control plane would clear up after Stacks that it does not find.
+    await scaleControlPlane(0);
+    onTestFinished(() => scaleControlPlane());
+    for (const type of BYTE_TYPES)
+      for (const object of objects.filter(({ kind }) => kind === type.kind))
+        await store.create<any>(type, asNew(object));
+    expect(await openAll(store, objects)).toMatchObject({ contents, unread: [] });
+
+    // Strictly, so that a field which today's CRDs would drop is an error.
+    const items = objects.filter(({ apiVersion }) => apiVersion.startsWith('terrapulse.dev/')).map(asNew);
+    const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
+    await capture('kubectl', ['create', '--dry-run=server', '--validate=strict', '-f', '-'], { env, input });
+
+    await namespace.apply(items.find(({ kind, metadata }) => kind === 'Stack' && metadata.name === 'large'));
+    await scaleControlPlane();
+    const { status } = await namespace.reaches('large', 'Succeeded');
+    expect(status.state.lineage).toBe(contents[`Stack ${NAMESPACE}/large`].state.lineage);
+    expect((await namespace.get('runs', status.lastRun.name)).status.message).toBe('No changes.');
+  });
+});

@@ -1,0 +1,78 @@
+import { mkdirSync, readFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { RUNS } from '@terrapulse/api';
+import { RunFiles, SECRETS } from '@terrapulse/platform';
+import { openStates } from '@terrapulse/state';
+import { recordedReleases } from '@terrapulse/tools';
+import Database from 'libsql';
+import { describe, expect, it } from 'vitest';
+import { objectsIn, openAll } from '../releases/contents';
+import { fixtureOf, RECORDING, saveFixture } from '../releases/fixtures';
+import { fillStore, NAMESPACE } from '../releases/scenario';
+import { Machine, stateIdOf } from '../support/machine';
+import { list, names } from '../support/stacks';
+
+const SYSTEM = 'terrapulse-system';
+
+if (RECORDING)
+  it('records what this release stores', async () => {
+    const machine = new Machine();
+    mkdirSync(machine.dataDir);
+    const { store } = machine;
+    // Fingerprints depend on this key, so the fixture needs it. This one is no secret.
+    const key = Buffer.alloc(32).toString('base64');
+    await store.create(SECRETS, { metadata: { namespace: SYSTEM, name: 'terrapulse-delivery-key' }, data: { key } });
+    const server = await machine.serve();
+    await fillStore({ store, apply: (...manifests) => machine.apply(list(...manifests), '-n', NAMESPACE) });
+    server.child.kill('SIGTERM');
+    await server.finished;
+    // The one change to stored content: a saved plan's tar names the folder that it was made in.
+    const [files, waiting] = [new RunFiles(store), { namespace: NAMESPACE, name: 'waiting-1' }];
+    const tar = gunzipSync((await files.getPlan(waiting))!).toString('latin1');
+    const moved = tar.replaceAll(machine.dir, '/elsewhere'.padEnd(machine.dir.length, '-'));
+    await files.putPlan(waiting, gzipSync(Buffer.from(moved, 'latin1')));
+    await store.delete(SECRETS, { namespace: SYSTEM, name: 'terrapulse-ca' });
+    const [database, copy] = [new Database(join(machine.dataDir, 'terrapulse.db')), join(machine.dir, 'copy.db')];
+    database.prepare('UPDATE objects SET body = replace(body, ?, ?)').run([`"${hostname()}"`, '"a-host"']);
+    // The copy has none of the free pages, where the CA's key still is.
+    database.prepare('VACUUM INTO ?').run([copy]);
+    database.close();
+    await saveFixture('local', readFileSync(copy), store, [machine.dir]);
+  });
+
+describe.each(recordedReleases())('the data directory of release %s', (version) => {
+  function restored() {
+    const [machine, { bytes, contents }] = [new Machine(), fixtureOf(version, 'local')];
+    machine.write('.terrapulse/terrapulse.db', bytes);
+    return { machine, contents };
+  }
+
+  it('is read whole, as that release read it', async () => {
+    const { machine, contents } = restored();
+    const objects = await objectsIn(machine.store);
+    expect(await openAll(machine.store, objects)).toMatchObject({ contents, unread: [] });
+    const head = objects.find(({ metadata }) => metadata.name === 'tfstate-default-large');
+    expect(atob(head.data.tfstate)).toMatch(/^terrapulse-chunks\//);
+  });
+
+  it('is taken over: nothing is planned again, the waiting plan applies, and the kept source destroys', async () => {
+    const { machine } = restored();
+    const cli = (...args: string[]) => machine.cli(...args, '-n', NAMESPACE);
+    const stateOf = async (name: string) =>
+      JSON.parse(String(await openStates(machine.store).stored.read(stateIdOf(name, NAMESPACE))));
+    // A fixture ages, and a plan expires by the time in its Run.
+    const run: any = await machine.store.get(RUNS, { namespace: NAMESPACE, name: 'waiting-1' });
+    run.status.timeline.at(-1).startedAt = run.status.plan.expiresAt = new Date(Date.now() + 3_600_000).toISOString();
+    await machine.store.updateStatus(RUNS, run);
+    const before = await machine.runNames();
+
+    await machine.serve();
+    expect(await cli('approve', 'waiting', '--yes')).toMatchObject({ code: 0 });
+    expect(await cli('wait', 'waiting')).toMatchObject({ code: 0 });
+    expect([names(await stateOf('waiting')), await machine.runNames()]).toEqual([['b'], before]);
+    expect((await cli('delete', 'stack', 'app')).stdout).toContain('terraform_data.a: deleted');
+    expect(names(await stateOf('app'))).toEqual([]);
+  });
+});

@@ -1,0 +1,84 @@
+import { keyOf, parseStackSpec, RUNNER_POOLS, RUNS, sha256, STACKS, stateTargetOf } from '@terrapulse/api';
+import { Blobs, CONFIG_MAPS, LEASES, RunFiles, SECRETS, type Store } from '@terrapulse/platform';
+import { identityOf, layoutOf, openStates, readLock } from '@terrapulse/state';
+import { NAMESPACE } from './scenario';
+
+export const BYTE_TYPES = [SECRETS, CONFIG_MAPS, LEASES];
+export const OUR_TYPES = [STACKS, RUNS, RUNNER_POOLS];
+/** The user's own, or Kubernetes's. */
+const NOT_OURS = ['Secret release/input', 'Secret release/app-outputs', 'ConfigMap release/kube-root-ca.crt'];
+
+export async function objectsIn(store: Store): Promise<any[]> {
+  const lists = [...BYTE_TYPES, ...OUR_TYPES].map((type: any) => store.list(type, { namespace: NAMESPACE }));
+  return (await Promise.all(lists)).flat();
+}
+
+export const nameOf = ({ kind, metadata }: any) => `${kind} ${keyOf(metadata)}`;
+
+const digest = (content: Buffer | string | undefined) => content && `${content.length} ${sha256(content)}`;
+
+/**
+ * Reads what is stored for these Stacks and Runs through the product's own readers, and says what they found.
+ * `unread` lists the objects that no reader asked for.
+ */
+export async function openAll(real: Store, objects: any[]) {
+  const read = new Set(NOT_OURS);
+  const store = new Proxy(real, {
+    get: (target: any, verb) => (type: any, ref: any) => {
+      if (verb === 'get') read.add(nameOf({ kind: type.kind, metadata: ref }));
+      return target[verb](type, ref);
+    },
+  });
+  const contents: Record<string, any> = {};
+  for (const object of objects) {
+    if (object.kind === 'Stack') contents[nameOf(object)] = await openStack(store, object);
+    if (object.kind === 'Run') contents[nameOf(object)] = await openRun(store, object);
+  }
+  const stored = objects.filter(({ kind }) => BYTE_TYPES.some((type) => type.kind === kind)).map(nameOf);
+  return { contents: JSON.parse(JSON.stringify(contents)), unread: stored.filter((name) => !read.has(name)) };
+}
+
+async function openStack(store: Store, { metadata, spec }: any) {
+  const [files, { stored, ledgers, history }] = [new RunFiles(store), openStates(store)];
+  const id = { namespace: NAMESPACE, ...stateTargetOf(metadata.name) };
+  const state = await stored.read(id);
+  const versions = [];
+  for (const version of await history.list(id))
+    versions.push({ ...version, content: digest(await history.read(version)) });
+  const applied = await files.getKeptSnapshot(metadata);
+  return {
+    validSpec: parseStackSpec(spec).valid,
+    ledger: await ledgers.read(metadata),
+    state: state && { ...identityOf(state), content: digest(state) },
+    lock: (await readLock(store, layoutOf(id))) ?? 'free',
+    versions,
+    applied: applied && { ...applied, source: digest(applied.source) },
+    outputs: digest(await files.getOutputs(metadata)),
+    masks: digest(
+      await new Blobs(store).get({
+        namespace: NAMESPACE,
+        name: `terrapulse-${metadata.name}-masks`,
+        visibility: 'secret',
+      }),
+    ),
+    jsonPlan: digest(await files.getKept(metadata, 'json-plan')),
+    inventory: digest(await files.getKept(metadata, 'inventory')),
+  };
+}
+
+async function openRun(store: Store, run: any) {
+  const files = new RunFiles(store);
+  const whole = async (log: ReturnType<RunFiles['log']>) => {
+    const pieces = [];
+    for await (const { bytes } of log.read()) pieces.push(bytes);
+    return digest(Buffer.concat(pieces));
+  };
+  const snapshot = await files.getSnapshot(run.metadata);
+  return {
+    snapshot: snapshot && { ...snapshot, source: digest(snapshot.source) },
+    savedPlan: digest(await files.getPlan(run.metadata)),
+    readablePlan: digest(await files.getReadablePlan(run)),
+    log: await whole(files.log(run)),
+    journal: await whole(files.journal(run)),
+  };
+}

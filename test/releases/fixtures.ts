@@ -1,0 +1,67 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { homedir, hostname } from 'node:os';
+import { join } from 'node:path';
+import { brotliCompressSync, brotliDecompressSync, constants, gunzipSync, inflateRawSync } from 'node:zlib';
+import type { Store } from '@terrapulse/platform';
+import { releaseDir, ROOT, VERSION } from '@terrapulse/tools';
+import { expect } from 'vitest';
+import { nameOf, objectsIn, openAll } from './contents';
+
+export const RECORDING = process.env['TERRAPULSE_RECORD_RELEASE'] === '1';
+
+/** The SQLite file, and a JSON list of the objects in the namespace. */
+const FILES = { local: 'terrapulse.db.br', cluster: 'objects.json.br' };
+type Platform = keyof typeof FILES;
+
+/** The header of an entry in a zip, which a saved plan is, up to its method. */
+const DEFLATED_ENTRY = 'PK\x03\x04.{4}\x08\0';
+
+const contentsFile = (version: string, platform: Platform) => join(releaseDir(version), `${platform}-contents.json`);
+
+export function fixtureOf(version: string, platform: Platform) {
+  return {
+    bytes: brotliDecompressSync(readFileSync(join(releaseDir(version), FILES[platform]))),
+    /** What that release's own readers found in it. */
+    contents: JSON.parse(readFileSync(contentsFile(version, platform), 'utf8')),
+  };
+}
+
+/** `bytes` holds what `store` does. `paths` are what else it must not mention. */
+export async function saveFixture(
+  platform: Platform,
+  bytes: Buffer,
+  store: Store,
+  paths: string[] = [],
+): Promise<void> {
+  const objects = await objectsIn(store);
+  const { contents, unread } = await openAll(store, objects);
+  expect(unread, 'Teach test/releases/contents.ts to read these').toEqual([]);
+  const unwanted = ['PRIVATE KEY', ROOT, `${homedir()}/`, `"${hostname()}"`, ...paths];
+  const mentions = (name: string, content: Buffer) =>
+    layersOf(content).flatMap((layer) =>
+      unwanted.filter((text) => layer.includes(text)).map((text) => `${name}: ${text}`),
+    );
+  const inObjects = objects.flatMap((object) =>
+    Object.values<string>({ ...(object.kind === 'Secret' && object.data), ...object.binaryData }).flatMap((value) =>
+      mentions(nameOf(object), Buffer.from(value, 'base64')),
+    ),
+  );
+  expect([...mentions('the file', bytes), ...inObjects]).toEqual([]);
+  mkdirSync(releaseDir(VERSION), { recursive: true });
+  // A window that spans the file, because a state and its copy in the history are the same bytes.
+  const params = { [constants.BROTLI_PARAM_LGWIN]: 24, [constants.BROTLI_PARAM_QUALITY]: 9 };
+  writeFileSync(join(releaseDir(VERSION), FILES[platform]), brotliCompressSync(bytes, { params }));
+  writeFileSync(contentsFile(VERSION, platform), `${JSON.stringify(contents, null, 2)}\n`);
+}
+
+/** The content, and what is packed in it: a gzip at its start or after a snapshot's first line, and the entries of a zip. */
+function layersOf(content: Buffer): Buffer[] {
+  const leniently = { finishFlush: constants.Z_SYNC_FLUSH };
+  const gzip = [0, content.indexOf('\n') + 1].find((at) => content.toString('hex', at, at + 3) === '1f8b08');
+  if (gzip !== undefined) return [content, ...layersOf(gunzipSync(content.subarray(gzip), leniently))];
+  const entries = [...content.toString('latin1').matchAll(new RegExp(DEFLATED_ENTRY, 'gs'))].map(({ index }) => {
+    const start = index + 30 + content.readUInt16LE(index + 26) + content.readUInt16LE(index + 28);
+    return inflateRawSync(content.subarray(start), leniently);
+  });
+  return [content, ...entries];
+}

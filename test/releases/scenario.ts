@@ -1,0 +1,56 @@
+import { RUNS, STACKS, isCleanedUp } from '@terrapulse/api';
+import type { Store } from '@terrapulse/platform';
+import { expect } from 'vitest';
+import type { Finished } from '../support/cli';
+import { autoStack, poolManifest, secret, withReason } from '../support/stacks';
+import { until } from '../support/wait';
+
+export const NAMESPACE = 'release';
+
+const APP = `
+variable "size" {}
+variable "word" { sensitive = true }
+resource "terraform_data" "a" { input = var.size }
+output "size" { value = terraform_data.a.output }
+output "word" {
+  value     = var.word
+  sensitive = true
+}`;
+
+/** Its state is chunked: the block is longer than what gzip looks back over, so repeats of it are not packed away. */
+const LARGE = `
+locals { block = join("", [for n in range(1000) : base64sha256(n)]) }
+resource "terraform_data" "a" { triggers_replace = sensitive(join("", [for n in range(31) : local.block])) }`;
+
+export interface Site {
+  store: Store;
+  apply(...manifests: object[]): Promise<Finished | string>;
+}
+
+/** Makes the product store each kind of thing that it stores. Add to it when a release stores something new. */
+export async function fillStore({ store, apply }: Site): Promise<void> {
+  const settles = (name: string, run: string, reason: string) =>
+    until(async () => {
+      const stack = withReason(await store.get(STACKS, { namespace: NAMESPACE, name }), reason);
+      expect(stack.status.lastRun.name).toBe(run);
+      return reason !== 'Succeeded' || isCleanedUp((await store.get(RUNS, { namespace: NAMESPACE, name: run }))!);
+    });
+  const drift = { action: 'Disabled' };
+  const app = (size: number) =>
+    autoStack('app', APP, {
+      drift,
+      vars: { size },
+      varsFrom: [{ secretRef: { name: 'input' } }],
+      outputs: { secret: { name: 'app-outputs' } },
+      keep: { jsonPlan: true, inventory: true },
+      deletionPolicy: 'Destroy',
+    });
+  const waiting = autoStack('waiting', 'resource "terraform_data" "b" {}', { drift, approval: { mode: 'Manual' } });
+  const input = secret('input', { word: 'not-really-secret' });
+  await apply(input, poolManifest({ maxRunners: 2 }, 'spare'), app(1), waiting, autoStack('large', LARGE, { drift }));
+  await settles('app', 'app-1', 'Succeeded');
+  await apply(app(2));
+  await settles('app', 'app-2', 'Succeeded');
+  await settles('large', 'large-1', 'Succeeded');
+  await settles('waiting', 'waiting-1', 'AwaitingApproval');
+}
