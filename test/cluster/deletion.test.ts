@@ -1,11 +1,11 @@
 import { expect, it, type TestContext } from 'vitest';
-import { launch, launchCli } from '../support/cli';
+import { commandIn, launch, launchCli } from '../support/cli';
 import { controlPlanes, env, helm, kubectl, Namespace, installChart, SYSTEM, nodeAddress } from '../support/cluster';
 import { startGitServer } from '../support/git-pod';
 import { httpBackend } from '../support/http-backend';
 import { IS_KIND } from '../support/node';
-import { object, withEngine } from '../support/pods';
-import { autoStack, gatedModule, names, poolManifest, stackManifest, TRIVIAL } from '../support/stacks';
+import { withEngine } from '../support/pods';
+import { autoStack, gatedModule, names, poolManifest, secret, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const DESTROY = { deletionPolicy: 'Destroy' };
@@ -40,7 +40,7 @@ it.skipIf(IS_KIND).concurrent.for(['tofu', 'terraform'])(
     const server = await httpBackend({ host, password: 'hunter22' }, context.onTestFinished);
     const backend = { type: 'http', config: server.config(), configFrom: [{ secretRef: { name: 'login' } }] };
     await namespace.apply(
-      object('Secret', 'login', { stringData: { username: 'ci', password: 'hunter22' } }),
+      secret('login', { username: 'ci', password: 'hunter22' }),
       autoStack('app', '', {
         source: { git: { url: git.url } },
         path: 'envs/prod',
@@ -121,7 +121,7 @@ it(
     await namespace.make();
     await namespace.apply(large);
     const { hint } = (await namespace.reaches('large', 'StateMissing')).status.failure;
-    expect((await namespace.cli(/`terrapulse (state rollback \S+ \S+)/.exec(hint)![1]!.split(' '))).code).toBe(0);
+    expect((await namespace.cli(commandIn(hint, 'state rollback'))).code).toBe(0);
     await namespace.reaches('large', 'Succeeded');
     expect(JSON.stringify(await namespace.state('large')) === JSON.stringify(before)).toBe(true);
   },

@@ -1,5 +1,6 @@
 import { capture } from '@terrapulse/tools';
 import { describe, expect, it, type TestContext } from 'vitest';
+import { commandIn } from '../support/cli';
 import { env, json, Namespace, nodeAddress } from '../support/cluster';
 import { httpBackend } from '../support/http-backend';
 import { IS_KIND, signalAll } from '../support/node';
@@ -123,9 +124,7 @@ describe.concurrent.for(['tofu', 'terraform'])('with %s', (engine) => {
       'app-1',
       expect.stringContaining('app-1'),
     ]);
-    expect((await namespace.cli(/`terrapulse (state unlock \S+)/.exec(failure.hint)![1]!.split(' '))).stdout).toContain(
-      'Released',
-    );
+    expect((await namespace.cli(commandIn(failure.hint, 'state unlock'))).stdout).toContain('Released');
     await heldPlan();
     expect((await namespace.cli(['approve', 'app', '--wait'])).code).toBe(0);
   });

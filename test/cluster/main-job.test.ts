@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { byHand } from '../support/by-hand';
 import { forwardPort, imageOf, json, kubectl, leader, Namespace, RESTRICTED, SYSTEM } from '../support/cluster';
 import { startGitServer } from '../support/git-pod';
-import { autoStack, conditionOf, stackManifest, TRIVIAL } from '../support/stacks';
+import { autoStack, conditionOf, running, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 /** Gives the shipped agent image a provider mirror, and any other files, from an init container. */
@@ -135,9 +135,7 @@ it('ships tofu, terragrunt, git, ssh and an init process but no Terraform, and g
   const namespace = await Namespace.create(context);
   const command =
     'tofu version; terragrunt --version; git --version; ssh -V; cat /proc/1/comm; command -v terraform || echo no terraform; ls /var/run/secrets || echo no token';
-  await namespace.apply(
-    autoStack('app', `resource "terraform_data" "a" {\n provisioner "local-exec" { command = "${command}" }\n}`),
-  );
+  await namespace.apply(autoStack('app', running(command)));
   await namespace.reaches('app', 'Succeeded');
   const output = (await namespace.cli(['logs', 'app'])).stdout.split('Executing:')[1]!.replace(/.*\n/, '');
   expect(output).toMatch(

@@ -3,7 +3,7 @@ import { parseAllDocuments } from 'yaml';
 import { controlPlanes, json, kubectl, Namespace, onNode, SYSTEM } from '../support/cluster';
 import { filter } from '../support/node';
 import { runner } from '../support/pods';
-import { autoStack, TRIVIAL } from '../support/stacks';
+import { autoStack, configMap, running, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const deny = (namespace: string, direction: string) => {
@@ -51,20 +51,13 @@ describe('a run succeeds with default settings', () => {
       `ip saddr { ${podIPs.join(', ')} } tcp dport != { 443, 6443 } tcp flags syn / syn,ack drop`,
       `ip daddr != { ${allowed.join(', ')}, 127.0.0.1 } tcp dport != 443 tcp flags syn / syn,ack drop`,
     );
-    await namespace.apply(
-      autoStack('app', `resource "terraform_data" "a" {\n provisioner "local-exec" { command = "${command}" }\n}`),
-    );
+    await namespace.apply(autoStack('app', running(command)));
     expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
   });
 
   it("by the Service's name alone, under the cluster's own domain", async (context) => {
     const namespace = await Namespace.create(context);
-    await namespace.apply({
-      apiVersion: 'v1',
-      kind: 'ConfigMap',
-      metadata: { name: 'name' },
-      data: { addresses: `terrapulse.${SYSTEM}.svc:9090` },
-    });
+    await namespace.apply(configMap('name', { addresses: `terrapulse.${SYSTEM}.svc:9090` }));
     const container = {
       env: [{ name: 'TERRAPULSE_ADDRESSES_FILE', value: '/name/addresses' }],
       volumeMounts: [{ name: 'name', mountPath: '/name' }],

@@ -4,11 +4,9 @@ import { imageOf, kubectl, leader, Namespace, nodeAddress, SYSTEM } from '../sup
 import { scratchDir } from '../support/machine';
 import { object, runner, shell } from '../support/pods';
 import { providerMirror } from '../support/provider-mirror';
-import { autoStack, gatedModule, poolManifest, secret, TRIVIAL } from '../support/stacks';
+import { autoStack, gatedModule, poolManifest, running, secret, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
-const running = (command: string) =>
-  `resource "terraform_data" "a" {\n provisioner "local-exec" { command = ${JSON.stringify(command)} }\n}`;
 const template = (container: object, spec: object = {}) => ({
   podTemplate: runner(container, spec).runner.podTemplate,
 });

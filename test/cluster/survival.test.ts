@@ -15,7 +15,7 @@ import {
 } from '../support/cluster';
 import { filter, signalAll, stopApiServer, volumeOf } from '../support/node';
 import { withEngine } from '../support/pods';
-import { autoStack, gatedModule, names, TRIVIAL } from '../support/stacks';
+import { autoStack, configMap, gatedModule, names, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const ENGINES = ['tofu', 'terraform'];
@@ -159,12 +159,7 @@ it('sends a runner that reaches a standby on to the leader', async (context) => 
   const standby = (await controlPlanes()).find(({ metadata }) => metadata.name !== leading);
   const redirects = async () => Number(/result="redirected"\} (\d+)/.exec(await metricsOf(standby.metadata.name))![1]);
   const before = await redirects();
-  await namespace.apply({
-    apiVersion: 'v1',
-    kind: 'ConfigMap',
-    metadata: { name: 'to' },
-    data: { addresses: `${standby.status.podIP}:9090` },
-  });
+  await namespace.apply(configMap('to', { addresses: `${standby.status.podIP}:9090` }));
   const container = {
     name: 'runner',
     env: [{ name: 'TERRAPULSE_ADDRESSES_FILE', value: '/to/addresses' }],

@@ -3,19 +3,13 @@ import { constants, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { openStates } from '@terrapulse/state';
+import { commandIn } from '../support/cli';
 import { httpBackend } from '../support/http-backend';
 import { Machine } from '../support/machine';
-import { autoStack, stuckPlanModule, TRIVIAL } from '../support/stacks';
+import { autoStack, list, secret, stuckPlanModule, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const PARTIAL = `terraform {\n backend "http" {}\n}\n${TRIVIAL}`;
-const list = (...items: object[]) => ({ apiVersion: 'v1', kind: 'List', items });
-const secret = (stringData: object) => ({
-  apiVersion: 'v1',
-  kind: 'Secret',
-  metadata: { name: 'backend' },
-  stringData,
-});
 
 describe.each(['tofu', 'terraform'])('with %s', (name) => {
   const engine = { name };
@@ -39,11 +33,11 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     };
     await machine.serve(stack('/app'));
     expect((await machine.reaches('app', 'InputMissing')).status.failure.message).toContain('Secret backend');
-    await machine.apply(secret({ password }));
+    await machine.apply(secret('backend', { password }));
     await machine.reaches('app', 'Succeeded');
     expect([backend.state().resources.length, await machine.state('app')]).toEqual([1, undefined]);
     expect((await machine.cli('state', 'pull', 'app')).stderr).toContain("its module's http backend");
-    await machine.apply(secret({ password, retry_max: '1' }));
+    await machine.apply(secret('backend', { password, retry_max: '1' }));
     await until(async () => (await machine.run('app-2'))?.status?.message === 'No changes.');
 
     expect((await machine.apply(stack('/moved'), '--wait')).stdout).toMatch(
@@ -128,7 +122,7 @@ it('keeps aside state that the backend would not take, and holds the next plan',
   await machine.apply(stack(2));
   await until(async () => (await machine.stack('app')).status.pendingPlan);
   const { hint } = (await machine.reaches('app', 'StateConflict')).status.failure;
-  const kept = await machine.cli(.../`terrapulse (.*?)`/.exec(hint)![1]!.split(' '));
+  const kept = await machine.cli(...commandIn(hint));
   expect([JSON.parse(kept.stdout).outputs.v.value, backend.state().outputs.v.value]).toEqual([2, 1]);
 });
 
@@ -136,7 +130,7 @@ it("keeps a Secret's values out of the log and the status", async () => {
   const machine = new Machine();
   const stack = autoStack('app', PARTIAL, { backend: { configFrom: [{ secretRef: { name: 'backend' } }] } });
   const { stdout } = await machine.once(
-    list(stack, secret({ address: 'http://127.0.0.1:9/the-marker', retry_max: '0' })),
+    list(stack, secret('backend', { address: 'http://127.0.0.1:9/the-marker', retry_max: '0' })),
   );
   const shown =
     stdout + (await machine.cli('logs', 'app')).stdout + (await machine.cli('get', 'runs', '-o', 'json')).stdout;
@@ -160,7 +154,7 @@ it('lets a second Stack onto a state only once the first is gone', async () => {
   await machine.reaches('old', 'Succeeded');
   await machine.apply(autoStack('new', TRIVIAL, { backend: { stateName: 'old' } }));
   const { hint } = (await machine.reaches('new', 'InvalidSpec')).status.failure;
-  await machine.cli(.../`terrapulse (.*?)`/.exec(hint)![1]!.split(' '));
+  await machine.cli(...commandIn(hint));
   await machine.reaches('new', 'Succeeded');
   expect((await machine.run('new-1')).status.message).toBe('No changes.');
 });

@@ -4,10 +4,11 @@ import { STACKS, withFinalizer } from '@terrapulse/api';
 import { modify, SECRETS } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { expect, it } from 'vitest';
+import { commandIn } from '../support/cli';
 import { httpBackend } from '../support/http-backend';
 import { Machine, stateIdOf } from '../support/machine';
 import { midApply } from '../support/mid-apply';
-import { autoStack, names } from '../support/stacks';
+import { autoStack, list, names, secret } from '../support/stacks';
 import { until } from '../support/wait';
 
 const DESTROY = { deletionPolicy: 'Destroy' };
@@ -25,12 +26,7 @@ it.each(['tofu', 'terraform'])(
     const machine = new Machine();
     const backend = await httpBackend({ password: 'hunter22' });
     machine.write('infra/main.tf', onDestroy(`echo gone >> ${machine.dir}/destroys`));
-    const secret = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: { name: 'login' },
-      stringData: { username: 'ci', password: 'hunter22' },
-    };
+    const login = secret('login', { username: 'ci', password: 'hunter22' });
     const settings = { type: 'http', config: backend.config(), configFrom: [{ secretRef: { name: 'login' } }] };
     const stack = autoStack('app', '', {
       ...DESTROY,
@@ -39,7 +35,7 @@ it.each(['tofu', 'terraform'])(
       backend: settings,
       approval: {},
     });
-    expect((await machine.once({ apiVersion: 'v1', kind: 'List', items: [secret, stack] }, '--yes')).code).toBe(0);
+    expect((await machine.once(list(login, stack), '--yes')).code).toBe(0);
 
     rmSync(join(machine.dir, 'infra'), { recursive: true });
     await machine.store.delete(SECRETS, { namespace: 'default', name: 'login' });
@@ -75,8 +71,7 @@ it('destroys with a corrected source when it is told to', async () => {
   await machine.reaches('app', 'Succeeded');
   const { stdout } = await machine.cli('delete', 'stack', 'app');
   await machine.apply(autoStack('app', onDestroy('true'), DESTROY));
-  const pasted = (verb: string) =>
-    machine.cli(...new RegExp(`\`terrapulse (${verb} .*?)\``).exec(stdout)![1]!.split(' '));
+  const pasted = (verb: string) => machine.cli(...commandIn(stdout, verb));
   expect((await pasted('logs')).code).toBe(0);
   expect([(await pasted('delete')).code, names(await machine.state('app'))]).toEqual([0, []]);
 });

@@ -1,5 +1,7 @@
 import { hostname } from 'node:os';
+import { SECRETS } from '@terrapulse/platform';
 import { describe, expect, it } from 'vitest';
+import { commandIn } from '../support/cli';
 import { httpBackend } from '../support/http-backend';
 import { midApply } from '../support/mid-apply';
 import { conditionOf, names } from '../support/stacks';
@@ -93,7 +95,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
       return status.phase === 'Failed' && status;
     });
     expect([failure.reason, failure.evidence, backend.lock]).toEqual(['StateLocked', ['Lock id: theirs'], theirs]);
-    await machine.cli(.../`terrapulse (.*?)`/.exec(failure.hint)![1]!.split(' '));
+    await machine.cli(...commandIn(failure.hint));
     await until(() => backend.lock === '');
   });
 });
@@ -126,11 +128,8 @@ it('delivers the last whole snapshot when everything dies at once and leaves an 
   await server.finished;
   killAll();
   // What was stored is taken away, so that only the restarted agent can supply it.
-  const head = (await machine.store.get(
-    { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' },
-    { namespace: 'default', name: 'tfstate-default-app' },
-  ))!;
-  await machine.store.update({ apiVersion: 'v1', kind: 'Secret', plural: 'secrets' }, { ...head, data: {} } as any);
+  const head = (await machine.store.get(SECRETS, { namespace: 'default', name: 'tfstate-default-app' }))!;
+  await machine.store.update(SECRETS, { ...head, data: {} } as any);
   machine.write('.terrapulse/work/default/app/source/terraform.tfstate', '');
   expect((await machine.once(stack)).stdout).toContain('ApplyOutcomeUnknown');
   expect(names(await machine.state('app'))).toEqual(['first']);

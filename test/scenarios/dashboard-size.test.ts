@@ -3,7 +3,7 @@ import type { Page } from 'playwright-core';
 import { expect, it, type TestContext } from 'vitest';
 import { button, linkOf, openPage, region, shows } from '../support/browser';
 import { Machine } from '../support/machine';
-import { autoStack, TRIVIAL } from '../support/stacks';
+import { autoStack, running, TRIVIAL } from '../support/stacks';
 
 const LONG = { timeout: 300_000 };
 
@@ -80,7 +80,7 @@ it('holds a log of 8 MiB', LONG, async (context) => {
   const machine = new Machine();
   const command =
     "seq -f 'é %06g of a log whose lines are about as long as those of a provider that talks a lot' 72000";
-  const module = `resource "terraform_data" "a" {\n provisioner "local-exec" { command = "${command}" }\n}`;
+  const module = running(command);
   const page = await openPage(await linkOf(await machine.serve(autoStack('app', module))));
   await machine.reaches('app', 'Succeeded');
   expect(Buffer.byteLength((await machine.cli('logs', 'app')).stdout)).toBeGreaterThan(8 * 2 ** 20);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { runNumber } from '@terrapulse/api';
 import { expect, it } from 'vitest';
 import { Machine } from '../support/machine';
-import { autoStack, conditionOf, ECHO } from '../support/stacks';
+import { autoStack, conditionOf, ECHO, list } from '../support/stacks';
 import { until } from '../support/wait';
 
 function drifting(machine: Machine, spec: object = {}) {
@@ -79,7 +79,7 @@ it('starts and applies nothing while suspended, stays Ready, and catches up when
     const stack = autoStack(name, ECHO, { vars: { v }, approval: { mode } });
     return { ...stack, metadata: { name, labels: { env: name } } };
   };
-  await machine.once({ kind: 'List', items: [labelled('auto', '1'), labelled('manual', '1', 'Manual')] });
+  await machine.once(list(labelled('auto', '1'), labelled('manual', '1', 'Manual')));
   expect((await machine.cli('suspend', '-l', 'env in (auto, x)')).stdout).toMatch(
     /^Stack default\/auto suspended [^\n]*\n$/,
   );

@@ -3,11 +3,9 @@ import { join } from 'node:path';
 import { RUNS } from '@terrapulse/api';
 import { expect, it, onTestFinished } from 'vitest';
 import { Machine } from '../support/machine';
-import { autoStack, gatedModule, list, poolManifest, secret, stackManifest, TRIVIAL } from '../support/stacks';
+import { autoStack, gatedModule, list, poolManifest, running, secret, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
-const running = (command: string) =>
-  `resource "terraform_data" "a" {\n provisioner "local-exec" { command = ${JSON.stringify(command)} }\n}`;
 const runnerOf = async (machine: Machine, run: string) => (await machine.run(run)).status.runner.name;
 const isAlive = (pid: number) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
 const metric = async (url: string, series: string) =>

@@ -23,3 +23,10 @@ export function launch(program: string, args: string[], options: { cwd?: string;
 export function launchCli(args: string[], options: { cwd?: string; env: NodeJS.ProcessEnv }) {
   return launch(process.execPath, [CLI, ...args], options);
 }
+
+/** The arguments of the first command that a hint names and that begins with `start`, as a person would paste it. */
+export function commandIn(hint: string, start = ''): string[] {
+  const command = new RegExp(`\`terrapulse (${start}.*?)\``).exec(hint)?.[1];
+  if (command === undefined) throw new Error(`No \`terrapulse ${start}…\` in: ${hint}`);
+  return command.split(' ');
+}

@@ -1,6 +1,6 @@
 import { imageOf, type Namespace } from './cluster';
 import { object, pod, runner, shell } from './pods';
-import { stuckPlanModule, TRIVIAL } from './stacks';
+import { running, stuckPlanModule, TRIVIAL } from './stacks';
 
 /** Sends the agent to other addresses than the control plane's. */
 function dialling(addresses: string, spec: object = {}) {
@@ -32,9 +32,6 @@ function impostor(hex: string) {
 
 /** One gRPC message of six bytes: a Hello for protocol 9 to 9. */
 const HELLO_FROM_THE_FUTURE = '0000000006' + '0a04' + '0809' + '1009';
-
-const provisioned = (command: string) =>
-  `resource "terraform_data" "b" {\n provisioner "local-exec" { command = "${command}" }\n}`;
 
 interface Fault {
   name: string;
@@ -164,7 +161,7 @@ export const FAULTS: Fault[] = [
     name: 'a volume past its size limit',
     reason: 'DiskFull',
     says: /EmptyDir volume "work" exceeds the limit/,
-    module: provisioned('head -c 50000000 /dev/zero > big; sleep 600'),
+    module: running('head -c 50000000 /dev/zero > big; sleep 600'),
     spec: pod({ volumes: [{ name: 'work', emptyDir: { sizeLimit: '5Mi' } }] }),
   },
   {

@@ -25,6 +25,10 @@ export function withReason(stack: any, reason: string) {
 
 export const TRIVIAL = 'resource "terraform_data" "a" {}';
 
+/** A module whose apply runs a shell command. */
+export const running = (command: string) =>
+  `resource "terraform_data" "a" {\n provisioner "local-exec" { command = ${JSON.stringify(command)} }\n}`;
+
 /** An apply that makes `first`, and then stays in `held` until the file `gate` exists. Each start is a line in `gate`.starts. */
 export function gatedModule(gate: string): string {
   return `
