@@ -265,8 +265,8 @@ export const FAILURES = {
   },
   LimitExceeded: {
     stage: 'any',
-    meaning: 'A source, its inputs or a plan is larger than Terrapulse accepts.',
-    fix: 'Leave large files out of the source, or split the Stack.',
+    meaning: 'A source, its inputs, a plan or state that is brought in is larger than Terrapulse accepts.',
+    fix: 'Leave large files out of the source, split the Stack, or raise the limit.',
     terminal: true,
   },
   StoreFailed: {
