@@ -5,14 +5,16 @@ import { spellingsOf } from './spellings';
 type Range = [start: number, end: number];
 
 /** Ends a message that was too long. */
-const END_IS_CUT = /…/g;
+const END_IS_CUT = '…';
 /** Comes before the last 8 KiB that a failed provisioner printed. */
-const START_IS_CUT = /(?<=\. Output: )/g;
+const START_IS_CUT = /\. Output: /g;
 
 /** Each character leaves the hash after this many more, so it covers the length of the shortest secret. */
 const HASH_BITS = 30;
 const SHIFT = HASH_BITS / MIN_MASKED_LENGTH;
-const rolled = (hash: number, code: number): number => ((hash << SHIFT) ^ code) & (2 ** HASH_BITS - 1);
+const HASH_MASK = 2 ** HASH_BITS - 1;
+const FILTER_MASK = 0xffff;
+const rolled = (hash: number, code: number): number => ((hash << SHIFT) ^ code) & HASH_MASK;
 
 /** Hides secrets in text, in one pass over it however many there are. */
 export class Masker {
@@ -20,6 +22,8 @@ export class Masker {
   private readonly spellings = new Set<string>();
   /** The spellings, by the hash of how they start. */
   private readonly index = new Map<number, string[]>();
+  /** By the end of a hash, whether `index` may have it. That is much quicker to ask at every character. */
+  private readonly filter = new Uint8Array(FILTER_MASK + 1);
 
   add(secrets: string[]): void {
     for (const secret of secrets) {
@@ -34,7 +38,7 @@ export class Masker {
   readonly mask = (text: string): string => {
     const shown: string[] = [];
     let position = 0;
-    for (const [start, end] of [...this.wholeIn(text), ...this.cutIn(text)].sort(([a], [b]) => a - b)) {
+    for (const [start, end] of [...this.byStartIn(text), ...this.byEndIn(text)].sort(([a], [b]) => a - b)) {
       if (start >= position) shown.push(text.slice(position, start), MASK);
       position = Math.max(position, end);
     }
@@ -42,7 +46,7 @@ export class Masker {
   };
 
   /** The secrets that `text` holds, as it spells them. */
-  readonly find = (text: string): string[] => this.wholeIn(text).map((range) => text.slice(...range));
+  readonly find = (text: string): string[] => this.byStartIn(text).map((range) => text.slice(...range));
 
   private learn(spelling: string): void {
     if (!isLongEnough(spelling) || this.spellings.has(spelling)) return;
@@ -52,37 +56,41 @@ export class Masker {
     const alike = this.index.get(hash) ?? [];
     alike.push(spelling);
     this.index.set(hash, alike);
+    this.filter[hash & FILTER_MASK] = 1;
   }
 
-  private wholeIn(text: string): Range[] {
+  /** The secrets that are whole, or have lost their end to a cut. */
+  private byStartIn(text: string): Range[] {
     if (this.index.size === 0) return [];
     const ranges: Range[] = [];
     // A secret that repeats itself would otherwise be compared again at each of its characters.
     const ends = new Map<string, number>();
+    let cut = text.indexOf(END_IS_CUT);
     for (let at = 0, hash = 0; at < text.length; at++) {
       hash = rolled(hash, text.charCodeAt(at));
-      const alike = this.index.get(hash);
+      if (this.filter[hash & FILTER_MASK] === 0 || at + 1 < MIN_MASKED_LENGTH) continue;
       const start = at + 1 - MIN_MASKED_LENGTH;
-      if (!alike || start < 0) continue;
-      for (const spelling of alike) {
-        if ((ends.get(spelling) ?? 0) > start || !text.startsWith(spelling, start)) continue;
-        ends.set(spelling, start + spelling.length);
-        ranges.push([start, start + spelling.length]);
+      if (cut >= 0 && cut <= at) cut = text.indexOf(END_IS_CUT, at + 1);
+      const beforeCut = cut < 0 ? undefined : text.slice(start, cut);
+      for (const spelling of this.index.get(hash) ?? []) {
+        if ((ends.get(spelling) ?? 0) > start) continue;
+        const found = text.startsWith(spelling, start) ? spelling : beforeCut;
+        if (found === undefined || !spelling.startsWith(found)) continue;
+        ends.set(spelling, start + found.length);
+        ranges.push([start, start + found.length]);
       }
     }
     return ranges;
   }
 
-  /** What is left of a secret that a cut went through. */
-  private cutIn(text: string): Range[] {
-    const ranges: Range[] = [];
-    for (const { index: end } of text.matchAll(END_IS_CUT)) {
-      for (const spelling of this.spellings) ranges.push([end - overlap(text.slice(0, end), spelling), end]);
-    }
-    for (const { index: start } of text.matchAll(START_IS_CUT)) {
-      for (const spelling of this.spellings) ranges.push([start, start + overlap(spelling, text.slice(start))]);
-    }
-    return ranges.filter(([start, end]) => end > start);
+  /** The secrets that have lost their start to a cut. */
+  private byEndIn(text: string): Range[] {
+    return [...text.matchAll(START_IS_CUT)].flatMap(({ 0: mark, index }): Range[] => {
+      const start = index + mark.length;
+      const rest = text.slice(start);
+      const length = [...this.spellings].reduce((most, spelling) => Math.max(most, overlap(spelling, rest)), 0);
+      return length > 0 ? [[start, start + length]] : [];
+    });
   }
 }
 

@@ -1,7 +1,9 @@
 import { hclValue, withoutCredentials } from '@terrapulse/api/reasons';
 
-/** What is left as it is, besides letters, digits and `-_.~`, by the URL encoders of Go and of JavaScript. */
-const UNESCAPED_IN_URLS = ['', '$&+=:@', '$&+,;=', '$&+,/:;=@', "!'()*"];
+/** The URL encoders of Go and of JavaScript each keep some signs, besides letters, digits and `-_.~`. */
+const ESCAPED_IN_URLS = ['', '$&+=:@', '$&+,;=', '$&+,/:;=@', "!'()*"].map(
+  (kept) => new RegExp(`[^\\w.~${kept}-]+`, 'g'),
+);
 /** As for JSON within JSON, shown as a string in a plan. */
 const MAX_QUOTINGS = 3;
 /** With fewer bytes, the base64 of a secret would be short enough to turn up by chance. */
@@ -29,7 +31,7 @@ function quotedByGo(text: string): string {
 
 function inUrls(text: string): string[] {
   const escaped = (run: string): string => Buffer.from(run).toString('hex').toUpperCase().replace(/../g, '%$&');
-  const forms = UNESCAPED_IN_URLS.map((kept) => text.replace(new RegExp(`[^\\w.~${kept}-]+`, 'g'), escaped));
+  const forms = ESCAPED_IN_URLS.map((pattern) => text.replace(pattern, escaped));
   return forms.flatMap((form) => [form, form.replaceAll('%20', '+')]);
 }
 
