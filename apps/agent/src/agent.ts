@@ -46,12 +46,14 @@ export class Agent {
   async run(): Promise<number> {
     const unfinished = this.remains.open();
     if (unfinished) this.accept(unfinished.assign);
-    let giveUpAt = Date.now() + this.settings.handshakeTimeoutMs;
+    // A restarted agent may hold the only copy of some state, so it outlasts any outage.
+    let giveUpAt = unfinished ? Infinity : Date.now() + this.settings.handshakeTimeoutMs;
     let known: Failure | undefined;
     let everConnected = false;
     for (let failures = 0; !this.isExiting(); failures++) {
       try {
-        await this.serve(everConnected ? Date.now() + this.settings.handshakeTimeoutMs : giveUpAt, everConnected);
+        const deadline = Date.now() + this.settings.handshakeTimeoutMs;
+        await this.serve(everConnected ? deadline : Math.min(deadline, giveUpAt), everConnected);
         [everConnected, failures, known, giveUpAt] = [true, 0, undefined, Date.now() + ABANDON_AFTER_MS];
       } catch (error) {
         if (this.isExiting()) break;

@@ -1,0 +1,49 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { FailureError } from '@terrapulse/api/reasons';
+import { Assign, JobKind } from '@terrapulse/protocol';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { Agent } from './agent';
+import { dial } from './connection/dialler';
+import { Remains } from './job/remains';
+
+vi.mock('./connection/dialler');
+vi.mock('./log');
+
+const HANDSHAKE_MS = 15_000;
+
+/** An agent whose every dial uses up its time. The fourth ends the test. */
+function cutOff() {
+  const dir = mkdtempSync(join(tmpdir(), 'terrapulse-test-'));
+  // With no engine, a job ends before it has anything to send.
+  vi.useFakeTimers({ toFake: ['Date'] }).stubEnv('PATH', dir);
+  onTestFinished(() => {
+    vi.useRealTimers().unstubAllEnvs();
+    rmSync(dir, { recursive: true });
+  });
+  const allowedMs: number[] = [];
+  vi.mocked(dial).mockImplementation(async ({ deadline }) => {
+    if (allowedMs.length === 3) throw new Error('still dialling');
+    allowedMs.push(deadline - Date.now());
+    vi.setSystemTime(deadline);
+    throw new FailureError('ConnectionBlocked', { message: 'No answer.' });
+  });
+  const paths = { workDir: dir, runnerDir: dir, findingFile: join(dir, 'finding') };
+  return { dir, allowedMs, agent: new Agent({ ...paths, handshakeTimeoutMs: HANDSHAKE_MS } as any) };
+}
+
+it('gives up if it has never connected, and has nothing to deliver', async () => {
+  const { agent, allowedMs } = cutOff();
+  expect(await agent.run()).toBe(1);
+  expect(allowedMs).toEqual([HANDSHAKE_MS]);
+});
+
+it('gives each dial the whole time if it was restarted during an apply, however long the outage is', async () => {
+  const { dir, agent, allowedMs } = cutOff();
+  const earlier = new Remains(dir);
+  earlier.open();
+  await earlier.save({ assign: Assign.fromPartial({ jobId: 'a', kind: JobKind.APPLY }) } as any);
+  await expect(agent.run()).rejects.toThrow('still dialling');
+  expect(allowedMs).toEqual([HANDSHAKE_MS, HANDSHAKE_MS, HANDSHAKE_MS]);
+});
