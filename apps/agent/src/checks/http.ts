@@ -35,5 +35,8 @@ export async function send(task: Task, { url, body, tls = {}, signal }: Request)
 
 /** Aborts when the job is interrupted, or after `ms`. */
 export function within({ signal }: Task, ms: number): AbortSignal {
-  return AbortSignal.any([signal, AbortSignal.timeout(ms)]);
+  // Not AbortSignal.timeout: on Node 20 it is garbage once only `any` refers to it, and then never fires.
+  const timeout = new AbortController();
+  setTimeout(() => timeout.abort(), ms).unref();
+  return AbortSignal.any([signal, timeout.signal]);
 }
