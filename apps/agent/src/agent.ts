@@ -3,7 +3,7 @@ import type { Assign, Release } from '@terrapulse/protocol';
 import { memoryBytes } from './resources';
 import { Channel } from './connection/channel';
 import { dial } from './connection/dialler';
-import { openSession, type ServerMessage, type Session } from './connection/session';
+import { openSession, type AgentMessage, type ServerMessage, type Session } from './connection/session';
 import { Transfers } from './connection/transfers';
 import { Housekeeping } from './cleaning/housekeeping';
 import { recordConnected, recordEngine, recordFinding } from './finding-file';
@@ -99,7 +99,7 @@ export class Agent {
     const dialBy = leader === undefined ? deadline : Math.min(deadline, Date.now() + REDIRECT_DIAL_MS);
     const target = await dial({ settings, leader, deadline: dialBy, signal, onDelay });
     const channel = new Channel(target, settings.tokenFile);
-    const heartbeat = (): Parameters<Session['send']>[0] => ({
+    const heartbeat = (): AgentMessage => ({
       $case: 'heartbeat',
       value: { stage: '', resourcesInProgress: [], ...this.job?.activity(), memoryBytes: memoryBytes() },
     });

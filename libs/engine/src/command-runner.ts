@@ -89,6 +89,10 @@ export class CommandRunner {
     };
   }
 
+  extendEnv(env: Record<string, string>): void {
+    this.setup = { ...this.setup, env: { ...this.setup.env, ...env } };
+  }
+
   noteSecrets(secrets: string[]): void {
     this.setup = { ...this.setup, secrets: [...new Set([...(this.setup.secrets ?? []), ...secrets])] };
   }

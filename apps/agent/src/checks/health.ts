@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { setTimeout as delay } from 'node:timers/promises';
 import { codeOf, FailureError, formatDuration, nameSome, renderTemplate, valueAt } from '@terrapulse/api/reasons';
 import type { HealthCheck } from '@terrapulse/protocol';
 import type { Task } from '../job/task';
+import { pause } from '../waiting';
 import { send, within } from './http';
 
 type Outputs = Record<string, { sensitive?: boolean; value: unknown } | undefined>;
@@ -64,7 +64,7 @@ async function keepTrying(task: Task, check: HealthCheck, target: string): Promi
     } catch (error) {
       if (codeOf(error) !== 'ABORT_ERR') problem = `failed with ${codeOf(error) ?? 'an error'}`;
     }
-    await delay(RETRY_MS, undefined, { signal }).catch(() => undefined);
+    await pause(RETRY_MS, signal);
   }
   return problem;
 }

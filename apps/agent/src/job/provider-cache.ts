@@ -108,8 +108,7 @@ class ProviderCache {
     const dir = await mkdtemp(privatePrefix(this.task));
     await (assign.terragrunt ? linkProvidersInUnit(dir, entries, workspace.root) : linkProviders(dir, entries));
     // Without the second, a module that has no lock file downloads everything again.
-    const env = { TF_PLUGIN_CACHE_DIR: dir, TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE: '1' };
-    engine.setup = { ...engine.setup, env: { ...engine.setup.env, ...env } };
+    engine.extendEnv({ TF_PLUGIN_CACHE_DIR: dir, TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE: '1' });
     return dir;
   }
 

@@ -14,14 +14,11 @@ import type { Task } from './task';
 /** Gives the engine its environment, home, credentials and CLI configuration. A download of its module needs them. */
 export async function provideEnvironment(task: Task, inputs: Inputs): Promise<void> {
   const { engine, workspace, progress } = task;
-  const extend = (env: Record<string, string>): void => {
-    engine.setup = { ...engine.setup, env: { ...engine.setup.env, ...env } };
-  };
   for (const warning of inputs.warnings) progress.warn(warning);
   for (const name of IGNORED_VARIABLES) {
     if (process.env[name] ?? inputs.env[name]) progress.warn(`${name} is set for the runner, and is ignored.`);
   }
-  extend(inputs.env);
+  engine.extendEnv(inputs.env);
   engine.noteSecrets(credentialsOfInputs(inputs, engine.env));
   const inHome = inputs.files.filter((file) => file.inHome);
   if ((inHome.length > 0 || task.reused) && !task.ownsHome) {
@@ -31,15 +28,15 @@ export async function provideEnvironment(task: Task, inputs: Inputs): Promise<vo
       home,
       inHome.map(({ path }) => path),
     );
-    extend({ HOME: home });
+    engine.extendEnv({ HOME: home });
   }
   await writeFiles(engine.env['HOME'] ?? '', inHome);
   const { credentials, caBundle } = inputs;
-  extend(
+  engine.extendEnv(
     await installCredentials({ dir: join(workspace.root, 'credentials'), credentials, caBundle, env: engine.env }),
   );
   // A prompt would fail all the same, but with a message that names no address.
-  extend({ GIT_TERMINAL_PROMPT: '0', ...(await writeCliConfig(task, inputs)) });
+  engine.extendEnv({ GIT_TERMINAL_PROMPT: '0', ...(await writeCliConfig(task, inputs)) });
 }
 
 /** Writes what belongs in the source, once that is in place, and the variable files. */
