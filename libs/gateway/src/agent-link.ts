@@ -3,7 +3,7 @@ import type { RunnerIdentity } from '@terrapulse/platform';
 import { REUSE_PROTOCOL, type AgentHeartbeat, type Report, type SessionResponse } from '@terrapulse/protocol';
 import { protocolFor, toAssign } from './assignment';
 import type { Job, JobReport } from './job';
-import { fromReport } from './messages';
+import { fromReport } from './report';
 
 export type ServerMessage = NonNullable<SessionResponse['message']>;
 

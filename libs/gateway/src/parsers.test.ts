@@ -6,8 +6,8 @@ import { expect, it } from 'vitest';
 import { uploadBytesWithin } from './bounds';
 import { splitCertificates } from './certificates';
 import { signDelivery, verifyDelivery } from './delivery';
-import { fromReport } from './messages';
 import { toStatus } from './refusal';
+import { fromReport } from './report';
 
 const SEEDED = { seed: 1, numRuns: 200 };
 const anyText = fc.string({ unit: fc.nat(0xffff).map((unit) => String.fromCharCode(unit)) });

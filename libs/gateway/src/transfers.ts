@@ -1,25 +1,37 @@
 import { Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { status, type ServerReadableStream, type ServerWritableStream } from '@grpc/grpc-js';
-import { failure, FailureError, messageOf, type Failure } from '@terrapulse/api';
-import { concatInSlices, formatBytes } from '@terrapulse/platform';
+import { failure, FailureError, formatBytes, messageOf, type Failure } from '@terrapulse/api';
+import { concatInSlices } from '@terrapulse/platform';
 import {
   FrameAssembler,
+  Slot,
   toFrames,
   TransferError,
   type AppendRequest,
   type AppendResponse,
   type DownloadRequest,
   type DownloadResponse,
-  type Slot,
   type UploadRequest,
   type UploadResponse,
 } from '@terrapulse/protocol';
 import type { AgentLink } from './agent-link';
 import { encodeInputs } from './assignment';
 import type { Job, SlotName, UploadSlot, UploadSlots } from './job';
-import { SLOT_NAMES } from './messages';
 import { Refusal } from './refusal';
+
+const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
+  [Slot.SOURCE]: 'source',
+  [Slot.VARIABLES]: 'variables',
+  [Slot.INPUTS]: 'inputs',
+  [Slot.STATE]: 'state',
+  [Slot.PLAN]: 'plan',
+  [Slot.READABLE_PLAN]: 'readablePlan',
+  [Slot.OUTPUTS]: 'outputs',
+  [Slot.RESCUED_STATE]: 'rescuedState',
+  [Slot.JSON_PLAN]: 'jsonPlan',
+  [Slot.INVENTORY]: 'inventory',
+};
 
 export async function download(
   link: AgentLink,

@@ -1,19 +1,6 @@
 import { clip, failure, isStage, parseFailure, timestamp, type ResourceItem } from '@terrapulse/api';
-import { ResourceState, Slot, type Report, type ResourceProgress } from '@terrapulse/protocol';
-import type { JobOutcome, JobReport, SlotName } from './job';
-
-export const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
-  [Slot.SOURCE]: 'source',
-  [Slot.VARIABLES]: 'variables',
-  [Slot.INPUTS]: 'inputs',
-  [Slot.STATE]: 'state',
-  [Slot.PLAN]: 'plan',
-  [Slot.READABLE_PLAN]: 'readablePlan',
-  [Slot.OUTPUTS]: 'outputs',
-  [Slot.RESCUED_STATE]: 'rescuedState',
-  [Slot.JSON_PLAN]: 'jsonPlan',
-  [Slot.INVENTORY]: 'inventory',
-};
+import { ResourceState, type Report, type ResourceProgress } from '@terrapulse/protocol';
+import type { JobOutcome, JobReport } from './job';
 
 const RESOURCE_STATES: Partial<Record<ResourceState, ResourceItem['state']>> = {
   [ResourceState.RUNNING]: 'Running',
