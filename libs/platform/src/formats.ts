@@ -23,7 +23,7 @@ export const FORMATS = {
 export const FORMAT_ANNOTATION = `${GROUP}/format`;
 
 /** Whether `found`, as it was read, is a version that this release does not know. */
-export function isNewer(format: keyof typeof FORMATS, found: number | string = 1): boolean {
+function isNewer(format: keyof typeof FORMATS, found: number | string = 1): boolean {
   return !(Number(found) <= FORMATS[format]);
 }
 

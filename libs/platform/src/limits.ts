@@ -1,7 +1,5 @@
 import { MIB } from '@terrapulse/api';
 
-export { formatBytes } from '@terrapulse/api';
-
 /** Sizes past which work is refused with `LimitExceeded`. State that an apply wrote is never refused. */
 export interface Limits {
   sourceBytes: number;

@@ -1,6 +1,14 @@
-import { durationMs, failure, formatDuration, timestamp, type Failure, type Timeouts } from '@terrapulse/api';
+import {
+  durationMs,
+  failure,
+  formatBytes,
+  formatDuration,
+  timestamp,
+  type Failure,
+  type Timeouts,
+} from '@terrapulse/api';
 import type { LinkView } from '@terrapulse/gateway';
-import { formatBytes, type Runner } from '@terrapulse/platform';
+import type { Runner } from '@terrapulse/platform';
 
 export type StartupStage = 'admit' | 'schedule' | 'start' | 'connect';
 
