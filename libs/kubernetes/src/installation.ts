@@ -8,6 +8,7 @@ import { policiesToAllow } from './network-policies';
 import { CONTROL_PLANE_SELECTOR, PODS, type ContainerStatus, type Pod } from './pod-types';
 import { describeReleases, releaseOf } from './releases';
 import { mayServiceAccount } from './reviews';
+import { crdOf } from './teardown';
 
 export interface Check {
   /** `unknown` is for what the user may not look at. */
@@ -119,7 +120,7 @@ function judgeControlPlanes(pods: Pod[], lease: Lease | undefined): Check {
 
 /** It may read only its own CRDs. */
 const nameFor = (resource: string): string | undefined =>
-  resource === 'customresourcedefinitions' ? `${STACKS.plural}.${GROUP}` : undefined;
+  resource === 'customresourcedefinitions' ? crdOf(STACKS) : undefined;
 
 async function checkPermissions(client: ApiClient, { metadata, spec }: Pod, namespace: string): Promise<Check> {
   const account = { namespace: metadata.namespace, name: spec.serviceAccountName ?? 'default' };

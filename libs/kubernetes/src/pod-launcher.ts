@@ -27,6 +27,7 @@ import {
   RUNNER_NAME_LABEL,
   RUNNER_SELECTOR,
   SERVICES,
+  STOP_GRACE_SECONDS,
   TEMPLATE_ANNOTATION,
   type KubeEvent,
   type Pod,
@@ -44,8 +45,6 @@ export interface PodLauncherOptions {
   logger: Logger;
 }
 
-/** For a runner that we end ourselves. It has no apply under way, or has already had its time to stop. */
-const STOP_GRACE_SECONDS = 30;
 /** A healthy pod is connected sooner than this, and costs no look at its Events. */
 const EVENTS_AFTER_MS = 2000;
 

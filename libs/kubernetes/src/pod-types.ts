@@ -89,3 +89,5 @@ export const CONTROL_PLANE_LABELS = { 'app.kubernetes.io/name': 'terrapulse' };
 export const CONTROL_PLANE_SELECTOR = 'app.kubernetes.io/name=terrapulse';
 /** The audience of runners' tokens. The API server accepts no such token, and the gateway no other. */
 export const TOKEN_AUDIENCE = 'terrapulse.dev/gateway';
+/** For a runner that we end ourselves. It has no apply under way, or has already had its time to stop. */
+export const STOP_GRACE_SECONDS = 30;

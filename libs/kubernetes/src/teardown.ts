@@ -6,8 +6,11 @@ export const CRDS: ResourceType = {
   kind: 'CustomResourceDefinition',
   plural: 'customresourcedefinitions',
 };
-const crdOf = ({ plural, apiVersion }: ResourceType): string => `${plural}.${apiVersion.replace(/\/.*/, '')}`;
 export const CRD_NAMES = [STACKS, RUNS, RUNNER_POOLS].map(crdOf);
+
+export function crdOf({ plural, apiVersion }: ResourceType): string {
+  return `${plural}.${apiVersion.replace(/\/.*/, '')}`;
+}
 
 export function teardownOf(store: Store): Teardown {
   const isEnding = async (type: ResourceType, name: string): Promise<boolean> => {

@@ -15,8 +15,16 @@ import type { ApiClient } from './api-client';
 import { pathOf } from './collection';
 import { KubernetesStore } from './kubernetes-store';
 import { leaderLeaseIn } from './leader-election';
-import { CONTROL_PLANE_SELECTOR, DEPLOYMENTS, DISRUPTION_BUDGETS, PODS, SERVICES, type Deployment } from './pod-types';
-import { CRD_NAMES, CRDS, teardownOf } from './teardown';
+import {
+  CONTROL_PLANE_SELECTOR,
+  DEPLOYMENTS,
+  DISRUPTION_BUDGETS,
+  PODS,
+  SERVICES,
+  STOP_GRACE_SECONDS,
+  type Deployment,
+} from './pod-types';
+import { CRD_NAMES, crdOf, CRDS, teardownOf } from './teardown';
 
 /** An uninstaller keeps changing this Lease while it waits. So one that is interrupted holds nothing up for long. */
 const noticeIn = (namespace: string): Ref => ({ namespace, name: 'terrapulse-uninstall' });
@@ -92,7 +100,7 @@ export class Release implements Installed {
   }
 
   async stopRunner(runner: Ref): Promise<void> {
-    await this.store.delete(PODS, runner, 30);
+    await this.store.delete(PODS, runner, STOP_GRACE_SECONDS);
   }
 
   async stopPoolRunners(): Promise<void> {
@@ -122,10 +130,8 @@ export class Release implements Installed {
     for (const role of ['viewer', 'editor', 'approver'])
       await store.delete(rbac('ClusterRole'), { namespace: '', name: `${ref.name}-${role}` });
     for (const type of ADMISSION_POLICY) await store.delete(type, { namespace: '', name: `${ref.name}-approvals` });
-    for (const type of [monitoring('ServiceMonitor'), monitoring('PrometheusRule')]) {
-      if (await store.get(CRDS, { namespace: '', name: `${type.plural}.monitoring.coreos.com` }))
-        await store.delete(type, ref);
-    }
+    for (const type of [monitoring('ServiceMonitor'), monitoring('PrometheusRule')])
+      if (await this.serves(type)) await store.delete(type, ref);
     const records = await store.list(SECRETS, {
       namespace,
       withLabel: `owner=helm,name=${ref.name}`,
@@ -135,8 +141,8 @@ export class Release implements Installed {
     if (crds) for (const name of CRD_NAMES) await store.delete(CRDS, { namespace: '', name });
   }
 
-  async serves({ plural }: ResourceType): Promise<boolean> {
-    return (await this.store.get(CRDS, { namespace: '', name: `${plural}.${GROUP}` })) !== undefined;
+  async serves(type: ResourceType): Promise<boolean> {
+    return (await this.store.get(CRDS, { namespace: '', name: crdOf(type) })) !== undefined;
   }
 
   private get ref(): Ref {
