@@ -1,2 +1,2 @@
 export * from './run-controller';
-export { lateUploads } from './jobs';
+export { lateUploads } from './uploads';

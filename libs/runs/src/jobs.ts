@@ -8,35 +8,15 @@ import {
   type RunOptions,
   type RunStatus,
 } from '@terrapulse/api';
-import {
-  FORMATS,
-  refuseNewer,
-  unlessNamespaceGone,
-  type Limits,
-  type Network,
-  type RunFiles,
-  type Snapshot,
-} from '@terrapulse/platform';
-import type { Job, UploadSlots } from '@terrapulse/runners';
-import { Applies, hasMoreValuesThan, writerOf, type States, type Writer } from '@terrapulse/state';
+import { FORMATS, type Network, type Snapshot } from '@terrapulse/platform';
+import type { Job } from '@terrapulse/runners';
+import { Applies, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
+import { planSlots, resultSlots, stateSlots, type Claims, type UploadResources } from './uploads';
 
-export interface JobResources {
-  files: RunFiles;
-  states: States;
-  limits: Limits;
+export interface JobResources extends UploadResources {
   network: Network;
 }
-
-/** All that is needed to take an apply's state. It travels in the delivery token, so a later release must read it too. */
-interface Claims extends Writer {
-  managed: boolean;
-}
-
-/** The control plane parses outputs and inventories, and a parsed value takes many times the room of its text. */
-const MAX_PARSED_VALUES = 1_000_000;
-/** Outputs are parsed without losing digits, which takes 35 bytes of heap for each byte of a string. */
-const OUTPUTS_SHARE_OF_PLAN = 1 / 16;
 
 export function jobId(run: Run, kind: Job['kind']): string {
   return `${run.metadata.uid}/${kind.toLowerCase()}`;
@@ -82,23 +62,7 @@ export async function buildJob(
     source: async () => (await snapshot()).source,
     variables: async () => Buffer.from(variables ?? (await snapshot()).variables),
   };
-  const maxBytes = limits.planBytes;
-  const withRoom = (write: Promise<void>): Promise<void> => states.history.makingRoom(writer.state, write);
-  const outputs = {
-    maxBytes: Math.ceil(maxBytes * OUTPUTS_SHARE_OF_PLAN),
-    store: (content: Buffer) => unlessNamespaceGone(withRoom(files.putOutputs(stack, parseable(content, 'outputs')))),
-  };
-  const kept = (what: 'json-plan' | 'inventory'): UploadSlots['inventory'] => ({
-    maxBytes,
-    store: (content: Buffer) =>
-      unlessNamespaceGone(
-        withRoom(files.putKept(run, what, what === 'inventory' ? parseable(content, what) : content)),
-      ),
-  });
-  const results = { outputs, ...(extras.keepInventory && { inventory: kept('inventory') }) };
   if (kind === 'Plan') {
-    const plan = { maxBytes, store: (content: Buffer) => withRoom(files.putPlan(run.metadata, content)) };
-    const readablePlan = { maxBytes, store: (content: Buffer) => files.putReadablePlan(run, content) };
     const { leftLock, epoch, home } = await states.ledgers.read(stack);
     // Until a Run has used the state or a person has edited it, whatever is stored was brought in.
     const broughtIn = epoch === 0 && !home;
@@ -113,7 +77,7 @@ export async function buildJob(
       limits,
       leftLock,
       downloads: { ...inputs, state },
-      uploads: { plan, readablePlan, ...results, ...(extras.keepJsonPlan && { jsonPlan: kept('json-plan') }) },
+      uploads: planSlots(run, extras, resources),
     };
   }
   const claims: Claims = { ...writer, managed: status.backend === MANAGED_BACKEND };
@@ -127,7 +91,7 @@ export async function buildJob(
       state: () => new Applies(states).read(writer),
       plan: async () => required(await files.getPlan(run.metadata), 'saved plan'),
     },
-    uploads: { ...stateSlots(states, claims), ...results },
+    uploads: { ...stateSlots(states, claims), ...resultSlots(run, extras, resources) },
   };
 }
 
@@ -140,29 +104,6 @@ function optionsOf({ destroy, options = {} }: RunStatus, standing: RunOptions): 
     destroy: options.destroy === true || (standing.destroy === true && !hasOwnMode),
     targets: options.targets?.length ? options.targets : standing.targets,
   };
-}
-
-/** For an apply that no Run is following. Its state meets the same fence as any other. */
-export function lateUploads(states: States, delivery: string): UploadSlots {
-  const { format, ...claims } = JSON.parse(delivery) as Claims & { format?: number };
-  refuseNewer('delivery', format, 'The delivery token');
-  return stateSlots(states, claims);
-}
-
-function stateSlots(states: States, { managed, ...writer }: Claims): UploadSlots {
-  const applies = new Applies(states);
-  if (managed) return { state: { store: (content, sequence) => applies.write(writer, content, sequence) } };
-  const why = "The engine could not write it to the module's backend.";
-  return { rescuedState: { store: (content, sequence) => applies.keepAside(writer, content, sequence, why) } };
-}
-
-function parseable(json: Buffer, what: string): Buffer {
-  if (!hasMoreValuesThan(json, MAX_PARSED_VALUES)) return json;
-  throw new FailureError('LimitExceeded', {
-    stage: 'outputs',
-    message: `There are more than ${MAX_PARSED_VALUES.toLocaleString('en')} JSON values in the ${what}.`,
-    hint: 'Give the module smaller outputs, or split it.',
-  });
 }
 
 function required<T>(file: T | undefined, what: string): T {

@@ -1,0 +1,75 @@
+import { FailureError, stackOf, type Run } from '@terrapulse/api';
+import { refuseNewer, unlessNamespaceGone, type JobExtras, type Limits, type RunFiles } from '@terrapulse/platform';
+import type { UploadSlots } from '@terrapulse/runners';
+import { Applies, hasMoreValuesThan, writerOf, type States, type Writer } from '@terrapulse/state';
+
+export interface UploadResources {
+  files: RunFiles;
+  states: States;
+  limits: Limits;
+}
+
+/** All that is needed to take an apply's state. It travels in the delivery token, so a later release must read it too. */
+export interface Claims extends Writer {
+  managed: boolean;
+}
+
+/** The control plane parses outputs and inventories, and a parsed value takes many times the room of its text. */
+const MAX_PARSED_VALUES = 1_000_000;
+/** Outputs are parsed without losing digits, which takes 35 bytes of heap for each byte of a string. */
+const OUTPUTS_SHARE_OF_PLAN = 1 / 16;
+
+export function planSlots(run: Run, extras: JobExtras, resources: UploadResources): UploadSlots {
+  const { files, limits } = resources;
+  const maxBytes = limits.planBytes;
+  const storeJson = (content: Buffer): Promise<void> =>
+    unlessNamespaceGone(withRoom(run, resources, files.putKept(run, 'json-plan', content)));
+  return {
+    plan: { maxBytes, store: (content) => withRoom(run, resources, files.putPlan(run.metadata, content)) },
+    readablePlan: { maxBytes, store: (content) => files.putReadablePlan(run, content) },
+    ...(extras.keepJsonPlan && { jsonPlan: { maxBytes, store: storeJson } }),
+    ...resultSlots(run, extras, resources),
+  };
+}
+
+/** What both a plan and an apply may deliver. */
+export function resultSlots(run: Run, extras: JobExtras, resources: UploadResources): UploadSlots {
+  const { files, limits } = resources;
+  const keep = (write: Promise<void>): Promise<void> => unlessNamespaceGone(withRoom(run, resources, write));
+  const outputs = {
+    maxBytes: Math.ceil(limits.planBytes * OUTPUTS_SHARE_OF_PLAN),
+    store: (content: Buffer) => keep(files.putOutputs(stackOf(run), parseable(content, 'outputs'))),
+  };
+  const inventory = {
+    maxBytes: limits.planBytes,
+    store: (content: Buffer) => keep(files.putKept(run, 'inventory', parseable(content, 'inventory'))),
+  };
+  return { outputs, ...(extras.keepInventory && { inventory }) };
+}
+
+/** For an apply that no Run is following. Its state meets the same fence as any other. */
+export function lateUploads(states: States, delivery: string): UploadSlots {
+  const { format, ...claims } = JSON.parse(delivery) as Claims & { format?: number };
+  refuseNewer('delivery', format, 'The delivery token');
+  return stateSlots(states, claims);
+}
+
+export function stateSlots(states: States, { managed, ...writer }: Claims): UploadSlots {
+  const applies = new Applies(states);
+  if (managed) return { state: { store: (content, sequence) => applies.write(writer, content, sequence) } };
+  const why = "The engine could not write it to the module's backend.";
+  return { rescuedState: { store: (content, sequence) => applies.keepAside(writer, content, sequence, why) } };
+}
+
+function withRoom(run: Run, { states }: UploadResources, write: Promise<void>): Promise<void> {
+  return states.history.makingRoom(writerOf(run).state, write);
+}
+
+function parseable(json: Buffer, what: string): Buffer {
+  if (!hasMoreValuesThan(json, MAX_PARSED_VALUES)) return json;
+  throw new FailureError('LimitExceeded', {
+    stage: 'outputs',
+    message: `There are more than ${MAX_PARSED_VALUES.toLocaleString('en')} JSON values in the ${what}.`,
+    hint: 'Give the module smaller outputs, or split it.',
+  });
+}
