@@ -23,14 +23,14 @@ export async function pull(name: string, flags: Flags): Promise<number> {
 }
 
 export async function push(name: string, file: string, flags: Flags): Promise<number> {
-  const bytes = await readState(file, flags.limit?.stateBytes ?? DEFAULT_LIMITS.stateBytes).catch((error: unknown) => {
-    throw new Error(describeFileError(file, error));
-  });
+  const content = await readState(file, flags.limit?.stateBytes ?? DEFAULT_LIMITS.stateBytes).catch(
+    (error: unknown) => {
+      throw new Error(describeFileError(file, error));
+    },
+  );
   const subject = await findState(name, flags);
   requireManaged(subject);
   await requireConsent(`Replace the state of ${subject.where}?`, flags.yes);
-  // PowerShell saves `state pull` as UTF-16 or with a byte-order mark, which no engine reads. UTF-8 stays as it is.
-  const content = Buffer.from(decode(bytes));
   const { serial } = await (await subject.edits()).push(content, { force: flags.force === true, verb: 'pushed' });
   print(
     `Stored serial ${serial} as the state of ${subject.where}.${subject.known ? '' : ' No such Stack exists yet; it will find this in the default workspace.'} ${NEXT}`,
@@ -113,7 +113,8 @@ async function readState(file: string, maxBytes: number): Promise<Buffer> {
     }
     pieces.push(piece);
   }
-  return Buffer.concat(pieces);
+  // PowerShell saves `state pull` as UTF-16 or with a byte-order mark, which no engine reads. UTF-8 stays as it is.
+  return Buffer.from(decode(Buffer.concat(pieces)));
 }
 
 function requireManaged({ backend, where }: StateSubject): void {
