@@ -14,8 +14,10 @@ import {
 import {
   CONFIG_MAPS,
   isStoreError,
+  modify,
   retryOnConflict,
   SECRETS,
+  withAnnotations,
   type ConfigMap,
   type Secret,
   type Store,
@@ -80,14 +82,14 @@ export function storeInput(store: Store, { kind, metadata, type: secretType, con
     const existing = await store.get(type, metadata);
     const labels = { ...existing?.metadata.labels, ...metadata.labels };
     const annotations = { ...existing?.metadata.annotations, ...metadata.annotations };
-    if (!existing)
-      return store
-        .create(type, {
-          metadata: { ...metadata, labels, annotations },
-          ...(secretType && { type: secretType }),
-          ...content,
-        })
-        .then((): Written => 'created');
+    if (!existing) {
+      await store.create(type, {
+        metadata: { ...metadata, labels, annotations },
+        ...(secretType && { type: secretType }),
+        ...content,
+      });
+      return 'created';
+    }
     const stored = await store.update(type, {
       ...existing,
       metadata: { ...existing.metadata, labels, annotations },
@@ -98,12 +100,8 @@ export function storeInput(store: Store, { kind, metadata, type: secretType, con
 }
 
 /** Asks a Stack to read its source again, and to retry a failed Run at once. */
-export function requestRefresh(store: Store, ref: Ref): Promise<void> {
-  return retryOnConflict(async () => {
-    const stack = await store.get(STACKS, ref);
-    const annotations = { ...stack?.metadata.annotations, ...request() };
-    if (stack) await store.update(STACKS, { ...stack, metadata: { ...stack.metadata, annotations } });
-  });
+export async function requestRefresh(store: Store, ref: Ref): Promise<void> {
+  await modify(store, STACKS, ref, (stack) => withAnnotations(stack, request()));
 }
 
 function request(): Record<string, string> {
