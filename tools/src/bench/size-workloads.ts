@@ -1,8 +1,7 @@
-import { createHash } from 'node:crypto';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { MIB, type Ref, type Run, type Stack } from '@terrapulse/api';
+import { MIB, sha256, type Ref, type Run, type Stack } from '@terrapulse/api';
 import { Blobs, RunFiles } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { range, verify } from './figure';
@@ -26,13 +25,12 @@ const ONE_RESOURCE = 'resource "terraform_data" "one" {}\n';
 
 const inline = (mainTf: string): Partial<Stack['spec']> => ({ source: { inline: { 'main.tf': mainTf } } });
 const mib = (bytes: number): string => `${Math.round(bytes / MIB)} MiB`;
-const hashOf = (text: string): string => createHash('sha256').update(text).digest('hex');
 /** `bytes` of text that is different for each `count.index`. `textFor` gives the same. */
 const hclText = (bytes: number): string =>
   `join("", [for n in range(${bytes / 64}) : sha256("\${count.index} \${floor(n / 4)}")])`;
 const textFor = (index: number, bytes: number): string =>
   range(bytes / 64)
-    .map((n) => hashOf(`${index} ${Math.floor(n / 4)}`))
+    .map((n) => sha256(`${index} ${Math.floor(n / 4)}`))
     .join('');
 const manyResources = (count: number, bytes: number): string =>
   `resource "terraform_data" "many" {\n count = ${count}\n input = ${hclText(bytes)}\n}\n`;
