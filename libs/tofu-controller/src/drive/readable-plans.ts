@@ -11,6 +11,7 @@ import {
   type Store,
 } from '@terrapulse/platform';
 import { TERRAFORM_GROUP, type Terraform } from '../terraform';
+import { given } from '../translate/remarks';
 
 const PREFIX = `${TERRAFORM_GROUP}/plan`;
 const MAX_PIECE_BYTES = 1024 * 1024;
@@ -33,10 +34,8 @@ export async function storeReadablePlan(
   const isJson = spec.storeReadablePlan === 'json';
   if (!isJson && spec.storeReadablePlan !== 'human') return;
   const type: ResourceType<Secret | ConfigMap> = isJson ? SECRETS : CONFIG_MAPS;
-  const [name, workspace] = [
-    isJson ? `${metadata.name}.json` : metadata.name,
-    spec.workspace ? spec.workspace : 'default',
-  ];
+  const name = isJson ? `${metadata.name}.json` : metadata.name;
+  const workspace = given(spec.workspace) ?? 'default';
   const labels = { [`${PREFIX}-name`]: asLabel(name), [`${PREFIX}-workspace`]: asLabel(workspace) };
   const withLabel = Object.entries(labels)
     .map(([label, value]) => `${label}=${value}`)
