@@ -6,7 +6,7 @@ import { failure, parseFailure } from './reasons';
 import { parseStackSpec } from './validate';
 
 it('fits long names, and keeps them valid and apart', () => {
-  const long = `${'a'.repeat(52)}.-${'b'.repeat(100)}`.replace('.-', '.');
+  const long = `${'a'.repeat(52)}.${'b'.repeat(100)}`;
   const names = [fitName(`${long}1`), fitName(`${long}2`), runName(long, 12_345)];
   expect(new Set(names).size).toBe(3);
   for (const name of names) expect([name.length <= 63, NAME_PATTERN.test(name)]).toEqual([true, true]);
