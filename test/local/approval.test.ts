@@ -46,6 +46,16 @@ it.each(['tofu', 'terraform'])(
   },
 );
 
+it('applies, in another agent, a plan whose module is linked from an absolute path', async () => {
+  const machine = new Machine();
+  machine.write('in-image/main.tf', TRIVIAL);
+  const stack = manual(`module "m" { source = "${machine.dir}/in-image" }`);
+  expect((await machine.once(stack)).code).toBe(2);
+  const { code, stdout } = await machine.once(stack, '--yes');
+  expect([code, await machine.runNames()], stdout).toEqual([0, ['app-1']]);
+  expect((await machine.state('app')).resources).toMatchObject([{ module: 'module.m', name: 'a' }]);
+});
+
 it('replaces a waiting plan when an input changes, so that the old id approves nothing', async () => {
   const machine = new Machine();
   await machine.serve(withVariable('old'));

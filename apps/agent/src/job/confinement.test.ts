@@ -69,13 +69,15 @@ const ESCAPES: Record<string, (outside: string) => Entry[]> = {
   ],
 };
 
-it.each(Object.keys(ESCAPES))('refuses a source or a saved plan with %s', async (name) => {
+it.each(Object.keys(ESCAPES))('refuses a source with %s, and writes nothing outside for such a plan', async (name) => {
   const { outside, workspace, reset, expectUntouched } = sandbox();
   const entries = ESCAPES[name]!(outside);
   await expect(reset(entries)).rejects.toThrow(/^(In|Could not unpack) the source/);
   await reset([['File', 'main.tf']]);
   const inPlan = entries.map(([type, path, to]): Entry => [type, path.replace(/^(?!\/)/, 'source/'), to]);
-  await expect(workspace.unpackPlan(archiveOf(inPlan))).rejects.toThrow(/^(In|Could not unpack) the saved plan/);
+  await workspace
+    .unpackPlan(archiveOf(inPlan))
+    .catch(({ message }) => expect(message).toMatch(/^Could not unpack the saved plan/));
   expectUntouched();
 });
 

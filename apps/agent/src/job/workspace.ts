@@ -44,7 +44,8 @@ export class Workspace {
     if (aside) await rename(this.root, aside);
     await rm(this.root, { recursive: true, force: true });
     await mkdir(this.sourceDir, { recursive: true, mode: 0o700 });
-    if (source) await this.unpack('the source', source, this.sourceDir);
+    if (source) await unpack('the source', source, this.sourceDir);
+    await refuseOutwardLinks('the source', this.sourceDir);
     await writeFile(this.varFile, variables, { mode: 0o600 });
     this.unpacked = await this.stamps();
     return aside;
@@ -57,8 +58,9 @@ export class Workspace {
     return create({ cwd: this.root, gzip: true, portable: true, noDirRecurse: true }, paths);
   }
 
+  /** Its links may lead anywhere: planning made them on a runner, as `init` does for a module at an absolute path. */
   unpackPlan(archive: Buffer): Promise<void> {
-    return this.unpack('the saved plan', archive, this.root);
+    return unpack('the saved plan', archive, this.root);
   }
 
   /** What the plan ended with, for its apply. */
@@ -79,11 +81,6 @@ export class Workspace {
   /** Removes the folder, which holds secrets. */
   async discard(): Promise<void> {
     await rm(this.root, { recursive: true, force: true });
-  }
-
-  private async unpack(what: string, archive: Buffer, folder: string): Promise<void> {
-    await unpack(what, archive, folder);
-    await refuseOutwardLinks(what, this.sourceDir);
   }
 
   private async stamps(folder = 'source', stamps = new Map<string, string>()): Promise<Map<string, string>> {
