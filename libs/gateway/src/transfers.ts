@@ -111,7 +111,8 @@ async function receive(receiver: Receiver, call: UploadCall, memoryBytes: number
     if (limit === undefined) throw noRoomForState(receiver.link, memoryBytes);
     const message = `The plan or the outputs are larger than the limit of ${formatBytes(limit)}.`;
     const evidence = ['That is the limit planBytes, or for outputs a sixteenth of it.'];
-    throw refusedForGood(failure('LimitExceeded', { stage: 'plan', message, evidence }));
+    const stage = receiver.link?.job?.kind === 'Apply' ? 'apply' : 'plan';
+    throw refusedForGood(failure('LimitExceeded', { stage, message, evidence }));
   }
 }
 
