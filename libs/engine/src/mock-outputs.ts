@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { hclValue } from '@terrapulse/api/reasons';
+import { hclValue, isRecord } from '@terrapulse/api/reasons';
 
 type Values = Record<string, unknown>;
 
@@ -70,10 +70,8 @@ function missingFrom(real: Values, mocks: Values, deep: boolean): string[] {
   return Object.entries(mocks).flatMap(([key, mock]) => {
     const value = real[key];
     if (value === undefined || value === null) return [key];
-    return deep && isMap(value) && isMap(mock) ? missingFrom(value, mock, true).map((inner) => `${key}.${inner}`) : [];
+    return deep && isRecord(value) && isRecord(mock)
+      ? missingFrom(value, mock, true).map((inner) => `${key}.${inner}`)
+      : [];
   });
-}
-
-function isMap(value: unknown): value is Values {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

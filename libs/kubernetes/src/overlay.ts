@@ -1,3 +1,5 @@
+import { isRecord } from '@terrapulse/api';
+
 type Json = Record<string, unknown>;
 
 /** The lists of a pod spec whose items are matched by a field. Any other list is replaced. */
@@ -19,7 +21,7 @@ export function overlay<T extends object>(base: T, patch: Json | undefined): T {
   for (const [field, value] of Object.entries(patch ?? {})) {
     const current = result[field];
     const key = MERGE_KEYS[field];
-    if (isJson(current) && isJson(value)) result[field] = overlay(current, value);
+    if (isRecord(current) && isRecord(value)) result[field] = overlay(current, value);
     else if (key && isList(current) && isList(value)) result[field] = overlayList(field, key, current, value);
     else result[field] = value ?? undefined;
   }
@@ -34,10 +36,6 @@ function overlayList(field: string, key: string, base: Json[], patch: Json[]): J
   return [...kept, ...patch.filter((candidate) => !base.some((item) => item[key] === candidate[key]))];
 }
 
-function isJson(value: unknown): value is Json {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function isList(value: unknown): value is Json[] {
-  return Array.isArray(value) && value.every(isJson);
+  return Array.isArray(value) && value.every(isRecord);
 }

@@ -26,14 +26,14 @@ export function statusWriter<T extends WithStatus>(options: StatusWriterOptions<
 /** Most passes change nothing, and share most of the status with the last, so this is much quicker than serialising both. */
 function isSameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
-  if (!isRecord(a) || !isRecord(b) || Array.isArray(a) !== Array.isArray(b)) return false;
+  if (!hasKeys(a) || !hasKeys(b) || Array.isArray(a) !== Array.isArray(b)) return false;
   return (
     Object.keys(a).every((key) => isSameJson(a[key], b[key])) &&
     Object.keys(b).every((key) => Object.hasOwn(a, key) || b[key] === undefined)
   );
 }
 
-const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+const hasKeys = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 
 /** Dates each condition: its time moves only when its status does. */
 export function stampConditions(

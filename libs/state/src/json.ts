@@ -1,3 +1,5 @@
+import { isRecord } from '@terrapulse/api';
+
 /**
  * A parsed value takes some 60 bytes of heap, and may take 3 of text. An engine writes one to a line, so this is 128 MiB
  * of state at 32 bytes a line. One that a runner made up could have enough to end the process.
@@ -28,8 +30,4 @@ export function parseRecord(json: Buffer | string, maxValues = MAX_JSON_VALUES):
   } catch {
     return undefined;
   }
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,4 +1,5 @@
-import { isRecord, parseRecord } from './json';
+import { isRecord } from '@terrapulse/api';
+import { parseRecord } from './json';
 
 export interface StateIdentity {
   lineage: string;

@@ -1,7 +1,15 @@
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
-import { clip, FailureError, formatDuration, messageOf, renderTemplate, valueAt } from '@terrapulse/api/reasons';
+import {
+  clip,
+  FailureError,
+  formatDuration,
+  isRecord,
+  messageOf,
+  renderTemplate,
+  valueAt,
+} from '@terrapulse/api/reasons';
 import type { Webhook } from '@terrapulse/protocol';
 import type { Task } from '../job/task';
 import { send, within, type Request } from './http';
@@ -72,7 +80,7 @@ async function readAnswer(response: IncomingMessage): Promise<{ code: number; te
 function objectIn(text: string): object | undefined {
   try {
     const value: unknown = JSON.parse(text);
-    return typeof value === 'object' && value !== null && !Array.isArray(value) ? value : undefined;
+    return isRecord(value) ? value : undefined;
   } catch {
     return undefined;
   }
