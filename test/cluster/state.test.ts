@@ -1,13 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { SECRETS } from '@terrapulse/platform';
+import type { Resource } from '@terrapulse/api';
+import { chunksInUse, SECRETS } from '@terrapulse/platform';
 import { describe, expect, it } from 'vitest';
 import { byHand, kubernetesBackend } from '../support/by-hand';
 import { KUBECONFIG, leader, Namespace, scaleControlPlane, store } from '../support/cluster';
 import { Machine, scratchDir } from '../support/machine';
 import { aimAt } from '../support/node';
 import { withEngine } from '../support/pods';
-import { autoStack, gatedModule, names, TRIVIAL } from '../support/stacks';
+import { autoStack, gatedModule, nameOf, names, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const MIB = 1024 * 1024;
@@ -18,8 +19,7 @@ const secretsIn = ({ name }: Namespace) => store.list(SECRETS, { namespace: name
 /** Kills the leader while it is writing the chunks of a Secret, and returns how many of how many it had written. */
 async function killWhileWriting(namespace: Namespace, head: string, begin: () => Promise<unknown>) {
   const kill = await aimAt(await leader());
-  const progress = async () => {
-    const secrets = await secretsIn(namespace);
+  const progressIn = (secrets: Resource[]) => {
     const set = secrets.find(({ metadata }) => metadata.name === head)?.metadata.annotations?.[
       'terrapulse.dev/writing'
     ];
@@ -28,50 +28,66 @@ async function killWhileWriting(namespace: Namespace, head: string, begin: () =>
       of: Number(set?.split('x')[1]),
     };
   };
+  // A watch, because polling either misses the moment or keeps the API server from all else.
+  const seen = new Map<string, Resource>();
+  const writing = new AbortController();
+  const watched = store.watch(SECRETS, {
+    namespace: namespace.name,
+    metadataOnly: true,
+    signal: writing.signal,
+    onError: console.error,
+    onEvent: (event) => {
+      const objects = event.type === 'snapshot' ? event.objects : event.type === 'put' ? [event.object] : [];
+      for (const object of objects) seen.set(object.metadata.name, object);
+      if (progressIn([...seen.values()]).written >= 2) writing.abort();
+    },
+  });
   await begin();
-  // Not `until`, which pauses between looks.
-  for (const giveUpAt = Date.now() + 120_000; (await progress()).written < 2;)
-    expect(Date.now()).toBeLessThan(giveUpAt);
+  await watched;
   await kill();
-  return progress();
+  return progressIn(await secretsIn(namespace));
 }
 
-describe.for(['tofu', 'terraform'])('with %s', (engine) => {
-  it(
-    'a state of 20 MiB that does not compress, and a plan of it, survive a kill in mid-write',
-    { timeout: 400_000 },
-    async (context) => {
-      const namespace = await Namespace.create(context);
-      context.onTestFinished(() => scaleControlPlane());
-      const stack = (more = '') => autoStack('app', noise(10 * MIB) + more, withEngine(engine));
-      const state = await killWhileWriting(namespace, 'tfstate-default-app', () => namespace.apply(stack()));
-      expect([state.written < state.of, state.of * 1_000_000 > 20 * MIB]).toEqual([true, true]);
-      await namespace.reaches('app', 'Succeeded');
-      const { hex } = (await namespace.state('app')).resources[0].instances[0].attributes;
-      expect(hex).toHaveLength(20 * MIB);
+// The control plane writes the chunks, whichever engine runs. Terraform sends it the most snapshots.
+it(
+  'a state of 20 MiB that does not compress, and a plan of it, survive a kill in mid-write',
+  { timeout: 400_000 },
+  async (context) => {
+    const namespace = await Namespace.create(context);
+    context.onTestFinished(() => scaleControlPlane());
+    const stack = (more = '') => autoStack('app', noise(10 * MIB) + more, withEngine('terraform'));
+    const state = await killWhileWriting(namespace, 'tfstate-default-app', () => namespace.apply(stack()));
+    expect([state.written < state.of, state.of * 1_000_000 > 20 * MIB]).toEqual([true, true]);
+    await namespace.reaches('app', 'Succeeded');
+    const { hex } = (await namespace.state('app')).resources[0].instances[0].attributes;
+    expect(hex).toHaveLength(20 * MIB);
 
-      await scaleControlPlane();
-      const plan = await killWhileWriting(namespace, 'terrapulse-app-2-plan', () =>
-        namespace.apply({ ...stack(TRIVIAL), spec: { ...stack(TRIVIAL).spec, approval: { mode: 'Manual' } } }),
+    await scaleControlPlane();
+    const plan = await killWhileWriting(namespace, 'terrapulse-app-2-plan', () =>
+      namespace.apply({ ...stack(TRIVIAL), spec: { ...stack(TRIVIAL).spec, approval: { mode: 'Manual' } } }),
+    );
+    expect([plan.written < plan.of, plan.of * 1_000_000 > 20 * MIB]).toEqual([true, true]);
+    await namespace.reaches('app', 'AwaitingApproval');
+    await namespace.cli(['approve', 'app']);
+    expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-2');
+    const after = await namespace.state('app');
+    expect([names(after), after.resources[0].instances[0].attributes.hex === hex]).toEqual([['noise', 'a'], true]);
+    // No chunk of either broken write is left.
+    await until(async () => {
+      const chunks = (await secretsIn(namespace)).filter(({ metadata }) =>
+        /^(tfstate|terrapulse-app-2).*\.\d+$/.test(metadata.name),
       );
-      expect([plan.written < plan.of, plan.of * 1_000_000 > 20 * MIB]).toEqual([true, true]);
-      await namespace.reaches('app', 'AwaitingApproval');
-      await namespace.cli(['approve', 'app']);
-      expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-2');
-      const after = await namespace.state('app');
-      expect([names(after), after.resources[0].instances[0].attributes.hex === hex]).toEqual([['noise', 'a'], true]);
-      // No chunk of either broken write is left.
-      await until(async () => {
-        const chunks = (await secretsIn(namespace)).filter(({ metadata }) =>
-          /^(tfstate|terrapulse-app-2).*\.\d+$/.test(metadata.name),
-        );
-        return chunks.length === state.of;
-      });
-      // It must refuse our chunks, and not read them as an empty state.
+      const inUse = chunksInUse(await namespace.get('secrets', 'tfstate-default-app'), 'tfstate');
+      expect(chunks.map(nameOf).sort()).toEqual(inUse.sort());
+      return inUse.length > 0;
+    });
+    // An engine must refuse our chunks, and not read them as an empty state.
+    for (const engine of ['tofu', 'terraform'])
       await expect(byHand(engine, namespace, TRIVIAL)).rejects.toThrow(/gzip|invalid header/);
-    },
-  );
+  },
+);
 
+describe.for(['tofu', 'terraform'])('with %s', (engine) => {
   it('the plain engine and Terrapulse exclude each other through the Lease', async (context) => {
     const namespace = await Namespace.create(context);
     const gate = join(scratchDir(), 'gate');
