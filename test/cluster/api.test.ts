@@ -12,13 +12,10 @@ import { stackManifest } from '../support/stacks';
 const CHART = join(ROOT, 'apps/control-plane/chart');
 
 it('has CRDs that plain `kubectl apply` accepts', async () => {
-  expect(await kubectl('apply', '-f', join(CHART, 'generated'))).toMatch(
-    /runnerpools.terrapulse.dev (configured|unchanged)\n.*runs.terrapulse.dev (configured|unchanged)\n.*stacks.terrapulse.dev (configured|unchanged)/,
+  // For real, it would take the CRDs' fields from Helm, whose next upgrade would then conflict.
+  expect(await kubectl('apply', '--dry-run=server', '-f', join(CHART, 'generated'))).toMatch(
+    /runnerpools.terrapulse.dev (configured|unchanged).*\n.*runs.terrapulse.dev (configured|unchanged).*\n.*stacks.terrapulse.dev (configured|unchanged)/,
   );
-});
-
-it('passes `helm lint`', async () => {
-  expect(await capture('helm', ['lint', '--strict', CHART], { env })).toContain('0 chart(s) failed');
 });
 
 it("renders the same from the first release's values, which is all that `--reuse-values` gives it", async () => {

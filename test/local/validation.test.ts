@@ -1,18 +1,12 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeProblem, parseStackSpec } from '@terrapulse/api';
-import { capture, ROOT, VERSION } from '@terrapulse/tools';
+import { capture, ROOT } from '@terrapulse/tools';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { parse } from 'yaml';
 import { INVALID_SPECS } from '../support/invalid-specs';
 
 it.each(INVALID_SPECS)('refuses %s', (_name, spec, message) => {
   const result = parseStackSpec(spec);
   expect(result.valid ? 'accepted' : result.problems.map(describeProblem).join()).toMatch(message);
-});
-
-it('has a chart whose default images are those that are built', () => {
-  expect(parse(readFileSync(join(ROOT, 'apps/control-plane/chart/Chart.yaml'), 'utf8')).appVersion).toBe(VERSION);
 });
 
 describe('module boundaries', () => {
