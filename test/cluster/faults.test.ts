@@ -1,11 +1,24 @@
 import { describe, expect, it } from 'vitest';
 import { imageOf, Namespace } from '../support/cluster';
 import { FAULTS } from '../support/faults';
-import { object } from '../support/pods';
+import { object, runner } from '../support/pods';
 import { autoStack, conditionOf, gatedModule, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 describe.concurrent('a runner that cannot work', () => {
+  // First, so that the others run during its long waits.
+  it('starts at most 6 pods in two minutes for a runner that always fails', { timeout: 200_000 }, async (context) => {
+    const namespace = await Namespace.create(context);
+    await namespace.apply(autoStack('app', TRIVIAL, runner({ command: ['false'] })));
+    // Once the next attempt is due after the two minutes, no more pods can come within them.
+    const { status } = await until(async () => {
+      const stack = await namespace.get('stacks', 'app');
+      return Date.parse(stack.status.retry.nextAt) > Date.parse(stack.metadata.creationTimestamp) + 121_000 && stack;
+    }, 180_000);
+    expect(await namespace.podsSoFar('app')).toHaveLength(status.retry.failures);
+    expect(status.retry.failures).toBeLessThanOrEqual(6);
+  });
+
   it.for(FAULTS)(
     'names $name, and recovers once it is mended',
     async ({ reason, says, spec, module = TRIVIAL, before, mend }, context) => {

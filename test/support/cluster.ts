@@ -73,8 +73,10 @@ export async function scaleControlPlane(replicas = 2): Promise<void> {
 
 /** Installs or upgrades the release with only these flags' values, and waits for its leader. */
 export async function installChart(...flags: string[]): Promise<void> {
-  const chart = ['terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--reset-values', '--wait'];
+  const chart = ['terrapulse', 'apps/control-plane/chart', '--force-conflicts', '--reset-values'];
   await helm('upgrade', '--install', ...chart, ...flags);
+  // Helm's own --wait takes four times the processor time of the whole upgrade.
+  await kubectl('-n', SYSTEM, 'rollout', 'status', 'deployment/terrapulse');
   await scaleControlPlane();
 }
 
@@ -176,6 +178,14 @@ export class Namespace {
 
   async runners(): Promise<any[]> {
     return (await this.get('pods')).items.filter((pod: any) => pod.metadata.labels?.['terrapulse.dev/run']);
+  }
+
+  /** Every pod that a Stack has ever had scheduled, since each leaves an Event. */
+  async podsSoFar(stack: string): Promise<string[]> {
+    const scheduled = (await this.get('events')).items.filter(({ reason }: any) => reason === 'Scheduled');
+    return scheduled
+      .map(({ involvedObject }: any) => involvedObject.name)
+      .filter((name: string) => name.startsWith(`${stack}-`));
   }
 
   async poolRunners(): Promise<any[]> {

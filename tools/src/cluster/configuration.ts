@@ -39,6 +39,8 @@ export function configurationFiles(dir: string, cniDir: string): Record<string, 
       resolvConf: '',
       authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
       authorization: { mode: 'AlwaysAllow' },
+      // By default, a volume that is past its size limit goes unnoticed for a minute.
+      volumeStatsAggPeriod: '10s',
       volumePluginDir: join(dir, 'volume-plugins'),
       // The machine is shared: the kubelet is not to manage its cgroups, mind its swap or judge its disks.
       cgroupDriver: 'cgroupfs',

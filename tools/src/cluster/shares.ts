@@ -6,19 +6,22 @@ const SUITE = 'test/cluster';
 
 /** Roughly how many seconds the longer files take. A wrong figure only makes the shares less even. */
 const SECONDS: Record<string, number> = {
-  deletion: 250,
-  survival: 220,
-  state: 200,
-  takeover: 120,
-  faults: 110,
+  deletion: 230,
+  survival: 210,
+  state: 210,
+  takeover: 130,
+  faults: 130,
   pools: 110,
-  network: 100,
-  kills: 90,
-  'terraform-objects': 90,
-  estate: 80,
-  churn: 70,
+  'terraform-objects': 110,
+  kills: 95,
+  ports: 95,
+  split: 75,
+  estate: 65,
+  manual: 55,
+  'main-job': 45,
+  network: 45,
 };
-const USUAL_SECONDS = 30;
+const USUAL_SECONDS = 15;
 
 /** Deals the suite's files out to `count` clusters, so that they finish at about the same time. */
 export function shares(count: number): string[][] {
