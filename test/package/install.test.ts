@@ -1,4 +1,4 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { capture, installNode, ROOT, VERSION } from '@terrapulse/tools';
@@ -47,7 +47,9 @@ async function commitWorkingTree() {
 
 beforeAll(async () => {
   await commitWorkingTree();
-  await npm('20.19', PACK, ['--pack-destination', repository], ROOT);
+  // Packing builds. In the copy, it leaves alone the bundles that another suite may be running.
+  symlinkSync(join(ROOT, 'node_modules'), join(repository, 'node_modules'));
+  await npm('20.19', PACK, []);
 });
 
 it('packs the three built apps, and nothing else', async () => {
