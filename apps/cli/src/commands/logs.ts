@@ -1,6 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as delay } from 'node:timers/promises';
-import { isFinal, keyOf, RUNS, waitsForPerson, type Run } from '@terrapulse/api';
+import { isFinal, keyOf, RUNS, stackOf, STACKS, waitsForPerson, type Run } from '@terrapulse/api';
 import { RunFiles } from '@terrapulse/platform';
 import { findRun } from '../lookup';
 import { connect, type TargetFlags } from '../target';
@@ -20,7 +20,9 @@ export async function logs(name: string, flags: TargetFlags & { follow?: boolean
       process.stdout.write(plain(decoder.write(bytes)));
       offset = next;
     }
-    if (!flags.follow || isFinal(run.status?.phase) || waitsForPerson(run, undefined)) break;
+    if (!flags.follow || isFinal(run.status?.phase)) break;
+    if (run.status?.phase === 'AwaitingApproval' && waitsForPerson(run, await target.store.get(STACKS, stackOf(run))))
+      break;
     await delay(POLL_MS);
     // The Run is read before its log, so the last pass sees every line.
     const current = await target.store.get(RUNS, run.metadata);
