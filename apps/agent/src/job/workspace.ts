@@ -3,7 +3,8 @@ import { lstat, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/
 import { join } from 'node:path';
 import { VAR_FILE, type Setup } from '@terrapulse/engine';
 import { create } from 'tar';
-import { refuseOutwardLinks, unpack } from './confinement';
+import { refuseOutwardLinks } from './confinement';
+import { unpack } from './unpack';
 import { writeDurably } from './remains';
 
 /** Providers are installed again from the lock file, the backend is set up again, and state has its own route. */

@@ -1,0 +1,53 @@
+import { mkdir, rm, symlink } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { FailureError, messageOf } from '@terrapulse/api/reasons';
+import { extract, ReadEntry } from 'tar';
+import { isWithin } from './confinement';
+
+/** Heartbeats go out between slices. */
+const SLICE_BYTES = 16 * 1024;
+
+/** Unpacks a gzipped tar, and writes nothing outside `root`. */
+export async function unpack(what: string, archive: Buffer, root: string): Promise<void> {
+  try {
+    for (const [path, target] of await extractAllButLinks(archive, root)) await placeLink(root, path, target);
+  } catch (cause) {
+    const message = `Could not unpack ${what}: ${messageOf(cause)}`;
+    const hint = 'It may hold only files, folders and symlinks that stay within it.';
+    throw new FailureError('InitFailed', { message, hint }, { cause });
+  }
+}
+
+/**
+ * Returns the symlinks, because tar refuses one that leads to another, which a source may well have. It is tar's
+ * synchronous form: the other goes on writing after an error, and after some never ends.
+ */
+async function extractAllButLinks(archive: Buffer, cwd: string): Promise<Map<string, string>> {
+  const links = new Map<string, string>();
+  const filter = (path: string, entry: unknown): boolean => {
+    const isLink = entry instanceof ReadEntry && entry.type === 'SymbolicLink';
+    if (isLink) links.set(path, entry.linkpath ?? '');
+    return !isLink;
+  };
+  const errors: Error[] = [];
+  // `strict` makes an entry that would land outside an error. The control plane has bounded the size.
+  const options = { cwd, filter, strict: true, preserveOwner: false, maxDecompressionRatio: Infinity };
+  const tar = extract({ ...options, sync: true }).on('error', (error: Error) => errors.push(error));
+  for (let start = 0; start < archive.length && errors.length === 0; start += SLICE_BYTES) {
+    tar.write(archive.subarray(start, start + SLICE_BYTES));
+    await setImmediate();
+  }
+  tar.end();
+  if (errors[0]) throw errors[0];
+  return links;
+}
+
+async function placeLink(root: string, path: string, target: string): Promise<void> {
+  if (path.split('/').includes('..') || !(await isWithin(root, dirname(path))))
+    throw new Error(`the symlink ${path} would be outside it`);
+  const link = join(root, path);
+  await mkdir(dirname(link), { recursive: true });
+  await rm(link, { force: true });
+  await symlink(target, link);
+}
