@@ -1,5 +1,16 @@
 import { describeProblem, messageOf } from '@terrapulse/api';
-import { isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseAllDocuments, visit, type Document } from 'yaml';
+import {
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+  visit,
+  type Document,
+  type YAMLError,
+} from 'yaml';
 import { decode } from '../files';
 import { asKubectlReads, doubtAbout } from './scalars';
 
@@ -44,15 +55,26 @@ export function* readItems(bytes: Buffer, file: string, { problems, ambiguous }:
   const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
   const report: Report = (offset, message) => void problems.push(`${file}:${lineAt(offset)}: ${message}`);
   for (const document of parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false })) {
-    const [error] = document.errors;
+    // A value with an unknown tag, such as a password that starts with `!`, would be read as empty.
+    const tags = document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED' && ambiguous === 'refuse');
+    const [error] = [...document.errors, ...tags];
     if (error) {
-      const line = text.split('\n')[lineAt(error.pos[0]) - 1] ?? '';
-      report(error.pos[0], error.message + (SLIPS.find(([sign]) => sign.test(line))?.[1] ?? ''));
+      report(error.pos[0], explain(error, text));
       continue;
     }
     for (const { value, path } of itemsOf(valueOf(document, ambiguous, report), []))
       yield { value, placeOf: (field) => `${file}:${lineAt(offsetOf(document, [...path, ...field]))}` };
   }
+}
+
+function explain({ code, message, pos: [at] }: YAMLError, text: string): string {
+  const rest = /.*/.exec(text.slice(at))?.[0] ?? '';
+  if (code === 'TAG_RESOLVE_FAILED') return 'a value that starts with ! is read as a tag; put it in quotes';
+  if (code === 'DUPLICATE_KEY') return `${rest.replace(/:.*/, '')} is given twice; keep one`;
+  if (message === 'Unexpected flow-map-start at node end')
+    return 'a second object starts here; put a line with --- between them';
+  const line = text.slice(text.slice(0, at).lastIndexOf('\n') + 1, at) + rest;
+  return message + (SLIPS.find(([sign]) => sign.test(line))?.[1] ?? '');
 }
 
 /** Undefined if it has none that can be used. */
@@ -72,8 +94,11 @@ function valueOf(document: Document.Parsed, ambiguous: ReadOptions['ambiguous'],
       const anchored = anchors.get(alias.source);
       if (anchored !== undefined && !ancestors.some((node) => node === anchored)) return;
       broken.push(alias);
-      const problem = anchored ? 'is inside its own anchor' : 'has no anchor before it in the same document';
-      report(alias.range?.[0] ?? 0, `the alias *${alias.source} ${problem}`);
+      // One with no anchor is not quoted, since it may be a password.
+      const problem = anchored
+        ? `the alias *${alias.source} is inside its own anchor`
+        : 'this alias has no anchor before it in the same document; put text that starts with * in quotes';
+      report(alias.range?.[0] ?? 0, problem);
     },
   });
   try {

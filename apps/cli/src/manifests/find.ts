@@ -36,7 +36,7 @@ export async function findManifests(path: string, problems: string[]): Promise<F
 
 /** By its text, so that a manifest with a mistake in it is reported and not passed over. */
 function mentionsOurKinds(text: string): boolean {
-  return /^[\s{"-]*kind"?:\s*["']?Stack\b/m.test(text) || text.includes(`${GROUP}/v1`);
+  return /^[\s{"-]*kind"?:\s*["']?Stack\b/im.test(text) || text.toLowerCase().includes(`${GROUP}/v1`);
 }
 
 function holdsInputs(text: string): boolean {

@@ -49,6 +49,21 @@ it("makes a Stack of a module's folder, and leaves the module its own YAML", asy
   });
 });
 
+it("does not take a module's folder for a bare one when its manifest is misspelt", async () => {
+  const misspelt = stack('real').replace('terrapulse', 'terapulse').replace('Stack', 'stack');
+  await expect(loadManifests([folderWith({ 'main.tf': '', 'stack.yaml': misspelt })], LOCAL)).rejects.toThrow(
+    'stack.yaml:2: kind: cannot be "stack"; did you mean "Stack"?',
+  );
+});
+
+it('takes a Secret twice only if both say the same', async () => {
+  const twice = (second: string) => loadManifests([folderWith({ 'a.yaml': secretYaml('s'), 'b.yaml': second })], LOCAL);
+  expect((await twice(secretYaml('s'))).inputs).toHaveLength(1);
+  await expect(twice(secretYaml('s').replace('é', 'e'))).rejects.toThrow(
+    /b\.yaml: Secret default\/s is defined differently in .*a\.yaml/,
+  );
+});
+
 it('lists every problem in every file, each under its own name', async () => {
   const dir = folderWith({
     'all/a.yaml': stack('a'),

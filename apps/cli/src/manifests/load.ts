@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { hasOwnPod, keyOf, type DraftMeta, type RunnerPoolSpec, type StackSpec } from '@terrapulse/api';
+import { canonicalJson, hasOwnPod, keyOf, type DraftMeta, type RunnerPoolSpec, type StackSpec } from '@terrapulse/api';
 import { describeFileError, fileLabel } from '../files';
 import type { Target } from '../target';
 import { findManifests, type Found } from './find';
@@ -30,7 +30,7 @@ export type Destination = Pick<Target, 'namespace' | 'isLocal'> & { namespaceGiv
 export async function loadManifests(paths: string[], destination: Destination): Promise<Loaded> {
   const problems: string[] = [];
   const stacks = new Map<string, LoadedStack>();
-  const inputs: LoadedInput[] = [];
+  const inputs = new Map<string, LoadedInput>();
   for (const { manifest, origin, base, implicit } of await findAll(paths, problems)) {
     problems.push(...misfitsOf(manifest, destination).map((misfit) => `${origin}: ${misfit}`));
     const { name, namespace = destination.namespace, labels, annotations } = manifest.metadata;
@@ -41,11 +41,17 @@ export async function loadManifests(paths: string[], destination: Destination): 
       stacks.set(keyOf(metadata), { origin, implicit, metadata, spec: anchored(manifest.spec, base) });
     } else {
       const type = manifest.kind === 'Secret' ? manifest.type : undefined;
-      inputs.push({ kind: manifest.kind, origin, metadata, type, content: contentOf(manifest) });
+      const input = { kind: manifest.kind, origin, metadata, type, content: contentOf(manifest) };
+      const named = `${input.kind} ${keyOf(metadata)}`;
+      const twin = inputs.get(named);
+      // Each Stack's file may bring its own copy of what they share.
+      if (twin && canonicalJson(twin) !== canonicalJson({ ...input, origin: twin.origin }))
+        problems.push(`${origin}: ${named} is defined differently in ${twin.origin}`);
+      inputs.set(named, input);
     }
   }
   refuseIfAny(problems);
-  return { stacks: [...stacks.values()], inputs };
+  return { stacks: [...stacks.values()], inputs: [...inputs.values()] };
 }
 
 export function refuseIfAny(problems: string[]): void {

@@ -57,13 +57,17 @@ it.each([
   ],
   ['  path:', 'f.yaml:6: spec.path: must be a string, but is empty; give it a value, or leave it out'],
   ['  path: [a]', 'f.yaml:6: spec.path: must be a string, but is a list; write one value, in quotes'],
-  ['  vars: *common', 'f.yaml:6: the alias *common has no anchor before it in the same document'],
+  [
+    '  vars: *common',
+    'f.yaml:6: this alias has no anchor before it in the same document; put text that starts with * in quotes',
+  ],
+  ['  vars: {password: !secret1 }', 'f.yaml:6: a value that starts with ! is read as a tag; put it in quotes'],
   ['  vars: &v {again: *v}', 'f.yaml:6: the alias *v is inside its own anchor'],
   [
     '  vars: {id: 12345678901234567890}',
     'f.yaml:6: spec.vars.id: is too large to keep every digit; put it in quotes, and the engine reads it exactly',
   ],
-  ['  source: {}', 'f.yaml:6: Map keys must be unique'],
+  ['  source: {}', 'f.yaml:6: source is given twice; keep one'],
 ])('explains %j', (line, problem) => {
   expect(parse(`${STACK}${line}\n`)).toEqual({ stacks: [], inputs: [], problems: [problem] });
 });
@@ -128,6 +132,16 @@ it('takes what `get -o yaml` prints', () => {
     ownerReferences: [],
   };
   expect(parse(JSON.stringify({ ...expected, metadata, status: { conditions: [] } })).problems).toEqual([]);
+});
+
+it.each([
+  [JSON.stringify([expected]), 'f.yaml:1: is a bare list; put it under "items" of a "kind: List"'],
+  [
+    `${JSON.stringify(expected)}\n`.repeat(2),
+    'f.yaml:2: a second object starts here; put a line with --- between them',
+  ],
+])('says how to join JSON objects, in %#', (content, problem) => {
+  expect(parse(content).problems).toEqual([problem]);
 });
 
 it('points out a no-break space, which cannot be seen', () => {

@@ -85,6 +85,7 @@ export function parseManifests(bytes: Buffer, file: string): Parsed {
 }
 
 function toManifest(item: unknown): StackManifest | InputManifest | Problem[] {
+  if (Array.isArray(item)) return [{ path: [], message: 'is a bare list; put it under "items" of a "kind: List"' }];
   const kind = check(Object.hasOwn(item as object, 'kind') ? header : anyKind, item);
   if (!kind.valid) return kind.problems;
   const result = check<StackManifest | InputManifest>(KINDS[kind.value.kind], item);
