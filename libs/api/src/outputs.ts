@@ -1,5 +1,5 @@
 import { parse, stringify } from 'lossless-json';
-import { MASK } from './text';
+import { MASK, withoutCredentials } from './text';
 
 export interface Output {
   name: string;
@@ -20,6 +20,8 @@ type Document = Record<string, { sensitive?: unknown; type?: unknown; value?: un
 /** In an outputs Secret, the key with this suffix holds the type of a value that is not a string. */
 export const TYPE_SUFFIX = '__type';
 
+const UNESCAPED_TEXT = /[^"\\]+/g;
+
 export function parseOutputs(document: string): Output[] {
   return Object.entries(parse(document) as Document).map(([name, { sensitive, type, value, masks }]) => ({
     name,
@@ -34,7 +36,9 @@ export function parseOutputs(document: string): Output[] {
 /** For a page or a log, with no secret in it. Undefined for a sensitive output. */
 export function maskedJsonOf({ sensitive, json, masks = [] }: Output): string | undefined {
   if (sensitive) return undefined;
-  return masks.reduce((shown, secret) => shown.replaceAll(JSON.stringify(secret).slice(1, -1), MASK), json);
+  const masked = masks.reduce((shown, secret) => shown.replaceAll(JSON.stringify(secret).slice(1, -1), MASK), json);
+  // Between quotes and escapes, or a URL would seem to run on to an `@` in the next string or line.
+  return masked.replace(UNESCAPED_TEXT, withoutCredentials);
 }
 
 /** The stored document as `tofu output -json` prints it. */
