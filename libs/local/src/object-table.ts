@@ -91,7 +91,13 @@ export class ObjectTable {
   }
 
   close(): void {
-    if (this.db.open) this.db.close();
+    if (!this.db.open) return;
+    // libsql leaves its log beside the file, and people copy only the file. A passive checkpoint waits for nobody.
+    try {
+      this.db.exec('PRAGMA wal_checkpoint(PASSIVE)');
+    } finally {
+      this.db.close();
+    }
   }
 
   /** 0 for a new file. */
