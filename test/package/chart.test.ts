@@ -76,16 +76,16 @@ it('refuses misspelt keys and wrong values, and names each', async () => {
   for (const named of Object.values(wrong)) expect(refusal).toContain(named);
 });
 
-it('takes numbers as strings and as floats, and tags as numbers', async () => {
+it('takes numbers as strings, floats and sizes, and tags as numbers', async () => {
   const { replicas, container, config } = await render(
     ['--set-string', 'replicas=3,maxRunners=7,ports.grpc=9191,limits.planBytes=1000', '--set', 'runner.image.tag=1.5'],
-    'image: {tag: 20250101}\nlimits: {sourceBytes: 1.0e+9, historyBytes: 0}',
+    'image: {tag: 20250101}\nlimits: {sourceBytes: 1.0e+9, historyBytes: 0, stateBytes: 3Gi}',
   );
   expect([replicas, container.image]).toEqual([3, 'localhost/terrapulse/control-plane:20250101']);
   expect(config).toMatchObject({
     maxRunners: 7,
     grpcPort: 9191,
-    limits: { planBytes: 1000, sourceBytes: 1e9, historyBytes: 0 },
+    limits: { planBytes: 1000, sourceBytes: 1e9, historyBytes: 0, stateBytes: 3 * 2 ** 30 },
     runner: { image: 'localhost/terrapulse/agent:1.5' },
   });
 });

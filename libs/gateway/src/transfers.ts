@@ -111,8 +111,9 @@ async function receive(receiver: Receiver, call: UploadCall, memoryBytes: number
     if (limit === undefined) throw noRoomForState(receiver.link, memoryBytes);
     const message = `The plan or the outputs are larger than the limit of ${formatBytes(limit)}.`;
     const evidence = ['That is the limit planBytes, or for outputs a sixteenth of it.'];
+    const hint = 'Keep large values out of resources and outputs, split the Stack, or raise the limit planBytes.';
     const stage = receiver.link?.job?.kind === 'Apply' ? 'apply' : 'plan';
-    throw refusedForGood(failure('LimitExceeded', { stage, message, evidence }));
+    throw refusedForGood(failure('LimitExceeded', { stage, message, evidence, hint }));
   }
 }
 

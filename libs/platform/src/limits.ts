@@ -1,6 +1,6 @@
 import { MIB } from '@terrapulse/api';
 
-/** Sizes past which work is refused with `LimitExceeded`. State that an apply wrote is never refused. */
+/** Sizes past which work is refused with `LimitExceeded`, or history is dropped. State that an apply wrote is never refused. */
 export interface Limits {
   sourceBytes: number;
   sourceFiles: number;

@@ -41,7 +41,9 @@ labels:
 {{- $image := include "terrapulse.image" (dict "image" .Values.runner.image "chart" .Chart) -}}
 {{- $limits := dict -}}
 {{- range $name, $limit := .Values.limits -}}
-{{- $_ := set $limits $name (int64 $limit) -}}
+{{- $unit := regexFind "[KMG]i$" (toString $limit) -}}
+{{- $count := ternary $limit (trimSuffix $unit (toString $limit)) (empty $unit) -}}
+{{- $_ := set $limits $name (mul $count (get (dict "" 1 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824) $unit)) -}}
 {{- end -}}
 {{- dict
   "logLevel" .Values.logLevel
