@@ -10,7 +10,7 @@ for (const version of versions) {
   const released = contractsOf(releaseDir(version));
   const breaks = await breaksBetween(released, CURRENT);
   if (breaks.length === 0) continue;
-  const advice = `If a changed pattern or rule refuses nothing that was valid, put its line in ${relative(ROOT, released.accepted)}, as a key with the reason as its value.`;
+  const advice = `Undo them. Only a changed pattern or rule can be excused: if it refuses nothing that was valid, put its line in ${relative(ROOT, released.accepted)}, as a key with the reason as its value.`;
   throw new TaskError([`These changes break release ${version}:`, ...breaks, '', advice].join('\n'));
 }
 console.log(`The proto and the CRDs are compatible with ${versions.join(', ')}.`);
