@@ -10,6 +10,9 @@ export interface Buildah {
   push(tag: string, remote: string): Promise<void>;
 }
 
+/** Docker lets a registry there speak plain HTTP too. */
+const LOOPBACK = /^(localhost|127(\.\d+){3})[:/]/;
+
 /** A buildah with storage and settings of its own, in the cache, that needs no daemon and no container runtime. */
 export async function openBuildah(): Promise<Buildah> {
   const prefix = await condaEnvironment('buildah', ['buildah=1.43', 'netavark', 'runc']);
@@ -33,8 +36,8 @@ export async function openBuildah(): Promise<Buildah> {
     '--ulimit',
     'nproc=4096:4096',
   ];
-  const copy = async (tag: string, destination: string): Promise<void> => {
-    await buildah('push', '--quiet', '--signature-policy', policy, tag, destination);
+  const copy = async (tag: string, destination: string, ...flags: string[]): Promise<void> => {
+    await buildah('push', '--quiet', '--signature-policy', policy, ...flags, tag, destination);
   };
   return {
     has: async (tag) => (await buildah('images', '--format', '{{.Name}}:{{.Tag}}')).split('\n').includes(tag),
@@ -53,6 +56,6 @@ export async function openBuildah(): Promise<Buildah> {
       );
     },
     save: (tag, archive) => copy(tag, `docker-archive:${archive}:${tag}`),
-    push: (tag, remote) => copy(tag, `docker://${remote}`),
+    push: (tag, remote) => copy(tag, `docker://${remote}`, ...(LOOPBACK.test(remote) ? ['--tls-verify=false'] : [])),
   };
 }

@@ -22,8 +22,8 @@ export function image(name: string, folder: string): Image {
 export const PRODUCT_IMAGES = [image('control-plane', 'apps/control-plane'), image('agent', 'apps/agent')];
 
 /** The same image, to be pushed under `registry` too. */
-export function inRegistry(local: Image, registry: string): Image {
-  return { ...local, remote: `${registry}/${basename(local.tag)}` };
+export function inRegistry(local: Image, registry: string, tag: string): Image {
+  return { ...local, remote: `${registry}/${basename(local.tag, `:${VERSION}`)}:${tag}` };
 }
 
 /**
