@@ -53,6 +53,7 @@ async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   await target.store.delete(STACKS, metadata);
   if (!destroys) {
     print(`Deleted ${where}. Its resources and its state remain.`);
+    if (spec.outputs?.secret) print(`Its outputs Secret ${spec.outputs.secret.name} goes with it.`);
     return 0;
   }
   print(`Deleting ${where}. It stays until its resources are destroyed.`);

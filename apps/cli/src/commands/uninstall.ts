@@ -23,10 +23,15 @@ export async function uninstall(flags: UninstallFlags): Promise<number> {
     );
   }
   const what = `Terrapulse from namespace ${namespace} (${target.description})`;
-  await requireConsent(`Uninstall ${what}${crds ? ', and delete every Stack and Run' : ''}?`, flags.yes);
+  await requireConsent(
+    `Uninstall ${what}${crds ? ', and delete every Stack, Run and outputs Secret' : ''}?`,
+    flags.yes,
+  );
   await retire(release, { timeoutMs: durationMs(flags.timeout), forGood: crds, say: (line) => print(plain(line)) });
   await release.remove({ crds });
-  print(`Uninstalled ${what}. ${crds ? 'The CRDs are deleted' : 'The CRDs and Stacks remain'}.`);
+  print(
+    `Uninstalled ${what}. ${crds ? 'The CRDs are being deleted, with every Stack and its outputs Secret' : 'The CRDs and Stacks remain'}.`,
+  );
   for (const secret of await target.store.list(SECRETS, { namespace, withLabel: VERSION_LABEL, metadataOnly: true })) {
     if ((versionIn(secret)?.state.namespace ?? namespace) !== namespace)
       print(`Keep Secret ${keyOf(secret.metadata)}: it holds state from a deleted namespace.`);
