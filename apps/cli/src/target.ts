@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { GROUP, keyOf, RUNS, shellQuoted, type Ref } from '@terrapulse/api';
-import type { FoundRelease, Installation, KubeFlags, Release } from '@terrapulse/kubernetes';
+import type { FoundRelease, Installation, KubeFlags, PodSchemas, Release } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { RunnerBeat, Store } from '@terrapulse/platform';
 
@@ -27,6 +27,8 @@ export interface Target {
   flags: string;
   /** Tries each write, and keeps none. Unset where the store refuses nothing that a manifest's schema allows. */
   dryRunStore?: Store;
+  /** Unset where there are no pods. */
+  podSchemas?(): Promise<PodSchemas | undefined>;
   whoAmI(): Promise<string>;
   /** Unset where anyone may do anything. */
   mayOnRuns?(verb: string, namespace: string): Promise<boolean>;
@@ -88,12 +90,13 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
   // Loading the Kubernetes client takes longer than all the rest of a local command.
   const kubernetes = await import('@terrapulse/kubernetes');
   const { accessFromKubeconfig, ApiClient, chooseRelease, examineInstallation, KubernetesStore, Release } = kubernetes;
-  const { DryRunClient, heartbeatsFrom, mayI, whoAmI } = kubernetes;
+  const { DryRunClient, heartbeatsFrom, mayI, readPodSchemas, whoAmI } = kubernetes;
   const client = new ApiClient(accessFromKubeconfig(files, flags));
   const namespace = flags.namespace ?? client.access.namespace;
   return {
     store: new KubernetesStore(client),
     dryRunStore: new KubernetesStore(new DryRunClient(client.access)),
+    podSchemas: () => readPodSchemas(client),
     namespace,
     isLocal: false,
     flags: (['kubeconfig', 'context'] as const)

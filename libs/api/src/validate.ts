@@ -70,7 +70,12 @@ function typeName(type: string): string {
 }
 
 function fieldsAt(schema: unknown, path: PropertyKey[]): string[] {
-  if (schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault) {
+  if (
+    schema instanceof z.ZodOptional ||
+    schema instanceof z.ZodNullable ||
+    schema instanceof z.ZodDefault ||
+    schema instanceof z.ZodPrefault
+  ) {
     return fieldsAt(schema.unwrap(), path);
   }
   if (schema instanceof z.ZodArray) return fieldsAt(schema.element, path.slice(1));

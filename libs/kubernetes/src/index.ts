@@ -7,6 +7,7 @@ export * from './kube-config';
 export * from './kubernetes-platform';
 export * from './kubernetes-store';
 export * from './pod-launcher';
+export * from './pod-schemas';
 export * from './pod-types';
 export * from './releases';
 export * from './reviews';

@@ -1,5 +1,6 @@
 import { keyOf, nameSome } from '@terrapulse/api';
-import { loadManifests } from '../manifests/load';
+import { loadManifests, refuseIfAny } from '../manifests/load';
+import { problemsInPodParts } from '../manifests/pod-parts';
 import { refuseNameClashes, rehearse, storeInput, storeStack } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
 import { connect, type TargetFlags } from '../target';
@@ -13,6 +14,7 @@ export async function apply(
     ...target,
     namespaceGiven: flags.namespace !== undefined,
   });
+  refuseIfAny(await problemsInPodParts(target, { stacks, inputs }));
   await refuseNameClashes(target.store, stacks);
   if (target.dryRunStore) await rehearse(target.dryRunStore, { stacks, inputs });
   const refs = stacks.map(({ metadata }) => metadata);
