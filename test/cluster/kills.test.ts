@@ -36,7 +36,8 @@ async function midApplyOnHttp(context: Parameters<typeof midApply>[0], engine: s
   return { backend, ...(await midApply(context, spec)) };
 }
 
-describe.concurrent.for(['tofu', 'terraform'])('with %s', (engine) => {
+// Not `describe.concurrent.for`, which Vitest runs one test at a time.
+describe.concurrent.each(['tofu', 'terraform'])('with %s', (engine) => {
   it('a drain waits for an apply, and one that is evicted anyway saves its state and frees its lock', async (context) => {
     const { namespace, pod, ended } = await midApply(context, withEngine(engine));
     await until(async () => (await json('-n', namespace.name, 'get', 'pdb', pod)).status.currentHealthy === 1);

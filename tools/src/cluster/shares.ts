@@ -6,20 +6,22 @@ const SUITE = 'test/cluster';
 
 /** Roughly how many seconds the longer files take. A wrong figure only makes the shares less even. */
 const SECONDS: Record<string, number> = {
-  deletion: 230,
-  survival: 210,
-  state: 210,
-  takeover: 130,
-  faults: 130,
-  pools: 110,
-  'terraform-objects': 110,
-  kills: 95,
-  ports: 95,
-  split: 75,
-  estate: 65,
-  manual: 55,
-  'main-job': 45,
-  network: 45,
+  state: 415,
+  deletion: 365,
+  survival: 355,
+  faults: 210,
+  pools: 205,
+  'terraform-objects': 205,
+  takeover: 165,
+  kills: 165,
+  ports: 160,
+  estate: 105,
+  network: 80,
+  'main-job': 70,
+  split: 70,
+  flux: 45,
+  manual: 40,
+  dashboard: 35,
 };
 const USUAL_SECONDS = 15;
 
