@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { MIB } from '@terrapulse/api';
 import { RunFiles, SECRETS } from '@terrapulse/platform';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { craftedRepository, repeatedGzip, tarEntry, type TreeEntry } from '../support/crafted-sources';
 import { gitServer } from '../support/git-server.mjs';
 import { listen } from '../support/listen';
@@ -22,6 +22,8 @@ const cap = (pid: number | undefined) => execFileSync('prlimit', [`--pid=${pid}`
 async function cappedServe(machine: Machine, ...limits: string[]) {
   const server = await machine.serve(undefined, '--max-runners', '1', ...limits.flatMap((limit) => ['--limit', limit]));
   cap(server.child.pid);
+  // Otherwise a server that ran out of memory would look like a Run that hangs.
+  onTestFinished(() => expect(server.child.exitCode ?? server.child.signalCode, server.seen.stderr).toBeNull());
   return server;
 }
 
@@ -59,6 +61,12 @@ describe.runIf(process.platform === 'linux')(`with ${CAP_MIB} MiB for each proce
       crafted.commit([crafted.multiplied(leaf(crafted), 5), ['file', 'main.tf', crafted.blob(TRIVIAL)]]);
       return { git: { url: `${host}/${name}` } };
     };
+    // In git, because a folder within the limits is held in memory, and this one would leave nothing of the cap.
+    const shipped = craftedRepository(join(machine.dir, 'repos'), 'shipped');
+    shipped.commit([
+      ['file', 'main.tf', shipped.blob(TRIVIAL)],
+      ['file', 'terraform.tfstate', shipped.blob(Buffer.alloc(129 * MIB))],
+    ]);
     const tfstate = repeatedGzip(500).toString('base64');
     const adopted = { namespace: 'default', name: 'tfstate-default-adopted' };
     await machine.store.create(SECRETS, { metadata: adopted, data: { tfstate } });
@@ -70,7 +78,7 @@ describe.runIf(process.platform === 'linux')(`with ${CAP_MIB} MiB for each proce
       directory: [folderWith(machine, 'directory', 'a', 8192 * MIB), 'more than 256 MiB'],
       module: [{ module: { source: await moduleWith(...zeros(CAP_MIB)) } }, 'more than 256 MiB'],
       adopted: [{ inline: { 'main.tf': TRIVIAL } }, 'is not adopted: it holds more than 128 MiB'],
-      shipped: [folderWith(machine, 'shipped', 'terraform.tfstate', 129 * MIB), 'holds more than 128 MiB'],
+      shipped: [{ git: { url: `${host}/shipped` } }, 'holds more than 128 MiB'],
     });
     expect((await machine.store.get(SECRETS, adopted))?.data?.['tfstate'] === tfstate).toBe(true);
     expect(readFileSync(`/proc/${server.child.pid}/limits`, 'utf8')).toContain(String(CAP_MIB * MIB));
