@@ -6,24 +6,23 @@ const SUITE = 'test/cluster';
 
 /** Roughly how many seconds the longer files take. A wrong figure only makes the shares less even. */
 const SECONDS: Record<string, number> = {
-  state: 415,
-  deletion: 365,
-  survival: 355,
-  faults: 210,
-  pools: 205,
-  'terraform-objects': 205,
-  takeover: 165,
-  kills: 165,
-  ports: 160,
-  estate: 105,
-  network: 80,
-  'main-job': 70,
-  split: 70,
-  flux: 45,
-  manual: 40,
-  dashboard: 35,
+  survival: 265,
+  state: 240,
+  deletion: 235,
+  'terraform-objects': 135,
+  pools: 130,
+  faults: 125,
+  ports: 110,
+  takeover: 105,
+  kills: 75,
+  split: 50,
+  estate: 50,
+  manual: 45,
+  network: 40,
+  'main-job': 40,
+  flux: 30,
 };
-const USUAL_SECONDS = 15;
+const USUAL_SECONDS = 10;
 
 /** Deals the suite's files out to `count` clusters, so that they finish at about the same time. */
 export function shares(count: number): string[][] {
