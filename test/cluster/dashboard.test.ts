@@ -1,8 +1,10 @@
-import { expect, it, type TestContext } from 'vitest';
-import { button, linkOf, openPage, region, shows, showsState } from '../support/browser';
+import { afterAll, expect, it, type TestContext } from 'vitest';
+import { button, closeBrowser, linkOf, openPage, region, shows, showsState } from '../support/browser';
 import { launchCli } from '../support/cli';
 import { env, Namespace } from '../support/cluster';
 import { autoStack, gatedModule, TRIVIAL } from '../support/stacks';
+
+afterAll(closeBrowser);
 
 function ui(context: TestContext, ...flags: string[]) {
   const started = launchCli(['ui', '--port', '0', ...flags], { env });

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { capture, installNode, ROOT, VERSION } from '@terrapulse/tools';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
-import { linkOf, openPage, shows } from '../support/browser';
+import { closeBrowser, linkOf, openPage, shows } from '../support/browser';
 import { launch } from '../support/cli';
 import { Machine } from '../support/machine';
 import { commandsIn } from '../support/manual';
@@ -15,6 +15,7 @@ const NODES = { '20.19': await installNode('20.19'), '24': await installNode('24
 type Version = keyof typeof NODES;
 
 const dir = realpathSync(mkdtempSync(join(tmpdir(), 'terrapulse-package-')));
+afterAll(closeBrowser);
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
 
 const [PACK, FROM_TARBALL, FROM_GIT] = commandsIn('docs/install.md#the-cli') as [string, string, string];

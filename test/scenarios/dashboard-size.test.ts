@@ -1,9 +1,11 @@
 import { STACKS } from '@terrapulse/api';
 import type { Page } from 'playwright-core';
-import { expect, it, type TestContext } from 'vitest';
-import { button, linkOf, openPage, region, shows } from '../support/browser';
+import { afterAll, expect, it, type TestContext } from 'vitest';
+import { button, closeBrowser, linkOf, openPage, region, shows } from '../support/browser';
 import { Machine } from '../support/machine';
 import { autoStack, running, TRIVIAL } from '../support/stacks';
+
+afterAll(closeBrowser);
 
 const LONG = { timeout: 300_000 };
 

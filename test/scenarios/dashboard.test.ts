@@ -1,10 +1,12 @@
 import { createServer, request } from 'node:http';
-import { expect, it } from 'vitest';
-import { button, linkOf, openPage, region, shows, showsState } from '../support/browser';
+import { afterAll, expect, it } from 'vitest';
+import { button, closeBrowser, linkOf, openPage, region, shows, showsState } from '../support/browser';
 import { listen } from '../support/listen';
 import { Machine } from '../support/machine';
 import { autoStack, gatedModule, list, names, poolManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
+
+afterAll(closeBrowser);
 
 const MANUAL = { approval: {} };
 const data = (name: string, fields = '') => `resource "terraform_data" "${name}" {\n${fields}\n}\n`;

@@ -1,6 +1,6 @@
 import { installChromium } from '@terrapulse/tools';
 import { chromium, type Browser, type BrowserContextOptions, type Page } from 'playwright-core';
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { until } from './wait';
 
 /** Chromium is told to call nobody of its own accord, and can resolve no name but localhost. */
@@ -13,7 +13,12 @@ const QUIET = [
 ];
 
 let launching: Promise<Browser> | undefined;
-afterAll(async () => (await launching)?.close());
+
+/** For `afterAll`, in each file that opens a page. */
+export async function closeBrowser(): Promise<void> {
+  await (await launching)?.close();
+  launching = undefined;
+}
 
 /** A browser of its own. The test fails if the page throws, breaks its own policy, or asks any other host for anything. */
 export async function openPage(url: string, options: BrowserContextOptions = {}): Promise<Page> {

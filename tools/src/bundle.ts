@@ -1,6 +1,7 @@
-import { chmod, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { chmod } from 'node:fs/promises';
+import { join, relative } from 'node:path';
 import { build, type BuildOptions, type Plugin } from 'esbuild';
+import { replaceFolder } from './folder';
 import { ROOT, TaskError, VERSION } from './shell';
 
 /** Bundled CommonJS dependencies call `require` and read `__dirname`, which an ES module lacks. */
@@ -61,13 +62,12 @@ export async function bundle(apps = ALL): Promise<void> {
 
 async function bundlePage(): Promise<void> {
   const { build: viteBuild } = await import('vite');
-  await viteBuild({
+  const built = await viteBuild({
     configFile: false,
     root: join(ROOT, 'apps/dashboard'),
     resolve: { tsconfigPaths: true },
     build: {
-      outDir: join(ROOT, 'dist/apps/dashboard'),
-      emptyOutDir: true,
+      write: false,
       reportCompressedSize: false,
       // "use client" in React libraries is for servers, and there is none.
       rolldownOptions: {
@@ -78,6 +78,11 @@ async function bundlePage(): Promise<void> {
     },
     logLevel: 'warn',
   });
+  const files = [built]
+    .flat()
+    .flatMap((result) => ('output' in result ? result.output : []))
+    .map((file) => [file.fileName, file.type === 'chunk' ? file.code : file.source] as const);
+  await replaceFolder(join(ROOT, 'dist/apps/dashboard'), Object.fromEntries(files));
 }
 
 /** For a benchmark's own process, so that it runs the libraries as the apps do. */
@@ -88,8 +93,8 @@ export async function bundleScript(entryPoint: string, outfile: string): Promise
 async function bundleApp(app: string): Promise<void> {
   if (!Object.hasOwn(APPS, app)) throw new TaskError(`There is no app "${app}". The apps are ${ALL.join(', ')}.`);
   const outdir = join(ROOT, 'dist/apps', app);
-  await rm(outdir, { recursive: true, force: true });
-  await build({ ...COMMON, outdir, ...APPS[app] });
-  await writeFile(join(outdir, 'package.json'), '{ "type": "module" }\n');
+  const { outputFiles } = await build({ ...COMMON, outdir, ...APPS[app], write: false });
+  const files = outputFiles.map(({ path, contents }) => [relative(outdir, path), contents] as const);
+  await replaceFolder(outdir, { ...Object.fromEntries(files), 'package.json': '{ "type": "module" }\n' });
   if (app === 'cli') await chmod(CLI, 0o755);
 }

@@ -9,8 +9,11 @@ const OLD_TERRAFORM = 'terraform=1.5.7';
 const TERRAGRUNT = 'terragrunt=1.0.6';
 const PROVIDERS = ['terraform-provider-random=3.9.0', 'terraform-provider-local=2.9.0'];
 
-/** For the Go programs that tests run. Collecting garbage less often saves a third of an engine's time, and much of a cluster's. */
-export const LAZY_GO = { GOGC: '400' };
+/**
+ * For the Go programs that tests run. Collecting garbage less often saves a third of an engine's time, and much of a
+ * cluster's. Many run at once, so a second thread in each would only look for work.
+ */
+export const LAZY_GO = { GOGC: '400', GOMAXPROCS: '1' };
 
 export interface TestEngines {
   /** Holds `tofu`, `terraform` and `terragrunt`. */

@@ -8,8 +8,11 @@ export function installTestPrograms(): Promise<string> {
   return condaEnvironment('programs', ['openssh', 'nss_wrapper', 'lua', 'zsh', 'fish']);
 }
 
+/** The oldest Node that is supported, and the one that the images use. */
+export const NODE_VERSIONS = ['20.19', '24'] as const;
+
 /** Resolves to a folder that holds `node` and the `npm` that comes with it. */
-export async function installNode(version: string): Promise<string> {
+export async function installNode(version: (typeof NODE_VERSIONS)[number]): Promise<string> {
   return join(await condaEnvironment('node', [`nodejs=${version}`]), 'bin');
 }
 

@@ -18,6 +18,8 @@ export interface TestCluster {
 /** Where `npm run cluster` keeps the cluster that outlives a command. */
 export const STANDING_DIR = join(CACHE, 'cluster');
 const START_TIMEOUT_MS = 120_000;
+/** Nothing outside can be reached from the cluster's network, and each Node would read a proxy's CAs as it starts. */
+const WAYS_OUT = /^((https?|all)_proxy|NODE_EXTRA_CA_CERTS)$/i;
 
 /** One real node, with kubelet and containerd, in network, mount and PID namespaces of its own. */
 export class Cluster implements TestCluster {
@@ -28,9 +30,9 @@ export class Cluster implements TestCluster {
   private constructor(dir: string, programs: Programs) {
     this.dir = dir;
     this.programs = programs;
-    const unproxied = Object.entries(process.env).filter(([name]) => !/^(https?|all)_proxy$/i.test(name));
+    const inherited = Object.entries(process.env).filter(([name]) => !WAYS_OUT.test(name));
     this.env = {
-      ...Object.fromEntries(unproxied),
+      ...Object.fromEntries(inherited),
       PATH: programs.PATH,
       KUBECONFIG: join(dir, 'kubeconfig'),
       KUBECACHEDIR: join(dir, 'kubectl'),

@@ -6,23 +6,23 @@ const SUITE = 'test/cluster';
 
 /** Roughly how many seconds the longer files take. A wrong figure only makes the shares less even. */
 const SECONDS: Record<string, number> = {
-  survival: 265,
-  state: 240,
-  deletion: 235,
-  'terraform-objects': 135,
-  pools: 130,
-  faults: 125,
-  ports: 110,
-  takeover: 105,
-  kills: 75,
-  split: 50,
-  estate: 50,
-  manual: 45,
-  network: 40,
-  'main-job': 40,
-  flux: 30,
+  deletion: 345,
+  survival: 270,
+  state: 270,
+  takeover: 170,
+  ports: 125,
+  faults: 120,
+  kills: 120,
+  'terraform-objects': 120,
+  pools: 100,
+  split: 75,
+  estate: 75,
+  'main-job': 65,
+  network: 55,
+  manual: 35,
+  flux: 35,
 };
-const USUAL_SECONDS = 10;
+const USUAL_SECONDS = 15;
 
 /** Deals the suite's files out to `count` clusters, so that they finish at about the same time. */
 export function shares(count: number): string[][] {

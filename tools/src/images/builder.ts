@@ -26,12 +26,16 @@ export function inRegistry(local: Image, registry: string, tag: string): Image {
   return { ...local, remote: `${registry}/${basename(local.tag, `:${VERSION}`)}:${tag}` };
 }
 
-/**
- * With a Docker engine, on the published base images. Without one, with buildah, on bases that are made here.
- * They are built side by side, so none may be the base of another.
- */
+type Builder = (target: Image) => Promise<void>;
+
+/** A Docker engine, with the published base images. Without one, buildah, with bases that are made here. */
+export async function prepareBuilder(buildArgs: string[] = []): Promise<Builder> {
+  return (await succeeds('docker', ['info'])) ? withDocker(buildArgs) : withBuildah(buildArgs);
+}
+
+/** They are built side by side, so none may be the base of another. */
 export async function buildImages(images: Image[], buildArgs: string[] = []): Promise<void> {
-  const build = (await succeeds('docker', ['info'])) ? withDocker(buildArgs) : await withBuildah(buildArgs);
+  const build = await prepareBuilder(buildArgs);
   const buildOne = async (target: Image): Promise<void> => {
     console.error(`Building ${target.tag}…`);
     await mkdir(dirname(target.archive), { recursive: true });
@@ -43,7 +47,7 @@ export async function buildImages(images: Image[], buildArgs: string[] = []): Pr
 
 const flagsFor = (buildArgs: string[]): string[] => buildArgs.flatMap((arg) => ['--build-arg', arg]);
 
-function withDocker(buildArgs: string[]): (target: Image) => Promise<void> {
+function withDocker(buildArgs: string[]): Builder {
   return async ({ tag, dockerfile, archive, remote }) => {
     await capture('docker', ['build', '--file', dockerfile, '--tag', tag, ...flagsFor(buildArgs), '.']);
     await capture('docker', ['save', '--output', archive, tag]);
@@ -53,7 +57,7 @@ function withDocker(buildArgs: string[]): (target: Image) => Promise<void> {
   };
 }
 
-async function withBuildah(buildArgs: string[]): Promise<(target: Image) => Promise<void>> {
+async function withBuildah(buildArgs: string[]): Promise<Builder> {
   const limitation = hostLimitation();
   if (limitation)
     throw new TaskError(`No Docker engine answers, and images cannot be built without one here: ${limitation}.`);

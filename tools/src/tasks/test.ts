@@ -24,5 +24,6 @@ async function installOrSkip(): Promise<string[]> {
 
 if (suite === 'local') forgetProvoked();
 const [skipping] = await Promise.all([installOrSkip(), bundle()]);
+const projects = (suite === 'local' ? ['alone', 'local'] : [suite]).map((name) => `--project=${name}`);
 const filters = args.filter((arg) => arg !== '--scenarios');
-process.exitCode = await foreground(npmBin('vitest'), ['run', '--project', suite, ...skipping, ...filters]);
+process.exitCode = await foreground(npmBin('vitest'), ['run', ...projects, ...skipping, ...filters]);
