@@ -99,6 +99,13 @@ export default defineConfig(
   },
   {
     files: ['**/*.test.ts', 'test/**/*.ts'],
-    rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-non-null-assertion': 'off' },
+    rules: {
+      '@typescript-eslint/no-explicit-any': 'off',
+      '@typescript-eslint/no-non-null-assertion': 'off',
+      'no-restricted-properties': [
+        'error',
+        { property: 'configureGlobal', message: 'Test files share a process. Give the options to each fc.assert.' },
+      ],
+    },
   },
 );

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { toRows, visible } from './text';
 
-fc.configureGlobal({ seed: 7 });
+const SEEDED = { seed: 7 };
 
 it('cuts a long line only between characters, and loses none', () => {
   const run = fc.tuple(fc.constantFrom('a', 'é', '😀', '\r'), fc.nat(700)).map(([unit, count]) => unit.repeat(count));
@@ -12,6 +12,7 @@ it('cuts a long line only between characters, and loses none', () => {
       expect([rows.join(''), rows.length > 0]).toEqual([line, true]);
       expect(rows.filter((row) => [...row].length > 1000 || /\p{Surrogate}/u.test(row))).toEqual([]);
     }),
+    SEEDED,
   );
 });
 
@@ -24,5 +25,6 @@ it('leaves nothing in any text that could hide or reorder the rest', () => {
       expect(visible(text).replace(/[\n\t]/g, '')).not.toMatch(/\p{Cc}|\p{Bidi_Control}/u);
       expect(visible(text).length).toBeGreaterThanOrEqual(text.length);
     }),
+    SEEDED,
   );
 });

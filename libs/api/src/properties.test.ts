@@ -10,7 +10,7 @@ import { ALLOW_NAMESPACES_ANNOTATION, keyOf, refOf } from './resource';
 import { failureStatus } from './status-fields';
 import { describeProblem, parseStackSpec } from './validate';
 
-fc.configureGlobal({ seed: 7, numRuns: 500 });
+const SEEDED = { seed: 7, numRuns: 500 };
 const label = fc.stringMatching(/^[a-z0-9]([-a-z0-9]{0,6}[a-z0-9])?$/);
 const name = fc.array(label, { minLength: 1, maxLength: 28, size: 'max' }).map((labels) => labels.join('.'));
 
@@ -21,6 +21,7 @@ it('fits any name, and keeps it valid, stable and apart from one that differs at
       expect([fitted.length <= 63, NAME_PATTERN.test(fitted), fitName(fitted)]).toEqual([true, true, fitted]);
       expect(fitName(`${given}a`)).not.toBe(fitted);
     }),
+    SEEDED,
   );
 });
 
@@ -32,6 +33,7 @@ it("reads back a Run's number, only for its own Stack, and an object's key", () 
       expect([runNumber(stack, run), runNumber(`${stack}-1`, run)]).toEqual([number, 0]);
       expect(refOf(keyOf({ namespace: 'ns', name: run }))).toEqual({ namespace: 'ns', name: run });
     }),
+    SEEDED,
   );
 });
 
@@ -42,6 +44,7 @@ it('grants just the namespaces that are listed, however they are separated', () 
       const metadata = { namespace: 'own', annotations: { [ALLOW_NAMESPACES_ANNOTATION]: listed.join(gap) } };
       expect(grants({ metadata } as any, asking)).toBe(listed.includes(asking));
     }),
+    SEEDED,
   );
 });
 
@@ -53,6 +56,7 @@ it('writes equal values as equal JSON, whatever the order of their keys', () => 
       const written = canonicalJson(JSON.parse(text));
       expect([canonicalJson(JSON.parse(text, reversed)), JSON.parse(written)]).toEqual([written, JSON.parse(text)]);
     }),
+    SEEDED,
   );
 });
 
@@ -62,6 +66,7 @@ it('reads any output with its value, and with every digit of a number', () => {
       const [any, exact] = parseOutputs(`{"a": {"value": ${json}}, "b": {"value": [${number}.10]}}`);
       expect([JSON.parse(any!.json), exact!.json]).toEqual([JSON.parse(json), `[${number}.10]`]);
     }),
+    SEEDED,
   );
 });
 
@@ -75,7 +80,10 @@ it('makes a failure that status can hold, or none, of whatever an agent sends', 
     evidence: either(fc.array(either(fc.string()))),
     terminal: either(fc.boolean()),
   });
-  fc.assert(fc.property(either(sent), (value) => failureStatus.optional().safeParse(parseFailure(value)).success));
+  fc.assert(
+    fc.property(either(sent), (value) => failureStatus.optional().safeParse(parseFailure(value)).success),
+    SEEDED,
+  );
 });
 
 it('accepts only paths that stay within the source, and inline files that can all be written', () => {
@@ -86,6 +94,7 @@ it('accepts only paths that stay within the source, and inline files that can al
       if (parseStackSpec({ source: { inline: {} }, path: given }).valid)
         expect(place(given)).toMatch(/^\/source(\/[^\0]+)?$/);
     }),
+    SEEDED,
   );
   fc.assert(
     fc.property(fc.uniqueArray(path, { maxLength: 3 }), (paths) => {
@@ -96,7 +105,7 @@ it('accepts only paths that stay within the source, and inline files that can al
         expect(places.filter((other) => `${other}/`.startsWith(`${file}/`))).toEqual([file]);
       }
     }),
-    { numRuns: 3000 },
+    { ...SEEDED, numRuns: 3000 },
   );
 });
 
@@ -122,5 +131,6 @@ it('names the field of each problem, whatever is put in any field of a Stack', (
       for (const problem of result.valid ? [] : result.problems)
         expect(describeProblem(problem)).toMatch(new RegExp(`^spec\\.${path[0]}[^]*: \\S`));
     }),
+    SEEDED,
   );
 });

@@ -9,7 +9,7 @@ import { readCredential } from './credential';
 import { installCredentials } from './install';
 import { refusalIn } from './refusal';
 
-fc.configureGlobal({ seed: 1, numRuns: 300 });
+const SEEDED = { seed: 1, numRuns: 300 };
 
 const textOf = (letters: string) => fc.string({ unit: fc.constantFrom(...letters), minLength: 1 });
 
@@ -23,6 +23,7 @@ it("finds in an HTTPS URL the host that the standard's parser finds, whatever it
       const url = `https://${who ? `${who}@` : ''}${name.toUpperCase()}${number ? `:${number}` : ''}${end}`;
       expect(parseAddress(url)).toMatchObject({ ssh: false, host: new URL(url).host });
     }),
+    SEEDED,
   );
 });
 
@@ -35,6 +36,7 @@ it('gives the ways to spell one repository the same host name and path', () => {
         [false, true, true].map((ssh) => ({ ssh, hostname, path: repository })),
       );
     }),
+    SEEDED,
   );
 });
 
@@ -45,6 +47,7 @@ it('takes a number for a status only where the text calls it one', () => {
       expect(refusalIn(`${before}${status}${after}`)).toBeUndefined();
       expect(refusalIn(`${before} returned error: ${status} ${after}`)).toBe(status);
     }),
+    SEEDED,
   );
 });
 
@@ -60,5 +63,5 @@ it('writes any token so that git reads it back, and reads no other setting', () 
       '',
     ]);
   });
-  return fc.assert(property, { numRuns: 40 });
+  return fc.assert(property, { ...SEEDED, numRuns: 40 });
 });

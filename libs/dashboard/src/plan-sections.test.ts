@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { planSections } from './plan-sections';
 
-fc.configureGlobal({ seed: 7, numRuns: 500 });
+const SEEDED = { seed: 7, numRuns: 500 };
 const ENDINGS = {
   create: 'will be created',
   delete: 'will be destroyed',
@@ -18,6 +18,7 @@ it('loses and repeats no line of any text', () => {
       const lines = planSections(text).flatMap((section) => section.lines);
       expect(lines.filter(Boolean).sort()).toEqual(text.split('\n').filter(Boolean).sort());
     }),
+    SEEDED,
   );
 });
 
@@ -32,5 +33,6 @@ it("gives each resource its own action, though its key or its values read like a
       const found = planSections(diffs.join('\n')).map(({ action, title }) => `${action} ${title}`);
       expect(found.sort()).toEqual(resources.map(([[action], key]) => `${action} a.b["${key}"]`).sort());
     }),
+    SEEDED,
   );
 });

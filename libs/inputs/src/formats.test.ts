@@ -14,7 +14,7 @@ import { blobsIn, recordsIn, treeEntryOf } from './git-output';
 import { filesIn, versionOfFiles, type SourceFile } from './source';
 import { isOutside } from './source-layout';
 
-fc.configureGlobal({ seed: 1, numRuns: 50 });
+const SEEDED = { seed: 1, numRuns: 50 };
 
 const name = fc.string({ unit: fc.constantFrom(...'a -.\t\\"=é字😀'), minLength: 1, maxLength: 50, size: 'max' });
 const path = fc.array(name, { minLength: 1, maxLength: 4 }).map((names) => names.map((one) => `n${one}`).join('/'));
@@ -48,6 +48,7 @@ it('reads back any files that it packed, however the bytes arrive', () =>
     fc.asyncProperty(files, cuts, async (given, sizes) => {
       expect(await unpack(inChunks(await packed(given), sizes))).toEqual(given);
     }),
+    SEEDED,
   ));
 
 it("packs what the system's tar unpacks to the same files", () => {
@@ -62,7 +63,7 @@ it("packs what the system's tar unpacks to the same files", () => {
       expect((lstatSync(at).mode & 0o100) > 0).toBe(kind !== 'file');
     }
   });
-  return fc.assert(property, { numRuns: 30 });
+  return fc.assert(property, { ...SEEDED, numRuns: 30 });
 });
 
 it('refuses a damaged archive with a reason, or finds in it only whole files within its root', () =>
@@ -74,6 +75,7 @@ it('refuses a damaged archive with a reason, or finds in it only whole files wit
       if (Array.isArray(found)) expect(found.filter(({ path }) => isOutside(path))).toEqual([]);
       else expect(found).toBeInstanceOf(FailureError);
     }),
+    SEEDED,
   ));
 
 it("reads git's listing of any names, however the bytes arrive", () =>
@@ -83,6 +85,7 @@ it("reads git's listing of any names, however the bytes arrive", () =>
       const output = entries.map(({ size, path }) => `100644 blob f00 ${String(size).padStart(7)}\t${path}\0`).join('');
       expect((await all(recordsIn(inChunks(Buffer.from(output), sizes)))).map(treeEntryOf)).toEqual(entries);
     }),
+    SEEDED,
   ));
 
 it("reads git's blobs however the bytes arrive, and never takes output that broke off for all of them", () =>
@@ -97,4 +100,5 @@ it("reads git's blobs however the bytes arrive, and never takes output that brok
       await expect(read(output.subarray(0, cut % output.length))).rejects.toThrow('lacks');
       await expect(read(Buffer.from('f00 missing\n'))).rejects.toThrow(`lacks ${given[0]!.path}`);
     }),
+    SEEDED,
   ));

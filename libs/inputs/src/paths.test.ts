@@ -7,7 +7,7 @@ import { resolveUrl } from './git-tree';
 import { checkPaths, isOutside, placeLinks } from './source-layout';
 import { entriesAt } from './watch-paths';
 
-fc.configureGlobal({ seed: 1, numRuns: 500 });
+const SEEDED = { seed: 1, numRuns: 500 };
 
 const pathOf = (...names: string[]) =>
   fc.array(fc.constantFrom(...names), { minLength: 1, maxLength: 4 }).map((steps) => steps.join('/'));
@@ -34,7 +34,7 @@ it('accepts no symlinks that the kernel would follow out of the source', async (
     seen.leaveOnlyThroughAnother += Number(leaves && looksInside);
     expect(accepted && leaves).toBe(false);
   });
-  await fc.assert(property, { numRuns: 200, examples: [[{ x: 'd/y/..', 'd/y': '..', 'd/d/z': '.' }]] });
+  await fc.assert(property, { ...SEEDED, numRuns: 200, examples: [[{ x: 'd/y/..', 'd/y': '..', 'd/d/z': '.' }]] });
   expect(Math.min(seen.accepted, seen.leaveOnlyThroughAnother)).toBeGreaterThan(0);
 });
 
@@ -47,6 +47,7 @@ it('accepts exactly the paths that are plain, and of which none is in the way of
       const check = expect(() => checkPaths('it', paths));
       (isPlain && !clashes ? check.not : check).toThrow();
     }),
+    SEEDED,
   );
 });
 
@@ -62,6 +63,7 @@ it('matches watchPaths as the regular expression for each would', () => {
         paths.filter((path) => new RegExp(`^${steps.join('')}`).test(`${path}/`)),
       );
     }),
+    SEEDED,
   );
 });
 
@@ -73,5 +75,6 @@ it("resolves a submodule's relative URL as a URL within its parent's folder", ()
       const url = `${climb.join('')}sub.git`;
       expect(resolveUrl(url, `${start}team/${path}${end}`)).toBe(start + posix.join('team', path, url));
     }),
+    SEEDED,
   );
 });

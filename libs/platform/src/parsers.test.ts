@@ -5,7 +5,7 @@ import { chunkNames, encodePointer, newPointer, pointerIn } from './chunks';
 import { compress, decompress, TooLargeError } from './compression';
 import { readFinding } from './launcher';
 
-fc.configureGlobal({ seed: 1 });
+const SEEDED = { seed: 1 };
 
 const bytes = fc.uint8Array({ minLength: 1 }).map((content) => Buffer.from(content));
 
@@ -17,7 +17,7 @@ it('unpacks content of exactly the allowed size, and not one byte more', () => {
     expect((await decompress(packed, length)).equals(content)).toBe(true);
     await expect(decompress(packed, length - 1)).rejects.toThrow(TooLargeError);
   });
-  return fc.assert(property, { numRuns: 10 });
+  return fc.assert(property, { ...SEEDED, numRuns: 10 });
 });
 
 it('reads a pointer back, and lets no damaged one name anything but chunks of its own head', () =>
@@ -38,6 +38,7 @@ it('reads a pointer back, and lets no damaged one name anything but chunks of it
         expect(names.filter((name) => !/^head\.[0-9a-f]{12}x\d+\.\d+$/.test(name))).toEqual([]);
       },
     ),
+    SEEDED,
   ));
 
 it("finds an agent's finding within the kubelet's text, and none in a part of one", () => {
@@ -49,5 +50,6 @@ it("finds an agent's finding within the kubelet's text, and none in a part of on
       expect(readFinding(before + line + after)).toEqual(found);
       expect(readFinding(before + line.slice(0, cut % line.length))).toBeUndefined();
     }),
+    SEEDED,
   );
 });

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { receivePush } from './webhook';
 
-fc.configureGlobal({ seed: 7, numRuns: 300 });
+const SEEDED = { seed: 7, numRuns: 300 };
 
 async function push(body: string) {
   const urls: string[] = [];
@@ -23,6 +23,7 @@ it("finds a repository's URL in JSON or in a form, beside anything else", () =>
       const body = isForm ? new URLSearchParams({ payload }).toString() : payload;
       expect(await push(body)).toEqual({ code: 202, urls: [url] });
     }),
+    SEEDED,
   ));
 
 it('fetches nothing for any other body, and does not fail on it', () => {
@@ -35,5 +36,6 @@ it('fetches nothing for any other body, and does not fail on it', () => {
     fc.asyncProperty(fc.constantFrom('', 'payload='), body, async (prefix, text) => {
       expect(await push(prefix + text)).toEqual({ code: expect.toBeOneOf([202, 400]), urls: [] });
     }),
+    SEEDED,
   );
 });

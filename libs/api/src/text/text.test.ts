@@ -7,7 +7,7 @@ import { variablesDeclaredIn } from './hcl';
 import { shellQuoted } from './shell';
 import { satisfiesVersion, VERSION_CONSTRAINT_PATTERN } from './version';
 
-fc.configureGlobal({ seed: 7, numRuns: 500 });
+const SEEDED = { seed: 7, numRuns: 500 };
 const textOf = (...pieces: string[]) => fc.string({ unit: fc.constantFrom(...pieces) });
 
 describe('durations', () => {
@@ -38,6 +38,7 @@ describe('durations', () => {
           Math.round(parts.reduce((sum, [quarters, [, ms]]) => sum + (quarters / 4) * ms, 0)),
         );
       }),
+      SEEDED,
     );
   });
 
@@ -47,12 +48,16 @@ describe('durations', () => {
         if (DURATION_PATTERN.test(text)) expect(durationMs(text)).toSatisfy(Number.isInteger);
         else expect(() => durationMs(text)).toThrow('is not a duration');
       }),
+      SEEDED,
     );
   });
 
   it('reads back what it writes for less than a day, to within a twentieth', () => {
     const lengths = fc.oneof(fc.nat(20_000), fc.nat(4_000_000), fc.nat(86_399_000));
-    fc.assert(fc.property(lengths, (ms) => Math.abs(durationMs(formatDuration(ms)) - ms) <= ms / 20));
+    fc.assert(
+      fc.property(lengths, (ms) => Math.abs(durationMs(formatDuration(ms)) - ms) <= ms / 20),
+      SEEDED,
+    );
   });
 });
 
@@ -76,6 +81,7 @@ describe('version constraints', () => {
         const text = clauses.map((parts) => parts.join('')).join();
         expect([text, `${text},`].map((given) => VERSION_CONSTRAINT_PATTERN.test(given))).toEqual([true, false]);
       }),
+      SEEDED,
     );
   });
 });
@@ -91,14 +97,16 @@ it('finds the variables that a module declares, and none in words that only begi
       const json = JSON.stringify({ variable: names.map((each) => ({ [each]: {} })) });
       expect(variablesDeclaredIn('a.tf.json', json)).toEqual(names);
     }),
+    SEEDED,
   );
   fc.assert(
     fc.property(fc.oneof(fc.json(), fc.string()), (text) => Array.isArray(variablesDeclaredIn('a.tf.json', text))),
+    SEEDED,
   );
 });
 
 it('quotes any text so that a shell reads it as that one word', () => {
-  const words = fc.sample(textOf(...'\'"\\$`!*?~#;&|<>(){}[]= \n\t-aé'));
+  const words = fc.sample(textOf(...'\'"\\$`!*?~#;&|<>(){}[]= \n\t-aé'), SEEDED);
   const printed = execFileSync('sh', ['-c', `printf '%s\\0' ${words.map(shellQuoted).join(' ')}`]).toString();
   expect(printed.split('\0').slice(0, -1)).toEqual(words);
 });
@@ -114,5 +122,6 @@ it("fills a Stack's name into each command of a hint", () => {
       const hint = commands.map(([verb, rest]) => `\`terrapulse ${verb} NAME${rest && ` ${rest}`}\``).join(' or ');
       expect(withStackName(hint, ref)).toBe(commands.map(([verb, rest]) => commandFor(verb, ref, rest)).join(' or '));
     }),
+    SEEDED,
   );
 });

@@ -6,7 +6,7 @@ import { Remarks, type Translation } from './remarks';
 import { translateTerraform } from './terraform';
 import { translateWorkspace } from './workspace';
 
-fc.configureGlobal({ seed: 7, numRuns: 500 });
+const SEEDED = { seed: 7, numRuns: 500 };
 const metadata = { name: 'app', namespace: 'ns' };
 const keyRef = { secretKeyRef: { name: 'a', key: 'a' } };
 
@@ -67,6 +67,7 @@ it.for<[string, object, (spec: object) => Translation]>([
       if (spec) expect(parseStackSpec(spec).valid).toBe(true);
       expect(blockers.length > 0).toBe(!spec || spec.suspend === true);
     }),
+    SEEDED,
   );
 });
 
@@ -80,6 +81,7 @@ it('keeps any path within the source', () => {
         joined,
       ]);
     }),
+    SEEDED,
   );
 });
 
@@ -88,6 +90,7 @@ it('splits a renaming at its first colon', () => {
     fc.property(fc.stringMatching(/^[^:]+$/), fc.string({ unit: fc.constantFrom('a', ':') }), (key, as) => {
       expect([renamed(key), renamed(`${key}:${as}`)]).toEqual([{ key }, { key, as: as || undefined }]);
     }),
+    SEEDED,
   );
 });
 
@@ -101,5 +104,6 @@ it('fits any duration to what a Stack takes, with a note just when that changes 
       expect(fitted).toBe(Math.min(Math.max(given * factor, min), max));
       expect(remarks.finish(undefined).notes).toHaveLength(fitted === given * factor ? 0 : 1);
     }),
+    SEEDED,
   );
 });
