@@ -45,6 +45,8 @@ export function configurationFiles(dir: string, cniDir: string): Record<string, 
       // The machine is shared: the kubelet is not to manage its cgroups, mind its swap or judge its disks.
       cgroupDriver: 'cgroupfs',
       cgroupsPerQOS: false,
+      // Without a cgroup for each pod, the kubelet panics when it thinks that one was resized.
+      featureGates: { InPlacePodVerticalScaling: false },
       enforceNodeAllocatable: [],
       failSwapOn: false,
       imageGCHighThresholdPercent: 100,
