@@ -16,8 +16,9 @@ let launching: Promise<Browser> | undefined;
 
 /** For `afterAll`, in each file that opens a page. */
 export async function closeBrowser(): Promise<void> {
-  await (await launching)?.close();
+  const launched = launching;
   launching = undefined;
+  await (await launched)?.close();
 }
 
 /** A browser of its own. The test fails if the page throws, breaks its own policy, or asks any other host for anything. */

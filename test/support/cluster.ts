@@ -122,25 +122,10 @@ export class Namespace {
     return kubectl('-n', this.name, ...args);
   }
 
-  /** `kubectl apply`, which is only started for what is refused or already there. */
-  async apply(...objects: object[]): Promise<void> {
-    const items: object[] = [];
-    for (const object of objects) await this.create(object).catch(() => items.push(object));
-    const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
-    if (items.length > 0) await capture('kubectl', ['-n', this.name, 'apply', '-f', '-'], { env, input });
-  }
-
-  /** Sends what `kubectl apply` sends for a new object, so that a later one knows which fields to remove. */
-  private create(object: any) {
-    const { apiVersion, kind, metadata } = object;
-    const annotations = {
-      ...metadata.annotations,
-      'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify(object),
-    };
-    const root = apiVersion === 'v1' ? '/api' : '/apis';
-    return api('POST', `${root}/${apiVersion}/namespaces/${this.name}/${kind.toLowerCase()}s`, {
-      query: { fieldManager: 'kubectl-client-side-apply', fieldValidation: 'Strict' },
-      body: { ...object, metadata: { ...metadata, annotations } },
+  apply(...items: object[]) {
+    return capture('kubectl', ['-n', this.name, 'apply', '-f', '-'], {
+      env,
+      input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
     });
   }
 
