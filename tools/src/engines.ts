@@ -13,7 +13,7 @@ const PROVIDERS = ['terraform-provider-random=3.9.0', 'terraform-provider-local=
  * For the Go programs that tests run. Collecting garbage less often saves a third of an engine's time, and much of a
  * cluster's. Many run at once, so a second thread in each would only look for work.
  */
-export const LAZY_GO = { GOGC: '400', GOMAXPROCS: '1' };
+export const THRIFTY_GO = { GOGC: '400', GOMAXPROCS: '1' };
 
 export interface TestEngines {
   /** Holds `tofu`, `terraform` and `terragrunt`. */

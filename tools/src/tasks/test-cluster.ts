@@ -7,7 +7,7 @@ import { kindCluster } from '../cluster/kind';
 import { installPrograms } from '../cluster/programs';
 import { shares } from '../cluster/shares';
 import { hostLimitation } from '../debian';
-import { installTestEngines, LAZY_GO } from '../engines';
+import { installTestEngines, THRIFTY_GO } from '../engines';
 import { buildImages, image, PRODUCT_IMAGES } from '../images/builder';
 import { installChromium, installFlux, installTestPrograms } from '../programs';
 import { installPrometheus } from '../prometheus';
@@ -24,7 +24,7 @@ const args = process.argv.slice(2).filter((arg) => arg !== '--chaos');
 const isWholeSuite = suite === 'cluster' && args.every((arg) => arg.startsWith('-'));
 
 // No test cuts the machine's power, so etcd need not wait for the disk.
-Object.assign(process.env, LAZY_GO, { ETCD_UNSAFE_NO_FSYNC: 'true' });
+Object.assign(process.env, THRIFTY_GO, { ETCD_UNSAFE_NO_FSYNC: 'true' });
 
 async function runSuite(cluster: TestCluster, files: string[] = []): Promise<number> {
   for (const { archive } of IMAGES) await cluster.load(archive);
