@@ -9,9 +9,8 @@ import { shares } from '../cluster/shares';
 import { hostLimitation } from '../debian';
 import { installTestEngines, THRIFTY_GO } from '../engines';
 import { buildImages, image, PRODUCT_IMAGES } from '../images/builder';
-import { installChromium, installFlux, installTestPrograms } from '../programs';
-import { installPrometheus } from '../prometheus';
 import { capture, foreground, npmBin } from '../shell';
+import { FOR_CLUSTER } from '../suite-programs';
 
 const IMAGES = [...PRODUCT_IMAGES, image('test-tools', 'test/cluster/image')];
 /** Many files stop the control plane or cut its network, so a cluster runs one at a time, and is half idle. */
@@ -65,7 +64,7 @@ if (limitation) {
 } else {
   await Promise.all([
     bundle().then(() => buildImages(IMAGES)),
-    ...[installTestEngines, installPrometheus, installTestPrograms, installFlux, installChromium].map((step) => step()),
+    ...[installTestEngines, ...FOR_CLUSTER].map((step) => step()),
     kindName ?? installPrograms(),
   ]);
   const dir = await mkdtemp(join(tmpdir(), 'terrapulse-cluster-'));

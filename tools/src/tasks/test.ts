@@ -1,8 +1,8 @@
 import { bundle } from '../bundle';
 import { installTestEngines } from '../engines';
-import { installChromium, installTestPrograms } from '../programs';
 import { forgetProvoked } from '../provoked';
 import { foreground, npmBin } from '../shell';
+import { FOR_SCENARIOS } from '../suite-programs';
 
 const args = process.argv.slice(2);
 const suite = args.includes('--scenarios') ? 'scenarios' : 'local';
@@ -11,7 +11,7 @@ const suite = args.includes('--scenarios') ? 'scenarios' : 'local';
 async function installOrSkip(): Promise<string[]> {
   try {
     await installTestEngines();
-    if (suite === 'scenarios') await Promise.all([installTestPrograms(), installChromium()]);
+    if (suite === 'scenarios') await Promise.all(FOR_SCENARIOS.map((step) => step()));
     return [];
   } catch (error) {
     const machine = `${process.platform} on ${process.arch}`;

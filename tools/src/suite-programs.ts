@@ -1,0 +1,8 @@
+// What the suites need besides the engines. Each installs its own list, and `npm run setup` installs them in advance.
+import { installChromium, installFlux, installTestPrograms } from './programs';
+import { installPrometheus } from './prometheus';
+
+type Installer = () => Promise<unknown>;
+
+export const FOR_SCENARIOS: Installer[] = [installTestPrograms, installChromium];
+export const FOR_CLUSTER: Installer[] = [...FOR_SCENARIOS, installPrometheus, installFlux];
