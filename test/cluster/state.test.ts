@@ -72,10 +72,10 @@ it(
     expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-2');
     const after = await namespace.state('app');
     expect([names(after), after.resources[0].instances[0].attributes.hex === hex]).toEqual([['noise', 'a'], true]);
-    // No chunk of either broken write is left.
+    // No chunk of either broken write is left. The state's history, terrapulse-app-HASH-state, is meant to stay.
     await until(async () => {
       const chunks = (await secretsIn(namespace)).filter(({ metadata }) =>
-        /^(tfstate|terrapulse-app-2).*\.\d+$/.test(metadata.name),
+        /^(tfstate|terrapulse-app-2-).*\.\d+$/.test(metadata.name),
       );
       const inUse = chunksInUse(await namespace.get('secrets', 'tfstate-default-app'), 'tfstate');
       expect(chunks.map(nameOf).sort()).toEqual(inUse.sort());
