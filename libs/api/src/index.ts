@@ -1,5 +1,6 @@
 export * from './approval';
 export { DEFAULT_BACKEND, stateTargetOf, type BackendSpec, type StateTarget } from './backend-spec';
+export * from './basis';
 export type { HealthCheck, PlanWebhook } from './check-spec';
 export { toCrdSchema, type CrdSchema } from './crd-schema';
 export * from './crds';

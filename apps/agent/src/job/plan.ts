@@ -4,10 +4,11 @@ import { declaredVariables, explainFailure, HAS_CHANGES } from '@terrapulse/engi
 import { Slot, type Planned } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
+import { learnSecretsOfState } from './learn-secrets';
 import { releaseLeftLock } from './left-lock';
 import { joinPlan } from './limits';
 import { prepare } from './prepare';
-import { inventoryIn, jsonOf, maskSensitiveOutputs, outputsOf, pullState } from './read-state';
+import { inventoryIn, jsonOf, outputsOf, pullState } from './read-state';
 import type { Task } from './task';
 import { refuseLoggedMocks, refuseMockOutputs } from './unit';
 
@@ -17,7 +18,7 @@ export async function plan(task: Task): Promise<Planned> {
   const setup = await prepare(task, false);
   if (!setup.managed) await releaseLeftLock(task);
   const state = setup.managed ? setup.initial : await pullState(task, 'init');
-  maskSensitiveOutputs(task, state);
+  await learnSecretsOfState(task, state);
   if (task.assign.terragrunt) await refuseMockOutputs(task);
   task.enter('plan');
   const result = await engine.plan(workspace.planFile, task.assign);

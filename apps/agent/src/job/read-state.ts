@@ -33,11 +33,6 @@ export async function outputsOf(task: Task, state: Buffer | undefined, stage: Co
   return Buffer.from(withMasks(document, task.secretsIn));
 }
 
-/** An engine forgets that a value is sensitive once a provider has copied it, and then shows it in a later plan. */
-export function maskSensitiveOutputs({ engine }: Task, state: Buffer | undefined): void {
-  engine.noteSecrets(sensitiveIn((state && outputsInState(state)) ?? '{}'));
-}
-
 export async function inventoryIn(task: Task, state: Buffer | undefined, stage: Command): Promise<Buffer> {
   // Only the engine can read one that is encrypted.
   const plain = !state || state.includes('"resources"') ? state : await printed(task, ['state', 'pull'], stage);
