@@ -1,3 +1,4 @@
+export { installAwsProvider, installMoto } from './aws';
 export { CLI } from './bundle';
 export { installClients } from './cluster/programs';
 export { breaksBetween, breaksInProto, contractsOf, CURRENT, recordContracts } from './compatibility/contracts';

@@ -1,0 +1,132 @@
+import { join } from 'node:path';
+import { capture, installMoto } from '@terrapulse/tools';
+import { launch } from './cli';
+import { until } from './wait';
+
+export const REGION = 'eu-west-1';
+export const BUCKET = 'example-tfstate';
+export const LOCK_TABLE = 'example-tfstate-locks';
+/** moto takes any keys. */
+export const CREDENTIALS = {
+  AWS_ACCESS_KEY_ID: 'made-up-access-key-id',
+  AWS_SECRET_ACCESS_KEY: 'made-up-secret-access-key',
+  AWS_REGION: REGION,
+};
+
+/** The settings that choose how the S3 backend locks. */
+export const LOCK_KINDS = ['use_lockfile', 'dynamodb_table'] as const;
+export type LockKind = (typeof LOCK_KINDS)[number];
+
+/** A `terraform` block that keeps the state at `key` in moto's bucket. */
+export function s3Backend(key: string, lock: LockKind = 'use_lockfile'): string {
+  return `terraform {
+    backend "s3" {
+      bucket = "${BUCKET}"
+      key    = "${key}"
+      ${lock} = ${lock === 'use_lockfile' ? 'true' : `"${LOCK_TABLE}"`}
+    }
+  }\n`;
+}
+
+/** A stand-in for AWS, with a bucket for state and a table for locks. It takes seconds to start, so a file shares one. */
+export class Moto {
+  /** Keeps every AWS client at moto. With an IP address for a host, they put the bucket in the path unasked. */
+  readonly endpoint: Record<string, string>;
+  /** All that an engine needs. */
+  readonly env: Record<string, string>;
+
+  private constructor(
+    readonly url: string,
+    private readonly bin: string,
+    readonly stop: () => Promise<void>,
+  ) {
+    this.endpoint = { AWS_ENDPOINT_URL: url, AWS_EC2_METADATA_DISABLED: 'true', CHECKPOINT_DISABLE: '1' };
+    this.env = { ...this.endpoint, ...CREDENTIALS };
+  }
+
+  static async start(host = '127.0.0.1'): Promise<Moto> {
+    const bin = await installMoto();
+    const env = { MOTO_EC2_LOAD_DEFAULT_AMIS: 'false', AWS_EC2_METADATA_DISABLED: 'true' };
+    const { child, seen, finished } = launch(join(bin, 'moto_server'), ['--host', host, '--port', '0'], { env });
+    const stop = async () => {
+      child.kill('SIGKILL');
+      await finished;
+    };
+    try {
+      const url = await until(() => {
+        const [, found] = /Running on (http:\/\/[\d.]+:\d+)/.exec(seen.stderr) ?? [];
+        if (!found) throw new Error(`moto has not started: ${seen.stderr}`);
+        return found;
+      });
+      const moto = new Moto(url, bin, stop);
+      await moto.createBackend();
+      return moto;
+    } catch (error) {
+      await stop();
+      throw error;
+    }
+  }
+
+  /** The text of an object in the bucket, if there is one. */
+  async object(key: string): Promise<string | undefined> {
+    return this.request('s3', 'GET', `/${BUCKET}/${key}`);
+  }
+
+  async putObject(key: string, body: string): Promise<void> {
+    await this.request('s3', 'PUT', `/${BUCKET}/${key}`, body);
+  }
+
+  async keys(): Promise<string[]> {
+    return (await this.request('s3', 'GET', `/${BUCKET}?list-type=2`))!.match(/(?<=<Key>)[^<]+/g) ?? [];
+  }
+
+  async state(key: string): Promise<any> {
+    const text = await this.object(key);
+    return text && JSON.parse(text);
+  }
+
+  /** What the holder of the lock on the state at `key` wrote, such as `ID` and `Who`. */
+  async lock(key: string, kind: LockKind): Promise<any> {
+    const info =
+      kind === 'use_lockfile'
+        ? await this.object(`${key}.tflock`)
+        : (await this.dynamodb('GetItem', { Key: { LockID: { S: `${BUCKET}/${key}` } } })).Item?.Info.S;
+    return info && JSON.parse(info);
+  }
+
+  /** Calls these methods of boto3's client for `service`, and returns their answers. */
+  async boto3(service: string, ...methods: string[]): Promise<any[]> {
+    const script = `import boto3, json, sys
+client = boto3.client(sys.argv[1], region_name='${REGION}')
+json.dump([getattr(client, method)() for method in sys.argv[2:]], sys.stdout, default=str)`;
+    const env = { ...this.env, AWS_CONFIG_FILE: '/dev/null', AWS_SHARED_CREDENTIALS_FILE: '/dev/null' };
+    return JSON.parse(await capture(join(this.bin, 'python'), ['-c', script, service, ...methods], { env }));
+  }
+
+  private async createBackend(): Promise<void> {
+    const where = `<CreateBucketConfiguration><LocationConstraint>${REGION}</LocationConstraint></CreateBucketConfiguration>`;
+    await this.request('s3', 'PUT', `/${BUCKET}`, where);
+    await this.dynamodb('CreateTable', {
+      BillingMode: 'PAY_PER_REQUEST',
+      KeySchema: [{ AttributeName: 'LockID', KeyType: 'HASH' }],
+      AttributeDefinitions: [{ AttributeName: 'LockID', AttributeType: 'S' }],
+    });
+  }
+
+  private async dynamodb(action: string, input: object): Promise<any> {
+    const body = JSON.stringify({ TableName: LOCK_TABLE, ...input });
+    const headers = { 'x-amz-target': `DynamoDB_20120810.${action}`, 'content-type': 'application/x-amz-json-1.0' };
+    return JSON.parse((await this.request('dynamodb', 'POST', '/', body, headers))!);
+  }
+
+  /** moto checks no signature, but takes the service and the region from its scope. Nothing is returned for a 404. */
+  private async request(service: string, method: string, path: string, body?: string, headers: object = {}) {
+    const scope = `${CREDENTIALS.AWS_ACCESS_KEY_ID}/20200101/${REGION}/${service}/aws4_request`;
+    const authorization = `AWS4-HMAC-SHA256 Credential=${scope}, SignedHeaders=host, Signature=0`;
+    const response = await fetch(this.url + path, { method, body, headers: { authorization, ...headers } });
+    const text = await response.text();
+    if (response.status === 404 && text.includes('NoSuchKey')) return undefined;
+    if (!response.ok) throw new Error(`moto answered ${method} ${path} with ${response.status}: ${text}`);
+    return text;
+  }
+}
