@@ -14,13 +14,17 @@ import {
   type Ref,
   type StackSpec,
   type StateTarget,
+  type VariableSource,
+  variablesDeclaredIn,
 } from '@terrapulse/api';
 import { parseAddress } from '@terrapulse/credentials';
 import { RunFiles, type JobInputs, type Snapshot } from '@terrapulse/platform';
 import { resolveBackend } from './backend-config';
+import { declarationsOf } from './declarations';
 import { credentialIn, resolveEnvironment } from './environment';
 import { extrasOf, withoutObjects } from './extras';
 import { footprintOf } from './footprint';
+import { ModuleFiles } from './module-files';
 import { Packer } from './packer';
 import { Reader } from './reader';
 import { References } from './references';
@@ -29,6 +33,7 @@ import { normalPath } from './source-layout';
 import type { SourceState } from './source-poller';
 import { SourceSize } from './source-size';
 import { Sources, type SourcesOptions } from './sources';
+import { variableSourcesOf } from './variable-sources';
 import { resolveVariables } from './variables';
 
 export interface InputsOptions extends SourcesOptions {
@@ -51,6 +56,10 @@ export interface ResolvedInputs {
   /** Equal fingerprints plan the same thing. */
   fingerprint: string;
   target: StateTarget;
+  /** Every place that gives the Stack's variables a value, weakest first. An origin may come more than once. */
+  variables?: VariableSource[];
+  /** The root module's variables. Undefined if they cannot be told before a runner has the module. */
+  declared?: string[];
   snapshot(): Promise<Snapshot>;
 }
 
@@ -132,12 +141,19 @@ export class Inputs {
     reader.masks.clear();
     const { module } = spec.source;
     const { name: engine, version: engineVersion, terragrunt } = spec.engine ?? {};
-    const footprint = module ? undefined : await footprintOf(version, spec);
+    const footprint = module ? undefined : footprintOf(version, spec);
     const outputs = await this.outputsOf(terragrunt ? upstream : namedInVarsFrom(upstream, stack, spec));
     for (const mask of [...outputs.values()].flat().flatMap((output) => output?.masks ?? [])) reader.mask(mask);
-    const context = { stack, reader, outputs, version: footprint && version, footprint };
     const { backend, backendSecrets } = await resolveBackend(spec.backend, reader);
-    const given = { varFiles: await resolveVariables(spec, context), ...(await resolveEnvironment(spec, reader)) };
+    const environment = await resolveEnvironment(spec, reader);
+    const files = new ModuleFiles(footprint && version, spec, environment.files, (role, path, content) =>
+      Promise.resolve({ names: role === 'module' ? variablesDeclaredIn(path, content.toString()) : [] }),
+    );
+    const { variables: declared } = await declarationsOf(spec, footprint, files);
+    const context = { stack, reader, outputs, version: footprint && version, footprint, declared };
+    const resolved = await resolveVariables(spec, context);
+    const variables = await variableSourcesOf(spec, { ...context, files, env: environment.env, resolved });
+    const given = { varFiles: resolved.varFiles, ...environment };
     const masks = withinLimit([...reader.masks]);
     const inputs: JobInputs = { ...given, warnings: footprint?.warnings ?? [] };
 
@@ -167,6 +183,8 @@ export class Inputs {
       revision: version.revision,
       fingerprint: sha256(canonicalJson(planned)),
       target,
+      variables,
+      declared: declared && [...declared].sort(),
       snapshot: async () => ({
         ...header,
         inputs: isEmpty(inputs) ? undefined : inputs,

@@ -25,8 +25,16 @@ export interface VariablesContext {
   /** Both are unset if only the runner will have the source. */
   version: SourceVersion | undefined;
   footprint: Footprint | undefined;
+  /** The root module's variables. Unset if they cannot be told from here. */
+  declared: Set<string> | undefined;
   /** By the key of each Stack in `varsFrom` that exists. Undefined for one that has none stored. */
   outputs: Map<string, Output[] | undefined>;
+}
+
+export interface ResolvedVariables {
+  varFiles: VarFile[];
+  /** The variables that each entry of `varsFrom` gives, by its index. Entries that name a file are left out. */
+  names: Map<number, string[]>;
 }
 
 /** Never a JavaScript number, which would round it. */
@@ -38,8 +46,9 @@ interface Value {
 }
 
 /** Turns `varsFrom` into variable files, in order. The engine itself lays each over those before it. */
-export async function resolveVariables(spec: StackSpec, context: VariablesContext): Promise<VarFile[]> {
+export async function resolveVariables(spec: StackSpec, context: VariablesContext): Promise<ResolvedVariables> {
   const files: VarFile[] = [];
+  const names = new Map<number, string[]>();
   for (const [index, source] of (spec.varsFrom ?? []).entries()) {
     const field = `spec.varsFrom[${index}]`;
     if (source.file === undefined) {
@@ -49,13 +58,22 @@ export async function resolveVariables(spec: StackSpec, context: VariablesContex
       const asText = spec.compatibility && (source.secretRef ?? source.configMapRef);
       const formatted = asText ? items.map((item): VarsItem => ({ format: 'String', ...item })) : items;
       files.push(...filesFor(index, formatted, values, context.reader));
+      names.set(
+        index,
+        items.filter(({ key }) => values.has(key)).map(({ key, as = key }) => as),
+      );
     } else {
       const path = normalPath(source.file);
       if (!source.optional) requireFile(field, path, spec, context.version);
       files.push({ entry: index, path, optional: source.optional });
     }
   }
-  return spec.compatibility ? withLaterAutoFiles(files, context.footprint?.autoFiles ?? []) : files;
+  const autoFiles = context.footprint?.files.filter(isAutoFile) ?? [];
+  return { varFiles: spec.compatibility ? withLaterAutoFiles(files, autoFiles) : files, names };
+}
+
+export function isAutoFile(path: string): boolean {
+  return /\.auto\.tfvars(\.json)?$/.test(path);
 }
 
 /**
@@ -113,7 +131,7 @@ function outputsOf(
   field: string,
   ref: Ref,
   source: VarsSource,
-  { stack, footprint, outputs }: VariablesContext,
+  { stack, declared, outputs }: VariablesContext,
 ): Map<string, Value> {
   const all = outputs.get(keyOf(ref));
   if (!all && !source.optional) {
@@ -124,7 +142,7 @@ function outputsOf(
   }
   // An output that the module has no variable for is no input, so a change to it starts no Run.
   const wanted = (all ?? []).filter(
-    ({ name }) => source.items?.some(({ key }) => key === name) ?? footprint?.variables?.has(name) ?? true,
+    ({ name }) => source.items?.some(({ key }) => key === name) ?? declared?.has(name) ?? true,
   );
   const isWithheld = ({ sensitive }: Output): boolean => sensitive && ref.namespace !== stack.namespace;
   const withheld = wanted.filter(isWithheld);

@@ -1,0 +1,100 @@
+import { posix } from 'node:path';
+import { FailureError, formatBytes, keyOf, type Ref, type StackSpec, type VariableSource } from '@terrapulse/api';
+import type { JobInputs } from '@terrapulse/platform';
+import type { Footprint } from './footprint';
+import type { ModuleFiles } from './module-files';
+import type { Reader, Referrer } from './reader';
+import { normalPath } from './source-layout';
+import { isAutoFile, type ResolvedVariables } from './variables';
+
+export interface SourcesContext {
+  stack: Ref;
+  reader: Reader;
+  footprint: Footprint | undefined;
+  files: ModuleFiles;
+  env: JobInputs['env'];
+  resolved: ResolvedVariables;
+  declared: Set<string> | undefined;
+}
+
+const ENV_PREFIX = 'TF_VAR_';
+const DEFAULT_FILES = ['terraform.tfvars', 'terraform.tfvars.json'];
+
+/** The names are kept in a status, and etcd takes 1.5 MiB for an object. */
+const MAX_NAMES_BYTES = 128 * 1024;
+
+/** Every place that gives the Stack's variables a value, weakest first, as the engines rank them. */
+export async function variableSourcesOf(spec: StackSpec, context: SourcesContext): Promise<VariableSource[]> {
+  const { declared } = context;
+  const all = [
+    ...(await fromEnvironment(spec, context)),
+    ...(await fromFiles(filesReadUnasked(spec, context), context)),
+    ...(await fromEntries(spec, context)),
+    ...(spec.vars ? [{ origin: 'spec.vars', names: Object.keys(spec.vars) }] : []),
+  ];
+  const sources = all.map(({ names, ...source }) => ({
+    ...source,
+    names: [...new Set(names)].filter((name) => declared?.has(name) ?? true).sort(),
+  }));
+  if ([sources, [...(declared ?? [])]].every((list) => Buffer.byteLength(JSON.stringify(list)) <= MAX_NAMES_BYTES))
+    return sources;
+  throw new FailureError('LimitExceeded', {
+    stage: 'inputs',
+    message: `The names of the Stack's variables take more than ${formatBytes(MAX_NAMES_BYTES)}.`,
+    hint: 'Pick keys with `items`, or gather related variables into one map.',
+  });
+}
+
+async function fromEnvironment(spec: StackSpec, { reader, env }: SourcesContext): Promise<VariableSource[]> {
+  const variablesAmong = (keys: string[]): string[] =>
+    keys.filter((key) => key.startsWith(ENV_PREFIX)).map((key) => key.slice(ENV_PREFIX.length));
+  const sources: VariableSource[] = [];
+  for (const [index, source] of (spec.envFrom ?? []).entries()) {
+    const keys = [...(await reader.bytes(`spec.envFrom[${index}]`, source)).keys()];
+    sources.push(external(reader, source, variablesAmong(keys.map((key) => (source.prefix ?? '') + key))));
+  }
+  const literal: string[] = [];
+  for (const { name, valueFrom } of (spec.env ?? []).filter(({ name }) => name.startsWith(ENV_PREFIX))) {
+    const referrer = valueFrom && { secretRef: valueFrom.secretKeyRef, configMapRef: valueFrom.configMapKeyRef };
+    if (referrer) sources.push(external(reader, referrer, variablesAmong(Object.hasOwn(env, name) ? [name] : [])));
+    else literal.push(name);
+  }
+  return literal.length > 0 ? [...sources, { origin: 'spec.env', names: variablesAmong(literal) }] : sources;
+}
+
+function filesReadUnasked(spec: StackSpec, { footprint, files }: SourcesContext): string[] {
+  const folder = footprint?.folder ?? normalPath(spec.path ?? '.');
+  const present = new Set([...(footprint?.files ?? []), ...files.namedIn(folder)]);
+  const defaults = DEFAULT_FILES.map((name) => posix.join(folder, name)).filter((path) => present.has(path));
+  return [...defaults, ...[...present].filter(isAutoFile).sort()];
+}
+
+async function fromEntries(spec: StackSpec, context: SourcesContext): Promise<VariableSource[]> {
+  const { stack, reader, resolved } = context;
+  const sources: VariableSource[] = [];
+  for (const [index, source] of (spec.varsFrom ?? []).entries()) {
+    const names = resolved.names.get(index) ?? [];
+    if (source.stackRef) {
+      const origin = `Stack ${keyOf({ namespace: stack.namespace, ...source.stackRef })}`;
+      sources.push({ origin, external: true, names });
+    } else if (source.values) sources.push({ origin: 'spec.varsFrom values', names });
+    else if (source.file === undefined) sources.push(external(reader, source, names));
+    const paths = resolved.varFiles.flatMap(({ entry, path }) => (entry === index ? (path ?? []) : []));
+    sources.push(...(await fromFiles(paths, context)));
+  }
+  return sources;
+}
+
+/** A file that cannot be read is listed with no names, so that what it gave before counts as lost. */
+async function fromFiles(paths: string[], { files, reader }: SourcesContext): Promise<VariableSource[]> {
+  const found = await files.namesIn('values', paths);
+  return paths.map((path, index) => {
+    const [inFile, referrer] = [found[index], files.referrerOf(path)];
+    const names = inFile && 'names' in inFile ? inFile.names : [];
+    return referrer ? external(reader, referrer, names) : { origin: `file ${path}`, names };
+  });
+}
+
+function external(reader: Reader, referrer: Referrer, names: string[]): VariableSource {
+  return { origin: reader.originOf(referrer), external: true, names };
+}
