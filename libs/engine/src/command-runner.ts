@@ -52,6 +52,8 @@ export const IGNORED_VARIABLES = ['TF_WORKSPACE', 'TF_DATA_DIR'];
 /** Standard error shares the file, so the engine's own tracing has to be off. */
 const UNTRACED = { TF_LOG: undefined, TF_LOG_CORE: undefined, TF_LOG_PROVIDER: undefined };
 
+const readOutput = (file: string): Promise<string> => readFile(file, 'utf8').catch(() => '');
+
 /** Starts an engine's commands in the right place and environment, and reads what they print. */
 export class CommandRunner {
   setup: Setup = { path: '.', env: {}, varFiles: [] };
@@ -99,15 +101,19 @@ export class CommandRunner {
 
   /** For `show` and `output`, whose output may be secret and stays out of the log. */
   async capture(args: string[]): Promise<Captured> {
-    if (this.options.terragrunt === undefined) return this.captureIn(this.rootDir, args);
-    const engineOutput = join(this.options.scratchDir, 'captured.out');
+    const file = join(this.options.scratchDir, 'captured.out');
+    const result = await this.captureTo(file, args);
+    return { ...result, output: await readOutput(file) };
+  }
+
+  /** As `capture`, for output that may be too large to hold. */
+  async captureTo(file: string, args: string[]): Promise<CommandResult> {
     const lines: string[] = [];
-    await rm(engineOutput, { force: true });
-    const exit = await this.run(
-      this.invocation(args, (line) => lines.push(line), UNTRACED),
-      engineOutput,
-    );
-    return this.captured(exit, await readFile(engineOutput, 'utf8').catch(() => ''), lines);
+    const invocation = this.invocation(args, (line) => lines.push(line), UNTRACED);
+    const direct = this.options.terragrunt === undefined;
+    await rm(file, { force: true });
+    const exit = await this.run(direct ? { ...invocation, outputFile: file, onLine: undefined } : invocation, file);
+    return this.captured(exit, exit.code === 0 ? '' : await readOutput(file), lines);
   }
 
   /** As `capture`, in any folder and with the engine alone. `program` may be Terragrunt, for a command of its own. */

@@ -1,7 +1,5 @@
 import { initialisedBackend } from './backend';
 import { CommandRunner, type Captured, type CommandResult, type RunnerOptions } from './command-runner';
-import { describeDiagnostic } from './diagnostics';
-import { eventsOfPlan, isRemotePlan, UNCOUNTED_PLAN } from './remote-plan';
 
 export interface EngineOptions extends RunnerOptions {
   workspace: string;
@@ -22,8 +20,6 @@ export const HAS_CHANGES = 2;
 /** The commands of `tofu` and `terraform`, in one module. It knows nothing of gRPC or Kubernetes. */
 export class Engine extends CommandRunner {
   private readonly tuning: string[];
-  /** The last plan as JSON, if counting it has already taken that. */
-  private shown: Captured | undefined;
 
   constructor(options: EngineOptions) {
     super(options);
@@ -70,12 +66,11 @@ export class Engine extends CommandRunner {
    * It takes no lock, so a plan that is killed leaves none. The apply finds out if the state has changed since.
    */
   async plan(planFile: string, { destroy, refreshOnly, replace, targets }: PlanOptions): Promise<CommandResult> {
-    this.shown = undefined;
     const { type } = await initialisedBackend(this.moduleDir);
     // An interrupted plan saves its state, without the lock, and so creates an empty one where there was none. With
     // `local` that is only a file of the job's. A plan that runs remotely goes on, however the engine is stopped.
     this.stopPlanBy = type === 'local' ? 'interrupt-then-kill' : 'kill';
-    const result = await this.command([
+    return this.command([
       ...['plan', '-json', '-input=false', '-lock=false', '-detailed-exitcode', `-out=${planFile}`, ...this.tuning],
       ...(destroy ? ['-destroy'] : []),
       ...(refreshOnly ? ['-refresh-only'] : []),
@@ -83,8 +78,6 @@ export class Engine extends CommandRunner {
       ...targets.map((address) => `-target=${address}`),
       ...this.variables(),
     ]);
-    const uncounted = type === 'cloud' && result.code === HAS_CHANGES && (await isRemotePlan(planFile));
-    return uncounted ? ((await this.countRemotePlan(planFile)) ?? result) : result;
   }
 
   /** Ephemeral variables are not saved in a plan, so an engine that has them is given the variables again. */
@@ -97,28 +90,14 @@ export class Engine extends CommandRunner {
     return this.command(['apply', ...flags, ...(hasEphemerals ? variables : []), planFile]);
   }
 
-  /** The plan that was just made, as JSON. */
-  async showPlan(planFile: string): Promise<Captured> {
-    return this.shown ?? this.capture(['show', '-json', '-no-color', planFile]);
+  /** Writes a saved plan's JSON to `jsonFile`. */
+  showPlan(planFile: string, jsonFile: string): Promise<CommandResult> {
+    return this.captureTo(jsonFile, ['show', '-json', '-no-color', planFile]);
   }
 
   /** A unit's configuration as JSON, with its inputs. */
   render(unitDir: string): Promise<Captured> {
     return this.captureIn(unitDir, ['render', '--json'], this.options.terragrunt);
-  }
-
-  /**
-   * A remote plan comes as prose in spite of `-json`, and would count as changing nothing. Approval goes by the counts,
-   * so a plan that cannot be counted has failed, and that failure is returned.
-   */
-  private async countRemotePlan(planFile: string): Promise<CommandResult | undefined> {
-    this.shown = await this.showPlan(planFile);
-    const { output, ...shown } = this.shown;
-    const events = shown.code === 0 ? eventsOfPlan(output) : undefined;
-    for (const event of events ?? []) this.options.onEvent(event);
-    if (events) return undefined;
-    const detail = shown.errors.map(describeDiagnostic).join(' ');
-    return { ...shown, code: 1, errors: [{ severity: 'error', summary: UNCOUNTED_PLAN, detail }] };
   }
 
   private variables(): string[] {

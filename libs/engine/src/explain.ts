@@ -3,7 +3,6 @@ import { describeDiagnostic, type Diagnostic } from './diagnostics';
 import type { CommandResult } from './command-runner';
 import { lockIdIn, lockInfoIn } from './lock-info';
 import type { Progress, ResourceState } from './progress';
-import { UNCOUNTED_PLAN } from './remote-plan';
 
 export type Command = 'init' | 'plan' | 'apply';
 
@@ -25,7 +24,6 @@ const HINTS: [summary: string, hint: string][] = [
     "Check the cloud block's organization, and its token or the one in spec.credentials.",
   ],
   ['Custom parallelism', 'Take spec.engine.parallelism out: a workspace that executes remotely has its own.'],
-  [UNCOUNTED_PLAN, "Use a token with admin access to the workspace, or set the workspace's execution mode to local."],
 ];
 
 /** Turns a command that failed into the failure that its user is shown. */

@@ -6,7 +6,6 @@ import { pinsIn, withHash } from './lock-file';
 import { lockIdIn, lockInfoIn } from './lock-info';
 import { outputsInState, sensitiveIn, withMasks } from './outputs';
 import { parsePrinted } from './printed-json';
-import { eventsOfPlan } from './remote-plan';
 import { needsOtherProviders, taintedIn } from './state-file';
 
 const holds = (property: fc.IProperty<any>) => fc.assert(property, { seed: 9, numRuns: 200 });
@@ -28,7 +27,7 @@ it('reads any text without throwing', () => {
       expect(errorOfTerragrunt(input, '/source').severity).toBe('error');
       expect(errorsInText(input, same).length).toBeLessThan(input.split('Error: ').length);
       expect(pinsIn(withHash(input, 'a', 'h1:a')).size).toBe(pinsIn(input).size);
-      expect(lockInfoIn(input) ?? eventsOfPlan(input)).toBeUndefined();
+      expect(lockInfoIn(input)).toBeUndefined();
     }),
   );
 });
@@ -119,21 +118,6 @@ it('finds printed JSON after warnings', () => {
     fc.property(fc.array(words), fc.dictionary(word, json), fc.nat(2), (warnings, value, indent) => {
       const printed = [...warnings.map((line) => `│ ${line} {}`), JSON.stringify(value, null, indent), ''].join('\n');
       expect(parsePrinted(printed)).toEqual(value);
-    }),
-  );
-});
-
-it("never counts a remote plan's deletion, or an action that it does not know, as harmless", () => {
-  const actions = fc.array(fc.constantFrom('create', 'update', 'delete', 'forget', 'unheard-of'), {
-    minLength: 1,
-    maxLength: 2,
-  });
-  holds(
-    fc.property(fc.array(actions), (all) => {
-      const changes = all.map((list, index) => ({ address: `a.b[${index}]`, change: { actions: list } }));
-      const events = eventsOfPlan(JSON.stringify({ format_version: '1.2', resource_changes: changes }))!;
-      const harmless = events.slice(0, -1).map((event: any) => ['create', 'update'].includes(event.action));
-      expect(harmless).toEqual(all.map((list) => ['create', 'update'].includes(list.join())));
     }),
   );
 });

@@ -11,7 +11,8 @@ export interface Invocation {
   env: NodeJS.ProcessEnv;
   /** Where its output is written while it runs. */
   outputFile: string;
-  onLine: (line: string) => void;
+  /** Without it, the output is only left in the file. */
+  onLine?: (line: string) => void;
   /** Called just before the start, then with the process id, and with nothing at the end. */
   onProcess: (process?: 'starting' | number) => void;
   signal: AbortSignal;
@@ -66,7 +67,7 @@ export async function runProcess(invocation: Invocation): Promise<Exit> {
       killGroup(child.pid);
       invocation.onProcess();
     });
-    const [exit] = await Promise.all([exited, tail(file, exited, onLine)]);
+    const [exit] = await Promise.all([exited, onLine && tail(file, exited, onLine)]);
     return exit;
   } finally {
     await file.close();

@@ -11,16 +11,6 @@ export interface TrackedResource {
   durationMs: number;
 }
 
-type Counts = Record<'create' | 'update' | 'replace' | 'delete' | 'import' | 'move' | 'forget' | 'outputs', number>;
-
-const COUNTED_AS: Record<string, keyof Counts> = {
-  create: 'create',
-  update: 'update',
-  replace: 'replace',
-  delete: 'delete',
-  move: 'move',
-  remove: 'forget',
-};
 /** The other actions only edit the state, and send no events during an apply. */
 const WORKING_ACTIONS = ['create', 'update', 'replace', 'delete', 'read'];
 const MAX_WARNINGS = 20;
@@ -28,7 +18,6 @@ const LOCK_WAIT_OF_NOTE_MS = 3000;
 
 /** Adds up an engine's events. */
 export class Progress {
-  readonly changes: Counts = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
   readonly warnings = new Set<string>();
   version = '';
   complete = false;
@@ -65,13 +54,9 @@ export class Progress {
       case 'diagnostic':
         if (event.diagnostic.severity === 'warning') this.warn(describeDiagnostic(event.diagnostic));
         break;
-      case 'planned': {
-        const counted = COUNTED_AS[event.action];
-        if (counted) this.changes[counted]++;
-        if (event.importing) this.changes.import++;
+      case 'planned':
         if (WORKING_ACTIONS.includes(event.action)) this.track(event.address, event.action);
         break;
-      }
       case 'started': {
         const resource = this.tracked.get(event.address) ?? this.track(event.address, event.action);
         if (resource.state !== 'running')
@@ -85,9 +70,6 @@ export class Progress {
         resource.durationMs = this.elapsedMs() - resource.startedAfterMs;
         break;
       }
-      case 'outputs':
-        this.changes.outputs = event.changed;
-        break;
       default:
     }
   }

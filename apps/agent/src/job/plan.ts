@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { nameSome } from '@terrapulse/api/reasons';
-import { declaredVariables, explainFailure, HAS_CHANGES } from '@terrapulse/engine';
+import { declaredVariables, explainFailure, HAS_CHANGES, noChanges } from '@terrapulse/engine';
 import { Slot, type Planned } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
@@ -8,7 +8,8 @@ import { learnSecretsOfState } from './learn-secrets';
 import { releaseLeftLock } from './left-lock';
 import { joinPlan } from './limits';
 import { prepare } from './prepare';
-import { inventoryIn, jsonOf, outputsOf, pullState } from './read-state';
+import { inventoryIn, outputsOf, pullState } from './read-state';
+import { showPlan } from './show-plan';
 import type { Task } from './task';
 import { refuseLoggedMocks, refuseMockOutputs } from './unit';
 
@@ -29,15 +30,21 @@ export async function plan(task: Task): Promise<Planned> {
   const adopting = setup.managed && !setup.stored && state !== undefined;
   if (adopting) progress.warn("The source's own state file is the starting point. Applying this plan stores it.");
   if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
-  const hasChanges = result.code === HAS_CHANGES || adopting;
-  const isNews = hasChanges || !task.assign.routine;
-  if (isNews) await review(task);
+  const { routine, refreshOnly, webhooks, keepJsonPlan } = task.assign;
+  const reviewed = keepJsonPlan || webhooks.some(({ sendPlan }) => sendPlan);
+  const shown = result.code === HAS_CHANGES || adopting || (reviewed && !routine) ? await showPlan(task) : undefined;
+  // The engine counts a read that waits for the apply as a change, at every plan. It is never drift.
+  const idle = shown?.onlyReads === true && !refreshOnly && (routine || shown.reads === 0);
+  const hasChanges = (result.code === HAS_CHANGES && !idle) || adopting;
+  const changes = shown?.changes ?? noChanges();
+  const isNews = hasChanges || !routine;
+  if (isNews) await review(task, reviewed ? await shown?.json.read() : undefined);
   if (!hasChanges) {
     const outputs = await outputsOf(task, state, 'plan');
     await task.upload(Slot.OUTPUTS, outputs);
     if (task.assign.keepInventory) await task.upload(Slot.INVENTORY, await inventoryIn(task, state, 'plan'));
     if (isNews) await checkHealth(task, outputs);
-    return { hasChanges, changes: progress.changes };
+    return { hasChanges, changes };
   }
   await workspace.saveSetup(engine.setup);
   const archive = await joinPlan(task, await workspace.packPlan());
@@ -45,14 +52,12 @@ export async function plan(task: Task): Promise<Planned> {
   // Neither may still be at work once the job has an outcome.
   await Promise.allSettled(steps);
   await Promise.all(steps);
-  return { hasChanges: true, changes: progress.changes };
+  return { hasChanges, changes };
 }
 
 /** Shows the plan to those who asked for it as JSON. */
-async function review(task: Task): Promise<void> {
+async function review(task: Task, json: Buffer | undefined): Promise<void> {
   const { webhooks, keepJsonPlan } = task.assign;
-  const wanted = keepJsonPlan || webhooks.some(({ sendPlan }) => sendPlan);
-  const json = wanted ? jsonOf(task, await task.engine.showPlan(task.workspace.planFile), 'plan') : undefined;
   for (const webhook of webhooks) await callWebhook(task, webhook, json?.toString() ?? '{}');
   if (keepJsonPlan && json) await task.upload(Slot.JSON_PLAN, json);
 }

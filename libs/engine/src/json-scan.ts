@@ -1,0 +1,90 @@
+/** Keys and indexes, from the document's root. */
+export type JsonPath = (string | number)[];
+
+/** `take` yields a value whole, `enter` asks again for each of its members, and `skip` passes over it. */
+export type Choice = 'take' | 'enter' | 'skip';
+
+export interface Found {
+  path: JsonPath;
+  /** As written, so that the reader can choose a parser that keeps every digit. */
+  text: string;
+}
+
+const [QUOTE, BACKSLASH, COMMA, COLON, SPACE] = [0x22, 0x5c, 0x2c, 0x3a, 0x20];
+const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+
+/** A key or a value that is being passed over. It may span chunks. */
+interface Token {
+  role: 'key' | 'take' | 'skip';
+  pieces: Buffer[];
+  depth: number;
+  inString: boolean;
+  escaped: boolean;
+}
+
+/**
+ * Yields chosen parts of a JSON object, and throws if it breaks off. A plan's JSON is several times the size of its
+ * state: parsed at once, it would cost heartbeats and more memory than a runner has.
+ */
+export async function* scanJson(
+  chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
+  choose: (path: JsonPath) => Choice,
+): AsyncGenerator<Found> {
+  /** One step for each container that was entered: its current key or index. */
+  const path: JsonPath = [];
+  let expectsKey = false;
+  let token: Token | undefined;
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length;) {
+      if (token) {
+        const end = endOf(token, chunk, at);
+        if (token.role !== 'skip') token.pieces.push(chunk.subarray(at, end));
+        if (end === undefined) break;
+        const text = Buffer.concat(token.pieces).toString();
+        if (token.role === 'key') path[path.length - 1] = JSON.parse(text) as string;
+        if (token.role === 'take') yield { path: [...path], text };
+        [at, token] = [end, undefined];
+        continue;
+      }
+      const byte = chunk[at] ?? SPACE;
+      const step = path.at(-1);
+      if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) {
+        path.pop();
+        if (path.length === 0) return;
+        expectsKey = false;
+      } else if (byte === COMMA) {
+        if (typeof step === 'number') path[path.length - 1] = step + 1;
+        else expectsKey = true;
+      } else if (byte > SPACE && byte !== COLON) {
+        const role: Choice | 'key' = expectsKey ? 'key' : path.length === 0 ? 'enter' : choose(path);
+        expectsKey = role === 'enter' && byte === OPEN_OBJECT;
+        if (role !== 'enter' || (byte !== OPEN_OBJECT && byte !== OPEN_ARRAY)) {
+          token = { role: role === 'enter' ? 'skip' : role, pieces: [], depth: 0, inString: false, escaped: false };
+          continue;
+        }
+        path.push(byte === OPEN_OBJECT ? '' : 0);
+      }
+      at++;
+    }
+  }
+  throw new SyntaxError('The JSON breaks off.');
+}
+
+/** The index after the token's last byte, or undefined if it goes on in the next chunk. */
+function endOf(token: Token, chunk: Buffer, from: number): number | undefined {
+  for (let at = from; at < chunk.length; at++) {
+    const byte = chunk[at];
+    if (token.escaped) token.escaped = false;
+    else if (token.inString) {
+      token.escaped = byte === BACKSLASH;
+      token.inString = byte !== QUOTE;
+      if (!token.inString && token.depth === 0) return at + 1;
+    } else if (byte === QUOTE) token.inString = true;
+    else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) token.depth++;
+    else if (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) {
+      if (token.depth === 0) return at;
+      if (--token.depth === 0) return at + 1;
+    } else if (byte === COMMA && token.depth === 0) return at;
+  }
+  return undefined;
+}

@@ -1,0 +1,77 @@
+import type { Choice, JsonPath } from './json-scan';
+import type { PlanJson } from './plan-json';
+
+export type Counts = Record<
+  'create' | 'update' | 'replace' | 'delete' | 'import' | 'move' | 'forget' | 'outputs',
+  number
+>;
+
+/** What a plan would do. */
+export interface PlanSummary {
+  changes: Counts;
+  /** Data sources that only the apply can read. Those of `check` blocks are left out: every plan lists them. */
+  reads: number;
+  /** Whether it lists something to read or open, and nothing else. */
+  onlyReads: boolean;
+}
+
+interface ResourceChange {
+  address: string;
+  previous_address?: string;
+  mode?: string;
+  action_reason?: string;
+  change: { actions: string[]; importing?: object };
+}
+
+export const UNCOUNTED_PLAN = 'The changes of the plan could not be read';
+
+const COUNTED_AS = new Map<string, keyof Counts>([
+  ['create', 'create'],
+  ['update', 'update'],
+  ['delete', 'delete'],
+  ['forget', 'forget'],
+]);
+/** Work that is no change of a resource or an output, and has no count. */
+const OTHER_WORK = ['action_invocations', 'deferred_changes'];
+
+export function noChanges(): Counts {
+  return { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
+}
+
+/**
+ * Approval goes by these counts, so this throws for JSON that it cannot understand. The events of `plan -json` would
+ * not do: they call an action that they have no word for `noop`, and a remote plan sends none.
+ */
+export async function summarisePlan(json: Pick<PlanJson, 'scan'>): Promise<PlanSummary> {
+  const changes = noChanges();
+  const seen = { format: '', reads: 0, passive: false, otherWork: false };
+  for await (const { path, text } of json.scan(choose)) {
+    const [section] = path;
+    const value: unknown = JSON.parse(text);
+    if (section === 'format_version') seen.format = String(value);
+    else if (section === 'output_changes') changes.outputs += Number((value as string[]).join() !== 'no-op');
+    else if (section !== 'resource_changes') seen.otherWork = true;
+    else {
+      const resource = value as ResourceChange;
+      const action = resource.change.actions.join();
+      const moved = (resource.previous_address ?? resource.address) !== resource.address;
+      if (resource.change.importing) changes.import++;
+      if (action === 'no-op') changes.move += Number(moved);
+      else if (action === 'read' || (action === 'open' && resource.mode === 'ephemeral')) {
+        seen.passive = true;
+        if (action === 'read' && resource.action_reason !== 'read_because_check_nested_block') seen.reads++;
+        // Two actions are a replacement. An unknown action counts as one too, so that a person is asked.
+      } else changes[COUNTED_AS.get(action) ?? 'replace']++;
+    }
+  }
+  if (!seen.format.startsWith('1.')) throw new Error(`Its format_version is "${seen.format}", and not 1.x.`);
+  const changesNothing = Object.values(changes).every((count) => count === 0);
+  return { changes, reads: seen.reads, onlyReads: seen.passive && changesNothing && !seen.otherWork };
+}
+
+function choose([section, member, field]: JsonPath): Choice {
+  if (section === 'format_version') return 'take';
+  if (section === 'output_changes') return field === undefined ? 'enter' : field === 'actions' ? 'take' : 'skip';
+  if (section !== 'resource_changes' && !OTHER_WORK.includes(String(section))) return 'skip';
+  return member === undefined ? 'enter' : 'take';
+}
