@@ -32,6 +32,8 @@ export interface Setup {
   workingDir?: string;
   /** What has to be masked besides the job's own masks, such as the sensitive outputs of a unit's dependencies. */
   secrets?: string[];
+  /** The resources that the plan gives a sensitive value which only the apply will know. */
+  secretMakers?: string[];
   /** All the variables that Terragrunt gave the plan as arguments. */
   plannedVariables?: string[];
 }

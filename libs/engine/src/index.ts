@@ -1,6 +1,5 @@
 export * from './backend';
 export * from './command-runner';
-export * from './declared-variables';
 export * from './diagnostics';
 export * from './engine';
 export * from './events';

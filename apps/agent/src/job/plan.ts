@@ -1,16 +1,15 @@
-import { readFile } from 'node:fs/promises';
-import { nameSome } from '@terrapulse/api/reasons';
-import { declaredVariables, explainFailure, HAS_CHANGES, noChanges } from '@terrapulse/engine';
+import { explainFailure, HAS_CHANGES, noChanges } from '@terrapulse/engine';
 import { Slot, type Planned } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
-import { learnSecretsOfState } from './learn-secrets';
+import { learnSecretsOfPlan, learnSecretsOfState, maskedPlan } from './learn-secrets';
 import { releaseLeftLock } from './left-lock';
 import { joinPlan } from './limits';
 import { prepare } from './prepare';
 import { inventoryIn, outputsOf, pullState } from './read-state';
 import { showPlan } from './show-plan';
 import type { Task } from './task';
+import { hasUnnamedVariables, nameUndeclaredVariables } from './undeclared-variables';
 import { refuseLoggedMocks, refuseMockOutputs } from './unit';
 
 /** Plans, and stores all that an apply on another runner would need. */
@@ -25,14 +24,17 @@ export async function plan(task: Task): Promise<Planned> {
   const result = await engine.plan(workspace.planFile, task.assign);
   task.flushLog();
   refuseLoggedMocks(task);
-  await nameUndeclaredVariables(task);
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
   const adopting = setup.managed && !setup.stored && state !== undefined;
   if (adopting) progress.warn("The source's own state file is the starting point. Applying this plan stores it.");
   if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
   const { routine, refreshOnly, webhooks, keepJsonPlan } = task.assign;
   const reviewed = keepJsonPlan || webhooks.some(({ sendPlan }) => sendPlan);
-  const shown = result.code === HAS_CHANGES || adopting || (reviewed && !routine) ? await showPlan(task) : undefined;
+  const unnamed = hasUnnamedVariables(progress);
+  const wanted = result.code === HAS_CHANGES || adopting || unnamed || (reviewed && !routine);
+  const shown = wanted ? await showPlan(task) : undefined;
+  if (shown) await learnSecretsOfPlan(task, shown.json);
+  if (shown && unnamed) await nameUndeclaredVariables(task, shown.json);
   // The engine counts a read that waits for the apply as a change, at every plan. It is never drift.
   const idle = shown?.onlyReads === true && !refreshOnly && (routine || shown.reads === 0);
   const hasChanges = (result.code === HAS_CHANGES && !idle) || adopting;
@@ -65,28 +67,5 @@ async function review(task: Task, json: Buffer | undefined): Promise<void> {
 async function storeReadablePlan(task: Task): Promise<void> {
   const readable = await task.engine.capture(['show', '-no-color', task.workspace.planFile]);
   if (readable.code !== 0) throw explainFailure('plan', readable, task.progress);
-  await task.upload(Slot.READABLE_PLAN, Buffer.from(task.mask(readable.output)));
-}
-
-async function nameUndeclaredVariables({ engine, progress }: Task): Promise<void> {
-  if (![...progress.warnings].some((warning) => warning.startsWith('Values for undeclared variables'))) return;
-  const declared = await declaredVariables(engine.moduleDir);
-  const texts = await Promise.all(
-    engine.setup.varFiles.filter((file) => file.endsWith('.json')).map((file) => readFile(file, 'utf8')),
-  );
-  const given = new Set(texts.flatMap(keysIn));
-  const ignored = [...given].filter((name) => !declared.includes(name));
-  if (ignored.length > 0)
-    progress.warn(
-      `The module ignores these, because it does not declare them: ${nameSome(ignored, ignored.length, 30)}.`,
-    );
-}
-
-function keysIn(json: string): string[] {
-  try {
-    return Object.keys(JSON.parse(json) as object);
-  } catch {
-    // The engine has said what is wrong with that file.
-    return [];
-  }
+  await task.upload(Slot.READABLE_PLAN, Buffer.from(await maskedPlan(task, readable.output)));
 }

@@ -1,0 +1,41 @@
+import { readFile } from 'node:fs/promises';
+import { nameSome } from '@terrapulse/api/reasons';
+import type { PlanJson, Progress } from '@terrapulse/engine';
+import type { Task } from './task';
+
+/** The engine names two such variables, and then only says how many more there are. */
+export function hasUnnamedVariables({ warnings }: Progress): boolean {
+  return [...warnings].some((warning) => warning.startsWith('Values for undeclared variables'));
+}
+
+export async function nameUndeclaredVariables({ engine, progress }: Task, plan: PlanJson): Promise<void> {
+  const declared = await declaredIn(plan);
+  const texts = await Promise.all(
+    engine.setup.varFiles.filter((file) => file.endsWith('.json')).map((file) => readFile(file, 'utf8')),
+  );
+  const ignored = [...new Set(texts.flatMap(keysIn))].filter((name) => !declared.has(name));
+  if (ignored.length > 0)
+    progress.warn(
+      `The module ignores these, because it does not declare them: ${nameSome(ignored, ignored.length, 30)}.`,
+    );
+}
+
+/** The plan's top-level `variables` would not do, because it also lists undeclared ones. */
+async function declaredIn(plan: PlanJson): Promise<Set<unknown>> {
+  const place = ['configuration', 'root_module', 'variables'];
+  const found = plan.scan((path) =>
+    path.length > place.length ? 'take' : path.at(-1) === place[path.length - 1] ? 'enter' : 'skip',
+  );
+  const names = new Set<unknown>();
+  for await (const { path } of found) names.add(path.at(-1));
+  return names;
+}
+
+function keysIn(json: string): string[] {
+  try {
+    return Object.keys(JSON.parse(json) as object);
+  } catch {
+    // The engine has said what is wrong with that file.
+    return [];
+  }
+}
