@@ -8,6 +8,11 @@ export function installTestPrograms(): Promise<string> {
   return condaEnvironment('programs', ['openssh', 'nss_wrapper', 'lua', 'zsh', 'fish']);
 }
 
+/** Resolves to a folder that holds `git-lfs`. Only tests use it, to make repositories and to clone them. */
+export async function installGitLfs(): Promise<string> {
+  return join(await condaEnvironment('git-lfs', ['git-lfs']), 'bin');
+}
+
 /** The oldest Node that is supported, and the one that the images use. */
 export const NODE_VERSIONS = ['20.19', '24'] as const;
 

@@ -10,9 +10,10 @@ export interface Credential {
   data: Record<string, string>;
 }
 
-const ONE_LINE_KEYS = ['username', 'password', 'bearerToken', 'token'];
-const PEM_KEYS = ['identity', 'known_hosts', 'ca.crt', 'caFile', 'tls.crt', 'tls.key'];
-const SECRET_KEYS = ['password', 'bearerToken', 'token', 'identity', 'tls.key'];
+const APP_SETTINGS = ['githubAppID', 'githubAppInstallationID', 'githubAppInstallationOwner', 'githubAppBaseURL'];
+const ONE_LINE_KEYS = ['username', 'password', 'bearerToken', 'token', ...APP_SETTINGS];
+const PEM_KEYS = ['identity', 'known_hosts', 'ca.crt', 'caFile', 'tls.crt', 'tls.key', 'githubAppPrivateKey'];
+const SECRET_KEYS = ['password', 'bearerToken', 'token', 'identity', 'tls.key', 'githubAppPrivateKey'];
 
 /** Takes the keys that mean something, and refuses a Secret that could not work. */
 export function readCredential(host: string, origin: string, found: Record<string, string>): Credential {
@@ -20,7 +21,7 @@ export function readCredential(host: string, origin: string, found: Record<strin
   const refuse = (problem: string): FailureError =>
     new FailureError('InputInvalid', {
       message: `${origin}, the credential for ${host}, ${problem}.`,
-      hint: 'Give it `username` and `password`, `bearerToken`, `token`, or `identity` and `known_hosts`.',
+      hint: 'Give it `username` and `password`, `bearerToken`, `token`, `identity` and `known_hosts`, or the keys that `flux create secret githubapp` writes.',
       evidence: [`Its keys: ${nameSome(Object.keys(found)) || 'none'}`],
     });
   // It is written into git's and ssh's configuration, where anything else could be a setting that runs a command.
@@ -39,7 +40,25 @@ export function readCredential(host: string, origin: string, found: Record<strin
   if (Object.keys(data).length === 0) throw refuse('has none of the keys of one');
   if (data['identity'] && !data['known_hosts'])
     throw refuse('has an identity but no known_hosts to check the host with');
+  const problem = problemOfApp(data);
+  if (problem) throw refuse(problem);
   return { host: host.toLowerCase(), origin, data };
+}
+
+function problemOfApp(data: Record<string, string>): string | undefined {
+  if (!Object.keys(data).some((key) => key.startsWith('githubApp'))) return undefined;
+  const missing = ['githubAppID', 'githubAppPrivateKey'].find((key) => !data[key]);
+  if (missing) return `is for a GitHub App, but has no ${missing}`;
+  if (!data['githubAppInstallationID'] === !data['githubAppInstallationOwner'])
+    return 'must have exactly one of githubAppInstallationID and githubAppInstallationOwner';
+  const base = data['githubAppBaseURL'];
+  return base === undefined || (/^https?:\/\//.test(base) && URL.canParse(base))
+    ? undefined
+    : 'has a githubAppBaseURL that is no http or https URL';
+}
+
+export function isGitHubApp({ data }: Credential): boolean {
+  return data['githubAppID'] !== undefined;
 }
 
 export function secretsOf({ data }: Credential): string[] {
@@ -65,7 +84,8 @@ export function credentialUsedFor(text: string, credentials: Credential[]): stri
     return found && `the SSH key in ${found.origin}`;
   }
   if (/^[\w:]*https?:\/\/[^/]*@/.test(text)) return 'the credentials in its URL';
-  const found = credentials.find((credential) => credential.host === address.host && tokenOf(credential));
+  const found = credentials.find((one) => one.host === address.host && (tokenOf(one) ?? isGitHubApp(one)));
+  if (found && isGitHubApp(found)) return `the GitHub App in ${found.origin}`;
   const user = found?.data['username'];
   return found && (user === undefined ? `the token in ${found.origin}` : `${found.origin} (user ${user})`);
 }

@@ -37,17 +37,24 @@ export async function installCredentials(options: InstallOptions): Promise<Recor
 }
 
 /** Both variables replace the system's bundle, so that is copied in. */
-async function installCas(
-  { credentials, caBundle, env }: InstallOptions,
-  write: WriteFile,
-): Promise<Record<string, string>> {
-  const added = [caBundle, ...credentials.map(({ data }) => data['ca.crt'] ?? data['caFile'])].filter(Boolean);
-  if (added.length === 0) return {};
+async function installCas(options: InstallOptions, write: WriteFile): Promise<Record<string, string>> {
+  if (addedCas(options).length === 0) return {};
+  const file = await write('ca.pem', await trustedCas(options));
+  return { SSL_CERT_FILE: file, GIT_SSL_CAINFO: file };
+}
+
+/** As PEM: the system's CAs, or those that the environment names, and then the installation's and the credentials'. */
+export async function trustedCas(options: Omit<InstallOptions, 'dir'>): Promise<string> {
+  const { env } = options;
   const read = (file: string | undefined): Promise<string> => readFile(file ?? '', 'utf8').catch(() => '');
   const system = (await Promise.all(SYSTEM_BUNDLES.map(read))).find(Boolean) ?? rootCertificates.join('\n');
   const own = await Promise.all([...new Set([env['SSL_CERT_FILE'], env['GIT_SSL_CAINFO']])].map(read));
-  const file = await write('ca.pem', [...(own.some(Boolean) ? own : [system]), ...added].join('\n'));
-  return { SSL_CERT_FILE: file, GIT_SSL_CAINFO: file };
+  return [...(own.some(Boolean) ? own : [system]), ...addedCas(options)].join('\n');
+}
+
+function addedCas({ credentials, caBundle }: Omit<InstallOptions, 'dir'>): string[] {
+  const all = [caBundle, ...credentials.map(({ data }) => data['ca.crt'] ?? data['caFile'])];
+  return all.filter((pem): pem is string => Boolean(pem));
 }
 
 async function installForHttp(

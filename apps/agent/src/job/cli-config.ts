@@ -1,47 +1,46 @@
 import { existsSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
+import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { FailureError, hclValue } from '@terrapulse/api/reasons';
 import { hostnameOf, tokenOf } from '@terrapulse/credentials';
 import type { Inputs } from '@terrapulse/protocol';
+import { asBlocks, credentialsBlocks } from './cli-config-syntax';
 import type { Task } from './task';
 
-/** An engine reads one such file, so tokens are added to a copy of the one that it would have read. */
+/** An engine that is given a file reads no other. So that file holds all that it would have read, and then the tokens. */
 export async function writeCliConfig(
   { assign, engine, workspace }: Task,
-  inputs: Inputs,
+  { credentials, cliConfig }: Inputs,
 ): Promise<Record<string, string>> {
   const tokens = new Map<string, string>();
-  for (const credential of inputs.credentials) {
+  for (const credential of credentials) {
     const token = tokenOf(credential);
     if (token === undefined) continue;
     tokens.set(credential.host, token);
     // Terragrunt looks a registry up without its port.
     if (assign.terragrunt && !tokens.has(hostnameOf(credential.host))) tokens.set(hostnameOf(credential.host), token);
   }
-  if (tokens.size === 0 && !inputs.cliConfig) return {};
-  const { TF_CLI_CONFIG_FILE: named, HOME: home = '' } = engine.env;
-  const own = named ?? ['.tofurc', '.terraformrc'].map((name) => join(home, name)).find((file) => existsSync(file));
-  const base = inputs.cliConfig?.text ?? (await readFile(own ?? '', 'utf8').catch(() => ''));
+  if (tokens.size === 0 && !cliConfig) return {};
+  const parts = cliConfig ? [cliConfig] : await readOwnFiles(engine.name, engine.env);
+  const texts = parts.map(({ origin, text }) => asBlocks(origin, text));
   const file = join(workspace.root, 'cli.tfrc');
-  await writeFile(file, withTokens(base, tokens), { mode: 0o600 });
+  await writeFile(file, [...texts, ...credentialsBlocks(tokens), ''].join('\n'), { mode: 0o600 });
   return { TF_CLI_CONFIG_FILE: file };
 }
 
-function withTokens(config: string, tokens: Map<string, string>): string {
-  if (tokens.size === 0) return config;
-  if (!config.trimStart().startsWith('{')) {
-    return [
-      config,
-      ...[...tokens].map(([host, token]) => `credentials ${hclValue(host)} {\n  token = ${JSON.stringify(token)}\n}\n`),
-    ].join('\n');
-  }
-  try {
-    const { credentials, ...rest } = JSON.parse(config) as { credentials?: object };
-    const added = Object.fromEntries([...tokens].map(([host, token]) => [host, { token }]));
-    return JSON.stringify({ ...rest, credentials: { ...credentials, ...added } });
-  } catch {
-    // The parser's own message quotes the text.
-    throw new FailureError('InputInvalid', { message: "The engine's CLI configuration starts as JSON, and is not." });
-  }
+async function readOwnFiles(engine: string, env: NodeJS.ProcessEnv): Promise<{ origin: string; text: string }[]> {
+  const files = await ownFiles(engine, env);
+  return Promise.all(files.map(async (origin) => ({ origin, text: await readFile(origin, 'utf8').catch(() => '') })));
+}
+
+/** In the engine's own order, in which a later file's credentials win. `tofu login` writes to one of the folder's. */
+async function ownFiles(engine: string, env: NodeJS.ProcessEnv): Promise<string[]> {
+  const named = [env['TF_CLI_CONFIG_FILE'], env['TERRAFORM_CONFIG']].find(Boolean);
+  if (named) return [named];
+  const { HOME: home = '', XDG_CONFIG_HOME: xdg } = env;
+  const isTofu = engine === 'tofu';
+  const inXdg = (name: string): string[] => (isTofu && xdg ? [join(xdg, 'opentofu', name)] : []);
+  const mains = [...(isTofu ? [join(home, '.tofurc')] : []), join(home, '.terraformrc'), ...inXdg('tofurc')];
+  const folder = [join(home, '.terraform.d'), ...inXdg('')].find((path) => existsSync(path)) ?? '';
+  const names = (await readdir(folder).catch(() => [])).filter((name) => /\.tfrc(\.json)?$/.test(name)).sort();
+  return [...mains.filter((path) => existsSync(path)).slice(0, 1), ...names.map((name) => join(folder, name))];
 }

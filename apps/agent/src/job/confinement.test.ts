@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import {
+  chmodSync,
+  statSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -11,11 +13,13 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { create, Header } from 'tar';
 import { expect, it, onTestFinished } from 'vitest';
 import { isWithin } from './confinement';
+import { findMentioned } from './left-out-links';
 import { provideFiles } from './provisions';
 import { Workspace } from './workspace';
 
@@ -69,10 +73,13 @@ const ESCAPES: Record<string, (outside: string) => Entry[]> = {
   ],
 };
 
-it.each(Object.keys(ESCAPES))('refuses a source with %s, and writes nothing outside for such a plan', async (name) => {
+it.each(Object.keys(ESCAPES))('lets neither a source nor a plan reach outside with %s', async (name) => {
   const { outside, workspace, reset, expectUntouched } = sandbox();
   const entries = ESCAPES[name]!(outside);
-  await expect(reset(entries)).rejects.toThrow(/^(In|Could not unpack) the source/);
+  const outcome = await reset(entries)
+    .then(() => realpathSync.native(join(workspace.sourceDir, 'a')))
+    .catch(({ message }) => message);
+  expect(outcome).toMatch(/^(ELOOP|Could not unpack the source)/);
   await reset([['File', 'main.tf']]);
   const inPlan = entries.map(([type, path, to]): Entry => [type, path.replace(/^(?!\/)/, 'source/'), to]);
   await workspace
@@ -118,6 +125,40 @@ it('keeps symlinks that lead to others, in a source and from its plan to its app
   expect(readFileSync(join(workspace.sourceDir, 'four'), 'utf8')).toBe(CONTENT);
 });
 
+it('gives the apply the modes and the removals of its plan', async () => {
+  const { workspace, reset } = sandbox();
+  const source = ['run.sh', 'old/file', 'terraform.tfstate.d/a/terraform.tfstate'].map((path): Entry => ['File', path]);
+  const at = (path: string) => join(workspace.sourceDir, path);
+  await reset(source);
+  chmodSync(at('run.sh'), 0o644);
+  for (const path of ['old', 'terraform.tfstate.d']) rmSync(at(path), { recursive: true });
+  writeFileSync(workspace.planFile, '');
+  await workspace.saveSetup({ path: '.', env: {}, varFiles: [] });
+  const plan = await buffer(await workspace.packPlan());
+  await reset(source);
+  await workspace.unpackPlan(plan);
+  expect(statSync(at('run.sh')).mode & 0o100).toBe(0);
+  expect(readdirSync(workspace.sourceDir).sort()).toEqual(['run.sh', 'terraform.tfstate.d']);
+});
+
+it('unpacks names that Windows would take for paths, or macOS for one another', async () => {
+  const { workspace, reset } = sandbox();
+  const names = ['\\a', 'a\\b', 'c:', 'c:d', 'e\u0301', '\u00e9'];
+  await reset(names.map((name) => ['File', name]));
+  expect(readdirSync(workspace.sourceDir).sort()).toEqual(names.sort());
+});
+
+it('finds the left-out links that a configuration names, for a disk that keeps no access times', async () => {
+  const { workspace, reset } = sandbox();
+  const { sourceDir } = workspace;
+  await reset([['Directory', 'app']]);
+  const text = 'locals {\n a = fileset("${path.module}/rules", "*")\n b = try(file("../conf/b.json"), "python")\n}';
+  writeFileSync(join(sourceDir, 'app/main.tf'), text);
+  const links = ['app/rules', 'conf', 'conf/b.json', 'app/rule', 'venv/bin/python'];
+  const found = await Promise.all(links.map((one) => findMentioned(sourceDir, [join(sourceDir, 'app')], [one])));
+  expect(found.filter(Boolean)).toEqual(['app/rules', 'conf', 'conf/b.json']);
+});
+
 const pathOf = (...steps: string[]) =>
   fc.array(fc.constantFrom(...steps), { minLength: 1, maxLength: 3 }).map((path) => path.join('/'));
 const anyPath = pathOf('a', 'b', '.', '..', 'outside', 'kept');
@@ -133,7 +174,7 @@ it('unpacks files that span many slices, and refuses an archive that is cut shor
 });
 
 it('writes nothing outside, whatever an archive holds', async () => {
-  const { reset, expectUntouched } = sandbox();
+  const { workspace, reset, expectUntouched } = sandbox();
   const type = fc.constantFrom('File', 'Directory', 'SymbolicLink', 'SymbolicLink', 'Link');
   const entry = fc.tuple(type, fc.oneof(pathOf('a', 'b'), anyPath), anyPath);
   const outcomes = new Set<string>();
@@ -141,14 +182,14 @@ it('writes nothing outside, whatever an archive holds', async () => {
     const named = entries.map(([kind, path, to]): Entry => [kind, path, kind.endsWith('Link') ? to : undefined]);
     outcomes.add(
       await reset(named).then(
-        () => 'unpacked',
+        () => (workspace.leftOutLinks.size > 0 ? 'links left out' : 'unpacked'),
         ({ failure }) => failure.reason,
       ),
     );
     expectUntouched();
   });
   await fc.assert(property, { seed: 9, numRuns: 200 });
-  expect([...outcomes].sort()).toEqual(['InitFailed', 'InvalidSpec', 'unpacked']);
+  expect([...outcomes].sort()).toEqual(['InitFailed', 'links left out', 'unpacked']);
 });
 
 it('takes for inside only what the kernel does', async () => {

@@ -2,6 +2,7 @@ import { FailureError } from '@terrapulse/api/reasons';
 import { credentialUsedFor, describeStatus, refusalIn, SSH_REFUSAL } from '@terrapulse/credentials';
 import { initialisedBackend, type Backend } from '@terrapulse/engine';
 import type { Inputs } from '@terrapulse/protocol';
+import { neededLinkError } from './left-out-links';
 import type { Task } from './task';
 
 interface RefusalContext {
@@ -29,6 +30,8 @@ const ADDRESSES = [
  */
 export async function withRefusalNamed(error: FailureError, task: Task): Promise<FailureError> {
   const { reason, stage, message } = error.failure;
+  const link = stage === 'apply' ? undefined : await neededLinkError(task, message);
+  if (link) return link;
   const status = refusalIn(message);
   const answer = status
     ? describeStatus(status)

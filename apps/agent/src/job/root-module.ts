@@ -4,7 +4,7 @@ import { FailureError, hclValue, MODULE_FILE, nameSome, type FailureReason } fro
 import { refusalIn, SSH_REFUSAL } from '@terrapulse/credentials';
 import { describeDiagnostic, type Captured } from '@terrapulse/engine';
 import type { Module } from '@terrapulse/protocol';
-import { refuseOutwardLinks } from './confinement';
+import { leaveOutLinks } from './confinement';
 import { refuseLargeModule } from './limits';
 import type { Task } from './task';
 
@@ -56,7 +56,8 @@ async function download(task: Task, module: Module): Promise<Downloaded> {
     filter: (path) => basename(path) !== '.git',
   });
   await rm(caller, { recursive: true });
-  await refuseOutwardLinks(`module ${module.source}`, workspace.sourceDir);
+  workspace.leftOutLinks = await leaveOutLinks(workspace.sourceDir);
+  await rm(join(workspace.sourceDir, RECORD), { force: true });
   const chosen = new RegExp(`^Downloading \\S+ (\\S+) for ${NAME}\\.`, 'm').exec(result.output)?.[1] ?? '';
   task.log(`Downloaded ${`${module.source} ${chosen}`.trim()}.`);
   return { dir: found[1] || '.', version: chosen };

@@ -28,12 +28,15 @@ async function extractAllButLinks(archive: Buffer, cwd: string): Promise<Map<str
   const filter = (path: string, entry: unknown): boolean => {
     const isLink = entry instanceof ReadEntry && entry.type === 'SymbolicLink';
     if (isLink) links.set(path, entry.linkpath ?? '');
+    // tar would take a name such as `c:x` for an absolute path of Windows.
+    else if (entry instanceof ReadEntry && !path.startsWith('/')) entry.path = `./${path}`;
     return !isLink;
   };
   const errors: Error[] = [];
   // `strict` makes an entry that would land outside an error. The control plane has bounded the size.
   const options = { cwd, filter, strict: true, preserveOwner: false, maxDecompressionRatio: Infinity };
-  const tar = extract({ ...options, sync: true }).on('error', (error: Error) => errors.push(error));
+  // Without `unlink`, a file that is written over keeps its old mode.
+  const tar = extract({ ...options, unlink: true, sync: true }).on('error', (error: Error) => errors.push(error));
   for (let start = 0; start < archive.length && errors.length === 0; start += SLICE_BYTES) {
     tar.write(archive.subarray(start, start + SLICE_BYTES));
     await setImmediate();

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { lstat, mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { lstat, mkdir, readdir, readFile, rename, rm, rmdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { VAR_FILE, type Setup } from '@terrapulse/engine';
 import { create } from 'tar';
-import { refuseOutwardLinks } from './confinement';
+import { isWithin, leaveOutLinks } from './confinement';
 import { unpack } from './unpack';
 import { writeDurably } from './remains';
 
@@ -11,6 +11,9 @@ import { writeDurably } from './remains';
 const NOT_PART_OF_A_PLAN = /(^|\/)(\.terraform\/(providers|terraform\.tfstate)|terraform\.tfstate(\.backup)?)$/;
 
 const SETUP_FILE = 'setup.json';
+/** Lists what planning removed from the source. */
+const REMOVED_FILE = 'removed.json';
+const FOLDER = 'folder';
 
 /** A job's folder. Its path is the same for a plan and its apply, on whichever runners they run. */
 export class Workspace {
@@ -21,6 +24,8 @@ export class Workspace {
   readonly backendFile: string;
   /** The newest whole state that the engine has written. */
   readonly keptStateFile: string;
+  /** The symlinks that led out of the source, with their targets. */
+  leftOutLinks = new Map<string, string>();
   /** Present while this folder may hold the only copy of some state. */
   private readonly unsavedMarker: string;
   private unpacked = new Map<string, string>();
@@ -39,6 +44,12 @@ export class Workspace {
     return existsSync(this.unsavedMarker);
   }
 
+  /** Keeps git from taking the source for a part of a checkout that this folder is in, or that the runner's environment names. */
+  get gitEnvironment(): NodeJS.ProcessEnv {
+    const unset = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
+    return { ...unset, GIT_CEILING_DIRECTORIES: dirname(this.root) };
+  }
+
   /** Starts from nothing but the source. Returns where it moved an earlier folder that may hold unsaved state. */
   async reset(source: Buffer | undefined, variables: Buffer): Promise<string | undefined> {
     const aside = this.isUnsaved ? `${this.root}_unsaved_${Date.now()}` : undefined;
@@ -46,22 +57,31 @@ export class Workspace {
     await rm(this.root, { recursive: true, force: true });
     await mkdir(this.sourceDir, { recursive: true, mode: 0o700 });
     if (source) await unpack('the source', source, this.sourceDir);
-    await refuseOutwardLinks('the source', this.sourceDir);
+    this.leftOutLinks = await leaveOutLinks(this.sourceDir);
     await writeFile(this.varFile, variables, { mode: 0o600 });
     this.unpacked = await this.stamps();
     return aside;
   }
 
-  /** The plan, with all that init and plan added: the lock file, downloaded modules, generated files. */
+  /** The plan, with all that init and plan changed: the lock file, downloaded modules, generated files. */
   async packPlan(): Promise<AsyncIterable<Buffer>> {
-    const added = [...(await this.stamps())].filter(([path, stamp]) => this.unpacked.get(path) !== stamp);
-    const paths = ['saved.tfplan', SETUP_FILE, ...added.map(([path]) => path)];
+    const now = await this.stamps();
+    const added = [...now].filter(([path, stamp]) => this.unpacked.get(path) !== stamp);
+    const removed = [...this.unpacked.keys()].filter((path) => !now.has(path));
+    await writeFile(join(this.root, REMOVED_FILE), JSON.stringify(removed));
+    const paths = ['saved.tfplan', SETUP_FILE, REMOVED_FILE, ...added.map(([path]) => path)];
     return create({ cwd: this.root, gzip: true, portable: true, noDirRecurse: true }, paths);
   }
 
   /** Its links may lead anywhere: planning made them on a runner, as `init` does for a module at an absolute path. */
-  unpackPlan(archive: Buffer): Promise<void> {
-    return unpack('the saved plan', archive, this.root);
+  async unpackPlan(archive: Buffer): Promise<void> {
+    await unpack('the saved plan', archive, this.root);
+    const removed = JSON.parse(await readFile(join(this.root, REMOVED_FILE), 'utf8').catch(() => '[]')) as string[];
+    for (const path of removed.reverse()) {
+      if (!this.unpacked.has(path) || !(await isWithin(this.root, dirname(path)))) continue;
+      // A folder stays if it holds state, which is no part of a plan.
+      await (this.unpacked.get(path) === FOLDER ? rmdir : rm)(join(this.root, path)).catch(() => undefined);
+    }
   }
 
   /** What the plan ended with, for its apply. */
@@ -89,7 +109,7 @@ export class Workspace {
       const path = `${folder}/${name}`;
       if (NOT_PART_OF_A_PLAN.test(path)) continue;
       const stat = await lstat(join(this.root, path));
-      stamps.set(path, stat.isDirectory() ? 'folder' : `${stat.ino} ${stat.size} ${stat.mtimeMs}`);
+      stamps.set(path, stat.isDirectory() ? FOLDER : `${stat.ino} ${stat.mode} ${stat.size} ${stat.mtimeMs}`);
       if (stat.isDirectory()) await this.stamps(path, stamps);
     }
     return stamps;

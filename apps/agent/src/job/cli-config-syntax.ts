@@ -1,0 +1,66 @@
+import { FailureError } from '@terrapulse/api/reasons';
+
+/** The settings that are blocks with a label, and not values. */
+const LABELLED = ['credentials', 'credentials_helper', 'host'];
+/** The methods of `provider_installation` whose JSON form has an argument as its label. */
+const LOCATIONS: Record<string, string> = { filesystem_mirror: 'path', network_mirror: 'url' };
+
+/** A CLI configuration in the native syntax, in which files can be joined. One in JSON is translated. */
+export function asBlocks(origin: string, content: string): string {
+  const text = content.replace(/^\uFEFF/, '');
+  if (!text.trimStart().startsWith('{')) return text;
+  let settings: unknown;
+  try {
+    settings = JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the text.
+    throw new FailureError('InputInvalid', {
+      message: `The engine's CLI configuration in ${origin} starts as JSON, and is not.`,
+    });
+  }
+  return membersOf(settings)
+    .flatMap(([name, value]) => {
+      if (name === 'provider_installation') return block(name, membersOf(value).flatMap(installationMethod));
+      if (!LABELLED.includes(name)) return argument([name, value]);
+      return membersOf(value).map(([label, body]) => block(`${name} ${literal(label)}`, argumentsOf(body)));
+    })
+    .join('\n');
+}
+
+export function credentialsBlocks(tokens: Map<string, string>): string[] {
+  return [...tokens].map(([host, token]) => block(`credentials ${literal(host)}`, argumentsOf({ token })));
+}
+
+function installationMethod([method, value]: [string, unknown]): string[] {
+  const location = LOCATIONS[method];
+  return [value].flat().flatMap((body) => {
+    const members = membersOf(body);
+    const isLabelled = location !== undefined && !members.some(([name]) => name === location);
+    if (!isLabelled) return block(method, members.map(argument));
+    return members.map(([label, rest]) => block(method, [argument([location, label]), ...argumentsOf(rest)]));
+  });
+}
+
+/** JSON may give a block's body as an object, or as a list of objects. */
+function membersOf(value: unknown): [string, unknown][] {
+  return [value].flat().flatMap((part) => (typeof part === 'object' && part !== null ? Object.entries(part) : []));
+}
+
+function block(header: string, lines: string[]): string {
+  return [`${header} {`, ...lines, '}'].join('\n');
+}
+
+function argumentsOf(body: unknown): string[] {
+  return membersOf(body).map(argument);
+}
+
+function argument([name, value]: [string, unknown]): string {
+  return value === null ? '' : `${literal(name)} = ${literal(value)}`;
+}
+
+function literal(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(literal).join(', ')}]`;
+  if (typeof value === 'object') return block('', argumentsOf(value));
+  // These files are HCL 1, whose scanner reads on after `${` until it finds `}`.
+  return JSON.stringify(value).replaceAll('${', '\\u0024{');
+}

@@ -1,0 +1,57 @@
+import type { LookupAddress } from 'node:dns';
+import { lookup } from 'node:dns/promises';
+import { BlockList, isIP, type LookupFunction } from 'node:net';
+import { FailureError } from '@terrapulse/api/reasons';
+
+export interface AddressGuard {
+  /** False on a cluster, where loopback is the control plane's own pod. */
+  allowsLoopback: boolean;
+  /** Default: the system's resolver. */
+  resolve?: (hostname: string) => Promise<LookupAddress[]>;
+}
+
+/** Clouds hand out a machine's credentials there. AWS does so at the last range too. */
+const LINK_LOCAL = blockListOf(['169.254.0.0/16', 'fe80::/10', 'fd00:ec2::/32']);
+const LOOPBACK = blockListOf(['127.0.0.0/8', '0.0.0.0/8', '::/127']);
+
+export function blockListOf(ranges: string[]): BlockList {
+  const list = new BlockList();
+  for (const [address = '', bits] of ranges.map((range) => range.split('/')))
+    list.addSubnet(address, Number(bits), familyOf(address));
+  return list;
+}
+
+export function familyOf(address: string): 'ipv4' | 'ipv6' {
+  return isIP(address) === 6 ? 'ipv6' : 'ipv4';
+}
+
+/** A host's addresses. It throws a FailureError if any of them may not be called. */
+export async function allowedAddresses(host: string, guard: AddressGuard): Promise<LookupAddress[]> {
+  const hostname = host.replace(/^\[|\]$/g, '');
+  const { allowsLoopback, resolve = (name: string) => lookup(name, { all: true }) } = guard;
+  const found = isIP(hostname) ? [{ address: hostname, family: isIP(hostname) }] : await resolve(hostname);
+  for (const { address } of found) {
+    const isIn = (list: BlockList): boolean => list.check(address.replace(/%.*/, ''), familyOf(address));
+    const kind = isIn(LINK_LOCAL) ? 'link-local' : !allowsLoopback && isIn(LOOPBACK) && 'loopback';
+    if (!kind) continue;
+    throw new FailureError('InvalidSpec', {
+      stage: 'source',
+      message: `${address === hostname ? address : `${hostname} is ${address}, which`} is a ${kind} address, and Terrapulse calls none.`,
+      hint: 'Use an address at which the host can be reached from the network.',
+    });
+  }
+  return found;
+}
+
+/** For a call that another program or a proxy makes, which may know a name that this machine does not. */
+export async function refuseForbiddenHost(host: string, guard: AddressGuard): Promise<void> {
+  await allowedAddresses(host, guard).catch((error: unknown) => {
+    if (error instanceof FailureError) throw error;
+  });
+}
+
+/** Makes a socket use the addresses that were checked, so that a second answer from DNS cannot differ. */
+export function pinnedTo(addresses: LookupAddress[]): LookupFunction {
+  const [{ address, family } = { address: '', family: 0 }] = addresses;
+  return (_hostname, { all }, done) => (all ? done(null, addresses) : done(null, address, family));
+}

@@ -1,0 +1,112 @@
+import { sign } from 'node:crypto';
+import { clip, FailureError, messageOf, MIB, withoutCredentials } from '@terrapulse/api/reasons';
+import type { AddressGuard } from './address-guard';
+import type { Credential } from './credential';
+import { callUrl, jsonIn } from './http';
+import { trustedCas } from './install';
+
+export interface GitHubAppOptions extends AddressGuard {
+  /** CAs to trust besides the system's, as PEM. */
+  caBundle?: string;
+  /** For its proxy and CA variables. */
+  env: NodeJS.ProcessEnv;
+}
+
+interface Answer {
+  status: number;
+  statusLine: string;
+  json: { id?: unknown; token?: unknown; expires_at?: unknown; message?: unknown };
+}
+
+const DEFAULT_BASE_URL = 'https://api.github.com';
+const TIMEOUT_MS = 30_000;
+/** GitHub takes a JWT that lasts up to 10 minutes by its own clock, which may differ from ours. */
+const JWT_SECONDS = { before: 60, after: 540 };
+
+/** Trades a GitHub App's key for a token of its installation, which git and LFS take as a password. */
+export class GitHubApp {
+  private readonly app: Credential;
+  private readonly options: GitHubAppOptions;
+  private cached: { credential: Credential; renewAt: number } | undefined;
+
+  constructor(app: Credential, options: GitHubAppOptions) {
+    this.app = app;
+    this.options = options;
+  }
+
+  /** The same object for the first half of a token's life. The second half is for the work that has begun with it. */
+  async credential(signal: AbortSignal): Promise<Credential> {
+    if (this.cached && Date.now() < this.cached.renewAt) return this.cached.credential;
+    const installation = this.app.data['githubAppInstallationID'] ?? (await this.findInstallation(signal));
+    const answer = await this.ask(
+      `app/installations/${encodeURIComponent(installation.trim())}/access_tokens`,
+      signal,
+      '',
+    );
+    const { token, expires_at: expiry } = answer.json;
+    if (answer.status >= 300 || typeof token !== 'string' || !/^[!-~]+$/.test(token))
+      throw this.refusal(`a token for installation ${installation}`, answer);
+    const credential = { ...this.app, data: { ...this.app.data, username: 'x-access-token', password: token } };
+    this.cached = { credential, renewAt: (Date.now() + Date.parse(String(expiry))) / 2 };
+    return credential;
+  }
+
+  /** For a token that the host has refused, as it does one that was revoked. */
+  forgetToken(): void {
+    this.cached = undefined;
+  }
+
+  private get baseUrl(): string {
+    return (this.app.data['githubAppBaseURL'] ?? DEFAULT_BASE_URL).replace(/\/$/, '');
+  }
+
+  private async findInstallation(signal: AbortSignal): Promise<string> {
+    const owner = this.app.data['githubAppInstallationOwner']?.trim() ?? '';
+    let answer = await this.ask(`orgs/${encodeURIComponent(owner)}/installation`, signal);
+    if (answer.status === 404) answer = await this.ask(`users/${encodeURIComponent(owner)}/installation`, signal);
+    if (answer.status === 200 && typeof answer.json.id === 'number') return String(answer.json.id);
+    throw this.refusal(`its installation for ${owner}`, answer);
+  }
+
+  private async ask(path: string, signal: AbortSignal, body?: string): Promise<Answer> {
+    const { app, options } = this;
+    const headers = { authorization: `Bearer ${this.jwt()}`, accept: 'application/vnd.github+json' };
+    const request = { url: new URL(`${this.baseUrl}/${path}`), headers, body, signal };
+    const ca = await trustedCas({ ...options, credentials: [app] });
+    const settings = { ...options, tls: { ca, cert: app.data['tls.crt'], key: app.data['tls.key'] } };
+    return callUrl(settings, { ...request, timeoutMs: TIMEOUT_MS, maxBytes: MIB }, async (response) => {
+      return { ...response, json: (await jsonIn(response)) ?? {} };
+    }).catch((cause: unknown) => {
+      const message = `Could not ask ${withoutCredentials(this.baseUrl)} for a token of the GitHub App in ${app.origin}: ${messageOf(cause)}`;
+      throw new FailureError(
+        cause instanceof FailureError ? cause.failure.reason : 'SourceUnreachable',
+        { stage: 'source', message },
+        { cause },
+      );
+    });
+  }
+
+  private jwt(): string {
+    const { githubAppID: id = '', githubAppPrivateKey: key = '' } = this.app.data;
+    const now = Math.floor(Date.now() / 1000);
+    const claims = { iat: now - JWT_SECONDS.before, exp: now + JWT_SECONDS.after, iss: id.trim() };
+    const signed = [{ alg: 'RS256', typ: 'JWT' }, claims]
+      .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+      .join('.');
+    try {
+      return `${signed}.${sign('sha256', Buffer.from(signed), key).toString('base64url')}`;
+    } catch (cause) {
+      const message = `githubAppPrivateKey in ${this.app.origin} is not an RSA private key in PEM.`;
+      const hint = "Use the .pem file that GitHub gives on the App's settings page.";
+      throw new FailureError('InputInvalid', { message, hint }, { cause });
+    }
+  }
+
+  private refusal(wanted: string, { status, statusLine, json }: Answer): FailureError {
+    const said = typeof json.message === 'string' ? `: ${clip(json.message, 300)}` : ', and did not give it.';
+    return new FailureError(status >= 500 || status === 429 ? 'SourceUnreachable' : 'SourceAuthFailed', {
+      message: `The GitHub App in ${this.app.origin} asked ${withoutCredentials(this.baseUrl)} for ${wanted}. It answered ${statusLine}${said}`,
+      hint: "Check the App's id and key, and that it is installed there. For GitHub Enterprise Server, githubAppBaseURL ends in /api/v3.",
+    });
+  }
+}

@@ -1,0 +1,20 @@
+import { isIP } from 'node:net';
+import { blockListOf, familyOf } from './address-guard';
+
+/** The proxy that the usual variables name for a URL. Node reads them only from version 24. */
+export function proxyFor(url: URL, env: NodeJS.ProcessEnv): URL | undefined {
+  const read = (name: string): string | undefined => [env[name], env[name.toUpperCase()]].find(Boolean);
+  const proxy = read(url.protocol === 'https:' ? 'https_proxy' : 'http_proxy') ?? read('all_proxy');
+  const exceptions = (read('no_proxy') ?? '').toLowerCase().split(/[\s,]+/);
+  if (proxy === undefined || exceptions.some((exception) => covers(exception, url))) return undefined;
+  return new URL(proxy.includes('://') ? proxy : `http://${proxy}`);
+}
+
+function covers(exception: string, { hostname, host }: URL): boolean {
+  const name = hostname.replace(/^\[|\]$/g, '');
+  const [, network = '', bits] = /^(.+)\/(\d+)$/.exec(exception) ?? [];
+  if (isIP(network) && isIP(name) && Number(bits) <= (isIP(network) === 4 ? 32 : 128))
+    return blockListOf([exception]).check(name, familyOf(name));
+  const domain = exception.replace(/^\*?\./, '');
+  return exception === '*' || (domain !== '' && [name, host].some((one) => `.${one}`.endsWith(`.${domain}`)));
+}
