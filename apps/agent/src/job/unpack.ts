@@ -1,4 +1,5 @@
-import { mkdir, rm, symlink } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { chmod, mkdir, rm, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { FailureError, messageOf } from '@terrapulse/api/reasons';
@@ -25,24 +26,27 @@ export async function unpack(what: string, archive: Buffer, root: string): Promi
  */
 async function extractAllButLinks(archive: Buffer, cwd: string): Promise<Map<string, string>> {
   const links = new Map<string, string>();
+  /** A file that is written over would keep its old mode. */
+  const modes = new Map<string, number>();
   const filter = (path: string, entry: unknown): boolean => {
-    const isLink = entry instanceof ReadEntry && entry.type === 'SymbolicLink';
-    if (isLink) links.set(path, entry.linkpath ?? '');
+    if (!(entry instanceof ReadEntry)) return true;
+    if (entry.type === 'SymbolicLink') links.set(path, entry.linkpath ?? '');
+    if (entry.type === 'File' && entry.mode && existsSync(join(cwd, path))) modes.set(path, entry.mode & 0o777);
     // tar would take a name such as `c:x` for an absolute path of Windows.
-    else if (entry instanceof ReadEntry && !path.startsWith('/')) entry.path = `./${path}`;
-    return !isLink;
+    if (!path.startsWith('/')) entry.path = `./${path}`;
+    return entry.type !== 'SymbolicLink';
   };
   const errors: Error[] = [];
   // `strict` makes an entry that would land outside an error. The control plane has bounded the size.
   const options = { cwd, filter, strict: true, preserveOwner: false, maxDecompressionRatio: Infinity };
-  // Without `unlink`, a file that is written over keeps its old mode.
-  const tar = extract({ ...options, unlink: true, sync: true }).on('error', (error: Error) => errors.push(error));
+  const tar = extract({ ...options, sync: true }).on('error', (error: Error) => errors.push(error));
   for (let start = 0; start < archive.length && errors.length === 0; start += SLICE_BYTES) {
     tar.write(archive.subarray(start, start + SLICE_BYTES));
     await setImmediate();
   }
   tar.end();
   if (errors[0]) throw errors[0];
+  for (const [path, mode] of modes) await chmod(join(cwd, path), mode);
   return links;
 }
 
