@@ -155,7 +155,7 @@ export function statesContract(open: () => Promise<Subject>): void {
     expect(await names()).toEqual(['terrapulse-app-ledger', 'tfstate-default-app', neighbour.name]);
   });
 
-  it('keeps the newest versions that fit the budget, and sheds them all to make room for state', async () => {
+  it('keeps the newest versions that fit the budget, and sheds only the oldest to make room for state', async () => {
     const { store, states, id, admitted, applied } = await setUp({ budgetBytes: 35_000 });
     for (const serial of [1, 2, 3, 4, 5]) await applied(`app-${serial}`, stateOf(serial, noise(10_000)));
     expect((await states.history.list(id)).map(({ serial }) => serial)).toEqual([5, 4, 3]);
@@ -165,7 +165,7 @@ export function statesContract(open: () => Promise<Subject>): void {
       update: () => Promise.reject(new StoreError('Full', 'exceeded quota')),
     });
     await expect(new Applies(openStates(full)).write(writerOf(run), stateOf(6), 1)).rejects.toThrow('quota');
-    expect(await states.history.list(id)).toEqual([]);
+    expect((await states.history.list(id)).map(({ serial }) => serial)).toEqual([5, 4]);
   });
 
   it('never reads a damaged state as no state, nor a damaged or newer ledger as a new one', async () => {

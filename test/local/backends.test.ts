@@ -153,10 +153,10 @@ it('lets a second Stack onto a state only once the first is gone', async () => {
   await machine.serve(autoStack('old', TRIVIAL, { deletionPolicy: 'Destroy' }));
   await machine.reaches('old', 'Succeeded');
   await machine.apply(autoStack('new', TRIVIAL, { backend: { stateName: 'old' } }));
-  const { hint } = (await machine.reaches('new', 'InvalidSpec')).status.failure;
+  const { hint } = (await machine.reaches('new', 'StateOwned')).status.failure;
   await machine.cli(...commandIn(hint));
   await machine.reaches('new', 'Succeeded');
-  expect((await machine.run('new-1')).status.message).toBe('No changes.');
+  expect((await machine.run((await machine.stack('new')).status.settled.run)).status.message).toBe('No changes.');
 });
 
 it("does not take a module's own backend for Managed state before its first apply", async () => {

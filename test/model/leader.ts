@@ -45,6 +45,8 @@ export class Leader {
     const stacks = new Cache({ store, type: STACKS, onError: nothing });
     const runs = new Cache({ store, type: RUNS, onError: nothing, groupBy: (run) => keyOf(stackOf(run)) });
     const states = (this.states = openStates(store));
+    // The ledger and the lock must keep applies apart by themselves, as they do while a state changes hands.
+    if (world.ignoresOwners) Object.assign(states.owners, { refusalIn: async () => undefined });
     const auditor = new Auditor({
       states,
       systemNamespace: 'system',
@@ -92,8 +94,6 @@ export class Leader {
         dependencies: new Dependencies(stacks, nothing),
         announce: nothing,
         telemetry: nothing,
-        // Two Stacks on one state are refused, but only on the word of a cache. The ledger and the lock must hold without that.
-        rivalOf: nothing,
         retries: true,
         historyBytes: DEFAULT_LIMITS.historyBytes,
         writeStatus: statusWriter({ store, type: STACKS, cache: stacks, ...quiet }),

@@ -49,6 +49,7 @@ it(
         'a person approves',
         'a person unlocks',
         'a runner is reused',
+        'a Stack is refused the state',
         'three applies',
       ]),
     );

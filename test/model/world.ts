@@ -16,7 +16,7 @@ import { Agent, parseState } from './agent';
 import { Leader } from './leader';
 import { MemoryStore } from './memory-store';
 
-/** Two Stacks on one state, so that only the ledgers and the lock keep their applies apart. */
+/** Two Stacks on one state. */
 const STACK_NAMES = ['a', 'b'];
 const STATE = { namespace: 'ns', workspace: 'default', name: 'shared' };
 const ROUGH_STEPS = 2500;
@@ -28,6 +28,8 @@ export class World {
   readonly agents = new Map<string, Agent>();
   readonly happened = new Set<string>();
   violation: string | undefined;
+  ignoresOwners = false;
+  private readonly writers = new Set<string>();
   private readonly choices: Iterator<number>;
   private readonly states = openStates(this.store.direct());
   private readonly appliedPlans = new Set<string>();
@@ -43,6 +45,7 @@ export class World {
   async play(): Promise<void> {
     vi.setSystemTime(0);
     const stacks = STACK_NAMES.slice(0, 1 + this.choose(2));
+    this.ignoresOwners = stacks.length > 1 && this.choose(2) === 0;
     for (const name of stacks) {
       const spec = {
         source: { inline: {} },
@@ -86,6 +89,9 @@ export class World {
     if (this.appliedPlans.has(plan.id)) this.violate('a plan was applied twice');
     if ([...this.agents.values()].some(({ engineRuns }) => engineRuns)) this.violate('two applies ran on one state');
     if (plan.base !== base?.toString()) this.violate('a plan was applied to another state than it was made from');
+    const run = this.store.list(RUNS).find(({ metadata }) => plan.id.startsWith(`${metadata.uid}/`));
+    this.writers.add(run.spec.stack);
+    if (this.writers.size > 1 && !this.ignoresOwners) this.violate('two Stacks applied to one state');
     this.appliedPlans.add(plan.id);
     if (this.appliedPlans.size > 2) this.happened.add('three applies');
   }
@@ -205,7 +211,10 @@ export class World {
       findCondition(stack.status, 'Ready')?.status === 'True' &&
       stack.status.observedGeneration === stack.metadata.generation;
     const locked = this.store.get(LEASES, layoutOf(STATE).lease)?.spec.holderIdentity;
-    return this.store.list(STACKS).every(ready) && this.store.list(RUNS).every(isCleanedUp) && !locked;
+    const refused = this.store.list(STACKS).filter(({ status }) => status?.failure?.reason === 'StateOwned');
+    if (refused.length > 0) this.happened.add('a Stack is refused the state');
+    const owners = this.store.list(STACKS).filter(({ metadata }) => metadata.name !== refused[0]?.metadata.name);
+    return owners.length > 0 && owners.every(ready) && this.store.list(RUNS).every(isCleanedUp) && !locked;
   }
 
   private checkStoredState(): void {

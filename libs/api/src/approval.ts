@@ -35,7 +35,7 @@ export function isHeldBySuspension({ status }: Run, stack: Stack | undefined): b
   return stack?.spec.suspend === true && status?.trigger !== 'OneOff';
 }
 
-export function isDestructive({ changes }: Plan): boolean {
+export function isDestructive({ changes }: Pick<Plan, 'changes'>): boolean {
   return changes.delete + changes.replace + changes.forget > 0;
 }
 

@@ -14,6 +14,10 @@ export const basis = z.object({
   stackUid: z.string().describe("The Stack's uid, which tells it from an earlier Stack of its name."),
   module: z.string().describe('Which root module it is: its source and path, without a branch, tag or version.'),
   variables: z.array(variableSource).describe('Where its variables come from. Later ones win.'),
+  unset: z
+    .array(z.string())
+    .optional()
+    .describe('The variables that the module declares and nothing gives. Left out if only the runner sees the module.'),
   targeted: z.boolean().optional().describe('The Stack has `spec.targets`.'),
 });
 /** What a plan rests on. The ledger keeps that of the last apply, and a plan that rests on something else may be held. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { stateTarget } from './backend-spec';
+import { basis } from './basis';
 import { time } from './fields';
 import { runOptions } from './run-spec';
 import { changes, conditions, engineStatus, failureStatus, stage } from './status-fields';
@@ -54,9 +55,16 @@ export type ResourceItem = z.infer<typeof resourceItem>;
 
 const stateFound = z.object({
   location: z.string().optional().describe("A hash of the settings that say where the module's backend keeps it."),
+  server: z.string().optional().describe('A hash of what else says so, such as an endpoint or a variable.'),
   lineage: z.string().optional().describe('The id that the engine gave the state. Unset if there is no state.'),
   serial: z.int().optional().describe('The count that the engine raises as it changes the state.'),
   empty: z.boolean().optional().describe('It has no resources and no outputs.'),
+  engineName: z.string().optional().describe('The engine that wrote it, if its providers or its encryption show that.'),
+  engineVersion: z.string().optional().describe('The version of the engine that wrote it, for Managed state.'),
+  remaining: z
+    .array(z.string())
+    .optional()
+    .describe('For the destroy of a deleted Stack: up to 20 of the resources that it has. Unset if it is encrypted.'),
   digest: z.string().optional().describe('The SHA-256 of the Managed state that the plan was made from.'),
 });
 export type StateFound = z.infer<typeof stateFound>;
@@ -100,6 +108,7 @@ export const runStatus = z.object({
   options: runOptions.optional().describe('What it was admitted to do, if not a plain plan and apply.'),
   moduleVersion: z.string().optional().describe('The version of a registry module that it planned, and applies.'),
   target: stateTarget.optional().describe('The state that it works on. Set once its Stack has admitted it.'),
+  basis: basis.optional().describe('What its plan rests on. It is compared with what the last apply did.'),
   epoch: z
     .int()
     .optional()

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { stateTarget } from './backend-spec';
+import { basis } from './basis';
 import { time } from './fields';
 import { API_VERSION, DRIVEN_LABEL, REQUESTED_AT_ANNOTATION, type Resource, type ResourceType } from './resource';
 import type { Run } from './run';
@@ -19,6 +20,7 @@ const lastRun = z.object({
     .int()
     .describe("The Stack's newest generation that was seen to have these inputs while the Run was active."),
   target: stateTarget.describe('The state that it works on.'),
+  basis: basis.optional().describe('What its plan rests on.'),
   destroy: z.boolean().optional().describe('The Stack is being deleted, and this Run destroys its resources.'),
   options: runOptions.optional().describe('What it may do, if not a plain plan and apply.'),
   confirmedPlan: z

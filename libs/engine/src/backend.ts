@@ -2,11 +2,14 @@ import { createHash } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, hclValue } from '@terrapulse/api/reasons';
+import { serverOf } from './backend-server';
 
 export interface Backend {
   type: string;
   /** Changes when the state is looked for elsewhere, and not when credentials do. */
   location: string;
+  /** Tells apart backends of one `location`. It is no part of that, because a new endpoint may serve the same state. */
+  server: string;
   /** For messages: its URL, host or bucket, and the user that its settings name. */
   address?: string;
   user?: string;
@@ -25,7 +28,7 @@ const LOCATING = [
 export const OVERRIDE_FILE = 'zzzz_terrapulse_override.tf';
 
 /** Which backend `init` found in the module. With none, an engine uses `local`. */
-export async function initialisedBackend(moduleDir: string): Promise<Backend> {
+export async function initialisedBackend(moduleDir: string, env: NodeJS.ProcessEnv = {}): Promise<Backend> {
   let record = '{}';
   try {
     record = await readFile(join(moduleDir, '.terraform', 'terraform.tfstate'), 'utf8');
@@ -35,7 +38,8 @@ export async function initialisedBackend(moduleDir: string): Promise<Backend> {
   const { backend } = JSON.parse(record) as { backend?: { type: string; config?: Record<string, unknown> } };
   const { type = 'local', config = {} } = backend ?? {};
   const text = (name: string): string | undefined => (typeof config[name] === 'string' ? config[name] : undefined);
-  if (type === 'local') return { type, location: '', path: text('path'), workspaceDir: text('workspace_dir') };
+  if (type === 'local')
+    return { type, location: '', server: '', path: text('path'), workspaceDir: text('workspace_dir') };
   const settings = LOCATING.flatMap((name) => (config[name] ? [[name, config[name]]] : []));
   // An address may hold a password, and one engine writes unset fields where the other leaves them out.
   const written = JSON.stringify(settings, (_key, value: unknown) => value ?? undefined).replace(/\/\/[^/@"]*@/g, '//');
@@ -43,6 +47,7 @@ export async function initialisedBackend(moduleDir: string): Promise<Backend> {
   return {
     type,
     location: createHash('sha256').update(written).digest('hex').slice(0, 16),
+    server: serverOf(type, config, env),
     address,
     user: text('username'),
   };

@@ -4,9 +4,13 @@ import { codeOf } from '@terrapulse/api/reasons';
 interface StateDocument {
   lineage?: string;
   serial?: number;
+  terraform_version?: string;
+  encrypted_data?: string;
   outputs?: object;
   resources?: {
     module?: string;
+    mode?: string;
+    provider?: string;
     type: string;
     name: string;
     instances?: {
@@ -29,12 +33,41 @@ export async function readWholeState(file: string): Promise<Buffer | undefined> 
   }
 }
 
+/** What the control plane is told of a state. */
+export interface StateSummary {
+  lineage: string;
+  serial: number;
+  empty: boolean;
+  writer: { name: string; version: string };
+  contents: { resources: string[] } | undefined;
+}
+
+const LISTED_RESOURCES = 20;
+
 /** An engine prints an empty lineage where there is no state. */
-export function identityOf(state: Buffer | undefined): { lineage: string; serial: number; empty: boolean } {
+export function identityOf(state: Buffer | undefined): StateSummary {
   const document = state ? (JSON.parse(state.toString()) as StateDocument) : {};
-  const { lineage = '', serial = 0, resources, outputs = {} } = document;
-  // An encrypted state shows no resources, not even none.
-  return { lineage, serial, empty: resources?.length === 0 && Object.keys(outputs).length === 0 };
+  const { lineage = '', serial = 0, resources, outputs = {}, terraform_version: version = '' } = document;
+  const managed = resources?.filter(({ mode, instances = [] }) => mode !== 'data' && instances.length > 0);
+  // The key of a module's instance can be a secret.
+  const listed = managed
+    ?.slice(0, LISTED_RESOURCES)
+    .map(({ module, type, name }) => [module?.replace(/\[".*"\]/s, '[…]'), type, name].filter(Boolean).join('.'));
+  return {
+    lineage,
+    serial,
+    // An encrypted state shows no resources, not even none.
+    empty: resources?.length === 0 && Object.keys(outputs).length === 0,
+    writer: { name: writerOf(document), version },
+    contents: listed && { resources: listed },
+  };
+}
+
+/** No field names the engine. But only OpenTofu encrypts, and each has its own registry for providers. */
+function writerOf({ encrypted_data: encrypted, resources = [] }: StateDocument): string {
+  const uses = (registry: string): boolean => resources.some(({ provider }) => provider?.includes(`"${registry}/`));
+  if (encrypted !== undefined || uses('registry.opentofu.org')) return 'tofu';
+  return uses('registry.terraform.io') ? 'terraform' : '';
 }
 
 /** Each instance of a resource or a data source, with its ARN, or else its id. A sensitive one is left blank. */

@@ -1,4 +1,4 @@
-import { clip, failure, isStage, parseFailure, timestamp, type ResourceItem } from '@terrapulse/api';
+import { clip, failure, isStage, MANAGED_BACKEND, parseFailure, timestamp, type ResourceItem } from '@terrapulse/api';
 import { ResourceState, type Report, type ResourceProgress } from '@terrapulse/protocol';
 import type { JobOutcome, JobReport } from './job';
 
@@ -28,6 +28,10 @@ export function fromReport(report: Report): JobReport {
     warnings: report.warnings.slice(0, 20).map((warning) => clip(warning, 1000)),
     state: state && {
       location: clip(state.location, 64) || undefined,
+      server: clip(state.server, 64) || undefined,
+      engineName: clip(state.writer?.name ?? '', 32) || undefined,
+      engineVersion: (backend === MANAGED_BACKEND && clip(state.writer?.version ?? '', 64)) || undefined,
+      remaining: state.contents?.resources.slice(0, 20).map((address) => clip(address, 500)),
       lineage: clip(state.lineage, 128) || undefined,
       serial: state.lineage ? state.serial : undefined,
       empty: state.empty || undefined,

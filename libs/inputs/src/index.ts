@@ -1,1 +1,2 @@
 export * from './inputs';
+export { moduleNameOf } from './module-name';

@@ -10,6 +10,8 @@ export const FORMATS = {
   database: 1,
   /** A ledger: `format`. */
   ledger: 1,
+  /** The claims on a state: `format`. */
+  claims: 1,
   /** The content of any other Secret or ConfigMap of ours: `FORMAT_ANNOTATION`. */
   content: 1,
   /** The head of chunked content: `terrapulse-chunks/v1`. */

@@ -20,6 +20,8 @@ export function beginApply(status: RunStatus, facts: RunFacts): Decision {
         during(locking, failure('PlanStale', { message: `The plan is out of date. ${gate.why}` })),
         now,
       );
+    case 'refused':
+      return fail(locking, gate.failure, now);
     case 'open':
       if (overdue && obstacle) return fail(locking, during(locking, obstacle), now);
       if (!draining || gate.entered) return { status: locking, effects: ['admit'] };

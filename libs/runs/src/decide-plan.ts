@@ -1,10 +1,10 @@
 import { durationMs, failure, isBlank, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
 import { disruptionOf } from '@terrapulse/runners';
-import { compareHomes, holdFor, homeOf } from '@terrapulse/state';
+import { compareHomes, homeOf } from '@terrapulse/state';
 import { during, fail, moveTo, type Decision, type RunFacts } from './decision';
+import { holdOf } from './holds';
+import { describeLost, lostVariables } from './lost-variables';
 import { describeWork, nextSlowTick, withReport } from './report';
-
-const ADOPTION_HOLD = 'This is the first plan of a state that something else wrote, and it is not empty.';
 
 export function beginPlan(status: RunStatus, { ledger, now }: RunFacts): Decision {
   if (!ledger) throw new Error('The ledger is read before a plan begins');
@@ -15,7 +15,7 @@ export function beginPlan(status: RunStatus, { ledger, now }: RunFacts): Decisio
 
 /** Follows a plan to its end, and then calls `planned`. A plan changes nothing, so its runner is given up lightly. */
 export function followPlan(before: RunStatus, facts: RunFacts, planned: (status: RunStatus) => Decision): Decision {
-  const { run, runner, ledger, spec, timeouts, now } = facts;
+  const { run, runner, ledger, ownership = {}, spec, timeouts, now } = facts;
   if (!runner || !before.job) throw new Error('A Run in Planning has a runner and a job');
   const { health, report } = runner;
   const status = withReport(before, report);
@@ -32,15 +32,20 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
     found &&
     compareHomes(stackOf(run), ledger.home, blank ? { ...found, lineage: undefined } : found, required);
   if (wrongState) return fail(status, wrongState, now);
+  if (ownership.refusal && !status.options?.planOnly) return fail(status, ownership.refusal, now);
   if (outcome?.type === 'planned') {
-    const adopts = isNew && spec?.approval.holdAdopted && found?.lineage && (required || !status.state?.empty);
-    const hold = (ledger && found ? holdFor(ledger, found) : ledger?.hold) ?? (adopts ? ADOPTION_HOLD : undefined);
+    if (!ledger) throw new Error('The ledger is read when a plan has ended');
+    const { hasChanges, changes } = outcome;
     // A Run makes one plan, so its uid names that plan and no other.
     const id = `plan-${sha256(run.metadata.uid).slice(0, 10)}`;
+    const hold = hasChanges ? holdOf(changes, { stack: stackOf(run), status, spec, ledger, ownership }) : undefined;
+    const unsupplied = status.destroy ? [] : lostVariables(ledger.basis, status.basis).map(describeLost);
+    const warnings = [...unsupplied.filter((text) => !hold?.includes(text)), ...(status.warnings ?? [])];
     return planned({
       ...status,
       resources: undefined,
-      plan: outcome.hasChanges ? { id, changes: outcome.changes, hold } : undefined,
+      warnings: warnings.length > 0 ? warnings : undefined,
+      plan: hasChanges ? { id, changes, hold } : undefined,
     });
   }
   const lost = disruptionOf(health);

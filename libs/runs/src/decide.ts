@@ -42,7 +42,7 @@ export function decide(facts: RunFacts): Decision {
 /** A Run takes its terms from its Stack, once: when it is first seen, or for a one-off when it is admitted. */
 function admitted({ run, admission, now }: RunFacts): RunStatus {
   if (run.status && !(admission && awaitsAdmission(run))) return run.status;
-  const { trigger, revision, target, destroy, options } = admission ?? {};
+  const { trigger, revision, target, basis, destroy, options } = admission ?? {};
   const initial = {
     phase: 'Queued',
     stage: 'admit',
@@ -50,7 +50,7 @@ function admitted({ run, admission, now }: RunFacts): RunStatus {
     startedAt: timestamp(now),
     timeline: [],
   } satisfies RunStatus;
-  return { ...(run.status ?? initial), trigger, revision, target, destroy, options };
+  return { ...(run.status ?? initial), trigger, revision, target, basis, destroy, options };
 }
 
 function step(status: RunStatus, facts: RunFacts): Decision {

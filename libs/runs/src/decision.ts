@@ -13,7 +13,7 @@ import {
   type Timeouts,
 } from '@terrapulse/api';
 import type { JobReport, Offer, RunnerHealth, Wait } from '@terrapulse/runners';
-import type { Gate, Ledger } from '@terrapulse/state';
+import type { Gate, Ledger, Ownership } from '@terrapulse/state';
 import { closeTimeline, enterStage } from './timeline';
 
 /** All that a decision about a Run may depend on. */
@@ -34,6 +34,8 @@ export interface RunFacts {
   runner?: { key: string; uid?: string; health: RunnerHealth; jobId?: string; report?: JobReport };
   /** Read when a plan is about to begin, and when its runner has said what state it found. */
   ledger?: Ledger;
+  /** Read when a plan has ended. */
+  ownership?: Ownership;
   /** Read only just before an apply. */
   gate?: Gate;
   /** Read only once an apply has ended without saving. */

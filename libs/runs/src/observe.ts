@@ -17,7 +17,7 @@ import {
 } from '@terrapulse/api';
 import { NAMESPACES, type Cache, type Store } from '@terrapulse/platform';
 import { assessRunner, type JobReport } from '@terrapulse/runners';
-import { Applies, findDoubts, writerOf } from '@terrapulse/state';
+import { Applies, findDoubts, homeOf, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
 import { jobId, type JobResources } from './jobs';
 import { seekRunner, type Supply } from './seek-runner';
@@ -66,8 +66,14 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
       ? seen?.link?.connected
       : status?.phase === 'Planning' && (report?.state ?? report?.outcome);
   const planned = report?.outcome?.type === 'planned' && report.outcome.hasChanges;
-  const [ledger, labelledNow] = await Promise.all([
+  const found =
+    status?.phase === 'Planning' &&
+    report?.outcome &&
+    report.state &&
+    homeOf({ ...status, backend: report.backend, state: report.state });
+  const [ledger, ownership, labelledNow] = await Promise.all([
     planning ? states.ledgers.read(stackOf(run)) : undefined,
+    found ? states.owners.inspect(stackOf(run), found) : undefined,
     planned && requiresApproval(store, metadata.namespace),
   ]);
   const unsaved = report?.outcome
@@ -87,6 +93,7 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
       seekRunner({ run, admission, spec, health: runner?.health, wasWarm: seen?.link?.hasConnected === true }, around),
     runner,
     ledger,
+    ownership,
     gate,
     doubts: applying && unsaved ? await doubtsOf(run, report, around) : undefined,
     requiresApproval: labelled || labelledNow,

@@ -32,7 +32,7 @@ export function withReport(status: RunStatus, report: JobReport | undefined): Ru
     timeline,
     engine: report.engine ?? status.engine,
     backend: report.backend ?? status.backend,
-    state: report.state ?? status.state,
+    state: report.state ? { ...report.state, ...(!status.destroy && { remaining: undefined }) } : status.state,
     moduleVersion: report.moduleVersion ?? status.moduleVersion,
     job: { ...status.job, lockClaim: report.lockClaim ?? status.job.lockClaim },
     resources: report.resources && items ? { ...report.resources, items } : status.resources,

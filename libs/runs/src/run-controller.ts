@@ -26,7 +26,7 @@ import {
   type StatusWriter,
   type StopReason,
 } from '@terrapulse/platform';
-import { Applies, settleRun, writerOf } from '@terrapulse/state';
+import { Applies, settleRun } from '@terrapulse/state';
 import { decide } from './decide';
 import { during, heldUp, withCleanUpTrouble, type Effect, type RunFacts } from './decision';
 import { buildJob, jobId } from './jobs';
@@ -130,8 +130,7 @@ export class RunController {
     await settleRun(states, run);
     const stack = stacks.get(stackOf(run));
     const applied = !status.destroy && (hasBegunApply(status) || (hasConverged(status) && status.trigger !== 'Drift'));
-    if (applied && stack && hasFinalizer(stack, DESTROY_FINALIZER))
-      await unlessNamespaceGone(states.history.makingRoom(writerOf(run).state, files.keepSnapshot(run)));
+    if (applied && stack && hasFinalizer(stack, DESTROY_FINALIZER)) await unlessNamespaceGone(files.keepSnapshot(run));
     await files.deleteSecretFiles(metadata);
     const measured = withAnnotations(run, { [STORED_BYTES_ANNOTATION]: String(await files.readableBytes(run)) });
     runs.absorb(await store.update(RUNS, withFinalizer(measured, RUN_FINALIZER, false)));

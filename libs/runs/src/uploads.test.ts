@@ -8,7 +8,6 @@ const refuse = () => Promise.reject(new StoreError('NamespaceGone', 'ns is being
 const resources: any = {
   limits: DEFAULT_LIMITS,
   files: { putPlan: refuse, putReadablePlan: refuse, putOutputs: refuse, putKept: refuse },
-  states: { history: { makingRoom: (_state: unknown, write: Promise<void>) => write } },
 };
 
 it('takes a JSON plan or an inventory only if the Stack keeps it', () => {

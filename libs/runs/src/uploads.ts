@@ -1,7 +1,7 @@
 import { FailureError, stackOf, type Run } from '@terrapulse/api';
 import { refuseNewer, unlessNamespaceGone, type JobExtras, type Limits, type RunFiles } from '@terrapulse/platform';
 import type { UploadSlots } from '@terrapulse/runners';
-import { Applies, hasMoreValuesThan, writerOf, type States, type Writer } from '@terrapulse/state';
+import { Applies, hasMoreValuesThan, type States, type Writer } from '@terrapulse/state';
 
 export interface UploadResources {
   files: RunFiles;
@@ -22,10 +22,9 @@ const OUTPUTS_SHARE_OF_PLAN = 1 / 16;
 export function planSlots(run: Run, extras: JobExtras, resources: UploadResources): UploadSlots {
   const { files, limits } = resources;
   const maxBytes = limits.planBytes;
-  const storeJson = (content: Buffer): Promise<void> =>
-    unlessNamespaceGone(withRoom(run, resources, files.putKept(run, 'json-plan', content)));
+  const storeJson = (content: Buffer): Promise<void> => unlessNamespaceGone(files.putKept(run, 'json-plan', content));
   return {
-    plan: { maxBytes, store: (content) => withRoom(run, resources, files.putPlan(run.metadata, content)) },
+    plan: { maxBytes, store: (content) => files.putPlan(run.metadata, content) },
     readablePlan: { maxBytes, store: (content) => files.putReadablePlan(run, content) },
     ...(extras.keepJsonPlan && { jsonPlan: { maxBytes, store: storeJson } }),
     ...resultSlots(run, extras, resources),
@@ -35,14 +34,13 @@ export function planSlots(run: Run, extras: JobExtras, resources: UploadResource
 /** What both a plan and an apply may deliver. */
 export function resultSlots(run: Run, extras: JobExtras, resources: UploadResources): UploadSlots {
   const { files, limits } = resources;
-  const keep = (write: Promise<void>): Promise<void> => unlessNamespaceGone(withRoom(run, resources, write));
   const outputs = {
     maxBytes: Math.ceil(limits.planBytes * OUTPUTS_SHARE_OF_PLAN),
-    store: (content: Buffer) => keep(files.putOutputs(stackOf(run), parseable(content, 'outputs'))),
+    store: (content: Buffer) => unlessNamespaceGone(files.putOutputs(stackOf(run), parseable(content, 'outputs'))),
   };
   const inventory = {
     maxBytes: limits.planBytes,
-    store: (content: Buffer) => keep(files.putKept(run, 'inventory', parseable(content, 'inventory'))),
+    store: (content: Buffer) => unlessNamespaceGone(files.putKept(run, 'inventory', parseable(content, 'inventory'))),
   };
   return { outputs, ...(extras.keepInventory && { inventory }) };
 }
@@ -59,10 +57,6 @@ export function stateSlots(states: States, { managed, ...writer }: Claims): Uplo
   if (managed) return { state: { store: (content, sequence) => applies.write(writer, content, sequence) } };
   const why = "The engine could not write it to the module's backend.";
   return { rescuedState: { store: (content, sequence) => applies.keepAside(writer, content, sequence, why) } };
-}
-
-function withRoom(run: Run, { states }: UploadResources, write: Promise<void>): Promise<void> {
-  return states.history.makingRoom(writerOf(run).state, write);
 }
 
 function parseable(json: Buffer, what: string): Buffer {

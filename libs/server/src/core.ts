@@ -31,7 +31,7 @@ import {
 } from '@terrapulse/platform';
 import { Fleet, limitOf, PoolController, Pools, Runners, Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
-import { Dependencies, StackController, watchRivals } from '@terrapulse/stacks';
+import { Dependencies, StackController } from '@terrapulse/stacks';
 import { Auditor, Guard, openStates } from '@terrapulse/state';
 import { driveStacks, letObjectsGo } from '@terrapulse/tofu-controller';
 import { countedStore } from './counted-store';
@@ -109,6 +109,7 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     onError: onWatchError,
   });
   let draining = false;
+  let sweeping: Promise<void> | undefined;
   const fleet = new Fleet({ launcher, links, pools: new Pools(pools), wake, logger, telemetry });
   const scheduler = new Scheduler({
     maxRunners: options.maxRunners,
@@ -137,7 +138,6 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
     inputs,
     auditor,
     dependencies: new Dependencies(stacks, wakeStack, namespaces),
-    rivalOf: watchRivals(stacks),
     states,
     teardown,
     announce,
@@ -216,9 +216,10 @@ export function assembleCore(options: CoreOptions, surroundings: Surroundings): 
       runController.adoptRunners();
       for (const queue of queues) queue.start();
       driver?.start(signal);
+      sweeping = stackController.sweepSnapshots().catch(onWatchError);
     },
     stop: async () => {
-      await Promise.all([driver?.stop(), ...queues.map((queue) => queue.stop())]);
+      await Promise.all([driver?.stop(), sweeping, ...queues.map((queue) => queue.stop())]);
       await Promise.all([inputs.stop(), platform.election ? undefined : poolController.stopFreeRunners()]);
     },
   };

@@ -129,10 +129,10 @@ function admit(status: StackStatus, { metadata: { name, uid }, spec }: Run, fact
   };
 }
 
-function terms({ stack, inputs, policy, destroy }: Resolved): Omit<LastRun, 'name' | 'trigger'> {
+function terms({ stack, inputs, basis, policy, destroy }: Resolved): Omit<LastRun, 'name' | 'trigger'> {
   const { revision, fingerprint, target } = inputs;
   const options = policy.approval.mode === 'PlanOnly' && !destroy ? { planOnly: true } : undefined;
-  return { revision, fingerprint, generation: stack.metadata.generation ?? 0, target, destroy, options };
+  return { revision, fingerprint, generation: stack.metadata.generation ?? 0, target, basis, destroy, options };
 }
 
 function uncreatedRun({ lastRun }: StackStatus): LastRun | undefined {

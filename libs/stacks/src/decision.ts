@@ -1,4 +1,4 @@
-import type { Failure, Policy, Run, Stack, StackStatus } from '@terrapulse/api';
+import type { Basis, Failure, Policy, Run, Stack, StackStatus } from '@terrapulse/api';
 import type { Resolution, ResolvedInputs } from '@terrapulse/inputs';
 import type { Verdict } from './verdict';
 
@@ -14,6 +14,8 @@ export interface StackFacts {
   stack: Stack;
   policy: Policy;
   inputs: Resolution;
+  /** What a Run that started now would rest on. */
+  basis?: Basis;
   runs: Run[];
   /** Whether a Run of another Stack has that name. */
   isTaken: (name: string) => boolean;

@@ -69,13 +69,20 @@ export class Deletion {
     const { lastRun, engine } = stack.status ?? {};
     if (!runs.every(isCleanedUp)) return { released: false };
     // No cache is trusted with this.
-    const { home, apply, hold, doubt } = await this.options.states.ledgers.read(stack.metadata);
+    const { home, apply, hold, doubt, notDestroyed } = await this.options.states.ledgers.read(stack.metadata);
     const last = runs.find(({ metadata }) => metadata.name === lastRun?.name)?.status;
     if (lastRun?.destroy && (last ?? lastRun).phase === 'Succeeded') {
       const message = `All that the state records is destroyed, but other resources may exist. ${hold ?? ''}`;
       const hint = '`terrapulse why` on that Run lists them. Remove them by hand.';
       if (doubt) return { released: false, blocked: failure('ApplyOutcomeUnknown', { message, hint }) };
-      await this.release(stack, 'Normal', 'Destroyed', "The Stack's resources are destroyed.");
+      await (notDestroyed === undefined
+        ? this.release(stack, 'Normal', 'Destroyed', "The Stack's resources are destroyed.")
+        : this.release(
+            stack,
+            'Warning',
+            'Orphaned',
+            `Not all of the Stack's resources are destroyed. ${notDestroyed}`,
+          ));
       const durationMs = Math.max(0, Date.now() - Date.parse(stack.metadata.deletionTimestamp ?? ''));
       this.options.telemetry({ type: 'stage', stage: 'delete', durationMs });
       return { released: true };

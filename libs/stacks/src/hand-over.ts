@@ -8,16 +8,16 @@ import {
   satisfiesVersion,
   STACK_LABEL,
   type ModuleSpec,
+  type Ref,
   type Stack,
 } from '@terrapulse/api';
 import type { RunFiles, Store, Telemetry } from '@terrapulse/platform';
-import type { Ledger, States } from '@terrapulse/state';
+import type { Ledger } from '@terrapulse/state';
 import type { StackAction } from './decision';
 
 export interface HandOverOptions {
   store: Store;
   files: RunFiles;
-  states: States;
   telemetry: Telemetry;
 }
 
@@ -26,7 +26,7 @@ export async function handOver(
   action: StackAction & { type: 'create-run' | 'admit-run' },
   stack: Stack,
   ledger: Ledger,
-  { store, files, states, telemetry }: HandOverOptions,
+  { store, files, telemetry }: HandOverOptions,
 ): Promise<void> {
   const run = { namespace: stack.metadata.namespace, name: action.name };
   const startedAt = performance.now();
@@ -35,17 +35,25 @@ export async function handOver(
     const snapshot = await action.inputs.snapshot();
     const engine = snapshot.engine ?? (ledger.engine ?? stack.status?.engine)?.name;
     const module = snapshot.module && moduleFor(stack, snapshot.module);
-    const state = { namespace: run.namespace, ...action.inputs.target };
-    await states.history.makingRoom(state, files.putSnapshot(run, { ...snapshot, engine, module }));
+    await files.putSnapshot(run, { ...snapshot, engine, module });
     telemetry({ type: 'stage', stage: 'inputs', durationMs: performance.now() - startedAt });
     if (action.type === 'admit-run') return;
     // No owner: a cascading delete of the Stack must not take an apply with it.
     const metadata = { ...run, labels: { [STACK_LABEL]: fitName(stack.metadata.name) }, finalizers: [RUN_FINALIZER] };
     await store.create(RUNS, { metadata, spec: { stack: stack.metadata.name } });
   } catch (cause) {
+    // No Run will clear up after itself, and the snapshot holds secrets. If this fails too, the next start sweeps it.
+    if (action.type === 'create-run') await dropSnapshotWithoutRun(run, { store, files }).catch(() => undefined);
     if (cause instanceof FailureError) throw cause;
     throw new FailureError('StoreFailed', { stage: 'inputs', message: messageOf(cause) }, { cause });
   }
+}
+
+export async function dropSnapshotWithoutRun(
+  run: Ref,
+  { store, files }: Pick<HandOverOptions, 'store' | 'files'>,
+): Promise<void> {
+  if (!(await store.get(RUNS, run))) await files.deleteSecretFiles(run);
 }
 
 /** A Run that is about what is already there must not bring in a newer version of the module. */

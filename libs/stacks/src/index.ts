@@ -1,3 +1,2 @@
 export { Dependencies } from './dependencies';
-export * from './rivals';
 export * from './stack-controller';

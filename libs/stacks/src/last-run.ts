@@ -5,6 +5,7 @@ import {
   isFinal,
   timestamp,
   type Failure,
+  type FailureReason,
   type LastRun,
   type Policy,
   type Run,
@@ -15,6 +16,9 @@ import { backoffMs, type Backoff } from '@terrapulse/platform';
 import type { StackFacts } from './decision';
 
 type Moment = Pick<StackFacts, 'policy' | 'now' | 'random'>;
+
+/** A Stack that meets one of these is not applied, even if only a drift check found it out. */
+const WRONG_STATE: FailureReason[] = ['StateMissing', 'BackendChanged', 'StateOwned'];
 
 /** Copies into a Stack's status what has become of its last Run. An end is counted once. */
 export function recordLastRun(status: StackStatus, run: Run | undefined, moment: Moment): StackStatus {
@@ -52,7 +56,7 @@ function recordEnd(before: StackStatus & { lastRun: LastRun }, run: RunStatus, m
   if (phase === 'Succeeded' && applied && run.options?.refreshOnly)
     return { ...status, settled: settled && { ...settled, run: lastRun.name } };
   const changedResources = applied && failure?.reason !== 'PlanStale';
-  const unsettles = changedResources || failure?.reason === 'StateMissing' || failure?.reason === 'BackendChanged';
+  const unsettles = changedResources || (failure !== undefined && WRONG_STATE.includes(failure.reason));
   if (!unsettles && lastRun.trigger === 'OneOff') return status;
   if (unsettles || !settled) {
     const unmended = lastRun.trigger === 'Drift' ? lastRun.fingerprint : status.unmended;

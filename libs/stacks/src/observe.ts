@@ -19,6 +19,7 @@ import {
 import type { Inputs, Resolution } from '@terrapulse/inputs';
 import type { Cache, Store } from '@terrapulse/platform';
 import type { Auditor, Ledger } from '@terrapulse/state';
+import { basisOf } from './basis';
 import { namedPlanOf } from './decide-active';
 import type { StackFacts } from './decision';
 import type { Deletion } from './deletion';
@@ -31,8 +32,6 @@ export interface Surroundings {
   inputs: Pick<Inputs, 'resolve' | 'forget'>;
   auditor: Auditor;
   dependencies: Dependencies;
-  /** Why the Stack may not use its state, if another has it. */
-  rivalOf: (stack: Stack) => Failure | undefined;
   retries: boolean;
 }
 
@@ -45,17 +44,18 @@ export interface Observed {
 
 /** Gathers what `decide` needs. Undefined if the Stack has been deleted, and nothing more is to be done for it. */
 export async function observe(cached: Stack, deletion: Deletion, around: Surroundings): Promise<Observed | undefined> {
-  const { auditor, dependencies, rivalOf, retries } = around;
+  const { auditor, dependencies, retries } = around;
   const stack = await deletion.followPolicy(cached);
   if (!stack) return undefined;
   const { metadata } = stack;
   const runs = await runsOf(stack, around);
   const target = stateTargetOf(metadata.name, stack.spec);
   const { ledger, state, blocked: unsafe } = await auditor.audit(metadata, target, stack.status?.state);
+  if (!unsafe && stack.spec.approval?.mode !== 'PlanOnly') await auditor.claimFromLedger(metadata, ledger);
   const destroy = metadata.deletionTimestamp === undefined ? undefined : true;
   const ending = destroy && (await deletion.releaseIfDone(stack, runs));
   if (ending?.released) return undefined;
-  const blocked = ending?.blocked ?? rivalOf(stack) ?? unsafe ?? (destroy && suspendedDestroy(stack));
+  const blocked = ending?.blocked ?? unsafe ?? (destroy && suspendedDestroy(stack));
   // Before their outputs are read, so that one which is found Ready is never newer than those.
   const upstream = dependencies.upstreamOf(stack);
   const { spec, inputs: current } = await resolve(stack, runs, upstream, around);
@@ -70,6 +70,7 @@ export async function observe(cached: Stack, deletion: Deletion, around: Surroun
   const facts: StackFacts = {
     stack,
     inputs,
+    basis: destroy ? ledger.basis : spec && current.state === 'resolved' ? basisOf(stack, spec, current) : undefined,
     runs,
     state,
     blocked,

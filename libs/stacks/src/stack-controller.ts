@@ -4,6 +4,7 @@ import {
   keyOf,
   messageOf,
   refOf,
+  RUN_LABEL,
   RUNS,
   STACKS,
   SUPERSEDED_ANNOTATION,
@@ -11,11 +12,11 @@ import {
   type Run,
   type Stack,
 } from '@terrapulse/api';
-import { withAnnotations, type Reconcile, type StatusWriter } from '@terrapulse/platform';
+import { SECRETS, withAnnotations, type Reconcile, type StatusWriter } from '@terrapulse/platform';
 import { decide, obstructedStatus } from './decide';
 import type { StackDecision } from './decision';
 import { Deletion, type DeletionOptions } from './deletion';
-import { handOver } from './hand-over';
+import { dropSnapshotWithoutRun, handOver } from './hand-over';
 import { observe, type Observed, type Surroundings } from './observe';
 import { syncOutputsSecret } from './outputs-secret';
 import { surplusRuns } from './run-history';
@@ -65,6 +66,18 @@ export class StackController {
     await this.deleteRuns(surplusRuns(facts.runs, stack.status?.lastRun?.name, historyBytes));
     return { revisitAt };
   };
+
+  /** Deletes the snapshots of Runs that an earlier control plane did not live to create, and that no Stack still names. */
+  async sweepSnapshots(): Promise<void> {
+    const { store, stacks, runs } = this.options;
+    const secrets = await store.list(SECRETS, { withLabel: RUN_LABEL, metadataOnly: true });
+    for (const { metadata } of secrets) {
+      const run = { namespace: metadata.namespace, name: metadata.labels?.[RUN_LABEL] ?? '' };
+      const names = (stack: Stack): boolean =>
+        stack.metadata.namespace === run.namespace && stack.status?.lastRun?.name === run.name;
+      if (!runs.get(run) && !stacks.all().some(names)) await dropSnapshotWithoutRun(run, this.options);
+    }
+  }
 
   /** Ready promises that the outputs Secret is right, so that write comes before the status that says so. */
   private async decideWithOutputs({ facts, spec }: Observed): Promise<StackDecision> {

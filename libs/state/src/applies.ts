@@ -7,6 +7,7 @@ import {
   sha256,
   stackOf,
   stateTargetOf,
+  type Failure,
   type Run,
 } from '@terrapulse/api';
 import { isStoreError, unlessNamespaceGone, type BlobHead } from '@terrapulse/platform';
@@ -28,6 +29,7 @@ export type Gate =
   | { state: 'open'; entered: boolean }
   | { state: 'locked'; entered: boolean; holder: LockHolder }
   | { state: 'stale'; why: string }
+  | { state: 'refused'; failure: Failure }
   | { state: 'admitted' };
 
 export function writerOf(run: Run): Writer {
@@ -45,7 +47,7 @@ export class Applies {
   }
 
   async gate(run: Run): Promise<Gate> {
-    const { store, ledgers, stored } = this.states;
+    const { store, ledgers, stored, owners } = this.states;
     const { stack, state, runUid } = writerOf(run);
     const managed = run.status?.backend === MANAGED_BACKEND;
     const [ledger, holder] = await Promise.all([
@@ -55,6 +57,9 @@ export class Applies {
     const entered = isEntered(ledger, run);
     if (!entered && !mayEnter(ledger, run))
       return { state: 'stale', why: 'Another apply, or an edit of the state, came first.' };
+    const home = run.status && homeOf(run.status);
+    const refusal = entered || !home ? undefined : (await owners.inspect(stack, home)).refusal;
+    if (refusal) return { state: 'refused', failure: refusal };
     if (!managed) return entered ? { state: 'admitted' } : { state: 'open', entered };
     if (!holder) return { state: 'open', entered };
     if (holder.id !== runUid || !entered) return { state: 'locked', entered, holder };
@@ -64,13 +69,14 @@ export class Applies {
     return { state: 'stale', why: 'The stored state is not the one that it was made from.' };
   }
 
-  /** Binds Run, plan and runner in the ledger, and then takes the lock. `gate` says how far it got. */
+  /** Claims the state, binds Run, plan and runner in the ledger, and then takes the lock. `gate` says how far it got. */
   async admit(run: Run): Promise<void> {
-    const { store, ledgers, stored, history } = this.states;
+    const { store, ledgers, stored, history, owners } = this.states;
     const { stack, state, runUid } = writerOf(run);
     const { plan, runner } = run.status ?? {};
     const home = run.status && homeOf(run.status);
     if (!plan || !home || runner?.uid === undefined) throw new Error('An apply has a plan, a backend and a runner');
+    if (await owners.claim(stack, home)) return;
     const bound = { run: run.metadata.name, runUid, planId: plan.id, runner: { name: runner.name, uid: runner.uid } };
     const ledger = await ledgers.change(stack, (before) =>
       mayEnter(before, run)
@@ -78,7 +84,6 @@ export class Applies {
         : undefined,
     );
     if (!isEntered(ledger, run) || home.backend !== MANAGED_BACKEND) return;
-    await stored.reserve(state);
     // What our own last apply left is there already. This is for state that was adopted, or changed by hand.
     const current = ledger.home?.serial === home.serial ? undefined : await stored.read(state);
     if (current) await history.save(state, current, `found by Run ${bound.run}`);

@@ -50,6 +50,8 @@ export class Auditor {
   private readonly rescued: Cache<Secret>;
   /** By Stack: its state's Secret, and the version of that which was last found to be right. */
   private readonly watched = new Map<string, { secret: string; verified?: string }>();
+  /** The Stacks that `claimFromLedger` has seen to. */
+  private readonly claimed = new Set<string>();
   private readonly stacksOfSecret = new Map<string, Set<string>>();
 
   constructor(options: AuditorOptions) {
@@ -88,6 +90,15 @@ export class Auditor {
     const cached = await against(await this.accountForApply(stack));
     // Nothing is stopped on the word of a cache.
     return cached.blocked ? against(await this.options.states.ledgers.read(stack)) : cached;
+  }
+
+  /** A ledger with no basis is from the first release, whose states have no owner. This gives each the Stack that uses it. */
+  async claimFromLedger(stack: Ref, { home, basis, engine }: Ledger): Promise<void> {
+    if (home?.lineage === undefined || basis || this.claimed.has(keyOf(stack))) return;
+    const { secret } = layoutOf({ ...home, namespace: stack.namespace });
+    if (home.backend === MANAGED_BACKEND && !this.secrets.get(secret)) return;
+    await this.options.states.owners.claim(stack, home, engine);
+    this.claimed.add(keyOf(stack));
   }
 
   /** Sees to an apply in the ledger that no Run will see to, because its Run is over or gone. */

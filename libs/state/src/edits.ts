@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { commandFor, MANAGED_BACKEND, type Ref } from '@terrapulse/api';
+import { commandFor, MANAGED_BACKEND, type Failure, type Ref } from '@terrapulse/api';
 import { Blobs, LEASES, SECRETS } from '@terrapulse/platform';
 import { layoutOf, type StateId } from './layout';
 import { ledgerRef, replanned, type Ledger } from './ledger';
@@ -31,12 +31,14 @@ export class Edits {
 
   /** Replaces the Managed state, under its lock. Unless forced, only by a later state of the same lineage. */
   async push(content: Buffer, { force, verb }: { force: boolean; verb: string }): Promise<StateIdentity> {
-    const { store, stored, ledgers, history } = this.states;
+    const { store, stored, ledgers, history, owners } = this.states;
     const { stack, state, user } = this.subject;
     const identity = isState(content) ? identityOf(content) : undefined;
     if (!identity)
       throw new Error('That is not a state file: it must be JSON, with a version, a lineage and a serial.');
     this.refuseDuringApply(await ledgers.read(stack));
+    const place = { backend: MANAGED_BACKEND, workspace: state.workspace, name: state.name };
+    refuseUnlessOwner((await owners.inspect(stack, place)).refusal);
     const layout = layoutOf(state);
     const claim = { id: randomUUID(), who: `${user} (terrapulse state)` };
     const holder = await takeLock(store, layout, claim);
@@ -50,12 +52,13 @@ export class Edits {
           (current && identityOf(current)) ?? (await ledgers.read(stack)).home,
           current !== undefined,
         );
+      refuseUnlessOwner(await owners.claim(stack, place));
       if (current) await history.save(state, current, `replaced by ${user}`);
       // The hold comes first, so that no plan of the new state can be approved without a person.
       const hold = `The state was ${verb} by ${user}.`;
       await ledgers.change(stack, (ledger) => ({ ...this.refuseDuringApply(ledger), epoch: ledger.epoch + 1, hold }));
       await stored.write(state, content, { allow: () => this.stillHolds(claim) });
-      const home = { backend: MANAGED_BACKEND, workspace: state.workspace, name: state.name, ...identity };
+      const home = { ...place, ...identity };
       await ledgers.change(stack, (ledger) => ({ ...replanned(ledger, hold), home, doubt: undefined }));
       await history.save(state, content, `${verb} by ${user}`);
     } finally {
@@ -127,6 +130,10 @@ export class Edits {
         : `Run ${apply.run} is applying. Wait for it, or stop it with ${commandFor('cancel', stack)}. Its runner is ${apply.runner.name}.`,
     );
   }
+}
+
+function refuseUnlessOwner(refusal: Failure | undefined): void {
+  if (refusal) throw new Error(`${refusal.message} Nothing was changed. ${refusal.hint}`);
 }
 
 /** A state that is gone may be put back at the same serial. One that is there has other content, and may be an apply's. */

@@ -1,11 +1,12 @@
 import { commandFor, failure, MANAGED_BACKEND, type Failure, type Ref, type RunStatus } from '@terrapulse/api';
 import { layoutOf } from './layout';
-import type { Home, Ledger } from './ledger';
+import type { Home } from './ledger';
 
 /** Where a Run has found its state, once its runner has said. */
 export function homeOf({ backend, target, state }: RunStatus): Home | undefined {
   if (backend === undefined || !target) return undefined;
-  return { ...target, backend, location: state?.location, lineage: state?.lineage, serial: state?.serial };
+  const { location, server, lineage, serial } = state ?? {};
+  return { ...target, backend, location, server, lineage, serial };
 }
 
 /** Says why a Stack must not go on from the state that was found, if it must not. Pure. */
@@ -13,14 +14,14 @@ export function compareHomes(stack: Ref, known: Home | undefined, found: Home, r
   const accept = commandFor('state accept', stack);
   if (known && !samePlace(known, found)) {
     const managed = known.backend === MANAGED_BACKEND && found.backend === MANAGED_BACKEND;
-    const [before, now] = [describe(stack, known), describe(stack, found)];
+    const [before, now] = [describeHome(stack, known), describeHome(stack, found)];
     return failure('BackendChanged', {
       message: `This Stack's state is in ${before}, and it now points at ${before === now ? 'another address of that backend' : now}.`,
       hint: `Change it back. Or move the state: ${managed ? `${commandFor('state pull', stack)} reads it from the old place, and ${commandFor('state push', stack, 'FILE')} stores it in the new` : `copy it to the new place with the engine, and then run ${accept}`}.`,
       evidence: [`Before: ${describeState(known)}.`, `Now: ${describeState(found)}.`],
     });
   }
-  const where = describe(stack, found);
+  const where = describeHome(stack, found);
   if (known?.lineage !== undefined && known.lineage !== found.lineage) {
     const restore =
       found.backend === MANAGED_BACKEND
@@ -39,12 +40,6 @@ export function compareHomes(stack: Ref, known: Home | undefined, found: Home, r
   });
 }
 
-/** Why only a person may approve a plan of the state that was found, if that is so. */
-export function holdFor({ hold, home }: Ledger, found: Home): string | undefined {
-  if (hold !== undefined || found.serial === undefined || found.serial >= (home?.serial ?? 0)) return hold;
-  return `The state has gone back from serial ${home?.serial ?? 0} to ${found.serial}, as after a restore.`;
-}
-
 export function samePlace(a: Home, b: Home): boolean {
   const managed = a.backend === MANAGED_BACKEND;
   return (
@@ -52,7 +47,7 @@ export function samePlace(a: Home, b: Home): boolean {
   );
 }
 
-function describe({ namespace }: Ref, home: Home): string {
+export function describeHome({ namespace }: Ref, home: Home): string {
   if (home.backend === MANAGED_BACKEND) return `Secret ${namespace}/${layoutOf({ ...home, namespace }).secret.name}`;
   return `the ${home.backend} backend (workspace ${home.workspace})`;
 }

@@ -11,7 +11,7 @@ import {
 } from '@terrapulse/platform';
 import { parseRecord } from './json';
 import { guardedMeta, STATE_KEY, type StateId } from './layout';
-import { identityOf } from './state-file';
+import { identityOf, isEncrypted } from './state-file';
 import { GZIP, unpack } from './stored-state';
 
 export const VERSION_LABEL = `${GROUP}/version-of`;
@@ -33,6 +33,7 @@ export interface VersionRecord {
   serial?: number;
   storedBytes: number;
   sequence?: number;
+  encrypted?: boolean;
 }
 
 export interface Version extends VersionRecord {
@@ -70,8 +71,14 @@ export class History {
     return packed && unpack(packed, secret);
   }
 
+  /** The first release did not record this. */
+  async isEncrypted(version: Version): Promise<boolean> {
+    return version.encrypted ?? isEncrypted((await this.read(version)) ?? Buffer.alloc(0));
+  }
+
   /** Adds a version if it is new and fits the budget, and sheds the oldest. Having no room for it is no error. */
   async save(id: StateId, state: Buffer, origin: string): Promise<void> {
+    if (isEncrypted(state)) await this.deletePlainHistory(id);
     const versionId = sha256(state).slice(0, 10);
     const ref = versionRef(id, id.namespace, versionId);
     const existing = await this.store.get(SECRETS, ref);
@@ -103,12 +110,14 @@ export class History {
     return this.keep(this.options.systemNamespace, { ...keeping, state: id, kind }, state);
   }
 
-  /** History gives way to any write that finds the store full. That write still fails, and finds room when it is tried again. */
+  /** For a write of state, and no other. Each time that it finds the store full, it fails, and the oldest version goes. */
   async makingRoom<T>(id: StateId, write: Promise<T>): Promise<T> {
     try {
       return await write;
     } catch (error) {
-      if (isStoreError(error, 'Full')) await this.shed(id);
+      if (!isStoreError(error, 'Full')) throw error;
+      const kept = (await this.list(id)).filter(({ kind }) => kind === 'history');
+      await this.shed(id, { count: kept.length - 1, bytes: Infinity });
       throw error;
     }
   }
@@ -124,6 +133,15 @@ export class History {
       .filter(({ storedBytes }, index) => (bytes += storedBytes) > room.bytes || index >= room.count);
     for (const ref of [...unfinished.map(({ metadata }) => metadata), ...surplus.map(({ secret }) => secret)]) {
       await this.blobs.delete(blobAt(ref));
+    }
+  }
+
+  /** Whoever turns encryption on wants no readable copy left. A version that may be the only copy stays. */
+  private async deletePlainHistory(id: StateId): Promise<void> {
+    const heads = (await this.heads(id, id.namespace)).filter((head) => !hasNewerContent(head));
+    for (const version of heads.flatMap((head) => versionIn(head) ?? [])) {
+      if (version.kind === 'history' && !(await this.isEncrypted(version)))
+        await this.blobs.delete(blobAt(version.secret));
     }
   }
 
@@ -168,6 +186,7 @@ function describe(facts: VersionFacts, state: Buffer, packed: Buffer): Record<st
     ...identityOf(state),
     savedAt: timestamp(Date.now()),
     storedBytes: packed.length,
+    encrypted: isEncrypted(state),
   };
   return { ...GZIP, [RECORD_ANNOTATION]: JSON.stringify(record) };
 }

@@ -8,6 +8,7 @@ export * from './history';
 export { hasMoreValuesThan } from './json';
 export { GUARDED_LABEL, layoutOf, type StateId } from './layout';
 export * from './ledger';
+export type { Ownership } from './owners';
 export * from './settlement';
 export * from './state-file';
 export { readLock, releaseLock, takeLock, type LockHolder } from './state-lock';

@@ -4,6 +4,7 @@ import {
   fitName,
   GROUP,
   keyOf,
+  type Basis,
   type EngineStatus,
   type Failure,
   type LockClaim,
@@ -22,6 +23,7 @@ export interface Home extends StateTarget {
   /** `managed`, or the type of the module's own backend. */
   backend: string;
   location?: string;
+  server?: string;
   /** Unset until some state has been seen there. */
   lineage?: string;
   serial?: number;
@@ -59,7 +61,12 @@ export interface Ledger {
   replanSince?: number;
   /** Set once an apply has begun. */
   home?: Home;
+  /** The engine that last applied. */
   engine?: EngineStatus;
+  /** What the resources were last applied from, or found to match. */
+  basis?: Basis;
+  /** Set when the destroy of a deleted Stack has left resources: the sentence that names them. */
+  notDestroyed?: string;
   apply?: ApplyEntry;
   /** Why the next plan needs a person. */
   hold?: string;

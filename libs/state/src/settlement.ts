@@ -5,7 +5,9 @@ import {
   hasConverged,
   isFullPlan,
   MANAGED_BACKEND,
+  nameSome,
   stackOf,
+  type Basis,
   type Failure,
   type Ref,
   type Run,
@@ -25,6 +27,7 @@ import type { States } from './states';
 export async function settleRun(states: States, run: Run): Promise<void> {
   const { status, metadata } = run;
   if (status?.epoch === undefined) return;
+  await unlessNamespaceGone(settleClaim(states, run, status));
   const change = states.ledgers.change(stackOf(run), (ledger) => {
     const { apply } = ledger;
     if (apply?.runUid === metadata.uid)
@@ -41,6 +44,30 @@ export async function settleRun(states: States, run: Run): Promise<void> {
       if (holder?.id === metadata.uid) await releaseLock(states.store, layout, holder.id);
     }),
   );
+}
+
+async function settleClaim({ owners }: States, run: Run, status: RunStatus): Promise<void> {
+  const [stack, home] = [stackOf(run), homeOf(status)];
+  if (!home) return;
+  if (status.failure?.reason === 'StateOwned') return owners.noteWanted(stack, home);
+  if (status.destroy && status.phase === 'Succeeded' && whatRemains(status) === undefined)
+    return owners.release(stack, home);
+  const confirmed = hasConverged(status) && !status.options?.planOnly;
+  if (home.lineage !== undefined && (confirmed || hasWritten(status)))
+    await owners.claim(stack, home, hasWritten(status) ? status.engine : undefined);
+}
+
+/** Whether the Run's engine may have written the state. One that refuses a stale plan has not. */
+function hasWritten(status: RunStatus): boolean {
+  return hasBegunApply(status) && status.stage !== 'init' && status.failure?.reason !== 'PlanStale';
+}
+
+/** Says what a destroy has left in the state, if anything, as when `spec.targets` limits it. */
+function whatRemains({ state, basis }: RunStatus): string | undefined {
+  const why = basis?.targeted ? 'The destroy covered only spec.targets. ' : '';
+  if (state?.remaining?.length) return `${why}These remain: ${nameSome(state.remaining)}.`;
+  const unread = state?.lineage !== undefined && !state.remaining;
+  return unread && why ? `${why}Any other resources remain.` : undefined;
 }
 
 /** For an apply whose Run has been removed, as by a restore. Nothing is known of its runner. */
@@ -99,7 +126,12 @@ function afterApply(before: Ledger, entry: ApplyEntry, status: RunStatus): Ledge
   // A source's own state file has a lineage before anything is stored, so only `finishClosing` can vouch for that.
   const unstored = home.backend === MANAGED_BACKEND && status.state?.digest === undefined;
   const sure = unstored ? { ...home, lineage: before.home?.lineage, serial: before.home?.serial } : home;
-  const ledger = { ...before, home: sure, engine: status.engine, leftLock: undefined };
+  // A held plan that was applied only in part is held again.
+  const written = hasWritten(status) && {
+    engine: status.engine,
+    basis: status.plan?.hold === undefined ? basisAfter(before, status) : before.basis,
+  };
+  const ledger = { ...before, ...written, home: sure, leftLock: undefined };
   const { failure: cause } = status;
   if (cause && status.job?.keepsLock) return strand(ledger, apply, cause);
   if (cause?.reason === 'ApplyOutcomeUnknown') return closeAbruptly({ ...ledger, ...inDoubt(apply) }, apply);
@@ -121,12 +153,22 @@ function afterPartial(ledger: Ledger, { metadata, status }: Run): Ledger {
 }
 
 /** A hold is over once a full plan under it has been applied, or, unless there is doubt, has found nothing to do. */
-function afterSuccess(ledger: Ledger, home: Home | undefined, { plan, destroy, engine, options }: RunStatus): Ledger {
-  const over = isFullPlan(options) && (plan ? plan.hold === ledger.hold : !ledger.doubt);
-  const next = { ...ledger, ...(over && { hold: undefined, doubt: undefined }), leftLock: undefined };
+function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus): Ledger {
+  const { plan, destroy, options } = status;
+  const over = isFullPlan(options) && (plan ? plan.hold?.includes(ledger.hold ?? '') : !ledger.doubt);
+  const notDestroyed = destroy ? whatRemains(status) : undefined;
+  const next = { ...ledger, ...(over && { hold: undefined, doubt: undefined }), leftLock: undefined, notDestroyed };
   // With nothing left to lose, the state may be deleted, or a new Stack of this name may keep its own elsewhere.
-  if (destroy) return { ...next, home: undefined };
-  return plan || home?.lineage !== undefined ? { ...next, home, engine } : next;
+  if (destroy && notDestroyed === undefined) return { ...next, home: undefined };
+  if (!plan && home?.lineage === undefined) return next;
+  return { ...next, home, engine: plan ? status.engine : ledger.engine, basis: basisAfter(ledger, status) };
+}
+
+/** Only a plan of everything shows that the resources are this module's, unless a person has said so. */
+function basisAfter({ basis: before }: Ledger, { basis, options, plan, destroy }: RunStatus): Basis | undefined {
+  if (!basis || destroy || !isFullPlan(options)) return before;
+  const unproven = before && basis.targeted && plan?.hold === undefined;
+  return unproven ? { ...basis, stackUid: before.stackUid, module: before.module } : basis;
 }
 
 function strand(ledger: Ledger, apply: ApplyEntry, cause: Failure): Ledger {

@@ -25,6 +25,11 @@ export function isEmptyState(state: Buffer): boolean {
   return Array.isArray(resources) && resources.length === 0 && isRecord(outputs) && Object.keys(outputs).length === 0;
 }
 
+/** OpenTofu writes the version of its encryption last, which spares parsing a large state. */
+export function isEncrypted(state: Buffer): boolean {
+  return /"encryption_version":\s*"[^"]*"\s*\}\s*$/.test(state.subarray(-100).toString());
+}
+
 function parseIdentity(json: Buffer | string): StateIdentity | undefined {
   const { lineage, serial } = parseRecord(json) ?? {};
   return typeof lineage === 'string' && lineage !== '' && typeof serial === 'number' ? { lineage, serial } : undefined;

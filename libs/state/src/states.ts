@@ -1,6 +1,7 @@
 import { DEFAULT_LIMITS, type Store } from '@terrapulse/platform';
 import { History, type HistoryOptions } from './history';
 import { Ledgers } from './ledger';
+import { Owners } from './owners';
 import { StoredState } from './stored-state';
 
 /** All that is kept of state, over one store. */
@@ -9,15 +10,16 @@ export interface States {
   stored: StoredState;
   ledgers: Ledgers;
   history: History;
+  owners: Owners;
 }
 
 /** Only a control plane sets `guarded`: it adds finalizers, which nothing else would remove. */
 export function openStates(store: Store, options: Partial<HistoryOptions> = {}): States {
   const { systemNamespace = 'terrapulse-system', budgetBytes = DEFAULT_LIMITS.historyBytes, guarded = false } = options;
+  const parts = { store, stored: new StoredState(store, { guarded }), ledgers: new Ledgers(store) };
   return {
-    store,
-    stored: new StoredState(store, { guarded }),
-    ledgers: new Ledgers(store),
+    ...parts,
+    owners: new Owners({ ...parts, systemNamespace }),
     history: new History(store, { systemNamespace, budgetBytes, guarded }),
   };
 }

@@ -5,7 +5,6 @@ import {
   compress,
   DamagedError,
   decompress,
-  isStoreError,
   refuseNewer,
   SECRETS,
   TooLargeError,
@@ -69,16 +68,11 @@ export class StoredState {
   }
 
   /** Makes the Secret, with no state in it yet. So a quota stops an apply before it begins, and not after. */
-  async reserve(id: StateId): Promise<void> {
+  async create(id: StateId, annotations: Record<string, string>): Promise<void> {
     const { secret, labels } = layoutOf(id);
-    if (await this.store.get(SECRETS, secret)) return;
     const { chunkMeta, ...meta } = guardedMeta(secret, labels, this.guarded);
-    try {
-      const metadata = { namespace: secret.namespace, name: secret.name, annotations: GZIP, ...meta };
-      await this.store.create(SECRETS, { metadata });
-    } catch (error) {
-      if (!isStoreError(error, 'AlreadyExists')) throw error;
-    }
+    const metadata = { namespace: secret.namespace, name: secret.name, annotations: { ...GZIP, ...annotations } };
+    await this.store.create(SECRETS, { metadata: { ...metadata, ...meta } });
   }
 
   /** Resolves to false if `allow` said no. */

@@ -24,7 +24,7 @@ export async function initBackend(task: Task): Promise<Backend> {
   const forced = mode === BackendMode.MANAGED ? 'local' : type;
   if (forced || hcl) await overrideBackend(engine.rootDir, forced ? `backend ${hclValue(forced)} {}` : hcl);
   await init(task, await configFlags(task));
-  const backend = await initialisedBackend(engine.moduleDir);
+  const backend = await initialisedBackend(engine.moduleDir, engine.env);
   if (forced && backend.type !== forced) {
     throw invalid(
       `spec.backend asks for ${type || 'Managed state'}, but an override file of the module sets the ${backend.type} backend.`,

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { clip, type Stage } from '@terrapulse/api/reasons';
 import { Progress, type EngineEvent } from '@terrapulse/engine';
-import type { AgentHeartbeat, LockClaim, Report, StateFound } from '@terrapulse/protocol';
+import { StateFound, type AgentHeartbeat, type LockClaim, type Report } from '@terrapulse/protocol';
 import { Masker } from '../masking/masker';
 import { resourceProgress } from './resource-progress';
 
@@ -70,7 +70,6 @@ export class JobRecord {
   }
 
   report(jobId: string, applying: boolean): Report {
-    const { location = '', lineage, serial = 0, digest = '', empty = false } = this.state;
     return {
       jobId,
       stages: this.stages,
@@ -82,7 +81,7 @@ export class JobRecord {
           : resourceProgress(this.progress, applying, (address) => clip(this.maskAddress(address), MAX_TEXT)),
       warnings: [...this.progress.warnings].map((warning) => clip(this.mask(warning), MAX_TEXT)),
       // Until the state has been looked at, an empty lineage would say that there is none.
-      state: lineage === undefined ? undefined : { location, lineage, serial, digest, empty },
+      state: this.state.lineage === undefined ? undefined : StateFound.fromPartial(this.state),
       lockClaim: this.lockClaim,
       waitingForLock: this.progress.waitingForLock,
       moduleVersion: this.moduleVersion,

@@ -53,7 +53,7 @@ async function initialise(task: Task): Promise<StateSetup> {
   const lockFile = join(engine.moduleDir, LOCK_FILE);
   if (backend.type !== 'local') {
     task.setBackend(backend.type);
-    task.setState({ location: backend.location });
+    task.setState({ location: backend.location, server: backend.server });
     if (shipped)
       progress.warn(`The source's state file is not used, because the state is in the ${backend.type} backend.`);
     return { managed: false };
@@ -82,10 +82,10 @@ async function initialise(task: Task): Promise<StateSetup> {
 /** On the runner that planned, all is in place. Only the state is fetched again, now that it is locked. */
 export async function resume(task: Task): Promise<StateSetup> {
   task.engine.setup = (await task.workspace.loadSetup()) ?? task.engine.setup;
-  const { type, location } = await initialisedBackend(task.engine.moduleDir);
+  const { type, location, server } = await initialisedBackend(task.engine.moduleDir, task.engine.env);
   task.setBackend(type === 'local' ? MANAGED_BACKEND : type);
   if (type === 'local') return placeState(task, await readWholeState(stateFileOf(task)));
-  task.setState({ location });
+  task.setState({ location, server });
   return { managed: false };
 }
 

@@ -10,7 +10,7 @@ import {
   type Stack,
 } from '@terrapulse/api';
 import { isStoreError, modify, RunFiles } from '@terrapulse/platform';
-import { openStates } from '@terrapulse/state';
+import { openStates, type Ledger } from '@terrapulse/state';
 import { findObject, POOL_WORDS } from '../lookup';
 import { requestRefresh } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
@@ -60,7 +60,13 @@ async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   if (!flags.wait) return 0;
   const code = await waitUntilSettled(target, [metadata]);
   if (code !== 0) return code;
-  if (await hasResourcesLeft(target, metadata)) {
+  const { home, notDestroyed } = await ledgerOf(target, metadata);
+  if (notDestroyed !== undefined) {
+    throw new Error(
+      `Deleted ${where}, but NOT all of its resources were destroyed. ${notDestroyed} Their state is kept. To destroy them, make the Stack again without spec.targets, and delete it once it is Ready.`,
+    );
+  }
+  if (home?.lineage !== undefined) {
     throw new Error(
       `Deleted ${where}, but its resources were NOT destroyed: either no Run of this Stack had applied or confirmed them, or it was let go. They remain, with their state. To destroy them, make the Stack again, and delete it once it is Ready.`,
     );
@@ -79,11 +85,11 @@ function refuseIfDriven(stack: Stack): Stack {
 }
 
 /** A destroy takes the state out of the ledger. A user who may not read that has the Stack's last Event. */
-async function hasResourcesLeft({ store }: Target, stack: Ref): Promise<boolean> {
+async function ledgerOf({ store }: Target, stack: Ref): Promise<Partial<Ledger>> {
   try {
-    return (await openStates(store).ledgers.read(stack)).home?.lineage !== undefined;
+    return await openStates(store).ledgers.read(stack);
   } catch (error) {
-    if (isStoreError(error, 'Forbidden')) return false;
+    if (isStoreError(error, 'Forbidden')) return {};
     throw error;
   }
 }

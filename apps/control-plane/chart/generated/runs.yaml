@@ -225,6 +225,48 @@ spec:
                   required:
                     - workspace
                     - name
+                basis:
+                  description: What its plan rests on. It is compared with what the last apply did.
+                  type: object
+                  properties:
+                    stackUid:
+                      type: string
+                      description: The Stack's uid, which tells it from an earlier Stack of its name.
+                    module:
+                      type: string
+                      description: "Which root module it is: its source and path, without a branch, tag or version."
+                    variables:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          origin:
+                            type: string
+                            description: What gives them, such as `Stack infra/network`, `spec.vars` or a file of the source.
+                          external:
+                            description: It is a Stack, a Secret or a ConfigMap, which can change with no edit to this Stack or its source.
+                            type: boolean
+                          names:
+                            type: array
+                            items:
+                              type: string
+                            description: The variables that it gives a value.
+                        required:
+                          - origin
+                          - names
+                      description: Where its variables come from. Later ones win.
+                    unset:
+                      description: The variables that the module declares and nothing gives. Left out if only the runner sees the module.
+                      type: array
+                      items:
+                        type: string
+                    targeted:
+                      description: The Stack has `spec.targets`.
+                      type: boolean
+                  required:
+                    - stackUid
+                    - module
+                    - variables
                 epoch:
                   type: integer
                   format: int64
@@ -354,6 +396,9 @@ spec:
                     location:
                       description: A hash of the settings that say where the module's backend keeps it.
                       type: string
+                    server:
+                      description: A hash of what else says so, such as an endpoint or a variable.
+                      type: string
                     lineage:
                       description: The id that the engine gave the state. Unset if there is no state.
                       type: string
@@ -364,6 +409,17 @@ spec:
                     empty:
                       description: It has no resources and no outputs.
                       type: boolean
+                    engineName:
+                      description: The engine that wrote it, if its providers or its encryption show that.
+                      type: string
+                    engineVersion:
+                      description: The version of the engine that wrote it, for Managed state.
+                      type: string
+                    remaining:
+                      description: "For the destroy of a deleted Stack: up to 20 of the resources that it has. Unset if it is encrypted."
+                      type: array
+                      items:
+                        type: string
                     digest:
                       description: The SHA-256 of the Managed state that the plan was made from.
                       type: string

@@ -1142,6 +1142,48 @@ spec:
                         - workspace
                         - name
                       description: The state that it works on.
+                    basis:
+                      description: What its plan rests on.
+                      type: object
+                      properties:
+                        stackUid:
+                          type: string
+                          description: The Stack's uid, which tells it from an earlier Stack of its name.
+                        module:
+                          type: string
+                          description: "Which root module it is: its source and path, without a branch, tag or version."
+                        variables:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              origin:
+                                type: string
+                                description: What gives them, such as `Stack infra/network`, `spec.vars` or a file of the source.
+                              external:
+                                description: It is a Stack, a Secret or a ConfigMap, which can change with no edit to this Stack or its source.
+                                type: boolean
+                              names:
+                                type: array
+                                items:
+                                  type: string
+                                description: The variables that it gives a value.
+                            required:
+                              - origin
+                              - names
+                          description: Where its variables come from. Later ones win.
+                        unset:
+                          description: The variables that the module declares and nothing gives. Left out if only the runner sees the module.
+                          type: array
+                          items:
+                            type: string
+                        targeted:
+                          description: The Stack has `spec.targets`.
+                          type: boolean
+                      required:
+                        - stackUid
+                        - module
+                        - variables
                     destroy:
                       description: The Stack is being deleted, and this Run destroys its resources.
                       type: boolean

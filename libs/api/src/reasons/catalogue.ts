@@ -186,6 +186,11 @@ export const FAILURES = {
     meaning: 'Someone else holds the lock on the state.',
     fix: 'Wait for the holder to finish. If it is gone for certain, release the lock with `terrapulse state unlock NAME --id ID`.',
   },
+  StateOwned: {
+    stage: 'state',
+    meaning: 'The state that the Stack points at belongs to another Stack, or has the name of another state.',
+    fix: 'Give this Stack a state of its own. To hand it the other one, run `terrapulse abandon` on the Stack that owns that.',
+  },
   StateMissing: {
     stage: 'state',
     meaning: 'The Stack has had state, or requires some, and now finds none, or one of another lineage.',

@@ -628,6 +628,19 @@ export interface StateFound {
   digest: string;
   /** It has no resources and no outputs. */
   empty: boolean;
+  /** A hash of what else says where the backend is, such as an endpoint or a variable. Often empty. */
+  server: string;
+  /** The engine that wrote it, as far as the state shows. `state pull` prints its own version. */
+  writer:
+    | Engine
+    | undefined;
+  /** Unset if it is encrypted. */
+  contents: StateContents | undefined;
+}
+
+export interface StateContents {
+  /** The first 20 managed resources, without their keys. */
+  resources: string[];
 }
 
 export interface StageStart {
@@ -3589,7 +3602,16 @@ export const Report: MessageFns<Report> = {
 };
 
 function createBaseStateFound(): StateFound {
-  return { location: "", lineage: "", serial: 0, digest: "", empty: false };
+  return {
+    location: "",
+    lineage: "",
+    serial: 0,
+    digest: "",
+    empty: false,
+    server: "",
+    writer: undefined,
+    contents: undefined,
+  };
 }
 
 export const StateFound: MessageFns<StateFound> = {
@@ -3608,6 +3630,15 @@ export const StateFound: MessageFns<StateFound> = {
     }
     if (message.empty !== false) {
       writer.uint32(40).bool(message.empty);
+    }
+    if (message.server !== "") {
+      writer.uint32(50).string(message.server);
+    }
+    if (message.writer !== undefined) {
+      Engine.encode(message.writer, writer.uint32(58).fork()).join();
+    }
+    if (message.contents !== undefined) {
+      StateContents.encode(message.contents, writer.uint32(66).fork()).join();
     }
     return writer;
   },
@@ -3665,6 +3696,30 @@ export const StateFound: MessageFns<StateFound> = {
             message.empty = reader.bool();
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.server = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.writer = Engine.decode(reader, reader.uint32());
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.contents = StateContents.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3687,6 +3742,68 @@ export const StateFound: MessageFns<StateFound> = {
     message.serial = object.serial ?? 0;
     message.digest = object.digest ?? "";
     message.empty = object.empty ?? false;
+    message.server = object.server ?? "";
+    message.writer = (object.writer !== undefined && object.writer !== null)
+      ? Engine.fromPartial(object.writer)
+      : undefined;
+    message.contents = (object.contents !== undefined && object.contents !== null)
+      ? StateContents.fromPartial(object.contents)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseStateContents(): StateContents {
+  return { resources: [] };
+}
+
+export const StateContents: MessageFns<StateContents> = {
+  encode(message: StateContents, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.resources) {
+      writer.uint32(10).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): StateContents {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseStateContents();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.resources.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<StateContents>): StateContents {
+    return StateContents.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<StateContents>): StateContents {
+    const message = createBaseStateContents();
+    message.resources = object.resources?.map((e) => e) || [];
     return message;
   },
 };

@@ -1,0 +1,40 @@
+import { createHash } from 'node:crypto';
+import { withoutCredentials } from '@terrapulse/api/reasons';
+
+type Settings = Record<string, unknown>;
+
+/** What else says where a state is, besides the settings in `location`: by backend, more settings and then variables. */
+const SERVER_OF: Record<string, [settings: string[], variables: string[]] | undefined> = {
+  s3: [
+    ['endpoints.s3', 'endpoint'],
+    ['AWS_ENDPOINT_URL_S3', 'AWS_S3_ENDPOINT', 'AWS_ENDPOINT_URL'],
+  ],
+  pg: [['conn_str'], ['PG_CONN_STR', 'PG_SCHEMA_NAME', 'PG_TABLE_NAME', 'PGHOST', 'PGPORT', 'PGDATABASE']],
+  kubernetes: [
+    ['host', 'config_context'],
+    ['KUBE_HOST', 'KUBE_CTX', 'KUBE_NAMESPACE'],
+  ],
+  cloud: [[], ['TF_CLOUD_HOSTNAME', 'TF_CLOUD_ORGANIZATION']],
+};
+/** These count only in place of the setting `address`, which is part of `location`. */
+const ADDRESS_VARIABLES: Record<string, string | undefined> = { http: 'TF_HTTP_ADDRESS', consul: 'CONSUL_HTTP_ADDR' };
+
+/** A hash that tells apart backends with the same `location`, such as one bucket's name on two servers. Empty if nothing does. */
+export function serverOf(type: string, config: Settings, env: NodeJS.ProcessEnv): string {
+  const [settings, variables] = SERVER_OF[type] ?? [[], []];
+  const address = config['address'] ? undefined : env[ADDRESS_VARIABLES[type] ?? ''];
+  const values = [...settings.map((path) => settingAt(config, path)), ...variables.map((name) => env[name]), address]
+    .filter((value) => typeof value === 'string')
+    // All of AWS has one set of bucket names.
+    .filter((value) => value !== '' && !/\.amazonaws\.com\/?$/.test(value))
+    .map((value) => withoutCredentials(value).replace(/\b(user|password)=\S*|\/\/[^/@]*@|\/+$/g, ''));
+  if (values.length === 0) return '';
+  return createHash('sha256')
+    .update(JSON.stringify([...new Set(values)]))
+    .digest('hex')
+    .slice(0, 16);
+}
+
+function settingAt(config: Settings, path: string): unknown {
+  return path.split('.').reduce<unknown>((value, name) => (value as Settings | null | undefined)?.[name], config);
+}

@@ -1,0 +1,22 @@
+import { posix } from 'node:path';
+import { clip, keyOf, withoutCredentials, type StackSpec } from '@terrapulse/api';
+import { parseAddress } from '@terrapulse/credentials';
+import { normalPath } from './source-layout';
+
+/** Names a Stack's root module. Another branch, tag, version, credential or protocol gives the same name. */
+export function moduleNameOf({ source, path = '.' }: StackSpec, namespace: string): string {
+  const { git, flux, module, directory } = source;
+  if (directory !== undefined) return normalPath(posix.join(directory, path));
+  const address = git?.url ?? module?.source;
+  const whole = flux
+    ? `${flux.kind} ${keyOf({ namespace, ...flux })}`
+    : address === undefined
+      ? 'the inline source'
+      : repositoryAt(address);
+  return clip(normalPath(path) === '.' ? whole : `${normalPath(path)} in ${whole}`, 2000);
+}
+
+function repositoryAt(address: string): string {
+  const parsed = parseAddress(address);
+  return parsed ? `${parsed.hostname}/${parsed.path}` : withoutCredentials(address.replace(/\?.*/s, ''));
+}

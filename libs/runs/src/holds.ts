@@ -1,0 +1,121 @@
+import {
+  commandFor,
+  isDestructive,
+  keyOf,
+  MANAGED_BACKEND,
+  satisfiesVersion,
+  type Basis,
+  type Changes,
+  type RunStatus,
+  type StackSpec,
+  type Ref,
+} from '@terrapulse/api';
+import type { Ledger, Ownership } from '@terrapulse/state';
+import { describeLost, lostVariables } from './lost-variables';
+
+/** A finished plan, and all that it is compared with. */
+export interface PlanContext {
+  stack: Ref;
+  status: RunStatus;
+  spec: StackSpec | undefined;
+  ledger: Ledger;
+  ownership: Ownership;
+}
+
+/** One reason why a plan may not be what its user asked for. */
+interface Reason {
+  /** `destructive`: it matters only if the plan deletes, replaces or forgets. */
+  holds: 'any' | 'destructive';
+  text: string;
+}
+
+/** Why only a person may approve a plan with these changes, whatever the approval mode. Pure. */
+export function holdOf(changes: Changes, context: PlanContext): string | undefined {
+  const causes = context.status.destroy ? DESTROY_CAUSES : CAUSES;
+  const texts = causes
+    .flatMap((cause) => cause(context) ?? [])
+    .filter(({ holds }) => holds === 'any' || isDestructive({ changes }))
+    .map(({ text }) => text);
+  return texts.length > 0 ? texts.join(' ') : undefined;
+}
+
+type Cause = (context: PlanContext) => Reason | Reason[] | undefined;
+
+const CAUSES: Cause[] = [stateInDoubt, adoption, pointedElsewhere, inputsLost, otherEngine, olderEngine];
+/** Deleting the Stack asked for all of the state to go, whatever made it. */
+const DESTROY_CAUSES: Cause[] = [stateInDoubt, adoption, olderEngine, wantedByAnother];
+
+function stateInDoubt({ ledger: { hold, home }, status: { state } }: PlanContext): Reason | undefined {
+  if (hold !== undefined) return { holds: 'any', text: hold };
+  const [before, now] = [home?.serial ?? 0, state?.serial ?? Infinity];
+  if (now >= before) return undefined;
+  return { holds: 'any', text: `The state has gone back from serial ${before} to ${now}, as after a restore.` };
+}
+
+function adoption({ ledger, spec, status: { state } }: PlanContext): Reason | undefined {
+  if (ledger.home || ledger.hold !== undefined || !spec?.approval.holdAdopted || !state?.lineage) return undefined;
+  if (state.empty && !spec.backend.requireExistingState) return undefined;
+  return { holds: 'any', text: 'This is the first plan of a state that something else wrote, and it is not empty.' };
+}
+
+function pointedElsewhere({ ledger, status, ownership: { formerOwner } }: PlanContext): Reason | undefined {
+  const text = formerOwner
+    ? `The state was that of Stack ${keyOf(formerOwner)}, and this plan removes something that it made.`
+    : changeOfModule(ledger.basis, status.basis);
+  return text === undefined ? undefined : { holds: 'destructive', text };
+}
+
+function changeOfModule(before: Basis | undefined, now: Basis | undefined): string | undefined {
+  if (!before || !now) return 'Nothing records that this module made the resources which this plan removes.';
+  if (before.module !== now.module)
+    return `The resources were made from ${before.module}, and this plan is of ${now.module}.`;
+  if (before.stackUid === now.stackUid) return undefined;
+  return 'The resources were made by an earlier Stack of this name, and this plan removes some of them.';
+}
+
+function inputsLost({ ledger, status }: PlanContext): Reason[] {
+  return lostVariables(ledger.basis, status.basis).map((lost) => ({
+    holds: lost.unasked ? 'any' : 'destructive',
+    text: describeLost(lost),
+  }));
+}
+
+/** An apply leaves the state in a form that the other engine may not read, so that takes a choice that someone made. */
+function otherEngine({ status: { engine, state, backend }, spec, ledger, ownership }: PlanContext): Reason | undefined {
+  if (!engine || !state?.lineage || state.empty) return undefined;
+  const sameVersion = backend === MANAGED_BACKEND && state.engineVersion === engine.version;
+  const writer = (ownership.engine ?? ledger.engine)?.name ?? (sameVersion ? engine.name : state.engineName);
+  if (writer === engine.name) return undefined;
+  if (spec?.engine?.name !== undefined) {
+    const text = `The state was written by ${writer ?? ''}, and this plan is by ${engine.name}.`;
+    return writer === undefined ? undefined : { holds: 'destructive', text };
+  }
+  return {
+    holds: 'any',
+    text: `The state ${writer === undefined ? 'may have been written by the other engine' : `was written by ${writer}`}, and applying this plan makes it ${engine.name}'s. Set spec.engine.name to the engine that you mean.`,
+  };
+}
+
+/** An engine drops what it does not know from a newer state, such as that a resource is never to be destroyed. */
+function olderEngine({ status: { engine, state, backend }, ledger, ownership }: PlanContext): Reason | undefined {
+  if (!engine || !state?.lineage || state.empty) return undefined;
+  const last = ownership.engine ?? ledger.engine;
+  // `state pull` prints its own version, so only Managed state shows that of a writer other than Terrapulse.
+  const version = (backend === MANAGED_BACKEND ? state.engineVersion : undefined) ?? last?.version;
+  const isOfOtherEngine = last !== undefined && last.name !== engine.name && last.version === version;
+  if (version === undefined || isOfOtherEngine) return undefined;
+  if (satisfiesVersion(engine.version, `>= ${version.split('.').slice(0, 2).join('.')}`)) return undefined;
+  return {
+    holds: 'any',
+    text: `The state was written by an engine of version ${version}, and ${engine.name} ${engine.version} may drop or misread parts of it.`,
+  };
+}
+
+function wantedByAnother({ stack, ownership: { wantedBy } }: PlanContext): Reason | undefined {
+  return (
+    wantedBy && {
+      holds: 'any',
+      text: `Stack ${keyOf(wantedBy)} is waiting to take this state over, as after a rename or a move. ${commandFor('abandon', stack)} hands it the resources, which this plan would destroy.`,
+    }
+  );
+}
