@@ -41,21 +41,21 @@ describe('the gateway', () => {
       message: expect.stringContaining('98 to 99'),
     });
     const { received } = connect('good').session({ maxProtocol: 9 });
-    expect((await until(() => received[0])).message.value.protocol).toBe(4);
+    expect((await until(() => received[0])).message.value.protocol).toBe(5);
   });
 
-  it('gives an agent of protocol 1 the jobs that it knows, and none that it would do only a part of', async () => {
+  it('gives an agent of the last release no new job, and follows the one that it has', async () => {
     const { links, connect } = await startGateway();
-    const { received } = connect('good').session({ maxProtocol: 1 });
-    await until(() => links.view(runner)?.connected);
     const job = { ...JOB, kind: 'Plan', workDir: '', path: '.', engine: {}, logOffset: 0 };
-    links.assign(runner, { ...job, id: 'new', options: { destroy: true, targets: ['a.b'] } });
+    const free = connect('good').session({ maxProtocol: 4, idle: true });
+    await until(() => links.view(runner)?.connected);
+    links.assign(runner, { ...job, id: 'new' });
     expect(links.view(runner)?.report?.outcome).toMatchObject({ failure: { reason: 'ProtocolMismatch' } });
-    // An upgrade that adds a proxy must not fail an apply that such an agent is in the middle of.
-    links.assign(runner, { ...job, id: 'old', kind: 'Apply', network: { httpsProxy: 'http://proxy' }, parallelism: 2 });
-    expect((await until(() => received.find(({ message }) => message.$case === 'assign'))).message.value.jobId).toBe(
-      'old',
-    );
+
+    const busy = connect('good').session({ maxProtocol: 4 });
+    const assigned = ({ received }) => received.filter(({ message }) => message.$case === 'assign');
+    await until(() => assigned(busy).length > 0);
+    expect(assigned(free)).toEqual([]);
   });
 
   it('sends heartbeats, and hangs up on an agent that sends none', async () => {

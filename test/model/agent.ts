@@ -1,5 +1,5 @@
 import { sha256 } from '@terrapulse/api';
-import { JobKind, Report } from '@terrapulse/protocol';
+import { JobKind, PROTOCOL, Report } from '@terrapulse/protocol';
 import type { Leader } from './leader';
 import type { World } from './world';
 
@@ -83,7 +83,7 @@ export class Agent {
   private connect(leader: Leader, link: any): void {
     const inbox: any[] = [];
     const session = {
-      protocol: 3,
+      protocol: PROTOCOL.max,
       retime: () => inbox.push({ $case: 'welcome' }),
       send: (message: any) => inbox.push(message),
       close: () => this.connection?.session === session && (this.connection = undefined),

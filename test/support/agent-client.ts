@@ -6,6 +6,7 @@ import {
   GATEWAY_SERVER_NAME,
   toFrames,
   type Slot,
+  PROTOCOL,
 } from '@terrapulse/protocol';
 
 /** A bare gRPC client of the gateway. Each call returns what it received, and the name of its status code. */
@@ -34,7 +35,7 @@ export function agentClient(port: number, caPem: string, token?: string, deliver
     /** With `hello` null, it stays mute. */
     session(hello: object | null = {}) {
       const call = client.session(metadata);
-      const value = { minProtocol: 1, maxProtocol: 1, agentVersion: 'test', ...hello };
+      const value = { minProtocol: PROTOCOL.min, maxProtocol: PROTOCOL.max, agentVersion: 'test', ...hello };
       if (hello) call.write({ message: { $case: 'hello', value } });
       return { call, ...gather(call) };
     },

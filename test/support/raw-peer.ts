@@ -3,7 +3,7 @@ import { connect as connectTcp, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { status } from '@grpc/grpc-js';
-import { GATEWAY_SERVER_NAME, SessionRequest } from '@terrapulse/protocol';
+import { GATEWAY_SERVER_NAME, PROTOCOL, SessionRequest } from '@terrapulse/protocol';
 import { onTestFinished } from 'vitest';
 
 const ignore = () => undefined;
@@ -18,7 +18,7 @@ export function framed(body: Uint8Array, { compressed = false, length = body.len
 export const sessionMessage = ($case: string, value: object) =>
   framed(SessionRequest.encode(SessionRequest.fromPartial({ message: { $case, value } as any })).finish());
 
-export const HELLO = sessionMessage('hello', { minProtocol: 1, maxProtocol: 4 });
+export const HELLO = sessionMessage('hello', { minProtocol: PROTOCOL.min, maxProtocol: PROTOCOL.max });
 
 /** A Report of `count` resources, of two bytes each. */
 export function reportOfEmptyResources(count: number): Buffer {

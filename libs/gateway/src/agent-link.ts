@@ -1,7 +1,7 @@
 import { clip, failure, keyOf, type Failure } from '@terrapulse/api';
 import type { RunnerIdentity } from '@terrapulse/platform';
-import { REUSE_PROTOCOL, type AgentHeartbeat, type Report, type SessionResponse } from '@terrapulse/protocol';
-import { protocolFor, toAssign } from './assignment';
+import { PROTOCOL, type AgentHeartbeat, type Report, type SessionResponse } from '@terrapulse/protocol';
+import { toAssign } from './assignment';
 import type { Job, JobReport } from './job';
 import { fromReport } from './report';
 
@@ -58,6 +58,8 @@ export class AgentLink {
   private current: Job | undefined;
   private deliveryToken = '';
   private cancelled = false;
+  /** The agent is of the last release, and came with no job to finish. */
+  private outdated = false;
   private storing: Promise<void> = Promise.resolve();
   private state: Omit<LinkView, 'connected' | 'jobId' | 'heartbeatTimeoutMs'> = {
     lastHeardAt: Date.now(),
@@ -93,6 +95,7 @@ export class AgentLink {
   attach(session: Session, idle: boolean): void {
     this.session?.close('a newer session took its place');
     this.session = session;
+    this.outdated = idle && session.protocol < PROTOCOL.max;
     this.sendJob();
     const free = idle && !this.current ? (this.state.idle ?? { since: Date.now() }) : undefined;
     this.update({
@@ -111,10 +114,10 @@ export class AgentLink {
     this.expectation.onChange();
   }
 
-  /** A pool's runner was welcomed before it was known whose timeout applies. An older agent keeps the one it has. */
+  /** A pool's runner was welcomed before it was known whose timeout applies. */
   retime(heartbeatTimeoutMs: number): void {
     const { session, expectation } = this;
-    if (heartbeatTimeoutMs === expectation.heartbeatTimeoutMs || (session && session.protocol < REUSE_PROTOCOL)) return;
+    if (heartbeatTimeoutMs === expectation.heartbeatTimeoutMs) return;
     this.expectation = { ...expectation, heartbeatTimeoutMs };
     this.state = { ...this.state, lastHeardAt: Date.now() };
     session?.retime(heartbeatTimeoutMs);
@@ -122,7 +125,7 @@ export class AgentLink {
 
   /** Asks for a sign of life. A connection to a node that has died looks open for a whole heartbeat timeout. */
   challenge(): void {
-    if (!this.session || this.session.protocol < REUSE_PROTOCOL || this.state.challengedAt !== undefined) return;
+    if (!this.session || this.state.challengedAt !== undefined) return;
     this.state = { ...this.state, challengedAt: Date.now() };
     this.session.retime(this.expectation.heartbeatTimeoutMs);
   }
@@ -151,7 +154,7 @@ export class AgentLink {
   /** Releases a job that has ended. Resolves to whether the agent has cleaned up, and can serve another Run. */
   async recycle(): Promise<boolean> {
     const { session, current } = this;
-    if (!session || session.protocol < REUSE_PROTOCOL || !current || !this.view().report?.outcome) return false;
+    if (!session || session.protocol < PROTOCOL.max || !current || !this.view().report?.outcome) return false;
     let overdue: NodeJS.Timeout | undefined;
     const cleaned = new Promise<boolean>((resolve) => {
       this.onCleaned = resolve;
@@ -210,8 +213,8 @@ export class AgentLink {
 
   private sendJob(): void {
     if (!this.current) return;
-    if (this.session && this.session.protocol < protocolFor(this.current)) {
-      const message = `The agent of runner ${keyOf(this.expectation.runner)} is too old for what this Stack asks: it speaks protocol ${this.session.protocol}, and the job needs ${protocolFor(this.current)}.`;
+    if (this.outdated) {
+      const message = `The agent of runner ${keyOf(this.expectation.runner)} is of an earlier release than the control plane, so it gets no new job.`;
       const outcome = {
         type: 'failed',
         failure: failure('ProtocolMismatch', { message }),

@@ -76,16 +76,6 @@ function toHealthCheck({ name, tcp = '', http = '', timeout }: HealthCheck): Ass
   return { name, tcp, http, timeoutMs: durationMs(timeout) };
 }
 
-/** The lowest protocol version whose agents would not ignore a part of the job. */
-export function protocolFor(job: Job): number {
-  if (job.backend.hcl !== undefined || Object.values<unknown>(job.extras ?? {}).some(Boolean)) return 4;
-  const { refreshOnly, replace, targets } = job.options ?? {};
-  const ofSnapshot = [job.inputs, job.module, job.terragrunt];
-  // These can be set while an older agent is applying, and that apply has to be followed to its end.
-  const ofPlan = [inputsOf(job), job.parallelism, job.engineConstraint, refreshOnly, replace?.length, targets?.length];
-  return [...ofSnapshot, ...(job.kind === 'Plan' ? ofPlan : [])].some(Boolean) ? 2 : 1;
-}
-
 /** The Stack's inputs over the installation's settings. Those are no part of a snapshot, so changing them starts no Run. */
 function inputsOf({ inputs, network = {} }: Job): (JobInputs & { caBundle?: string }) | undefined {
   const own = Object.keys(inputs?.env ?? {}).map((name) => name.toLowerCase());

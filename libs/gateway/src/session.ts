@@ -3,7 +3,6 @@ import { clip, failure, formatDuration, keyOf } from '@terrapulse/api';
 import {
   HEARTBEATS_PER_TIMEOUT,
   PROTOCOL,
-  REUSE_PROTOCOL,
   type Hello,
   type SessionRequest,
   type SessionResponse,
@@ -102,8 +101,7 @@ export class AgentSession implements Session {
     this.protocol = protocol;
     this.context.handshakes.record('welcomed', this.context.arrivedAt);
     this.retime(heartbeatTimeoutMs);
-    // An older agent does not say. If it holds a job, its Report follows.
-    link.attach(this, hello.idle || protocol < REUSE_PROTOCOL);
+    link.attach(this, hello.idle);
   }
 
   private missedHello(): void {

@@ -1,8 +1,5 @@
-/** The protocol versions that this release speaks. A change that an older peer can ignore needs no new one. */
-export const PROTOCOL = { min: 1, max: 4 } as const;
-
-/** From this version, an agent can clean up and serve another Run. */
-export const REUSE_PROTOCOL = 3;
+/** `max` is this release's protocol. An agent on `min`, that of the last release, only finishes the Run that it has. */
+export const PROTOCOL = { min: 4, max: 5 } as const;
 
 /** The name in the control plane's certificate. Agents check it whatever address they dialled. */
 export const GATEWAY_SERVER_NAME = 'gateway.terrapulse.internal';

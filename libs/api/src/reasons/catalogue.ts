@@ -148,7 +148,7 @@ export const FAILURES = {
   },
   ProtocolMismatch: {
     stage: 'handshake',
-    meaning: 'The agent and the control plane have no protocol version in common.',
+    meaning: 'The agent is of another release than the control plane.',
     fix: 'Use the agent image of the same release as the control plane.',
   },
   HandshakeTimeout: {

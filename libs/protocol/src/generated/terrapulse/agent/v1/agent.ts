@@ -334,7 +334,7 @@ export interface Hello {
   minProtocol: number;
   maxProtocol: number;
   agentVersion: string;
-  /** From protocol 3: it holds no job, and could take one. */
+  /** It holds no job, and could take one. */
   idle: boolean;
 }
 
@@ -342,7 +342,7 @@ export interface Hello {
 export interface Idle {
 }
 
-/** From protocol 3 it comes again when a warm runner is lent to a Run, with that Run's timeout, and the agent answers with a heartbeat. */
+/** It comes again when a warm runner is lent to a Run, with that Run's timeout, and the agent answers with a heartbeat. */
 export interface Welcome {
   protocol: number;
   serverVersion: string;
@@ -434,7 +434,6 @@ export interface Assign {
   healthChecks: HealthCheck[];
   /** For a plan: if it has no changes, leave out the JSON plan, the webhooks and the health checks. */
   routine: boolean;
-  /** Needs no protocol: the control plane still bounds what an agent that ignores it can send. */
   limits: Limits | undefined;
 }
 
@@ -583,7 +582,7 @@ export interface Cancel {
 /** Nothing more is wanted of the job, so the agent may forget it. An apply is released only once it has an outcome. */
 export interface Release {
   jobId: string;
-  /** From protocol 3: remove all that the job left and say Idle, or else exit. */
+  /** Remove all that the job left and say Idle, or else exit. */
   reuse: boolean;
 }
 
