@@ -1,3 +1,5 @@
+import { parseLockFile, type Block } from './lock-file-syntax';
+
 export const LOCK_FILE = '.terraform.lock.hcl';
 
 /** What a dependency lock file says of one provider. */
@@ -6,26 +8,28 @@ export interface Pin {
   hashes: string[];
 }
 
-const COMMENTS = /("[^"\n]*")|(?:#|\/\/).*|\/\*[^]*?\*\//g;
-const BLOCKS = /\bprovider\s+"([^"]+)"\s*\{([^}]*)\}/g;
-
-/** By provider address. What is wrong with a malformed file is left for the engine to say. */
-export function pinsIn(lockFile: string): Map<string, Pin> {
-  return new Map(
-    [...withoutComments(lockFile).matchAll(BLOCKS)].map(([, address = '', body = '']) => [
-      address,
-      { version: /\bversion\s*=\s*"([^"]+)"/.exec(body)?.[1], hashes: body.match(/(?<=")\w+:[^"]+(?=")/g) ?? [] },
-    ]),
-  );
+/** By provider address. Undefined if the file cannot be read, which does not mean that it pins nothing. */
+export function pinsIn(lockFile: string): Map<string, Pin> | undefined {
+  const pins = providersIn(lockFile)?.map(({ labels: [address = ''], attributes }): [string, Pin] => [
+    address,
+    { version: attributes.get('version')?.strings[0], hashes: attributes.get('hashes')?.strings ?? [] },
+  ]);
+  return pins && new Map(pins);
 }
 
 /** Adds a hash to those of one provider, as the engine does when it has verified a download. */
 export function withHash(lockFile: string, address: string, hash: string): string {
-  return withoutComments(lockFile).replace(BLOCKS, (block, found) =>
-    found === address ? block.replace(/\bhashes\s*=\s*\[/, `$&\n    "${hash}",`) : block,
-  );
+  const block = providersIn(lockFile)?.find(({ labels }) => labels[0] === address);
+  const at = block?.attributes.get('hashes')?.opensAt;
+  return at === undefined ? lockFile : `${lockFile.slice(0, at)}\n    "${hash}",${lockFile.slice(at)}`;
 }
 
-function withoutComments(text: string): string {
-  return text.replace(COMMENTS, '$1');
+function providersIn(lockFile: string): Block[] | undefined {
+  try {
+    const blocks = parseLockFile(lockFile);
+    return blocks.every(({ type }) => type === 'provider') ? blocks : undefined;
+  } catch {
+    // The engine says what is wrong with it.
+    return undefined;
+  }
 }

@@ -6,6 +6,23 @@ import { pathOf } from './provider-package';
 import type { Entry } from './provider-shelf';
 import { BEFORE_INIT } from './stand-in';
 
+/**
+ * Splits the lock file into words, strings and comments, in the shell alone. It leaves the strings, with their quotes,
+ * in `pins`, and the number of provider blocks in `missing`.
+ */
+const READ_LOCK_FILE = `rest=$(cat ${LOCK_FILE} 2>/dev/null) pins= missing=0
+while [ -n "$rest" ]; do
+  words=\${rest%%[\\"#/]*}
+  rest=\${rest#"$words"}
+  case $words in *provider*) missing=$((missing + 1)) ;; esac
+  case $rest in
+    \\"*) rest=\${rest#?} end=\\" pins=$pins\\"\${rest%%\\"*}\\" ;;
+    /\\**) rest=\${rest#??} end='*/' ;;
+    *) end='\n' ;;
+  esac
+  case $rest in *"$end"*) rest=\${rest#*"$end"} ;; *) rest= ;; esac
+done`;
+
 /** Fills an engine's own cache folder with links to shared entries. */
 export async function linkProviders(cacheDir: string, entries: Entry[]): Promise<void> {
   await Promise.all(
@@ -28,8 +45,7 @@ export async function linkProvidersInUnit(cacheDir: string, entries: Entry[], sc
   );
   const script = `[ "$TF_PLUGIN_CACHE_DIR" = ${shellQuoted(cacheDir)} ] || return 0
 [ -n "$ours" ] || TF_PLUGIN_CACHE_DIR=$(mktemp -d "$TF_PLUGIN_CACHE_DIR.XXXXXX")
-pins=$(grep -Ev '^[[:space:]]*(#|//)' ${LOCK_FILE} 2>/dev/null)
-missing=$(echo "$pins" | grep -c '^provider ')
+${READ_LOCK_FILE}
 offer() {
   case $pins in *\\""$1"\\"*) missing=$((missing - 1)) ;; *\\""$2"\\"*) return ;; esac
   link=$TF_PLUGIN_CACHE_DIR/$3

@@ -27,7 +27,10 @@ export async function withProviderCache(task: Task, init: () => Promise<CommandR
   if (dir === undefined || hasOwnCache(task)) return init();
   const cache = new ProviderCache(task, new ProviderShelf(dir));
   const pinned = await readLockFile(task.engine.rootDir);
-  const offered = await cache.choose(pinned);
+  const pins = pinsIn(pinned);
+  // Nothing says which entries such a file accepts.
+  if (!pins) return init();
+  const offered = await cache.choose(pinned, pins);
   let cacheDir = await cache.offer(offered);
   let result = await init();
   if (await cache.dropDamaged(offered, result)) {
@@ -36,7 +39,7 @@ export async function withProviderCache(task: Task, init: () => Promise<CommandR
     result = await init();
   }
   dropLockFileWarning(task);
-  if (result.code === 0) await cache.share(cacheDir, pinsIn(pinned));
+  if (result.code === 0) await cache.share(cacheDir, pins);
   return result;
 }
 
@@ -75,8 +78,7 @@ class ProviderCache {
   }
 
   /** Only entries that the lock file accepts. Given another, Terraform fails, and OpenTofu unpacks over it. */
-  async choose(pinned: string): Promise<Entry[]> {
-    const pins = pinsIn(pinned);
+  async choose(pinned: string, pins: Map<string, Pin>): Promise<Entry[]> {
     const wanted = (await this.shelf.list()).filter(
       ({ address, version }) => !pins.has(address) || pins.get(address)?.version === version,
     );
@@ -118,7 +120,7 @@ class ProviderCache {
     const said = errors.map((error) => describeDiagnostic(error)).join('\n');
     let dropped = false;
     for (const entry of offered) {
-      const pin = pins.get(entry.address);
+      const pin = pins?.get(entry.address);
       const used = pin?.version === entry.version;
       const refused = code !== 0 && said.includes(entry.address.slice(entry.address.indexOf('/') + 1));
       const suspect = refused || (used && !pin.hashes.includes(entry.hash));
@@ -132,7 +134,7 @@ class ProviderCache {
   }
 
   async share(cacheDir: string, pinned: Map<string, Pin>): Promise<void> {
-    for (const [address, { version = '', hashes }] of pinsIn(await readLockFile(this.task.engine.moduleDir))) {
+    for (const [address, { version = '', hashes }] of pinsIn(await readLockFile(this.task.engine.moduleDir)) ?? []) {
       const release = { address, version };
       const download = join(cacheDir, pathOf(release));
       // A link leads to the shared folder, or to a mirror on disk.
