@@ -34,6 +34,7 @@ const CONFINED = {
   '@kubernetes/client-node': ['lib:kubernetes'],
   '@grpc/grpc-js': ['lib:protocol', 'lib:gateway', 'app:agent', 'dev:tools'],
   'prom-client': ['lib:server'],
+  '@cdktn/hcl2json': ['lib:inputs'],
   libsql: ['lib:local'],
 };
 

@@ -233,9 +233,8 @@ it('reads a Stack in another namespace only with its grant, and never its sensit
   await machine.serve(
     list(
       shared('other'),
-      autoStack('all', `${ECHO}variable "key" { default = "none" }\noutput "key" { value = var.key }`, {
-        varsFrom: [{ stackRef }],
-      }),
+      autoStack('all', ECHO, { varsFrom: [{ stackRef }] }),
+      autoStack('wants', 'variable "key" { default = "none" }', { varsFrom: [{ stackRef }] }),
       autoStack('picks', ECHO, { varsFrom: [{ stackRef, items: [{ key: 'key', as: 'v' }] }] }),
     ),
   );
@@ -244,8 +243,10 @@ it('reads a Stack in another namespace only with its grant, and never its sensit
   );
   await machine.apply(shared('other, default'));
   await machine.reaches('all', 'Succeeded');
-  expect((await machine.cli('outputs', 'all')).stdout).toBe('key = "none"\nv = 1\n');
-  await until(async () =>
-    (await machine.stack('picks')).status.failure.message.includes('sensitive outputs never leave their namespace'),
-  );
+  expect((await machine.cli('outputs', 'all')).stdout).toBe('v = 1\n');
+  for (const name of ['picks', 'wants']) {
+    await until(async () =>
+      (await machine.stack(name)).status.failure.message.includes('sensitive outputs never leave their namespace'),
+    );
+  }
 });

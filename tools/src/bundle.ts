@@ -1,5 +1,5 @@
-import { chmod } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { chmod, readFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
 import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { replaceFolder } from './folder';
 import { ROOT, TaskError, VERSION } from './shell';
@@ -52,6 +52,8 @@ const APPS: Record<string, BuildOptions> = {
   },
 };
 
+const HCL_LIBRARY = join(ROOT, 'node_modules/@cdktn/hcl2json');
+
 export const CLI = join(ROOT, 'dist/apps/cli/main.js');
 
 const ALL = [...Object.keys(APPS), 'dashboard'];
@@ -88,6 +90,23 @@ async function bundlePage(): Promise<void> {
 /** For a benchmark's own process, so that it runs the libraries as the apps do. */
 export async function bundleScript(entryPoint: string, outfile: string): Promise<void> {
   await build({ ...COMMON, entryPoints: [entryPoint], outfile, external: ['libsql'] });
+  await replaceFolder(join(dirname(outfile), 'hcl'), await hclParser('.'));
+}
+
+/** The control plane's HCL parser, which runs as a thread. Its library looks for the wasm in the folder above. */
+async function hclParser(folder: string): Promise<Record<string, Uint8Array>> {
+  const { outputFiles } = await build({
+    ...COMMON,
+    entryPoints: ['libs/inputs/src/hcl/worker.ts'],
+    // Go's glue code names it for versions of Node that lack the global.
+    external: ['performance'],
+    write: false,
+  });
+  return {
+    [join(folder, 'worker/main.mjs')]: Buffer.concat(outputFiles.map(({ contents }) => contents)),
+    [join(folder, 'main.wasm.gz')]: await readFile(join(HCL_LIBRARY, 'main.wasm.gz')),
+    [join(folder, 'LICENSE')]: await readFile(join(HCL_LIBRARY, 'LICENSE')),
+  };
 }
 
 async function bundleApp(app: string): Promise<void> {
@@ -95,6 +114,7 @@ async function bundleApp(app: string): Promise<void> {
   const outdir = join(ROOT, 'dist/apps', app);
   const { outputFiles } = await build({ ...COMMON, outdir, ...APPS[app], write: false });
   const files = outputFiles.map(({ path, contents }) => [relative(outdir, path), contents] as const);
-  await replaceFolder(outdir, { ...Object.fromEntries(files), 'package.json': '{ "type": "module" }\n' });
+  const parser = app === 'agent' ? {} : await hclParser('hcl');
+  await replaceFolder(outdir, { ...Object.fromEntries(files), ...parser, 'package.json': '{ "type": "module" }\n' });
   if (app === 'cli') await chmod(CLI, 0o755);
 }

@@ -1,10 +1,13 @@
 import { posix } from 'node:path';
-import { MODULE_FILE, type StackSpec } from '@terrapulse/api';
+import { clip, MODULE_FILE, type StackSpec } from '@terrapulse/api';
 import type { Footprint } from './footprint';
+import type { Query } from './hcl/parser';
 import type { ModuleFiles } from './module-files';
 
-/** The variables of a root module, or why they cannot be told before a runner has it. */
-export type Declarations = { variables: Set<string>; unknown?: undefined } | { variables?: undefined; unknown: string };
+/** The names that a root module declares, or why they cannot be told before a runner has it. */
+export type Declarations =
+  | { variables: Set<string>; outputs(): Promise<Set<string> | undefined>; unknown?: undefined }
+  | { variables?: undefined; outputs?: undefined; unknown: string };
 
 /** The engines pass over hidden files, such as macOS's `._main.tf` and Emacs's `.#main.tf`. */
 export function isModuleFile(path: string): boolean {
@@ -21,12 +24,23 @@ export async function declarationsOf(
   const written = files.namedIn(footprint.folder).filter((path) => files.isWritten(path));
   const all = new Set([...footprint.files, ...written].filter(isModuleFile));
   const paths = [...all].filter((path) => isReadBy(spec.engine?.name, path, all));
-  const variables = new Set<string>();
-  for (const [index, found] of (await files.namesIn('module', paths)).entries()) {
-    if ('problem' in found) return { unknown: `${paths[index] ?? ''} could not be read: ${found.problem}.` };
-    for (const name of found.names) variables.add(name);
+  const variables = await namesIn(files, 'variables', paths);
+  if (typeof variables === 'string') return { unknown: variables };
+  const outputs = async (): Promise<Set<string> | undefined> => {
+    const names = await namesIn(files, 'outputs', paths);
+    return typeof names === 'string' ? undefined : names;
+  };
+  return { variables, outputs };
+}
+
+/** Gives a sentence instead, if one of the files cannot be parsed. */
+async function namesIn(files: ModuleFiles, query: Query, paths: string[]): Promise<Set<string> | string> {
+  const names = new Set<string>();
+  for (const [index, parsed] of (await files.find(query, paths)).entries()) {
+    if ('problem' in parsed) return `${paths[index] ?? ''} could not be parsed: ${clip(parsed.problem, 300)}`;
+    for (const name of parsed.found) names.add(name);
   }
-  return { variables };
+  return names;
 }
 
 /** Terraform ignores `x.tofu`, and OpenTofu reads it in place of `x.tf`. If the runner chooses the engine, both count. */

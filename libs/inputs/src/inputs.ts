@@ -15,7 +15,6 @@ import {
   type StackSpec,
   type StateTarget,
   type VariableSource,
-  variablesDeclaredIn,
 } from '@terrapulse/api';
 import { parseAddress } from '@terrapulse/credentials';
 import { RunFiles, type JobInputs, type Snapshot } from '@terrapulse/platform';
@@ -24,6 +23,7 @@ import { declarationsOf } from './declarations';
 import { credentialIn, resolveEnvironment } from './environment';
 import { extrasOf, withoutObjects } from './extras';
 import { footprintOf } from './footprint';
+import { HclParser } from './hcl/parser';
 import { ModuleFiles } from './module-files';
 import { Packer } from './packer';
 import { Reader } from './reader';
@@ -60,6 +60,8 @@ export interface ResolvedInputs {
   variables?: VariableSource[];
   /** The root module's variables. Undefined if they cannot be told before a runner has the module. */
   declared?: string[];
+  /** The same for its outputs. The engine stores none that is null, so only the module can tell that from a typo. */
+  declaredOutputs?: () => Promise<Set<string> | undefined>;
   snapshot(): Promise<Snapshot>;
 }
 
@@ -73,6 +75,7 @@ const MAX_MASKED_BYTES = 3 * MIB;
 export class Inputs {
   readonly sources: Sources;
   private readonly options: InputsOptions;
+  private readonly hcl = new HclParser();
   private readonly packer: Packer;
   private readonly references: References;
 
@@ -108,7 +111,7 @@ export class Inputs {
   }
 
   async stop(): Promise<void> {
-    await Promise.all([this.sources.stop(), this.references.stop()]);
+    await Promise.all([this.sources.stop(), this.references.stop(), this.hcl.stop()]);
   }
 
   private async sourceOf({ stack, spec: { source: spec }, requests }: Question, reader: Reader): Promise<SourceState> {
@@ -146,13 +149,26 @@ export class Inputs {
     for (const mask of [...outputs.values()].flat().flatMap((output) => output?.masks ?? [])) reader.mask(mask);
     const { backend, backendSecrets } = await resolveBackend(spec.backend, reader);
     const environment = await resolveEnvironment(spec, reader);
-    const files = new ModuleFiles(footprint && version, spec, environment.files, (role, path, content) =>
-      Promise.resolve({ names: role === 'module' ? variablesDeclaredIn(path, content.toString()) : [] }),
-    );
-    const { variables: declared } = await declarationsOf(spec, footprint, files);
-    const context = { stack, reader, outputs, version: footprint && version, footprint, declared };
-    const resolved = await resolveVariables(spec, context);
-    const variables = await variableSourcesOf(spec, { ...context, files, env: environment.env, resolved });
+    refuseOtherWorkspace(environment.env, spec);
+    const { hcl } = this;
+    const files = new ModuleFiles(footprint && version, spec, environment.files, hcl);
+    const declarations = await declarationsOf(spec, footprint, files);
+    const declared = declarations.variables;
+    const context = { stack, reader, footprint };
+    const resolved = await resolveVariables(spec, {
+      ...context,
+      hcl,
+      outputs,
+      version: footprint && version,
+      declared,
+    });
+    const variables = await variableSourcesOf(spec, {
+      ...context,
+      files,
+      env: environment.env,
+      resolved,
+      declarations,
+    });
     const given = { varFiles: resolved.varFiles, ...environment };
     const masks = withinLimit([...reader.masks]);
     const inputs: JobInputs = { ...given, warnings: footprint?.warnings ?? [] };
@@ -185,6 +201,7 @@ export class Inputs {
       target,
       variables,
       declared: declared && [...declared].sort(),
+      declaredOutputs: declarations.outputs,
       snapshot: async () => ({
         ...header,
         inputs: isEmpty(inputs) ? undefined : inputs,
@@ -214,6 +231,15 @@ export class Inputs {
 function namedInVarsFrom(upstream: Ref[], { namespace }: Ref, { varsFrom = [] }: StackSpec): Ref[] {
   const named = varsFrom.flatMap(({ stackRef }) => (stackRef ? keyOf({ namespace, ...stackRef }) : []));
   return upstream.filter((other) => named.includes(keyOf(other)));
+}
+
+/** The runner sets this variable itself, so the Stack would quietly run in another workspace than the one named. */
+function refuseOtherWorkspace({ TF_WORKSPACE: named }: JobInputs['env'], { workspace }: StackSpec): void {
+  if (!named || named === workspace) return;
+  throw new FailureError('InvalidSpec', {
+    message: `spec.env or spec.envFrom sets TF_WORKSPACE to another workspace than spec.workspace, which is ${workspace}.`,
+    hint: 'Only spec.workspace chooses the workspace. Set that, or take TF_WORKSPACE out.',
+  });
 }
 
 function isEmpty(inputs: Partial<JobInputs>): boolean {

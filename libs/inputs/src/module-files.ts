@@ -1,23 +1,18 @@
 import { posix } from 'node:path';
 import type { StackSpec } from '@terrapulse/api';
 import type { JobInputs } from '@terrapulse/platform';
+import type { HclParser, Parsed, Query } from './hcl/parser';
 import type { Referrer } from './reader';
-import { filesIn, type SourceEntry, type SourceVersion } from './source';
+import { filesIn, type SourceVersion } from './source';
 import { normalPath } from './source-layout';
-
-/** The names that a file declares or assigns, or why they cannot be told. */
-export type Names = { names: string[] } | { problem: string };
-
-/** `module` files declare variables, and `values` files assign them. */
-export type FileRole = 'module' | 'values';
-
-export type ReadNames = (role: FileRole, path: string, content: Buffer) => Promise<Names>;
 
 /** Linux follows no more in one path. */
 const MAX_LINKS_FOLLOWED = 40;
 
+const NO_FILE: Parsed = { problem: 'it is not a file of the source' };
+
 /** A Stack is resolved at every pass, and reading a git source starts a process. */
-const known = new WeakMap<SourceVersion, Map<string, Names>>();
+const known = new WeakMap<SourceVersion, Map<string, Parsed>>();
 
 /** Where `path` leads once every symlink on the way is followed. Undefined for a loop. */
 export function realPathOf({ links }: Pick<SourceVersion, 'links'>, path: string): string | undefined {
@@ -36,14 +31,14 @@ export function realPathOf({ links }: Pick<SourceVersion, 'links'>, path: string
 /** The files that the engine will find: the source's, with `spec.files` written over them. */
 export class ModuleFiles {
   private readonly version: SourceVersion | undefined;
-  private readonly readNames: ReadNames;
+  private readonly hcl: HclParser;
   private readonly written = new Map<string, string>();
   private readonly referrers = new Map<string, Referrer>();
 
   /** `version` is unset if only the runner will have the source. */
-  constructor(version: SourceVersion | undefined, spec: StackSpec, files: JobInputs['files'], readNames: ReadNames) {
+  constructor(version: SourceVersion | undefined, spec: StackSpec, files: JobInputs['files'], hcl: HclParser) {
     this.version = version;
-    this.readNames = readNames;
+    this.hcl = hcl;
     for (const { path, inHome, base64 } of files) if (!inHome) this.written.set(this.placeOf(path), base64);
     for (const file of spec.files ?? [])
       if (file.location !== 'Home') this.referrers.set(this.placeOf(normalPath(file.path)), file);
@@ -65,36 +60,35 @@ export class ModuleFiles {
   }
 
   /** One answer for each path, in order. */
-  async namesIn(role: FileRole, paths: string[]): Promise<Names[]> {
+  async find(query: Query, paths: string[]): Promise<Parsed[]> {
     const inSource = paths.filter((path) => this.writtenAt(path) === undefined);
-    const found = await this.namesInSource(role, inSource);
+    const found = await this.findInSource(query, inSource);
     return Promise.all(
       paths.map(async (path) => {
         const base64 = this.writtenAt(path);
-        if (base64 !== undefined) return this.readNames(role, path, Buffer.from(base64, 'base64'));
-        return found.get(`${role} ${path}`) ?? { problem: 'it is not a file of the source' };
+        if (base64 !== undefined) return this.hcl.find(query, path, Buffer.from(base64, 'base64'));
+        return found.get(`${query} ${path}`) ?? NO_FILE;
       }),
     );
   }
 
-  private async namesInSource(role: FileRole, paths: string[]): Promise<Map<string, Names>> {
+  private async findInSource(query: Query, paths: string[]): Promise<Map<string, Parsed>> {
     const { version } = this;
     if (!version) return new Map();
-    const found = known.get(version) ?? new Map<string, Names>();
+    const found = known.get(version) ?? new Map<string, Parsed>();
     known.set(version, found);
-    const unread = paths.filter((path) => !found.has(`${role} ${path}`));
+    const unread = paths.filter((path) => !found.has(`${query} ${path}`));
     if (unread.length === 0) return found;
     // The name that leads to a file decides its syntax, and not the name that it has itself.
     const leadingTo = new Map<string, string[]>();
     for (const path of unread)
       leadingTo.set(this.realPath(path), [...(leadingTo.get(this.realPath(path)) ?? []), path]);
-    const entries = version.entries.filter(({ path, kind }: SourceEntry) => leadingTo.has(path) && kind !== 'symlink');
+    const entries = version.entries.filter(({ path, kind }) => leadingTo.has(path) && kind !== 'symlink');
     for await (const { path: real, content } of filesIn(version.read(entries))) {
       for (const path of leadingTo.get(real) ?? [])
-        found.set(`${role} ${path}`, await this.readNames(role, path, content));
+        found.set(`${query} ${path}`, await this.hcl.find(query, path, content));
     }
-    for (const path of unread)
-      if (!found.has(`${role} ${path}`)) found.set(`${role} ${path}`, { problem: 'it is not a file of the source' });
+    for (const path of unread) if (!found.has(`${query} ${path}`)) found.set(`${query} ${path}`, NO_FILE);
     return found;
   }
 

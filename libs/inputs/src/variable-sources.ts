@@ -1,10 +1,12 @@
 import { posix } from 'node:path';
 import { FailureError, formatBytes, keyOf, type Ref, type StackSpec, type VariableSource } from '@terrapulse/api';
 import type { JobInputs } from '@terrapulse/platform';
+import type { Declarations } from './declarations';
 import type { Footprint } from './footprint';
 import type { ModuleFiles } from './module-files';
 import type { Reader, Referrer } from './reader';
 import { normalPath } from './source-layout';
+import { refuseWithheld } from './upstream-outputs';
 import { isAutoFile, type ResolvedVariables } from './variables';
 
 export interface SourcesContext {
@@ -14,7 +16,7 @@ export interface SourcesContext {
   files: ModuleFiles;
   env: JobInputs['env'];
   resolved: ResolvedVariables;
-  declared: Set<string> | undefined;
+  declarations: Declarations;
 }
 
 const ENV_PREFIX = 'TF_VAR_';
@@ -23,14 +25,23 @@ const DEFAULT_FILES = ['terraform.tfvars', 'terraform.tfvars.json'];
 /** The names are kept in a status, and etcd takes 1.5 MiB for an object. */
 const MAX_NAMES_BYTES = 128 * 1024;
 
-/** Every place that gives the Stack's variables a value, weakest first, as the engines rank them. */
+/**
+ * Every place that gives the Stack's variables a value, weakest first, as the engines rank them.
+ * Throws if an upstream output is withheld, and nothing stronger takes its place.
+ */
 export async function variableSourcesOf(spec: StackSpec, context: SourcesContext): Promise<VariableSource[]> {
-  const { declared } = context;
+  const { declarations, resolved } = context;
+  const declared = declarations.variables;
+  const byEntry = [
+    ...(await fromEntries(spec, context)),
+    spec.vars ? [{ origin: 'spec.vars', names: Object.keys(spec.vars) }] : [],
+  ];
+  for (const withheld of resolved.withheld)
+    refuseWithheld(withheld, byEntry.slice(withheld.entry).flat(), declarations);
   const all = [
     ...(await fromEnvironment(spec, context)),
     ...(await fromFiles(filesReadUnasked(spec, context), context)),
-    ...(await fromEntries(spec, context)),
-    ...(spec.vars ? [{ origin: 'spec.vars', names: Object.keys(spec.vars) }] : []),
+    ...byEntry.flat(),
   ];
   const sources = all.map(({ names, ...source }) => ({
     ...source,
@@ -69,10 +80,12 @@ function filesReadUnasked(spec: StackSpec, { footprint, files }: SourcesContext)
   return [...defaults, ...[...present].filter(isAutoFile).sort()];
 }
 
-async function fromEntries(spec: StackSpec, context: SourcesContext): Promise<VariableSource[]> {
+/** By the index in `varsFrom`. */
+async function fromEntries(spec: StackSpec, context: SourcesContext): Promise<VariableSource[][]> {
   const { stack, reader, resolved } = context;
-  const sources: VariableSource[] = [];
+  const byEntry: VariableSource[][] = [];
   for (const [index, source] of (spec.varsFrom ?? []).entries()) {
+    const sources: VariableSource[] = [];
     const names = resolved.names.get(index) ?? [];
     if (source.stackRef) {
       const origin = `Stack ${keyOf({ namespace: stack.namespace, ...source.stackRef })}`;
@@ -80,17 +93,17 @@ async function fromEntries(spec: StackSpec, context: SourcesContext): Promise<Va
     } else if (source.values) sources.push({ origin: 'spec.varsFrom values', names });
     else if (source.file === undefined) sources.push(external(reader, source, names));
     const paths = resolved.varFiles.flatMap(({ entry, path }) => (entry === index ? (path ?? []) : []));
-    sources.push(...(await fromFiles(paths, context)));
+    byEntry.push([...sources, ...(await fromFiles(paths, context))]);
   }
-  return sources;
+  return byEntry;
 }
 
 /** A file that cannot be read is listed with no names, so that what it gave before counts as lost. */
 async function fromFiles(paths: string[], { files, reader }: SourcesContext): Promise<VariableSource[]> {
-  const found = await files.namesIn('values', paths);
+  const found = await files.find('keys', paths);
   return paths.map((path, index) => {
     const [inFile, referrer] = [found[index], files.referrerOf(path)];
-    const names = inFile && 'names' in inFile ? inFile.names : [];
+    const names = inFile && 'found' in inFile ? inFile.found : [];
     return referrer ? external(reader, referrer, names) : { origin: `file ${path}`, names };
   });
 }

@@ -13,15 +13,18 @@ import {
 import type { VarFile } from '@terrapulse/platform';
 import { parse, stringify } from 'lossless-json';
 import type { Footprint } from './footprint';
+import type { HclParser } from './hcl/parser';
 import { checkedJson, type Reader } from './reader';
 import type { SourceVersion } from './source';
 import { normalPath } from './source-layout';
 import { renderValues } from './templates';
+import { chooseOutputs, type Withheld } from './upstream-outputs';
 import { lineageOf } from './watch-paths';
 
 export interface VariablesContext {
   stack: Ref;
   reader: Reader;
+  hcl: HclParser;
   /** Both are unset if only the runner will have the source. */
   version: SourceVersion | undefined;
   footprint: Footprint | undefined;
@@ -35,6 +38,7 @@ export interface ResolvedVariables {
   varFiles: VarFile[];
   /** The variables that each entry of `varsFrom` gives, by its index. Entries that name a file are left out. */
   names: Map<number, string[]>;
+  withheld: Withheld[];
 }
 
 /** Never a JavaScript number, which would round it. */
@@ -49,15 +53,19 @@ interface Value {
 export async function resolveVariables(spec: StackSpec, context: VariablesContext): Promise<ResolvedVariables> {
   const files: VarFile[] = [];
   const names = new Map<number, string[]>();
+  const withheld: Withheld[] = [];
   for (const [index, source] of (spec.varsFrom ?? []).entries()) {
     const field = `spec.varsFrom[${index}]`;
     if (source.file === undefined) {
-      const values = await valuesOf(field, source, context);
+      const upstream = source.stackRef && { namespace: context.stack.namespace, ...source.stackRef };
+      const outputs = upstream && outputsOf(field, upstream, source, context);
+      if (outputs) withheld.push({ entry: index, upstream, names: outputs.withheld });
+      const values = outputs?.values ?? (await valuesOf(field, source, context));
       const items: VarsItem[] = source.items ?? [...values.keys()].map((key) => ({ key }));
       // tofu-controller passes what a Secret or a ConfigMap holds as text, whatever its `__type` says.
       const asText = spec.compatibility && (source.secretRef ?? source.configMapRef);
       const formatted = asText ? items.map((item): VarsItem => ({ format: 'String', ...item })) : items;
-      files.push(...filesFor(index, formatted, values, context.reader));
+      files.push(...(await filesFor(index, formatted, values, context)));
       names.set(
         index,
         items.filter(({ key }) => values.has(key)).map(({ key, as = key }) => as),
@@ -69,7 +77,7 @@ export async function resolveVariables(spec: StackSpec, context: VariablesContex
     }
   }
   const autoFiles = context.footprint?.files.filter(isAutoFile) ?? [];
-  return { varFiles: spec.compatibility ? withLaterAutoFiles(files, autoFiles) : files, names };
+  return { varFiles: spec.compatibility ? withLaterAutoFiles(files, autoFiles) : files, names, withheld };
 }
 
 export function isAutoFile(path: string): boolean {
@@ -101,15 +109,13 @@ function requireFile(field: string, path: string, spec: StackSpec, version: Sour
 }
 
 async function valuesOf(field: string, source: VarsSource, context: VariablesContext): Promise<Map<string, Value>> {
-  if (source.stackRef)
-    return outputsOf(field, { namespace: context.stack.namespace, ...source.stackRef }, source, context);
   if (!source.values) return keysOf(field, source, context.reader);
   const given = source.inputs ? await renderValues(field, source.values, source.inputs, context.reader) : source.values;
   const values = Object.entries(given).map(([key, value]): [string, Value] => [
     key,
     { json: stringify(value) ?? 'null', text: typeof value === 'string' ? value : undefined, secret: false },
   ]);
-  return requireItems(new Map(values), source, (keys) => `${field}.values has no key ${keys}.`);
+  return requireItems(field, new Map(values), source);
 }
 
 /** A key that has a `__type` beside it, as in an outputs Secret, is JSON. */
@@ -129,54 +135,38 @@ async function keysOf(field: string, source: VarsSource, reader: Reader): Promis
 
 function outputsOf(
   field: string,
-  ref: Ref,
+  upstream: Ref,
   source: VarsSource,
   { stack, declared, outputs }: VariablesContext,
-): Map<string, Value> {
-  const all = outputs.get(keyOf(ref));
-  if (!all && !source.optional) {
-    throw new FailureError('InputMissing', {
-      message: `Stack ${keyOf(ref)}, which ${field} names, has no outputs yet.`,
-      hint: 'It has some once one of its Runs has applied, or has found nothing to do.',
-    });
-  }
-  // An output that the module has no variable for is no input, so a change to it starts no Run.
-  const wanted = (all ?? []).filter(
-    ({ name }) => source.items?.some(({ key }) => key === name) ?? declared?.has(name) ?? true,
-  );
-  const isWithheld = ({ sensitive }: Output): boolean => sensitive && ref.namespace !== stack.namespace;
-  const withheld = wanted.filter(isWithheld);
-  if (withheld.length > 0 && source.items) {
-    throw new FailureError('ReferenceNotGranted', {
-      message: `${field} asks for ${nameSome(withheld.map(({ name }) => name))} of Stack ${keyOf(ref)}, and sensitive outputs never leave their namespace.`,
-      hint: 'Take it out of `items`, or put both Stacks in one namespace.',
-    });
-  }
-  const values = wanted
-    .filter((output) => !isWithheld(output))
-    .map(({ name, json, text, sensitive }): [string, Value] => [name, { json, text, secret: sensitive }]);
-  const has = nameSome(all?.map(({ name }) => name) ?? []) || 'none';
-  return requireItems(
-    new Map(values),
-    source,
-    (keys) => `Stack ${keyOf(ref)} has no output ${keys}, which ${field} names. It has ${has}.`,
-  );
+): { values: Map<string, Value>; withheld: string[] } {
+  const all = outputs.get(keyOf(upstream));
+  const { passed, withheld } = chooseOutputs(field, source, { stack, upstream, all, declared });
+  const values = passed.map(({ name, json, text, sensitive }): [string, Value] => [
+    name,
+    { json, text, secret: sensitive },
+  ]);
+  return { values: new Map(values), withheld };
 }
 
 function requireItems(
+  field: string,
   values: Map<string, Value>,
   { items = [], optional }: VarsSource,
-  say: (keys: string) => string,
 ): Map<string, Value> {
   const missing = items.filter((item) => !item.optional && !values.has(item.key)).map(({ key }) => key);
   if (optional || missing.length === 0) return values;
   throw new FailureError('InputMissing', {
-    message: say(nameSome(missing)),
+    message: `${field}.values has no key ${nameSome(missing)}.`,
     hint: 'Correct `items`, or mark the entry `optional`.',
   });
 }
 
-function filesFor(entry: number, items: VarsItem[], values: Map<string, Value>, reader: Reader): VarFile[] {
+async function filesFor(
+  entry: number,
+  items: VarsItem[],
+  values: Map<string, Value>,
+  { reader, hcl }: VariablesContext,
+): Promise<VarFile[]> {
   const field = `spec.varsFrom[${entry}]`;
   const members: string[] = [];
   const files: VarFile[] = [];
@@ -186,7 +176,7 @@ function filesFor(entry: number, items: VarsItem[], values: Map<string, Value>, 
     const { text, secret } = value;
     reader.counted(value.json);
     if (format === 'HCL' && text !== undefined) {
-      if (secret) for (const [, literal = ''] of text.matchAll(/"((?:[^"\\]|\\.)*)"?/g)) reader.mask(literal);
+      if (secret) for (const part of await partsOfExpression(text, hcl)) reader.mask(part);
       // A file of its own, so that a mistake in it cannot swallow another.
       files.push({ entry, hcl: `${name} = (\n${text}\n)\n` });
       continue;
@@ -201,4 +191,14 @@ function filesFor(entry: number, items: VarsItem[], values: Map<string, Value>, 
     members.push(`${JSON.stringify(name)}: ${json}`);
   }
   return members.length === 0 ? files : [{ entry, json: `{\n${members.sort().join(',\n')}\n}\n` }, ...files];
+}
+
+/** What the engine may show of a secret expression: the values in it, or pieces of one that has a mistake. */
+async function partsOfExpression(text: string, hcl: HclParser): Promise<string[]> {
+  // In a list, line breaks and comments are as free as they are in the parentheses that the engine gets.
+  const parsed = await hcl.find('values', 'value.tfvars', Buffer.from(`value = [\n${text}\n]\n`));
+  const values = 'found' in parsed ? parsed.found : [];
+  // The parser evaluates nothing, and hands back what is not a literal as a template.
+  const isLiteral = 'found' in parsed && !values.some((value) => value.includes('${') || value.includes('%{'));
+  return isLiteral ? values : [...values, ...text.split('"')];
 }

@@ -7,17 +7,3 @@ export function hclValue(value: unknown): string {
 }
 
 export const MODULE_FILE = /\.(tf|tofu)(\.json)?$/;
-
-/** The variables that one file of a module declares, by a scan of its text. It may name one that is commented out. */
-export function variablesDeclaredIn(file: string, text: string): string[] {
-  if (!file.endsWith('.json')) {
-    return [...text.matchAll(/\bvariable\b(?:\s|\/\*[^\n]{0,200}?\*\/)*"?([^\s"{=]+)/g)].map(([, name = '']) => name);
-  }
-  try {
-    const { variable = {} } = JSON.parse(text) as { variable?: object | object[] };
-    return [variable].flat().flatMap((block: object) => Object.keys(block));
-  } catch {
-    // The engine says what is wrong with it.
-    return [];
-  }
-}

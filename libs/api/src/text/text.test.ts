@@ -3,7 +3,6 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { commandFor, withStackName } from './commands';
 import { DURATION_PATTERN, durationMs, formatDuration } from './duration';
-import { variablesDeclaredIn } from './hcl';
 import { shellQuoted } from './shell';
 import { satisfiesVersion, VERSION_CONSTRAINT_PATTERN } from './version';
 
@@ -84,25 +83,6 @@ describe('version constraints', () => {
       SEEDED,
     );
   });
-});
-
-it('finds the variables that a module declares, and none in words that only begin like that', () => {
-  const name = fc.stringMatching(/^[a-z_][\w-]{0,8}$/);
-  const form = fc.constantFrom('variable "%" {}', 'variable % {\n}', 'variable/* a */"%"{}', 'variable\t"%" {}');
-  const other = fc.constantFrom('', 'locals { variables = 1 }', 'output "variable_a" { value = 1 }');
-  fc.assert(
-    fc.property(fc.uniqueArray(name), form, other, (names, block, between) => {
-      const text = names.map((each) => block.replace('%', each)).join(`\r\n${between}\n`);
-      expect(variablesDeclaredIn('a.tf', text)).toEqual(names);
-      const json = JSON.stringify({ variable: names.map((each) => ({ [each]: {} })) });
-      expect(variablesDeclaredIn('a.tf.json', json)).toEqual(names);
-    }),
-    SEEDED,
-  );
-  fc.assert(
-    fc.property(fc.oneof(fc.json(), fc.string()), (text) => Array.isArray(variablesDeclaredIn('a.tf.json', text))),
-    SEEDED,
-  );
 });
 
 it('quotes any text so that a shell reads it as that one word', () => {

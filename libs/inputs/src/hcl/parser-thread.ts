@@ -1,0 +1,110 @@
+import { once } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
+import { Worker } from 'node:worker_threads';
+import { formatDuration, MIB } from '@terrapulse/api';
+import type { Parsed, ParseRequest, WorkerMessage } from './messages';
+
+const START_TIMEOUT_MS = 60_000;
+/** The parser's memory never shrinks, so an idle thread is ended. */
+const IDLE_MS = 30_000;
+const MAX_MEMORY_BYTES = 256 * MIB;
+const WASM_PAGE_BYTES = 64 * 1024;
+
+/**
+ * Runs the HCL parser, which is Go compiled to WebAssembly, on a thread of its own. A large file takes it seconds,
+ * which would cost heartbeats. The thread starts on first use, and is replaced after a file has hung or crashed it.
+ */
+export class ParserThread {
+  private readonly timeoutMs: number;
+  private worker: Worker | undefined;
+  private queue: Promise<unknown> = Promise.resolve();
+  private idle: NodeJS.Timeout | undefined;
+  private readonly stopping = new AbortController();
+
+  constructor(timeoutMs: number) {
+    this.timeoutMs = timeoutMs;
+  }
+
+  /** Takes one file at a time. Rejects only if the thread cannot start or was stopped, which is no fault of the file. */
+  parse(request: ParseRequest): Promise<Parsed> {
+    const parsed = this.queue.then(() => this.ask(request));
+    this.queue = parsed.catch(() => undefined);
+    return parsed;
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.queue;
+    await this.end();
+  }
+
+  private async ask(request: ParseRequest): Promise<Parsed> {
+    this.stopping.signal.throwIfAborted();
+    clearTimeout(this.idle);
+    const worker = this.worker ?? (await this.start());
+    worker.postMessage(request);
+    const message = await this.next(worker, this.timeoutMs).catch(() => 'crashed' as const);
+    this.stopping.signal.throwIfAborted();
+    if (typeof message === 'object') {
+      worker.unref();
+      this.idle = setTimeout(() => void this.end(), IDLE_MS).unref();
+      return message;
+    }
+    await this.end();
+    if (message === 'timeout') return { problem: `parsing it takes more than ${formatDuration(this.timeoutMs)}` };
+    return { problem: 'it is too deeply nested or too dense for the parser' };
+  }
+
+  private async start(): Promise<Worker> {
+    // `resourceLimits` does not bound WebAssembly. Optimising the parser costs 40 MiB, and more time than it saves.
+    setFlagsFromString(`--wasm-max-mem-pages=${MAX_MEMORY_BYTES / WASM_PAGE_BYTES}`);
+    setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
+    const worker = newWorker();
+    this.worker = worker.on('error', () => {
+      if (this.worker === worker) this.worker = undefined;
+    });
+    try {
+      if ((await this.next(worker, START_TIMEOUT_MS)) === 'ready') return worker;
+      throw new Error(`it was not ready within ${formatDuration(START_TIMEOUT_MS)}`);
+    } catch (cause) {
+      await this.end();
+      throw new Error(`The HCL parser could not start: ${String(cause)}`, { cause });
+    }
+  }
+
+  /** Rejects if the worker throws. */
+  private async next(worker: Worker, timeoutMs: number): Promise<WorkerMessage | 'timeout'> {
+    const waiting = new AbortController();
+    const abort = (): void => waiting.abort();
+    const timer = setTimeout(abort, timeoutMs);
+    this.stopping.signal.addEventListener('abort', abort);
+    try {
+      return ((await once(worker, 'message', { signal: waiting.signal })) as [WorkerMessage])[0];
+    } catch (error) {
+      if (waiting.signal.aborted) return 'timeout';
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      this.stopping.signal.removeEventListener('abort', abort);
+    }
+  }
+
+  private async end(): Promise<void> {
+    const { worker } = this;
+    this.worker = undefined;
+    clearTimeout(this.idle);
+    await worker?.terminate();
+  }
+}
+
+function newWorker(): Worker {
+  const options = { execArgv: [], resourceLimits: { maxOldGenerationSizeMb: MAX_MEMORY_BYTES / MIB } };
+  // tools/src/bundle.ts puts it there.
+  if (!import.meta.url.endsWith('.ts')) return new Worker(new URL('./hcl/worker/main.mjs', import.meta.url), options);
+  // Run from source. A thread does not inherit the loader that reads TypeScript.
+  const source = JSON.stringify(new URL('./worker.ts', import.meta.url));
+  return new Worker(`import('tsx/esm/api').then((tsx) => tsx.tsImport(${source}, ${source}))`, {
+    ...options,
+    eval: true,
+  });
+}
