@@ -17,16 +17,17 @@ export const CREDENTIALS = {
 export const LOCK_KINDS = ['use_lockfile', 'dynamodb_table'] as const;
 export type LockKind = (typeof LOCK_KINDS)[number];
 
-/** A `terraform` block that keeps the state at `key` in moto's bucket. */
-export function s3Backend(key: string, lock: LockKind = 'use_lockfile'): string {
-  return `terraform {
-    backend "s3" {
-      bucket = "${BUCKET}"
-      key    = "${key}"
-      ${lock} = ${lock === 'use_lockfile' ? 'true' : `"${LOCK_TABLE}"`}
-    }
-  }\n`;
+/** A `backend` block that keeps the state at `key` in moto's bucket. */
+export function s3BackendBlock(key: string, lock: LockKind = 'use_lockfile'): string {
+  return `backend "s3" {
+    bucket = "${BUCKET}"
+    key    = "${key}"
+    ${lock} = ${lock === 'use_lockfile' ? 'true' : `"${LOCK_TABLE}"`}
+  }`;
 }
+
+/** The same, as the start of a module. */
+export const s3Backend = (key: string, lock?: LockKind) => `terraform {\n  ${s3BackendBlock(key, lock)}\n}\n`;
 
 /** A stand-in for AWS, with a bucket for state and a table for locks. It takes seconds to start, so a file shares one. */
 export class Moto {
