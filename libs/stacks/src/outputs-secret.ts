@@ -4,26 +4,29 @@ import {
   fitName,
   GROUP,
   keyOf,
-  nameSome,
   OUTPUTS_LABEL,
   ownerReferenceTo,
   parseOutputs,
-  TYPE_SUFFIX,
   type DraftMeta,
   type Failure,
   type Output,
   type OutputsSecretSpec,
   type Stack,
 } from '@terrapulse/api';
+import type { ResolvedInputs } from '@terrapulse/inputs';
 import { SECRETS, type RunFiles, type Secret, type Store, type Telemetry } from '@terrapulse/platform';
+import { secretKeysFor } from './output-keys';
 
 /** The labels and annotations that the spec gave, so that one which it drops is removed, and no other. */
 const GIVEN_ANNOTATION = `${GROUP}/given-metadata`;
+/** For a module that only the runner reads. An output that had a value and has none is then taken to be null. */
+const SEEN_ANNOTATION = `${GROUP}/seen-outputs`;
 
 export interface OutputsOptions {
   store: Store;
   files: RunFiles;
   telemetry: Telemetry;
+  declaredOutputs?: ResolvedInputs['declaredOutputs'];
 }
 
 /**
@@ -47,7 +50,7 @@ export async function syncOutputsSecret(
 async function write(
   stack: Stack,
   wanted: OutputsSecretSpec,
-  { store, files, telemetry }: OutputsOptions,
+  { store, files, telemetry, declaredOutputs }: OutputsOptions,
 ): Promise<Failure | undefined> {
   const startedAt = performance.now();
   const document = await files.getOutputs(stack.metadata);
@@ -64,44 +67,41 @@ async function write(
     const message = "The stored copy of the Stack's outputs has been deleted.";
     return failure('StoreFailed', { stage: 'outputs', message, hint: 'The next Run stores it again.', terminal: true });
   }
-  const outputs = new Map(parseOutputs(document).map((output) => [output.name, output]));
-  const items = wanted.items ?? [...outputs.keys()].map((key) => ({ key, as: key }));
-  const missing = items.map(({ key }) => key).filter((key) => !outputs.has(key));
-  if (missing.length > 0) {
-    return failure('InvalidSpec', {
-      stage: 'outputs',
-      message: `The module has no output ${nameSome(missing)}, which spec.outputs.secret.items names. An output that is null counts as none.`,
-      evidence: [`Its outputs: ${nameSome([...outputs.keys()]) || 'none'}`],
-    });
-  }
-  const data = Object.fromEntries(items.flatMap(({ key, as = key }) => entriesFor(as, outputs.get(key))));
-  const metadata = metadataFor(stack, wanted, existing);
+  const outputs = parseOutputs(document);
+  const keys = wanted.items?.map(({ key }) => key) ?? [];
+  const seen = seenOutputs(keys, outputs, existing);
+  const hasAll = keys.every((key) => outputs.some(({ name }) => name === key));
+  const declared = hasAll ? undefined : await declaredOutputs?.();
+  const known = { names: declared ?? new Set(seen), isComplete: declared !== undefined };
+  const { data: texts, problem } = secretKeysFor(outputs, wanted.items, known);
+  const data = Object.fromEntries([...texts].map(([key, text]) => [key, Buffer.from(text).toString('base64')]));
+  const metadata = metadataFor(stack, wanted, existing, declaredOutputs ? [] : seen);
   if (existing) {
     const updated = { ...existing, metadata: { ...existing.metadata, ...metadata }, data };
-    if (contentOf(updated) === contentOf(existing)) return undefined;
+    if (contentOf(updated) === contentOf(existing)) return problem;
     await store.update(SECRETS, updated);
   } else await store.create(SECRETS, { metadata, data });
   telemetry({ type: 'stage', stage: 'outputs', durationMs: performance.now() - startedAt });
-  return undefined;
+  return problem;
 }
 
-function entriesFor(key: string, output: Output | undefined): [string, string][] {
-  if (!output) return [];
-  const { text, json, type } = output;
-  const entries = text === undefined ? { [key]: json, [key + TYPE_SUFFIX]: type } : { [key]: text };
-  return Object.entries(entries).map(([name, value]) => [name, Buffer.from(value).toString('base64')]);
+/** The outputs that `items` has found a value for, now or earlier. */
+function seenOutputs(items: string[], outputs: Output[], existing: Secret | undefined): string[] {
+  const before = existing?.metadata.annotations?.[SEEN_ANNOTATION]?.split(',') ?? [];
+  return items.filter((key) => before.includes(key) || outputs.some(({ name }) => name === key));
 }
 
 function metadataFor(
   stack: Stack,
   { name, labels = {}, annotations = {} }: OutputsSecretSpec,
   existing: Secret | undefined,
+  seen: string[],
 ): DraftMeta {
   const before = existing?.metadata.annotations?.[GIVEN_ANNOTATION]?.split(',') ?? [];
   const others = (field: 'labels' | 'annotations'): Record<string, string> =>
     Object.fromEntries(
       Object.entries(existing?.metadata[field] ?? {}).filter(
-        ([key]) => key !== GIVEN_ANNOTATION && !before.includes(`${field}:${key}`),
+        ([key]) => key !== GIVEN_ANNOTATION && key !== SEEN_ANNOTATION && !before.includes(`${field}:${key}`),
       ),
     );
   const given = Object.entries({ labels, annotations }).flatMap(([field, map]) =>
@@ -115,6 +115,7 @@ function metadataFor(
       ...others('annotations'),
       ...annotations,
       ...(given.length > 0 && { [GIVEN_ANNOTATION]: given.sort().join() }),
+      ...(seen.length > 0 && { [SEEN_ANNOTATION]: seen.join() }),
     },
     ownerReferences: [ownerReferenceTo(stack)],
   };
