@@ -58,11 +58,12 @@ it('drops an output that turns null from the Secret, and keeps the rest current 
     outputs: { secret: { name, items: keys.map((key) => ({ key })) } },
   });
   const unit = { source: { inline: { 'main.tf': mainTf, 'terragrunt.hcl': '' } }, engine: { terragrunt: {} } };
+  const ofUnit = [{ key: 'key' }, { key: 'never', optional: true }, { key: 'mode' }];
   const stacks = (on: boolean) =>
     list(
       autoStack('plain', mainTf, { vars: { on }, ...writing('plain', 'key', 'never', 'mode') }),
       autoStack('typo', mainTf, { vars: { on }, ...writing('typo', 'kye', 'mode') }),
-      autoStack('unit', '', { ...unit, vars: { on }, ...writing('unit', 'key', 'mode') }),
+      autoStack('unit', '', { ...unit, vars: { on }, outputs: { secret: { name: 'unit', items: ofUnit } } }),
       autoStack('reader', 'variable "key" { default = "" }', {
         varsFrom: [{ stackRef: { name: 'plain' }, items: [{ key: 'key' }] }],
       }),

@@ -67,6 +67,7 @@ const outputsSecret = z.strictObject({
       z.strictObject({
         key: z.string().min(1).max(253).describe('The name of an output.'),
         as: secretKey.optional().describe("The Secret's key. Default: the same."),
+        optional: z.boolean().optional().describe('Leave the key out if there is no such output, or it is null.'),
       }),
     )
     .max(256)

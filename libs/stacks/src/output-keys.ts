@@ -33,7 +33,9 @@ export function secretKeysFor(
     else for (const [name, value] of entries) data.set(name, value);
   }
 
-  const missing = items.filter(({ key }) => !byName.has(key) && !known.names.has(key)).map(({ key }) => key);
+  const missing = items
+    .filter(({ key, optional }) => !optional && !byName.has(key) && !known.names.has(key))
+    .map(({ key }) => key);
   if (missing.length > 0) {
     const problem = failure('InvalidSpec', {
       stage: 'outputs',

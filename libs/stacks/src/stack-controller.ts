@@ -88,7 +88,8 @@ export class StackController {
     const hasOutputs = settled !== undefined || retry?.last.reason === 'HealthCheckFailed';
     if (spec.destroy ? settled?.fingerprint !== facts.inputs.fingerprint : !hasOutputs) return decision;
     const wanted = spec.destroy && spec.approval.mode !== 'PlanOnly' ? undefined : spec.outputs?.secret;
-    const problem = await syncOutputsSecret(facts.stack, wanted, this.options).catch((error: unknown) =>
+    const options = { ...this.options, declaredOutputs: facts.inputs.declaredOutputs };
+    const problem = await syncOutputsSecret(facts.stack, wanted, options).catch((error: unknown) =>
       failure('StoreFailed', { stage: 'outputs', message: messageOf(error) }),
     );
     if (problem) {

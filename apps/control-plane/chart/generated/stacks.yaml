@@ -889,6 +889,9 @@ spec:
                                 type: string
                                 maxLength: 247
                                 pattern: ^[-._a-zA-Z0-9]+$
+                              optional:
+                                description: Leave the key out if there is no such output, or it is null.
+                                type: boolean
                             required:
                               - key
                         labels:
