@@ -23,6 +23,7 @@ import { declarationsOf } from './declarations';
 import { credentialIn, resolveEnvironment } from './environment';
 import { extrasOf, withoutObjects } from './extras';
 import { footprintOf } from './footprint';
+import { credentialsInHcl } from './hcl-credentials';
 import { HclParser } from './hcl/parser';
 import { ModuleFiles } from './module-files';
 import { Packer } from './packer';
@@ -151,6 +152,8 @@ export class Inputs {
     const environment = await resolveEnvironment(spec, reader);
     refuseOtherWorkspace(environment.env, spec);
     const { hcl } = this;
+    for (const found of await credentialsInHcl([spec.backend.hcl, environment.cliConfig?.text], hcl))
+      reader.mask(found);
     const files = new ModuleFiles(footprint && version, spec, environment.files, hcl);
     const declarations = await declarationsOf(spec, footprint, files);
     const declared = declarations.variables;

@@ -36,8 +36,10 @@ export function chooseOutputs(
   const isWithheld = ({ sensitive }: Output): boolean => sensitive && upstream.namespace !== stack.namespace;
   const withheld = wanted.filter(isWithheld).map(({ name }) => name);
   if (withheld.length > 0 && items) {
+    const renamed = items.flatMap(({ key, as }) => (withheld.includes(key) ? (as ?? []) : []));
     throw new FailureError('ReferenceNotGranted', {
       message: `${field} asks for ${nameSome(withheld)} of Stack ${keyOf(upstream)}, and sensitive outputs never leave their namespace.`,
+      evidence: renamed.length > 0 ? [`It is for variable ${nameSome(renamed)}.`] : [],
       hint: 'Take it out of `items`, or put both Stacks in one namespace.',
     });
   }

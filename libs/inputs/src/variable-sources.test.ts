@@ -11,6 +11,8 @@ const SECRETS: Record<string, Record<string, string>> = {
   cloud: { TF_VAR_a: 'x', AWS_REGION: 'x' },
   db: { b: 'x', undeclared: 'x' },
   files: { values: 'c = 1', module: 'variable "added" {}' },
+  tofurc: { rc: 'credentials "registry.test" {\r\n  token = /* ci */ "registry-token"\r\n}\r\n' },
+  'tofurc-json': { rc: '{"credentials": {"registry.test": {"token":\n"registry\\u002dtoken"}}}' },
   code: { plain: '{ user = "tab\\there", pin = 12345678 }', broken: '{ user = "first-part" "second-part' },
 };
 const UPSTREAM = { namespace: 'infra', name: 'network' };
@@ -149,6 +151,14 @@ it.each([
   });
 });
 
+it('names the variable that a withheld item is for', async () => {
+  const items = [{ key: 'hidden', as: 'replicas', optional: true }];
+  expect((await resolve({ ...wantsHidden, varsFrom: [{ stackRef: UPSTREAM, items }] })).failure).toMatchObject({
+    message: expect.stringContaining('hidden of Stack infra/network'),
+    evidence: ['It is for variable replicas.'],
+  });
+});
+
 it.each([
   ['the module has no such variable', { ...inline({ 'main.tf': '# variable "hidden" {}' }), varsFrom }],
   ['spec.vars has it', { ...wantsHidden, varsFrom, vars: { hidden: 0 } }],
@@ -164,6 +174,18 @@ it('masks the parts of a secret HCL value, also of one with a mistake', async ()
   expect((await resolved.snapshot()).masks).toEqual(
     expect.arrayContaining(['tab\there', '12345678', 'first-part', 'second-part']),
   );
+});
+
+it('masks the credentials in backend.hcl and the CLI configuration however they are written, and nothing else', async () => {
+  const hcl =
+    'backend "http" {\n address = "https://state.test"\n password = /* new */ "tab\\tand\\"quote"\n' +
+    ' headers = { token : <<-E\n  in-a-heredoc\n  E\n }\n}';
+  for (const name of ['tofurc', 'tofurc-json']) {
+    const resolved = await resolve({ ...inline({ 'main.tf': '' }), backend: { hcl }, cliConfigSecretRef: { name } });
+    const { masks } = await resolved.snapshot();
+    expect(masks).toEqual(expect.arrayContaining(['tab\tand"quote', 'in-a-heredoc', 'registry-token']));
+    expect(masks.join()).not.toContain('.test');
+  }
 });
 
 it('refuses more names than a status can hold', async () => {

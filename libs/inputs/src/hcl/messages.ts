@@ -1,5 +1,8 @@
-/** What to find in a file: the `variables` or `outputs` that it declares, the `keys` that it assigns, or the `values` in it. */
-export type Query = 'variables' | 'outputs' | 'keys' | 'values';
+/**
+ * What to find in a file: the `variables` or `outputs` that it declares, the `keys` that it assigns, the `values` in it,
+ * or only those values whose names say that they are `credentials`.
+ */
+export type Query = 'variables' | 'outputs' | 'keys' | 'values' | 'credentials';
 
 export interface ParseRequest {
   query: Query;

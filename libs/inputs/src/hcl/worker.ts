@@ -10,11 +10,15 @@ const { parse: parseNative } = (await import('@cdktn/hcl2json' as string)) as {
 /** How the library begins an error that is about the file. Any other error is the parser's own. */
 const FILE_ERRORS = ['parse config: ', 'convert to HCL: '];
 
+/** How the name of a backend's or a registry's setting ends if its value is a credential. */
+const CREDENTIAL_NAMES = ['token', 'password', 'secret', 'secret_key', 'access_key', 'encryption_key', 'customer_key'];
+
 const QUERIES: Record<Query, (document: unknown) => string[]> = {
   variables: (document) => labelsOf(document, 'variable'),
   outputs: (document) => labelsOf(document, 'output'),
   keys: keysOf,
   values: valuesOf,
+  credentials: credentialsOf,
 };
 
 function labelsOf(document: unknown, blockType: string): string[] {
@@ -33,6 +37,14 @@ function keysOf(value: unknown): string[] {
 function valuesOf(value: unknown): string[] {
   if (typeof value === 'string' || typeof value === 'number' || isLosslessNumber(value)) return [value.toString()];
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(valuesOf) : [];
+}
+
+function credentialsOf(value: unknown): string[] {
+  return membersOf(value).flatMap(([name, member]) =>
+    typeof member === 'string' && CREDENTIAL_NAMES.some((ending) => name.endsWith(ending))
+      ? member
+      : credentialsOf(member),
+  );
 }
 
 async function answer({ query, syntax, text }: ParseRequest): Promise<WorkerMessage> {
