@@ -37,10 +37,11 @@ function placeOf(spec: TerraformSpec, metadata: Manifest['metadata'], remarks: R
   }
   if (!customConfiguration) return kubernetesBackend(spec, metadata, remarks);
   overrules('customConfiguration', kubernetes);
-  if (/\bbackend\s+"?local\b/.test(customConfiguration))
+  // Only the engine reads the block, so the note has to hold for any text with this word.
+  if (customConfiguration.includes('local'))
     remarks.note(
       'spec.backendConfig.customConfiguration',
-      'the file of a local backend is read once, and from the first apply the state is in a Secret',
+      'if this is the local backend, its file is read once, and from the first apply the state is in a Secret',
     );
   return { hcl: customConfiguration };
 }
