@@ -53,10 +53,16 @@ beforeAll(async () => {
   await npm('20.19', PACK, []);
 });
 
-it('packs the three built apps, and nothing else', async () => {
+it('packs the three built apps and the HCL parser, and nothing else', async () => {
   const files = (await capture('tar', ['-tzf', join(repository, `terrapulse-${VERSION}.tgz`)])).trim().split('\n');
   const built = /^package\/dist\/apps\/((cli|agent)\/[\w-]+\.js(on)?|dashboard\/(assets\/)?[\w-]+\.(html|js|css|svg))$/;
-  expect(files.filter((file) => !built.test(file)).sort()).toEqual(['package/README.md', 'package/package.json']);
+  expect(files.filter((file) => !built.test(file)).sort()).toEqual([
+    'package/README.md',
+    'package/dist/apps/cli/hcl/LICENSE',
+    'package/dist/apps/cli/hcl/main.wasm.gz',
+    'package/dist/apps/cli/hcl/worker/main.mjs',
+    'package/package.json',
+  ]);
 });
 
 it.each([
@@ -79,7 +85,9 @@ it.each([
   expect((await start('node', '--version').finished).stdout).toContain(`v${version}.`);
   expect((await start('kubectl-terrapulse', '--version').finished).stdout).toBe(`${VERSION}\n`);
 
-  machine.write('my infra/main.tf', 'resource "terraform_data" "a" { input = "hello" }');
+  // No Run starts for a module with a variable until the HCL parser has read it.
+  machine.write('my infra/variables.tf', 'variable "greeting" { default = "hello" }');
+  machine.write('my infra/main.tf', 'resource "terraform_data" "a" { input = var.greeting }');
   machine.write('my infra/outputs.tf', 'output "greeting" { value = terraform_data.a.output }');
   expect(await start('terrapulse', 'serve', '-f', 'my infra', '--once', '--yes').finished).toMatchObject({
     code: 0,
