@@ -1,5 +1,5 @@
-import { parse, stringify } from 'lossless-json';
-import { MASK, withoutCredentials } from './text';
+import { isLosslessNumber, parse, stringify } from 'lossless-json';
+import { isPlace, MASK, MIN_MASKED_LENGTH, MIN_MASKED_WORD_LENGTH, withoutCredentials } from './text';
 
 export interface Output {
   name: string;
@@ -39,6 +39,19 @@ export function maskedJsonOf({ sensitive, json, masks = [] }: Output): string | 
   const masked = masks.reduce((shown, secret) => shown.replaceAll(JSON.stringify(secret).slice(1, -1), MASK), json);
   // Between quotes and escapes, or a URL would seem to run on to an `@` in the next string or line.
   return masked.replace(UNESCAPED_TEXT, withoutCredentials);
+}
+
+/** What must not be shown of an output, wherever it is repeated. */
+export function secretsInOutput({ sensitive, json, masks = [] }: Output): string[] {
+  const within = (value: unknown, key: string, minLength: number): string[] => {
+    if (typeof value === 'string' || isLosslessNumber(value)) {
+      const text = value.toString();
+      return text.length < minLength || isPlace(text, key) ? [] : [text];
+    }
+    const members = typeof value === 'object' && value !== null ? Object.entries(value) : [];
+    return members.flatMap(([name, member]) => within(member, name, MIN_MASKED_LENGTH));
+  };
+  return sensitive ? within(parse(json), '', MIN_MASKED_WORD_LENGTH) : masks;
 }
 
 /** The stored document as `tofu output -json` prints it. */

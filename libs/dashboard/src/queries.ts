@@ -6,7 +6,6 @@ import {
   isFinal,
   keyOf,
   maskedJsonOf,
-  parseOutputs,
   RUNS,
   STACK_LABEL,
   stackOf,
@@ -17,7 +16,7 @@ import {
   type ResourceType,
   type Run,
 } from '@terrapulse/api';
-import { RunFiles, type RunnerBeat } from '@terrapulse/platform';
+import { RunFiles, shownOutputs, type RunnerBeat } from '@terrapulse/platform';
 import type { Board } from './board';
 import type { Host } from './host';
 import { planSections } from './plan-sections';
@@ -58,7 +57,7 @@ export async function stackView(host: Host, board: Board | undefined, ref: Ref):
     approval: spec.approval?.mode ?? DEFAULT_POLICY.approval.mode,
     drift: { action, interval, checkedAt: settled?.checkedAt, found: findCondition(status, 'Drifted')?.message },
     pendingRun: pendingPlan && lastRun?.name,
-    outputsStamp: `${lastRun?.name ?? ''} ${String(isFinal(lastRun?.phase))}`,
+    outputsStamp: `${lastRun?.name ?? ''} ${String(isFinal(lastRun?.phase))} ${JSON.stringify(status?.dependencies ?? {})}`,
     runs: runs.map(runRow).sort((a, b) => b.startedAt.localeCompare(a.startedAt)),
     mayRun,
   };
@@ -66,8 +65,7 @@ export async function stackView(host: Host, board: Board | undefined, ref: Ref):
 
 /** No sensitive output leaves this process, and no secret input that another repeats. */
 export async function outputsView({ store }: Host, stack: Ref): Promise<OutputRow[]> {
-  const document = await new RunFiles(store).getOutputs(stack);
-  return parseOutputs(document ?? '{}').map((output) => ({ name: output.name, json: maskedJsonOf(output) }));
+  return (await shownOutputs(store, stack)).map((output) => ({ name: output.name, json: maskedJsonOf(output) }));
 }
 
 export async function runView(host: Host, ref: Ref): Promise<RunView> {

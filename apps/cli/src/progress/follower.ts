@@ -5,15 +5,15 @@ import {
   keyOf,
   messageOf,
   maskedJsonOf,
-  parseOutputs,
   RUNS,
   stackOf,
   STACKS,
+  type Output,
   type Ref,
   type Run,
   type Stack,
 } from '@terrapulse/api';
-import { Cache, isStoreError, RunFiles, type Change } from '@terrapulse/platform';
+import { Cache, isStoreError, shownOutputs, type Change } from '@terrapulse/platform';
 import { outputLines } from '../commands/outputs';
 import { withTargetFlags, type Target } from '../target';
 import { describeFailure, paint, plain } from '../terminal';
@@ -141,7 +141,7 @@ export class Follower {
     if (status?.failure) this.say(metadata, describeFailure(status.failure));
     if (status?.failure && (status.waitingFor ?? this.standing(stack) !== 'waiting')) return;
     if (this.standing(stack) === 'ready') {
-      const stored = parseOutputs((await this.outputsOf(metadata)) ?? '{}');
+      const stored = await this.outputsOf(metadata);
       const outputs = outputLines(stored.map((output) => ({ ...output, json: maskedJsonOf(output) ?? '' })));
       this.say(metadata, [`${paint('green', 'Ready')}: ${message}`, ...outputs.map((line) => `  ${line}`)]);
       const drifted = findCondition(status, 'Drifted');
@@ -159,11 +159,11 @@ export class Follower {
   }
 
   /** They are in a Secret, which a viewer, an editor or an approver may not read. */
-  private async outputsOf(stack: Ref): Promise<string | undefined> {
+  private async outputsOf(stack: Ref): Promise<Output[]> {
     try {
-      return await new RunFiles(this.options.target.store).getOutputs(stack);
+      return await shownOutputs(this.options.target.store, stack);
     } catch (error) {
-      if (isStoreError(error, 'Forbidden')) return undefined;
+      if (isStoreError(error, 'Forbidden')) return [];
       throw error;
     }
   }

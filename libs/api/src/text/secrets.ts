@@ -1,8 +1,10 @@
 /** Stands in place of a secret. */
 export const MASK = '***';
 
-/** Masking "true", "443" or a line such as "}," would hide nothing, and garble the log. */
+/** A secret of this length is masked wherever it is, also within a word. */
 export const MIN_MASKED_LENGTH = 6;
+/** A shorter one is masked where it stands alone. Masking "1", "443" or "}," would garble the log. */
+export const MIN_MASKED_WORD_LENGTH = 4;
 
 /**
  * The scheme, and all up to a URL's last `@` before its path. A password may also have a `/` that nobody escaped,
