@@ -22,7 +22,8 @@ export type SlotName =
   | 'outputs'
   | 'rescuedState'
   | 'jsonPlan'
-  | 'inventory';
+  | 'inventory'
+  | 'masks';
 
 export interface UploadSlot {
   /** Throws a FailureError to refuse for good. After any other error the agent tries again. */
@@ -63,8 +64,8 @@ export interface Job {
   leftLock?: { id?: string; runner?: string; claim?: LockClaim };
   /** For an apply. If its state comes when the job is no longer known here, this is handed to `lateUploads`. */
   delivery?: string;
-  /** Each resolves to undefined if there is nothing, and throws if it cannot tell. */
-  downloads: Partial<Record<SlotName, () => Promise<Buffer | undefined>>>;
+  /** Each resolves to undefined if there is nothing, and throws if it cannot tell. Only `masks` needs the lineage. */
+  downloads: Partial<Record<SlotName, (lineage: string) => Promise<Buffer | undefined>>>;
   uploads: UploadSlots;
   /** Resolves to the stored size of that stream. */
   append(stream: 'log' | 'journal', offset: number, bytes: Buffer): Promise<number>;

@@ -31,16 +31,18 @@ const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
   [Slot.RESCUED_STATE]: 'rescuedState',
   [Slot.JSON_PLAN]: 'jsonPlan',
   [Slot.INVENTORY]: 'inventory',
+  [Slot.MASKS]: 'masks',
 };
 
 export async function download(
   link: AgentLink,
   call: ServerWritableStream<DownloadRequest, DownloadResponse>,
 ): Promise<void> {
-  const { jobId, slot } = call.request;
+  const { jobId, slot, lineage = '' } = call.request;
   const job = jobOf(link, jobId);
   const slots = { ...job.downloads, inputs: () => Promise.resolve(encodeInputs(job)) };
-  const content = await throughStore(link, granted(slots, slot));
+  const read = granted<(lineage: string) => Promise<Buffer | undefined>>(slots, slot);
+  const content = await throughStore(link, () => read(lineage));
   await pipeline(Readable.from(responsesOf(content)), call as Writable);
 }
 

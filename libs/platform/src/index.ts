@@ -16,6 +16,7 @@ export * from './run-files';
 export * from './run-log';
 export * from './runner-beat';
 export * from './served';
+export * from './shown-outputs';
 export * from './status-writer';
 export * from './store';
 export * from './telemetry';

@@ -15,7 +15,7 @@ import { Blobs, type BlobRef } from './blobs';
 import { compress, decompress } from './compression';
 import { SECRETS } from './core-types';
 import type { JobExtras, JobInputs } from './job-inputs';
-import { withPastMasks } from './past-masks';
+import { Masks } from './masks';
 import { RunLog } from './run-log';
 import type { Store } from './store';
 
@@ -54,12 +54,14 @@ type Kept = (typeof KEPT)[number];
 
 /** Where a Run's files and a Stack's outputs are kept, and in what form. */
 export class RunFiles {
+  readonly masks: Masks;
   private readonly store: Store;
   private readonly blobs: Blobs;
 
   constructor(store: Store) {
     this.store = store;
     this.blobs = new Blobs(store);
+    this.masks = new Masks(store);
   }
 
   log(run: Run): RunLog {
@@ -102,11 +104,6 @@ export class RunFiles {
 
   deleteKeptSnapshot(stack: Ref): Promise<void> {
     return this.blobs.delete(keptSnapshotOf(stack));
-  }
-
-  /** The values to mask in a job of this Stack: `masks`, which are kept for later jobs, and those of earlier ones. */
-  masksFor(stack: Ref, masks: string[]): Promise<string[]> {
-    return withPastMasks(this.blobs, secret(stack, 'masks'), masks);
   }
 
   async putPlan(run: Ref, archive: Buffer): Promise<void> {
@@ -155,9 +152,9 @@ export class RunFiles {
     return this.getText(secret(stack, what));
   }
 
-  /** With the Stack's masks, and all that `spec.keep` asked for. */
+  /** With all that `spec.keep` asked for. */
   async deleteOutputs(stack: Ref): Promise<void> {
-    await Promise.all(['outputs', 'masks', ...KEPT].map((what) => this.blobs.delete(secret(stack, what))));
+    await Promise.all(['outputs', ...KEPT].map((what) => this.blobs.delete(secret(stack, what))));
   }
 
   /** The snapshot and the saved plan hold secrets, and are of no use once the Run has ended. */

@@ -12,6 +12,7 @@ import { FORMATS, type Network, type Snapshot } from '@terrapulse/platform';
 import type { Job } from '@terrapulse/runners';
 import { Applies, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
+import { maskSlots } from './mask-slots';
 import { planSlots, resultSlots, stateSlots, type Claims, type UploadResources } from './uploads';
 
 export interface JobResources extends UploadResources {
@@ -40,6 +41,7 @@ export async function buildJob(
   const lockTimeoutMs = durationMs((spec?.backend ?? DEFAULT_BACKEND).lockTimeout);
   const { targets, destroy, healthChecks, ...extras } = stored?.extras ?? {};
   const options = optionsOf(status, { targets, destroy });
+  const stateMasks = maskSlots(stack, files);
   const common = {
     id: jobId(run, kind),
     kind,
@@ -54,7 +56,7 @@ export async function buildJob(
     parallelism: spec?.engine?.parallelism,
     // Nothing is expected to answer after a destroy, or because of a plan that is only for reading.
     extras: { ...extras, healthChecks: options.destroy || options.planOnly ? undefined : healthChecks },
-    masks: await files.masksFor(stack, masks),
+    masks: await files.masks.forJob(stack, masks, kind),
     logOffset,
     append: (stream: 'log' | 'journal', offset: number, bytes: Buffer) => files[stream](run).append(offset, bytes),
   };
@@ -76,8 +78,8 @@ export async function buildJob(
       routine: status.trigger === 'Drift' && object?.status?.settled !== undefined,
       limits,
       leftLock,
-      downloads: { ...inputs, state },
-      uploads: planSlots(run, extras, resources),
+      downloads: { ...inputs, state, masks: stateMasks.download },
+      uploads: { ...planSlots(run, extras, resources), masks: stateMasks.upload },
     };
   }
   const claims: Claims = { ...writer, managed: status.backend === MANAGED_BACKEND };
@@ -91,7 +93,7 @@ export async function buildJob(
       state: () => new Applies(states).read(writer),
       plan: async () => required(await files.getPlan(run.metadata), 'saved plan'),
     },
-    uploads: { ...stateSlots(states, claims), ...resultSlots(run, extras, resources) },
+    uploads: { ...stateSlots(states, claims), ...resultSlots(run, extras, resources), masks: stateMasks.upload },
   };
 }
 

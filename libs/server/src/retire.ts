@@ -15,6 +15,7 @@ import {
   type ResourceType,
 } from '@terrapulse/api';
 import { modify, RunFiles, SECRETS, type Installed } from '@terrapulse/platform';
+import { forgetMasks } from '@terrapulse/stacks';
 import { Guard, GUARDED_LABEL, openStates, settleRun } from '@terrapulse/state';
 import { handBack } from '@terrapulse/tofu-controller';
 
@@ -103,8 +104,10 @@ async function releaseEverything(installed: Installed, forGood: boolean, say: Re
   await handBack(store, stacks);
   for (const stack of stacks) {
     const { metadata } = stack;
-    if (forGood || metadata.deletionTimestamp)
+    if (forGood || metadata.deletionTimestamp) {
+      await forgetMasks(metadata, [], { files, store });
       await Promise.all([files.deleteKeptSnapshot(metadata), files.deleteOutputs(metadata)]);
+    }
     if (!hasFinalizer(stack, DESTROY_FINALIZER)) continue;
     await modify(store, STACKS, metadata, (current) => withFinalizer(current, DESTROY_FINALIZER, false));
     if (metadata.deletionTimestamp) say(`Stack ${keyOf(metadata)} was being deleted. Its resources are not destroyed.`);

@@ -1,2 +1,3 @@
 export { Dependencies } from './dependencies';
 export * from './stack-controller';
+export { forgetMasks } from './forget-masks';

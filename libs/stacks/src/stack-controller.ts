@@ -16,6 +16,7 @@ import { SECRETS, withAnnotations, type Reconcile, type StatusWriter } from '@te
 import { decide, obstructedStatus } from './decide';
 import type { StackDecision } from './decision';
 import { Deletion, type DeletionOptions } from './deletion';
+import { forgetMasks } from './forget-masks';
 import { dropSnapshotWithoutRun, handOver } from './hand-over';
 import { observe, type Observed, type Surroundings } from './observe';
 import { syncOutputsSecret } from './outputs-secret';
@@ -107,7 +108,10 @@ export class StackController {
     if (await store.get(STACKS, ref)) return {};
     await auditor.accountForApply(ref);
     const left = runs.group(keyOf(ref));
-    if (left.every(isCleanedUp)) await Promise.all([files.deleteOutputs(ref), files.deleteKeptSnapshot(ref)]);
+    if (left.every(isCleanedUp)) {
+      await forgetMasks(ref, left, this.options);
+      await Promise.all([files.deleteOutputs(ref), files.deleteKeptSnapshot(ref)]);
+    }
     // One with no trigger never belonged to the Stack, and stays to tell its author so.
     await this.deleteRuns(left.filter((run) => isCleanedUp(run) && run.status?.trigger));
     return {};

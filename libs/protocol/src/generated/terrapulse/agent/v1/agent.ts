@@ -216,6 +216,11 @@ export const Slot = {
   JSON_PLAN: "SLOT_JSON_PLAN",
   /** INVENTORY - A JSON list of {"type", "name", "id"}, one for each instance in the state. */
   INVENTORY: "SLOT_INVENTORY",
+  /**
+   * MASKS - The secrets that a state holds where the engine has no mark on them. A download is a JSON list of strings, and an
+   * upload is {"lineage", "masks"}. A job may name one lineage.
+   */
+  MASKS: "SLOT_MASKS",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -233,6 +238,7 @@ export namespace Slot {
   export type INPUTS = typeof Slot.INPUTS;
   export type JSON_PLAN = typeof Slot.JSON_PLAN;
   export type INVENTORY = typeof Slot.INVENTORY;
+  export type MASKS = typeof Slot.MASKS;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
 
@@ -271,6 +277,9 @@ export function slotFromJSON(object: any): Slot {
     case 10:
     case "SLOT_INVENTORY":
       return Slot.INVENTORY;
+    case 11:
+    case "SLOT_MASKS":
+      return Slot.MASKS;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -302,6 +311,8 @@ export function slotToNumber(object: Slot): number {
       return 9;
     case Slot.INVENTORY:
       return 10;
+    case Slot.MASKS:
+      return 11;
     case Slot.UNRECOGNIZED:
     default:
       return -1;
@@ -716,6 +727,8 @@ export interface Trailer {
 export interface DownloadRequest {
   jobId: string;
   slot: Slot;
+  /** For SLOT_MASKS: the lineage of the job's state. */
+  lineage?: string | undefined;
 }
 
 export interface DownloadResponse {
@@ -4628,7 +4641,7 @@ export const Trailer: MessageFns<Trailer> = {
 };
 
 function createBaseDownloadRequest(): DownloadRequest {
-  return { jobId: "", slot: Slot.UNSPECIFIED };
+  return { jobId: "", slot: Slot.UNSPECIFIED, lineage: undefined };
 }
 
 export const DownloadRequest: MessageFns<DownloadRequest> = {
@@ -4638,6 +4651,9 @@ export const DownloadRequest: MessageFns<DownloadRequest> = {
     }
     if (message.slot !== Slot.UNSPECIFIED) {
       writer.uint32(16).int32(slotToNumber(message.slot));
+    }
+    if (message.lineage !== undefined) {
+      writer.uint32(26).string(message.lineage);
     }
     return writer;
   },
@@ -4671,6 +4687,14 @@ export const DownloadRequest: MessageFns<DownloadRequest> = {
             message.slot = slotFromJSON(reader.int32());
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.lineage = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4690,6 +4714,7 @@ export const DownloadRequest: MessageFns<DownloadRequest> = {
     const message = createBaseDownloadRequest();
     message.jobId = object.jobId ?? "";
     message.slot = object.slot ?? Slot.UNSPECIFIED;
+    message.lineage = object.lineage ?? undefined;
     return message;
   },
 };

@@ -1,0 +1,18 @@
+import type { Ref, Run } from '@terrapulse/api';
+import type { RunFiles, Store } from '@terrapulse/platform';
+import { Ledgers } from '@terrapulse/state';
+
+/** Deletes the masks of a Stack that is gone, and leaves with its state those that the state still needs. */
+export async function forgetMasks(
+  stack: Ref,
+  runs: Run[],
+  { files, store }: { files: RunFiles; store: Store },
+): Promise<void> {
+  const [last] = runs
+    .flatMap(({ status }) => (status?.state?.lineage ? [status] : []))
+    .sort((a, b) => (b.startedAt ?? '').localeCompare(a.startedAt ?? ''));
+  // Any other Run may have stored more than it reported.
+  const empty = last?.phase === 'Succeeded' && last.state?.empty === true;
+  const lineage = last?.state?.lineage ?? (await new Ledgers(store).read(stack)).home?.lineage;
+  await files.masks.forget(stack, lineage === undefined ? undefined : { lineage, empty });
+}
