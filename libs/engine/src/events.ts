@@ -12,15 +12,24 @@ export type EngineEvent =
   /** An apply has succeeded, and its state is saved. */
   | { type: 'complete' }
   | { type: 'outputs'; changed: number }
+  /** A line that a provisioner printed. */
+  | { type: 'provisioner' }
   /** A line of Terragrunt's own log. */
   | { type: 'terragrunt'; level: string; message: string }
   /** A line that is not JSON. */
   | { type: 'text' }
   | { type: 'other' };
 
+/** How an engine's line of JSON starts. A full disk cuts one off, and the next is then written onto its end. */
+const ENGINE_JSON = '{"@';
+/** Both keys open every state file, however it is quoted. */
+const STATE_KEYS = [/"serial\\*": ?\d/, /"lineage\\*":/];
+const CUT_LINE = '[A line that was cut off is left out, because it may hold state.]';
+const STATE_LINE = '[A line that holds state is left out.]';
+
 /** Whether it says how the engine is getting on, and is not only for the log. */
 export function isNews({ type }: EngineEvent): boolean {
-  return type !== 'text' && type !== 'other' && type !== 'terragrunt';
+  return type !== 'text' && type !== 'other' && type !== 'provisioner' && type !== 'terragrunt';
 }
 
 /** One line of an engine's `-json` output, as far as we read it. */
@@ -51,12 +60,24 @@ type AnyLine = Partial<Line> & { '@module'?: unknown; level?: unknown; msg?: unk
 export function parseLine(text: string, locate: (filename: string) => string): { event: EngineEvent; log: string } {
   const json = asJson(text);
   // A run in a `cloud` workspace is relayed as coloured prose, in spite of `-json`.
-  if (typeof json?.['@message'] !== 'string')
-    return ofTerragrunt(json) ?? { event: { type: 'text' }, log: stripVTControlCharacters(text) };
+  if (typeof json?.['@message'] !== 'string') {
+    // An engine that can save its state nowhere prints all of it, in a field that a whole line would not show.
+    const isCut = json === null && (text.includes(ENGINE_JSON) || text.startsWith('{"'));
+    const log = isCut ? CUT_LINE : withoutState(stripVTControlCharacters(text));
+    return ofTerragrunt(json) ?? { event: { type: 'text' }, log };
+  }
   // OpenTofu's init leaves its colour tags in some messages.
   const message = json['@message'].replace(/\[(reset|bold|red|green|yellow)\]/g, '');
   const event: EngineEvent = isTrace(json) ? { type: 'other' } : eventOf({ ...json, '@message': message }, locate);
-  return { event, log: event.type === 'diagnostic' ? renderDiagnostic(event.diagnostic) : message.trimEnd() };
+  return {
+    event,
+    log: event.type === 'diagnostic' ? renderDiagnostic(event.diagnostic) : withoutState(message.trimEnd()),
+  };
+}
+
+/** A provisioner, a hook, a trace or a backend's error can print a state too. */
+function withoutState(text: string): string {
+  return STATE_KEYS.every((key) => key.test(text)) ? STATE_LINE : text;
 }
 
 /** With `TF_LOG=json` the engine's tracing and its providers' come in the same stream, with fields of any name and shape. */
@@ -68,8 +89,9 @@ function ofTerragrunt(json: AnyLine | null): { event: EngineEvent; log: string }
   const { level, msg } = json ?? {};
   if (typeof level !== 'string' || typeof msg !== 'string') return undefined;
   // It says so of every module that has no provider.
-  const log = msg.includes('Auto-Init is disabled') || msg.trim() === '' ? '' : `terragrunt: ${msg.trim()}`;
-  return { event: { type: 'terragrunt', level, message: msg }, log };
+  const log =
+    msg.includes('Auto-Init is disabled') || msg.trim() === '' ? '' : `terragrunt: ${withoutState(msg.trim())}`;
+  return { event: { type: 'terragrunt', level, message: withoutState(msg) }, log };
 }
 
 function asJson(text: string): AnyLine | null {
@@ -84,8 +106,9 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
   const { type, diagnostic, change, hook, outputs } = line;
   if (type === 'version') return { type, version: line.tofu ?? line.terraform ?? '' };
   if (diagnostic) {
-    const { summary, address, range, snippet } = diagnostic;
-    const detail = (diagnostic.detail ?? '').replace(
+    const { address, range, snippet } = diagnostic;
+    const summary = withoutState(diagnostic.summary);
+    const detail = withoutState(diagnostic.detail ?? '').replace(
       /file "([^"]*)"/,
       (whole, file: string) => variablesLabel(file) ?? whole,
     );
@@ -108,6 +131,7 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
     if (type?.endsWith('_start')) return { type: 'started', ...resource };
     return { type: 'finished', ...resource, succeeded: type !== 'apply_errored', id: hook.id_value };
   }
+  if (type === 'provision_progress') return { type: 'provisioner' };
   if (type === 'state_lock_acquire') return { type: 'locking' };
   if (type === 'change_summary' && /^(apply|destroy)$/.test(line.changes?.operation ?? '')) return { type: 'complete' };
   if (type === 'outputs' && outputs) {
