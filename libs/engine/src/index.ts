@@ -13,6 +13,7 @@ export * from './plan-summary';
 export * from './printed-json';
 export * from './progress';
 export * from './remote-plan';
+export * from './sensitive';
 export * from './state-file';
 export * from './lock-info';
 export * from './lock-file';

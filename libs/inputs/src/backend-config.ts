@@ -2,8 +2,6 @@ import type { BackendSpec } from '@terrapulse/api';
 import type { Snapshot } from '@terrapulse/platform';
 import type { Reader } from './reader';
 
-const SECRET_SETTING = /(?:token|password|secret|secret_key|access_key)\s*=\s*"([^"]*)"/g;
-
 /** Gathers the backend's settings. Later ones win. */
 export async function resolveBackend(
   spec: BackendSpec,
@@ -12,7 +10,6 @@ export async function resolveBackend(
   const { mode, type, hcl, configFiles, configFrom = [], stateName } = spec;
   const settings: [string, string][] = [];
   for (const source of configFrom) settings.push(...(await reader.text('spec.backend.configFrom', source, source)));
-  for (const [, secret = ''] of hcl?.matchAll(SECRET_SETTING) ?? []) reader.mask(secret);
   const config = { ...Object.fromEntries(settings), ...spec.config };
   const configured =
     type !== undefined || configFiles !== undefined || spec.config !== undefined || configFrom.length > 0;

@@ -92,8 +92,6 @@ async function cliConfigIn(referrer: Referrer, reader: Reader): Promise<JobInput
       evidence: [`Its keys: ${nameSome(found.map(([key]) => key)) || 'none'}`],
     });
   }
-  const text = only[1].toString();
-  // The rest of it is addresses and paths, which an error has to be able to name.
-  for (const [, token = ''] of text.matchAll(/\btoken"?\s*[=:]\s*"([^"]*)"/g)) reader.mask(token);
-  return { origin, text };
+  // The agent masks the tokens in it. The rest is addresses and paths, which an error has to be able to name.
+  return { origin, text: only[1].toString() };
 }

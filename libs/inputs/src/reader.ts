@@ -1,4 +1,4 @@
-import { FailureError, formatBytes, MIB, MIN_MASKED_LENGTH, nameSome, type KeyReference } from '@terrapulse/api';
+import { FailureError, formatBytes, MIB, MIN_MASKED_WORD_LENGTH, nameSome, type KeyReference } from '@terrapulse/api';
 import { isLosslessNumber, parse } from 'lossless-json';
 import type { ReadReference, ReferenceKind } from './references';
 
@@ -92,7 +92,7 @@ export class Reader {
   }
 
   mask(value: string): void {
-    if (value.trim().length >= MIN_MASKED_LENGTH) this.masks.add(value.trim());
+    if (value.trim().length >= MIN_MASKED_WORD_LENGTH) this.masks.add(value.trim());
   }
 
   /** `value` is JSON as lossless-json reads it. */

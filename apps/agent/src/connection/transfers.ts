@@ -33,10 +33,10 @@ export class Transfers {
     this.channel = channel;
   }
 
-  download({ jobId, signal }: Transfer, slot: Slot): Promise<Buffer | undefined> {
+  download({ jobId, signal }: Transfer, slot: Slot, lineage?: string): Promise<Buffer | undefined> {
     return this.persist(slot, signal, async (channel, track) => {
       const frames = new FrameAssembler();
-      const call = track(channel.client.download({ jobId, slot }, channel.metadata(), callOptions()));
+      const call = track(channel.client.download({ jobId, slot, lineage }, channel.metadata(), callOptions()));
       for await (const { frame } of call as AsyncIterable<DownloadResponse>) frames.add(frame);
       return frames.finish();
     });

@@ -1,6 +1,7 @@
 import { codeOf, failure, FailureError, messageOf, type Failure, type Stage } from '@terrapulse/api/reasons';
 import { describeOutcome } from '@terrapulse/engine';
 import type { Failed } from '@terrapulse/protocol';
+import { withoutProvisioner } from '../masking/held-log';
 import { isDiskFull, sawOomKill } from '../resources';
 import type { JobRecord } from './job-record';
 
@@ -17,11 +18,12 @@ export function failedWith(error: unknown, record: JobRecord, circumstances: Cir
   const { workRoot, stateIsUnsaved, toldToStop, restarted } = circumstances;
   const { stage, progress } = record;
   const raw = failureOf(error, stage, workRoot);
+  const mask = (text: string): string => record.mask(record.secrets.isBehind ? withoutProvisioner(text) : text);
   const found = {
     terminal: false,
     ...raw,
-    message: record.mask(raw.message),
-    evidence: raw.evidence.map((line) => record.mask(line)),
+    message: mask(raw.message),
+    evidence: raw.evidence.map(mask),
   };
   const stateInDoubt = stage === 'apply' && stateIsUnsaved;
   const interrupted = toldToStop && (!stateInDoubt || restarted);
@@ -44,7 +46,7 @@ function failureOf(error: unknown, stage: Stage, workDir: string): Failure {
       ? error.failure
       : failure('AgentCrashed', {
           stage,
-          message: `The agent failed during ${stage}: ${messageOf(error)}`,
+          message: `The agent failed during ${stage}: ${describeCrash(error)}`,
           hint: 'Remove the cause that the message names.',
         });
   if (found.reason === 'StateConflict') return found;
@@ -60,4 +62,9 @@ function failureOf(error: unknown, stage: Stage, workDir: string): Failure {
     });
   }
   return found;
+}
+
+/** A parser's message quotes the text around the fault, and that may be state. */
+function describeCrash(error: unknown): string {
+  return error instanceof SyntaxError ? 'JSON that it had to read is cut off or damaged.' : messageOf(error);
 }

@@ -2,7 +2,8 @@ import { hostname } from 'node:os';
 import { clip, type Stage } from '@terrapulse/api/reasons';
 import { Progress, type EngineEvent } from '@terrapulse/engine';
 import { StateFound, type AgentHeartbeat, type LockClaim, type Report } from '@terrapulse/protocol';
-import { Masker } from '../masking/masker';
+import { JobSecrets } from '../masking/job-secrets';
+import type { Masker } from '../masking/masker';
 import { resourceProgress } from './resource-progress';
 
 /** A check's message or a resource's key can be of any length, and a Report has to fit in one gRPC message. */
@@ -11,6 +12,9 @@ const MAX_TEXT = 2000;
 /** All that is known of a job so far, and the Report that says so. */
 export class JobRecord {
   readonly progress = new Progress(() => this.elapsedMs());
+  readonly secrets = new JobSecrets();
+  /** While the log is held, later warnings are too. */
+  shownWarnings = Infinity;
   /** Secrets that come to light during the job. */
   laterSecrets: () => string[] | undefined = () => undefined;
   engineName = '';
@@ -20,13 +24,17 @@ export class JobRecord {
   outcome: Report['outcome'];
   private readonly assignedAt = performance.now();
   private readonly stages: { stage: Stage; startedAfterMs: number }[] = [{ stage: 'init', startedAfterMs: 0 }];
-  private readonly masker = new Masker();
   private learnt: string[] | undefined;
   private state: Partial<StateFound> = {};
   private applyStartedAt: number | undefined;
 
   constructor(masks: string[]) {
-    this.masker.add(masks);
+    this.secrets.masker.add(masks);
+  }
+
+  /** Empty while no state is known. */
+  get lineage(): string {
+    return this.state.lineage ?? '';
   }
 
   get stage(): Stage {
@@ -79,7 +87,9 @@ export class JobRecord {
         this.stage === 'init'
           ? undefined
           : resourceProgress(this.progress, applying, (address) => clip(this.maskAddress(address), MAX_TEXT)),
-      warnings: [...this.progress.warnings].map((warning) => clip(this.mask(warning), MAX_TEXT)),
+      warnings: [...this.progress.warnings]
+        .slice(0, this.shownWarnings)
+        .map((warning) => clip(this.mask(warning), MAX_TEXT)),
       // Until the state has been looked at, an empty lineage would say that there is none.
       state: this.state.lineage === undefined ? undefined : StateFound.fromPartial(this.state),
       lockClaim: this.lockClaim,
@@ -95,7 +105,7 @@ export class JobRecord {
 
   private informedMasker(): Masker {
     const later = this.laterSecrets();
-    if (later !== this.learnt) this.masker.add((this.learnt = later) ?? []);
-    return this.masker;
+    if (later !== this.learnt) this.secrets.masker.add((this.learnt = later) ?? []);
+    return this.secrets.masker;
   }
 }

@@ -14,15 +14,19 @@ import {
 import type { Housekeeping } from '../cleaning/housekeeping';
 import type { Transfers } from '../connection/transfers';
 import { credentialsOfJob } from '../masking/parts';
+import { settingsOfBackend, settingsOfInputs } from '../masking/settings';
 import { apply, redeliver } from './apply';
 import { engineFor } from './engine-for';
 import { failedWith } from './failed';
 import { JobRecord } from './job-record';
 import { journalEntryOf } from './journal';
+import { recallSecretsOfPlan } from './learn-secrets';
 import { LogShipper } from './log-shipper';
 import { plan } from './plan';
 import { withRefusalNamed } from './refusal';
 import type { Remains } from './remains';
+import { SecretGuard } from './secret-guard';
+import { fetchMasks, storeMasks } from './state-masks';
 import type { Task } from './task';
 import { Workspace } from './workspace';
 
@@ -59,6 +63,7 @@ export class Job {
   private readonly workspace: Workspace;
   private readonly log: LogShipper;
   private readonly journal: LogShipper;
+  private readonly guard: SecretGuard;
   private reportTimer: NodeJS.Timeout | undefined;
 
   constructor(options: JobOptions) {
@@ -66,6 +71,7 @@ export class Job {
     const job = { jobId: assign.jobId, deliveryToken: assign.deliveryToken };
     this.options = options;
     this.record = new JobRecord([...assign.masks, ...credentialsOfJob(assign)]);
+    this.record.secrets.masker.keepReadable(settingsOfBackend(assign));
     this.record.lockClaim = remains.record?.lockClaim;
     this.workspace = new Workspace(join(workRoot, assign.workDir));
     this.log = new LogShipper({
@@ -75,6 +81,7 @@ export class Job {
       offset: remains.record?.logOffset ?? assign.logOffset,
     });
     this.journal = new LogShipper({ transfers, job, journal: true, offset: 0 });
+    this.guard = new SecretGuard(this.record, (text) => this.log.write(this.record.mask(text)));
     setMaxListeners(0, this.interruption.signal, this.released.signal);
   }
 
@@ -142,18 +149,25 @@ export class Job {
   }
 
   private async execute(): Promise<Report['outcome']> {
-    const { remains, hasPlanned, housekeeping } = this.options;
-    const task = this.task(await housekeeping?.checkIn());
+    const task = this.task(await this.options.housekeeping?.checkIn());
     try {
-      if (remains.restarted) await redeliver(task, remains.record);
-      else if (this.isApply) await apply(task, hasPlanned);
-      else return { $case: 'planned', value: await plan(task) };
-      return { $case: 'applied', value: {} };
+      return await this.guard.during(task, () => this.work(task));
     } catch (error) {
       throw error instanceof FailureError && !this.interruption.signal.aborted
         ? await withRefusalNamed(error, task)
         : error;
     }
+  }
+
+  private async work(task: Task): Promise<Report['outcome']> {
+    const { remains, hasPlanned } = this.options;
+    if (remains.restarted || this.isApply) {
+      await (remains.restarted ? redeliver(task, remains.record) : apply(task, hasPlanned));
+      return { $case: 'applied', value: {} };
+    }
+    const value = await plan(task);
+    if (task.secrets.knowsState) await task.storeMasks();
+    return { $case: 'planned', value };
   }
 
   private async discard(): Promise<void> {
@@ -164,8 +178,8 @@ export class Job {
 
   private task(env: Record<string, string> = {}): Task {
     const { assign, transfers, remains } = this.options;
-    const { workspace, record } = this;
-    const log = (text: string): void => this.log.write(record.mask(text));
+    const { workspace, record, guard } = this;
+    const log = (text: string): void => guard.log(text);
     const interruptible = { jobId: this.id, signal: this.interruption.signal };
     const insistent = { jobId: this.id, deliveryToken: assign.deliveryToken, signal: this.released.signal };
     const engine = engineFor(assign, workspace, {
@@ -179,14 +193,17 @@ export class Job {
     record.laterSecrets = () => engine.setup.secrets;
     const enter: Task['enter'] = (stage) => {
       record.enter(stage);
+      if (stage === 'apply') guard.noteApplyBegins(engine.setup);
       this.reportSoon();
     };
-    const downloadInputs = async (): Promise<Inputs> =>
-      Inputs.decode(
-        (assign.hasInputs ? await transfers.download(interruptible, Slot.INPUTS) : undefined) ?? Buffer.alloc(0),
-      );
+    const downloadInputs = async (): Promise<Inputs> => {
+      const bytes = assign.hasInputs ? await transfers.download(interruptible, Slot.INPUTS) : undefined;
+      const given = Inputs.decode(bytes ?? Buffer.alloc(0));
+      record.secrets.masker.keepReadable(settingsOfInputs(given));
+      return given;
+    };
     let inputs: Promise<Inputs> | undefined;
-    return {
+    const task: Task = {
       assign,
       engine,
       workspace,
@@ -198,6 +215,11 @@ export class Job {
       inputs: () => (inputs ??= downloadInputs()),
       log,
       flushLog: () => this.log.hurry(),
+      isHoldingLog: () => guard.isHolding,
+      releaseLog: () => guard.release(),
+      secrets: record.secrets,
+      fetchMasks: () => fetchMasks(transfers, interruptible, record),
+      storeMasks: () => storeMasks(transfers, interruptible, record),
       mask: record.mask,
       secretsIn: record.secretsIn,
       enter,
@@ -205,6 +227,7 @@ export class Job {
       upload: (slot, content) => transfers.upload(interruptible, slot, content),
       deliver: (slot, content, sequence) => transfers.upload(insistent, slot, content, sequence),
       beginApply: async () => {
+        await recallSecretsOfPlan(task);
         await remains.save({ assign, backend: record.backend, setup: engine.setup, logOffset: this.log.position });
         enter('apply');
         await workspace.markUnsaved(true);
@@ -215,11 +238,13 @@ export class Job {
       setModuleVersion: (version) => (record.moduleVersion = version),
       setState: (state) => record.noteState(state),
     };
+    return task;
   }
 
   private hear(event: EngineEvent): void {
     const { record } = this;
     const { remains } = this.options;
+    this.guard.hear(event);
     if (record.noteEvent(event) && record.backend !== MANAGED_BACKEND && remains.record) {
       // Without it, a lock that this engine leaves is only released by a person.
       remains.save({ ...remains.record, lockClaim: record.lockClaim }).catch(() => undefined);

@@ -10,6 +10,7 @@ import {
   type Captured,
   type Command,
 } from '@terrapulse/engine';
+import { learnSecretsOfApplied } from './learn-secrets';
 import type { Task } from './task';
 
 /** Reports the Managed state that is stored. */
@@ -27,9 +28,10 @@ export async function pullState(task: Task, stage: Command): Promise<Buffer | un
 
 /** The outputs as `output -json` prints them, with the secrets that each repeats. */
 export async function outputsOf(task: Task, state: Buffer | undefined, stage: Command): Promise<Buffer> {
-  const known = state && outputsInState(state);
+  const plain = state && stage === 'apply' ? await learnSecretsOfApplied(task, state) : state;
+  const known = plain && outputsInState(plain);
   const document = known ?? (await printed(task, ['output', '-json', '-no-color'], stage))?.toString() ?? '{}\n';
-  task.engine.noteSecrets(sensitiveIn(document));
+  if (known === undefined) task.engine.noteSecrets(sensitiveIn(document));
   return Buffer.from(withMasks(document, task.secretsIn));
 }
 

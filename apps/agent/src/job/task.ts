@@ -1,6 +1,7 @@
 import type { Stage } from '@terrapulse/api/reasons';
 import type { Engine, Progress } from '@terrapulse/engine';
 import type { Assign, Inputs, Slot, StateFound } from '@terrapulse/protocol';
+import type { JobSecrets } from '../masking/job-secrets';
 import type { Workspace } from './workspace';
 
 /** What the steps of a job work with. */
@@ -29,7 +30,15 @@ export interface Task {
   log(text: string): void;
   /** The engine has said all that it will. */
   flushLog(): void;
-  mask(text: string): string;
+  /** Whether lines of the log are waiting for secrets that are not known yet. */
+  isHoldingLog(): boolean;
+  releaseLog(): void;
+  secrets: JobSecrets;
+  /** The secrets that earlier jobs found in the state that was last reported. */
+  fetchMasks(): Promise<string[]>;
+  /** Adds what this job has found to those. It never fails the job. */
+  storeMasks(): Promise<void>;
+  mask: (text: string) => string;
   secretsIn: (text: string) => string[];
   enter(stage: Stage): void;
   setBackend(backend: string): void;

@@ -83,6 +83,30 @@ describe('a secret is hidden', () => {
   );
 });
 
+it.each([
+  ['YAML', "db:\n  user: admin\n  pass: 'it''s a secret' # old\n", "it's a secret"],
+  ['YAML with a BOM and CRLF', '\ufeffpass: a secret\r\nother: 1\r\n', 'a secret'],
+  ['folded YAML', 'pass: >-\n  one\n  two\n', 'one two'],
+  ['the second document of YAML', 'a: 1\n---\nkeys: [first-key, second-key]\n', 'second-key'],
+  ['YAML after long comments', `${'# about this file\n'.repeat(500)}pass: a secret\n`, 'a secret'],
+  ['a variables file, as a number', 'pin = 73502641 # of the vault\n', '73502641'],
+  ['a variables file, as a number in a list', 'pins = [\r\n  7350,\r\n  2641\r\n]\r\n', '2641'],
+  ['an env file', "export DSN='a secret'\n", 'a secret'],
+])('hides a value within %s', (_, whole, value) => expect(masked([whole], `<${value}>`)).toBe('<***>'));
+
+it('hides a secret of four or five characters where it stands alone', () => {
+  expect(masked(['prod'], 'echo prod. "a\\nprod" x=prod product prod-db envs/prod/main.tf')).toBe(
+    'echo ***. "a\\n***" x=*** product prod-db envs/prod/main.tf',
+  );
+});
+
+it('leaves a region readable, but not a secret under a key that could name one', () => {
+  const secrets = ['eu-west-1', 'location: westeurope\nzone: x9Kq2mZ7', 'region = "us-east-2"\nkey = "hunter22"'];
+  expect(masked(secrets, 'arn:aws:sqs:eu-west-1:1:q westeurope x9Kq2mZ7 region = "us-east-2" hunter22')).toBe(
+    'arn:aws:sqs:eu-west-1:1:q westeurope *** region = "us-east-2" ***',
+  );
+});
+
 it('changes nothing else', () => {
   const property = fc.property(fc.array(secret), fc.array(around), (secrets, texts) => {
     const [value = ''] = secrets;

@@ -1,8 +1,7 @@
 import { MASK, MIN_MASKED_LENGTH, withoutCredentials } from '@terrapulse/api/reasons';
 import { partsOf } from './parts';
+import { ShortSecrets, type Range } from './short-secrets';
 import { spellingsOf } from './spellings';
-
-type Range = [start: number, end: number];
 
 /** Ends a message that was too long. */
 const END_IS_CUT = '…';
@@ -20,25 +19,48 @@ const rolled = (hash: number, code: number): number => ((hash << SHIFT) ^ code) 
 export class Masker {
   private readonly secrets = new Set<string>();
   private readonly spellings = new Set<string>();
+  private readonly short = new ShortSecrets();
+  private readonly readable = new Set<string>();
   /** The spellings, by the hash of how they start. */
   private readonly index = new Map<number, string[]>();
   /** By the end of a hash, whether `index` may have it. That is much quicker to ask at every character. */
   private readonly filter = new Uint8Array(FILTER_MASK + 1);
 
+  get isEmpty(): boolean {
+    return this.spellings.size === 0 && this.short.isEmpty;
+  }
+
   add(secrets: string[]): void {
-    for (const secret of secrets) {
-      if (this.secrets.has(secret)) continue;
-      this.secrets.add(secret);
-      const parts = new Set(partsOf(secret).map((part) => part.trim()));
-      for (const spelling of [...parts].filter(isLongEnough).flatMap(spellingsOf)) this.learn(spelling);
+    for (const secret of secrets) Array.from(this.addInSteps(secret));
+  }
+
+  /** Yields after each part, because a secret may be a file of many thousand lines. */
+  *addInSteps(secret: string): Generator<void> {
+    if (this.secrets.has(secret)) return;
+    this.secrets.add(secret);
+    const { values, lines } = partsOf(secret);
+    for (const value of values) this.short.add(value);
+    for (const part of new Set([...values, ...lines].filter(isLongEnough))) {
+      for (const spelling of spellingsOf(part)) this.learn(spelling);
+      yield;
     }
+  }
+
+  /** Leaves these as they are, whichever Secret they came in. */
+  keepReadable(settings: string[]): void {
+    for (const setting of settings) this.readable.add(setting);
+  }
+
+  /** Undoes `keepReadable`. */
+  keepHidden(secret: string): void {
+    this.readable.delete(secret);
   }
 
   /** Secrets that overlap are hidden as one, so that none is left in part. */
   readonly mask = (text: string): string => {
     const shown: string[] = [];
     let position = 0;
-    for (const [start, end] of [...this.byStartIn(text), ...this.byEndIn(text)].sort(([a], [b]) => a - b)) {
+    for (const [start, end] of [...this.wholeIn(text), ...this.byEndIn(text)].sort(([a], [b]) => a - b)) {
       if (start >= position) shown.push(text.slice(position, start), MASK);
       position = Math.max(position, end);
     }
@@ -46,7 +68,12 @@ export class Masker {
   };
 
   /** The secrets that `text` holds, as it spells them. */
-  readonly find = (text: string): string[] => this.byStartIn(text).map((range) => text.slice(...range));
+  readonly find = (text: string): string[] => this.wholeIn(text).map((range) => text.slice(...range));
+
+  private wholeIn(text: string): Range[] {
+    const ranges = [...this.byStartIn(text), ...this.short.rangesIn(text)];
+    return ranges.filter((range) => !this.readable.has(text.slice(...range)));
+  }
 
   private learn(spelling: string): void {
     if (!isLongEnough(spelling) || this.spellings.has(spelling)) return;

@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring';
-import { credentialsInUrls, stringsIn } from '@terrapulse/api/reasons';
+import { credentialsInUrls, isPlace, stringsIn } from '@terrapulse/api/reasons';
 import type { Assign, Inputs } from '@terrapulse/protocol';
+import { isCollection, isPair, isScalar, parseAllDocuments, visit } from 'yaml';
 
 /** How the name of a variable or a setting ends if its value is a credential. */
 const CREDENTIAL = '(?:password|passwd|passphrase|secret|token|(?:access|account|api|private|secret)_?key)';
@@ -12,11 +13,67 @@ const CREDENTIAL_SETTING = new RegExp(
   'gi',
 );
 
-/** A secret, and what may be printed without the rest of it: its lines, its strings, and the credentials in it. */
-export function partsOf(secret: string): string[] {
+/** A line of a variables file, an INI file or an env file. */
+const ASSIGNMENT = /^[ \t]*(?:export )?([\w.-]{1,128})[ \t]*=[ \t]*([^\s=].*)$/gm;
+/** A number that is a value of its own, in any of these formats or in JSON. */
+const NUMBER = /(?<=[=[,:]\s{0,64})-?\d[\d.]*(?=\s{0,64}(?:[,\]}#/]|$))/gm;
+/** A Secret holds no more. A larger value would keep the parser busy for too long. */
+const MAX_YAML_LENGTH = 1024 * 1024;
+
+export interface Parts {
+  /** The secret itself, and each value within it. */
+  values: string[];
+  lines: string[];
+}
+
+/**
+ * What may be printed of a secret without the rest of it. Its format is not known, so it is read in every way: a part
+ * too many costs little.
+ */
+export function partsOf(secret: string): Parts {
+  const entries = [...entriesInYaml(secret), ...assignmentsIn(secret)];
+  const places = new Set(entries.filter(([key, value]) => isPlace(value, key)).map(([, value]) => value));
   const strings = stringsInJson(secret) ?? [...secret.matchAll(QUOTED)].map(([, literal = '']) => unquoted(literal));
-  const texts = [secret, ...strings];
-  return [...texts, ...texts.flatMap(credentialsIn), ...texts.flatMap((text) => text.split(/[\r\n]+/))];
+  const numbers = /[={[]/.test(secret) ? (secret.replace(QUOTED, '""').match(NUMBER) ?? []) : [];
+  const texts = [...new Set([secret, ...strings, ...numbers, ...entries.map(([, value]) => value)])];
+  const secretOnes = (parts: string[]): string[] =>
+    parts.map((part) => part.trim()).filter((part) => !places.has(part) && !isPlace(part));
+  return {
+    values: secretOnes([...texts, ...texts.flatMap(credentialsIn)]),
+    lines: secretOnes(texts.flatMap((text) => text.split(/[\r\n]+/))).filter((line) => !setsPlace(line)),
+  };
+}
+
+export function isCredentialName(name: string): boolean {
+  return CREDENTIAL_NAME.test(name);
+}
+
+function setsPlace(line: string): boolean {
+  return assignmentsIn(line).some(([key, value]) => isPlace(value, key));
+}
+
+/** Each scalar of a mapping or a list with its key, as it is written and as it is decoded. JSON is YAML too. */
+function entriesInYaml(text: string): [key: string, value: string][] {
+  if (text.length > MAX_YAML_LENGTH || !/:\s|":|^[ \t]*(?:- |\[)/m.test(text)) return [];
+  const entries: [string, string][] = [];
+  for (const document of parseAllDocuments(text, { uniqueKeys: false, prettyErrors: false })) {
+    if (document.errors.length > 0 || !isCollection(document.contents)) continue;
+    visit(document, {
+      Scalar(role, { source = '', value }, path) {
+        const parent = path.at(-1);
+        const key = isPair(parent) && isScalar(parent.key) ? String(parent.key.value) : '';
+        if (role !== 'key') entries.push([key, source], [key, String(value)]);
+      },
+    });
+  }
+  return entries;
+}
+
+function assignmentsIn(text: string): [key: string, value: string][] {
+  return [...text.matchAll(ASSIGNMENT)].map(([, key = '', rest = '']) => [
+    key,
+    rest.trim().replace(/^(["'])(.*)\1$/, '$2'),
+  ]);
 }
 
 /** The credentials that come in no Secret, so that the control plane cannot name them. */
@@ -28,9 +85,7 @@ export function credentialsOfJob({ module, backend, webhooks, healthChecks }: As
 /** `env` is all that the engine gets, with what the runner's pod or machine has of its own. */
 export function credentialsOfInputs({ cliConfig }: Inputs, env: NodeJS.ProcessEnv): string[] {
   return [
-    ...Object.entries(env).flatMap(([name, value = '']) =>
-      CREDENTIAL_NAME.test(name) ? value : passwordsInUrls(value),
-    ),
+    ...Object.entries(env).flatMap(([name, value = '']) => (isCredentialName(name) ? value : passwordsInUrls(value))),
     ...credentialsIn(cliConfig?.text ?? ''),
   ];
 }

@@ -8,10 +8,14 @@ const ESCAPED_IN_URLS = ['', '$&+=:@', '$&+,;=', '$&+,/:;=@', "!'()*"].map(
 const MAX_QUOTINGS = 3;
 /** With fewer bytes, the base64 of a secret would be short enough to turn up by chance. */
 const MIN_ENCODED_BYTES = 8;
+/** Each spelling takes as much memory again. The lines of a larger secret are still masked in every spelling. */
+const MAX_SPELT_LENGTH = 512 * 1024;
 
 /** The ways in which an engine, a provider or a message of ours may write a secret. */
 export function spellingsOf(secret: string): string[] {
-  const quotings = [quoted, quotedByGo, (text: string): string => hclValue(text).slice(1, -1)];
+  if (/^[\w.~-]*$/.test(secret)) return [secret, ...inBase64(secret)];
+  if (secret.length > MAX_SPELT_LENGTH) return [...new Set([secret, quoted(secret), ...inBase64(secret)])];
+  const quotings = [quoted, quotedByGo, quotedInCliConfig, (text: string): string => hclValue(text).slice(1, -1)];
   let written = [secret];
   for (let depth = 0; depth < MAX_QUOTINGS; depth++)
     written = [...new Set([...written, ...quotings.flatMap((quote) => written.map(quote))])];
@@ -27,6 +31,10 @@ function quoted(text: string): string {
 /** As `jsonencode` does. */
 function quotedByGo(text: string): string {
   return quoted(text).replace(/[<>&\u2028\u2029]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+function quotedInCliConfig(text: string): string {
+  return quoted(text).replaceAll('${', '\\u0024{');
 }
 
 function inUrls(text: string): string[] {

@@ -1,0 +1,81 @@
+import { MANAGED_BACKEND } from '@terrapulse/api/reasons';
+import type { EngineEvent, Setup } from '@terrapulse/engine';
+import { HeldLog } from '../masking/held-log';
+import type { JobRecord } from './job-record';
+import { followSecrets, learnSecretsOfFailedApply, learnSecretsOfFailedPlan } from './learn-secrets';
+import { stateFileOf } from './prepare';
+import type { Task } from './task';
+
+const NOTICE = '[The rest of the log follows once the secrets that this apply makes are known, and can be masked.]';
+
+/**
+ * An engine knows a secret before we do: a sensitive variable during a plan, and a new password during an apply. What it
+ * says of its progress quotes none, but an error or a provisioner may. So the log waits from there until we have caught up.
+ */
+export class SecretGuard {
+  private readonly record: JobRecord;
+  private readonly held: HeldLog;
+  private makers = new Set<string>();
+
+  /** `write` masks and ships a line of the log. */
+  constructor(record: JobRecord, write: (text: string) => void) {
+    this.record = record;
+    this.held = new HeldLog(write);
+  }
+
+  get isHolding(): boolean {
+    return this.held.isHolding;
+  }
+
+  log(text: string): void {
+    this.held.add(text);
+  }
+
+  noteApplyBegins({ secrets = [], secretMakers }: Setup): void {
+    this.makers = new Set(secretMakers);
+    this.record.secrets.noteApplyBegins(secrets);
+  }
+
+  /** Before the record hears of it. */
+  hear(event: EngineEvent): void {
+    const { record, held } = this;
+    const { stage, secrets } = record;
+    const makesSecret = event.type === 'started' && event.action !== 'delete' && this.makers.has(event.address);
+    if (makesSecret) secrets.awaitSecretOf(event.address);
+    const isDiagnostic = event.type === 'diagnostic';
+    const mayQuote =
+      stage === 'plan'
+        ? isDiagnostic && !secrets.knowsPlan
+        : secrets.isBehind && (isDiagnostic || event.type === 'provisioner' || event.type === 'terragrunt');
+    if (!mayQuote) return;
+    if (!held.isHolding) record.shownWarnings = record.progress.warnings.size;
+    held.holdFrom(event, event.type === 'provisioner' ? NOTICE : undefined);
+  }
+
+  release(): void {
+    this.record.shownWarnings = Infinity;
+    if (this.record.secrets.isBehind) this.held.releaseWithoutProvisioners();
+    else this.held.release();
+  }
+
+  /** Does a job's work, and learns what it can of its secrets before the held log and any failure are shown. */
+  async during<T>(task: Task, work: () => Promise<T>): Promise<T> {
+    const { record } = this;
+    const stateFile = (): string | undefined =>
+      record.stage === 'apply' && record.backend === MANAGED_BACKEND ? stateFileOf(task) : undefined;
+    const ended = new AbortController();
+    // Failing to learn is no failure of the job's: it only leaves more out of the log.
+    const following = followSecrets(task, stateFile, ended.signal).catch(() => undefined);
+    try {
+      return await work();
+    } catch (error) {
+      if (record.stage === 'plan') await learnSecretsOfFailedPlan(task).catch(() => undefined);
+      if (record.stage === 'apply') await learnSecretsOfFailedApply(task, stateFile()).catch(() => undefined);
+      throw error;
+    } finally {
+      ended.abort();
+      await following;
+      this.release();
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import { expect, it } from 'vitest';
+import { Masker } from './masker';
+import { maskPlanPart, partsOfPlan } from './plan-text';
+
+function masked(plan: string, secrets: string[], short: Record<string, string[]> = {}): string {
+  const masker = new Masker();
+  masker.add(secrets);
+  const byAddress = new Map(Object.entries(short).map(([address, values]) => [address, new Set(values)]));
+  return partsOfPlan(plan)
+    .map((part) => maskPlanPart(part, masker.mask, byAddress))
+    .join('');
+}
+
+it("hides values and keys, and not what a plan does, when a Secret has the plan's own words", () => {
+  const plan = (value: string) => `
+  # aws_db_instance.postgres["${value}"] will be destroyed
+  # (because key ["${value}"] is not in for_each map)
+  - resource "aws_db_instance" "postgres" {
+      - instance_class = "${value}" -> null
+      - script         = <<-EOT
+            # ${value} will be created
+            ${value} = 1
+        EOT -> null
+    }
+
+Plan: 0 to add, 0 to change, 1 to destroy.
+
+Changes to Outputs:
+  - all = {
+      - ${value} = 1
+    } -> null
+`;
+  expect(masked(plan('postgres'), ['verbs: [destroy, change]\nkind: instance\nuser: postgres'])).toBe(plan('***'));
+});
+
+it('hides a value of under four characters only in the resource that has it marked', () => {
+  const plan = (old: string, pin: string) => `
+  # a.b["x y"] will be updated in-place
+  ~ resource "a" "b" {
+      ~ code = "${old}" -> (known after apply)
+      - pin  = ${pin} -> null
+        size = 420
+    }
+
+  # a.c will be created
+  + resource "a" "c" {
+      + size = 42
+    }
+`;
+  expect(masked(plan('ab', '42'), [], { 'a.b["x y"]': ['ab', '42'] })).toBe(plan('***', '***'));
+});

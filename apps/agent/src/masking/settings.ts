@@ -1,0 +1,31 @@
+import { isPlace } from '@terrapulse/api/reasons';
+import type { Assign, Inputs } from '@terrapulse/protocol';
+
+/** They say where a change goes, or how the engine logs, and open nothing. */
+const SETTING_VARIABLE =
+  /^(?:AWS_(?:(?:DEFAULT_)?(?:PROFILE|OUTPUT)|ACCOUNT_ID|ROLE_ARN|ROLE_SESSION_NAME|EC2_METADATA_DISABLED|ENDPOINT_URL\w*)|(?:GOOGLE|GOOGLE_CLOUD|GCLOUD|CLOUDSDK_CORE)_PROJECT|(?:ARM|AZURE)_(?:SUBSCRIPTION_ID|TENANT_ID|ENVIRONMENT)|VAULT_(?:ADDR|NAMESPACE)|TF_LOG(?:_CORE|_PROVIDER)?)$/;
+const BACKEND_SETTINGS = [
+  ...['bucket', 'key', 'prefix', 'workspace_key_prefix', 'dynamodb_table', 'profile'],
+  ...['storage_account_name', 'container_name', 'resource_group_name', 'subscription_id', 'tenant_id'],
+];
+
+/** The settings among a job's environment and variables. They often share a Secret with credentials, and a reviewer needs them. */
+export function settingsOfInputs({ env, varFiles }: Inputs): string[] {
+  const variables = varFiles.flatMap(({ content }) =>
+    content?.$case === 'json' ? [JSON.parse(content.value) as Record<string, unknown>] : [],
+  );
+  return [env, ...variables].flatMap((values) =>
+    textsOf(values, (name, value) => SETTING_VARIABLE.test(name) || isPlace(value, name)),
+  );
+}
+
+export function settingsOfBackend({ backend }: Assign): string[] {
+  const config = JSON.parse(backend?.configJson || '{}') as Record<string, unknown>;
+  return textsOf(config, (name, value) => BACKEND_SETTINGS.includes(name) || isPlace(value, name));
+}
+
+function textsOf(values: Record<string, unknown>, wanted: (name: string, value: string) => boolean): string[] {
+  return Object.entries(values).flatMap(([name, value]) =>
+    typeof value === 'string' && wanted(name, value.trim()) ? value.trim() : [],
+  );
+}

@@ -1,0 +1,188 @@
+import { isLosslessNumber, parse } from 'lossless-json';
+import { scanJson, type Choice, type JsonPath } from './json-scan';
+import type { PlanJson } from './plan-json';
+
+/** A string or a number in a state or a plan. */
+export interface Leaf {
+  text: string;
+  /** The attribute or the key that it is under. */
+  name: string;
+  /** `own` if the engine marks this very value sensitive, and `inherited` if it marks a collection that holds it. */
+  mark: 'own' | 'inherited' | undefined;
+}
+
+/** An instance of a resource, an output or a variable. */
+export interface Values {
+  address: string;
+  leaves: Leaf[];
+  /** It will have a sensitive value that only the apply can know. */
+  makesSecret?: boolean;
+}
+
+interface Instance {
+  index_key?: string | number;
+  attributes?: unknown;
+  sensitive_attributes?: { type?: string; value?: unknown }[][];
+}
+
+/** A resource or an output as `show -json` prints it, or an output of a state file. */
+interface Shown {
+  address?: string;
+  values?: unknown;
+  sensitive_values?: unknown;
+  value?: unknown;
+  sensitive?: boolean;
+}
+
+interface Change {
+  before?: unknown;
+  after?: unknown;
+  before_sensitive?: unknown;
+  after_sensitive?: unknown;
+  after_unknown?: unknown;
+}
+
+/** The values in a state file that is not encrypted. */
+export async function* valuesInState(state: Buffer): AsyncGenerator<Values> {
+  let resource: Record<string, string> = {};
+  let resourceIndex: unknown;
+  for await (const { path, text } of scanJson([state], chooseInState)) {
+    const [section, index, field = ''] = path;
+    if (section === 'outputs') {
+      yield ofShown(path, parseExactly(text) as Shown);
+      continue;
+    }
+    if (index !== resourceIndex) [resourceIndex, resource] = [index, {}];
+    if (field !== 'instances') {
+      resource[field] = String(JSON.parse(text));
+      continue;
+    }
+    const { index_key: key, attributes, sensitive_attributes: paths } = parseExactly(text) as Instance;
+    const { module, mode, type, name } = resource;
+    const address = [module, mode === 'data' && mode, type, name].filter(Boolean).join('.');
+    const suffix = key === undefined ? '' : `[${typeof key === 'string' ? JSON.stringify(key) : String(key)}]`;
+    yield { address: address + suffix, leaves: leavesOf(attributes, marksAt(paths ?? [])) };
+  }
+}
+
+/** The values in what `show -json` prints, of a plan or of a state. Only this has the marks of a provider's schema in every engine. */
+export async function* valuesShown(json: PlanJson): AsyncGenerator<Values> {
+  let variables: Record<string, Shown | undefined> = {};
+  let declared: Record<string, Shown | undefined> = {};
+  for await (const { path, text } of json.scan(chooseInShown)) {
+    const [section] = path;
+    const found = parseExactly(text);
+    if (section === 'variables') variables = found as typeof variables;
+    else if (section === 'configuration') declared = found as typeof declared;
+    else if (section === 'output_changes') yield ofChange(`output.${String(path[1])}`, found as Change);
+    else if (section === 'prior_state' || section === 'values') yield ofShown(path, found as Shown);
+    else {
+      const { address = '', change = {} } = found as { address?: string; change?: Change };
+      yield ofChange(address, change);
+    }
+  }
+  for (const [name, variable] of Object.entries(variables)) {
+    if (declared[name]?.sensitive) yield { address: `var.${name}`, leaves: leavesOf(variable?.value, true, name) };
+  }
+}
+
+function chooseInState([section, index, field, instance]: JsonPath): Choice {
+  if (section !== 'outputs' && section !== 'resources') return 'skip';
+  if (index === undefined) return 'enter';
+  if (section === 'outputs') return 'take';
+  return field === undefined || (field === 'instances' && instance === undefined) ? 'enter' : 'take';
+}
+
+function chooseInShown(path: JsonPath): Choice {
+  const [section, first, second] = path;
+  switch (section) {
+    case 'variables':
+      return 'take';
+    case 'configuration':
+      if (first === undefined || (first === 'root_module' && second === undefined)) return 'enter';
+      return second === 'variables' && first === 'root_module' ? 'take' : 'skip';
+    case 'resource_changes':
+    case 'resource_drift':
+    case 'output_changes':
+      return first === undefined ? 'enter' : 'take';
+    case 'prior_state':
+    case 'values':
+      return path.at(-2) === 'resources' || path.at(-2) === 'outputs' ? 'take' : 'enter';
+    default:
+      return 'skip';
+  }
+}
+
+function ofShown(path: JsonPath, { address, values, sensitive_values: marks, value, sensitive }: Shown): Values {
+  if (address !== undefined) return { address, leaves: leavesOf(values, marks) };
+  const name = String(path.at(-1));
+  return { address: `output.${name}`, leaves: leavesOf(value, sensitive, name) };
+}
+
+function ofChange(address: string, change: Change): Values {
+  return {
+    address,
+    leaves: leavesOf(change.before, change.before_sensitive).concat(leavesOf(change.after, change.after_sensitive)),
+    makesSecret: overlap(change.after_sensitive, change.after_unknown),
+  };
+}
+
+/** `marks` has the shape of `value`, with `true` in place of each part that is sensitive. */
+function leavesOf(root: unknown, rootMarks: unknown, rootName = ''): Leaf[] {
+  const leaves: Leaf[] = [];
+  const visit = (value: unknown, marks: unknown, name: string, inherited: boolean): void => {
+    if (typeof value === 'string' || typeof value === 'number' || isLosslessNumber(value)) {
+      leaves.push({ text: value.toString(), name, mark: marks === true ? 'own' : inherited ? 'inherited' : undefined });
+    } else if (isTyped(value)) {
+      // A real object may look the same, so a mark on its `value` counts too.
+      const isScalar = typeof value.type === 'string';
+      visit(value.value, isScalar && isRecord(marks) ? marks['value'] : marks, name, inherited);
+    } else if (isRecord(value)) {
+      for (const [key, item] of Object.entries(value)) {
+        const within = isRecord(marks) ? marks[key] : undefined;
+        visit(item, within, Array.isArray(value) ? name : key, inherited || marks === true);
+      }
+    }
+  };
+  visit(root, rootMarks, rootName, false);
+  return leaves;
+}
+
+/** A state file writes an attribute of dynamic type as its value and its type, and leaves that step out of paths. */
+function isTyped(value: unknown): value is { value: unknown; type: unknown } {
+  if (!isRecord(value) || !('value' in value) || Object.keys(value).length !== 2) return false;
+  const { type } = value;
+  return Array.isArray(type)
+    ? ['object', 'tuple', 'map', 'list', 'set'].includes(String(type[0]))
+    : type === 'string' || type === 'number';
+}
+
+/** Turns a state's paths into marks as a plan has them. A step that names no member marks the whole collection. */
+function marksAt(paths: NonNullable<Instance['sensitive_attributes']>): unknown {
+  const add = (marks: unknown, [step, ...rest]: (typeof paths)[number]): unknown => {
+    const key: unknown = step?.type === 'index' && isRecord(step.value) ? step.value['value'] : step?.value;
+    const name =
+      typeof key === 'string' || typeof key === 'number' || isLosslessNumber(key) ? key.toString() : undefined;
+    if (marks === true || name === undefined) return true;
+    const members = isRecord(marks) ? marks : (Object.create(null) as Record<string, unknown>);
+    members[name] = add(members[name], rest);
+    return members;
+  };
+  return paths.reduce<unknown>(add, undefined);
+}
+
+/** Whether two sets of marks cover any one value. */
+function overlap(left: unknown, right: unknown): boolean {
+  const [inner, outer] = left === true ? [right, left] : [left, right];
+  if (!isRecord(inner)) return inner === true && outer === true;
+  return Object.entries(inner).some(([key, marks]) => overlap(marks, isRecord(outer) ? outer[key] : outer));
+}
+
+function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}
+
+/** The exact parser is slow, and only a number of 16 digits or more needs it. */
+function parseExactly(text: string): unknown {
+  return /[:,[]\s*-?[\d.]{16}/.test(text) ? parse(text) : JSON.parse(text);
+}
