@@ -39,7 +39,7 @@ it("keeps secrets out of statuses, Events, ConfigMaps, metrics, pods and pods' l
   const agent = await namespace.kubectl('logs', pod.metadata.name);
   await inRunner('touch', '/tmp/gate');
   await namespace.reaches('app', 'ApplyFailed');
-  await namespace.reaches('git', 'SourceUnreachable');
+  await namespace.reaches('git', 'InvalidSpec');
   const events = await until(async () => {
     const all = JSON.stringify(await namespace.get('events'));
     return all.includes('GIVEN_V=***') && all.includes('http://***@127.0.0.1') && all;

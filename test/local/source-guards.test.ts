@@ -1,21 +1,21 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { MIB, parseStackSpec, stackSpec } from '@terrapulse/api';
-import { Inputs } from '@terrapulse/inputs';
+import { MIB, parseStackSpec, UNFETCHED_LFS_FILE } from '@terrapulse/api';
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { Parser, Pax } from 'tar';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { craftedRepository, repeatedGzip, tarEntry, type TreeEntry } from '../support/crafted-sources';
 import { gitServer } from '../support/git-server.mjs';
 import { listen } from '../support/listen';
+import { scratchDir } from '../support/machine';
+import { refused, sourceReader } from '../support/source-reader';
 
 /** The control plane's side of a source, set up as on a cluster. Flux's objects are the only stand-ins. */
-async function setUp({ limits = {}, trustsHost = false, stallsAfter = Infinity } = {}) {
-  const dir = mkdtempSync(join(tmpdir(), 'terrapulse-guards-'));
+async function setUp({ limits = {}, stallsAfter = Infinity, ...options }: Record<string, any> = {}) {
+  const dir = scratchDir();
   const artifacts = new Map<string, Buffer>();
   const downloads: string[] = [];
   const git = gitServer(join(dir, 'repos'));
@@ -33,29 +33,8 @@ async function setUp({ limits = {}, trustsHost = false, stallsAfter = Infinity }
     const digest = `sha256:${createHash('sha256').update(artifacts.get(metadata.name)!).digest('hex')}`;
     return { metadata, status: { artifact: { url: `${host}/${metadata.name}`, revision: 'r', digest } } };
   };
-  const inputs = new Inputs({
-    store: { get, watch: vi.fn() } as any,
-    cacheDir: join(dir, 'cache'),
-    excludedPaths: [],
-    limits: { ...DEFAULT_LIMITS, ...limits },
-    trustsHost,
-    network: {},
-    secretKey: Buffer.from('key'),
-    onChange: vi.fn(),
-    onWatchError: vi.fn(),
-  });
-  onTestFinished(() => inputs.stop().then(() => rmSync(dir, { recursive: true })));
-  let asked = 0;
-  /** Each call looks at the source again. */
-  const resolve = (source: object, more = {}, namespace = 'ns'): Promise<any> => {
-    const [spec, requests] = [stackSpec.parse({ source, ...more }), [String(++asked)]];
-    const question = { stack: { namespace, name: 'app' }, spec, requests, upstream: [] };
-    const settled = async () => {
-      const found = await inputs.resolve(question);
-      return found.state !== 'fetching' && found;
-    };
-    return vi.waitUntil(settled, { timeout: 90_000, interval: 10 });
-  };
+  const store = { get, watch: vi.fn() } as any;
+  const { cacheDir, resolve } = sourceReader({ store, limits: { ...DEFAULT_LIMITS, ...limits }, ...options });
   const flux = (artifact: Buffer) => {
     const name = `artifact-${artifacts.size}`;
     artifacts.set(name, artifact);
@@ -66,10 +45,10 @@ async function setUp({ limits = {}, trustsHost = false, stallsAfter = Infinity }
     const main: TreeEntry = ['file', 'main.tf', crafted.blob('# main')];
     return { ...crafted, main, source: { git: { url: `${host}/${name}` } } };
   };
-  return { dir, host, downloads, resolve, flux, repository, marker: join(dir, 'marker') };
+  return { dir, cacheDir, host, downloads, resolve, flux, repository, marker: join(dir, 'marker') };
 }
 
-/** What a runner would be sent. */
+/** What a runner would be sent, but for `.git`. */
 async function filesOf(resolved: any): Promise<Record<string, string>> {
   expect(resolved.failure).toBeUndefined();
   const files: [string, Buffer[]][] = [];
@@ -80,10 +59,10 @@ async function filesOf(resolved: any): Promise<Record<string, string>> {
   };
   new Parser({ strict: true, onReadEntry }).end(gunzipSync((await resolved.snapshot()).source));
   expect(new Set(files.map(([path]) => path)).size).toBe(files.length);
-  return Object.fromEntries(files.map(([path, pieces]) => [path, Buffer.concat(pieces).toString()]));
+  const checkedOut = files.filter(([path]) => !/(^|\/)\.git\//.test(path));
+  return Object.fromEntries(checkedOut.map(([path, pieces]) => [path, Buffer.concat(pieces).toString()]));
 }
 
-const refused = (reason: string, part: string) => ({ failure: { reason, message: expect.stringContaining(part) } });
 const MAIN = tarEntry({ path: 'main.tf' }, '# main');
 const link = (path: string, linkpath: string) => tarEntry({ path, linkpath, type: 'SymbolicLink' });
 const tgz = (...entries: Buffer[]) => gzipSync(Buffer.concat([MAIN, ...entries, Buffer.alloc(1024)]));
@@ -117,14 +96,11 @@ describe("an artifact of Flux's", () => {
   });
 
   it('cannot name anything outside its root', async () => {
-    const { dir, marker, resolve, flux } = await setUp();
+    const { cacheDir, marker, resolve, flux } = await setUp();
     const cases: [Buffer, string][] = [
       [tgz(tarEntry({ path: '../../marker' })), 'outside its root'],
       [tgz(tarEntry({ path: 'a/../../marker' })), 'outside its root'],
       [tgz(new Pax({ path: marker }).encode(), tarEntry({ path: 'a' })), 'outside its root'],
-      [tgz(link('a', '/marker')), 'outside the source'],
-      [tgz(link('a/b', '../../marker')), 'outside the source'],
-      [tgz(link('d/up', '..'), link('out', 'd/up/../marker')), 'outside the source'],
       [tgz(link('a/b/c', '../..'), link('a/b/c/out', '../marker')), 'a/b/c is there twice, or is also a folder'],
       [tgz(tarEntry({ path: 'a', type: 'Link', linkpath: '../marker' })), 'which is a Link'],
       [tgz(tarEntry({ path: 'a', type: 'CharacterDevice' })), 'which is a CharacterDevice'],
@@ -137,7 +113,18 @@ describe("an artifact of Flux's", () => {
     ];
     for (const [artifact, part] of cases)
       expect(await resolve(flux(artifact)), part).toMatchObject(refused('InvalidSpec', part));
-    expect(readdirSync(dir)).toEqual(['cache']);
+    expect(readdirSync(dirname(cacheDir))).toEqual(['cache']);
+  });
+
+  it('has a link that the runner leaves out in the place of each pointer of Git LFS', async () => {
+    const { resolve, flux } = await setUp();
+    const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${'a'.repeat(64)}\nsize 9\n`;
+    const artifact = tgz(tarEntry({ path: 'fn.zip' }, pointer), tarEntry({ path: 'notes' }, `A pointer:\n${pointer}`));
+    expect(await filesOf(await resolve(flux(artifact)))).toEqual({
+      'main.tf': '# main',
+      'fn.zip': `-> ${UNFETCHED_LFS_FILE}`,
+      notes: `A pointer:\n${pointer}`,
+    });
   });
 
   it('keeps its links, and the last of two files with one name', async () => {
@@ -187,7 +174,7 @@ describe('a git source', () => {
     expect(await filesOf(await asSubmodule('../theirs'))).toHaveProperty(['sub/main.tf'], '# main');
   });
 
-  it("is read as it was committed: no hook, filter, attribute or submodule's command takes effect", async () => {
+  it("runs no hook, filter or submodule's command", async () => {
     const { dir, marker, resolve, repository } = await setUp({ trustsHost: true });
     const [sub, { blob, tree, commit, main, source }] = [repository('sub'), repository()];
     const touch = `touch ${marker}`;
@@ -206,7 +193,10 @@ describe('a git source', () => {
       main,
       ['submodule', 'sub', sub.commit([sub.main])],
     ]);
-    expect(await filesOf(await resolve(source))).toMatchObject({ 'id.txt': '$Id$\n', 'sub/main.tf': '# main' });
+    expect(await filesOf(await resolve(source))).toMatchObject({
+      'id.txt': expect.stringMatching(/^\$Id: \w+ \$\r\n$/),
+      'sub/main.tf': '# main',
+    });
     expect(existsSync(marker)).toBe(false);
   });
 
@@ -216,15 +206,8 @@ describe('a git source', () => {
     const folder = tree([['file', 'marker', blob('')]]);
     const cases: [TreeEntry[], string][] = [
       [[['folder', '..', folder]], '"../marker" is no path within the source'],
-      [[['link', 'a', blob('../marker')]], 'outside the source'],
-      [[['link', 'a', blob('..\0a')]], 'outside the source'],
-      [
-        [
-          ['link', 'a', blob('.')],
-          ['link', 'b', blob('a/../marker')],
-        ],
-        'outside the source',
-      ],
+      [[['folder', '.GIT', folder]], 'holds .GIT, which git refuses to check out'],
+      [[['link', 'a', blob('..\0a')]], 'which is no path'],
       [
         [
           ['link', 'a', blob('.')],
@@ -271,7 +254,7 @@ it('does not go on downloading a source that is too large, and takes the next th
   for (const tooLarge of [flux(tgz(link('a', 'b'))), source])
     for (let look = 0; look < 5; look++)
       expect(await resolve(tooLarge)).toMatchObject(refused('LimitExceeded', '1 files'));
-  expect(downloads).toEqual(['/artifact-0', '/infra/git-upload-pack', '/infra/git-upload-pack']);
+  expect(downloads).toEqual(['/artifact-0', '/infra/git-upload-pack']);
   commit([main]);
   expect(await filesOf(await resolve(source))).toEqual({ 'main.tf': '# main' });
 });
@@ -296,7 +279,21 @@ it('reads no folder of the machine on a cluster, and elsewhere follows no link o
   symlinkSync('..', join(directory, 'd/up'));
   symlinkSync('d/up/../marker', join(directory, 'out'));
   expect(await cluster.resolve({ directory })).toMatchObject(refused('InvalidSpec', 'only with `terrapulse serve`'));
-  expect(await local.resolve({ directory })).toMatchObject(refused('InvalidSpec', 'outside the source'));
+  writeFileSync(local.marker, 'not for the runner');
+  expect(await filesOf(await local.resolve({ directory }))).toEqual({
+    'main.tf': '',
+    'd/up': '-> ..',
+    out: '-> d/up/../marker',
+  });
+});
+
+it('calls nothing at its own loopback on a cluster', async () => {
+  const { downloads, resolve, flux, repository } = await setUp({ guard: undefined });
+  const { commit, main, source } = repository();
+  commit([main]);
+  for (const kind of [source, flux(tgz())])
+    expect(await resolve(kind)).toMatchObject(refused('InvalidSpec', '127.0.0.1 is a loopback address'));
+  expect(downloads).toEqual([]);
 });
 
 it('takes no path that leaves the source, and no URL or ref that git could read as more', () => {

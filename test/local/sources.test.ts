@@ -63,6 +63,7 @@ describe('git', () => {
   it('gives each fault its own reason, hides the password, and holds up no other Stack', async () => {
     const { machine, host, stack } = await withRepository();
     const mute = await listen(createServer(() => undefined));
+    const down = await listen(createServer().on('connection', (socket) => socket.destroy()));
     const faults: Record<string, [object, string, string]> = {
       repo: [{ url: `${host}/nope` }, 'SourceNotFound', `${host}/nope`],
       branch: [{ branch: 'nope' }, 'SourceNotFound', 'refs/heads/nope'],
@@ -72,7 +73,7 @@ describe('git', () => {
         'SourceAuthFailed',
         'with the credentials in its URL',
       ],
-      down: [{ url: 'http://127.0.0.1:9/infra' }, 'SourceUnreachable', '127.0.0.1:9'],
+      down: [{ url: `http://${down}/infra` }, 'SourceUnreachable', down],
       command: [{ url: `ext::touch ${machine.dir}/ran` }, 'InvalidSpec', "transport 'ext' not allowed"],
     };
     const items = Object.entries(faults).map(([name, [source]]) => stack(source, name));
@@ -125,13 +126,13 @@ describe('a directory', () => {
     expect((await serve()).stdout).not.toContain('started');
   });
 
-  it('is refused if it is missing, or if a symlink leads out of it', async () => {
+  it('is refused if it is missing, or if a file of the module is a symlink out of it', async () => {
     const machine = new Machine();
     const stack = autoStack('app', '', { source: { directory: 'infra' } });
     expect((await machine.once(stack)).stdout).toContain('SourceNotFound');
     machine.write('infra/main.tf', TRIVIAL);
     symlinkSync('../shared.tf', join(machine.dir, 'infra/shared.tf'));
-    expect((await machine.once(stack)).stdout).toMatch(/InvalidSpec.*shared\.tf points to \.\.\/shared\.tf/);
+    expect((await machine.once(stack)).stdout).toMatch(/InvalidSpec.*shared\.tf,? (which )?points to \.\.\/shared\.tf/);
   });
 
   it('may not take the name, and so the state, of another folder', async () => {

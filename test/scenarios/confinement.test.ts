@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import { Machine } from '../support/machine';
 import { conditionOf, configMap, list, stackManifest, TRIVIAL } from '../support/stacks';
 
-it('refuses a module or a source whose symlinks would carry what the agent writes out of its folder', async () => {
+it('lets no symlink of a module or a source carry what the agent writes out of its folder', async () => {
   const machine = new Machine();
   const kept = machine.write('outside/kept', 'kept');
   // The agent writes a file of this name beside a module.
@@ -30,10 +30,9 @@ it('refuses a module or a source whose symlinks would carry what the agent write
     ),
   );
   expect([readdirSync(join(machine.dir, 'outside')), machine.read('outside/kept')]).toEqual([['kept'], 'kept']);
-  for (const name of ['module', 'source']) {
-    expect(conditionOf(await machine.stack(name))).toMatchObject({
-      reason: 'InvalidSpec',
-      message: expect.stringContaining('outside the source'),
-    });
-  }
+  expect(conditionOf(await machine.stack('module'))).toMatchObject({ reason: 'AwaitingApproval' });
+  expect(conditionOf(await machine.stack('source'))).toMatchObject({
+    reason: 'InvalidSpec',
+    message: expect.stringContaining('out/new'),
+  });
 });

@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { installTestPrograms } from '@terrapulse/tools';
 import { create } from 'tar';
 import { gitServer } from './git-server.mjs';
+import { lfsServer } from './lfs-server';
 import { listen } from './listen';
 import { scratchDir } from './machine';
 
@@ -52,7 +53,7 @@ export function certificateFor(ip: string, dir = scratchDir()) {
 }
 
 /**
- * A private host, with a CA of its own: git over HTTPS and SSH, and a module registry. It takes user `ci` with
+ * A private host, with a CA of its own: git over HTTPS and SSH, Git LFS, and a module registry. It takes user `ci` with
  * PASSWORD, or TOKEN, and forbids whatever has "forbidden" in its path.
  */
 export async function privateHost(ip = '127.0.0.1') {
@@ -61,7 +62,7 @@ export async function privateHost(ip = '127.0.0.1') {
   const { key, ca } = certificateFor(ip, dir);
   const modules = new Map<string, Map<string, Buffer>>();
   const requests: string[] = [];
-  const git = gitServer(root);
+  const [git, lfs] = [gitServer(root), lfsServer(root)];
   const allowed = [`Basic ${Buffer.from(`ci:${PASSWORD}`).toString('base64')}`, `Bearer ${TOKEN}`];
   const server = createHttpsServer({ key, cert: ca }, (request, response) => {
     const path = request.url!;
@@ -75,6 +76,7 @@ export async function privateHost(ip = '127.0.0.1') {
     if (kind === 'archives') return reply(200, modules.get(name)!.get(rest.replace('.tar.gz', '')));
     if (!allowed.includes(request.headers.authorization!)) return reply(401, '', { 'www-authenticate': 'Basic' });
     if (path.includes('forbidden')) return reply(403);
+    if (lfs.answer(request, response)) return;
     if (!kind) {
       request.on('data', (piece) => piece.includes('command=fetch') && requests.push('fetch'));
       return void git.emit('request', request, response);
@@ -111,7 +113,7 @@ export async function privateHost(ip = '127.0.0.1') {
   const publish = (name: string, version: string, files: Record<string, string>) =>
     modules.set(name, (modules.get(name) ?? new Map()).set(version, tarOf(files)));
   const login = { username: 'ci', password: `${PASSWORD}\n`, 'ca.crt': ca };
-  return { host, ca, login, requests, repository, publish, ssh: () => sshServer(dir, ip) };
+  return { host, root, ca, login, allowed, requests, lfs, repository, publish, ssh: () => sshServer(dir, ip) };
 }
 
 function sshKey(dir: string, name: string, passphrase = '') {
@@ -129,6 +131,7 @@ async function sshServer(dir: string, ip: string) {
     `AuthorizedKeysFile ${dir}/authorized`,
     'StrictModes no',
     'PasswordAuthentication no',
+    `SetEnv "PATH=${dir}/bin:${process.env['PATH']}"`,
   ];
   writeFiles(dir, {
     authorized: plain.pub + locked.pub,
@@ -165,5 +168,10 @@ async function sshServer(dir: string, ip: string) {
     lockedKey: { identity: locked.identity, password: 'open sesame', known_hosts: knownAs(hostKey.pub) },
     stranger: sshKey(dir, 'stranger'),
     knownAs,
+    /** Gives the host a command. */
+    install: (name: string, script: string) => {
+      mkdirSync(join(dir, 'bin'), { recursive: true });
+      writeFileSync(join(dir, 'bin', name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+    },
   };
 }

@@ -20,16 +20,17 @@ const git = withOneOf(
     tag: gitRef.optional().describe('The tag to follow.'),
     commit: z
       .string()
-      .regex(/^[0-9a-f]{40}$/, 'must be a full commit id of 40 hex digits')
+      .regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/, 'must be a full commit id of 40 hex digits, or 64 for SHA-256')
       .optional()
       .describe('The full id of one commit.'),
     interval: duration.default('1m').describe('How often to look for a new commit.'),
     secretRef: localReference
       .optional()
       .describe(
-        'A Secret with `username` and `password`, `bearerToken`, or `identity` and `known_hosts`; and `ca.crt`.',
+        "A Secret with `username` and `password`, `bearerToken`, `identity` and `known_hosts`, or a GitHub App's keys; and `ca.crt`.",
       ),
     submodules: z.boolean().optional().describe('False leaves submodules out. Default: they are fetched.'),
+    lfs: z.boolean().optional().describe('False leaves Git LFS files as their pointers. Default: they are fetched.'),
   }),
   ['branch', 'tag', 'commit'],
   'at most',

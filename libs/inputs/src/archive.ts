@@ -7,7 +7,7 @@ import type { FileKind, Piece } from './source';
 const BLOCK_BYTES = 512;
 /** Each write to zlib is a trip to a worker thread. */
 const BATCH_BYTES = 256 * 1024;
-const MODES: Record<FileKind, number> = { file: 0o644, executable: 0o755, symlink: 0o777 };
+const MODES: Record<FileKind, number> = { file: 0o644, executable: 0o755, symlink: 0o777, folder: 0o755 };
 /** One fixed time, so that a zip which a module builds from these files is the same on every runner. */
 const MTIME = new Date('2000-01-01T00:00:00Z');
 
@@ -47,7 +47,7 @@ async function* blocksOf(pieces: AsyncIterable<Piece>): AsyncGenerator<Buffer> {
 }
 
 function headersOf({ path, kind, size }: Piece, linkpath?: string): Buffer[] {
-  const type = kind === 'symlink' ? 'SymbolicLink' : 'File';
+  const type = kind === 'symlink' ? 'SymbolicLink' : kind === 'folder' ? 'Directory' : 'File';
   const block = Buffer.alloc(BLOCK_BYTES);
   const needsPax = new Header({ path, linkpath, type, size, mode: MODES[kind], mtime: MTIME }).encode(block);
   return needsPax ? [new Pax({ path, linkpath }).encode(), block] : [block];

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { mkdir, readdir, rm } from 'node:fs/promises';
-import * as http from 'node:http';
-import * as https from 'node:https';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { FailureError, formatDuration, messageOf } from '@terrapulse/api';
+import { FailureError, messageOf } from '@terrapulse/api';
+import { callUrl, type AddressGuard } from '@terrapulse/credentials';
 import type { Limits } from '@terrapulse/platform';
 import { piecesOfArtifact } from './artifact-reader';
+import { withoutPointers } from './lfs-pointer-format';
 import { versionOf, type Listing, type Piece, type SourceEntry, type SourceVersion } from './source';
 import { tooManyBytes } from './source-size';
 
@@ -22,10 +22,11 @@ interface ArtifactOptions {
   what: string;
   dir: string;
   limits: Limits;
+  guard: AddressGuard;
   signal: AbortSignal;
 }
 
-const SILENCE_MS = 30_000;
+const TIMEOUT_MS = 300_000;
 
 /** Downloads an artifact, and opens it only once its digest is right. It stays on disk, and not in memory. */
 export async function fetchArtifact(artifact: Artifact, options: ArtifactOptions): Promise<SourceVersion> {
@@ -50,7 +51,7 @@ export async function fetchArtifact(artifact: Artifact, options: ArtifactOptions
       evidence: [`Expected: ${algorithm}:${expected}`, `Received: ${algorithm}:${actual}`],
     });
   }
-  const listing = await listingOf(() => piecesOfArtifact(createReadStream(file), what, limits));
+  const listing = await listingOf(() => withoutPointers(piecesOfArtifact(createReadStream(file), what, limits)));
   return versionOf({ what, revision: artifact.revision, ...listing });
 }
 
@@ -79,24 +80,20 @@ async function listingOf(open: () => AsyncIterable<Piece>): Promise<Pick<Listing
 async function download(url: string, options: ArtifactOptions & { file: string; algorithm: string }): Promise<string> {
   const { what, file, limits, signal } = options;
   const hash = createHash(options.algorithm);
+  let bytes = 0;
+  const measured = async function* (pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const piece of pieces) {
+      if ((bytes += piece.length) > limits.sourceBytes) throw tooManyBytes(what, limits.sourceBytes);
+      hash.update(piece);
+      yield piece;
+    }
+  };
   try {
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const request = (url.startsWith('https:') ? https : http).get(url, { signal, timeout: SILENCE_MS }, resolve);
-      request
-        .on('error', reject)
-        .on('timeout', () => request.destroy(new Error(`no answer in ${formatDuration(SILENCE_MS)}`)));
+    const request = { url: new URL(url), timeoutMs: TIMEOUT_MS, maxBytes: Infinity, signal };
+    await callUrl({ ...options.guard, env: {}, tls: {} }, request, async ({ status, statusLine, body }) => {
+      if (status !== 200) throw new Error(statusLine);
+      await pipeline(measured(body), createWriteStream(file, { mode: 0o600 }));
     });
-    if (response.statusCode !== 200)
-      throw new Error(`${response.destroy().statusCode ?? 0} ${response.statusMessage ?? ''}`);
-    let bytes = 0;
-    const measured = async function* (pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-      for await (const piece of pieces) {
-        if ((bytes += piece.length) > limits.sourceBytes) throw tooManyBytes(what, limits.sourceBytes);
-        hash.update(piece);
-        yield piece;
-      }
-    };
-    await pipeline(response, measured, createWriteStream(file, { mode: 0o600 }));
     return hash.digest('hex');
   } catch (cause) {
     if (cause instanceof FailureError) throw cause;

@@ -8,6 +8,7 @@ import {
   type Resource,
   type ResourceType,
 } from '@terrapulse/api';
+import type { AddressGuard } from '@terrapulse/credentials';
 import { isStoreError, unservedReference, type Limits, type Store } from '@terrapulse/platform';
 import { fetchArtifact, type Artifact } from './flux-artifact';
 import type { Fetcher } from './source';
@@ -22,6 +23,7 @@ export interface FluxOptions {
   /** A folder for this source alone. */
   dir: string;
   limits: Limits;
+  guard: AddressGuard;
   /** The namespace of the Stacks that use it. */
   from: string;
   /** Those that are served. Unset: all. */

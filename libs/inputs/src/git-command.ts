@@ -8,7 +8,17 @@ import {
   withoutCredentials,
   type FailureReason,
 } from '@terrapulse/api';
-import { credentialUsedFor, describeStatus, refusalIn, SSH_REFUSAL, type Credential } from '@terrapulse/credentials';
+import {
+  credentialUsedFor,
+  describeStatus,
+  parseAddress,
+  refusalIn,
+  SSH_REFUSAL,
+  type AddressGuard,
+  type Credential,
+} from '@terrapulse/credentials';
+import { blobsIn, parseSettings } from './git-output';
+import type { Piece, SourceEntry } from './source';
 import { tooManyBytes } from './source-size';
 
 export interface GitContext {
@@ -19,6 +29,7 @@ export interface GitContext {
   trustsHost: boolean;
   /** Whether `url` may be a repository of this machine. */
   mayReadFiles: boolean;
+  guard: AddressGuard;
   credentials: Credential[];
   /** What makes git use them, and the installation's proxy and CAs. */
   env: Record<string, string>;
@@ -28,7 +39,9 @@ export interface GitContext {
 
 export interface GitCall {
   args: string[];
-  input?: string;
+  input?: string | Buffer;
+  /** Laid over all else. */
+  env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
   timeoutMs?: number;
 }
@@ -47,10 +60,14 @@ const FRUGAL = [
   'pack.threads=1',
   'fetch.unpackLimit=1',
 ].flatMap((setting) => ['-c', setting]);
+const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null', '-c', 'core.fsmonitor='];
+
+const OTHER_HASH = /mismatched algorithms|support this repository's object format/;
 
 /** git has no error codes, so these go by its English messages. Tests provoke each from a real server. */
 const CAUSES: [RegExp, FailureReason][] = [
-  [/transport '.*' not allowed|protocol '.*' is not supported/, 'InvalidSpec'],
+  [/transport '.*' not allowed|protocol '.*' is not supported|invalid path '/, 'InvalidSpec'],
+  [OTHER_HASH, 'SourceNotFound'],
   [SSH_REFUSAL, 'SourceAuthFailed'],
   [
     /not found|not appear to be a git repo|couldn't find remote ref|not our ref|unadvertised object|not valid: is this/i,
@@ -64,6 +81,7 @@ const HINTS: [RegExp, string][] = [
     /Host key verification/,
     "Put the host's key in `known_hosts` of spec.source.git.secretRef; `ssh-keyscan` prints it.",
   ],
+  [OTHER_HASH, 'A commit id has 40 digits in a SHA-1 repository, and 64 in a SHA-256 one.'],
   [/certificate/i, "Put the host's CA in `ca.crt` of spec.source.git.secretRef, or in the chart's network.caBundle."],
   [/error: 30[1278]/, 'A bearer token does not follow a redirect. Use the address that the host redirects to.'],
 ];
@@ -86,8 +104,8 @@ export async function* gitOutput(context: GitContext, call: GitCall): AsyncGener
   const { args, input, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = call;
   signal?.throwIfAborted();
   // A session of its own has no terminal for ssh to prompt on, and can be ended together with git's helpers.
-  const options = { env: environment(context), detached: true };
-  const child = spawn('git', ['--git-dir', context.gitDir, ...FRUGAL, ...args], options);
+  const options = { env: { ...environment(context), ...call.env }, detached: true };
+  const child = spawn('git', ['--git-dir', context.gitDir, ...FRUGAL, ...NO_HOOKS, ...args], options);
   const closed = new Promise<number | null>((resolve) => child.on('close', resolve));
   let errors = '';
   const kill = (): void => {
@@ -116,13 +134,20 @@ export async function* gitOutput(context: GitContext, call: GitCall): AsyncGener
   }
 }
 
+export async function* readBlobs(context: GitContext, entries: SourceEntry[]): AsyncGenerator<Piece> {
+  if (entries.length === 0) return;
+  const input = entries.map(({ id }) => `${id}\n`).join('');
+  yield* blobsIn(gitOutput(context, { args: ['cat-file', '--batch=%(objectsize)', '--buffer'], input }), entries);
+}
+
 export function tooLarge({ url, maxBytes }: GitContext): FailureError {
   return tooManyBytes(withoutCredentials(url), maxBytes);
 }
 
-function environment({ trustsHost, mayReadFiles, env, maxBytes }: GitContext): NodeJS.ProcessEnv {
+export function environment({ trustsHost, mayReadFiles, env, maxBytes }: GitContext): NodeJS.ProcessEnv {
   return {
     ...process.env,
+    GIT_WORK_TREE: undefined,
     ...env,
     LC_ALL: 'C',
     GIT_TERMINAL_PROMPT: '0',
@@ -136,9 +161,28 @@ function environment({ trustsHost, mayReadFiles, env, maxBytes }: GitContext): N
   };
 }
 
+export function isLocal(url: string): boolean {
+  return !parseAddress(url) || !url.includes(':');
+}
+
+/** Whether an address within the repository may be of this machine. A remote repository must not be able to name one. */
+export function mayNameFiles({ mayReadFiles, url }: GitContext): boolean {
+  return mayReadFiles && isLocal(url);
+}
+
+/** For messages. */
+export function credentialFor({ credentials, trustsHost }: GitContext, url: string): string | undefined {
+  return credentialUsedFor(url, credentials) ?? (trustsHost ? "this machine's git credentials" : undefined);
+}
+
+/** The settings in a file of the repository, by their lowercase section and name. It may include no other file. */
+export async function settingsIn(context: GitContext, blob: string): Promise<Map<string, string>> {
+  return parseSettings(await git(context, { args: ['config', '--no-includes', '--blob', blob, '--list', '-z'] }));
+}
+
 function explain(context: GitContext, args: string[], errors: string): FailureError {
   if (/attempting to allocate \d+ over limit/.test(errors)) return tooLarge(context);
-  const { url, trustsHost, credentials } = context;
+  const { url, credentials } = context;
   const said = withoutCredentials(errors)
     .split('\n')
     .map((line) => line.trim())
@@ -151,7 +195,7 @@ function explain(context: GitContext, args: string[], errors: string): FailureEr
   const main = status
     ? `the host answered ${describeStatus(status)}.`
     : (first ?? 'git failed').replace(/^fatal: /, '');
-  const used = credentialUsedFor(url, credentials) ?? (trustsHost ? "this machine's git credentials" : undefined);
+  const used = credentialFor(context, url);
   const unused = used?.includes('Secret')
     ? []
     : credentials.map(({ origin }) => `${origin} has nothing for this host and protocol.`);

@@ -1,8 +1,9 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf, MIB } from '@terrapulse/api';
+import { FailureError, messageOf, MIB, withoutCredentials } from '@terrapulse/api';
+import { parseAddress, refuseForbiddenHost } from '@terrapulse/credentials';
 import { pause } from '@terrapulse/platform';
-import { git, tooLarge, type GitContext } from './git-command';
+import { git, isLocal, tooLarge, type GitContext } from './git-command';
 
 /** git's own value for a depth with no limit. */
 const ALL_HISTORY = 2 ** 31 - 1;
@@ -11,11 +12,41 @@ const HISTORY_FACTOR = 8;
 /** For trees, the index, and content that compression makes a little larger. */
 const PACK_OVERHEAD_BYTES = 32 * MIB;
 const WEIGH_EVERY_MS = 100;
+const LOOKUP_TIMEOUT_MS = 30_000;
 
-/** Resolves to its commit. */
-export async function fetchRef(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {
+export interface Tip {
+  commit: string;
+  /** What the ref holds: the commit, or an annotated tag. */
+  object: string;
+}
+
+export interface RemoteRef {
+  /** Unset if the host has no such ref. */
+  commit: string | undefined;
+  /** For HEAD, the default branch's ref. */
+  name: string;
+}
+
+export async function lookUp(context: GitContext, ref: string, signal: AbortSignal): Promise<RemoteRef> {
+  await checkHost(context);
+  const args = ['ls-remote', '--symref', '--', context.url, ref, `${ref}^{}`];
+  const lines = (await git(context, { args, signal, timeoutMs: LOOKUP_TIMEOUT_MS })).split('\n');
+  const refs = new Map(lines.map((line) => line.split('\t').reverse() as [string, string]));
+  const name = lines.map((line) => /^ref: (refs\/heads\/\S+)\tHEAD$/.exec(line)?.[1]).find(Boolean) ?? ref;
+  // An annotated tag is listed twice, and the second line has its commit.
+  return { commit: refs.get(`${ref}^{}`) ?? refs.get(ref), name };
+}
+
+export async function fetchRef(context: GitContext, ref: string, signal: AbortSignal): Promise<Tip> {
   await fetch(context, 1, [`+${ref}:refs/source`], signal);
-  return (await git(context, { args: ['rev-parse', 'refs/source^{commit}'] })).trim();
+  const ids = await git(context, { args: ['rev-parse', 'refs/source^{commit}', 'refs/source'] });
+  const [commit = '', object = ''] = ids.split('\n');
+  return { commit, object };
+}
+
+/** As git and Flux name the hash function that made an id. */
+export function algorithmOf(id: string): 'sha1' | 'sha256' {
+  return id.length === 64 ? 'sha256' : 'sha1';
 }
 
 /** Fetches one commit, unless it is there already. */
@@ -35,33 +66,51 @@ export async function fetchCommit(context: GitContext, id: string, signal: Abort
   }
 }
 
-/** git has no bound on a download, and a tree can be listed only once all of it is here. So the disk is watched. */
 async function fetch(context: GitContext, depth: number, refs: string[], signal: AbortSignal): Promise<void> {
+  await checkHost(context);
   const allowed = context.maxBytes * (depth === ALL_HISTORY ? HISTORY_FACTOR : 1) + PACK_OVERHEAD_BYTES;
   // Each fetch adds a pack. git would join them in the background, where that would count as a download.
   await git(context, { args: ['-c', 'gc.autoDetach=false', 'gc', '--auto', '--quiet'], signal });
-  const before = await packBytes(context);
+  const args = ['fetch', '--quiet', `--depth=${depth}`, '--no-tags', '--no-auto-gc', '--', context.url, ...refs];
+  const bound = { dir: join(context.gitDir, 'objects/pack'), allowed, signal };
+  await withinBytes(context, bound, (ending) => git(context, { args, signal: ending }));
+}
+
+async function checkHost({ url, guard }: GitContext): Promise<void> {
+  const hostname = isLocal(url) ? undefined : parseAddress(url)?.hostname;
+  if (hostname === undefined) return;
+  await refuseForbiddenHost(hostname, guard).catch((cause: unknown) => {
+    if (!(cause instanceof FailureError)) throw cause;
+    const message = `Could not fetch ${withoutCredentials(url)}: ${cause.failure.message}`;
+    throw new FailureError(cause.failure.reason, { ...cause.failure, message }, { cause });
+  });
+}
+
+/** git has no bound on what it writes, so `dir` is watched, and `work` is stopped once that has grown by `allowed`. */
+export async function withinBytes<T>(
+  context: GitContext,
+  { dir, allowed, signal }: { dir: string; allowed: number; signal: AbortSignal },
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const before = await bytesIn(dir);
   const ending = new AbortController();
   const weighing = (async (): Promise<boolean> => {
     while (!ending.signal.aborted) {
       await pause(WEIGH_EVERY_MS, ending.signal);
-      if ((await packBytes(context)) - before <= allowed) continue;
+      if ((await bytesIn(dir)) - before <= allowed) continue;
       ending.abort();
       return true;
     }
     return false;
   })();
-  const args = ['fetch', '--quiet', `--depth=${depth}`, '--no-tags', '--no-auto-gc', '--', context.url, ...refs];
-  const [fetched] = await Promise.allSettled([
-    git(context, { args, signal: AbortSignal.any([signal, ending.signal]) }),
-  ]);
+  const [outcome] = await Promise.allSettled([work(AbortSignal.any([signal, ending.signal]))]);
   ending.abort();
   if (await weighing) throw tooLarge(context);
-  if (fetched.status === 'rejected') throw fetched.reason;
+  if (outcome.status === 'rejected') throw outcome.reason;
+  return outcome.value;
 }
 
-async function packBytes({ gitDir }: GitContext): Promise<number> {
-  const dir = join(gitDir, 'objects/pack');
+async function bytesIn(dir: string): Promise<number> {
   // git renames and removes files meanwhile.
   const names = await readdir(dir).catch(() => []);
   const files = await Promise.all(names.map((name) => stat(join(dir, name)).catch(() => ({ size: 0 }))));

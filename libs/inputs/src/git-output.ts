@@ -1,5 +1,6 @@
 import { FailureError } from '@terrapulse/api';
 import type { Piece, SourceEntry } from './source';
+import { pathOfBytes } from './source-layout';
 
 export interface TreeEntry {
   mode: string;
@@ -11,18 +12,29 @@ export interface TreeEntry {
 }
 
 const NEWLINE = 0x0a;
+const MAX_SETTING_LENGTH = 8192;
 
 /** The records of output that git was asked for with `-z`. */
 export async function* recordsIn(output: AsyncIterable<Buffer>): AsyncGenerator<string> {
+  for await (const record of rawRecordsIn(output)) yield pathOfBytes(record);
+}
+
+export async function* rawRecordsIn(output: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let begun: Buffer[] = [];
   for await (const chunk of output) {
     let start = 0;
     for (let end = chunk.indexOf(0); end >= 0; end = chunk.indexOf(0, start)) {
-      yield Buffer.concat([...begun, chunk.subarray(start, end)]).toString();
+      yield Buffer.concat([...begun, chunk.subarray(start, end)]);
       [begun, start] = [[], end + 1];
     }
     begun.push(chunk.subarray(start));
   }
+}
+
+/** Reads what `git config -z` lists. Of several values for one name, the last counts. */
+export function parseSettings(listing: string): Map<string, string> {
+  const settings = listing.split('\0').map((setting) => /^([^\n]+)\n(.*)$/s.exec(setting) ?? []);
+  return new Map(settings.map(([, name = '', value = '']) => [name, value.slice(0, MAX_SETTING_LENGTH)]));
 }
 
 /** Reads one record of `ls-tree -l`. */

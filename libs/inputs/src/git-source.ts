@@ -1,12 +1,20 @@
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { withoutCredentials, type FailureError, type GitSpec } from '@terrapulse/api';
-import { installCredentials, type Credential } from '@terrapulse/credentials';
+import { FailureError, withoutCredentials, type GitSpec } from '@terrapulse/api';
+import {
+  GitHubApp,
+  installCredentials,
+  isGitHubApp,
+  type AddressGuard,
+  type Credential,
+} from '@terrapulse/credentials';
 import { proxyEnvironment, type Limits, type Network } from '@terrapulse/platform';
-import { git, type GitContext } from './git-command';
-import { fetchCommit, fetchRef } from './git-fetch';
-import { listTree, readFiles } from './git-tree';
+import { git, readBlobs, type GitContext } from './git-command';
+import { algorithmOf, fetchCommit, fetchRef, lookUp } from './git-fetch';
+import { readGitFolders } from './git-folder';
+import { listTree } from './git-tree';
+import { isInLfs, LfsCache } from './lfs-cache';
 import { versionOf, type Fetcher, type SourceVersion } from './source';
 import { isTooLarge, SourceSize } from './source-size';
 
@@ -15,69 +23,119 @@ export interface GitOptions {
   dir: string;
   credential: Credential | undefined;
   trustsHost: boolean;
+  guard: AddressGuard;
   network: Network;
   limits: Limits;
 }
 
-const LOOKUP_TIMEOUT_MS = 30_000;
+/** Follows one ref of a repository. Its files are those of a fresh clone, and no hook or filter program runs. */
+export class GitFetcher implements Fetcher {
+  private readonly spec: GitSpec;
+  private readonly options: GitOptions;
+  private readonly ref: string;
+  private readonly app: GitHubApp | undefined;
+  private readonly lfs: LfsCache;
+  private opened: GitContext | undefined;
+  /** So that it is not downloaded again at each look. */
+  private refused: { commit: string | undefined; error: FailureError } | undefined;
 
-/** Follows one ref of a repository. Files come from the object store, so no hook, filter or attribute takes effect. */
-export function gitFetcher(spec: GitSpec, options: GitOptions): Fetcher {
-  const ref = spec.tag ? `refs/tags/${spec.tag}` : spec.branch ? `refs/heads/${spec.branch}` : 'HEAD';
-  const revisionOf = (commit: string): string => {
-    return spec.commit ? `sha1:${commit}` : `${spec.tag ?? spec.branch ?? 'HEAD'}@sha1:${commit}`;
-  };
-  const fetchInto = async (context: GitContext, signal: AbortSignal): Promise<SourceVersion> => {
+  constructor(spec: GitSpec, options: GitOptions) {
+    const { credential, network, guard } = options;
+    const access = { ...guard, caBundle: network.caBundle, env: { ...process.env, ...proxyEnvironment(network) } };
+    this.spec = spec;
+    this.options = options;
+    this.ref = spec.tag ? `refs/tags/${spec.tag}` : spec.branch ? `refs/heads/${spec.branch}` : 'HEAD';
+    this.app = credential && isGitHubApp(credential) ? new GitHubApp(credential, access) : undefined;
+    this.lfs = new LfsCache(join(options.dir, 'lfs'));
+  }
+
+  async fetch(previous: SourceVersion | undefined, signal: AbortSignal): Promise<SourceVersion> {
+    try {
+      return await this.look(previous, signal);
+    } catch (error) {
+      const isRefusal = error instanceof FailureError && error.failure.reason === 'SourceAuthFailed';
+      if (!this.app || !isRefusal) throw error;
+      this.app.forgetToken();
+      // A token that has worked was revoked, and a new one is likely to work.
+      if (previous) return await this.look(previous, signal);
+      throw error;
+    }
+  }
+
+  private async look(previous: SourceVersion | undefined, signal: AbortSignal): Promise<SourceVersion> {
+    const { spec, ref } = this;
+    const isCached = previous !== undefined && existsSync(join(this.options.dir, 'git/HEAD'));
+    if (isCached && spec.commit) return previous;
+    const context = await this.open(isCached, signal);
+    if (!isCached) await createCache(context, algorithmOf(spec.commit ?? ''));
+    const { commit, name } = spec.commit ? { commit: spec.commit, name: ref } : await lookUp(context, ref, signal);
+    if (isCached && previous.revision === this.revisionOf(commit ?? '')) return previous;
+    if (this.refused && this.refused.commit === commit) throw this.refused.error;
+    this.refused = undefined;
+    if (!isCached && algorithmOf(commit ?? '') === 'sha256') await createCache(context, 'sha256');
+    try {
+      return await this.download(context, name, signal);
+    } catch (error) {
+      if (isTooLarge(error)) this.refused = { commit, error };
+      throw error;
+    } finally {
+      await this.lfs.prune(previous?.entries ?? []);
+    }
+  }
+
+  private async download(context: GitContext, name: string, signal: AbortSignal): Promise<SourceVersion> {
+    const { spec, lfs } = this;
     if (spec.commit) await fetchCommit(context, spec.commit, signal);
-    const commit = spec.commit ?? (await fetchRef(context, ref, signal));
-    const revision = revisionOf(commit);
+    const { commit, object } = spec.commit
+      ? { commit: spec.commit, object: spec.commit }
+      : await fetchRef(context, this.ref, signal);
+    const revision = this.revisionOf(commit);
     const what = `${withoutCredentials(spec.url)} at ${revision}`;
-    const size = new SourceSize(what, options.limits);
-    const entries = await listTree(context, commit, { submodules: spec.submodules !== false, size, signal });
-    return versionOf({ what, revision, entries, read: (wanted) => readFiles(context, wanted) });
-  };
-  let opened: GitContext | undefined;
-  /** So that it is not downloaded again at each look. Its commit is known only if that was looked up first. */
-  let refused: { commit: string | undefined; error: FailureError } | undefined;
-  return {
-    fetch: async (previous, signal) => {
-      const kept = (previous ?? refused) && opened && existsSync(join(opened.gitDir, 'HEAD')) ? opened : undefined;
-      const commit = kept && (spec.commit ?? (await lookUp(kept, ref, signal)));
-      if (commit !== undefined && previous?.revision === revisionOf(commit)) return previous;
-      if (commit !== undefined && refused?.commit === commit) throw refused.error;
-      refused = undefined;
-      opened = (previous && kept) ?? (await createCache(spec.url, options));
-      return fetchInto(opened, signal).catch((error: unknown) => {
-        if (isTooLarge(error)) refused = { commit, error };
-        throw error;
-      });
-    },
-  };
+    const size = new SourceSize(what, this.options.limits);
+    const wanted = { submodules: spec.submodules !== false, lfs: spec.lfs === false ? undefined : lfs };
+    const { entries, emptyFolders, submodules } = await listTree(context, commit, { ...wanted, size, signal });
+    const top = { path: '.', url: spec.url, commit, ref: name === 'HEAD' ? undefined : { name, object } };
+    return versionOf({
+      what,
+      revision,
+      entries,
+      emptyFolders,
+      async *read(files) {
+        yield* readBlobs(
+          context,
+          files.filter((file) => !isInLfs(file)),
+        );
+        yield* lfs.read(files.filter(isInLfs));
+      },
+      readGitFolders: () => readGitFolders(context, [top, ...submodules]),
+    });
+  }
+
+  private revisionOf(commit: string): string {
+    const { spec } = this;
+    return `${spec.commit ? '' : `${spec.tag ?? spec.branch ?? 'HEAD'}@`}${algorithmOf(commit)}:${commit}`;
+  }
+
+  private async open(isCached: boolean, signal: AbortSignal): Promise<GitContext> {
+    const { dir, trustsHost, guard, network, limits } = this.options;
+    const credential = (await this.app?.credential(signal)) ?? this.options.credential;
+    if (isCached && this.opened && this.opened.credentials[0] === credential) return this.opened;
+    const credentials = credential ? [credential] : [];
+    const installed = await installCredentials({
+      dir: join(dir, 'credentials'),
+      credentials,
+      caBundle: network.caBundle,
+      env: process.env,
+    });
+    const env = { ...proxyEnvironment(network), ...installed };
+    const place = { url: this.spec.url, gitDir: join(dir, 'git'), maxBytes: limits.sourceBytes };
+    return (this.opened = { ...place, trustsHost, mayReadFiles: trustsHost, guard, credentials, env });
+  }
 }
 
-/** Starts afresh after a failure, so that a lock file or a damaged object can never wedge a source. */
-async function createCache(url: string, options: GitOptions): Promise<GitContext> {
-  const { dir, credential, trustsHost, network, limits } = options;
-  const gitDir = join(dir, 'git');
-  await rm(dir, { recursive: true, force: true });
-  await mkdir(gitDir, { recursive: true, mode: 0o700 });
-  const credentials = credential ? [credential] : [];
-  const installed = await installCredentials({
-    dir: join(dir, 'credentials'),
-    credentials,
-    caBundle: network.caBundle,
-    env: process.env,
-  });
-  const env = { ...proxyEnvironment(network), ...installed };
-  const context = { url, gitDir, trustsHost, mayReadFiles: trustsHost, credentials, env, maxBytes: limits.sourceBytes };
-  await git(context, { args: ['init', '--quiet', '--bare', '--template='] });
-  return context;
-}
-
-async function lookUp(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {
-  const args = ['ls-remote', '--', context.url, ref, `${ref}^{}`];
-  const listing = await git(context, { args, signal, timeoutMs: LOOKUP_TIMEOUT_MS });
-  const refs = new Map(listing.split('\n').map((line) => line.split('\t').reverse() as [string, string]));
-  // An annotated tag is listed twice, and the second line has its commit.
-  return refs.get(`${ref}^{}`) ?? refs.get(ref) ?? 'gone';
+/** It starts afresh after a failure, so that a lock file or a damaged object can never wedge a source. */
+async function createCache(context: GitContext, algorithm: string): Promise<void> {
+  await rm(context.gitDir, { recursive: true, force: true });
+  await mkdir(context.gitDir, { recursive: true, mode: 0o700 });
+  await git(context, { args: ['init', '--quiet', '--bare', '--template=', `--object-format=${algorithm}`] });
 }

@@ -1,66 +1,81 @@
-import { FailureError } from '@terrapulse/api';
-import { parseAddress } from '@terrapulse/credentials';
-import { git, gitOutput, type GitContext } from './git-command';
+import { FailureError, withoutCredentials } from '@terrapulse/api';
+import { applyAttributes, type CheckoutOptions, type TreeFile } from './git-attributes';
+import { gitOutput, mayNameFiles, settingsIn, type GitContext } from './git-command';
 import { fetchCommit } from './git-fetch';
-import { blobsIn, recordsIn, treeEntryOf } from './git-output';
-import type { Piece, SourceEntry } from './source';
-import type { SourceSize } from './source-size';
+import type { Checkout } from './git-folder';
+import { recordsIn, treeEntryOf } from './git-output';
+import type { SourceEntry } from './source';
 
-export interface TreeOptions {
+export interface TreeOptions extends CheckoutOptions {
   submodules: boolean;
-  size: SourceSize;
-  signal: AbortSignal;
+}
+
+export interface Tree {
+  entries: SourceEntry[];
+  /** Of the submodules that are not fetched. */
+  emptyFolders: string[];
+  submodules: Checkout[];
 }
 
 const KINDS: Record<string, SourceEntry['kind']> = { '100755': 'executable', '120000': 'symlink' };
 const MAX_SUBMODULE_DEPTH = 8;
-const MAX_SETTING_LENGTH = 2048;
 
-/** Every file of a commit. Submodules are fetched into the same object store, and listed in their places. */
+/** Every file of a commit, as a clone has it. Submodules are fetched into the same object store, and listed in their places. */
 export async function listTree(
   context: GitContext,
   commit: string,
   options: TreeOptions,
   above: string[] = [],
-): Promise<SourceEntry[]> {
-  const entries: SourceEntry[] = [];
+): Promise<Tree> {
+  const fromRoot = (path: string): string => [...above, path].join('/');
+  const files: TreeFile[] = [];
   const pinned = new Map<string, string>();
   // With its folders, or a tree of endless empty ones would print nothing to count.
   const listing = gitOutput(context, { args: ['ls-tree', '-r', '-t', '-l', '-z', commit], signal: options.signal });
   for await (const record of recordsIn(listing)) {
-    const { mode, type, id, size, path: within } = treeEntryOf(record);
-    const path = [...above, within].join('/');
+    const { mode, type, id, size, path } = treeEntryOf(record);
     const kind = KINDS[mode] ?? 'file';
-    if (type === 'tree') options.size.addName(path.length);
-    else options.size.addFile(path, size);
+    if (/(^|\/)\.git(\/|$)/i.test(path)) throw holdsGitFolder(context, path);
+    if (type === 'tree') options.size.addName(fromRoot(path).length);
+    else options.size.addFile(fromRoot(path), size);
     if (kind === 'symlink') options.size.addName(size);
-    if (type === 'commit') pinned.set(within, id);
-    else if (type !== 'tree') entries.push({ path, id, kind });
+    if (type === 'commit') pinned.set(path, id);
+    else if (type !== 'tree') files.push({ path, id, kind, size });
   }
-  const declaration = entries.find(({ path }) => path === [...above, '.gitmodules'].join('/'));
-  if (!options.submodules || pinned.size === 0 || !declaration) return entries;
-  const nested: SourceEntry[][] = [];
-  for (const { path = '', url = '', update } of await declaredSubmodules(context, declaration.id)) {
+  const declaration = files.find(({ path }) => path === '.gitmodules');
+  const declared =
+    options.submodules && pinned.size > 0 && declaration ? await declaredSubmodules(context, declaration.id) : [];
+  const checkedOut = await applyAttributes(context, commit, files, options);
+  const nested: Tree[] = [];
+  for (const { path = '', url = '', update } of declared) {
     const id = pinned.get(path);
     if (id === undefined || update === 'none' || !pinned.delete(path)) continue;
     const place = [...above, path];
-    nested.push(await listTree(await fetchSubmodule(context, { url, id, place }, options.signal), id, options, place));
+    const inner = await fetchSubmodule(context, { url, id, place }, options.signal);
+    const tree = await listTree(inner, id, options, place);
+    nested.push({ ...tree, submodules: [{ path: fromRoot(path), url: inner.url, commit: id }, ...tree.submodules] });
   }
-  return entries.concat(...nested);
+  const own = checkedOut.map(({ path, id, kind }) => ({ path: fromRoot(path), id, kind }));
+  return {
+    entries: [...own, ...nested.flatMap(({ entries }) => entries)],
+    emptyFolders: [...[...pinned.keys()].map(fromRoot), ...nested.flatMap(({ emptyFolders }) => emptyFolders)],
+    submodules: nested.flatMap(({ submodules }) => submodules),
+  };
 }
 
-export async function* readFiles(context: GitContext, entries: SourceEntry[]): AsyncGenerator<Piece> {
-  if (entries.length === 0) return;
-  const input = entries.map(({ id }) => `${id}\n`).join('');
-  yield* blobsIn(gitOutput(context, { args: ['cat-file', '--batch=%(objectsize)', '--buffer'], input }), entries);
+function holdsGitFolder({ url }: GitContext, path: string): FailureError {
+  return new FailureError('InvalidSpec', {
+    stage: 'source',
+    message: `${withoutCredentials(url)} holds ${path}, which git refuses to check out.`,
+    hint: 'Commit the source again without it.',
+  });
 }
 
 async function declaredSubmodules(context: GitContext, blob: string): Promise<Record<string, string>[]> {
-  const listing = await git(context, { args: ['config', '--no-includes', '--blob', blob, '--list', '-z'] });
   const byName = new Map<string, Record<string, string>>();
-  for (const setting of listing.split('\0')) {
-    const [, name, field = '', value = ''] = /^submodule\.([^\n]+)\.(path|url|update)\n(.*)$/s.exec(setting) ?? [];
-    if (name !== undefined) byName.set(name, { ...byName.get(name), [field]: value.slice(0, MAX_SETTING_LENGTH) });
+  for (const [setting, value] of await settingsIn(context, blob)) {
+    const [, name, field = ''] = /^submodule\.(.+)\.(path|url|update)$/.exec(setting) ?? [];
+    if (name !== undefined) byName.set(name, { ...byName.get(name), [field]: value });
   }
   return [...byName.values()];
 }
@@ -70,9 +85,7 @@ async function fetchSubmodule(
   { url, id, place }: { url: string; id: string; place: string[] },
   signal: AbortSignal,
 ): Promise<GitContext> {
-  // A remote repository must not be able to name this machine's.
-  const mayReadFiles = parent.mayReadFiles && (!parseAddress(parent.url) || !parent.url.includes(':'));
-  const context = { ...parent, url: resolveUrl(url, parent.url), mayReadFiles };
+  const context = { ...parent, url: resolveUrl(url, parent.url), mayReadFiles: mayNameFiles(parent) };
   try {
     if (place.length > MAX_SUBMODULE_DEPTH) {
       throw new FailureError('LimitExceeded', {

@@ -7,7 +7,7 @@ export class Packer {
   private readonly maxBytes: number;
   private readonly refused = new WeakMap<SourceVersion, Failure>();
   /** Stacks that ask while a version is being packed share the result. */
-  private readonly underWay = new Map<string, Promise<Buffer>>();
+  private readonly underWay = new Map<SourceVersion, Promise<Buffer>>();
   private queue: Promise<unknown> = Promise.resolve();
 
   constructor(maxBytes: number) {
@@ -20,10 +20,10 @@ export class Packer {
   }
 
   pack(version: SourceVersion): Promise<Buffer> {
-    const known = this.underWay.get(version.digest);
+    const known = this.underWay.get(version);
     if (known) return known;
-    const packed = this.queue.then(() => this.packNow(version)).finally(() => this.underWay.delete(version.digest));
-    this.underWay.set(version.digest, packed);
+    const packed = this.queue.then(() => this.packNow(version)).finally(() => this.underWay.delete(version));
+    this.underWay.set(version, packed);
     this.queue = packed.then(
       () => undefined,
       () => undefined,
@@ -32,7 +32,7 @@ export class Packer {
   }
 
   private async packNow(version: SourceVersion): Promise<Buffer> {
-    const archive = await pack(version.read(version.entries), this.maxBytes);
+    const archive = await pack(version.readAll(), this.maxBytes);
     if (archive) return archive;
     const error = new FailureError('LimitExceeded', {
       stage: 'source',

@@ -12,30 +12,30 @@ const SEEDED = { seed: 1, numRuns: 500 };
 const pathOf = (...names: string[]) =>
   fc.array(fc.constantFrom(...names), { minLength: 1, maxLength: 4 }).map((steps) => steps.join('/'));
 
-it('accepts no symlinks that the kernel would follow out of the source', async () => {
+it('gives no place to a symlink that the kernel would follow out of the source', async () => {
   const outer = realpathSync(mkdtempSync(join(tmpdir(), 'terrapulse-paths-')));
   onTestFinished(() => rmSync(outer, { recursive: true }));
   const target = pathOf('..', '..', '.', 'd', 'x', 'y', 'z');
-  const seen = { accepted: 0, leaveOnlyThroughAnother: 0 };
+  const seen = { placed: 0, leaveOnlyThroughAnother: 0 };
   const property = fc.asyncProperty(fc.record({ x: target, 'd/y': target, 'd/d/z': target }), async (links) => {
     const root = mkdtempSync(join(outer, 'case-'));
     mkdirSync(join(root, 'd/d'), { recursive: true });
     for (const [link, to] of Object.entries(links)) symlinkSync(to, join(root, link));
-    const leaves = Object.keys(links).some((link) => {
+    const leaving = Object.keys(links).filter((link) => {
       try {
         return isOutside(relative(root, realpathSync.native(join(root, link))));
       } catch {
         return false;
       }
     });
-    const accepted = await placeLinks('it', new Map(Object.entries(links))).then(Boolean, () => false);
+    const places = await placeLinks('it', new Map(Object.entries(links)));
     const looksInside = Object.entries(links).every(([link, to]) => !isOutside(posix.join(link, '..', to)));
-    seen.accepted += Number(accepted);
-    seen.leaveOnlyThroughAnother += Number(leaves && looksInside);
-    expect(accepted && leaves).toBe(false);
+    seen.placed += places.size;
+    seen.leaveOnlyThroughAnother += Number(leaving.length > 0 && looksInside);
+    expect(leaving.filter((link) => places.has(link))).toEqual([]);
   });
   await fc.assert(property, { ...SEEDED, numRuns: 200, examples: [[{ x: 'd/y/..', 'd/y': '..', 'd/d/z': '.' }]] });
-  expect(Math.min(seen.accepted, seen.leaveOnlyThroughAnother)).toBeGreaterThan(0);
+  expect(Math.min(seen.placed, seen.leaveOnlyThroughAnother)).toBeGreaterThan(0);
 });
 
 it('accepts exactly the paths that are plain, and of which none is in the way of another', () => {

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import { setImmediate as breathe } from 'node:timers/promises';
 import { clip, FailureError } from '@terrapulse/api';
@@ -8,10 +9,24 @@ const MAX_LINKS_FOLLOWED = 40;
 /** Work on a path grows with the square of its depth. */
 const MAX_DEPTH = 100;
 const LINKS_AT_A_TIME = 100;
+const OUTSIDE = '..';
 
 /** As entries have it. The root is ".". */
 export function normalPath(path: string): string {
   return posix.normalize(path).replace(/\/$/, '');
+}
+
+/** An engine cannot name a file whose name is not UTF-8. Such a name is spelled as in a URL, so that no two clash. */
+export function pathOfBytes(bytes: Buffer): string {
+  if (isUtf8(bytes)) return bytes.toString();
+  const names = bytes.toString('latin1').split('/');
+  const escape = (byte: string): string => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`;
+  return names
+    .map((name) => {
+      const raw = Buffer.from(name, 'latin1');
+      return isUtf8(raw) ? raw.toString() : name.replace(/[\x80-\xff]/g, escape);
+    })
+    .join('/');
 }
 
 export function isOutside(path: string): boolean {
@@ -33,15 +48,15 @@ export function checkPaths(what: string, paths: string[]): void {
 }
 
 /**
- * Takes each symlink's target, and gives where that is from the source's root. One that leads outside is refused.
- * Leaving it out could hide a .tf file, and so plan to destroy what that declares.
+ * Takes each symlink's target, and gives where that is from the source's root. One that leads outside has no place:
+ * the runner leaves it out, and fails a plan that needs it.
  */
 export async function placeLinks(what: string, targets: Map<string, string>): Promise<Map<string, string>> {
   const refuse = (link: string, why: string): FailureError =>
     invalid(
       what,
       `the symlink ${link} points to ${clip(targets.get(link) ?? '', 200)}, which ${why}`,
-      'Replace the link with the file, or use a source that holds both and set spec.path.',
+      'Replace the link with the file.',
     );
   /** Undefined for a link that leads nowhere, as one in a loop does. */
   const ends = new Map<string, string | undefined>();
@@ -50,13 +65,13 @@ export async function placeLinks(what: string, targets: Map<string, string>): Pr
     if (ends.has(link)) return ends.get(link);
     const target = targets.get(link) ?? '';
     // tar ends a name at a NUL.
-    if (posix.isAbsolute(target) || target.includes('\0')) throw refuse(link, 'is outside the source');
+    if (target.includes('\0')) throw refuse(link, 'is no path');
     if (isTooLong(target) || followed > MAX_LINKS_FOLLOWED) throw refuse(link, 'is too long a way to follow');
     ends.set(link, undefined);
-    let at: string | undefined = posix.dirname(link);
+    let at: string | undefined = posix.isAbsolute(target) ? OUTSIDE : posix.dirname(link);
     for (const name of target.split('/').filter((step) => step !== '' && step !== '.')) {
-      if (name === '..' && at === '.') throw refuse(link, 'is outside the source');
-      at = name === '..' ? posix.dirname(at) : at === '.' ? name : `${at}/${name}`;
+      if (at === OUTSIDE) break;
+      at = name === '..' && at !== '.' ? posix.dirname(at) : at === '.' ? name : `${at}/${name}`;
       if (targets.has(at)) at = endOf(at, followed + 1);
       if (at === undefined) return undefined;
     }
@@ -64,12 +79,13 @@ export async function placeLinks(what: string, targets: Map<string, string>): Pr
     return at;
   };
   const places = new Map<string, string>();
+  let count = 0;
   for (const [link, target] of targets) {
-    if (places.size % LINKS_AT_A_TIME === LINKS_AT_A_TIME - 1) await breathe();
-    endOf(link, 1);
-    const place = normalPath(posix.join(posix.dirname(link), target));
-    if (isOutside(place)) throw refuse(link, 'is outside the source');
-    places.set(link, place);
+    if (++count % LINKS_AT_A_TIME === 0) await breathe();
+    const end = endOf(link, 1);
+    const written = normalPath(posix.join(posix.dirname(link), target));
+    const place = isOutside(written) ? end : written;
+    if (end !== OUTSIDE && place !== undefined) places.set(link, place);
   }
   return places;
 }

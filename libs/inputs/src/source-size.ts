@@ -20,8 +20,13 @@ export class SourceSize {
   addFile(path: string, bytes: number): void {
     if (++this.files > this.limits.sourceFiles)
       throw refusal(this.what, `${this.limits.sourceFiles} files`, 'sourceFiles');
-    if ((this.bytes += bytes) > this.limits.sourceBytes) throw tooManyBytes(this.what, this.limits.sourceBytes);
+    this.addBytes(bytes);
     this.addName(path.length);
+  }
+
+  /** Of a file that has been added, and that a checkout makes larger. */
+  addBytes(bytes: number): void {
+    if ((this.bytes += bytes) > this.limits.sourceBytes) throw tooManyBytes(this.what, this.limits.sourceBytes);
   }
 
   /** Of a folder, or of a symlink's target. */

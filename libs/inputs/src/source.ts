@@ -1,8 +1,10 @@
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { API_VERSION, sha256 } from '@terrapulse/api';
 import { checkPaths, MAX_PATH_LENGTH, placeLinks } from './source-layout';
 
-export type FileKind = 'file' | 'executable' | 'symlink';
+export type FileKind = 'file' | 'executable' | 'symlink' | 'folder';
 
 export interface SourceFile {
   /** Relative to the source's root, with forward slashes. */
@@ -34,12 +36,14 @@ export interface SourceVersion {
   /** Changes exactly when the content does. */
   digest: string;
   entries: SourceEntry[];
-  /** Where each symlink leads, from the source's root. */
+  /** Where each symlink that stays within the source leads, from its root. */
   links: Map<string, string>;
   /** The YAML files that hold a Stack, or else a `Terraform` object of tofu-controller's. */
   manifests: Map<string, ManifestKind>;
   /** In pieces, so that neither a source nor a file has to fit in memory. The files come in any order. */
   read(entries: SourceEntry[]): AsyncIterable<Piece>;
+  /** All that a workspace gets. Its empty folders and `.git` are no entries, so a change to them starts no Run. */
+  readAll(): AsyncIterable<Piece>;
 }
 
 export interface Fetcher {
@@ -52,17 +56,17 @@ export interface Listing extends Pick<SourceVersion, 'entries' | 'read'> {
   what: string;
   /** Default: from the content. */
   revision?: string;
+  emptyFolders?: string[];
+  /** What lets git answer questions about the checkout. */
+  readGitFolders?: () => AsyncIterable<Piece>;
 }
 
 const YAML_FILE = /\.ya?ml$/i;
 const PIECE_BYTES = 256 * 1024;
 
 export async function versionOf(listing: Listing): Promise<SourceVersion> {
-  const { what, entries } = listing;
-  checkPaths(
-    what,
-    entries.map(({ path }) => path),
-  );
+  const { what, entries, emptyFolders = [] } = listing;
+  checkPaths(what, [...entries.map(({ path }) => path), ...emptyFolders]);
   const targets = new Map<string, string>();
   const manifests = new Map<string, ManifestKind>();
   const ofNote = entries.filter(({ path, kind }) => kind === 'symlink' || YAML_FILE.test(path));
@@ -74,7 +78,12 @@ export async function versionOf(listing: Listing): Promise<SourceVersion> {
   const links = await placeLinks(what, targets);
   const digest = digestOf(entries);
   const revision = listing.revision ?? `sha256:${digest.slice(0, 12)}`;
-  return { revision, digest, entries, links, manifests, read: (wanted) => listing.read(wanted) };
+  async function* readAll(): AsyncGenerator<Piece> {
+    yield* listing.read(entries);
+    yield* piecesOf(emptyFolders.map(folderAt));
+    if (listing.readGitFolders) yield* listing.readGitFolders();
+  }
+  return { revision, digest, entries, links, manifests, read: (wanted) => listing.read(wanted), readAll };
 }
 
 function holds(yaml: Buffer, apiVersion: string, kind: ManifestKind): boolean {
@@ -83,14 +92,32 @@ function holds(yaml: Buffer, apiVersion: string, kind: ManifestKind): boolean {
 
 /** For a source that is held in memory. */
 export function versionOfFiles(what: string, files: SourceFile[], revision?: string): Promise<SourceVersion> {
+  return versionOf({ what, revision, ...listingOfFiles(files) });
+}
+
+export function listingOfFiles(files: SourceFile[]): Pick<Listing, 'entries' | 'read'> {
   const byPath = new Map(files.map((file) => [file.path, file]));
   const entries = files.map(({ path, kind, content }) => ({ path, kind, id: sha256(content) }));
   const read: Listing['read'] = (wanted) =>
     Readable.from(piecesOf(wanted.flatMap(({ path }) => byPath.get(path) ?? [])));
-  return versionOf({ what, revision, entries, read });
+  return { entries, read };
 }
 
-function* piecesOf(files: SourceFile[]): Generator<Piece> {
+export function folderAt(path: string): SourceFile {
+  return { path, kind: 'folder', content: Buffer.alloc(0) };
+}
+
+/** Reads a file of this machine that is not empty, as the source's file `entry`. */
+export async function* piecesOnDisk(file: string, { path, kind }: Omit<SourceFile, 'content'>): AsyncGenerator<Piece> {
+  const { size } = await stat(file);
+  let offset = 0;
+  for await (const bytes of createReadStream(file, { highWaterMark: PIECE_BYTES }) as AsyncIterable<Buffer>) {
+    yield { path, kind, size, offset, bytes };
+    offset += bytes.length;
+  }
+}
+
+export function* piecesOf(files: SourceFile[]): Generator<Piece> {
   for (const { path, kind, content } of files) {
     for (let offset = 0; offset === 0 || offset < content.length; offset += PIECE_BYTES)
       yield { path, kind, size: content.length, offset, bytes: content.subarray(offset, offset + PIECE_BYTES) };

@@ -11,11 +11,11 @@ import {
   type ResourceType,
   type SourceSpec,
 } from '@terrapulse/api';
-import { parseAddress, type Credential } from '@terrapulse/credentials';
+import { parseAddress, type AddressGuard, type Credential } from '@terrapulse/credentials';
 import { isStoreError, type Network, type Store } from '@terrapulse/platform';
 import { directoryFetcher, type DirectoryOptions } from './directory-source';
 import { fluxFetcher } from './flux-source';
-import { gitFetcher } from './git-source';
+import { GitFetcher } from './git-source';
 import type { Fetcher } from './source';
 import { SourcePoller, type PollerOptions, type SourceState } from './source-poller';
 
@@ -23,6 +23,8 @@ export interface SourcesOptions extends DirectoryOptions, Pick<PollerOptions, 'o
   store: Store;
   cacheDir: string;
   trustsHost: boolean;
+  /** Default: loopback may be called only if the host is trusted. */
+  guard?: AddressGuard;
   /** Those that are served. Unset: all. */
   namespaces?: string[];
   network: Network;
@@ -136,8 +138,8 @@ export class Sources {
   }
 
   private fetcherFor({ spec: { git, flux, directory = '' }, credential }: Wanted, from: string, dir: string): Fetcher {
-    const { options } = this;
-    if (git) return gitFetcher(git, { ...options, dir, credential });
+    const options = { ...this.options, guard: this.options.guard ?? { allowsLoopback: this.options.trustsHost } };
+    if (git) return new GitFetcher(git, { ...options, dir, credential });
     if (flux && !options.trustsHost)
       return fluxFetcher(flux, { ...options, dir, from, onServed: (type) => this.watchFlux(type) });
     if (options.trustsHost && isAbsolute(directory)) return directoryFetcher(directory, options);

@@ -3,7 +3,7 @@
 // script, and an engine that looks for an optional file all go on in silence, so each plan is checked afterwards.
 import { readdir, readFile, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { clip, FailureError } from '@terrapulse/api/reasons';
+import { clip, FailureError, UNFETCHED_LFS_FILE } from '@terrapulse/api/reasons';
 import { placeLoop, wasFollowed } from './confinement';
 import type { Task } from './task';
 
@@ -24,12 +24,18 @@ export async function neededLinkError(task: Task, said: string): Promise<Failure
   const { leftOutLinks } = task.workspace;
   const link = leftOutLinks.size > 0 ? await findNeeded(task, said) : undefined;
   if (link === undefined) return undefined;
-  return new FailureError('InvalidSpec', {
-    stage: 'source',
-    message: `The module needs the symlink ${link}, which points to ${clip(leftOutLinks.get(link) ?? '', 200)}, outside the source.`,
-    hint: 'Replace the link with the file, supply the file with spec.files, or use a source that holds both and set spec.path.',
-    evidence: said === '' ? [] : [said],
-  });
+  const target = leftOutLinks.get(link) ?? '';
+  const [message, hint] =
+    target === UNFETCHED_LFS_FILE
+      ? [
+          `The module needs ${link}, which is in Git LFS. Flux's artifact has only its pointer.`,
+          'Use spec.source.git, which fetches it, or supply the file with spec.files.',
+        ]
+      : [
+          `The module needs the symlink ${link}, which points to ${clip(target, 200)}, outside the source.`,
+          'Replace the link with the file, supply the file with spec.files, or use a source that holds both and set spec.path.',
+        ];
+  return new FailureError('InvalidSpec', { stage: 'source', message, hint, evidence: said === '' ? [] : [said] });
 }
 
 async function findNeeded(task: Task, said: string): Promise<string | undefined> {

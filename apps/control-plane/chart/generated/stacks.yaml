@@ -89,7 +89,7 @@ spec:
                         commit:
                           description: The full id of one commit.
                           type: string
-                          pattern: ^[0-9a-f]{40}$
+                          pattern: ^[0-9a-f]{40}([0-9a-f]{24})?$
                         interval:
                           default: 1m
                           description: How often to look for a new commit.
@@ -100,7 +100,7 @@ spec:
                             - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
                               message: must be between 1s and 500h
                         secretRef:
-                          description: A Secret with `username` and `password`, `bearerToken`, or `identity` and `known_hosts`; and `ca.crt`.
+                          description: A Secret with `username` and `password`, `bearerToken`, `identity` and `known_hosts`, or a GitHub App's keys; and `ca.crt`.
                           type: object
                           properties:
                             name:
@@ -112,6 +112,9 @@ spec:
                             - name
                         submodules:
                           description: "False leaves submodules out. Default: they are fetched."
+                          type: boolean
+                        lfs:
+                          description: "False leaves Git LFS files as their pointers. Default: they are fetched."
                           type: boolean
                       required:
                         - url

@@ -4,6 +4,7 @@ export * from './duration';
 export * from './errors';
 export * from './hcl';
 export * from './host';
+export * from './lfs';
 export * from './places';
 export * from './record';
 export * from './secrets';
