@@ -1,73 +1,92 @@
-import { lstat, readdir, readFile, readlink, realpath } from 'node:fs/promises';
-import { join } from 'node:path';
-import { codeOf, FailureError, messageOf } from '@terrapulse/api';
-import type { Limits } from '@terrapulse/platform';
-import { versionOfFiles, type Fetcher, type SourceFile } from './source';
-import { SourceSize } from './source-size';
+// A folder is edited in place, so at any moment a file may be empty, half written or gone, and a plan of that would
+// destroy what the file declares. So a version counts only if two listings agree, one before its files were read and
+// one after, and nothing has changed for a while before the second.
+import { existsSync } from 'node:fs';
+import { readFile, readlink } from 'node:fs/promises';
+import { codeOf, FailureError, formatDuration, messageOf, nameSome } from '@terrapulse/api';
+import { pause } from '@terrapulse/platform';
+import { changesBetween, listDirectory, type DirectoryListing, type DirectoryOptions } from './directory-listing';
+import { listingOfFiles, versionOf, type Fetcher, type SourceFile } from './source';
 
-export interface DirectoryOptions {
-  limits: Limits;
-  /** Folders that are no part of any source, such as the data directory. */
-  excludedPaths: string[];
+export type { DirectoryOptions };
+
+export interface Settling {
+  quietMs: number;
+  /** After a file was cut short or taken away, as at the start of a save. */
+  quietAfterLossMs: number;
+  deadlineMs: number;
 }
 
-interface Listed extends Omit<SourceFile, 'content'> {
-  /** Changes whenever the file may have. */
-  stamp: string;
-}
-
-const TOOL_FOLDERS = new Set(['.git', '.terraform', '.terragrunt-cache', '.terrapulse']);
-/** What editors keep beside a file that is open. The engines ignore the same names. */
-const EDITOR_FILES = /^\.#|^#.*#$|~$|^\..*\.sw[a-p]$/;
+const SETTLING: Settling = { quietMs: 500, quietAfterLossMs: 2000, deadlineMs: 30_000 };
+/** A log that is written there may never be still, and holds nothing up. */
+const LOG_FILE = /(\.log|(^|\/)nohup\.out)$/;
+const RETRY_MS = 100;
 
 /** Follows a folder of this machine. Files are read again only after a listing shows a change. */
-export function directoryFetcher(root: string, options: DirectoryOptions): Fetcher {
-  let lastListing = '';
+export function directoryFetcher(root: string, options: DirectoryOptions, settling = SETTLING): Fetcher {
+  let last: DirectoryListing | undefined;
   return {
-    fetch: async (previous) => {
-      try {
-        const entries = await list(await realpath(root), options);
-        const listing = JSON.stringify(entries);
-        if (previous && listing === lastListing) return previous;
-        const files: SourceFile[] = [];
-        for (const entry of entries) files.push(await read(root, entry));
-        const version = await versionOfFiles(root, files);
-        lastListing = listing;
-        return version;
-      } catch (cause) {
-        if (cause instanceof FailureError) throw cause;
-        const missing = codeOf(cause) === 'ENOENT' || codeOf(cause) === 'ENOTDIR';
-        const message = `Could not read the directory ${root}: ${messageOf(cause)}`;
-        const hint = missing
-          ? 'Check spec.source.directory, which is relative to the manifest.'
-          : 'Check its permissions.';
-        throw new FailureError(missing ? 'SourceNotFound' : 'SourceUnreachable', { message, hint }, { cause });
+    fetch: async (previous, signal) => {
+      const startedAt = performance.now();
+      const waitedMs = (): number => performance.now() - startedAt;
+      let [first, unsettled] = [last, ''];
+      while (waitedMs() < settling.deadlineMs) {
+        signal.throwIfAborted();
+        try {
+          const listing = await listDirectory(root, options);
+          if (previous && last && changesBetween(last, listing).length === 0) return previous;
+          await pause(quietNeeded(listing, first, settling), signal);
+          first ??= listing;
+          const files = await readAll(listing);
+          const after = await listDirectory(root, options);
+          const moving = changesBetween(listing, after).filter((path) => !LOG_FILE.test(path));
+          const gitAtWork = listing.gitAtWork ?? after.gitAtWork;
+          unsettled = gitAtWork ? `git is at work in it, as ${gitAtWork} shows` : `${nameSome(moving)} kept changing`;
+          if (gitAtWork !== undefined || moving.length > 0) continue;
+          const version = await versionOf({ what: root, emptyFolders: listing.emptyFolders, ...listingOfFiles(files) });
+          last = listing;
+          return version;
+        } catch (cause) {
+          const isGone = codeOf(cause) === 'ENOENT' || codeOf(cause) === 'ENOTDIR';
+          // What was there a moment ago may be about to come back, and that goes for the folder itself.
+          const mayReturn =
+            existsSync(`${root}/`) || (previous !== undefined && waitedMs() < settling.quietAfterLossMs);
+          if (!isGone || !mayReturn) throw unreadable(root, cause, isGone);
+          unsettled = 'files kept coming and going';
+          await pause(RETRY_MS, signal);
+        }
       }
+      throw new FailureError('SourceUnreachable', {
+        message: `The directory ${root} did not settle in ${formatDuration(settling.deadlineMs)}: ${unsettled}.`,
+        hint: 'Finish or stop whatever writes there. If no git command is running, remove the index.lock that one left.',
+      });
     },
   };
 }
 
-async function list(root: string, { limits, excludedPaths }: DirectoryOptions): Promise<Listed[]> {
-  const excluded = await Promise.all(excludedPaths.map((path) => realpath(path).catch(() => path)));
-  const size = new SourceSize(`The directory ${root}`, limits);
-  const entries: Listed[] = [];
-  const visit = async (folder: string): Promise<void> => {
-    for (const name of (await readdir(join(root, folder))).sort()) {
-      const path = folder === '' ? name : `${folder}/${name}`;
-      if (TOOL_FOLDERS.has(name) || EDITOR_FILES.test(name) || excluded.includes(join(root, path))) continue;
-      const stat = await lstat(join(root, path));
-      if (stat.isDirectory()) await visit(path);
-      if (!stat.isFile() && !stat.isSymbolicLink()) continue;
-      size.addFile(path, stat.size);
-      const kind = stat.isSymbolicLink() ? 'symlink' : stat.mode & 0o100 ? 'executable' : 'file';
-      entries.push({ path, kind, stamp: `${stat.ino} ${stat.size} ${stat.ctimeMs}` });
-    }
-  };
-  await visit('');
-  return entries;
+/** With an earlier listing it goes by our own clock, because that of a shared or remote file system may be behind. */
+function quietNeeded(listing: DirectoryListing, earlier: DirectoryListing | undefined, settling: Settling): number {
+  const { quietMs, quietAfterLossMs } = settling;
+  if (listing.gitAtWork !== undefined) return quietMs;
+  const left = (ms: number, since: number): number => Math.max(0, Math.min(ms, since + ms - Date.now()));
+  if (!earlier) return Math.max(left(quietMs, listing.changedAt), left(quietAfterLossMs, listing.lostAt));
+  const sizeIn = ({ files }: DirectoryListing, path: string): number => files.get(path)?.size ?? 0;
+  const hasLost = changesBetween(earlier, listing).some(
+    (path) => sizeIn(listing, path) < Math.max(1, sizeIn(earlier, path)),
+  );
+  return hasLost ? quietAfterLossMs : quietMs;
 }
 
-async function read(root: string, { path, kind }: Listed): Promise<SourceFile> {
-  const file = join(root, path);
-  return { path, kind, content: await (kind === 'symlink' ? readlink(file, 'buffer') : readFile(file)) };
+async function readAll({ files }: DirectoryListing): Promise<SourceFile[]> {
+  const read: SourceFile[] = [];
+  for (const { path, kind, location } of files.values())
+    read.push({ path, kind, content: await (kind === 'symlink' ? readlink(location, 'buffer') : readFile(location)) });
+  return read;
+}
+
+function unreadable(root: string, cause: unknown, isGone: boolean): FailureError {
+  if (cause instanceof FailureError) return cause;
+  const message = `Could not read the directory ${root}: ${messageOf(cause)}`;
+  const hint = isGone ? 'Check spec.source.directory, which is relative to the manifest.' : 'Check its permissions.';
+  return new FailureError(isGone ? 'SourceNotFound' : 'SourceUnreachable', { message, hint }, { cause });
 }
