@@ -25,7 +25,7 @@ RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends tini \
     && cp -L "$(ldd "$node" | awk '$1 ~ /^\/.*ld-linux/ { print $1 }')" /opt/terrapulse/lib/ld.so
 
 FROM ${BASE_IMAGE}
-RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates git openssh-client \
+RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-certificates git git-lfs openssh-client \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --user-group --create-home runner
 COPY --from=engines /engines/bin/ /usr/local/bin/
