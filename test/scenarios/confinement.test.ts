@@ -33,6 +33,6 @@ it('lets no symlink of a module or a source carry what the agent writes out of i
   expect(conditionOf(await machine.stack('module'))).toMatchObject({ reason: 'AwaitingApproval' });
   expect(conditionOf(await machine.stack('source'))).toMatchObject({
     reason: 'InvalidSpec',
-    message: expect.stringContaining('out/new'),
+    message: expect.stringContaining('outside the source'),
   });
 });
