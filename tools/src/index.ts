@@ -4,6 +4,7 @@ export { installClients } from './cluster/programs';
 export { breaksBetween, breaksInProto, contractsOf, CURRENT, recordContracts } from './compatibility/contracts';
 export { breaksInCrds, readCrds } from './compatibility/crds';
 export * from './engines';
+export { installOpa } from './opa';
 export * from './programs';
 export { installPrometheus } from './prometheus';
 export { recordProvoked } from './provoked';

@@ -1,9 +1,16 @@
 // What the suites need besides the engines. Each installs its own list, and `npm run setup` installs them in advance.
 import { installAwsProvider, installMoto } from './aws';
+import { installOpa } from './opa';
 import { installChromium, installFlux, installGitLfs, installTestPrograms } from './programs';
 import { installPrometheus } from './prometheus';
 
 type Installer = () => Promise<unknown>;
 
-export const FOR_SCENARIOS: Installer[] = [installTestPrograms, installGitLfs, installChromium, installMoto];
+export const FOR_SCENARIOS: Installer[] = [
+  installTestPrograms,
+  installGitLfs,
+  installChromium,
+  installMoto,
+  installOpa,
+];
 export const FOR_CLUSTER: Installer[] = [...FOR_SCENARIOS, installPrometheus, installFlux, installAwsProvider];

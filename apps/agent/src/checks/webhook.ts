@@ -15,6 +15,8 @@ import type { Task } from '../job/task';
 import { send, within, type Request } from './http';
 
 const MAX_ANSWER_BYTES = 1024 * 1024;
+/** It reads only a body's `input`. Without that its rules find nothing to deny, and it answers 200. */
+const OPA_DATA_API = /^[^?#]*\/v1\/data(\/|\?|$)/;
 const VERDICTS: Record<string, boolean | undefined> = { true: true, yes: true, false: false, no: false };
 
 /** Throws unless the webhook lets the plan pass. `plan` is what `show -json` prints. */
@@ -27,16 +29,26 @@ export async function callWebhook(task: Task, webhook: Webhook, plan: string): P
       evidence: answer ? [`Its answer: ${clip(task.mask(answer), 500)}`] : [],
     });
   const signal = within(task, webhook.timeoutMs);
-  const request = { url: webhook.url, body: bodyOf(webhook, plan), tls: await certificatesIn(webhook.certDir), signal };
-  const { code, text } = await send(task, request)
-    .then(readAnswer)
-    .catch((error: unknown) => {
-      const late = `gave no answer within ${formatDuration(webhook.timeoutMs)}`;
-      throw failed(signal.aborted ? late : `could not be asked: ${messageOf(error)}`);
-    });
-  if (code !== 200) throw failed(`answered POST with ${code}`, text);
-  const answer = objectIn(text);
-  if (!answer) throw failed('did not answer with a JSON object', text);
+  const tls = await certificatesIn(webhook.certDir);
+  const ask = async (body: string): Promise<{ answer: object; text: string }> => {
+    const { code, text } = await send(task, { url: webhook.url, body, tls, signal })
+      .then(readAnswer)
+      .catch((error: unknown) => {
+        const late = `gave no answer within ${formatDuration(webhook.timeoutMs)}`;
+        throw failed(signal.aborted ? late : `could not be asked: ${messageOf(error)}`);
+      });
+    if (code !== 200) throw failed(`answered POST with ${code}`, text);
+    const answer = objectIn(text);
+    if (!answer) throw failed('did not answer with a JSON object', text);
+    return { answer, text };
+  };
+  const isOpa = OPA_DATA_API.test(webhook.url);
+  let { answer, text } = await ask(isOpa ? opaBodyOf(webhook, plan) : bodyOf(webhook, plan));
+  // Behind a proxy, OPA's path may be any.
+  if (!isOpa && sawNoInput(answer)) ({ answer, text } = await ask(opaBodyOf(webhook, plan)));
+  if (sawNoInput(answer)) throw failed('judged the plan without having been given it', text);
+  if (isOpa && !('result' in answer))
+    throw failed('has no result at that path: the rule is missing or undefined', text);
   const render = (template: string): string =>
     renderTemplate(template, (path) => {
       const found = valueAt(answer, path);
@@ -57,6 +69,17 @@ function bodyOf({ objectJson, sendPlan }: Webhook, plan: string): string {
   if (objectJson === '' || !sendPlan) return objectJson || plan;
   const rest = JSON.stringify({ ...(JSON.parse(objectJson) as object), status: undefined }).slice(1, -1);
   return `{${rest}${rest && ','}"status":{"tfplan":${plan}}}`;
+}
+
+/** An `object` that was already written as `{input: …}` is not wrapped twice. */
+function opaBodyOf(webhook: Webhook, plan: string): string {
+  const { input } = JSON.parse(webhook.objectJson || '{}') as { input?: unknown };
+  const objectJson = isRecord(input) ? JSON.stringify(input) : webhook.objectJson;
+  return `{"input":${bodyOf({ ...webhook, objectJson }, plan)}}`;
+}
+
+function sawNoInput(answer: object): boolean {
+  return valueAt(answer, ['warning', 'code']) === 'api_usage_warning';
 }
 
 async function certificatesIn(dir: string): Promise<Request['tls']> {
