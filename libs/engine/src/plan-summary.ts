@@ -59,7 +59,7 @@ export async function summarisePlan(json: Pick<PlanJson, 'scan'>): Promise<PlanS
       if (action === 'no-op') changes.move += Number(moved);
       else if (action === 'read' || (action === 'open' && resource.mode === 'ephemeral')) {
         seen.passive = true;
-        if (action === 'read' && resource.action_reason !== 'read_because_check_nested_block') seen.reads++;
+        if (action === 'read' && resource.action_reason !== 'read_because_check_nested') seen.reads++;
         // Two actions are a replacement. An unknown action counts as one too, so that a person is asked.
       } else changes[COUNTED_AS.get(action) ?? 'replace']++;
     }
