@@ -1,15 +1,19 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join, posix, resolve } from 'node:path';
+import { withFlags, type EngineRelease } from './capabilities';
 import { describeDiagnostic, errorsInText, errorOfTerragrunt, variablesLabel, type Diagnostic } from './diagnostics';
 import { parseLine, type EngineEvent } from './events';
 import type { EngineBinary } from './locate';
 import { runProcess, type Exit, type Invocation } from './process';
+import { unitEnvironment, variableFlags, type Setup } from './setup';
 import { runThroughTerragrunt, TERRAGRUNT_ENV } from './terragrunt';
 
 export interface RunnerOptions {
   binary: EngineBinary;
   /** Set for a Terragrunt unit: the program that every command then goes through. */
   terragrunt?: string;
+  /** The Stack asks for Managed state, whatever backend the module has. */
+  forcesLocalBackend: boolean;
   sourceDir: string;
   /** A folder outside the source, for the engine's output. */
   scratchDir: string;
@@ -18,24 +22,6 @@ export interface RunnerOptions {
   onEvent: (event: EngineEvent) => void;
   onLog: (text: string) => void;
   onProcess: Invocation['onProcess'];
-}
-
-/** What is only known once a job has its inputs. It is plain data, so that the job's next step can pick it up. */
-export interface Setup {
-  /** The root module or the unit, relative to `sourceDir`. */
-  path: string;
-  /** Laid over `RunnerOptions.env`. */
-  env: Record<string, string>;
-  /** Later ones win. */
-  varFiles: string[];
-  /** Where Terragrunt runs the engine, once it has. */
-  workingDir?: string;
-  /** What has to be masked besides the job's own masks, such as the sensitive outputs of a unit's dependencies. */
-  secrets?: string[];
-  /** The resources that the plan gives a sensitive value which only the apply will know. */
-  secretMakers?: string[];
-  /** All the variables that Terragrunt gave the plan as arguments. */
-  plannedVariables?: string[];
 }
 
 export interface CommandResult extends Exit {
@@ -68,6 +54,10 @@ export class CommandRunner {
 
   constructor(options: RunnerOptions) {
     this.options = options;
+  }
+
+  get release(): EngineRelease {
+    return { name: this.options.binary.name, version: this.setup.version };
   }
 
   /** The root module or the unit, as the source has it. */
@@ -108,13 +98,17 @@ export class CommandRunner {
     return { ...result, output: await readOutput(file) };
   }
 
-  /** As `capture`, for output that may be too large to hold. */
-  async captureTo(file: string, args: string[]): Promise<CommandResult> {
+  /** As `capture`, for output that may be too large to hold. `env` is for the engine alone. */
+  async captureTo(file: string, args: string[], env: Record<string, string> = {}): Promise<CommandResult> {
     const lines: string[] = [];
     const invocation = this.invocation(args, (line) => lines.push(line), UNTRACED);
     const direct = this.options.terragrunt === undefined;
     await rm(file, { force: true });
-    const exit = await this.run(direct ? { ...invocation, outputFile: file, onLine: undefined } : invocation, file);
+    const exit = await this.run(
+      direct ? { ...invocation, outputFile: file, onLine: undefined } : invocation,
+      file,
+      env,
+    );
     return this.captured(exit, exit.code === 0 ? '' : await readOutput(file), lines);
   }
 
@@ -156,6 +150,7 @@ export class CommandRunner {
     const invocation = this.invocation(args, (line) => {
       const { event, log } = parseLine(line, this.locate);
       if (event.type === 'text' && text.push(log) > KEPT_LINES) text.shift();
+      if (event.type === 'version') this.setup = { ...this.setup, version: event.version };
       if (event.type === 'terragrunt') remark = event.message;
       if (event.type === 'terragrunt' && event.level === 'error') complaint = event.message;
       if (event.type === 'diagnostic' && event.diagnostic.severity === 'error') {
@@ -195,24 +190,29 @@ export class CommandRunner {
     return { program: binary.path, args, ...where, outputFile, onLine, onProcess, signal, stopBy };
   }
 
-  private async run(invocation: Invocation, engineOutput: string): Promise<Exit> {
-    const { terragrunt: program, scratchDir } = this.options;
+  private async run(bare: Invocation, engineOutput: string, env: Record<string, string> = {}): Promise<Exit> {
+    const { terragrunt: program, scratchDir, forcesLocalBackend } = this.options;
+    const [command = ''] = bare.args;
     const onProcess: Invocation['onProcess'] = (process) => {
       if (typeof process === 'number') this.spawned++;
-      invocation.onProcess(process);
+      bare.onProcess(process);
     };
-    if (program === undefined) return runProcess({ ...invocation, onProcess });
-    const unit = { program, dir: join(scratchDir, 'terragrunt'), engineOutput };
-    const { workingDir, variableArgs, secrets, ...exit } = await runThroughTerragrunt(
-      { ...invocation, onProcess },
-      unit,
-    );
+    const invocation = { ...bare, args: withFlags(bare.args, variableFlags(this, command)), onProcess };
+    if (program === undefined) return runProcess({ ...invocation, env: { ...invocation.env, ...env } });
+    const corrections = {
+      env: { ...unitEnvironment(this.setup, command), ...env },
+      localBackend: forcesLocalBackend && command === 'init',
+    };
+    const { destroys = false } = this.setup;
+    const unit = { program, dir: join(scratchDir, 'terragrunt'), engineOutput, corrections, destroys };
+    const { workingDir, variableArgs, inputs, secrets, ...exit } = await runThroughTerragrunt(invocation, unit);
     if (workingDir === undefined) this.spawned--;
     this.noteSecrets(secrets);
     this.setup = {
       ...this.setup,
       workingDir: workingDir ?? this.setup.workingDir,
-      ...(invocation.args[0] === 'plan' && { plannedVariables: variableArgs }),
+      ...(command === 'init' && { initVariables: variableArgs }),
+      ...(command === 'plan' && { plannedVariables: variableArgs, plannedInputs: inputs }),
     };
     return exit;
   }

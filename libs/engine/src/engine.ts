@@ -1,5 +1,8 @@
+import { join } from 'node:path';
 import { initialisedBackend } from './backend';
+import { takesVariables } from './capabilities';
 import { CommandRunner, type Captured, type CommandResult, type RunnerOptions } from './command-runner';
+import { withLinkedVarFiles } from './linked-var-files';
 
 export interface EngineOptions extends RunnerOptions {
   workspace: string;
@@ -63,31 +66,32 @@ export class Engine extends CommandRunner {
 
   /**
    * Exits with 0 if there is nothing to do, and 2 if there is. The counts cannot tell: a `moved` block counts zero.
-   * It takes no lock, so a plan that is killed leaves none. The apply finds out if the state has changed since.
+   * It locks no remote state, so a plan that is killed leaves no lock. The apply finds out if the state has changed since.
    */
-  async plan(planFile: string, { destroy, refreshOnly, replace, targets }: PlanOptions): Promise<CommandResult> {
+  async plan(planFile: string, options: PlanOptions): Promise<CommandResult> {
     const { type } = await initialisedBackend(this.moduleDir);
     // An interrupted plan saves its state, without the lock, and so creates an empty one where there was none. With
     // `local` that is only a file of the job's. A plan that runs remotely goes on, however the engine is stopped.
     this.stopPlanBy = type === 'local' ? 'interrupt-then-kill' : 'kill';
-    return this.command([
-      ...['plan', '-json', '-input=false', '-lock=false', '-detailed-exitcode', `-out=${planFile}`, ...this.tuning],
-      ...(destroy ? ['-destroy'] : []),
-      ...(refreshOnly ? ['-refresh-only'] : []),
-      ...replace.map((address) => `-replace=${address}`),
-      ...targets.map((address) => `-target=${address}`),
-      ...this.variables(),
-    ]);
+    // The local backend's lock is files in the module's folder. `fileset()` must see at the plan what it will at the apply.
+    return this.command([...this.planArgs(planFile, options), `-lock=${type === 'local'}`, '-json']);
   }
 
-  /** Ephemeral variables are not saved in a plan, so an engine that has them is given the variables again. */
+  /** Repeats the last plan into another file, and logs nothing. */
+  async planQuietly(planFile: string, options: PlanOptions, env: Record<string, string>): Promise<CommandResult> {
+    const args = [...this.planArgs(planFile, options), '-lock=false', '-no-color'];
+    const { plannedVariables, plannedInputs } = this.setup;
+    const result = await this.captureTo(join(this.options.scratchDir, 'captured.out'), args, env);
+    this.setup = { ...this.setup, plannedVariables, plannedInputs };
+    return result;
+  }
+
+  /** `version` is that of the engine that planned. */
   apply(planFile: string, options: { version: string; lockTimeoutMs: number }): Promise<CommandResult> {
-    const [major = 0, minor = 0] = options.version.split('.').map(Number);
-    const hasEphemerals = major > 1 || minor >= (this.name === 'tofu' ? 11 : 10);
+    this.setup = { ...this.setup, version: this.setup.version ?? options.version };
     const flags = ['-json', '-input=false', `-lock-timeout=${options.lockTimeoutMs}ms`, ...this.tuning];
-    // Terragrunt leaves a unit's own var files out of an apply, so the inputs that they overrode would contradict the plan.
-    const variables = this.setup.plannedVariables ?? this.variables();
-    return this.command(['apply', ...flags, ...(hasEphemerals ? variables : []), planFile]);
+    const apply = (): Promise<CommandResult> => this.command(['apply', ...flags, planFile]);
+    return this.name === 'tofu' && !takesVariables(this.release, 'apply') ? withLinkedVarFiles(this, apply) : apply();
   }
 
   /** Writes a saved plan's JSON to `jsonFile`. */
@@ -95,13 +99,20 @@ export class Engine extends CommandRunner {
     return this.captureTo(jsonFile, ['show', '-json', '-no-color', planFile]);
   }
 
-  /** A unit's configuration as JSON, with its inputs. */
-  render(unitDir: string): Promise<Captured> {
-    return this.captureIn(unitDir, ['render', '--json'], this.options.terragrunt);
+  /** A Terragrunt configuration as JSON, with its inputs. The debug log quotes secrets. */
+  render(dir: string, logLevel: 'info' | 'debug', configFile?: string): Promise<Captured> {
+    const args = ['render', '--json', `--log-level=${logLevel}`, ...(configFile ? [`--config=${configFile}`] : [])];
+    return this.captureIn(dir, args, this.options.terragrunt);
   }
 
-  private variables(): string[] {
-    return this.setup.varFiles.map((file) => `-var-file=${file}`);
+  private planArgs(planFile: string, { destroy, refreshOnly, replace, targets }: PlanOptions): string[] {
+    return [
+      ...['plan', '-input=false', '-detailed-exitcode', `-out=${planFile}`, ...this.tuning],
+      ...(destroy ? ['-destroy'] : []),
+      ...(refreshOnly ? ['-refresh-only'] : []),
+      ...replace.map((address) => `-replace=${address}`),
+      ...targets.map((address) => `-target=${address}`),
+    ];
   }
 
   private command(args: string[]): Promise<CommandResult> {

@@ -26,7 +26,7 @@ it('reads any text without throwing', () => {
       expect(parseLine(input, same).log).toBeTypeOf('string');
       expect(errorOfTerragrunt(input, '/source').severity).toBe('error');
       expect(errorsInText(input, same).length).toBeLessThan(input.split('Error: ').length);
-      expect(pinsIn(withHash(input, 'a', 'h1:a')).size).toBe(pinsIn(input).size);
+      expect(pinsIn(withHash(input, 'a', 'h1:a'))?.size).toBe(pinsIn(input)?.size);
       expect(lockInfoIn(input)).toBeUndefined();
     }),
   );

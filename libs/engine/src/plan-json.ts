@@ -14,6 +14,20 @@ export class PlanJson {
     return scanJson(this.chunks(), choose);
   }
 
+  /** Those that the root module declares. The plan's top-level `variables` also lists undeclared ones. */
+  async variables(): Promise<Map<string, { ephemeral: boolean }>> {
+    const place = ['configuration', 'root_module', 'variables'];
+    const found = this.scan((path) =>
+      path.length > place.length ? 'take' : path.at(-1) === place[path.length - 1] ? 'enter' : 'skip',
+    );
+    const variables = new Map<string, { ephemeral: boolean }>();
+    for await (const { path, text } of found) {
+      const { ephemeral = false } = JSON.parse(text) as { ephemeral?: boolean };
+      variables.set(String(path.at(-1)), { ephemeral });
+    }
+    return variables;
+  }
+
   /** All of it, for those who asked to be given it. */
   async read(): Promise<Buffer> {
     const bytes = await buffer(this.chunks());

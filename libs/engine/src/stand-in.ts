@@ -9,6 +9,19 @@ export const MARK = '-terrapulse';
 /** A file beside the stand-in's folder. If it exists, the script sources it before any init, where that will run. */
 export const BEFORE_INIT = 'before-init.sh';
 
+/** What the script changes of our command, after Terragrunt has had its say. */
+export interface Corrections {
+  /** Wins over Terragrunt's, and does not reach the commands that it runs for dependencies. */
+  env: Record<string, string>;
+  /** Set for an apply. */
+  planFile?: string;
+  /** The state is Managed, so the settings of the unit's `remote_state` are for a backend that is not in use. */
+  localBackend: boolean;
+}
+
+/** The flags of an apply whose value may be the next word. */
+const TAKES_VALUE = 'lock-timeout parallelism backup state state-out target exclude replace var var-file'.split(' ');
+
 /** What the script saw of one command. */
 export interface Witnessed {
   /** Unset if the engine never started. */
@@ -17,6 +30,8 @@ export interface Witnessed {
   status: number;
   /** With those that Terragrunt added. */
   args: string[];
+  /** The engine's TF_VAR_ variables, which hold the unit's inputs. */
+  inputs: Record<string, string>;
   /** What `output -json` printed for each dependency. */
   dependencyOutputs: string[];
 }
@@ -34,7 +49,7 @@ export class StandIn {
   }
 
   /** The engine's output goes straight to `outputFile`, so nothing that happens to Terragrunt can break its pipe. */
-  async write(outputFile: string): Promise<void> {
+  async write(outputFile: string, corrections: Corrections): Promise<void> {
     // dash drops variables such as TF_VAR_a-b from the environment. bash and busybox keep them.
     const shell = existsSync('/bin/bash') ? '/bin/bash' : '/bin/sh';
     const [engine, dir] = [shellQuoted(this.engine), shellQuoted(this.dir)];
@@ -44,7 +59,9 @@ ours=
 for arg; do shift; if [ "$arg" = ${MARK} ]; then ours=1; else set -- "$@" "$arg"; fi; done
 if [ "$1" = init ] && [ -e ${beforeInit} ]; then . ${beforeInit}; fi
 if [ -n "$ours" ]; then
+${correcting(corrections)}
   set -C
+  env -0 > ${dir}/env 2>/dev/null
   printf '%s\\0' "$@" > ${dir}/args
   ${shell} -C -c 'echo "$$ $PWD" > "$0" && exec "$@"' ${dir}/started ${engine} "$@" >> ${shellQuoted(outputFile)} 2>&1
   status=$?
@@ -83,7 +100,42 @@ exit $status
       workingDir: /^\d+ (.+)\n$/s.exec(await read('started'))?.[1],
       status: parseInt(await read('ended')),
       args: (await read('args')).split('\0').slice(0, -1),
+      inputs: inputsIn(await read('env')),
       dependencyOutputs: await Promise.all(outputs.map(read)),
     };
   }
+}
+
+function correcting({ env, planFile, localBackend }: Corrections): string {
+  const exports = Object.entries(env)
+    .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
+    .map(([name, value]) => `export ${name}=${shellQuoted(value)}`);
+  // Terragrunt takes `-var` out of an apply, and leaves its value behind if that is a word of its own.
+  const strayValues = `shift; previous=
+for arg; do
+  shift
+  case $arg in
+    -*|${shellQuoted(planFile ?? '')}) set -- "$@" "$arg" ;;
+    *) case $previous in ${TAKES_VALUE.map((flag) => `-${flag}|--${flag}`).join('|')}) set -- "$@" "$arg" ;; esac ;;
+  esac
+  previous=$arg
+done
+set -- apply "$@"`;
+  const backendSettings = `previous=
+for arg; do
+  shift
+  case $previous$arg in
+    -backend-config=path=*|-backend-config=workspace_dir=*) set -- "$@" "$arg" ;;
+    -backend-config) previous=$arg; continue ;;
+    -backend-config*) ;;
+    *) set -- "$@" "$arg" ;;
+  esac
+  previous=
+done`;
+  return [...exports, planFile === undefined ? '' : strayValues, localBackend ? backendSettings : ''].join('\n');
+}
+
+function inputsIn(environment: string): Record<string, string> {
+  const inputs = environment.split('\0').filter((entry) => entry.startsWith('TF_VAR_'));
+  return Object.fromEntries(inputs.map((entry) => [entry.split('=', 1)[0] ?? '', entry.slice(entry.indexOf('=') + 1)]));
 }

@@ -1,7 +1,9 @@
 import { constants } from 'node:os';
+import { withFlags } from './capabilities';
 import { sensitiveIn } from './outputs';
 import { runProcess, type Exit, type Invocation } from './process';
-import { MARK, StandIn } from './stand-in';
+import { MARK, StandIn, type Corrections } from './stand-in';
+import { planningFlags } from './unit-config';
 
 export interface Unit {
   /** Terragrunt itself. */
@@ -9,6 +11,9 @@ export interface Unit {
   /** A folder for the stand-in and what it records. */
   dir: string;
   engineOutput: string;
+  corrections: Omit<Corrections, 'planFile'>;
+  /** The plan that an apply is given destroys everything. */
+  destroys: boolean;
 }
 
 export interface UnitExit extends Exit {
@@ -16,6 +21,8 @@ export interface UnitExit extends Exit {
   workingDir?: string;
   /** The engine's `-var` and `-var-file` arguments, with those of `extra_arguments`. */
   variableArgs: string[];
+  /** The TF_VAR_ variables that Terragrunt set. */
+  inputs: Record<string, string>;
   /** The sensitive outputs of its dependencies. As inputs they are no longer marked so. */
   secrets: string[];
 }
@@ -36,36 +43,30 @@ export const TERRAGRUNT_ENV = {
 export async function runThroughTerragrunt(invocation: Invocation, unit: Unit): Promise<UnitExit> {
   const [command] = invocation.args;
   const standIn = new StandIn(unit.dir, invocation.program);
-  await standIn.write(unit.engineOutput);
+  const planFile = command === 'apply' ? invocation.args.at(-1) : undefined;
+  await standIn.write(unit.engineOutput, { ...unit.corrections, planFile });
+  // Hooks and `extra_arguments` go by the command's name. The stand-in makes an apply of it again.
+  const ours = planFile !== undefined && unit.destroys ? invocation.args.with(0, 'destroy') : invocation.args;
   const exit = await runProcess({
     ...invocation,
     program: unit.program,
     // Its own init would undo ours, which may have pointed the backend elsewhere.
-    args: ['run', ...(command === 'init' ? [] : ['--no-auto-init']), '--', ...marked(invocation.args)],
+    args: ['run', ...(command === 'init' ? [] : ['--no-auto-init']), '--', ...withFlags(ours, [MARK])],
     env: { ...invocation.env, ...TERRAGRUNT_ENV, TG_TF_PATH: standIn.path },
     findEngine: () => standIn.findEngine(),
   });
-  const { workingDir, status, args, dependencyOutputs } = await standIn.witnessed();
-  const seen = { workingDir, variableArgs: variablesIn(args), secrets: dependencyOutputs.flatMap(sensitiveIn) };
+  const { workingDir, status, args, inputs, dependencyOutputs } = await standIn.witnessed();
+  const seen = {
+    workingDir,
+    variableArgs: planningFlags(args).filter((flag) => /^--?var/.test(flag)),
+    inputs: Object.fromEntries(Object.entries(inputs).filter(([name, value]) => invocation.env[name] !== value)),
+    secrets: dependencyOutputs.flatMap(sensitiveIn),
+  };
   if (workingDir === undefined) return { ...seen, code: exit.signal ? null : 1, signal: exit.signal };
   if (!(status <= 128)) return { ...seen, code: null, signal: signalOf(status - 128) };
   // A hook can fail after the engine has succeeded. A crash keeps its own code, because 1 says that state was saved.
   const succeeded = status === 0 || (status === 2 && command === 'plan');
   return { ...seen, code: succeeded && status !== exit.code ? 1 : status, signal: null };
-}
-
-/** After the command's words, and before any plan file. */
-function marked(args: string[]): string[] {
-  const words = args[0] === 'state' || args[0] === 'workspace' ? 2 : 1;
-  return args.toSpliced(words, 0, MARK);
-}
-
-/** Each as one word, which Terragrunt cannot take for a plan file. */
-function variablesIn(args: string[]): string[] {
-  return args.flatMap((arg, index) => {
-    const [, name, joined] = /^--?(var|var-file)(=|$)/.exec(arg) ?? [];
-    return name === undefined ? [] : [joined ? arg : `${arg}=${args[index + 1] ?? ''}`];
-  });
 }
 
 function signalOf(number: number): NodeJS.Signals {

@@ -1,5 +1,5 @@
 import { Engine, locateEngine, locateTerragrunt, type EngineOptions } from '@terrapulse/engine';
-import type { Assign } from '@terrapulse/protocol';
+import { BackendMode, type Assign } from '@terrapulse/protocol';
 import type { Workspace } from './workspace';
 
 type Wiring = Pick<EngineOptions, 'env' | 'signal' | 'onProcess' | 'onLog' | 'onEvent'>;
@@ -11,11 +11,12 @@ export function engineFor(assign: Assign, workspace: Workspace, { env, ...wiring
   return new Engine({
     binary: locateEngine(assign.engine?.name, PATH, assign.preferTerraform ? 'terraform' : 'tofu'),
     terragrunt: assign.terragrunt ? locateTerragrunt(PATH) : undefined,
+    forcesLocalBackend: assign.backend?.mode === BackendMode.MANAGED,
     sourceDir: workspace.sourceDir,
     scratchDir: workspace.root,
     workspace: assign.workspace || 'default',
     parallelism: assign.parallelism,
-    env: { ...Object.fromEntries(inherited), ...env },
+    env: { ...Object.fromEntries(inherited), ...workspace.gitEnvironment, ...env },
     ...wiring,
   });
 }

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { realpath, writeFile } from 'node:fs/promises';
+import { join, relative, resolve } from 'node:path';
 import { FailureError, hclValue } from '@terrapulse/api/reasons';
 import {
   backendConfigText,
@@ -57,7 +57,7 @@ async function initWorkspace(engine: Engine, flags: string[]): Promise<CommandRe
 }
 
 /** Settings go in a file and not on the command line, where other processes could read them. */
-async function configFlags({ assign, workspace }: Task): Promise<string[]> {
+async function configFlags({ assign, engine, workspace }: Task): Promise<string[]> {
   const { configFiles = [], configJson = '' } = assign.backend ?? {};
   const missing = configFiles.find((file) => !existsSync(join(workspace.sourceDir, file)));
   if (missing !== undefined) {
@@ -79,7 +79,14 @@ async function configFlags({ assign, workspace }: Task): Promise<string[]> {
     await writeFile(workspace.backendFile, backendConfigText(settings), { mode: 0o600 });
     files.push(workspace.backendFile);
   }
-  return files.map((file) => `-backend-config=${file}`);
+  return Promise.all(files.map(async (file) => `-backend-config=${await pathForInit(engine.rootDir, file)}`));
+}
+
+/** Init makes a path relative to $PWD and opens it from the real folder. The two differ if `spec.path` is a symlink. */
+async function pathForInit(rootDir: string, file: string): Promise<string> {
+  // A folder that is missing is reported by the engine's start.
+  const realRoot = await realpath(rootDir).catch(() => undefined);
+  return realRoot === undefined ? file : resolve(rootDir, relative(realRoot, await realpath(file)));
 }
 
 function invalid(message: string, hint: string): FailureError {

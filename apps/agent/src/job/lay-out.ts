@@ -20,14 +20,14 @@ export async function layOut(task: Task, withPlan: boolean): Promise<void> {
   const aside = await workspace.reset(assign.module ? undefined : source, variables);
   if (aside)
     progress.warn(`An earlier apply may have left state that was never stored. Its folder is kept as ${aside}.`);
-  engine.setup = { ...engine.setup, path: assign.path };
+  engine.setup = { ...engine.setup, path: assign.path, destroys: assign.destroy };
   await provideEnvironment(task, inputs);
   await requireEngineVersion(task);
   await rm(join(engine.rootDir, '.terraform'), { recursive: true, force: true });
   if (plan) {
     await workspace.unpackPlan(plan);
-    const { plannedVariables, secrets = [] } = (await workspace.loadSetup()) ?? {};
-    engine.setup = { ...engine.setup, plannedVariables };
+    const { destroys, plannedVariables, plannedInputs, secrets = [] } = (await workspace.loadSetup()) ?? {};
+    engine.setup = { ...engine.setup, destroys, plannedVariables, plannedInputs };
     engine.noteSecrets(secrets);
   }
   if (assign.terragrunt) await markRepositoryRoot(workspace.sourceDir);

@@ -6,6 +6,7 @@ import { installCredentials } from '@terrapulse/credentials';
 import { IGNORED_VARIABLES, varFileName } from '@terrapulse/engine';
 import type { File, Inputs } from '@terrapulse/protocol';
 import { credentialsOfInputs } from '../masking/parts';
+import { withAppTokens } from './app-tokens';
 import { writeCliConfig } from './cli-config';
 import { isWithin } from './confinement';
 import { mirrorHome } from './home';
@@ -15,6 +16,7 @@ import type { Task } from './task';
 export async function provideEnvironment(task: Task, inputs: Inputs): Promise<void> {
   const { engine, workspace, progress } = task;
   for (const warning of inputs.warnings) progress.warn(warning);
+  refuseOtherWorkspace(task, inputs);
   for (const name of IGNORED_VARIABLES) {
     if (process.env[name] ?? inputs.env[name]) progress.warn(`${name} is set for the runner, and is ignored.`);
   }
@@ -31,7 +33,8 @@ export async function provideEnvironment(task: Task, inputs: Inputs): Promise<vo
     engine.extendEnv({ HOME: home });
   }
   await writeFiles(engine.env['HOME'] ?? '', inHome);
-  const { credentials, caBundle } = inputs;
+  const { caBundle } = inputs;
+  const credentials = await withAppTokens(task, inputs);
   engine.extendEnv(
     await installCredentials({ dir: join(workspace.root, 'credentials'), credentials, caBundle, env: engine.env }),
   );
@@ -61,6 +64,17 @@ export async function provideFiles({ engine, workspace }: Task, inputs: Inputs):
     }
   }
   engine.setup = { ...engine.setup, varFiles: [...varFiles, workspace.varFile] };
+}
+
+/** By hand, TF_WORKSPACE would choose the state. Here only `spec.workspace` does. */
+function refuseOtherWorkspace({ assign }: Task, { env }: Inputs): void {
+  const [asked, own] = [env['TF_WORKSPACE'], assign.workspace || 'default'];
+  if (!asked || asked === own) return;
+  throw new FailureError('InvalidSpec', {
+    stage: 'init',
+    message: `The Stack's environment sets TF_WORKSPACE to "${asked}", but its workspace is "${own}".`,
+    hint: 'Take TF_WORKSPACE out of spec.env and spec.envFrom, and name the workspace in spec.workspace.',
+  });
 }
 
 async function writeFiles(root: string, files: File[]): Promise<void> {

@@ -9,7 +9,7 @@ export function hasUnnamedVariables({ warnings }: Progress): boolean {
 }
 
 export async function nameUndeclaredVariables({ engine, progress }: Task, plan: PlanJson): Promise<void> {
-  const declared = await declaredIn(plan);
+  const declared = await plan.variables();
   const texts = await Promise.all(
     engine.setup.varFiles.filter((file) => file.endsWith('.json')).map((file) => readFile(file, 'utf8')),
   );
@@ -18,17 +18,6 @@ export async function nameUndeclaredVariables({ engine, progress }: Task, plan: 
     progress.warn(
       `The module ignores these, because it does not declare them: ${nameSome(ignored, ignored.length, 30)}.`,
     );
-}
-
-/** The plan's top-level `variables` would not do, because it also lists undeclared ones. */
-async function declaredIn(plan: PlanJson): Promise<Set<unknown>> {
-  const place = ['configuration', 'root_module', 'variables'];
-  const found = plan.scan((path) =>
-    path.length > place.length ? 'take' : path.at(-1) === place[path.length - 1] ? 'enter' : 'skip',
-  );
-  const names = new Set<unknown>();
-  for await (const { path } of found) names.add(path.at(-1));
-  return names;
 }
 
 function keysIn(json: string): string[] {

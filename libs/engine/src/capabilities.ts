@@ -1,0 +1,31 @@
+/** An engine, as far as its commands' flags depend on it. An unknown version counts as an old one. */
+export interface EngineRelease {
+  name: string;
+  version: string | undefined;
+}
+
+/** For each engine, the minor version of 1.x from which a command takes `-var-file`. Init and plan always have. */
+const TAKES_VARIABLES_FROM: Record<string, Record<string, number | undefined> | undefined> = {
+  // Variables may name a backend, a module's source or an encryption key. A saved plan lacks ephemeral ones.
+  tofu: { apply: 11, get: 8, show: 8, output: 8, state: 8, workspace: 8, 'force-unlock': 8, untaint: 8 },
+  terraform: { apply: 10, get: 15, show: 15, state: 15 },
+};
+
+export function takesVariables(engine: EngineRelease, command: string): boolean {
+  const minor = TAKES_VARIABLES_FROM[engine.name]?.[command];
+  return command === 'init' || command === 'plan' || (minor !== undefined && isAtLeast(engine, minor));
+}
+
+export function readsTofuFiles(engine: EngineRelease): boolean {
+  return engine.name === 'tofu' && isAtLeast(engine, 8);
+}
+
+/** Puts flags after the command's words, and before any address or file. */
+export function withFlags(args: string[], flags: string[]): string[] {
+  return args.toSpliced(args[0] === 'state' || args[0] === 'workspace' ? 2 : 1, 0, ...flags);
+}
+
+function isAtLeast({ version = '' }: EngineRelease, wantedMinor: number): boolean {
+  const [major = 0, minor = 0] = version.split('.').map(Number);
+  return major > 1 || (major === 1 && minor >= wantedMinor);
+}
