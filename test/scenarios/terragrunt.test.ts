@@ -85,12 +85,12 @@ it('refuses mocks that Terragrunt would merge in or always use, and says what el
     indirect: [
       'locals { a = read_terragrunt_config("indirect.hcl") }\ninputs = local.a.inputs',
       'DependencyNotReady',
-      'used mock outputs',
+      'would use mock outputs',
     ],
     aside: [
       'locals { a = read_terragrunt_config("aside.hcl") }\ninputs = local.a.inputs',
       'DependencyNotReady',
-      'used mock outputs',
+      'would use mock outputs',
     ],
     excluded: [
       'exclude {\n if = true\n no_run = true\n actions = ["all"]\n}',

@@ -1,23 +1,10 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { hclValue, isRecord } from '@terrapulse/api/reasons';
+import type { FoundBlock, Render } from './dependency-blocks';
+import type { DependencyBlock } from './unit-config';
 
 type Values = Record<string, unknown>;
-
-/** What `terragrunt render --json` prints, as far as we read it. */
-export interface Rendered {
-  dependency?: Record<string, DependencyBlock> | null;
-  inputs?: Record<string, Values> | null;
-}
-
-interface DependencyBlock {
-  config_path: string;
-  enabled: boolean | null;
-  skip: boolean | null;
-  mock_outputs: Values | null;
-  mock_outputs_merge_with_state: boolean | null;
-  mock_outputs_merge_strategy_with_state: string | null;
-}
 
 export interface MockUse {
   dependency: string;
@@ -29,33 +16,37 @@ export interface MockUse {
 }
 
 const NONE = 'terrapulse_no_outputs';
+/** The commands whose inputs decide what is applied, and to which state. */
+const DECIDING = ['init', 'plan', 'apply', 'destroy'];
 
 /**
  * Finds the dependencies whose mock outputs would reach a plan. Terragrunt logs some such cases, and says nothing of
  * mocks that it merges, so a unit of our own asks it for the real outputs.
  */
-export async function findMockUse(
-  unitDir: string,
-  probeDir: string,
-  render: (dir: string) => Promise<Rendered>,
-): Promise<MockUse[]> {
-  const mocked = Object.entries((await render(unitDir)).dependency ?? {}).filter(
-    ([, block]) => Object.keys(block.mock_outputs ?? {}).length > 0,
-  );
+export async function findMockUse(blocks: FoundBlock[], probeDir: string, render: Render): Promise<MockUse[]> {
+  const mocked = blocks.filter(mayBeMocked);
   const isRead = (block: DependencyBlock): boolean => block.enabled !== false && !block.skip;
-  const asked = mocked.filter(([, block]) => isRead(block));
-  const blocks = asked.map(
-    ([, { config_path: path }], index) =>
-      `dependency "d${index}" {\n  config_path = ${hclValue(resolve(unitDir, path))}\n  mock_outputs = { ${NONE} = true }\n}\n`,
+  const asked = mocked.filter(isRead);
+  const probes = asked.map(
+    ({ dir, config_path: path }, index) =>
+      `dependency "d${index}" {\n  config_path = ${hclValue(resolve(dir, path))}\n  mock_outputs = { ${NONE} = true }\n}\n`,
   );
-  const inputs = asked.map(([name], index) => `  ${hclValue(name)} = dependency.d${index}.outputs\n`);
+  const inputs = asked.map((_, index) => `  d${index} = dependency.d${index}.outputs\n`);
+  const probe = join(probeDir, 'terragrunt.hcl');
   await mkdir(probeDir, { recursive: true });
-  await writeFile(join(probeDir, 'terragrunt.hcl'), `${blocks.join('')}inputs = {\n${inputs.join('')}}\n`);
-  const real = asked.length > 0 ? (await render(probeDir)).inputs : undefined;
-  return mocked.flatMap(([dependency, block]) => {
-    const outputs = mockedOutputs(block, real?.[dependency]);
-    return outputs.length > 0 ? [{ dependency, path: block.config_path, outputs, always: !isRead(block) }] : [];
+  await writeFile(probe, `${probes.join('')}inputs = {\n${inputs.join('')}}\n`);
+  const real = asked.length > 0 ? (await render(probeDir, probe)).config.inputs : undefined;
+  return mocked.flatMap((block) => {
+    const outputs = mockedOutputs(block, real?.[`d${asked.indexOf(block)}`]);
+    const use = { dependency: block.name, path: block.config_path, outputs, always: !isRead(block) };
+    return outputs.length > 0 ? [use] : [];
   });
+}
+
+function mayBeMocked(block: DependencyBlock): boolean {
+  const allowed = block.mock_outputs_allowed_terraform_commands ?? [];
+  const applies = block.enabled === false || allowed.length === 0 || allowed.some((it) => DECIDING.includes(it));
+  return applies && Object.keys(block.mock_outputs ?? {}).length > 0;
 }
 
 function mockedOutputs(block: DependencyBlock, real: Values | undefined): string[] {
