@@ -10,11 +10,13 @@ import {
   readWholeState,
 } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
+import { refuseEmptyModule } from './empty-module';
 import { init, initBackend } from './init';
 import { layOut } from './lay-out';
 import { refuseLargeState } from './limits';
 import { noteStored } from './read-state';
 import type { Task } from './task';
+import { inspectUnit } from './unit';
 
 /** With Managed state the engine runs on its local backend. `initial` is what is stored, or else what came with the source. */
 export type StateSetup =
@@ -27,7 +29,9 @@ export function stateFileOf({ engine, assign }: Task): string {
 /** Lays out all that the job was given, runs init, and puts the state in place. */
 export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup> {
   await layOut(task, withPlan);
-  return withPlan ? keepingLockFile(task, () => initialise(task)) : initialise(task);
+  const setup = await (withPlan ? keepingLockFile(task, () => initialise(task)) : initialise(task));
+  if (task.assign.terragrunt) await inspectUnit(task);
+  return setup;
 }
 
 /** A saved plan needs the very lock file that it was made with. A download adds hashes that a cached provider did not. */
@@ -50,6 +54,7 @@ async function initialise(task: Task): Promise<StateSetup> {
   }
   const pinned = await readFile(join(engine.rootDir, LOCK_FILE)).catch(() => undefined);
   const backend = await initBackend(task);
+  await refuseEmptyModule(task);
   const lockFile = join(engine.moduleDir, LOCK_FILE);
   if (backend.type !== 'local') {
     task.setBackend(backend.type);
