@@ -4,57 +4,74 @@ import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
 import { learnSecretsOfPlan, learnSecretsOfState, maskedPlan } from './learn-secrets';
 import { releaseLeftLock } from './left-lock';
+import { refuseNeededLinks } from './left-out-links';
 import { joinPlan } from './limits';
 import { prepare } from './prepare';
 import { inventoryIn, outputsOf, pullState } from './read-state';
-import { showPlan } from './show-plan';
+import { showPlan, type ShownPlan } from './show-plan';
+import { stateRewrites } from './state-rewrites';
 import type { Task } from './task';
 import { hasUnnamedVariables, nameUndeclaredVariables } from './undeclared-variables';
-import { refuseLoggedMocks, refuseMockOutputs } from './unit';
+import { refuseLoggedMocks, unpinEphemeralInputs } from './unit';
+
+const ADOPTING = "The source's own state file is the starting point. Applying this plan stores it.";
 
 /** Plans, and stores all that an apply on another runner would need. */
 export async function plan(task: Task): Promise<Planned> {
-  const { engine, workspace, progress } = task;
+  const { assign, engine, workspace, progress } = task;
   const setup = await prepare(task, false);
   if (!setup.managed) await releaseLeftLock(task);
   const state = setup.managed ? setup.initial : await pullState(task, 'init');
   await learnSecretsOfState(task, state);
-  if (task.assign.terragrunt) await refuseMockOutputs(task);
   task.enter('plan');
-  const result = await engine.plan(workspace.planFile, task.assign);
+  const result = await engine.plan(workspace.planFile, assign);
   task.flushLog();
+  await refuseNeededLinks(task);
   refuseLoggedMocks(task);
+  if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
+
+  let shown = result.code === HAS_CHANGES ? await readPlan(task) : undefined;
+  const hasWork = shown !== undefined && !isIdle(task, shown);
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
   const adopting = setup.managed && !setup.stored && state !== undefined;
-  if (adopting) progress.warn("The source's own state file is the starting point. Applying this plan stores it.");
-  if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
-  const { routine, refreshOnly, webhooks, keepJsonPlan } = task.assign;
-  const reviewed = keepJsonPlan || webhooks.some(({ sendPlan }) => sendPlan);
-  const unnamed = hasUnnamedVariables(progress);
-  const wanted = result.code === HAS_CHANGES || adopting || unnamed || (reviewed && !routine);
-  const shown = wanted ? await showPlan(task) : undefined;
-  if (shown) await learnSecretsOfPlan(task, shown.json);
-  if (shown && unnamed) await nameUndeclaredVariables(task, shown.json);
-  // The engine counts a read that waits for the apply as a change, at every plan. It is never drift.
-  const idle = shown?.onlyReads === true && !refreshOnly && (routine || shown.reads === 0);
-  const hasChanges = (result.code === HAS_CHANGES && !idle) || adopting;
+  const mayRewrite = state !== undefined && !hasWork && !assign.routine && !assign.destroy;
+  const reasons = adopting ? [ADOPTING] : mayRewrite ? await stateRewrites(task) : [];
+  for (const reason of reasons) progress.warn(reason);
+  const hasChanges = hasWork || reasons.length > 0;
+  const isNews = hasChanges || !assign.routine;
+  const sendsJson = isNews && (assign.keepJsonPlan || assign.webhooks.some(({ sendPlan }) => sendPlan));
+  if (hasChanges || sendsJson || hasUnnamedVariables(progress)) shown ??= await readPlan(task);
+  if (isNews) await review(task, sendsJson ? await shown?.json.read() : undefined);
+
   const changes = shown?.changes ?? noChanges();
-  const isNews = hasChanges || !routine;
-  if (isNews) await review(task, reviewed ? await shown?.json.read() : undefined);
   if (!hasChanges) {
     const outputs = await outputsOf(task, state, 'plan');
     await task.upload(Slot.OUTPUTS, outputs);
-    if (task.assign.keepInventory) await task.upload(Slot.INVENTORY, await inventoryIn(task, state, 'plan'));
+    if (assign.keepInventory) await task.upload(Slot.INVENTORY, await inventoryIn(task, state, 'plan'));
     if (isNews) await checkHealth(task, outputs);
     return { hasChanges, changes };
   }
   await workspace.saveSetup(engine.setup);
   const archive = await joinPlan(task, await workspace.packPlan());
-  const steps = [task.upload(Slot.PLAN, archive), storeReadablePlan(task)];
+  const steps = [task.upload(Slot.PLAN, archive), storeReadablePlan(task, reasons)];
   // Neither may still be at work once the job has an outcome.
   await Promise.allSettled(steps);
   await Promise.all(steps);
   return { hasChanges, changes };
+}
+
+/** Takes all that the plan's JSON has to tell, before any of the plan is shown or sent. */
+async function readPlan(task: Task): Promise<ShownPlan> {
+  const shown = await showPlan(task);
+  await learnSecretsOfPlan(task, shown.json);
+  if (hasUnnamedVariables(task.progress)) await nameUndeclaredVariables(task, shown.json);
+  if (task.assign.terragrunt) await unpinEphemeralInputs(task, shown.json);
+  return shown;
+}
+
+/** The engine counts a read that waits for the apply as a change, at every plan. Such a read is never drift. */
+function isIdle({ assign }: Task, { onlyReads, reads }: ShownPlan): boolean {
+  return onlyReads && !assign.refreshOnly && (assign.routine || reads === 0);
 }
 
 /** Shows the plan to those who asked for it as JSON. */
@@ -64,8 +81,10 @@ async function review(task: Task, json: Buffer | undefined): Promise<void> {
   if (keepJsonPlan && json) await task.upload(Slot.JSON_PLAN, json);
 }
 
-async function storeReadablePlan(task: Task): Promise<void> {
+/** `reasons` say why a plan that the engine calls empty is applied. */
+async function storeReadablePlan(task: Task, reasons: string[]): Promise<void> {
   const readable = await task.engine.capture(['show', '-no-color', task.workspace.planFile]);
   if (readable.code !== 0) throw explainFailure('plan', readable, task.progress);
-  await task.upload(Slot.READABLE_PLAN, Buffer.from(await maskedPlan(task, readable.output)));
+  const text = [...reasons, readable.output].join('\n');
+  await task.upload(Slot.READABLE_PLAN, Buffer.from(await maskedPlan(task, text)));
 }

@@ -1,0 +1,40 @@
+import { readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { nameSome } from '@terrapulse/api/reasons';
+import {
+  explainFailure,
+  isEncryptedPlan,
+  isRemotePlan,
+  planInMemory,
+  readsStateByFallback,
+  recordChangesIn,
+} from '@terrapulse/engine';
+import type { Task } from './task';
+
+/**
+ * Why a plan that changes no resource has to be applied all the same, in sentences. By hand, `apply` writes the state
+ * even then, and later plans depend on it: an old key is taken away, or a resource's block is removed.
+ */
+export async function stateRewrites(task: Task): Promise<string[]> {
+  const { engine, workspace } = task;
+  if (await isRemotePlan(workspace.planFile)) return [];
+  const scratchFile = join(workspace.root, 'probe.out');
+  try {
+    const reencrypts = await readsStateByFallback(engine, scratchFile);
+    const records = await recordChangesIn(await openPlan(task, scratchFile));
+    return [
+      ...(reencrypts ? ['rewrites the state with the current encryption method, in place of the fallback'] : []),
+      ...records.map(({ what, addresses }) => `records ${what} of ${nameSome(addresses)} in the state`),
+    ].map((effect) => `No resource changes, but applying this plan ${effect}.`);
+  } finally {
+    await rm(scratchFile, { force: true });
+  }
+}
+
+async function openPlan({ assign, engine, workspace, progress }: Task, scratchFile: string): Promise<Buffer> {
+  const saved = await readFile(workspace.planFile);
+  if (!isEncryptedPlan(saved)) return saved;
+  const { result, plan } = await planInMemory(engine, scratchFile, assign);
+  if (!plan) throw explainFailure('plan', result, progress);
+  return plan;
+}

@@ -1,0 +1,86 @@
+import { createInflateRaw } from 'node:zlib';
+import { scanJson } from './json-scan';
+
+/** One way in which applying a plan would change what the state records about resources. */
+export interface RecordChange {
+  what: string;
+  addresses: string[];
+}
+
+interface Resource {
+  module?: string;
+  mode: string;
+  type: string;
+  name: string;
+  provider?: string;
+  instances?: Instance[];
+}
+
+interface Instance {
+  index_key?: string | number;
+  deposed?: string;
+  provider?: string;
+  dependencies?: string[];
+  create_before_destroy?: boolean;
+  skip_destroy?: boolean;
+  sensitive_attributes?: unknown[];
+}
+
+const asSet = (items: unknown[] = []): string => String(items.map((item) => JSON.stringify(item)).sort());
+
+/** What only the state knows once a resource's block is gone, and what tells the engine to hide a value. */
+const RECORDS: [what: string, of: (instance: Instance, resource: Resource) => unknown][] = [
+  ['`destroy = false`', (instance) => instance.skip_destroy ?? false],
+  ['`create_before_destroy`', (instance) => instance.create_before_destroy ?? false],
+  ['the dependencies', (instance) => asSet(instance.dependencies)],
+  ['the provider', (instance, resource) => instance.provider ?? resource.provider],
+  ['the sensitive attributes', (instance) => asSet(instance.sensitive_attributes)],
+];
+
+/**
+ * A saved plan is a zip file that holds the state twice: as it was read, and as the apply will start from it.
+ * The plan's JSON has neither `create_before_destroy` nor `destroy = false`.
+ */
+export async function recordChangesIn(planFile: Buffer): Promise<RecordChange[]> {
+  const [before, after] = [await recordsIn(planFile, 'tfstate-prev'), await recordsIn(planFile, 'tfstate')];
+  const addresses = [...before.keys()];
+  const changed = RECORDS.map(([what], index) => ({
+    what,
+    addresses: addresses.filter((it) => after.has(it) && after.get(it)?.[index] !== before.get(it)?.[index]),
+  }));
+  const gone = { what: 'the removal', addresses: addresses.filter((address) => !after.has(address)) };
+  return [...changed, gone].filter((change) => change.addresses.length > 0);
+}
+
+async function recordsIn(planFile: Buffer, entry: string): Promise<Map<string, unknown[]>> {
+  const records = new Map<string, unknown[]>();
+  const resources = scanJson(unzip(planFile, entry), ([section, index]) =>
+    section !== 'resources' ? 'skip' : index === undefined ? 'enter' : 'take',
+  );
+  for await (const { text } of resources) {
+    const resource = JSON.parse(text) as Resource;
+    const { module, mode, type, name, instances = [] } = resource;
+    const block = [module, mode === 'managed' ? undefined : mode, type, name].filter(Boolean).join('.');
+    for (const instance of instances.filter(({ deposed }) => deposed === undefined)) {
+      const key = instance.index_key === undefined ? '' : `[${JSON.stringify(instance.index_key)}]`;
+      // A data source is read afresh at each plan, so only its removal counts.
+      records.set(block + key, mode === 'managed' ? RECORDS.map(([, of]) => of(instance, resource)) : []);
+    }
+  }
+  return records;
+}
+
+/** Finds an entry through the zip file's central directory. The engines deflate every entry. */
+function unzip(zip: Buffer, entry: string): AsyncIterable<Buffer> {
+  const end = zip.lastIndexOf('PK\x05\x06', undefined, 'latin1');
+  for (let at = end < 0 ? end : zip.readUInt32LE(end + 16); at < end;) {
+    const [name = 0, extra = 0, comment = 0] = [28, 30, 32].map((field) => zip.readUInt16LE(at + field));
+    if (zip.toString('utf8', at + 46, at + 46 + name) === entry) {
+      const header = zip.readUInt32LE(at + 42);
+      const start = header + 30 + zip.readUInt16LE(header + 26) + zip.readUInt16LE(header + 28);
+      return createInflateRaw().end(zip.subarray(start, start + zip.readUInt32LE(at + 20)));
+    }
+    at += 46 + name + extra + comment;
+  }
+  throw new Error(`The saved plan has no ${entry}.`);
+}
