@@ -38,8 +38,11 @@ export class Masks {
     return all;
   }
 
-  ofState(namespace: string, lineage: string): Promise<string[]> {
-    return this.read(refOfState(namespace, lineage));
+  /** `others` are Stacks that have used the state. What they have stored since a runner last read it counts too. */
+  async ofState(namespace: string, lineage: string, others: Ref[]): Promise<string[]> {
+    // In this order, because `forget` moves them from the Stack to the state.
+    const unchecked = await Promise.all(others.map((stack) => this.unchecked(stack)));
+    return [...new Set([...(await this.read(refOfState(namespace, lineage))), ...unchecked.flat()])];
   }
 
   /**
@@ -52,15 +55,17 @@ export class Masks {
 
   /** For a Stack that is gone. `state` is the one that it last saw. Whatever that may hold stays masked. */
   async forget(stack: Ref, state: { lineage: string; empty: boolean } | undefined): Promise<void> {
-    const own = refOfStack(stack);
-    const head = await this.store.get(SECRETS, own);
-    const checked = head?.metadata.annotations?.[CHECKED_ANNOTATION] === 'true';
-    if (state?.empty) await this.blobs.delete(refOfState(stack.namespace, state.lineage));
-    else if (state && head && !checked) {
+    if (state) {
       const ref = refOfState(stack.namespace, state.lineage);
-      if (!(await this.add(ref, [...(await this.read(ref)), ...(await this.read(own))]))) return;
+      if (state.empty) await this.blobs.delete(ref);
+      else if (!(await this.add(ref, await this.ofState(stack.namespace, state.lineage, [stack])))) return;
     }
-    if (head) await this.blobs.delete(own);
+    await this.blobs.delete(refOfStack(stack));
+  }
+
+  private async unchecked(stack: Ref): Promise<string[]> {
+    const head = await this.store.get(SECRETS, refOfStack(stack));
+    return !head || head.metadata.annotations?.[CHECKED_ANNOTATION] === 'true' ? [] : this.read(refOfStack(stack));
   }
 
   /** Resolves to whether all of `masks` are stored. */

@@ -41,7 +41,7 @@ export async function buildJob(
   const lockTimeoutMs = durationMs((spec?.backend ?? DEFAULT_BACKEND).lockTimeout);
   const { targets, destroy, healthChecks, ...extras } = stored?.extras ?? {};
   const options = optionsOf(status, { targets, destroy });
-  const stateMasks = maskSlots(stack, files);
+  const stateMasks = maskSlots(stack, resources);
   const common = {
     id: jobId(run, kind),
     kind,

@@ -1,7 +1,9 @@
 import { FailureError, MIB, type Ref } from '@terrapulse/api';
-import type { RunFiles } from '@terrapulse/platform';
+import { SECRETS, type Secret, type Store } from '@terrapulse/platform';
 import type { UploadSlots } from '@terrapulse/runners';
+import { LEDGER_LABEL, parseLedger, stackOfLedger } from '@terrapulse/state';
 import { z } from 'zod';
+import type { UploadResources } from './uploads';
 
 const upload = z.object({ lineage: z.string().min(1), masks: z.array(z.string()) });
 
@@ -11,7 +13,7 @@ export interface MaskSlots {
 }
 
 /** Only the runner can tell which state a module's own backend holds. It may name one, within its namespace. */
-export function maskSlots(stack: Ref, { masks }: RunFiles): MaskSlots {
+export function maskSlots(stack: Ref, { files: { masks }, states }: UploadResources): MaskSlots {
   let named: string | undefined;
   const only = (lineage: string): string => {
     if ((named ??= lineage) === lineage) return lineage;
@@ -21,10 +23,26 @@ export function maskSlots(stack: Ref, { masks }: RunFiles): MaskSlots {
     const found = parse(content);
     await masks.addToState(stack, only(found.lineage), found.masks);
   };
-  return {
-    download: async (lineage) => Buffer.from(JSON.stringify(await masks.ofState(stack.namespace, only(lineage)))),
-    upload: { maxBytes: 2 * MIB, store },
+  const download = async (lineage: string): Promise<Buffer> => {
+    const isNew = (await states.ledgers.read(stack)).home?.lineage !== only(lineage);
+    const others = isNew ? await stacksOnState(states.store, stack.namespace, lineage) : [];
+    return Buffer.from(JSON.stringify(await masks.ofState(stack.namespace, lineage, others)));
   };
+  return { download, upload: { maxBytes: 2 * MIB, store } };
+}
+
+async function stacksOnState(store: Store, namespace: string, lineage: string): Promise<Ref[]> {
+  const ledgers = await store.list(SECRETS, { namespace, withLabel: LEDGER_LABEL });
+  return ledgers.filter((ledger) => lineageIn(ledger) === lineage).map(stackOfLedger);
+}
+
+function lineageIn(ledger: Secret): string | undefined {
+  try {
+    return parseLedger(ledger).home?.lineage;
+  } catch {
+    // A ledger that cannot be read stops its own Stack, and must stop no other.
+    return undefined;
+  }
 }
 
 function parse(content: Buffer): z.infer<typeof upload> {
