@@ -54,7 +54,7 @@ const madePassword = (file: string, then = 'true') => `
   }`;
 
 it.each([
-  ['OpenTofu, also encrypted', undefined],
+  ['OpenTofu, also encrypted and under Terragrunt', undefined],
   ['Terraform 1.5, whose state has fewer marks', engines.oldTerraform],
 ])('hides a password that an apply makes, in that apply and in the next plan, with %s', async (_, old) => {
   const { machine, look, settle } = await start(old && { PATH: `${old}:/usr/bin:/bin` });
@@ -62,10 +62,13 @@ it.each([
   const stack = (name: string, module = '', spec = {}, then?: string) =>
     autoStack(name, madePassword(`${machine.dir}/${name}`, then) + module, { ...ONCE, ...(old && TERRAFORM), ...spec });
   const own = { backend: { type: 'http', config: backend.config() } };
-  const stacks = old ? [stack('own', '', own)] : [stack('own', '', own), stack('encrypted', ENCRYPTION)];
-  await Promise.all([
-    settle('Succeeded', ...stacks).then(() => settle('ApplyFailed', stack('failed', '', {}, 'false'))),
-  ]);
+  const unit = {
+    source: { inline: { 'main.tf': madePassword(`${machine.dir}/unit`), 'terragrunt.hcl': '' } },
+    engine: { terragrunt: {} },
+  };
+  const stacks = [stack('own', '', own), ...(old ? [] : [stack('encrypted', ENCRYPTION), stack('unit', '', unit)])];
+  await settle('Succeeded', ...stacks);
+  await settle('ApplyFailed', stack('failed', '', {}, 'false'));
   const changed = stacks.map((one) => ({ ...one, spec: { ...one.spec, ...MANUAL, vars: { generation: 2 } } }));
   await settle('AwaitingApproval', ...changed);
 
@@ -77,6 +80,25 @@ it.each([
   }
   for (const name of names) expect(places[planOf(`${name}-2`)], name).toMatch(/output += \\"\*\*\*\\" ->/);
   expect(places['Stack failed']).toContain('Output: password ***');
+});
+
+it('hides a sensitive output of encrypted state where a plan repeats it', async () => {
+  const markers = new Markers();
+  const { machine, look, settle, masks } = await start();
+  const value = `file("${machine.write('password', markers.for('file'))}")`;
+  const module = (input: string) => `${ENCRYPTION}
+    resource "terraform_data" "copy" { input = ${input} }
+    output "password" {
+      value     = ${input}
+      sensitive = true
+    }`;
+  await settle('Succeeded', autoStack('app', module(value)));
+  // Only the state can name it now.
+  await machine.store.delete(SECRETS, { namespace: 'default', name: (await masks())[0]! });
+  await settle('AwaitingApproval', autoStack('app', module('"other"'), MANUAL));
+  const places = await look();
+  expect(markers.leaksIn(places)).toEqual([]);
+  expect(places[planOf('app-2')]).toMatch(/input += \\"\*\*\*\\" ->/);
 });
 
 it('shows what a provisioner prints as soon as the state has the new password, and without one at once', async () => {
@@ -110,8 +132,9 @@ it('hides the old values of sensitive variables and of structured Secrets, and l
     locals { config = yamldecode(var.yaml) }
     resource "terraform_data" "marked" { input = [var.from_tfvars, var.five, var.three, var.large] }
     resource "terraform_data" "decoded" { input = [local.config.db.pass, local.config.keys[0], local.config.pin, var.number] }
+    resource "terraform_data" "parameter" { input = sensitive("vpc-0123456789abcdef0") }
     resource "terraform_data" "readable" {
-      input = ["arn:aws:sqs:eu-west-1:123456789012:jobs", var.location, local.config.region, "team-profile", 481, 582, var.number]
+      input = ["vpc-0123456789abcdef0", "arn:aws:sqs:eu-west-1:123456789012:jobs", var.location, local.config.region, "team-profile", 481, 582, var.number]
     }`;
   const values = (n: number) => ({
     tfvars: `tfvars-${n}-secret`,
@@ -154,8 +177,15 @@ it('hides the old values of sensitive variables and of structured Secrets, and l
   const rotation = shown.findLast(([place]) => place.endsWith('/plan'))![1];
   const [marked] = /terraform_data\.marked will be.*?known after apply/.exec(rotation)!;
   expect(marked.match(/- (\\")?\*\*\*/g), marked).toHaveLength(4);
-  for (const setting of ['arn:aws:sqs:eu-west-1:123456789012:jobs', 'westeurope', 'fra1', 'team-profile', '481,'])
-    expect(rotation).toContain(setting);
+  const settings = [
+    'arn:aws:sqs:eu-west-1:123456789012:jobs',
+    'westeurope',
+    'fra1',
+    'team-profile',
+    'vpc-0123',
+    '481,',
+  ];
+  expect(settings.filter((setting) => !rotation.includes(setting))).toEqual([]);
 });
 
 it('hides a sensitive variable that the error of a failed plan quotes', async () => {
@@ -171,7 +201,15 @@ it('hides a sensitive variable that the error of a failed plan quotes', async ()
   expect(places[logOf('app-1')]).toContain('cannot convert "***" to number');
 });
 
-const HOLDS_PASSWORD = 'variable "password" {}\nresource "terraform_data" "db" { input = var.password }';
+const HOLDS_PASSWORD = `
+  variable "password" {}
+  variable "instance" {}
+  variable "key" {}
+  resource "terraform_data" "db" {
+    for_each         = toset([var.instance])
+    input            = var.password
+    triggers_replace = { (var.key) = true }
+  }`;
 
 it('keeps masks with their state when a Stack is recreated or renamed, and none once that is destroyed', async () => {
   const markers = new Markers();
@@ -180,20 +218,39 @@ it('keeps masks with their state when a Stack is recreated or renamed, and none 
   const own = { backend: { type: 'http', config: backend.config() } };
   const names = ['recreated', 'renamed', 'own', 'upgraded'];
   const before = (name: string) => autoStack(name, HOLDS_PASSWORD, { ...fromSecret(name), ...(name === 'own' && own) });
-  const secrets = names.map((name) => secret(name, { password: markers.for(name) }));
+  const secrets = names.map((name) =>
+    secret(name, {
+      password: markers.for(name),
+      instance: markers.for(`${name}'s instance`),
+      key: markers.for(`${name}'s key`),
+    }),
+  );
   await settle('Succeeded', ...secrets, ...names.map(before));
   const waiting = autoStack('never-applied', HOLDS_PASSWORD, { ...fromSecret('own'), ...MANUAL });
   await settle('AwaitingApproval', waiting);
 
-  // As the last release left it: the Stack has a list, and its state has none.
-  const blobs = new Blobs(machine.store);
-  for (const name of await masks()) {
-    const ref = { namespace: 'default', name, visibility: 'secret' as const };
-    const content = (await blobs.get(ref))!;
-    if (!markers.foundIn(content.toString()).includes('upgraded')) continue;
-    await blobs.delete(ref);
-    if (name === 'terrapulse-upgraded-masks') await blobs.put(ref, content);
-  }
+  // The last release gave a Stack a list, and its state none.
+  const asLastRelease = async () => {
+    const blobs = new Blobs(machine.store);
+    for (const name of await masks()) {
+      const ref = { namespace: 'default', name, visibility: 'secret' as const };
+      const content = (await blobs.get(ref))!;
+      if (!markers.foundIn(content.toString()).includes('upgraded')) continue;
+      await blobs.delete(ref);
+      if (name === 'terrapulse-upgraded-masks') await blobs.put(ref, content);
+    }
+  };
+  await asLastRelease();
+
+  const early = autoStack('early', TRIVIAL, { backend: { stateName: 'upgraded' }, approval: { mode: 'PlanOnly' } });
+  await machine.apply(early);
+  await until(async () => (await machine.run('early-1')).status.plan.id);
+  const beside = await look();
+  expect(markers.leaksIn(beside)).toEqual([]);
+  expect(beside[planOf('early-1')]).toContain('\\"***\\" -> null');
+  await machine.cli('delete', 'stack', 'early');
+  await until(async () => !(await machine.runNames()).includes('early-1'));
+  await asLastRelease();
 
   for (const name of [...names, 'never-applied']) await machine.cli('delete', 'stack', name);
   await until(async () => (await machine.runNames()).length === 0);
@@ -211,8 +268,8 @@ it('keeps masks with their state when a Stack is recreated or renamed, and none 
   await settle('AwaitingApproval', ...successors);
   const places = await look();
   expect(markers.leaksIn(places)).toEqual([]);
-  const plans = Object.keys(places).filter((place) => place.endsWith('/plan'));
-  expect(plans.map((place) => places[place])).toEqual(names.map(() => expect.stringContaining('\\"***\\" -> null')));
+  for (const { metadata } of successors)
+    expect(places[planOf(`${metadata.name}-1`)]).toMatch(/db\[\\"\*\*\*\\"\][^]*\\"\*\*\*\\" -> null/);
 
   await machine.cli('approve', 'new-name', '--yes');
   await machine.reaches('new-name', 'Succeeded');

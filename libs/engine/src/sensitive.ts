@@ -2,7 +2,7 @@ import { isLosslessNumber, parse } from 'lossless-json';
 import { scanJson, type Choice, type JsonPath } from './json-scan';
 import type { PlanJson } from './plan-json';
 
-/** A string or a number in a state or a plan. */
+/** A string, a number or a map's key in a state or a plan. A key has no mark. */
 export interface Leaf {
   text: string;
   /** The attribute or the key that it is under. */
@@ -140,6 +140,7 @@ function leavesOf(root: unknown, rootMarks: unknown, rootName = ''): Leaf[] {
     } else if (isRecord(value)) {
       for (const [key, item] of Object.entries(value)) {
         const within = isRecord(marks) ? marks[key] : undefined;
+        if (value !== root && !Array.isArray(value)) leaves.push({ text: key, name, mark: undefined });
         visit(item, within, Array.isArray(value) ? name : key, inherited || marks === true);
       }
     }

@@ -37,6 +37,7 @@ export async function learnSecretsOfPlan(task: Task, json: PlanJson): Promise<vo
   const secretMakers = await learn(task, valuesShown(json));
   engine.setup = { ...engine.setup, secretMakers };
   secrets.knowsPlan = true;
+  task.releaseLog();
   await secrets.findUnmarked(() => valuesShown(json));
 }
 
@@ -105,7 +106,7 @@ export async function recallSecretsOfPlan(task: Task): Promise<void> {
   engine.setup = { ...engine.setup, secretMakers };
   // The inputs name the settings that stay readable.
   if (task.assign.masks.length > 0) await task.inputs();
-  await secrets.add(engine.setup.secrets ?? []);
+  await secrets.addMarked(engine.setup.secrets ?? []);
 }
 
 async function learn({ engine, secrets }: Task, values: AsyncIterable<Values>): Promise<string[]> {

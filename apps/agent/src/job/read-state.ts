@@ -32,6 +32,8 @@ export async function outputsOf(task: Task, state: Buffer | undefined, stage: Co
   const known = plain && outputsInState(plain);
   const document = known ?? (await printed(task, ['output', '-json', '-no-color'], stage))?.toString() ?? '{}\n';
   if (known === undefined) task.engine.noteSecrets(sensitiveIn(document));
+  // Nothing more will be learnt, and the health checks that follow may take minutes.
+  task.releaseLog();
   return Buffer.from(withMasks(document, task.secretsIn));
 }
 

@@ -3,10 +3,12 @@ import { isPlace, MIN_MASKED_LENGTH } from '@terrapulse/api/reasons';
 import type { Values } from '@terrapulse/engine';
 import { Masker } from './masker';
 import { isCredentialName } from './parts';
-import { maskPlanPart, partsOfPlan } from './plan-text';
+import { keysOf, maskPlanPart, partsOfPlan } from './plan-text';
+import { isCloudId } from './settings';
 
 /** Heartbeats share this thread. */
 const SLICE_MS = 20;
+const NOT_A_RESOURCE = /^(?:var|output)\./;
 const MAX_REMEMBERED_BYTES = 1024 * 1024;
 
 /** All the secrets that a job knows of, with those that it learns from the engine's marks. */
@@ -31,13 +33,17 @@ export class JobSecrets {
     return this.awaited.size > 0;
   }
 
-  /** These are hidden even if a setting has the same value. */
   async add(secrets: string[]): Promise<void> {
     for (const secret of secrets) {
-      this.masker.keepHidden(secret);
       const steps = this.masker.addInSteps(secret);
       while (!steps.next().done) await this.share();
     }
+  }
+
+  /** These are hidden even if a setting has the same value. */
+  async addMarked(secrets: string[]): Promise<void> {
+    for (const secret of secrets) this.masker.keepHidden(secret);
+    await this.add(secrets);
   }
 
   /** Learns what is marked sensitive. Resolves to what was new, and to the resources that will make a secret. */
@@ -47,6 +53,7 @@ export class JobSecrets {
       if (makesSecret) makers.push(address);
       for (const { text, name, mark } of leaves) {
         if (!mark || text === '' || isPlace(text, mark === 'own' ? '' : name)) continue;
+        if (isCloudId(text) && !NOT_A_RESOURCE.test(address)) continue;
         if (!this.beforeApply.has(text)) this.awaited.delete(address);
         if (text.length < MIN_MASKED_LENGTH) {
           this.short.set(address, (this.short.get(address) ?? new Set()).add(text));
@@ -58,17 +65,16 @@ export class JobSecrets {
       }
       await this.share();
     }
-    await this.add(secrets);
+    await this.addMarked(secrets);
     return { secrets, makers };
   }
 
   /** Notes which secrets are in values with no mark. Once their source is gone, nothing else would name them. */
   async findUnmarked(source: () => AsyncIterable<Values>): Promise<void> {
     if (this.masker.isEmpty) return;
-    for await (const { leaves } of source()) {
-      for (const { text, mark } of leaves) {
-        if (!mark) for (const found of this.masker.find(text)) this.unmarked.add(found);
-      }
+    for await (const { address, leaves } of source()) {
+      const texts = new Set([keysOf(address), ...leaves.filter(({ mark }) => !mark).map(({ text }) => text)]);
+      for (const text of texts) for (const found of this.masker.findOriginals(text)) this.unmarked.add(found);
       await this.share();
     }
   }

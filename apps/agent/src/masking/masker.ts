@@ -18,7 +18,8 @@ const rolled = (hash: number, code: number): number => ((hash << SHIFT) ^ code) 
 /** Hides secrets in text, in one pass over it however many there are. */
 export class Masker {
   private readonly secrets = new Set<string>();
-  private readonly spellings = new Set<string>();
+  /** What each spelling is a spelling of. */
+  private readonly spellings = new Map<string, string>();
   private readonly short = new ShortSecrets();
   private readonly readable = new Set<string>();
   /** The spellings, by the hash of how they start. */
@@ -41,7 +42,7 @@ export class Masker {
     const { values, lines } = partsOf(secret);
     for (const value of values) this.short.add(value);
     for (const part of new Set([...values, ...lines].filter(isLongEnough))) {
-      for (const spelling of spellingsOf(part)) this.learn(spelling);
+      for (const spelling of spellingsOf(part)) this.learn(spelling, part);
       yield;
     }
   }
@@ -70,14 +71,19 @@ export class Masker {
   /** The secrets that `text` holds, as it spells them. */
   readonly find = (text: string): string[] => this.wholeIn(text).map((range) => text.slice(...range));
 
+  /** As `find`, but as they were given, because other text may spell them in another way. */
+  findOriginals(text: string): string[] {
+    return this.find(text).map((spelling) => this.spellings.get(spelling) ?? spelling);
+  }
+
   private wholeIn(text: string): Range[] {
     const ranges = [...this.byStartIn(text), ...this.short.rangesIn(text)];
     return ranges.filter((range) => !this.readable.has(text.slice(...range)));
   }
 
-  private learn(spelling: string): void {
+  private learn(spelling: string, secret: string): void {
     if (!isLongEnough(spelling) || this.spellings.has(spelling)) return;
-    this.spellings.add(spelling);
+    this.spellings.set(spelling, secret);
     let hash = 0;
     for (let at = 0; at < MIN_MASKED_LENGTH; at++) hash = rolled(hash, spelling.charCodeAt(at));
     const alike = this.index.get(hash) ?? [];
@@ -115,7 +121,7 @@ export class Masker {
     return [...text.matchAll(START_IS_CUT)].flatMap(({ 0: mark, index }): Range[] => {
       const start = index + mark.length;
       const rest = text.slice(start);
-      const length = [...this.spellings].reduce((most, spelling) => Math.max(most, overlap(spelling, rest)), 0);
+      const length = [...this.spellings.keys()].reduce((most, spelling) => Math.max(most, overlap(spelling, rest)), 0);
       return length > 0 ? [[start, start + length]] : [];
     });
   }

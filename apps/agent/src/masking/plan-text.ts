@@ -16,6 +16,11 @@ const KEYS_OF_ADDRESS = /\[".*"\]/s;
 /** A string or a number that is the whole of an attribute or an element, on either side of an arrow. */
 const VALUE = /(?<=^ +(?:[-+~] )?|= |-> )(?:"((?:[^"\\\n]|\\.){1,12})"|(-?[\d.]{1,5}))(?=,?$| -> | # )/gm;
 
+/** The part of an address that holds its `for_each` keys. The rest is the module's own text. */
+export function keysOf(address: string): string {
+  return KEYS_OF_ADDRESS.exec(address)?.[0] ?? '';
+}
+
 export function partsOfPlan(plan: string): string[] {
   return plan.split(PART);
 }

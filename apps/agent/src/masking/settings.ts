@@ -8,6 +8,13 @@ const BACKEND_SETTINGS = [
   ...['bucket', 'key', 'prefix', 'workspace_key_prefix', 'dynamodb_table', 'profile'],
   ...['storage_account_name', 'container_name', 'resource_group_name', 'subscription_id', 'tenant_id'],
 ];
+const AWS_ID = /^(?:ami|eipalloc|eni|fs|i|igw|lt|nat|rtb|sg|snap|subnet|tgw|vol|vpce?)-(?:[\da-f]{8}|[\da-f]{17})$/;
+const ARN = /^arn:aws[a-z-]*:[a-z\d-]+:[a-z\d-]*:(?:\d{12}|aws)?:[\w.:/*-]+$/;
+
+/** A provider marks the value of every SSM parameter sensitive, and modules use those to pass ids around. */
+export function isCloudId(text: string): boolean {
+  return AWS_ID.test(text) || ARN.test(text);
+}
 
 /** The settings among a job's environment and variables. They often share a Secret with credentials, and a reviewer needs them. */
 export function settingsOfInputs({ env, varFiles }: Inputs): string[] {
