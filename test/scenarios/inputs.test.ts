@@ -181,7 +181,7 @@ it('gives each fault of an input its reason, and recovers when that is mended', 
     'cli-json': [
       { cliConfigSecretRef: { name: 'brace' }, credentials: [{ host: 'a', secretRef: { name: 'token' } }] },
       'InputInvalid',
-      'CLI configuration starts as JSON, and is not',
+      'CLI configuration in Secret default/brace starts as JSON, and is not',
     ],
     large: [
       { varsFrom: LARGE.map((name) => ({ secretRef: { name } })) },
