@@ -6,7 +6,7 @@ import type { ModuleFiles } from './module-files';
 
 /** The names that a root module declares, or why they cannot be told before a runner has it. */
 export type Declarations =
-  | { variables: Set<string>; outputs(): Promise<Set<string> | undefined>; unknown?: undefined }
+  | { variables: Set<string>; outputs: () => Promise<Set<string> | undefined>; unknown?: undefined }
   | { variables?: undefined; outputs?: undefined; unknown: string };
 
 /** The engines pass over hidden files, such as macOS's `._main.tf` and Emacs's `.#main.tf`. */

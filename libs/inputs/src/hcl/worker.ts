@@ -3,6 +3,7 @@ import { isLosslessNumber, parse as parseJson } from 'lossless-json';
 import type { ParseRequest, Query, WorkerMessage } from './messages';
 
 // The cast keeps the library's typings out. They would add the browser's globals to every project.
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion
 const { parse: parseNative } = (await import('@cdktn/hcl2json' as string)) as {
   parse: (name: string, text: string) => Promise<unknown>;
 };
