@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { STACKS, withFinalizer } from '@terrapulse/api';
+import { DRIVEN_LABEL, DRIVER_DELETED_ANNOTATION, STACKS, withFinalizer } from '@terrapulse/api';
 import { modify, SECRETS } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { expect, it } from 'vitest';
@@ -86,6 +86,19 @@ it('abandons a Stack with no control plane running, and destroys nothing then or
     undefined,
     ['a'],
   ]);
+});
+
+it.each([
+  [{}, ['a']],
+  [{ [DRIVER_DELETED_ANNOTATION]: 'true' }, []],
+])('destroys for a driven Stack only if its Terraform object was deleted (%j)', async (annotations, left) => {
+  const machine = new Machine();
+  const metadata = { namespace: 'default', name: 'app', labels: { [DRIVEN_LABEL]: 'Terraform' }, annotations };
+  await machine.serve({ ...autoStack('app', onDestroy('true'), DESTROY), metadata });
+  await machine.reaches('app', 'Succeeded');
+  await machine.store.delete(STACKS, metadata);
+  await until(async () => (await machine.stack('app')) === undefined);
+  expect(names(await machine.state('app'))).toEqual(left);
 });
 
 it('needs no runner to delete a Stack that never applied', async () => {

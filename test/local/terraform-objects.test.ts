@@ -1,5 +1,13 @@
 import { join } from 'node:path';
-import { DESTROY_FINALIZER, findCondition, isDriven, RUNS, STACKS, withFinalizer } from '@terrapulse/api';
+import {
+  DESTROY_FINALIZER,
+  DRIVER_DELETED_ANNOTATION,
+  findCondition,
+  isDriven,
+  RUNS,
+  STACKS,
+  withFinalizer,
+} from '@terrapulse/api';
 import { SqliteStore } from '@terrapulse/local';
 import { Cache, modify, RunFiles, StoreError, withAnnotations } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
@@ -71,6 +79,7 @@ it.for(['the store fails', 'it cannot be translated'])(
     start();
     await until(() => holdStack(true));
     await until(async () => (await store.get(STACKS, APP))?.metadata.deletionTimestamp);
+    expect((await store.get(STACKS, APP))?.metadata.annotations).toHaveProperty([DRIVER_DELETED_ANNOTATION]);
 
     cluster.answers = hold !== 'the store fails';
     await annotate({ 'terrapulse.dev/engine': cluster.answers ? 'neither' : 'tofu' });

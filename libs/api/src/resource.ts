@@ -14,6 +14,8 @@ export const REQUESTED_AT_ANNOTATION = `${GROUP}/requested-at`;
 export const CHECK_REQUESTED_AT_ANNOTATION = `${GROUP}/check-requested-at`;
 /** On a Stack that the `Terraform` object of the same name drives. */
 export const DRIVEN_LABEL = `${GROUP}/driven-by`;
+/** On a driven Stack, once its object is deleted. Without it, deleting the Stack destroys nothing. */
+export const DRIVER_DELETED_ANNOTATION = `${GROUP}/driver-deleted`;
 /** On a Stack or a Flux source: the namespaces, or `*`, whose Stacks may refer to it. */
 export const ALLOW_NAMESPACES_ANNOTATION = `${GROUP}/allow-namespaces`;
 /** On a namespace, as "true": only someone who may approve Runs can have a plan applied there. */

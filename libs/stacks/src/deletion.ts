@@ -1,11 +1,13 @@
 import {
   DESTROY_FINALIZER,
+  DRIVER_DELETED_ANNOTATION,
   failure,
   FailureError,
   hasBegunApply,
   hasConverged,
   hasFinalizer,
   isCleanedUp,
+  isDriven,
   STACKS,
   stateTargetOf,
   withFinalizer,
@@ -50,10 +52,7 @@ export class Deletion {
     const held = hasFinalizer(stack, DESTROY_FINALIZER);
     if (!stack.metadata.deletionTimestamp) return wanted === held ? stack : this.setFinalizer(stack, wanted);
     if (!held) return undefined;
-    const { teardown } = this.options;
-    const why = wanted
-      ? teardown && (await whyTornDown(teardown, stack.metadata.namespace))
-      : 'its deletionPolicy is now Orphan';
+    const why = await this.whyNotAsked(stack);
     if (why === undefined) return stack;
     await this.release(
       stack,
@@ -115,7 +114,17 @@ export class Deletion {
     return { state: 'resolved', revision: status?.lastAppliedRevision ?? 'kept', fingerprint: id, target, snapshot };
   }
 
-  /** Such a Stack says that a state is its own before it has confirmed that. Its first plan, here the destroy, is held. */
+  /** Why the deletion of a Stack that has the finalizer does not ask for a destroy, if it does not. */
+  private async whyNotAsked(stack: Stack): Promise<string | undefined> {
+    const { teardown } = this.options;
+    const { metadata, spec } = stack;
+    if (spec.deletionPolicy !== 'Destroy') return 'its deletionPolicy is now Orphan';
+    const tornDown = teardown && (await whyTornDown(teardown, metadata.namespace));
+    const keepsDriver = isDriven(stack) && metadata.annotations?.[DRIVER_DELETED_ANNOTATION] === undefined;
+    return tornDown ?? (keepsDriver ? 'the Terraform object that drives it was not deleted' : undefined);
+  }
+
+  /** True if `holdAdopted` is set and something else wrote the state. The destroy then needs approval. */
   private async adopts({ metadata, spec }: Stack, runs: Run[]): Promise<boolean> {
     if (!spec.approval?.holdAdopted) return false;
     if (spec.backend?.requireExistingState) return true;

@@ -3,6 +3,7 @@ import {
   canonicalJson,
   CHECK_REQUESTED_AT_ANNOTATION,
   DRIVEN_LABEL,
+  DRIVER_DELETED_ANNOTATION,
   parseStackSpec,
   REQUESTED_AT_ANNOTATION,
   type Draft,
@@ -37,7 +38,11 @@ export function wantedStack({ object, stack, lastRun }: Drive, translated: Stack
   // `terrapulse abandon` ends a destroy that is stuck, and must not be undone.
   const abandoned = stack?.metadata.deletionTimestamp !== undefined && stack.spec.deletionPolicy !== 'Destroy';
   const request = annotations[RECONCILE_ANNOTATION];
-  const { [ALLOW_NAMESPACES_ANNOTATION]: replaced, ...kept } = stack?.metadata.annotations ?? {};
+  const {
+    [ALLOW_NAMESPACES_ANNOTATION]: replaced,
+    [DRIVER_DELETED_ANNOTATION]: stale,
+    ...kept
+  } = stack?.metadata.annotations ?? {};
   const grant = annotations[ALLOW_NAMESPACES_ANNOTATION];
   const isNewRequest = request !== undefined && request !== kept[CHECK_REQUESTED_AT_ANNOTATION];
   return {
@@ -49,6 +54,7 @@ export function wantedStack({ object, stack, lastRun }: Drive, translated: Stack
         ...kept,
         ...(grant !== undefined && { [ALLOW_NAMESPACES_ANNOTATION]: grant }),
         ...(isNewRequest && { [REQUESTED_AT_ANNOTATION]: request, [CHECK_REQUESTED_AT_ANNOTATION]: request }),
+        ...(object.metadata.deletionTimestamp !== undefined && { [DRIVER_DELETED_ANNOTATION]: 'true' }),
         [TAKEOVER_ANNOTATION]: canonicalJson(takeover),
       },
     },
