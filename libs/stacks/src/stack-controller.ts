@@ -72,11 +72,12 @@ export class StackController {
   async sweepSnapshots(): Promise<void> {
     const { store, stacks, runs } = this.options;
     const secrets = await store.list(SECRETS, { withLabel: RUN_LABEL, metadataOnly: true });
+    const named = new Set(
+      stacks.all().map(({ metadata, status }) => keyOf({ ...metadata, name: status?.lastRun?.name ?? '' })),
+    );
     for (const { metadata } of secrets) {
       const run = { namespace: metadata.namespace, name: metadata.labels?.[RUN_LABEL] ?? '' };
-      const names = (stack: Stack): boolean =>
-        stack.metadata.namespace === run.namespace && stack.status?.lastRun?.name === run.name;
-      if (!runs.get(run) && !stacks.all().some(names)) await dropSnapshotWithoutRun(run, this.options);
+      if (!runs.get(run) && !named.has(keyOf(run))) await dropSnapshotWithoutRun(run, this.options);
     }
   }
 

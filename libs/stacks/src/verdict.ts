@@ -97,7 +97,7 @@ export function leavesDoubt(cause: Failure | undefined): boolean {
 /** The same verdict, for a Stack that has been deleted: whatever is wrong is what blocks its deletion. */
 export function whileDestroying(verdict: Verdict, stack: Ref): Verdict {
   if (verdict.state === 'ready')
-    return { state: 'progressing', reason: 'Destroying', message: 'Its resources are destroyed.' };
+    return { state: 'progressing', reason: 'Destroying', message: 'Its destroy has ended.' };
   if (verdict.state === 'progressing') {
     return verdict.reason === 'AwaitingApproval' ? verdict : { ...verdict, reason: 'Destroying' };
   }

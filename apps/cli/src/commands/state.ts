@@ -1,4 +1,4 @@
-import { commandFor, formatBytes, MANAGED_BACKEND, sha256 } from '@terrapulse/api';
+import { commandFor, formatBytes, keyOf, MANAGED_BACKEND, sha256 } from '@terrapulse/api';
 import { DEFAULT_LIMITS, type Limits } from '@terrapulse/platform';
 import type { Version } from '@terrapulse/state';
 import { decode, describeFileError, openFile } from '../files';
@@ -41,6 +41,8 @@ export async function push(name: string, file: string, flags: Flags): Promise<nu
 export async function history(name: string, flags: Flags): Promise<number> {
   const subject = await findState(name, flags);
   const [versions, current] = await Promise.all([subject.versions(), currentDigest(subject)]);
+  const encrypted: boolean[] = [];
+  for (const version of versions) encrypted.push(await subject.states.history.isEncrypted(version));
   const rows = versions.map(({ id, kind, serial, lineage, savedAt, storedBytes, origin }) => {
     const what = current?.startsWith(id) ? 'current' : kind;
     return [
@@ -55,6 +57,10 @@ export async function history(name: string, flags: Flags): Promise<number> {
   });
   if (rows.length === 0) throw new Error(`No version of the state of ${subject.where} is kept.`);
   print(table([['VERSION', 'KIND', 'SERIAL', 'LINEAGE', 'SAVED', 'SIZE', 'FROM'], ...rows]));
+  // Such a version may be the only copy of some resources, so turning encryption on did not delete it.
+  const readable = encrypted.includes(true) ? versions.filter((_, index) => !encrypted[index]) : [];
+  for (const { id, secret } of readable)
+    print(`Version ${id} is not encrypted. When you no longer need it, delete Secret ${keyOf(secret)}.`);
   return 0;
 }
 
