@@ -116,8 +116,8 @@ it("runs a Workspace's module, and takes over its state in the way that the guid
     outputs: {},
     resources: [{ ...resource, provider, instances }],
   });
-  const [, script] = /^node -e '([^]*?)'$/m.exec(readFileSync('docs/migrating.md', 'utf8'))!;
-  execFileSync(process.execPath, ['-e', script!], { cwd: machine.dir });
+  const [, script] = /^(sed .*)$/m.exec(readFileSync('docs/migrating.md', 'utf8'))!;
+  execFileSync('sh', ['-c', script!], { cwd: machine.dir });
   await machine.cli('state', 'push', 'app', 'root.tfstate');
   expect((await machine.once(manifests)).stdout).toContain('1 output to change');
   await machine.cli('approve', 'app');

@@ -1,0 +1,17 @@
+import { expect, it } from 'vitest';
+import { serverOf } from './backend-server';
+
+const s3 = (config: object, env = {}) => serverOf('s3', { ...config }, env);
+const pg = (url: string) => serverOf('pg', {}, { PG_CONN_STR: url });
+
+it('tells servers apart, however they are named', () => {
+  expect(s3({ endpoints: { s3: 'https://a.example/' } })).toBe(s3({}, { AWS_ENDPOINT_URL: 'https://a.example' }));
+  expect(s3({ endpoint: 'https://a.example' })).not.toBe(s3({ endpoint: 'https://b.example' }));
+  expect(s3({ endpoint: 'https://s3.eu-west-1.amazonaws.com' })).toBe(s3({}));
+});
+
+it('does not depend on who logs in', () => {
+  expect(pg('postgres://ci:old@db/state')).toBe(pg('postgres://other:new@db/state'));
+  expect(pg('host=db user=ci password=old')).toBe(pg('host=db user=other password=new'));
+  expect(pg('postgres://ci@db/state')).not.toBe(pg('postgres://ci@db/other'));
+});

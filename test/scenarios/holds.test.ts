@@ -1,0 +1,158 @@
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { launch } from '../support/cli';
+import { holdOn, resources } from '../support/holds';
+import { privateHost, TOKEN } from '../support/hosts';
+import { engines, Machine } from '../support/machine';
+import { Moto, s3Backend } from '../support/moto';
+import { autoStack, configMap, list, names, secret, stackManifest } from '../support/stacks';
+import { until } from '../support/wait';
+
+const AUTO = { approval: { mode: 'Auto' } };
+
+describe('a Stack that points elsewhere', () => {
+  it('waits after its path is edited, and goes on by itself once that plan is approved', async () => {
+    const machine = new Machine();
+    machine.write('infra/prod/main.tf', resources('database'));
+    machine.write('infra/dev/main.tf', resources('scratch'));
+    const at = (path: string) => stackManifest('app', { ...AUTO, source: { directory: 'infra' }, path });
+    await machine.serve(at('prod'));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(at('dev'));
+    expect(await holdOn(machine, 'app')).toMatch(/made from \S*infra\/prod, and this plan is of \S*infra\/dev/);
+    expect(names(await machine.state('app'))).toEqual(['database']);
+
+    await machine.cli('approve', 'app', '--yes', '--wait');
+    machine.write('infra/dev/main.tf', resources('other'));
+    await until(async () => names(await machine.state('app')).join() === 'other');
+  });
+
+  it('still waits for the deletion after a plan of the new path that only created', async () => {
+    const machine = new Machine();
+    const inline = { 'prod/main.tf': resources('database'), 'dev/main.tf': resources('scratch') };
+    const at = (path: string, spec = {}) => stackManifest('app', { ...AUTO, source: { inline }, path, ...spec });
+    await machine.serve(at('prod'));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(at('dev', { targets: ['terraform_data.scratch'] }), '--wait');
+    await machine.apply(at('dev'));
+    expect(await holdOn(machine, 'app')).toContain('made from prod');
+    expect(names(await machine.state('app'))).toEqual(['database', 'scratch']);
+  });
+
+  it("waits when it takes an orphaned Stack's name, and not when it only takes up where that left off", async () => {
+    const machine = new Machine();
+    await machine.serve(autoStack('app', resources('database')));
+    await machine.reaches('app', 'Succeeded');
+    await machine.cli('delete', 'stack', 'app');
+    await machine.apply(autoStack('app', resources('website')));
+    expect(await holdOn(machine, 'app')).toContain('an earlier Stack of this name');
+
+    await machine.apply(autoStack('app', resources('database', 'cache')), '--wait');
+    await machine.apply(autoStack('app', resources('database')), '--wait');
+    expect(names(await machine.state('app'))).toEqual(['database']);
+  });
+
+  it('does not wait for another commit or branch, and waits for another repository', async () => {
+    const machine = new Machine();
+    const host = await privateHost();
+    const [infra, other] = [host.repository('infra'), host.repository('other')];
+    const commit = infra.commit({ 'main.tf': resources('a', 'b') });
+    infra.commit({ 'main.tf': resources('a') });
+    other.commit({ 'main.tf': resources('c') });
+    const from = ({ url }: typeof infra, ref?: object) =>
+      stackManifest('app', { ...AUTO, source: { git: { url, ...ref, secretRef: { name: 'git' } } } });
+    await machine.serve(list(secret('git', { bearerToken: TOKEN, 'ca.crt': host.ca }), from(infra, { commit })));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(from(infra, { branch: 'main' }), '--wait');
+    expect(names(await machine.state('app'))).toEqual(['a']);
+    await machine.apply(from(other));
+    expect(await holdOn(machine, 'app')).toMatch(/made from \S+\/infra, and this plan is of \S+\/other/);
+  });
+});
+
+describe('a variable that is no longer supplied', () => {
+  const SERVERS = 'variable "replicas" { default = 0 }\nresource "terraform_data" "server" { count = var.replicas }\n';
+  const servers = async (machine: Machine) => (await machine.state('app')).resources[0].instances.length;
+
+  it.each([
+    ['renamed', 'output "size" { value = 3 }'],
+    ['removed', 'output "other" { value = 1 }'],
+    ['null', 'output "replicas" { value = null }\noutput "other" { value = 1 }'],
+  ])('holds the plan when the upstream output is %s, and names both', async (_, module) => {
+    const machine = new Machine();
+    const app = autoStack('app', SERVERS, { varsFrom: [{ stackRef: { name: 'network' } }] });
+    await machine.serve(list(autoStack('network', 'output "replicas" { value = 3 }'), app));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(autoStack('network', module));
+    expect(await holdOn(machine, 'app')).toMatch(/Variable \W?replicas\W? came from Stack default\/network/);
+    expect(await servers(machine)).toBe(3);
+  });
+
+  it('holds a mere update when a key goes from a ConfigMap', async () => {
+    const machine = new Machine();
+    const module = 'variable "size" { default = "small" }\nresource "terraform_data" "a" { input = var.size }';
+    const app = autoStack('app', module, { varsFrom: [{ configMapRef: { name: 'settings' } }] });
+    await machine.serve(list(configMap('settings', { size: 'large' }), app));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(configMap('settings', { szie: 'large' }));
+    expect(await holdOn(machine, 'app')).toMatch(/size\W? came from ConfigMap/);
+  });
+
+  it('holds a deletion when a variables file is misnamed, and not when the value moves to the Stack', async () => {
+    const machine = new Machine();
+    const app = (files: object, spec = {}) =>
+      stackManifest('app', { ...AUTO, source: { inline: { 'main.tf': SERVERS, ...files } }, ...spec });
+    await machine.serve(app({ 'prod.auto.tfvars': 'replicas = 3' }));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(app({ 'prod.tfvars': 'replicas = 3' }));
+    expect(await holdOn(machine, 'app')).toContain('came from file prod.auto.tfvars');
+    await machine.apply(app({}, { vars: { replicas: 2 } }), '--wait');
+    expect(await servers(machine)).toBe(2);
+  });
+});
+
+describe('another engine', () => {
+  let moto: Moto;
+  beforeAll(async () => void (moto = await Moto.start()));
+  afterAll(() => moto.stop());
+
+  it('does not convert a state that Terraform wrote on S3, and applies once the Stack names Terraform', async () => {
+    const machine = new Machine(moto.env);
+    const pet = (name: string) => `resource "random_pet" "${name}" {}\n`;
+    machine.write('by-hand/main.tf', s3Backend('app') + pet('first'));
+    const terraform = (...args: string[]) =>
+      launch(`${engines.bin}/terraform`, ['-chdir=by-hand', ...args], { cwd: machine.dir, env: machine.env }).finished;
+    await terraform('init');
+    expect((await terraform('apply', '-auto-approve')).code).toBe(0);
+    const written = await moto.object('app');
+
+    const module = s3Backend('app') + pet('first') + pet('second');
+    await machine.serve(autoStack('app', module));
+    expect(await holdOn(machine, 'app')).toMatch(/was written by terraform.*Set spec.engine.name/);
+    expect(await moto.object('app')).toBe(written);
+
+    await machine.apply(autoStack('app', module, { engine: { name: 'terraform' } }), '--wait');
+    expect(names(await moto.state('app'))).toEqual(['first', 'second']);
+    expect((await terraform('plan')).code).toBe(0);
+  });
+
+  it('holds a deletion that comes with a change of engine', async () => {
+    const machine = new Machine();
+    await machine.serve(autoStack('app', resources('a', 'b'), { engine: { name: 'terraform' } }));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(autoStack('app', resources('a'), { engine: { name: 'tofu' } }));
+    expect(await holdOn(machine, 'app')).toContain('written by terraform, and this plan is by tofu');
+  });
+
+  it('holds the plan of an engine that is older than the state, and would destroy what that says to keep', async () => {
+    const machine = new Machine();
+    const kept = { schema_version: 0, attributes: { id: 'a' }, skip_destroy: true };
+    const provider = 'provider["terraform.io/builtin/terraform"]';
+    const state = {
+      ...{ version: 4, terraform_version: '1.12.1', serial: 3, lineage: 'of-a-newer-engine', outputs: {} },
+      resources: [{ mode: 'managed', type: 'terraform_data', name: 'db', provider, instances: [kept] }],
+    };
+    const inline = { 'main.tf': resources('other'), 'terraform.tfstate': JSON.stringify(state) };
+    await machine.serve(stackManifest('app', { ...AUTO, source: { inline } }));
+    expect(await holdOn(machine, 'app')).toContain('engine of version 1.12.1, and tofu 1.11.5 may drop');
+  });
+});
