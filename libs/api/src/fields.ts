@@ -40,20 +40,10 @@ export const addresses = z.array(z.string().min(1).max(1024)).max(100).optional(
 
 export const time = z.string().meta({ format: 'date-time' });
 
-/** A 64-bit float keeps any decimal of this many digits. */
-const EXACT_DIGITS = 15;
-
-/** A long JSON number has been rounded by the time we see it, so it is refused rather than passed on wrong. */
+/** Past 2^53 a JSON number has been rounded by the time we see it, so it is refused rather than passed on wrong. */
 function refuseRoundedNumbers(value: unknown, path: string[], context: z.RefinementCtx): void {
   if (typeof value === 'number' && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) {
     const message = 'is too large to keep every digit; put it in quotes, and the engine reads it exactly';
-    context.addIssue({ code: 'custom', path, message });
-  } else if (
-    typeof value === 'number' &&
-    !Number.isInteger(value) &&
-    Number(value.toPrecision(EXACT_DIGITS)) !== value
-  ) {
-    const message = 'has too many digits to keep them all; put it in quotes, and the engine reads it exactly';
     context.addIssue({ code: 'custom', path, message });
   } else if (typeof value === 'object' && value !== null) {
     for (const [key, item] of Object.entries(value)) refuseRoundedNumbers(item, [...path, key], context);

@@ -154,7 +154,6 @@ describe('nothing is left out in silence', () => {
     [{ healthChecks: [{ name: 'a', type: 'tcp' }] }, /spec\.healthChecks\.0\.address: is required/],
     [{ webhooks: [{ url: 'http://a', testExpression: '${{ eq .a 1 }}' }] }, /testExpression.*eq \.a 1/],
     [{ vars: [{ name: 'a', value: 2 ** 60 }] }, /too large to keep every digit/],
-    [{ vars: [{ name: 'a', value: [0.123456789012345, 1 / 3] }] }, /a\.1: has too many digits/],
   ])('%j stops it', (spec, blocker) => {
     const { blockers, spec: stack } = translate(spec);
     expect([blockers, stack?.suspend ?? !stack]).toEqual([[expect.stringMatching(blocker)], true]);
