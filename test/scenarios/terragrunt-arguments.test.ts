@@ -22,10 +22,13 @@ it('applies a unit with the variables that `terragrunt apply` would give it', as
     'apply-only-env': [extra('["apply"]', 'env_vars = { TF_VAR_v = "late" }'), 'late'],
     changing: ['inputs = { v = uuid() }', expect.stringMatching(/^[0-9a-f-]{36}$/)],
   };
+  const dataDir = extra('["init", "plan", "apply"]', 'env_vars = { TF_DATA_DIR = ".elsewhere" }');
+  const onBackend = `terraform {\n backend "http" { address = "${backend.url}/own" }\n}\n${MODULE}`;
   const remoteState = `remote_state {\n backend = "http"\n config = { address = "${backend.url}/app" }\n}`;
   const { code, stdout } = await machine.once(
     list(
       ...Object.entries(cases).map(([name, [config]]) => unit(name, { 'terragrunt.hcl': config, 'main.tf': MODULE })),
+      unit('data-dir', { 'terragrunt.hcl': dataDir, 'main.tf': onBackend }),
       unit(
         'managed',
         { 'terragrunt.hcl': remoteState, 'main.tf': `terraform {\n backend "http" {}\n}\n${MODULE}` },
@@ -40,6 +43,7 @@ it('applies a unit with the variables that `terragrunt apply` would give it', as
     managed: ['a'],
     remote: null,
   });
+  expect((await machine.run('data-dir-1')).status.backend).toBe('http');
 });
 
 it("gives an apply the plan's inputs, but a fresh value of an ephemeral one", async () => {
@@ -60,6 +64,30 @@ it("gives an apply the plan's inputs, but a fresh value of an ephemeral one", as
   expect(code, stdout).toBe(0);
   for (const name of ['tofu', 'terraform']) expect((await machine.state(name)).outputs.v.value, name).toBe('first');
   expect(machine.read('used')).toBe('second\nsecond\n');
+});
+
+it('starts no engine in a workspace that the unit has selected for itself', async () => {
+  const machine = new Machine();
+  const select = (command: string) =>
+    `terraform {\n before_hook "select" {\n commands = ["${command}"]\n execute = ["tofu", "workspace", "select", "-or-create", "prod"]\n}\n}`;
+  const variable = extra('["init", "plan", "apply"]', 'env_vars = { TF_WORKSPACE = "prod" }');
+  const module = (name: string) => `resource "terraform_data" "a" {
+    provisioner "local-exec" { command = "echo ${name} >> ${machine.dir}/applied" }
+  }`;
+  const stack = (name: string, config: string, spec = {}) =>
+    unit(name, { 'terragrunt.hcl': config, 'main.tf': module(name) }, spec);
+  const refused = { plan: select('plan'), apply: select('apply'), variable };
+  await machine.once(
+    list(
+      ...Object.entries(refused).map(([name, config]) => stack(name, config)),
+      stack('agreed', variable, { workspace: 'prod' }),
+    ),
+  );
+  for (const name of Object.keys(refused)) {
+    const message = expect.stringContaining('selects workspace "prod", but spec.workspace is "default"');
+    expect.soft(conditionOf(await machine.stack(name)), name).toMatchObject({ reason: 'InvalidSpec', message });
+  }
+  expect(machine.read('applied')).toBe('agreed\n');
 });
 
 it("runs a destroy's own hooks, and obeys prevent_destroy", async () => {

@@ -6,7 +6,7 @@ import { parseLine, type EngineEvent } from './events';
 import type { EngineBinary } from './locate';
 import { runProcess, type Exit, type Invocation } from './process';
 import { unitEnvironment, variableFlags, type Setup } from './setup';
-import { runThroughTerragrunt, TERRAGRUNT_ENV } from './terragrunt';
+import { otherWorkspaceError, runThroughTerragrunt, TERRAGRUNT_ENV } from './terragrunt';
 
 export interface RunnerOptions {
   binary: EngineBinary;
@@ -201,13 +201,16 @@ export class CommandRunner {
     if (program === undefined) return runProcess({ ...invocation, env: { ...invocation.env, ...env } });
     const corrections = {
       env: { ...unitEnvironment(this.setup, command), ...env },
+      workspace: this.workspace ?? 'default',
       localBackend: forcesLocalBackend && command === 'init',
     };
     const { destroys = false } = this.setup;
     const unit = { program, dir: join(scratchDir, 'terragrunt'), engineOutput, corrections, destroys };
-    const { workingDir, variableArgs, inputs, secrets, ...exit } = await runThroughTerragrunt(invocation, unit);
+    const ended = await runThroughTerragrunt(invocation, unit);
+    const { workingDir, otherWorkspace, variableArgs, inputs, secrets, ...exit } = ended;
     if (workingDir === undefined) this.spawned--;
     this.noteSecrets(secrets);
+    if (otherWorkspace !== undefined) throw otherWorkspaceError(otherWorkspace, corrections.workspace);
     this.setup = {
       ...this.setup,
       workingDir: workingDir ?? this.setup.workingDir,

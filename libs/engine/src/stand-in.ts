@@ -13,6 +13,8 @@ export const BEFORE_INIT = 'before-init.sh';
 export interface Corrections {
   /** Wins over Terragrunt's, and does not reach the commands that it runs for dependencies. */
   env: Record<string, string>;
+  /** The engine is not started in any other, which a hook or `env_vars` may have chosen. */
+  workspace: string;
   /** Set for an apply. */
   planFile?: string;
   /** The state is Managed, so the settings of the unit's `remote_state` are for a backend that is not in use. */
@@ -26,6 +28,8 @@ const TAKES_VALUE = 'lock-timeout parallelism backup state state-out target excl
 export interface Witnessed {
   /** Unset if the engine never started. */
   workingDir?: string;
+  /** The workspace in which the engine was not allowed to start. */
+  otherWorkspace?: string;
   /** As a shell gives it. NaN if the script was killed too. */
   status: number;
   /** With those that Terragrunt added. */
@@ -60,6 +64,12 @@ for arg; do shift; if [ "$arg" = ${MARK} ]; then ours=1; else set -- "$@" "$arg"
 if [ "$1" = init ] && [ -e ${beforeInit} ]; then . ${beforeInit}; fi
 if [ -n "$ours" ]; then
 ${correcting(corrections)}
+  unset TF_DATA_DIR
+  selected=\${TF_WORKSPACE:-$(cat .terraform/environment 2>/dev/null)}
+  if [ "\${selected:=default}" != ${shellQuoted(corrections.workspace)} ]; then
+    printf %s "$selected" > ${dir}/workspace
+    exit 1
+  fi
   set -C
   env -0 > ${dir}/env 2>/dev/null
   printf '%s\\0' "$@" > ${dir}/args
@@ -98,6 +108,7 @@ exit $status
     const outputs = (await readdir(this.dir)).filter((name) => name.startsWith('outputs.'));
     return {
       workingDir: /^\d+ (.+)\n$/s.exec(await read('started'))?.[1],
+      otherWorkspace: (await read('workspace')) || undefined,
       status: parseInt(await read('ended')),
       args: (await read('args')).split('\0').slice(0, -1),
       inputs: inputsIn(await read('env')),

@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { FailureError } from '@terrapulse/api/reasons';
 import { withFlags } from './capabilities';
 import { sensitiveIn } from './outputs';
 import { runProcess, type Exit, type Invocation } from './process';
@@ -19,6 +20,8 @@ export interface Unit {
 export interface UnitExit extends Exit {
   /** Where Terragrunt started the engine. Unset if it never did. */
   workingDir?: string;
+  /** Set if the engine was not started because the unit had chosen this workspace. */
+  otherWorkspace?: string;
   /** The engine's `-var` and `-var-file` arguments, with those of `extra_arguments`. */
   variableArgs: string[];
   /** The TF_VAR_ variables that Terragrunt set. */
@@ -55,9 +58,10 @@ export async function runThroughTerragrunt(invocation: Invocation, unit: Unit): 
     env: { ...invocation.env, ...TERRAGRUNT_ENV, TG_TF_PATH: standIn.path },
     findEngine: () => standIn.findEngine(),
   });
-  const { workingDir, status, args, inputs, dependencyOutputs } = await standIn.witnessed();
+  const { workingDir, otherWorkspace, status, args, inputs, dependencyOutputs } = await standIn.witnessed();
   const seen = {
     workingDir,
+    otherWorkspace,
     variableArgs: planningFlags(args).filter((flag) => /^--?var/.test(flag)),
     inputs: Object.fromEntries(Object.entries(inputs).filter(([name, value]) => invocation.env[name] !== value)),
     secrets: dependencyOutputs.flatMap(sensitiveIn),
@@ -67,6 +71,14 @@ export async function runThroughTerragrunt(invocation: Invocation, unit: Unit): 
   // A hook can fail after the engine has succeeded. A crash keeps its own code, because 1 says that state was saved.
   const succeeded = status === 0 || (status === 2 && command === 'plan');
   return { ...seen, code: succeeded && status !== exit.code ? 1 : status, signal: null };
+}
+
+/** An apply there would write a state that nothing stores, or that is another Stack's. */
+export function otherWorkspaceError(selected: string, own: string): FailureError {
+  return new FailureError('InvalidSpec', {
+    message: `The Terragrunt unit selects workspace "${selected}", but spec.workspace is "${own}".`,
+    hint: 'Name the workspace in spec.workspace, and take out the hook or the TF_WORKSPACE that selects it.',
+  });
 }
 
 function signalOf(number: number): NodeJS.Signals {
