@@ -1,4 +1,4 @@
-import { rm } from 'node:fs/promises';
+import { lstat, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FailureError, satisfiesVersion } from '@terrapulse/api/reasons';
 import { Slot } from '@terrapulse/protocol';
@@ -6,6 +6,9 @@ import { provideEnvironment, provideFiles } from './provisions';
 import { placeRootModule } from './root-module';
 import type { Task } from './task';
 import { markRepositoryRoot } from './unit';
+
+/** What init keeps in `.terraform`. */
+const INIT_RECORDS = ['terraform.tfstate', 'environment', 'providers', 'modules', 'plugins', 'plugin_path'];
 
 /** Fills an empty workspace with the source, the inputs, and the saved plan if there is one. */
 export async function layOut(task: Task, withPlan: boolean): Promise<void> {
@@ -23,7 +26,7 @@ export async function layOut(task: Task, withPlan: boolean): Promise<void> {
   engine.setup = { ...engine.setup, path: assign.path, destroys: assign.destroy };
   await provideEnvironment(task, inputs);
   await requireEngineVersion(task);
-  await rm(join(engine.rootDir, '.terraform'), { recursive: true, force: true });
+  await removeEarlierInit(join(engine.rootDir, '.terraform'));
   if (plan) {
     await workspace.unpackPlan(plan);
     const { destroys, plannedVariables, plannedInputs, secrets = [] } = (await workspace.loadSetup()) ?? {};
@@ -33,6 +36,13 @@ export async function layOut(task: Task, withPlan: boolean): Promise<void> {
   if (assign.terragrunt) await markRepositoryRoot(workspace.sourceDir);
   if (assign.module) await placeRootModule(task, assign.module, withPlan);
   await provideFiles(task, inputs);
+}
+
+/** A committed `.terraform` must not choose the backend, the workspace or the code. The user's own files there stay. */
+async function removeEarlierInit(dataDir: string): Promise<void> {
+  const isFolder = (await lstat(dataDir).catch(() => undefined))?.isDirectory();
+  for (const path of isFolder ? INIT_RECORDS.map((name) => join(dataDir, name)) : [dataDir])
+    await rm(path, { recursive: true, force: true });
 }
 
 async function requireEngineVersion({ assign: { engineConstraint }, engine }: Task): Promise<void> {
