@@ -36,6 +36,14 @@ describe.each(['tofu', 'terraform'])('a cloud block with %s', (name) => {
     expect(seen + (await shown())).not.toContain(CLOUD_TOKEN);
   });
 
+  it("uploads neither backend.hcl nor what the module's own .terraformignore names", async () => {
+    const { cloud, machine, stack } = await setUp('remote');
+    const inline = { 'main.tf': TRIVIAL, '.terraformignore': 'notes.txt', 'notes.txt': 'private' };
+    const { code, stdout } = await machine.once(stack('', { source: { inline } }));
+    expect(code, stdout).toBe(0);
+    expect(cloud.runs[0]!.uploaded.sort()).toEqual(['.terraformignore', 'main.tf']);
+  });
+
   it('picks a workspace by tags and spec.workspace', async () => {
     const { cloud, machine, stack } = await setUp('local');
     await machine.once(stack(TRIVIAL, { workspace: 'app', backend: { hcl: cloud.block('tags = ["team"]') } }));

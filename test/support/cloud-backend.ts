@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -165,6 +165,8 @@ class RemoteRun {
   planLog: string | undefined;
   applyLog: string | undefined;
   json = '';
+  /** The files that the engine sent. */
+  uploaded: string[] = [];
   renderable = '';
   private readonly dir: string;
   private readonly engine: string;
@@ -179,8 +181,7 @@ class RemoteRun {
   async plan(source: Buffer, options: any): Promise<void> {
     mkdirSync(this.dir);
     extract({ cwd: this.dir, sync: true }).end(source);
-    // The `cloud` block is in there.
-    for (const name of readdirSync(this.dir)) if (name.endsWith('_override.tf')) rmSync(join(this.dir, name));
+    this.uploaded = readdirSync(this.dir, { recursive: true, encoding: 'utf8' });
     if (this.cloud.stored) writeFileSync(join(this.dir, 'terraform.tfstate'), this.cloud.stored);
     const variables = (options.variables ?? []).map(({ key, value }: any) => `${key} = ${value}\n`);
     writeFileSync(join(this.dir, 'run.auto.tfvars'), variables.join(''));

@@ -15,6 +15,7 @@ import {
 } from '@terrapulse/engine';
 import { BackendMode, JobKind } from '@terrapulse/protocol';
 import { withProviderCache } from './provider-cache';
+import { keepOverrideFromUpload } from './remote-upload';
 import type { Task } from './task';
 
 /** Runs init with the backend that the Stack asks for, and makes sure that it got that one. */
@@ -37,6 +38,7 @@ export async function initBackend(task: Task): Promise<Backend> {
       'Add one to the module, or set spec.backend.type. For Managed state, take spec.backend out.',
     );
   }
+  await keepOverrideFromUpload(task, backend.type);
   return backend;
 }
 
@@ -79,7 +81,9 @@ async function configFlags({ assign, engine, workspace }: Task): Promise<string[
     await writeFile(workspace.backendFile, backendConfigText(settings), { mode: 0o600 });
     files.push(workspace.backendFile);
   }
-  return Promise.all(files.map(async (file) => `-backend-config=${await pathForInit(engine.rootDir, file)}`));
+  // Terragrunt starts the engine in a copy of the unit, with its real path as $PWD.
+  const paths = assign.terragrunt ? files : await Promise.all(files.map((file) => pathForInit(engine.rootDir, file)));
+  return paths.map((path) => `-backend-config=${path}`);
 }
 
 /** Init makes a path relative to $PWD and opens it from the real folder. The two differ if `spec.path` is a symlink. */
