@@ -1,5 +1,6 @@
 // Each test compares what a Run gets with what real git makes of the same repository.
-import { chmodSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { chmodSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -160,13 +161,18 @@ describe.each(['sha1', 'sha256'])('a %s repository', (algorithm) => {
     'rev-parse HEAD:app',
     'log -1 --format=%H%an%cI%s',
     'describe --tags --always --dirty',
+    'rev-list --count HEAD',
+    'log --format=%H -- a.ps1',
+    'show v1:app/main.tf',
+    'diff --stat HEAD~1',
+    'submodule foreach --quiet git rev-list --count HEAD',
     'remote get-url origin',
     'status --porcelain',
     'ls-files --stage',
     '-C ../shared rev-parse HEAD',
   ];
 
-  it('is followed by branch, tag and commit, and git answers in it as in a shallow clone', async () => {
+  it('is followed by branch, tag and commit, and git answers in it as in a clone', async () => {
     const byHand = gitByHand();
     const format = `--object-format=${algorithm}`;
     const [infra, shared] = [await byHand.repository('infra', format), await byHand.repository('shared', format)];
@@ -178,7 +184,7 @@ describe.each(['sha1', 'sha256'])('a %s repository', (algorithm) => {
     const second = await infra.commit({ 'app/main.tf': '# two' });
     const url = `${await byHand.serve()}/infra`;
     const { resolve } = sourceReader();
-    const at = (ref: object) => resolve({ git: { url, ...ref } }, { path: 'app' });
+    const at = (ref: object) => resolve({ git: { url, history: true, ...ref } }, { path: 'app' });
     const answersIn = async (folder: string) => {
       const answers: Record<string, string> = {};
       for (const question of QUESTIONS)
@@ -192,9 +198,7 @@ describe.each(['sha1', 'sha256'])('a %s repository', (algorithm) => {
     for (const [ref, revision, flags] of cases) {
       const resolved = await at(ref);
       expect(resolved.revision, resolved.failure?.message).toBe(revision);
-      expect(await answersIn(await unpacked(resolved))).toEqual(
-        await answersIn(await byHand.clone(url, '--depth=1', ...flags)),
-      );
+      expect(await answersIn(await unpacked(resolved))).toEqual(await answersIn(await byHand.clone(url, ...flags)));
     }
     expect(await byHand.gitIn(await unpacked(await at({ commit: first })), 'rev-parse', 'HEAD')).toBe(first);
     expect((await at({ branch: 'main' })).revision).toBe(`main@${algorithm}:${second}`);
@@ -204,6 +208,65 @@ describe.each(['sha1', 'sha256'])('a %s repository', (algorithm) => {
     expect(await at({ commit: 'a'.repeat(104 - first.length) })).toMatchObject({
       failure: { reason: 'SourceNotFound', hint: expect.stringContaining('64 in a SHA-256 one') },
     });
+  });
+});
+
+describe('the history', () => {
+  async function setUp(limits = {}) {
+    const byHand = gitByHand();
+    const infra = await byHand.repository('infra');
+    const url = `${await byHand.serve()}/infra`;
+    const { fromGit } = sourceReader({ limits: { ...DEFAULT_LIMITS, ...limits } });
+    const fetch = (more = {}) => fromGit({ url, ...more });
+    const hasGit = async (more = {}) => existsSync(join(await unpacked(await fetch(more)), '.git'));
+    return { byHand, infra, fetch, hasGit };
+  }
+
+  it('is there only for a source whose code asks git, unless the Stack says otherwise', async () => {
+    const { infra, hasGit } = await setUp();
+    await infra.commit({
+      'main.tf': 'module "m" { source = "git::https://git.example.com/a.git//vpc" }',
+      'README.md': 'Run git log.',
+      '.github/release.sh': 'git describe',
+    });
+    expect({ unsaid: await hasGit(), asked: await hasGit({ history: true }) }).toEqual({ unsaid: false, asked: true });
+    const uses = [
+      running('git -C .. describe'),
+      'data "external" "a" {\n  program = [\n    "git",\n    "log",\n  ]\n}',
+      'locals { head = file("../.git/HEAD") }',
+      'data "git_repository" "a" {}',
+    ];
+    for (const use of uses) {
+      await infra.commit({ 'modules/a/main.tf': use });
+      expect(await hasGit(), use).toBe(true);
+    }
+    expect(await hasGit({ history: false })).toBe(false);
+  });
+
+  it('has a tag that was pushed after its commit, which starts no Run', async () => {
+    const { byHand, infra, fetch } = await setUp();
+    await infra.commit({ 'main.tf': running('git describe --tags') });
+    const { fingerprint } = await fetch();
+    await infra.git('tag', '-a', 'v2', '-m', 'v2');
+    const tagged = await fetch();
+    expect(await byHand.gitIn(await unpacked(tagged), 'describe')).toBe('v2');
+    expect(tagged.fingerprint).toBe(fingerprint);
+  });
+
+  it('is as shallow as the repository that it comes from', async () => {
+    const { byHand, infra } = await setUp();
+    for (const text of ['one', 'two']) await infra.commit({ 'main.tf': running('git describe'), text });
+    const url = await byHand.clone(`file://${infra.dir}`, '--depth=1');
+    const folder = await unpacked(await sourceReader({ trustsHost: true }).fromGit({ url }));
+    expect(await byHand.gitIn(folder, 'rev-list', 'HEAD')).toBe(await byHand.gitIn(url, 'rev-list', 'HEAD'));
+  });
+
+  it('is left out whole, with a warning, if it is too large', async () => {
+    const { infra, fetch, hasGit } = await setUp({ packedSourceBytes: 65_536 });
+    await infra.commit({ 'main.tf': running('git describe'), old: randomBytes(20_000) });
+    await infra.commit({ old: '' });
+    expect(await hasGit()).toBe(false);
+    expect((await (await fetch()).snapshot()).inputs.warnings).toEqual([expect.stringContaining('larger than 16 KiB')]);
   });
 });
 
@@ -217,7 +280,7 @@ it("fetches a SHA-256 repository over SSH, on git's older protocol", async () =>
   const [old, tip] = [await commit({ 'main.tf': '# one' }), await commit({ 'main.tf': '# two' })];
   const { fromGit } = sourceReader({}, ssh.key);
   expect(await fromGit({ url: ssh.urlOf('infra') })).toMatchObject({ revision: `HEAD@sha256:${tip}` });
-  expect(contentsOf(await unpacked(await fromGit({ url: ssh.urlOf('infra'), commit: old })))).toEqual({
+  expect(contentsOf(await unpacked(await fromGit({ url: ssh.urlOf('infra'), commit: old, history: true })))).toEqual({
     'main.tf': '# one',
   });
 });
@@ -226,6 +289,8 @@ it("gives a runner no credential that is in the repository's URL", async () => {
   const byHand = gitByHand();
   await (await byHand.repository('infra')).commit({ 'main.tf': '' });
   const url = `${await byHand.serve()}/infra`;
-  const folder = await unpacked(await sourceReader().fromGit({ url: url.replace('//', '//me:hunter2@') }));
+  const folder = await unpacked(
+    await sourceReader().fromGit({ url: url.replace('//', '//me:hunter2@'), history: true }),
+  );
   expect(readFileSync(join(folder, '.git/config'), 'utf8')).toContain(`url = "${url}"`);
 });

@@ -30,6 +30,12 @@ const git = withOneOf(
         "A Secret with `username` and `password`, `bearerToken`, `identity` and `known_hosts`, or a GitHub App's keys; and `ca.crt`.",
       ),
     submodules: z.boolean().optional().describe('False leaves submodules out. Default: they are fetched.'),
+    history: z
+      .boolean()
+      .optional()
+      .describe(
+        'Whether the workspace has a `.git`, with all branches and tags. Default: if code in the source runs git.',
+      ),
     lfs: z.boolean().optional().describe('False leaves Git LFS files as their pointers. Default: they are fetched.'),
   }),
   ['branch', 'tag', 'commit'],

@@ -49,7 +49,8 @@ export function footprintOf(version: SourceVersion, spec: StackSpec): Footprint 
     files: files.sort(),
     warnings: patterns
       .filter((pattern) => entriesAt(version, [pattern], []).length === 0)
-      .map((pattern) => `Nothing in the source matches "${pattern}" in spec.watchPaths.`),
+      .map((pattern) => `Nothing in the source matches "${pattern}" in spec.watchPaths.`)
+      .concat(version.warnings),
   };
   known.set(version, (known.get(version) ?? new Map<string, Footprint>()).set(key, footprint));
   return footprint;

@@ -1,4 +1,4 @@
-import { readdir, stat } from 'node:fs/promises';
+import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FailureError, messageOf, MIB, withoutCredentials } from '@terrapulse/api';
 import { parseAddress, refuseForbiddenHost } from '@terrapulse/credentials';
@@ -11,14 +11,9 @@ const ALL_HISTORY = 2 ** 31 - 1;
 const HISTORY_FACTOR = 8;
 /** For trees, the index, and content that compression makes a little larger. */
 const PACK_OVERHEAD_BYTES = 32 * MIB;
+const PACKS = 'objects/pack';
 const WEIGH_EVERY_MS = 100;
 const LOOKUP_TIMEOUT_MS = 30_000;
-
-export interface Tip {
-  commit: string;
-  /** What the ref holds: the commit, or an annotated tag. */
-  object: string;
-}
 
 export interface RemoteRef {
   /** Unset if the host has no such ref. */
@@ -37,11 +32,25 @@ export async function lookUp(context: GitContext, ref: string, signal: AbortSign
   return { commit: refs.get(`${ref}^{}`) ?? refs.get(ref), name };
 }
 
-export async function fetchRef(context: GitContext, ref: string, signal: AbortSignal): Promise<Tip> {
+/** As lines of `packed-refs`. */
+export async function listTags(context: GitContext, signal: AbortSignal): Promise<string[]> {
+  await checkHost(context);
+  const args = ['ls-remote', '--tags', '--refs', '--', context.url];
+  const listing = await git(context, { args, signal, timeoutMs: LOOKUP_TIMEOUT_MS });
+  return listing.replaceAll('\t', ' ').split('\n').filter(Boolean);
+}
+
+/** It starts afresh after a failure, so that a lock file or a damaged object can never wedge a source. */
+export async function createCache(context: GitContext, algorithm: string): Promise<void> {
+  await rm(context.gitDir, { recursive: true, force: true });
+  await mkdir(context.gitDir, { recursive: true, mode: 0o700 });
+  await git(context, { args: ['init', '--quiet', '--bare', '--template=', `--object-format=${algorithm}`] });
+}
+
+/** Resolves to the commit. */
+export async function fetchRef(context: GitContext, ref: string, signal: AbortSignal): Promise<string> {
   await fetch(context, 1, [`+${ref}:refs/source`], signal);
-  const ids = await git(context, { args: ['rev-parse', 'refs/source^{commit}', 'refs/source'] });
-  const [commit = '', object = ''] = ids.split('\n');
-  return { commit, object };
+  return (await git(context, { args: ['rev-parse', 'refs/source^{commit}'] })).trim();
 }
 
 /** As git and Flux name the hash function that made an id. */
@@ -66,14 +75,26 @@ export async function fetchCommit(context: GitContext, id: string, signal: Abort
   }
 }
 
-async function fetch(context: GitContext, depth: number, refs: string[], signal: AbortSignal): Promise<void> {
-  await checkHost(context);
+function fetch(context: GitContext, depth: number, refs: string[], signal: AbortSignal): Promise<void> {
   const allowed = context.maxBytes * (depth === ALL_HISTORY ? HISTORY_FACTOR : 1) + PACK_OVERHEAD_BYTES;
+  return fetchWithin(context, { flags: [`--depth=${depth}`], refs, allowed, signal });
+}
+
+/** Throws `LimitExceeded` once the download has passed `allowed` bytes. */
+export async function fetchWithin(
+  context: GitContext,
+  { flags, refs, allowed, signal }: { flags: string[]; refs: string[]; allowed: number; signal: AbortSignal },
+): Promise<void> {
+  await checkHost(context);
   // Each fetch adds a pack. git would join them in the background, where that would count as a download.
   await git(context, { args: ['-c', 'gc.autoDetach=false', 'gc', '--auto', '--quiet'], signal });
-  const args = ['fetch', '--quiet', `--depth=${depth}`, '--no-tags', '--no-auto-gc', '--', context.url, ...refs];
-  const bound = { dir: join(context.gitDir, 'objects/pack'), allowed, signal };
+  const args = ['fetch', '--quiet', ...flags, '--no-tags', '--no-auto-gc', '--', context.url, ...refs];
+  const bound = { dir: join(context.gitDir, PACKS), allowed, signal };
   await withinBytes(context, bound, (ending) => git(context, { args, signal: ending }));
+}
+
+export function packedBytes({ gitDir }: GitContext): Promise<number> {
+  return bytesIn(join(gitDir, PACKS));
 }
 
 async function checkHost({ url, guard }: GitContext): Promise<void> {

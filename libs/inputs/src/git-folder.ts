@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { git, type GitContext } from './git-command';
 import { algorithmOf } from './git-fetch';
@@ -8,31 +9,36 @@ import { folderAt, piecesOf, piecesOnDisk, type Piece } from './source';
 export interface Checkout {
   /** From the source's root. */
   path: string;
-  url: string;
+  context: GitContext;
   commit: string;
-  /** The branch or the tag, in full, and what it holds. */
-  ref?: { name: string; object: string };
+  /** Unset for a detached HEAD. */
+  branch?: string;
 }
 
-/**
- * A `.git` for each checkout, as `git clone --depth=1` makes it, but without the files' contents, which would double
- * the source. It answers the modules and scripts that ask git for the commit, the branch, the root or the remote.
- */
-export async function* readGitFolders(context: GitContext, checkouts: Checkout[]): AsyncGenerator<Piece> {
+export interface CheckoutWithRefs extends Checkout {
+  /** The remote's branches and tags, as lines of `packed-refs`. */
+  refs: string[];
+}
+
+/** A `.git` for each checkout, as `git clone` makes it. */
+export async function* readGitFolders(checkouts: CheckoutWithRefs[]): AsyncGenerator<Piece> {
   for (const checkout of checkouts) {
+    const { context, commit, refs } = checkout;
     const within = (name: string): string => posix.join(checkout.path, '.git', name);
     const texts = Object.entries(textsOf(checkout));
     yield* piecesOf([
       folderAt(within('refs')),
       ...texts.map(([name, text]) => ({ path: within(name), kind: 'file' as const, content: Buffer.from(text) })),
     ]);
-    const index = await openIndex(context, checkout.commit);
+    // Only if the remote itself is a shallow clone.
+    const shallow = join(context.gitDir, 'shallow');
+    if (existsSync(shallow)) yield* piecesOnDisk(shallow, { path: within('shallow'), kind: 'file' });
+    const index = await openIndex(context, commit);
     try {
-      const tip = checkout.ref?.object ?? checkout.commit;
-      const args = ['rev-list', '--objects', '--no-object-names', '--no-walk', '--filter=blob:none', tip];
-      const input = await git(index.context, { args });
+      const input = [commit, ...refs].map((line) => `${line.slice(0, commit.length)}\n`).join('');
       const base = join(index.workTree, 'pack');
-      const name = (await git(index.context, { args: ['pack-objects', '--quiet', '--window=0', base], input })).trim();
+      const args = ['pack-objects', '--quiet', '--revs', '--delta-base-offset', base];
+      const name = (await git(index.context, { args, input })).trim();
       for (const end of [`-${name}.pack`, `-${name}.idx`])
         yield* piecesOnDisk(base + end, { path: within(`objects/pack/pack${end}`), kind: 'file' });
       yield* piecesOnDisk(index.file, { path: within('index'), kind: 'file' });
@@ -42,22 +48,25 @@ export async function* readGitFolders(context: GitContext, checkouts: Checkout[]
   }
 }
 
-function textsOf({ url, commit, ref }: Checkout): Record<string, string> {
-  const branch = /^refs\/heads\/(.+)$/.exec(ref?.name ?? '')?.[1];
-  const refs = ref ? [ref.name, ...(branch === undefined ? [] : [`refs/remotes/origin/${branch}`])] : [];
+function textsOf({ context, commit, branch, refs }: CheckoutWithRefs): Record<string, string> {
   const isSha256 = algorithmOf(commit) === 'sha256';
   const config = [
     `[core]\nrepositoryformatversion = ${isSha256 ? 1 : 0}\nbare = false`,
     ...(isSha256 ? ['[extensions]\nobjectformat = sha256'] : []),
-    `[remote "origin"]\nurl = "${withoutLogin(url).replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`,
-    'fetch = +refs/heads/*:refs/remotes/origin/*\n',
+    '[submodule]\nactive = .',
+    `[remote "origin"]\nurl = ${quoted(withoutLogin(context.url))}\nfetch = +refs/heads/*:refs/remotes/origin/*`,
+    ...(branch ? [`[branch ${quoted(branch)}]\nremote = origin\nmerge = ${quoted(`refs/heads/${branch}`)}`] : []),
   ];
+  const lines = (all: string[]): string => all.map((line) => `${line}\n`).join('');
   return {
-    HEAD: branch === undefined ? `${commit}\n` : `ref: refs/heads/${branch}\n`,
-    'packed-refs': refs.map((name) => `${ref?.object ?? commit} ${name}\n`).join(''),
-    shallow: `${commit}\n`,
-    config: config.join('\n'),
+    HEAD: branch ? `ref: refs/heads/${branch}\n` : `${commit}\n`,
+    'packed-refs': lines(branch ? [`${commit} refs/heads/${branch}`, ...refs] : refs),
+    config: lines(config),
   };
+}
+
+function quoted(value: string): string {
+  return `"${value.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 }
 
 /** No runner is given the source's credential. Over HTTP, the user's name or the query may be a token too. */

@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FailureError, withoutCredentials, type GitSpec } from '@terrapulse/api';
 import {
@@ -11,11 +10,12 @@ import {
 } from '@terrapulse/credentials';
 import { proxyEnvironment, type Limits, type Network } from '@terrapulse/platform';
 import { git, readBlobs, type GitContext } from './git-command';
-import { algorithmOf, fetchCommit, fetchRef, lookUp } from './git-fetch';
-import { readGitFolders } from './git-folder';
+import { algorithmOf, createCache, fetchCommit, fetchRef, lookUp } from './git-fetch';
+import { GitHistory } from './git-history';
 import { listTree } from './git-tree';
+import { GitUse } from './git-use';
 import { isInLfs, LfsCache } from './lfs-cache';
-import { versionOf, type Fetcher, type SourceVersion } from './source';
+import { versionOf, type Fetcher, type Piece, type SourceEntry, type SourceVersion } from './source';
 import { isTooLarge, SourceSize } from './source-size';
 
 export interface GitOptions {
@@ -35,6 +35,8 @@ export class GitFetcher implements Fetcher {
   private readonly ref: string;
   private readonly app: GitHubApp | undefined;
   private readonly lfs: LfsCache;
+  private readonly history: GitHistory;
+  private readonly gitUse = new GitUse();
   private opened: GitContext | undefined;
   /** So that it is not downloaded again at each look. */
   private refused: { commit: string | undefined; error: FailureError } | undefined;
@@ -47,6 +49,7 @@ export class GitFetcher implements Fetcher {
     this.ref = spec.tag ? `refs/tags/${spec.tag}` : spec.branch ? `refs/heads/${spec.branch}` : 'HEAD';
     this.app = credential && isGitHubApp(credential) ? new GitHubApp(credential, access) : undefined;
     this.lfs = new LfsCache(join(options.dir, 'lfs'));
+    this.history = new GitHistory(join(options.dir, 'history'), options.limits);
   }
 
   async fetch(previous: SourceVersion | undefined, signal: AbortSignal): Promise<SourceVersion> {
@@ -67,9 +70,10 @@ export class GitFetcher implements Fetcher {
     const isCached = previous !== undefined && existsSync(join(this.options.dir, 'git/HEAD'));
     if (isCached && spec.commit) return previous;
     const context = await this.open(isCached, signal);
-    if (!isCached) await createCache(context, algorithmOf(spec.commit ?? ''));
+    if (!isCached) await Promise.all([createCache(context, algorithmOf(spec.commit ?? '')), this.history.clear()]);
     const { commit, name } = spec.commit ? { commit: spec.commit, name: ref } : await lookUp(context, ref, signal);
-    if (isCached && previous.revision === this.revisionOf(commit ?? '')) return previous;
+    const isSame = isCached && previous.revision === this.revisionOf(commit ?? '');
+    if (isSame && !(await this.history.hasOtherTags(context, signal))) return previous;
     if (this.refused && this.refused.commit === commit) throw this.refused.error;
     this.refused = undefined;
     if (!isCached && algorithmOf(commit ?? '') === 'sha256') await createCache(context, 'sha256');
@@ -86,29 +90,21 @@ export class GitFetcher implements Fetcher {
   private async download(context: GitContext, name: string, signal: AbortSignal): Promise<SourceVersion> {
     const { spec, lfs } = this;
     if (spec.commit) await fetchCommit(context, spec.commit, signal);
-    const { commit, object } = spec.commit
-      ? { commit: spec.commit, object: spec.commit }
-      : await fetchRef(context, this.ref, signal);
+    const commit = spec.commit ?? (await fetchRef(context, this.ref, signal));
     const revision = this.revisionOf(commit);
     const what = `${withoutCredentials(spec.url)} at ${revision}`;
     const size = new SourceSize(what, this.options.limits);
     const wanted = { submodules: spec.submodules !== false, lfs: spec.lfs === false ? undefined : lfs };
     const { entries, emptyFolders, submodules } = await listTree(context, commit, { ...wanted, size, signal });
-    const top = { path: '.', url: spec.url, commit, ref: name === 'HEAD' ? undefined : { name, object } };
-    return versionOf({
-      what,
-      revision,
-      entries,
-      emptyFolders,
-      async *read(files) {
-        yield* readBlobs(
-          context,
-          files.filter((file) => !isInLfs(file)),
-        );
-        yield* lfs.read(files.filter(isInLfs));
-      },
-      readGitFolders: () => readGitFolders(context, [top, ...submodules]),
-    });
+    async function* read(files: SourceEntry[]): AsyncGenerator<Piece> {
+      const inGit = files.filter((file) => !isInLfs(file));
+      yield* readBlobs(context, inGit);
+      yield* lfs.read(files.filter(isInLfs));
+    }
+    const top = { path: '.', context, commit, branch: /^refs\/heads\/(.+)$/.exec(name)?.[1] };
+    const needsHistory = spec.history ?? (await this.gitUse.isIn({ entries, read }));
+    const history = await this.history.fetch(needsHistory ? [top, ...submodules] : [], signal);
+    return versionOf({ what, revision, entries, emptyFolders, read, ...history });
   }
 
   private revisionOf(commit: string): string {
@@ -131,11 +127,4 @@ export class GitFetcher implements Fetcher {
     const place = { url: this.spec.url, gitDir: join(dir, 'git'), maxBytes: limits.sourceBytes };
     return (this.opened = { ...place, trustsHost, mayReadFiles: trustsHost, guard, credentials, env });
   }
-}
-
-/** It starts afresh after a failure, so that a lock file or a damaged object can never wedge a source. */
-async function createCache(context: GitContext, algorithm: string): Promise<void> {
-  await rm(context.gitDir, { recursive: true, force: true });
-  await mkdir(context.gitDir, { recursive: true, mode: 0o700 });
-  await git(context, { args: ['init', '--quiet', '--bare', '--template=', `--object-format=${algorithm}`] });
 }

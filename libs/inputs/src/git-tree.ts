@@ -53,7 +53,7 @@ export async function listTree(
     const place = [...above, path];
     const inner = await fetchSubmodule(context, { url, id, place }, options.signal);
     const tree = await listTree(inner, id, options, place);
-    nested.push({ ...tree, submodules: [{ path: fromRoot(path), url: inner.url, commit: id }, ...tree.submodules] });
+    nested.push({ ...tree, submodules: [{ path: fromRoot(path), context: inner, commit: id }, ...tree.submodules] });
   }
   const own = checkedOut.map(({ path, id, kind }) => ({ path: fromRoot(path), id, kind }));
   return {

@@ -40,6 +40,8 @@ export interface SourceVersion {
   links: Map<string, string>;
   /** The YAML files that hold a Stack, or else a `Terraform` object of tofu-controller's. */
   manifests: Map<string, ManifestKind>;
+  /** For each Run of it. */
+  warnings: string[];
   /** In pieces, so that neither a source nor a file has to fit in memory. The files come in any order. */
   read(entries: SourceEntry[]): AsyncIterable<Piece>;
   /** All that a workspace gets. Its empty folders and `.git` are no entries, so a change to them starts no Run. */
@@ -57,6 +59,7 @@ export interface Listing extends Pick<SourceVersion, 'entries' | 'read'> {
   /** Default: from the content. */
   revision?: string;
   emptyFolders?: string[];
+  warnings?: string[];
   /** What lets git answer questions about the checkout. */
   readGitFolders?: () => AsyncIterable<Piece>;
 }
@@ -65,7 +68,7 @@ const YAML_FILE = /\.ya?ml$/i;
 const PIECE_BYTES = 256 * 1024;
 
 export async function versionOf(listing: Listing): Promise<SourceVersion> {
-  const { what, entries, emptyFolders = [] } = listing;
+  const { what, entries, emptyFolders = [], warnings = [] } = listing;
   checkPaths(what, [...entries.map(({ path }) => path), ...emptyFolders]);
   const targets = new Map<string, string>();
   const manifests = new Map<string, ManifestKind>();
@@ -83,7 +86,7 @@ export async function versionOf(listing: Listing): Promise<SourceVersion> {
     yield* piecesOf(emptyFolders.map(folderAt));
     if (listing.readGitFolders) yield* listing.readGitFolders();
   }
-  return { revision, digest, entries, links, manifests, read: (wanted) => listing.read(wanted), readAll };
+  return { revision, digest, entries, links, manifests, warnings, read: (wanted) => listing.read(wanted), readAll };
 }
 
 function holds(yaml: Buffer, apiVersion: string, kind: ManifestKind): boolean {

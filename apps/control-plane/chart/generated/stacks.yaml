@@ -113,6 +113,9 @@ spec:
                         submodules:
                           description: "False leaves submodules out. Default: they are fetched."
                           type: boolean
+                        history:
+                          description: "Whether the workspace has a `.git`, with all branches and tags. Default: if code in the source runs git."
+                          type: boolean
                         lfs:
                           description: "False leaves Git LFS files as their pointers. Default: they are fetched."
                           type: boolean
