@@ -6,6 +6,7 @@ import { describe, expect, it } from 'vitest';
 import { gitServer } from '../support/git-server.mjs';
 import { listen } from '../support/listen';
 import { engines, Machine } from '../support/machine';
+import { sourceReader } from '../support/source-reader';
 import { autoStack, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
@@ -116,6 +117,19 @@ describe('a directory', () => {
     machine.write(`My Infra/${deep}`, 'two');
     await until(() => seen.stdout.includes('my-infra    v = "two"'));
     expect(await machine.runNames()).toEqual(['my-infra-1', 'my-infra-2']);
+  });
+
+  it('has the same fingerprint when it is read while a file is empty for 100 ms', async () => {
+    const machine = new Machine();
+    machine.write('infra/main.tf', '# main');
+    const save = (text: string) => machine.write('infra/db.tf', text);
+    const { resolve } = sourceReader({ trustsHost: true });
+    const source = { directory: join(machine.dir, 'infra') };
+    save(TRIVIAL);
+    const { fingerprint } = await resolve(source);
+    save('');
+    setTimeout(() => save(TRIVIAL), 100);
+    expect(await resolve(source)).toMatchObject({ state: 'resolved', fingerprint });
   });
 
   it('leaves out a data directory that is inside it', async () => {

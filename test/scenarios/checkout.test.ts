@@ -110,6 +110,13 @@ it('gives the engine the files of a fresh clone: attributes, modes, symlinks, su
   });
 });
 
+it('does not let git answer from a checkout that the data directory is in', async () => {
+  const machine = new Machine();
+  await (await gitByHand(machine.dir).repository('.')).commit();
+  const { stdout } = await machine.once(autoStack('app', running('git rev-parse HEAD')));
+  expect(stdout).toContain('not a git repository');
+});
+
 it('starts a Run for a change that only an attribute makes', async () => {
   const byHand = gitByHand();
   const { commit } = await byHand.repository('infra');
@@ -168,6 +175,7 @@ describe.each(['sha1', 'sha256'])('a %s repository', (algorithm) => {
     'submodule foreach --quiet git rev-list --count HEAD',
     'remote get-url origin',
     'status --porcelain',
+    'diff --quiet HEAD',
     'ls-files --stage',
     '-C ../shared rev-parse HEAD',
   ];

@@ -17,10 +17,10 @@ export class GitUse {
   /** The ids of the files that had none, so that a commit costs only what it changed. */
   private without = new Set<string>();
 
-  async isIn({ entries, read }: Pick<SourceVersion, 'entries' | 'read'>): Promise<boolean> {
-    const code = entries.filter(isCode);
+  async isIn(source: Pick<SourceVersion, 'entries' | 'read'>): Promise<boolean> {
+    const code = source.entries.filter(isCode);
     let before = '';
-    for await (const { offset, bytes } of read(code.filter(({ id }) => !this.without.has(id)))) {
+    for await (const { offset, bytes } of source.read(code.filter(({ id }) => !this.without.has(id)))) {
       const text = (offset === 0 ? '' : before) + bytes.toString('latin1');
       if (USE.test(text)) return true;
       before = text.slice(-LONGEST_USE);
