@@ -72,7 +72,7 @@ it('gives the engine the files of a fresh clone: attributes, modes, symlinks, su
     'unix/.gitattributes': '\uFEFF*.txt eol=crlf\r\n*.ps1 eol=lf\r\n',
     'unix/a.txt': 'a\n',
     '.gitignore': '*.ps1\n',
-    'main.tf': running(`cp -a . ${machine.dir}/seen`),
+    'main.tf': running(`cp -a . ${machine.dir}/seen && git diff-index --exit-code HEAD -- version.txt a.bat run.sh`),
     'run.sh': '#!/bin/sh\r\n',
     'run.bat': 'a\n',
     'binary.ps1': 'a\n\0b\n',

@@ -9,7 +9,7 @@ import {
   type Credential,
 } from '@terrapulse/credentials';
 import { proxyEnvironment, type Limits, type Network } from '@terrapulse/platform';
-import { git, readBlobs, type GitContext } from './git-command';
+import { readBlobs, type GitContext } from './git-command';
 import { algorithmOf, createCache, fetchCommit, fetchRef, lookUp } from './git-fetch';
 import { GitHistory } from './git-history';
 import { listTree } from './git-tree';

@@ -1,3 +1,4 @@
+import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -14,6 +15,7 @@ const SETUP_FILE = 'setup.json';
 /** Lists what planning removed from the source. */
 const REMOVED_FILE = 'removed.json';
 const FOLDER = 'folder';
+const GIT_TIMEOUT_MS = 60_000;
 
 /** A job's folder. Its path is the same for a plan and its apply, on whichever runners they run. */
 export class Workspace {
@@ -58,6 +60,7 @@ export class Workspace {
     await mkdir(this.sourceDir, { recursive: true, mode: 0o700 });
     if (source) await unpack('the source', source, this.sourceDir);
     this.leftOutLinks = await leaveOutLinks(this.sourceDir);
+    if (existsSync(join(this.sourceDir, '.git/index'))) await this.refreshGitIndex();
     await writeFile(this.varFile, variables, { mode: 0o600 });
     this.unpacked = await this.stamps();
     return aside;
@@ -102,6 +105,14 @@ export class Workspace {
   /** Removes the folder, which holds secrets. */
   async discard(): Promise<void> {
     await rm(this.root, { recursive: true, force: true });
+  }
+
+  /** Until the index has the unpacked files' times, `git diff-index` takes every file for changed. */
+  private refreshGitIndex(): Promise<void> {
+    const { PATH, HOME } = process.env;
+    const options = { cwd: this.sourceDir, env: { ...this.gitEnvironment, PATH, HOME }, timeout: GIT_TIMEOUT_MS };
+    // It fails if the image has no git, and then no module asks git either.
+    return new Promise((resolve) => execFile('git', ['update-index', '-q', '--refresh'], options, () => resolve()));
   }
 
   private async stamps(folder = 'source', stamps = new Map<string, string>()): Promise<Map<string, string>> {
