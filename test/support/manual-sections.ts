@@ -30,6 +30,7 @@ export const NOT_FOLLOWED = {
   'README.md#install': 'Each of its commands is also in docs/install.md.',
   'docs/install.md#the-cli': 'test/package installs the CLI in both ways.',
   'docs/install.md#the-images': 'The cluster suite builds the same images, and loads them without kind or a registry.',
+  'docs/aws.md#apply-it': 'test/cluster/aws.test.ts has a reader of its own, with moto for AWS.',
   'docs/migrating.md#steps': 'It takes a running tofu-controller.',
   'docs/migrating.md#from-terraform-k8s': 'test/scenarios/migrate.test.ts runs its script.',
   'docs/contributing.md#the-test-cluster': 'It runs the tests.',

@@ -14,6 +14,7 @@ const SECONDS: Record<string, number> = {
   faults: 120,
   kills: 120,
   'terraform-objects': 120,
+  aws: 100,
   pools: 100,
   split: 75,
   estate: 75,
