@@ -86,6 +86,10 @@ describe('a secret is hidden', () => {
 it.each([
   ['YAML', "db:\n  user: admin\n  pass: 'it''s a secret' # old\n", "it's a secret"],
   ['YAML with a BOM and CRLF', '\ufeffpass: a secret\r\nother: 1\r\n', 'a secret'],
+  ['YAML, as a number in another notation', 'pin: 0x1F4A7\n', '128167'],
+  ['YAML with escapes', 'pass: "a\\x20secret"\n', 'a secret'],
+  ['YAML, over two lines', '- a\n  secret\n', 'a secret'],
+  ['YAML that is nested very deeply', `${'['.repeat(50_000)}a secret`, 'a secret'],
   ['folded YAML', 'pass: >-\n  one\n  two\n', 'one two'],
   ['the second document of YAML', 'a: 1\n---\nkeys: [first-key, second-key]\n', 'second-key'],
   ['YAML after long comments', `${'# about this file\n'.repeat(500)}pass: a secret\n`, 'a secret'],
@@ -129,6 +133,11 @@ it('gets through a secret that repeats itself, and through thousands of them', (
   const lines = Array.from({ length: 5000 }, (_, index) => `${index * 7919} of many`);
   const text = `${'w'.repeat(1_800_000)} ${lines.join('|')}`;
   expect(masked(['w'.repeat(900_000), lines.join('\n')], text)).toBe(`****** ${lines.map(() => '***').join('|')}`);
+});
+
+it('gets through a secret with thousands of escaped quotes', () => {
+  const escaped = '\\"'.repeat(200_000);
+  expect(masked([escaped], `<${escaped}>`)).toBe('<***>');
 });
 
 describe('a URL', () => {

@@ -1,12 +1,13 @@
 import { unescape } from 'node:querystring';
 import { credentialsInUrls, isPlace, stringsIn } from '@terrapulse/api/reasons';
 import type { Assign, Inputs } from '@terrapulse/protocol';
-import { isCollection, isPair, isScalar, parseAllDocuments, visit } from 'yaml';
+import { entriesInYaml, type Entry } from './yaml-entries';
 
 /** How the name of a variable or a setting ends if its value is a credential. */
 const CREDENTIAL = '(?:password|passwd|passphrase|secret|token|(?:access|account|api|private|secret)_?key)';
 const CREDENTIAL_NAME = new RegExp(`${CREDENTIAL}$|^TF_TOKEN_`, 'i');
-const QUOTED = /"((?:[^"\\\n]|\\.)*)"/g;
+/** Were an escaped quote to open one, a string that never ends would be read again from each. */
+const QUOTED = /(?<!\\)"((?:[^"\\\n]|\\.)*)"/g;
 /** As in HCL, JSON, YAML, an INI file or a connection string. */
 const CREDENTIAL_SETTING = new RegExp(
   `${CREDENTIAL}"?[ \\t]*[=:][ \\t]*(?:${QUOTED.source}|'([^'\\n]*)'|([^\\s;]+))`,
@@ -17,8 +18,6 @@ const CREDENTIAL_SETTING = new RegExp(
 const ASSIGNMENT = /^[ \t]*(?:export )?([\w.-]{1,128})[ \t]*=[ \t]*([^\s=].*)$/gm;
 /** A number that is a value of its own, in any of these formats or in JSON. */
 const NUMBER = /(?<=[=[,:]\s{0,64})-?\d[\d.]*(?=\s{0,64}(?:[,\]}#/]|$))/gm;
-/** A Secret holds no more. A larger value would keep the parser busy for too long. */
-const MAX_YAML_LENGTH = 1024 * 1024;
 
 export interface Parts {
   /** The secret itself, and each value within it. */
@@ -33,9 +32,13 @@ export interface Parts {
 export function partsOf(secret: string): Parts {
   const entries = [...entriesInYaml(secret), ...assignmentsIn(secret)];
   const places = new Set(entries.filter(([key, value]) => isPlace(value, key)).map(([, value]) => value));
+  // An engine prints 0x1F4 as 500, and 12.50 as 12.5.
+  const decimals = entries.flatMap(([, value]) =>
+    /^[-+\d.]/.test(value) && Number(value) ? String(Number(value)) : [],
+  );
   const strings = stringsInJson(secret) ?? [...secret.matchAll(QUOTED)].map(([, literal = '']) => unquoted(literal));
   const numbers = /[={[]/.test(secret) ? (secret.replace(QUOTED, '""').match(NUMBER) ?? []) : [];
-  const texts = [...new Set([secret, ...strings, ...numbers, ...entries.map(([, value]) => value)])];
+  const texts = [...new Set([secret, ...strings, ...numbers, ...decimals, ...entries.map(([, value]) => value)])];
   const secretOnes = (parts: string[]): string[] =>
     parts.map((part) => part.trim()).filter((part) => !places.has(part) && !isPlace(part));
   return {
@@ -52,24 +55,7 @@ function setsPlace(line: string): boolean {
   return assignmentsIn(line).some(([key, value]) => isPlace(value, key));
 }
 
-/** Each scalar of a mapping or a list with its key, as it is written and as it is decoded. JSON is YAML too. */
-function entriesInYaml(text: string): [key: string, value: string][] {
-  if (text.length > MAX_YAML_LENGTH || !/:\s|":|^[ \t]*(?:- |\[)/m.test(text)) return [];
-  const entries: [string, string][] = [];
-  for (const document of parseAllDocuments(text, { uniqueKeys: false, prettyErrors: false })) {
-    if (document.errors.length > 0 || !isCollection(document.contents)) continue;
-    visit(document, {
-      Scalar(role, { source = '', value }, path) {
-        const parent = path.at(-1);
-        const key = isPair(parent) && isScalar(parent.key) ? String(parent.key.value) : '';
-        if (role !== 'key') entries.push([key, source], [key, String(value)]);
-      },
-    });
-  }
-  return entries;
-}
-
-function assignmentsIn(text: string): [key: string, value: string][] {
+function assignmentsIn(text: string): Entry[] {
   return [...text.matchAll(ASSIGNMENT)].map(([, key = '', rest = '']) => [
     key,
     rest.trim().replace(/^(["'])(.*)\1$/, '$2'),
