@@ -10,7 +10,7 @@ export async function forgetMasks(
 ): Promise<void> {
   const [last] = runs
     .flatMap(({ status }) => (status?.state?.lineage ? [status] : []))
-    .sort((a, b) => (b.startedAt ?? '').localeCompare(a.startedAt ?? ''));
+    .sort((a, b) => b.startedAt.localeCompare(a.startedAt));
   // Any other Run may have stored more than it reported.
   const empty = last?.phase === 'Succeeded' && last.state?.empty === true;
   const lineage = last?.state?.lineage ?? (await new Ledgers(store).read(stack)).home?.lineage;
