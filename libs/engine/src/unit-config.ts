@@ -38,6 +38,8 @@ export interface UnitExtras {
   planEnv: Record<string, string>;
   /** For `show`, `state pull` and the like, which no unit thinks of naming. They need the same credentials. */
   readEnv: Record<string, string>;
+  /** Every argument that the plan or the apply is given. */
+  allArgs: string[];
 }
 
 /** The flags that shape a plan. The first group takes a value, which may be the next word. */
@@ -55,7 +57,8 @@ export function extrasOf({ terraform }: Rendered, unitDir: string, final: 'apply
     const files = [...(block.required_var_files ?? []), ...optional];
     return [...planningFlags(block.arguments ?? []), ...files.map((file) => `-var-file=${file}`)];
   });
-  return { planArgs, planEnv: envOf(unplanned), readEnv: envOf(['init', 'plan', final].flatMap(naming)) };
+  const allArgs = ['plan', final].flatMap(naming).flatMap((block) => block.arguments ?? []);
+  return { planArgs, planEnv: envOf(unplanned), readEnv: envOf(['init', 'plan', final].flatMap(naming)), allArgs };
 }
 
 /** Each as one word, which Terragrunt cannot take for a plan file. */

@@ -1,4 +1,4 @@
-import { rm } from 'node:fs/promises';
+import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
 import {
@@ -32,6 +32,7 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   // One that came with the source is not this engine's.
   await rm(erroredFileOf(task), { force: true });
   const remote = !setup.managed && (await isRemotePlan(workspace.planFile));
+  const writtenBefore = await stateWrittenAt(task);
   await task.beginApply();
   keeper?.start();
   const spawnedBefore = engine.spawned;
@@ -46,6 +47,8 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   if (errored && !keeper) await rescue(task, errored, result);
   const neverStarted = engine.spawned === spawnedBefore;
   if (remote && !neverStarted && task.signal.aborted) throw leftRunning(result);
+  const hasActed = result?.code === 0 && progress.resources('applied').length > 0;
+  if (keeper && hasActed && (await stateWrittenAt(task)) === writtenBefore) throw savedElsewhere();
   if (neverStarted || (result && hasSaved(task, result, kept?.intact !== false))) await workspace.markUnsaved(false);
 
   if (result?.code === 0) return checkHealth(task, await deliverOutputs(task, kept?.state));
@@ -77,6 +80,17 @@ export async function redeliver(task: Task, record: ApplyRecord | undefined): Pr
   // The control plane knows better what ended the first agent, and says that in place of this.
   task.interrupt();
   throw new FailureError('RunnerLost', { message: 'The agent was restarted, and its job ended with it.' });
+}
+
+async function stateWrittenAt(task: Task): Promise<bigint | undefined> {
+  return (await stat(stateFileOf(task), { bigint: true }).catch(() => undefined))?.mtimeNs;
+}
+
+/** As when a wrapper of the engine chooses the state file. The workspace stays marked as unsaved, and so is kept. */
+function savedElsewhere(): FailureError {
+  return new FailureError('ApplyFailed', {
+    message: 'The engine changed resources, but did not write the file that is stored as Managed state.',
+  });
 }
 
 /** An interrupt only makes the engine stop watching a remote apply, so its exit code says nothing of that apply. */

@@ -1,6 +1,6 @@
-import { lstat, rm } from 'node:fs/promises';
+import { lstat, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { FailureError, satisfiesVersion } from '@terrapulse/api/reasons';
+import { clip, FailureError, satisfiesVersion } from '@terrapulse/api/reasons';
 import { Slot } from '@terrapulse/protocol';
 import { provideEnvironment, provideFiles } from './provisions';
 import { placeRootModule } from './root-module';
@@ -26,6 +26,7 @@ export async function layOut(task: Task, withPlan: boolean): Promise<void> {
   engine.setup = { ...engine.setup, path: assign.path, destroys: assign.destroy };
   await provideEnvironment(task, inputs);
   await requireEngineVersion(task);
+  await refuseCommittedWorkspace(task);
   await removeEarlierInit(join(engine.rootDir, '.terraform'));
   if (plan) {
     await workspace.unpackPlan(plan);
@@ -36,6 +37,18 @@ export async function layOut(task: Task, withPlan: boolean): Promise<void> {
   if (assign.terragrunt) await markRepositoryRoot(workspace.sourceDir);
   if (assign.module) await placeRootModule(task, assign.module, withPlan);
   await provideFiles(task, inputs);
+}
+
+/** By hand, `.terraform/environment` chooses the workspace unless another is named. */
+async function refuseCommittedWorkspace({ assign, engine }: Task): Promise<void> {
+  if ((assign.workspace || 'default') !== 'default') return;
+  const selected = (await readFile(join(engine.rootDir, '.terraform/environment'), 'utf8').catch(() => '')).trim();
+  if (selected === '' || selected === 'default') return;
+  throw new FailureError('InvalidSpec', {
+    stage: 'init',
+    message: `The source's .terraform/environment selects workspace "${clip(selected, 100)}", but spec.workspace is "default".`,
+    hint: 'Name the workspace in spec.workspace, or take that file out of the source.',
+  });
 }
 
 /** A committed `.terraform` must not choose the backend, the workspace or the code. The user's own files there stay. */

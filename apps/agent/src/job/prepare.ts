@@ -15,6 +15,7 @@ import { init, initBackend } from './init';
 import { layOut } from './lay-out';
 import { refuseLargeState } from './limits';
 import { noteStored } from './read-state';
+import { refuseStateFlags } from './state-flags';
 import type { Task } from './task';
 import { inspectUnit } from './unit';
 
@@ -31,6 +32,7 @@ export async function prepare(task: Task, withPlan: boolean): Promise<StateSetup
   await layOut(task, withPlan);
   const setup = await (withPlan ? keepingLockFile(task, () => initialise(task)) : initialise(task));
   if (task.assign.terragrunt) await inspectUnit(task);
+  if (setup.managed) refuseStateFlags(task, stateFileOf(task));
   return setup;
 }
 
