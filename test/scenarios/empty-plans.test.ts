@@ -90,6 +90,17 @@ it.each([
   expect(await approved(machine, stack(`${ordered}\n# again`))).toBeUndefined();
 });
 
+it.each(['tofu', 'terraform'])('records a move to another provider block, so the old one can go (%s)', async (name) => {
+  const machine = new Machine();
+  const stack = (block: string, choice: string) =>
+    autoStack('app', `${block}\nresource "random_pet" "p" {\n${choice}\n}`, { engine: { name } });
+  const old = 'provider "random" { alias = "old" }';
+  await machine.serve(stack(old, 'provider = random.old'));
+  await machine.reaches('app', 'Succeeded');
+  expect(await approved(machine, stack(old, ''))).toContain('records the provider of random_pet.p');
+  expect(await approved(machine, stack('', ''))).toBeUndefined();
+});
+
 it("finds no drift in a check block's data source, nor in a read that waits for the apply", async () => {
   const machine = new Machine();
   const other = machine.write('other.tfstate', { version: 4, serial: 1, lineage: 'l', outputs: {}, resources: [] });

@@ -28,33 +28,49 @@ interface Instance {
 
 const asSet = (items: unknown[] = []): string => String(items.map((item) => JSON.stringify(item)).sort());
 
+/** Without the provider's address, which differs between the engines' registries. */
+const providerBlockOf = (instance: Instance, resource: Resource): string =>
+  (instance.provider ?? resource.provider ?? '').replace(/provider\["[^"]*"\]/, 'provider');
+
+type Reading = (instance: Instance, resource: Resource) => unknown;
+
 /** What only the state knows once a resource's block is gone, and what tells the engine to hide a value. */
-const RECORDS: [what: string, of: (instance: Instance, resource: Resource) => unknown][] = [
+const RECORDS: [what: string, of: Reading][] = [
   ['`destroy = false`', (instance) => instance.skip_destroy ?? false],
   ['`create_before_destroy`', (instance) => instance.create_before_destroy ?? false],
   ['the dependencies', (instance) => asSet(instance.dependencies)],
-  ['the provider', (instance, resource) => instance.provider ?? resource.provider],
   ['the sensitive attributes', (instance) => asSet(instance.sensitive_attributes)],
 ];
 
 /**
  * A saved plan is a zip file that holds the state twice: as it was read, and as the apply will start from it.
- * The plan's JSON has neither `create_before_destroy` nor `destroy = false`.
+ * The plan's JSON has neither `create_before_destroy` nor `destroy = false`. Both copies already name each resource's
+ * new provider block, so the old one is taken from `state`, which is what is stored, decrypted.
  */
-export async function recordChangesIn(planFile: Buffer): Promise<RecordChange[]> {
-  const [before, after] = [await recordsIn(planFile, 'tfstate-prev'), await recordsIn(planFile, 'tfstate')];
+export async function recordChangesIn(planFile: Buffer, state: Buffer): Promise<RecordChange[]> {
+  const readings = RECORDS.map(([, of]) => of);
+  const before = await recordsIn(unzip(planFile, 'tfstate-prev'), readings);
+  const after = await recordsIn(unzip(planFile, 'tfstate'), [...readings, providerBlockOf]);
+  const providers = await recordsIn([state], [providerBlockOf]);
   const addresses = [...before.keys()];
   const changed = RECORDS.map(([what], index) => ({
     what,
     addresses: addresses.filter((it) => after.has(it) && after.get(it)?.[index] !== before.get(it)?.[index]),
   }));
   const gone = { what: 'the removal', addresses: addresses.filter((address) => !after.has(address)) };
-  return [...changed, gone].filter((change) => change.addresses.length > 0);
+  const handedOver = {
+    what: 'the provider',
+    addresses: [...providers].flatMap(([it, [block]]) => (after.has(it) && after.get(it)?.at(-1) !== block ? it : [])),
+  };
+  return [...changed, handedOver, gone].filter((change) => change.addresses.length > 0);
 }
 
-async function recordsIn(planFile: Buffer, entry: string): Promise<Map<string, unknown[]>> {
+async function recordsIn(
+  state: AsyncIterable<Buffer> | Buffer[],
+  readings: Reading[],
+): Promise<Map<string, unknown[]>> {
   const records = new Map<string, unknown[]>();
-  const resources = scanJson(unzip(planFile, entry), ([section, index]) =>
+  const resources = scanJson(state, ([section, index]) =>
     section !== 'resources' ? 'skip' : index === undefined ? 'enter' : 'take',
   );
   for await (const { text } of resources) {
@@ -64,7 +80,7 @@ async function recordsIn(planFile: Buffer, entry: string): Promise<Map<string, u
     for (const instance of instances.filter(({ deposed }) => deposed === undefined)) {
       const key = instance.index_key === undefined ? '' : `[${JSON.stringify(instance.index_key)}]`;
       // A data source is read afresh at each plan, so only its removal counts.
-      records.set(block + key, mode === 'managed' ? RECORDS.map(([, of]) => of(instance, resource)) : []);
+      records.set(block + key, mode === 'managed' ? readings.map((of) => of(instance, resource)) : []);
     }
   }
   return records;

@@ -35,7 +35,7 @@ export async function plan(task: Task): Promise<Planned> {
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
   const adopting = setup.managed && !setup.stored && state !== undefined;
   const mayRewrite = state !== undefined && !hasWork && !assign.routine && !assign.destroy;
-  const reasons = adopting ? [ADOPTING] : mayRewrite ? await stateRewrites(task) : [];
+  const reasons = adopting ? [ADOPTING] : mayRewrite ? await stateRewrites(task, state) : [];
   for (const reason of reasons) progress.warn(reason);
   const hasChanges = hasWork || reasons.length > 0;
   const isNews = hasChanges || !assign.routine;

@@ -9,19 +9,20 @@ import {
   readsStateByFallback,
   recordChangesIn,
 } from '@terrapulse/engine';
+import { jsonOf } from './read-state';
 import type { Task } from './task';
 
 /**
  * Why a plan that changes no resource has to be applied all the same, in sentences. By hand, `apply` writes the state
  * even then, and later plans depend on it: an old key is taken away, or a resource's block is removed.
  */
-export async function stateRewrites(task: Task): Promise<string[]> {
+export async function stateRewrites(task: Task, state: Buffer): Promise<string[]> {
   const { engine, workspace } = task;
   if (await isRemotePlan(workspace.planFile)) return [];
   const scratchFile = join(workspace.root, 'probe.out');
   try {
     const reencrypts = await readsStateByFallback(engine, scratchFile);
-    const records = await recordChangesIn(await openPlan(task, scratchFile));
+    const records = await recordChangesIn(await openPlan(task, scratchFile), await plainState(task, state));
     return [
       ...(reencrypts ? ['rewrites the state with the current encryption method, in place of the fallback'] : []),
       ...records.map(({ what, addresses }) => `records ${what} of ${nameSome(addresses)} in the state`),
@@ -29,6 +30,12 @@ export async function stateRewrites(task: Task): Promise<string[]> {
   } finally {
     await rm(scratchFile, { force: true });
   }
+}
+
+/** Only the engine can read one that is encrypted. */
+async function plainState(task: Task, state: Buffer): Promise<Buffer> {
+  if (state.includes('"resources"')) return state;
+  return jsonOf(task, await task.engine.capture(['state', 'pull']), 'plan') ?? state;
 }
 
 async function openPlan({ assign, engine, workspace, progress }: Task, scratchFile: string): Promise<Buffer> {
