@@ -1,4 +1,5 @@
-import { keyOf, type DraftMeta, type Ref, type ResourceType } from '@terrapulse/api';
+import { setTimeout as delay } from 'node:timers/promises';
+import { keyOf, type Draft, type DraftMeta, type Ref, type ResourceType } from '@terrapulse/api';
 import { concatInSlices, sha256InSlices } from './bulk';
 import {
   CHUNK_BYTES,
@@ -31,7 +32,14 @@ export interface PutOptions extends BlobMeta {
   chunkMeta?: BlobMeta;
   /** Asked after the head is read and before it is written, on the condition that it has not changed since. */
   allow?: (head: BlobHead | undefined) => Promise<boolean>;
+  /**
+   * Kubernetes counts a deleted object against its quota for a moment longer. With this, `Full` is thrown only once it
+   * has lasted a few seconds, so that a caller who deletes something to make room does not delete more than it must.
+   */
+  waitForRoom?: boolean;
 }
+
+const ROOM_WAIT = { attempts: 12, delayMs: 250 };
 
 /** Reading again will not help. */
 export class DamagedError extends Error {
@@ -79,10 +87,8 @@ export class Blobs {
     const meta = { ownerReferences: options.ownerReferences, ...options.chunkMeta };
     for (const [index, { namespace, name }] of chunksOf(ref, pointer.set).entries()) {
       const piece = content.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES).toString('base64');
-      await this.store.create(typeOf(ref), {
-        metadata: { namespace, name, ...meta },
-        [fieldOf(ref)]: { content: piece },
-      });
+      const chunk = { metadata: { namespace, name, ...meta }, [fieldOf(ref)]: { content: piece } };
+      await this.create(ref, chunk, options.waitForRoom);
     }
     return this.switchIn(ref, encodePointer(pointer), pointer.set, options);
   }
@@ -112,7 +118,7 @@ export class Blobs {
 
   private writeHead(
     ref: BlobRef,
-    { allow, labels, finalizers = [], ownerReferences }: PutOptions,
+    { allow, labels, finalizers = [], ownerReferences, waitForRoom }: PutOptions,
     change: (head: BlobHead | undefined) => { value?: Buffer; annotations: Record<string, string> } | undefined,
   ): Promise<BlobHead | undefined> {
     return retryOnConflict(async () => {
@@ -131,9 +137,20 @@ export class Blobs {
       };
       const entries = { ...entriesOf(head), ...(wanted.value && { [keyIn(ref)]: wanted.value.toString('base64') }) };
       const body = { [fieldOf(ref)]: entries };
-      if (!head) return this.store.create(typeOf(ref), { metadata, ...body });
+      if (!head) return this.create(ref, { metadata, ...body }, waitForRoom);
       return this.store.update(typeOf(ref), { ...head, metadata: { ...head.metadata, ...metadata }, ...body });
     });
+  }
+
+  private async create(ref: BlobRef, draft: Draft<BlobHead>, waitForRoom = false): Promise<BlobHead> {
+    for (let left = waitForRoom ? ROOM_WAIT.attempts : 0; ; left--) {
+      try {
+        return await this.store.create(typeOf(ref), draft);
+      } catch (error) {
+        if (left === 0 || !isStoreError(error, 'Full')) throw error;
+      }
+      await delay(ROOM_WAIT.delayMs);
+    }
   }
 
   /** Deletes the sets that this version of the head neither uses nor may yet use. No later version can, either. */

@@ -152,6 +152,7 @@ export class History {
     await this.blobs.put(ref, packed, {
       ...(namespace === facts.state.namespace ? guardedMeta(ref, labels, this.options.guarded) : { labels }),
       annotations: describe(facts, state, packed),
+      waitForRoom: true,
       allow: (head) => Promise.resolve((versionIn(head)?.sequence ?? 0) <= (facts.sequence ?? 0)),
     });
     return ref;

@@ -81,6 +81,7 @@ export class StoredState {
     const written = await this.blobs.put(secret, await compress(state), {
       ...guardedMeta(secret, labels, this.guarded),
       allow: options.allow,
+      waitForRoom: true,
       annotations: { ...GZIP, ...options.annotations },
     });
     // Terraform would join them to whatever the head now holds. The last goes first, so that the rest can be found.
