@@ -23,12 +23,13 @@ export const engines = await installTestEngines();
 
 export const stateIdOf = (name: string, namespace = 'default') => ({ namespace, ...stateTargetOf(name) });
 
-export function scratchDir(): string {
+/** Takes what has to be undone. The last that it is given runs first. */
+export type CleanUp = (undo: () => void | Promise<void>) => void;
+
+export function scratchDir(cleanUp: CleanUp = onTestFinished): string {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'terrapulse-test-')));
   // An engine outlives an agent that was killed, and may still be writing.
-  onTestFinished(() =>
-    vi.waitFor(() => rmSync(dir, { recursive: true, force: true }), { timeout: 60_000, interval: 200 }),
-  );
+  cleanUp(() => vi.waitFor(() => rmSync(dir, { recursive: true, force: true }), { timeout: 60_000, interval: 200 }));
   return dir;
 }
 
@@ -44,16 +45,18 @@ function isAgent(pid: number): boolean {
 
 /** A user's machine for one test: a folder, a home with no kubeconfig, real engines, and the built CLI. */
 export class Machine {
-  readonly dir = scratchDir();
-  readonly dataDir = join(this.dir, '.terrapulse');
+  readonly dir: string;
+  readonly dataDir: string;
   readonly env: NodeJS.ProcessEnv;
   private readonly started: ReturnType<typeof launchCli>[] = [];
   private opened: SqliteStore | undefined;
 
-  constructor(env: NodeJS.ProcessEnv = {}) {
+  constructor(env: NodeJS.ProcessEnv = {}, cleanUp: CleanUp = onTestFinished) {
+    this.dir = scratchDir(cleanUp);
+    this.dataDir = join(this.dir, '.terrapulse');
     const PATH = `${engines.bin}:/usr/bin:/bin`;
     this.env = { PATH, HOME: this.dir, USER: 'tester', TF_CLI_CONFIG_FILE: engines.cliConfig, ...THRIFTY_GO, ...env };
-    onTestFinished(async () => {
+    cleanUp(async () => {
       for (const { child } of this.started) child.kill('SIGKILL');
       await Promise.all(this.started.map(({ finished }) => finished));
       for (const pid of this.agents()) process.kill(pid, 'SIGKILL');
