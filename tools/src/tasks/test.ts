@@ -5,7 +5,7 @@ import { foreground, npmBin } from '../shell';
 import { FOR_SCENARIOS } from '../suite-programs';
 
 const args = process.argv.slice(2);
-const suite = args.includes('--scenarios') ? 'scenarios' : 'local';
+const suite = ['scenarios', 'parity'].find((name) => args.includes(`--${name}`)) ?? 'local';
 
 /** Returns the arguments that leave out what cannot run. On x86-64 Linux, nothing is ever left out. */
 async function installOrSkip(): Promise<string[]> {
@@ -25,5 +25,5 @@ async function installOrSkip(): Promise<string[]> {
 if (suite === 'local') forgetProvoked();
 const [skipping] = await Promise.all([installOrSkip(), bundle()]);
 const projects = (suite === 'local' ? ['alone', 'local'] : [suite]).map((name) => `--project=${name}`);
-const filters = args.filter((arg) => arg !== '--scenarios');
+const filters = args.filter((arg) => arg !== `--${suite}`);
 process.exitCode = await foreground(npmBin('vitest'), ['run', ...projects, ...skipping, ...filters]);

@@ -1,0 +1,114 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import {
+  isCleanedUp,
+  isObserved,
+  REQUESTED_AT_ANNOTATION,
+  RUNS,
+  STACKS,
+  stateTargetOf,
+  timestamp,
+} from '@terrapulse/api';
+import { modify, RunFiles, SECRETS, withAnnotations } from '@terrapulse/platform';
+import { openStates } from '@terrapulse/state';
+import type { Machine } from '../support/machine';
+import { until } from '../support/wait';
+import type { Case, Engine, Outcome, Side, Step } from './case';
+import { git } from './repository';
+import { specFor } from './stack-spec';
+
+const STEP_TIMEOUT_MS = 240_000;
+
+interface Ref {
+  namespace: string;
+  name: string;
+}
+
+/** Does each step with a Stack for each root module, on a machine where `serve` is running. */
+export function throughTerrapulse(
+  subject: Case,
+  engine: Engine,
+  { machine, id, dir, url }: { machine: Machine; id: string; dir: string; url: string },
+): Side {
+  const { store, env } = machine;
+  const finishedRuns = new Set<string>();
+  const workingTree = join(dir, 'working-tree');
+
+  const start = async (step: Step, ref: Ref, spec: any) => {
+    if (step.destroy && subject.endsByDeletion) {
+      // In any other mode the destroy would not wait, and its plan would be gone with the Stack before it was read.
+      await modify(store, STACKS, ref, (stack: any) => ({
+        ...stack,
+        spec: { ...stack.spec, approval: { mode: 'PlanOnly' } },
+      }));
+      return store.delete(STACKS, ref);
+    }
+    if (subject.follows === 'directory' && !step.destroy) {
+      if (existsSync(workingTree)) return git(workingTree, env, 'pull', '-q');
+      await git(dir, env, 'clone', '-q', url, workingTree);
+    }
+    const request = { [REQUESTED_AT_ANNOTATION]: timestamp(Date.now()) };
+    const edited = await modify(store, STACKS, ref, (stack) => withAnnotations({ ...stack, spec }, request));
+    return edited ?? store.create(STACKS, { metadata: ref, spec });
+  };
+
+  return async (step) => {
+    const ref = { namespace: 'default', name: `${id}-${'abcdef'[subject.paths?.indexOf(step.path) ?? 0]}` };
+    const { secretVars } = step.inputs;
+    // A Secret for each step, so that the Stack's one edit changes everything at once.
+    const secret = secretVars && `${ref.name}-${step.number}`;
+    if (secret) {
+      const data = Object.entries(secretVars).map(([key, value]) => [key, Buffer.from(value).toString('base64')]);
+      await store.create(SECRETS, { metadata: { ...ref, name: secret }, data: Object.fromEntries(data) });
+    }
+    const spec: any = specFor(subject, engine, step, { url, workingTree, secret });
+    await start(step, ref, spec);
+    const outcome = await followRun(machine, ref, { finishedRuns, isHeld: step.number === subject.heldAt });
+    const state = await openStates(store).stored.read({ ...ref, ...stateTargetOf(ref.name, spec) });
+    return { ...outcome, localState: state?.toString() };
+  };
+}
+
+/** Approves the Stack's next plan if it waits. Resolves once that Run has ended, none can start, or the Stack is gone. */
+async function followRun(
+  machine: Machine,
+  ref: Ref,
+  { finishedRuns, isHeld }: { finishedRuns: Set<string>; isHeld: boolean },
+): Promise<Outcome> {
+  const files = new RunFiles(machine.store);
+  let planned: Outcome = {};
+  const readPlan = async ({ metadata, status }: any): Promise<Outcome> => {
+    const isOwn = (await files.keptBy(ref, 'json-plan')) === metadata.uid;
+    return { plan: isOwn ? await files.getKept(ref, 'json-plan') : undefined, totals: totalsOf(status.plan?.changes) };
+  };
+  const errorOf = ({ reason, message }: any) => ({ error: `${reason}: ${message}` });
+
+  return until(async (): Promise<Outcome> => {
+    const stack = await machine.stack(ref.name);
+    if (!stack) return { ...planned, outputs: (await files.getOutputs(ref)) ?? '{}' };
+    const { lastRun, blocked, failure, conditions } = stack.status ?? {};
+    const waiting = new Error(`Stack ${ref.name} is not done: ${JSON.stringify(conditions)}`);
+    if (!isObserved(stack)) throw waiting;
+    const run = lastRun && !finishedRuns.has(lastRun.name) ? await machine.run(lastRun.name) : undefined;
+    if (!run && blocked) return errorOf(failure);
+    const { phase, plan } = run?.status ?? {};
+    if (phase === 'AwaitingApproval' && !run.spec.approval) {
+      if (Boolean(plan.hold) !== isHeld && !stack.metadata.deletionTimestamp)
+        return { error: `The plan's hold is: ${plan.hold}` };
+      if (stack.spec.approval.mode === 'Auto' && !isHeld) throw waiting;
+      planned = await readPlan(run);
+      const approval = { planId: plan.id, approver: 'tester' };
+      await modify(machine.store, RUNS, run.metadata, (now) => ({ ...now, spec: { ...now.spec, approval } }));
+    }
+    if (!run || !isCleanedUp(run) || phase === 'Superseded') throw waiting;
+    if (stack.metadata.deletionTimestamp && !run.status.failure) throw waiting;
+    finishedRuns.add(run.metadata.name);
+    if (run.status.failure) return errorOf(run.status.failure);
+    return { ...(await readPlan(run)), outputs: await files.getOutputs(ref) };
+  }, STEP_TIMEOUT_MS);
+}
+
+/** The engine counts a replacement both as an addition and as a destruction. */
+function totalsOf({ create = 0, update = 0, replace = 0, delete: deleted = 0, import: imported = 0 } = {}) {
+  return { import: imported, add: create + replace, change: update, destroy: deleted + replace };
+}
