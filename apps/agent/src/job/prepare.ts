@@ -1,4 +1,5 @@
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/api/reasons';
 import {
@@ -51,9 +52,7 @@ async function initialise(task: Task): Promise<StateSetup> {
   const { assign, engine, progress } = task;
   // Left in place, a state file that came with the source would make init ask whether to migrate it.
   let shipped = await readShippedState(task, stateFileOf(task));
-  for (const path of ['terraform.tfstate', 'terraform.tfstate.d']) {
-    await rm(join(engine.moduleDir, path), { recursive: true, force: true });
-  }
+  await moveStateFiles(engine.moduleDir, task.workspace.root);
   const pinned = await readFile(join(engine.rootDir, LOCK_FILE)).catch(() => undefined);
   const backend = await initBackend(task);
   await refuseEmptyModule(task);
@@ -76,6 +75,9 @@ async function initialise(task: Task): Promise<StateSetup> {
     flags.push(...usual.map((setting) => `-backend-config=${setting}`));
     await init(task, ['-reconfigure', ...flags]);
   }
+  // The module may read those of other workspaces.
+  await moveStateFiles(task.workspace.root, engine.moduleDir);
+  await rm(stateFileOf(task), { force: true });
   task.setBackend(MANAGED_BACKEND);
   const setup = await placeState(task, shipped);
   // Init has not seen the state, which may need a provider that the module no longer does, if only to destroy with it.
@@ -84,6 +86,15 @@ async function initialise(task: Task): Promise<StateSetup> {
     await init(task, flags);
   }
   return setup;
+}
+
+async function moveStateFiles(from: string, to: string): Promise<void> {
+  for (const name of ['terraform.tfstate', 'terraform.tfstate.d']) {
+    await rm(join(to, name), { recursive: true, force: true });
+    if (existsSync(join(from, name))) await rename(join(from, name), join(to, name));
+    // A symlink that leads nowhere.
+    else await rm(join(from, name), { force: true });
+  }
 }
 
 /** On the runner that planned, all is in place. Only the state is fetched again, now that it is locked. */
