@@ -10,8 +10,10 @@ it('tells servers apart, however they are named', () => {
   expect(s3({ endpoint: 'https://s3.eu-west-1.amazonaws.com' })).toBe(s3({}));
 });
 
-it('does not depend on who logs in', () => {
+it('does not depend on who logs in, or how', () => {
   expect(pg('postgres://ci:old@db/state')).toBe(pg('postgres://other:new@db/state'));
   expect(pg('host=db user=ci password=old')).toBe(pg('host=db user=other password=new'));
+  expect(pg('postgres://db/state')).toBe(pg('postgresql://db:5432/state?sslmode=require'));
+  expect(pg('host=db dbname=a')).not.toBe(pg('host=db dbname=b'));
   expect(pg('postgres://ci@db/state')).not.toBe(pg('postgres://ci@db/other'));
 });

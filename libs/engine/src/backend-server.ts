@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { withoutCredentials } from '@terrapulse/api/reasons';
 
 type Settings = Record<string, unknown>;
 
@@ -27,12 +26,20 @@ export function serverOf(type: string, config: Settings, env: NodeJS.ProcessEnv)
     .filter((value) => typeof value === 'string')
     // All of AWS has one set of bucket names.
     .filter((value) => value !== '' && !/\.amazonaws\.com\/?$/.test(value))
-    .map((value) => withoutCredentials(value).replace(/\b(user|password)=\S*|\/\/[^/@]*@|\/+$/g, ''));
+    .map(placeIn);
   if (values.length === 0) return '';
   return createHash('sha256')
     .update(JSON.stringify([...new Set(values)]))
     .digest('hex')
     .slice(0, 16);
+}
+
+/** Of a URL or a PostgreSQL connection string, only what says where it leads: no login, and no option such as `sslmode`. */
+function placeIn(value: string): string {
+  const url = URL.canParse(value) ? new URL(value) : undefined;
+  if (url?.host) return url.host.replace(/:5432$/, '') + url.pathname.replace(/\/+$/, '');
+  const pairs = value.match(/\b(host|port|dbname)=[^\s&]*/g);
+  return value.includes('=') ? (pairs ?? []).sort().join() : value;
 }
 
 function settingAt(config: Settings, path: string): unknown {
