@@ -117,11 +117,11 @@ export class Deletion {
   /** Why the deletion of a Stack that has the finalizer does not ask for a destroy, if it does not. */
   private async whyNotAsked(stack: Stack): Promise<string | undefined> {
     const { teardown } = this.options;
-    const { metadata, spec } = stack;
+    const { metadata, spec, status } = stack;
     if (spec.deletionPolicy !== 'Destroy') return 'its deletionPolicy is now Orphan';
     const tornDown = teardown && (await whyTornDown(teardown, metadata.namespace));
-    const keepsDriver = isDriven(stack) && metadata.annotations?.[DRIVER_DELETED_ANNOTATION] === undefined;
-    return tornDown ?? (keepsDriver ? 'the Terraform object that drives it was not deleted' : undefined);
+    const asked = status?.lastRun?.destroy ?? metadata.annotations?.[DRIVER_DELETED_ANNOTATION] !== undefined;
+    return tornDown ?? (isDriven(stack) && !asked ? 'the Terraform object that drives it was not deleted' : undefined);
   }
 
   /** True if `holdAdopted` is set and something else wrote the state. The destroy then needs approval. */
