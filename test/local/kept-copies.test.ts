@@ -43,6 +43,16 @@ it('deletes the plain versions of a state that is now encrypted, and names one t
   expect(stdout.match(/Version \S+ is not encrypted.*delete Secret default\//g)).toHaveLength(1);
 });
 
+it('can undo the push of an encrypted state over a plain one', async () => {
+  const machine = new Machine();
+  await machine.once(autoStack('app', TRIVIAL));
+  const plain = await machine.state('app');
+  const pushed = { serial: plain.serial + 1, lineage: plain.lineage, encrypted_data: 'AA==', encryption_version: 'v0' };
+  expect((await machine.cli('state', 'push', 'app', machine.write('pushed', pushed))).code).toBe(0);
+  await machine.cli('state', 'rollback', 'app');
+  expect(await machine.state('app')).toEqual(plain);
+});
+
 it('keeps no snapshot, with its secrets, of a Run that the store refuses', async () => {
   const machine = new Machine();
   await machine.serve();

@@ -11,8 +11,10 @@ import { describe, expect, it } from 'vitest';
 import { objectsIn, openAll } from '../releases/contents';
 import { fixtureOf, RECORDING, saveFixture } from '../releases/fixtures';
 import { fillStore, NAMESPACE } from '../releases/scenario';
+import { reaches } from '../support/holds';
 import { Machine, stateIdOf } from '../support/machine';
-import { list, names } from '../support/stacks';
+import { autoStack, list, names, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
 
 const SYSTEM = 'terrapulse-system';
 
@@ -74,5 +76,16 @@ describe.each(recordedReleases())('the data directory of release %s', (version) 
     expect([names(await stateOf('waiting')), await machine.runNames()]).toEqual([['b'], before]);
     expect((await cli('delete', 'stack', 'app')).stdout).toContain('terraform_data.a: deleted');
     expect(names(await stateOf('app'))).toEqual([]);
+  });
+
+  it('keeps each state for its Stack, which needs no approval to remove a resource from its module', async () => {
+    const { machine } = restored();
+    const { store } = machine;
+    await machine.serve();
+    await until(async () => (await openStates(store).ledgers.read({ namespace: NAMESPACE, name: 'large' })).basis);
+    await machine.apply(autoStack('rival', TRIVIAL, { backend: { stateName: 'app' } }), '-n', NAMESPACE);
+    await reaches(machine, `${NAMESPACE}/rival`, 'StateOwned');
+    const { code, stdout } = await machine.apply(autoStack('large', 'locals {}'), '-n', NAMESPACE, '--wait');
+    expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringContaining('terraform_data.a: deleted') });
   });
 });

@@ -34,8 +34,19 @@ describe('a Stack that points elsewhere', () => {
     await machine.reaches('app', 'Succeeded');
     await machine.apply(at('dev', { targets: ['terraform_data.scratch'] }), '--wait');
     await machine.apply(at('dev'));
-    expect(await holdOn(machine, 'app')).toContain('made from prod');
+    expect(await holdOn(machine, 'app')).toContain('limited by spec.targets');
     expect(names(await machine.state('app'))).toEqual(['database', 'scratch']);
+  });
+
+  it('does not take all of a state for its own because its targets removed nothing', async () => {
+    const machine = new Machine();
+    await machine.serve(autoStack('old', resources('database')));
+    await machine.reaches('old', 'Succeeded');
+    await machine.cli('abandon', 'old');
+    const heir = (spec = {}) => autoStack('new', resources('cache'), { backend: { stateName: 'old' }, ...spec });
+    await machine.apply(heir({ targets: ['terraform_data.cache'] }), '--wait');
+    await machine.apply(heir());
+    expect(await holdOn(machine, 'new')).toContain('limited by spec.targets');
   });
 
   it("waits when it takes an orphaned Stack's name, and not when it only takes up where that left off", async () => {

@@ -18,7 +18,7 @@ export const basis = z.object({
     .array(z.string())
     .optional()
     .describe('The variables that the module declares and nothing gives. Left out if only the runner sees the module.'),
-  targeted: z.boolean().optional().describe('The Stack has `spec.targets`.'),
+  targets: z.array(z.string()).optional().describe("The Stack's `spec.targets`, if it has any."),
 });
 /** What a plan rests on. The ledger keeps that of the last apply, and a plan that rests on something else may be held. */
 export type Basis = z.infer<typeof basis>;

@@ -10,7 +10,7 @@ import {
   type StackSpec,
   type Ref,
 } from '@terrapulse/api';
-import type { Ledger, Ownership } from '@terrapulse/state';
+import { lastApplier, type Ledger, type Ownership } from '@terrapulse/state';
 import { describeLost, lostVariables } from './lost-variables';
 
 /** A finished plan, and all that it is compared with. */
@@ -41,7 +41,7 @@ export function holdOf(changes: Changes, context: PlanContext): string | undefin
 
 type Cause = (context: PlanContext) => Reason | Reason[] | undefined;
 
-const CAUSES: Cause[] = [stateInDoubt, adoption, pointedElsewhere, inputsLost, otherEngine, olderEngine];
+const CAUSES: Cause[] = [stateInDoubt, adoption, pointedElsewhere, widerTargets, inputsLost, otherEngine, olderEngine];
 /** Deleting the Stack asked for all of the state to go, whatever made it. */
 const DESTROY_CAUSES: Cause[] = [stateInDoubt, adoption, olderEngine, wantedByAnother];
 
@@ -73,6 +73,13 @@ function changeOfModule(before: Basis | undefined, now: Basis | undefined): stri
   return 'The resources were made by an earlier Stack of this name, and this plan removes some of them.';
 }
 
+/** What a targeted apply left out may be another module's, or may have lost a variable since. */
+function widerTargets({ ledger, status }: PlanContext): Reason | undefined {
+  const [before, now] = [ledger.basis?.targets, status.basis?.targets];
+  if (!before || now?.every((target) => before.includes(target))) return undefined;
+  return { holds: 'destructive', text: 'The last apply was limited by spec.targets, and this plan covers more.' };
+}
+
 function inputsLost({ ledger, status }: PlanContext): Reason[] {
   return lostVariables(ledger.basis, status.basis).map((lost) => ({
     holds: lost.unasked ? 'any' : 'destructive',
@@ -84,7 +91,7 @@ function inputsLost({ ledger, status }: PlanContext): Reason[] {
 function otherEngine({ status: { engine, state, backend }, spec, ledger, ownership }: PlanContext): Reason | undefined {
   if (!engine || !state?.lineage || state.empty) return undefined;
   const sameVersion = backend === MANAGED_BACKEND && state.engineVersion === engine.version;
-  const writer = (ownership.engine ?? ledger.engine)?.name ?? (sameVersion ? engine.name : state.engineName);
+  const writer = (ownership.engine ?? lastApplier(ledger))?.name ?? (sameVersion ? engine.name : state.engineName);
   if (writer === engine.name) return undefined;
   if (spec?.engine?.name !== undefined) {
     const text = `The state was written by ${writer ?? ''}, and this plan is by ${engine.name}.`;
@@ -99,7 +106,7 @@ function otherEngine({ status: { engine, state, backend }, spec, ledger, ownersh
 /** An engine drops what it does not know from a newer state, such as that a resource is never to be destroyed. */
 function olderEngine({ status: { engine, state, backend }, ledger, ownership }: PlanContext): Reason | undefined {
   if (!engine || !state?.lineage || state.empty) return undefined;
-  const last = ownership.engine ?? ledger.engine;
+  const last = ownership.engine ?? lastApplier(ledger);
   // `state pull` prints its own version, so only Managed state shows that of a writer other than Terrapulse.
   const version = (backend === MANAGED_BACKEND ? state.engineVersion : undefined) ?? last?.version;
   const isOfOtherEngine = last !== undefined && last.name !== engine.name && last.version === version;

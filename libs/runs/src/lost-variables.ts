@@ -4,7 +4,7 @@ import { nameSome, type Basis, type VariableSource } from '@terrapulse/api';
 export interface LostVariables {
   origin: string;
   names: string[];
-  /** The Stack still names that source, and its module still declares them, so no edit of its own took them away. */
+  /** The Stack still names that source, and its module may still declare them, so no edit of its own took them away. */
   unasked: boolean;
 }
 
@@ -23,7 +23,7 @@ export function lostVariables(before: Basis | undefined, now: Basis | undefined)
   return [...lost].map(([origin, names]) => ({
     origin,
     names,
-    unasked: unset !== undefined && now.variables.some((source) => source.origin === origin && source.external),
+    unasked: now.variables.some((source) => source.origin === origin && source.external),
   }));
 }
 

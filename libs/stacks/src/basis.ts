@@ -8,6 +8,6 @@ export function basisOf({ metadata }: Stack, spec: StackSpec, { variables = [], 
     module: moduleNameOf(spec, metadata.namespace),
     variables,
     unset: declared?.filter((name) => !given.has(name)),
-    targeted: spec.targets?.length ? true : undefined,
+    targets: spec.targets?.length ? spec.targets : undefined,
   };
 }

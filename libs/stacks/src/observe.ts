@@ -51,7 +51,6 @@ export async function observe(cached: Stack, deletion: Deletion, around: Surroun
   const runs = await runsOf(stack, around);
   const target = stateTargetOf(metadata.name, stack.spec);
   const { ledger, state, blocked: unsafe } = await auditor.audit(metadata, target, stack.status?.state);
-  if (!unsafe && stack.spec.approval?.mode !== 'PlanOnly') await auditor.claimFromLedger(metadata, ledger);
   const destroy = metadata.deletionTimestamp === undefined ? undefined : true;
   const ending = destroy && (await deletion.releaseIfDone(stack, runs));
   if (ending?.released) return undefined;
@@ -63,6 +62,13 @@ export async function observe(cached: Stack, deletion: Deletion, around: Surroun
   // An edit of the state calls for a new plan as much as an edit of the source does.
   const suffix = `${destroy ? '/destroy' : ''}${ledger.replanSince === undefined ? '' : `/${ledger.replanSince}`}`;
   const inputs = found.state === 'resolved' ? { ...found, fingerprint: found.fingerprint + suffix } : found;
+  const basis = destroy
+    ? ledger.basis
+    : spec && current.state === 'resolved'
+      ? basisOf(stack, spec, current)
+      : undefined;
+  if (!unsafe && stack.spec.approval?.mode !== 'PlanOnly')
+    await auditor.migrateLedger(metadata, ledger, isSettledByFirstRelease(stack, inputs) ? basis : undefined);
   const seen = upstream.direct.map((other): [string, string] => [
     keyOf(other.metadata),
     other.status?.settled?.run ?? '',
@@ -70,7 +76,7 @@ export async function observe(cached: Stack, deletion: Deletion, around: Surroun
   const facts: StackFacts = {
     stack,
     inputs,
-    basis: destroy ? ledger.basis : spec && current.state === 'resolved' ? basisOf(stack, spec, current) : undefined,
+    basis,
     runs,
     state,
     blocked,
@@ -131,4 +137,9 @@ function suspendedDestroy({ metadata, spec }: Stack): Failure | undefined {
     message: 'The Stack is suspended, so its resources are not destroyed yet.',
     hint: `Run ${commandFor('resume', metadata)}.`,
   });
+}
+
+function isSettledByFirstRelease({ status }: Stack, inputs: Resolution): boolean {
+  const settled = inputs.state === 'resolved' && inputs.fingerprint === status?.settled?.fingerprint;
+  return settled && status.lastRun?.basis === undefined;
 }

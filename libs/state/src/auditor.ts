@@ -6,6 +6,7 @@ import {
   MANAGED_BACKEND,
   refOf,
   RUNS,
+  type Basis,
   type Failure,
   type Ref,
   type Run,
@@ -17,7 +18,7 @@ import { compareHomes, samePlace } from './expectation';
 import { needsGuard, putUnderGuard } from './guard';
 import { newestFirst, stateHash, VERSION_LABEL, versionIn } from './history';
 import { GUARDED_LABEL, layoutOf, type StateId } from './layout';
-import { LEDGER_LABEL, ledgerRef, parseLedger, stackOfLedger, type Home, type Ledger } from './ledger';
+import { lastApplier, LEDGER_LABEL, ledgerRef, parseLedger, stackOfLedger, type Home, type Ledger } from './ledger';
 import { finishClosing, settleRun, strandApply } from './settlement';
 import { identityOf } from './state-file';
 import type { States } from './states';
@@ -50,7 +51,7 @@ export class Auditor {
   private readonly rescued: Cache<Secret>;
   /** By Stack: its state's Secret, and the version of that which was last found to be right. */
   private readonly watched = new Map<string, { secret: string; verified?: string }>();
-  /** The Stacks that `claimFromLedger` has seen to. */
+  /** The Stacks that `migrateLedger` has claimed a state for. */
   private readonly claimed = new Set<string>();
   private readonly stacksOfSecret = new Map<string, Set<string>>();
 
@@ -92,13 +93,19 @@ export class Auditor {
     return cached.blocked ? against(await this.options.states.ledgers.read(stack)) : cached;
   }
 
-  /** A ledger with no basis is from the first release, whose states have no owner. This gives each the Stack that uses it. */
-  async claimFromLedger(stack: Ref, { home, basis, engine }: Ledger): Promise<void> {
-    if (home?.lineage === undefined || basis || this.claimed.has(keyOf(stack))) return;
+  /**
+   * The first release stored no owner and no basis. This gives such a state the Stack that uses it, and gives the ledger
+   * `applied`, the Stack's basis if its inputs are still those that it applied.
+   */
+  async migrateLedger(stack: Ref, ledger: Ledger, applied: Basis | undefined): Promise<void> {
+    const { owners, ledgers } = this.options.states;
+    const { home, basis } = ledger;
+    if (home?.lineage === undefined || basis) return;
     const { secret } = layoutOf({ ...home, namespace: stack.namespace });
     if (home.backend === MANAGED_BACKEND && !this.secrets.get(secret)) return;
-    await this.options.states.owners.claim(stack, home, engine);
+    if (!this.claimed.has(keyOf(stack))) await owners.claim(stack, home, lastApplier(ledger));
     this.claimed.add(keyOf(stack));
+    if (applied) await ledgers.change(stack, (now) => (now.basis ? undefined : { ...now, basis: applied }));
   }
 
   /** Sees to an apply in the ledger that no Run will see to, because its Run is over or gone. */
@@ -121,6 +128,7 @@ export class Auditor {
   forget(stack: Ref): void {
     const secret = this.watched.get(keyOf(stack))?.secret ?? '';
     this.watched.delete(keyOf(stack));
+    this.claimed.delete(keyOf(stack));
     this.stacksOfSecret.get(secret)?.delete(keyOf(stack));
     if (this.stacksOfSecret.get(secret)?.size === 0) this.stacksOfSecret.delete(secret);
   }

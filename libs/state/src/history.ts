@@ -78,7 +78,6 @@ export class History {
 
   /** Adds a version if it is new and fits the budget, and sheds the oldest. Having no room for it is no error. */
   async save(id: StateId, state: Buffer, origin: string): Promise<void> {
-    if (isEncrypted(state)) await this.deletePlainHistory(id);
     const versionId = sha256(state).slice(0, 10);
     const ref = versionRef(id, id.namespace, versionId);
     const existing = await this.store.get(SECRETS, ref);
@@ -136,12 +135,15 @@ export class History {
     }
   }
 
-  /** Whoever turns encryption on wants no readable copy left. A version that may be the only copy stays. */
-  private async deletePlainHistory(id: StateId): Promise<void> {
+  /** For the state that an apply left. Whoever turns encryption on wants no readable version of it kept. */
+  async deletePlainVersions(id: StateId, state: Buffer): Promise<void> {
+    if (!isEncrypted(state)) return;
+    const lineage = identityOf(state)?.lineage;
     const heads = (await this.heads(id, id.namespace)).filter((head) => !hasNewerContent(head));
     for (const version of heads.flatMap((head) => versionIn(head) ?? [])) {
-      if (version.kind === 'history' && !(await this.isEncrypted(version)))
-        await this.blobs.delete(blobAt(version.secret));
+      // Any other version may be the only copy of some resources.
+      const superseded = version.kind === 'history' && version.lineage === lineage;
+      if (superseded && !(await this.isEncrypted(version))) await this.blobs.delete(blobAt(version.secret));
     }
   }
 

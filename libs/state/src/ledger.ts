@@ -61,7 +61,7 @@ export interface Ledger {
   replanSince?: number;
   /** Set once an apply has begun. */
   home?: Home;
-  /** The engine that last applied. */
+  /** See `lastApplier`. */
   engine?: EngineStatus;
   /** What the resources were last applied from, or found to match. */
   basis?: Basis;
@@ -127,4 +127,9 @@ export class Ledgers {
       return after;
     });
   }
+}
+
+/** The engine that last applied. The first release also recorded one that had only planned, which leaves the epoch at 0. */
+export function lastApplier({ epoch, engine }: Ledger): EngineStatus | undefined {
+  return epoch > 0 ? engine : undefined;
 }

@@ -27,7 +27,6 @@ import type { States } from './states';
 export async function settleRun(states: States, run: Run): Promise<void> {
   const { status, metadata } = run;
   if (status?.epoch === undefined) return;
-  await unlessNamespaceGone(settleClaim(states, run, status));
   const change = states.ledgers.change(stackOf(run), (ledger) => {
     const { apply } = ledger;
     if (apply?.runUid === metadata.uid)
@@ -44,6 +43,8 @@ export async function settleRun(states: States, run: Run): Promise<void> {
       if (holder?.id === metadata.uid) await releaseLock(states.store, layout, holder.id);
     }),
   );
+  // Last, so that a claim which cannot be written keeps no lock.
+  await unlessNamespaceGone(settleClaim(states, run, status));
 }
 
 async function settleClaim({ owners }: States, run: Run, status: RunStatus): Promise<void> {
@@ -64,7 +65,7 @@ function hasWritten(status: RunStatus): boolean {
 
 /** Says what a destroy has left in the state, if anything, as when `spec.targets` limits it. */
 function whatRemains({ state, basis }: RunStatus): string | undefined {
-  const why = basis?.targeted ? 'The destroy covered only spec.targets. ' : '';
+  const why = basis?.targets ? 'The destroy covered only spec.targets. ' : '';
   if (state?.remaining?.length) return `${why}These remain: ${nameSome(state.remaining)}.`;
   const unread = state?.lineage !== undefined && !state.remaining;
   return unread && why ? `${why}Any other resources remain.` : undefined;
@@ -98,7 +99,10 @@ export async function finishClosing(states: States, stack: Ref, { apply }: Ledge
     await raiseFence(states, { stack, run, runUid, state });
     left = await states.stored.readIfWhole(state);
     await releaseLock(states.store, layoutOf(state), runUid);
-    if (left) await states.history.save(state, left, `Run ${run}`);
+    if (left) {
+      await states.history.deletePlainVersions(state, left);
+      await states.history.save(state, left, `Run ${run}`);
+    }
   }
   const found = left && identityOf(left);
   await states.ledgers.change(stack, (ledger) => {
@@ -164,11 +168,9 @@ function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus)
   return { ...next, home, engine: plan ? status.engine : ledger.engine, basis: basisAfter(ledger, status) };
 }
 
-/** Only a plan of everything shows that the resources are this module's, unless a person has said so. */
-function basisAfter({ basis: before }: Ledger, { basis, options, plan, destroy }: RunStatus): Basis | undefined {
-  if (!basis || destroy || !isFullPlan(options)) return before;
-  const unproven = before && basis.targeted && plan?.hold === undefined;
-  return unproven ? { ...basis, stackUid: before.stackUid, module: before.module } : basis;
+/** A destroy or a partial one-off Run shows nothing about the resources that it leaves. */
+function basisAfter(ledger: Ledger, { basis, options, destroy }: RunStatus): Basis | undefined {
+  return basis && !destroy && isFullPlan(options) ? basis : ledger.basis;
 }
 
 function strand(ledger: Ledger, apply: ApplyEntry, cause: Failure): Ledger {

@@ -260,9 +260,11 @@ spec:
                       type: array
                       items:
                         type: string
-                    targeted:
-                      description: The Stack has `spec.targets`.
-                      type: boolean
+                    targets:
+                      description: The Stack's `spec.targets`, if it has any.
+                      type: array
+                      items:
+                        type: string
                   required:
                     - stackUid
                     - module
