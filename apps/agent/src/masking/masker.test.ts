@@ -111,6 +111,16 @@ it('leaves a region readable, but not a secret under a key that could name one',
   );
 });
 
+it("leaves a document's networks readable, and names that are built from its words, also once they are remembered", () => {
+  const masker = new Masker();
+  masker.add(['env: production\nallow:\n  - 10.0.0.0/16\n  - ::/0\npass: swordfish\nseed: x9Kq2mZ7\n', '0.0.0.0/0']);
+  const text = '["10.0.0.0/16", "::/0", "0.0.0.0/0"] "production-db" "production" a-swordfish a-x9Kq2mZ7';
+  const shown = '["10.0.0.0/16", "::/0", "0.0.0.0/0"] "production-db" "***" a-*** a-***';
+  expect(masker.mask(text)).toBe(shown);
+  expect(masked(masker.findOriginals(text), text)).toBe(shown);
+  expect(masked(['env: production', 'production', '10.0.0.0/16'], 'production-db 10.0.0.0/16')).toBe('***-db ***');
+});
+
 it('changes nothing else', () => {
   const property = fc.property(fc.array(secret), fc.array(around), (secrets, texts) => {
     const [value = ''] = secrets;

@@ -1,6 +1,6 @@
 import { MASK, MIN_MASKED_LENGTH, withoutCredentials } from '@terrapulse/api/reasons';
 import { partsOf } from './parts';
-import { ShortSecrets, type Range } from './short-secrets';
+import { ShortSecrets, standsAlone, type Range } from './short-secrets';
 import { spellingsOf } from './spellings';
 
 /** Ends a message that was too long. */
@@ -21,6 +21,8 @@ export class Masker {
   /** What each spelling is a spelling of. */
   private readonly spellings = new Map<string, string>();
   private readonly short = new ShortSecrets();
+  /** The secrets that are hidden only where they stand alone. */
+  private readonly names = new Set<string>();
   private readonly readable = new Set<string>();
   /** The spellings, by the hash of how they start. */
   private readonly index = new Map<number, string[]>();
@@ -39,9 +41,11 @@ export class Masker {
   *addInSteps(secret: string): Generator<void> {
     if (this.secrets.has(secret)) return;
     this.secrets.add(secret);
-    const { values, lines } = partsOf(secret);
+    const { values, lines, names } = partsOf(secret);
     for (const value of values) this.short.add(value);
     for (const part of new Set([...values, ...lines].filter(isLongEnough))) {
+      if (!names.has(part)) this.names.delete(part);
+      else if (!this.spellings.has(part)) this.names.add(part);
       for (const spelling of spellingsOf(part)) this.learn(spelling, part);
       yield;
     }
@@ -73,12 +77,17 @@ export class Masker {
 
   /** As `find`, but as they were given, because other text may spell them in another way. */
   findOriginals(text: string): string[] {
-    return this.find(text).map((spelling) => this.spellings.get(spelling) ?? spelling);
+    const originals = this.find(text).map((spelling) => this.spellings.get(spelling) ?? spelling);
+    // A name is put in a list, so that `add` takes it for a part again.
+    return originals.map((secret) => (this.names.has(secret) ? JSON.stringify([secret]) : secret));
   }
 
   private wholeIn(text: string): Range[] {
     const ranges = [...this.byStartIn(text), ...this.short.rangesIn(text)];
-    return ranges.filter((range) => !this.readable.has(text.slice(...range)));
+    return ranges.filter((range) => {
+      const found = text.slice(...range);
+      return !this.readable.has(found) && (!this.names.has(found) || standsAlone(text, range));
+    });
   }
 
   private learn(spelling: string, secret: string): void {

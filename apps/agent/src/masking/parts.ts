@@ -18,11 +18,21 @@ const CREDENTIAL_SETTING = new RegExp(
 const ASSIGNMENT = /^[ \t]*(?:export )?([\w.-]{1,128})[ \t]*=[ \t]*([^\s=].*)$/gm;
 /** A number that is a value of its own, in any of these formats or in JSON. */
 const NUMBER = /(?<=[=[,:]\s{0,64})-?\d[\d.]*(?=\s{0,64}(?:[,\]}#/]|$))/gm;
+/** Wider than `CREDENTIAL`, because a miss here shows a secret and a false match costs little. */
+const MAY_BE_CREDENTIAL = /pass|pw|secret|token|key|pin|cred|auth/i;
+/** Such as "production" or "cert-manager", which other names are built from. */
+const NAME = /^[a-z]+(?:[-_.][a-z]+)*$/;
+/** With the quotes, dash and comma that a line of a list has around it. */
+const CIDR = /^(?:- )?"?(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{0,4}(?::[\da-f]{0,4}){2,7})\/\d{1,3}"?,?$/;
+const MAX_NAME_LENGTH = 63;
+const EVERY_ADDRESS = ['0.0.0.0/0', '::/0'];
 
 export interface Parts {
   /** The secret itself, and each value within it. */
   values: string[];
   lines: string[];
+  /** Those of the parts that read as ordinary names, and are hidden only where they stand alone. */
+  names: Set<string>;
 }
 
 /**
@@ -39,11 +49,22 @@ export function partsOf(secret: string): Parts {
   const strings = stringsInJson(secret) ?? [...secret.matchAll(QUOTED)].map(([, literal = '']) => unquoted(literal));
   const numbers = /[={[]/.test(secret) ? (secret.replace(QUOTED, '""').match(NUMBER) ?? []) : [];
   const texts = [...new Set([secret, ...strings, ...numbers, ...decimals, ...entries.map(([, value]) => value)])];
-  const secretOnes = (parts: string[]): string[] =>
-    parts.map((part) => part.trim()).filter((part) => !places.has(part) && !isPlace(part));
+  const credentials = texts.flatMap(credentialsIn);
+  const guarded = new Set([
+    secret.trim(),
+    ...credentials,
+    ...entries.filter(([key]) => MAY_BE_CREDENTIAL.test(key)).map(([, value]) => value),
+  ]);
+  const isSetting = (part: string): boolean =>
+    places.has(part) || isPlace(part) || EVERY_ADDRESS.includes(part) || (CIDR.test(part) && part !== secret.trim());
+  const secretOnes = (parts: string[]): string[] => parts.map((part) => part.trim()).filter((part) => !isSetting(part));
+  const values = secretOnes([...texts, ...credentials]);
   return {
-    values: secretOnes([...texts, ...texts.flatMap(credentialsIn)]),
+    values,
     lines: secretOnes(texts.flatMap((text) => text.split(/[\r\n]+/))).filter((line) => !setsPlace(line)),
+    names: new Set(
+      values.filter((value) => !guarded.has(value) && value.length <= MAX_NAME_LENGTH && NAME.test(value)),
+    ),
   };
 }
 

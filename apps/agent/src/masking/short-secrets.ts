@@ -9,6 +9,10 @@ const COMMON_WORDS =
 const BEFORE_A_WORD = /(?:^|[^\p{L}\p{N}_./-]|(?<![\p{L}\p{N}])[./-]|\\[nrt])$/u;
 const AFTER_A_WORD = /^(?:$|[^\p{L}\p{N}_./-]|[./-](?![\p{L}\p{N}]))/u;
 
+export function standsAlone(text: string, [start, end]: Range): boolean {
+  return BEFORE_A_WORD.test(text.slice(Math.max(start - 2, 0), start)) && AFTER_A_WORD.test(text.slice(end, end + 2));
+}
+
 /** Finds secrets that are too short to be looked for within other text, where they stand alone. */
 export class ShortSecrets {
   private readonly words = new Set<string>();
