@@ -5,7 +5,7 @@ import { httpBackend } from '../support/http-backend';
 import { engines, Machine } from '../support/machine';
 import { Markers } from '../support/markers';
 import { onlooker } from '../support/onlooker';
-import { autoStack, list, secret, TRIVIAL } from '../support/stacks';
+import { autoStack, list, running, secret, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 const ONCE = { retry: { limit: 0 } };
@@ -117,6 +117,41 @@ it('shows what a provisioner prints as soon as the state has the new password, a
   machine.write('gate', '');
   await machine.reaches('secretive', 'Succeeded');
   expect(placesWith(await look(), machine.read('seen').slice('password '.length, -1))).toEqual([]);
+});
+
+it("leaves out a provider's error if the apply is cancelled before its new password can be read", async () => {
+  const { machine, look } = await start();
+  const backend = await httpBackend();
+  const module = `${madePassword(`${machine.dir}/seen`)}
+    resource "local_file" "refused" {
+      filename = "\${terraform_data.copy.output}${'x'.repeat(300)}"
+      content  = ""
+    }
+    resource "terraform_data" "slow" {
+      provisioner "local-exec" { command = "until [ -e ${machine.dir}/gate ]; do sleep 0.1; done" }
+    }`;
+  await machine.apply(autoStack('app', module, { ...ONCE, backend: { type: 'http', config: backend.config() } }));
+  await until(async () => (await machine.run('app-1')).status.resources.failed === 1);
+  await machine.cli('cancel', 'app');
+  await until(async () => (await machine.run('app-1')).status.phase === 'Cancelled');
+  const places = await look();
+  expect(placesWith(places, machine.read('seen').slice('password '.length, -1))).toEqual([]);
+  expect(places[logOf('app-1')]).toMatch(/Error: \[Left out: [^\]]*\]\s+with local_file\.refused/);
+});
+
+it('shows no state that a provisioner or a hook prints over many lines', async () => {
+  const markers = new Markers();
+  const { machine, look, settle } = await start();
+  const attributes = { values: Array.from({ length: 400 }, () => markers.for('state', '-')) };
+  const state = { version: 4, serial: 1, lineage: 'a', resources: [{ instances: [{ attributes }] }] };
+  const file = machine.write('printed', `${JSON.stringify({ ...state, check_results: null }, null, 2)}\n`);
+  const hook = `terraform {\n before_hook "a" {\n commands = ["plan"]\n execute = ["cat", "${file}"]\n }\n}`;
+  const inline = { 'main.tf': running(`cat ${file}; echo '"after"'; false`), 'terragrunt.hcl': hook };
+  await settle('ApplyFailed', autoStack('app', '', { ...ONCE, source: { inline }, engine: { terragrunt: {} } }));
+  const places = await look();
+  expect(markers.leaksIn(places)).toEqual([]);
+  expect(places[logOf('app-1')]).toMatch(/printed here is left out[^]*printed here is left out[^]*: "after"/);
+  expect(places['Stack app']).toContain('exit status 1. Output: [A line that holds state');
 });
 
 it('hides the old values of sensitive variables and of structured Secrets, and leaves settings readable', async () => {

@@ -24,6 +24,8 @@ export type EngineEvent =
 const ENGINE_JSON = '{"@';
 /** Both keys open every state file, however it is quoted. */
 const STATE_KEYS = [/"serial\\*": ?\d/, /"lineage\\*":/];
+/** A provisioner's error quotes only the end of its output. */
+const END_OF_STATE = /"(?:sensitive_attributes|check_results)\\*":/;
 const CUT_LINE = '[A line that was cut off is left out, because it may hold state.]';
 const STATE_LINE = '[A line that holds state is left out.]';
 
@@ -77,7 +79,13 @@ export function parseLine(text: string, locate: (filename: string) => string): {
 
 /** A provisioner, a hook, a trace or a backend's error can print a state too. */
 function withoutState(text: string): string {
-  return STATE_KEYS.every((key) => key.test(text)) ? STATE_LINE : text;
+  if (!holdsState(text)) return text;
+  const [beforeOutput = ''] = /^.*?\. Output: /s.exec(text) ?? [];
+  return (holdsState(beforeOutput) ? '' : beforeOutput) + STATE_LINE;
+}
+
+function holdsState(text: string): boolean {
+  return STATE_KEYS.every((key) => key.test(text)) || (END_OF_STATE.test(text) && text.includes('. Output: '));
 }
 
 /** With `TF_LOG=json` the engine's tracing and its providers' come in the same stream, with fields of any name and shape. */

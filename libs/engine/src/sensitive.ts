@@ -42,6 +42,11 @@ interface Change {
   after_unknown?: unknown;
 }
 
+/** Only the engine can read the values in such a state. */
+export function isEncryptedState(state: Buffer): boolean {
+  return !state.includes('"resources"') && state.includes('"encrypted_data"');
+}
+
 /** The values in a state file that is not encrypted. */
 export async function* valuesInState(state: Buffer): AsyncGenerator<Values> {
   let resource: Record<string, string> = {};
@@ -136,10 +141,10 @@ function leavesOf(root: unknown, rootMarks: unknown, rootName = ''): Leaf[] {
     } else if (isTyped(value)) {
       // A real object may look the same, so a mark on its `value` counts too.
       const isScalar = typeof value.type === 'string';
-      visit(value.value, isScalar && isRecord(marks) ? marks['value'] : marks, name, inherited);
-    } else if (isRecord(value)) {
+      visit(value.value, isScalar && hasMembers(marks) ? marks['value'] : marks, name, inherited);
+    } else if (hasMembers(value)) {
       for (const [key, item] of Object.entries(value)) {
-        const within = isRecord(marks) ? marks[key] : undefined;
+        const within = hasMembers(marks) ? marks[key] : undefined;
         if (value !== root && !Array.isArray(value)) leaves.push({ text: key, name, mark: undefined });
         visit(item, within, Array.isArray(value) ? name : key, inherited || marks === true);
       }
@@ -151,7 +156,7 @@ function leavesOf(root: unknown, rootMarks: unknown, rootName = ''): Leaf[] {
 
 /** A state file writes an attribute of dynamic type as its value and its type, and leaves that step out of paths. */
 function isTyped(value: unknown): value is { value: unknown; type: unknown } {
-  if (!isRecord(value) || !('value' in value) || Object.keys(value).length !== 2) return false;
+  if (!hasMembers(value) || !('value' in value) || Object.keys(value).length !== 2) return false;
   const { type } = value;
   return Array.isArray(type)
     ? ['object', 'tuple', 'map', 'list', 'set'].includes(String(type[0]))
@@ -161,11 +166,11 @@ function isTyped(value: unknown): value is { value: unknown; type: unknown } {
 /** Turns a state's paths into marks as a plan has them. A step that names no member marks the whole collection. */
 function marksAt(paths: NonNullable<Instance['sensitive_attributes']>): unknown {
   const add = (marks: unknown, [step, ...rest]: (typeof paths)[number]): unknown => {
-    const key: unknown = step?.type === 'index' && isRecord(step.value) ? step.value['value'] : step?.value;
+    const key: unknown = step?.type === 'index' && hasMembers(step.value) ? step.value['value'] : step?.value;
     const name =
       typeof key === 'string' || typeof key === 'number' || isLosslessNumber(key) ? key.toString() : undefined;
     if (marks === true || name === undefined) return true;
-    const members = isRecord(marks) ? marks : (Object.create(null) as Record<string, unknown>);
+    const members = hasMembers(marks) ? marks : (Object.create(null) as Record<string, unknown>);
     members[name] = add(members[name], rest);
     return members;
   };
@@ -175,11 +180,12 @@ function marksAt(paths: NonNullable<Instance['sensitive_attributes']>): unknown 
 /** Whether two sets of marks cover any one value. */
 function overlap(left: unknown, right: unknown): boolean {
   const [inner, outer] = left === true ? [right, left] : [left, right];
-  if (!isRecord(inner)) return inner === true && outer === true;
-  return Object.entries(inner).some(([key, marks]) => overlap(marks, isRecord(outer) ? outer[key] : outer));
+  if (!hasMembers(inner)) return inner === true && outer === true;
+  return Object.entries(inner).some(([key, marks]) => overlap(marks, hasMembers(outer) ? outer[key] : outer));
 }
 
-function isRecord(value: unknown): value is Record<string, unknown> {
+/** An object or an array. */
+function hasMembers(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null;
 }
 

@@ -1,7 +1,6 @@
 import { codeOf, failure, FailureError, messageOf, type Failure, type Stage } from '@terrapulse/api/reasons';
 import { describeOutcome } from '@terrapulse/engine';
 import type { Failed } from '@terrapulse/protocol';
-import { withoutProvisioner } from '../masking/held-log';
 import { isDiskFull, sawOomKill } from '../resources';
 import type { JobRecord } from './job-record';
 
@@ -17,13 +16,12 @@ export interface Circumstances {
 export function failedWith(error: unknown, record: JobRecord, circumstances: Circumstances): Failed {
   const { workRoot, stateIsUnsaved, toldToStop, restarted } = circumstances;
   const { stage, progress } = record;
-  const raw = failureOf(error, stage, workRoot);
-  const mask = (text: string): string => record.mask(record.secrets.isBehind ? withoutProvisioner(text) : text);
+  const raw = withoutWithheld(failureOf(error, stage, workRoot), record);
   const found = {
     terminal: false,
     ...raw,
-    message: mask(raw.message),
-    evidence: raw.evidence.map(mask),
+    message: record.mask(raw.message),
+    evidence: raw.evidence.filter((line) => !record.stateFilter.mayBeState(line)).map(record.mask),
   };
   const stateInDoubt = stage === 'apply' && stateIsUnsaved;
   const interrupted = toldToStop && (!stateInDoubt || restarted);
@@ -37,6 +35,17 @@ export function failedWith(error: unknown, record: JobRecord, circumstances: Cir
         : [],
   });
   return { ...stopped, terminal: false, interrupted, stateInDoubt };
+}
+
+/** Only an ApplyFailed has such an error for its message. Another failure may have it among its evidence. */
+function withoutWithheld(found: Failure, { withheldErrors, progress }: JobRecord): Failure {
+  const [first, ...others] = withheldErrors;
+  if (first === undefined) return found;
+  const outcome = describeOutcome(progress);
+  if (found.reason === 'ApplyFailed')
+    return failure(found.reason, { ...found, message: first, evidence: [...outcome, ...others] });
+  const quotes = found.reason === 'DiskFull' || found.reason === 'OutOfMemory';
+  return quotes ? failure(found.reason, { ...found, evidence: [...outcome, ...withheldErrors] }) : found;
 }
 
 /** An engine that runs out of disk or memory often cannot say so itself. */

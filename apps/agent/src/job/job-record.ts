@@ -4,6 +4,7 @@ import { Progress, type EngineEvent } from '@terrapulse/engine';
 import { StateFound, type AgentHeartbeat, type LockClaim, type Report } from '@terrapulse/protocol';
 import { JobSecrets } from '../masking/job-secrets';
 import type { Masker } from '../masking/masker';
+import { StateFilter } from '../masking/state-filter';
 import { resourceProgress } from './resource-progress';
 
 /** A check's message or a resource's key can be of any length, and a Report has to fit in one gRPC message. */
@@ -13,6 +14,9 @@ const MAX_TEXT = 2000;
 export class JobRecord {
   readonly progress = new Progress(() => this.elapsedMs());
   readonly secrets = new JobSecrets();
+  readonly stateFilter = new StateFilter();
+  /** An apply's errors as they are shown if its secrets stay unknown. Empty unless one of them could quote any. */
+  withheldErrors: string[] = [];
   /** While the log is held, later warnings are too. */
   shownWarnings = Infinity;
   /** Secrets that come to light during the job. */

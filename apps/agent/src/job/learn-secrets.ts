@@ -3,6 +3,7 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import {
   identityOf,
+  isEncryptedState,
   PlanJson,
   printedJson,
   readWholeState,
@@ -72,7 +73,7 @@ export async function learnSecretsOfFailedApply(task: Task, stateFile: string | 
   if (!secrets.isBehind) return;
   const errored = await readWholeState(join(engine.moduleDir, 'errored.tfstate'));
   const state = errored ?? (stateFile === undefined ? undefined : await readWholeState(stateFile));
-  const plain = state && !isEncrypted(state) ? state : undefined;
+  const plain = state && !isEncryptedState(state) ? state : undefined;
   if (plain) await learn(task, valuesInState(plain));
   const shown = !errored && !task.signal.aborted && (await learnShown(task));
   // The state of an engine that was killed may lack what it made last.
@@ -92,7 +93,7 @@ export async function followSecrets(
     const file = task.isHoldingLog() ? stateFile() : undefined;
     const written = file === undefined ? undefined : (await stat(file).catch(() => undefined))?.mtimeMs;
     const state = file === undefined || written === seen ? undefined : await readWholeState(file);
-    if (!state || isEncrypted(state)) continue;
+    if (!state || isEncryptedState(state)) continue;
     seen = written;
     await learn(task, valuesInState(state));
     if (!task.secrets.isBehind) task.releaseLog();
@@ -123,12 +124,8 @@ async function learnShown(task: Task): Promise<boolean> {
   return code === 0;
 }
 
-function isEncrypted(state: Buffer): boolean {
-  return !state.includes('"resources"') && state.includes('"encrypted_data"');
-}
-
 async function decrypted(task: Task, state: Buffer): Promise<Buffer | undefined> {
-  if (!isEncrypted(state)) return state;
+  if (!isEncryptedState(state)) return state;
   const { code, output } = await task.engine.capture(['state', 'pull']);
   const json = code === 0 ? printedJson(output) : undefined;
   if (json === undefined) return undefined;

@@ -3,6 +3,7 @@ import {
   explainFailure,
   identityOf,
   inventoryOf,
+  isEncryptedState,
   outputsInState,
   printedJson,
   sensitiveIn,
@@ -38,8 +39,7 @@ export async function outputsOf(task: Task, state: Buffer | undefined, stage: Co
 }
 
 export async function inventoryIn(task: Task, state: Buffer | undefined, stage: Command): Promise<Buffer> {
-  // Only the engine can read one that is encrypted.
-  const plain = !state || state.includes('"resources"') ? state : await printed(task, ['state', 'pull'], stage);
+  const plain = state && isEncryptedState(state) ? await printed(task, ['state', 'pull'], stage) : state;
   return Buffer.from(JSON.stringify(inventoryOf(plain).map((entry) => ({ ...entry, id: task.mask(entry.id) }))));
 }
 

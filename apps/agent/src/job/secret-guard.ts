@@ -1,6 +1,6 @@
 import { MANAGED_BACKEND } from '@terrapulse/api/reasons';
-import type { EngineEvent, Setup } from '@terrapulse/engine';
-import { HeldLog } from '../masking/held-log';
+import { describeDiagnostic, type Diagnostic, type EngineEvent, type Setup } from '@terrapulse/engine';
+import { HeldLog, mayQuoteValues, redacted } from '../masking/held-log';
 import type { JobRecord } from './job-record';
 import { followSecrets, learnSecretsOfFailedApply, learnSecretsOfFailedPlan } from './learn-secrets';
 import { stateFileOf } from './prepare';
@@ -15,6 +15,7 @@ const NOTICE = '[The rest of the log follows once the secrets that this apply ma
 export class SecretGuard {
   private readonly record: JobRecord;
   private readonly held: HeldLog;
+  private readonly errors: Diagnostic[] = [];
   private makers = new Set<string>();
 
   /** `write` masks and ships a line of the log. */
@@ -28,7 +29,8 @@ export class SecretGuard {
   }
 
   log(text: string): void {
-    this.held.add(text);
+    const shown = this.record.stateFilter.filter(text);
+    if (shown !== undefined) this.held.add(shown);
   }
 
   noteApplyBegins({ secrets = [], secretMakers }: Setup): void {
@@ -48,14 +50,19 @@ export class SecretGuard {
         ? isDiagnostic && !secrets.knowsPlan
         : secrets.isBehind && (isDiagnostic || event.type === 'provisioner' || event.type === 'terragrunt');
     if (!mayQuote) return;
+    if (isDiagnostic && event.diagnostic.severity === 'error') this.errors.push(event.diagnostic);
     if (!held.isHolding) record.shownWarnings = record.progress.warnings.size;
     held.holdFrom(event, event.type === 'provisioner' ? NOTICE : undefined);
   }
 
   release(): void {
-    this.record.shownWarnings = Infinity;
-    if (this.record.secrets.isBehind) this.held.releaseWithoutProvisioners();
-    else this.held.release();
+    const { record, errors } = this;
+    if (!record.secrets.isBehind) {
+      record.shownWarnings = Infinity;
+      return this.held.release();
+    }
+    if (errors.some(mayQuoteValues)) record.withheldErrors = errors.map(redacted).map(describeDiagnostic);
+    this.held.releaseRedacted();
   }
 
   /** Does a job's work, and learns what it can of its secrets before the held log and any failure are shown. */

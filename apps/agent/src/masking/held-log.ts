@@ -1,10 +1,12 @@
-import type { EngineEvent } from '@terrapulse/engine';
+import { renderDiagnostic, type Diagnostic, type EngineEvent } from '@terrapulse/engine';
 
 const MAX_HELD_CHARACTERS = 16 * 1024 * 1024;
+const WHY = 'this apply made a secret that could be quoted here, and its state could not be read to mask it.';
 
 interface Line {
   text: string;
-  fromProvisioner?: boolean;
+  /** Set if the line could quote a secret. */
+  event?: EngineEvent;
 }
 
 /**
@@ -41,7 +43,7 @@ export class HeldLog {
   /** Holds the line that `event` came from, and all that follow. `notice` says so in the log. */
   holdFrom(event: EngineEvent, notice?: string): void {
     const line = this.lines.at(-1);
-    if (line && event.type === 'provisioner') line.fromProvisioner = true;
+    if (line) line.event ??= event;
     if (this.holding) return;
     this.lines.pop();
     this.flush();
@@ -63,21 +65,25 @@ export class HeldLog {
     this.flush();
   }
 
-  /** For when the secrets will never be known. */
-  releaseWithoutProvisioners(): void {
-    const kept = this.lines.filter(({ fromProvisioner }) => !fromProvisioner);
+  /** For when the secrets will never be known: leaves out whatever could quote one. */
+  releaseRedacted(): void {
+    const kept = this.lines.flatMap(({ text, event }): Line[] => {
+      if (event?.type === 'diagnostic') return [{ text: renderDiagnostic(redacted(event.diagnostic)) }];
+      return event ? [] : [{ text }];
+    });
     const count = this.lines.length - kept.length;
-    this.lines = kept.map(({ text }) => ({ text: withoutProvisioner(text) }));
-    if (count > 0) {
-      this.lines.push({
-        text: `[${count} lines of provisioners are left out: they may hold secrets that this apply made, and its state could not be read]`,
-      });
-    }
+    if (count > 0) kept.push({ text: `[${count} lines of provisioners and hooks are left out: ${WHY}]` });
+    this.lines = kept;
     this.release();
   }
 }
 
-/** The error of a provisioner quotes its command and its output. */
-export function withoutProvisioner(message: string): string {
-  return message.replace(/(Error running command) '.*/s, '$1.');
+/** An error with a place is about the module's values. One without, as about the state's lock, quotes none. */
+export function mayQuoteValues({ address, file }: Diagnostic): boolean {
+  return address !== undefined || file !== undefined;
+}
+
+/** Providers put what an API answered in the summary as often as in the detail. */
+export function redacted(diagnostic: Diagnostic): Diagnostic {
+  return mayQuoteValues(diagnostic) ? { ...diagnostic, summary: `[Left out: ${WHY}]`, detail: '' } : diagnostic;
 }
