@@ -1,6 +1,6 @@
 // Each test compares what a Run gets with what real git makes of the same repository.
 import { randomBytes } from 'node:crypto';
-import { chmodSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -275,6 +275,22 @@ describe('the history', () => {
     await infra.commit({ old: '' });
     expect(await hasGit()).toBe(false);
     expect((await (await fetch()).snapshot()).inputs.warnings).toEqual([expect.stringContaining('larger than 16 KiB')]);
+  });
+
+  it('gives way to the files, with a warning, unless the Stack asked for it', async () => {
+    const { infra, fetch, hasGit } = await setUp({ packedSourceBytes: 262_144 });
+    // The files fit, and so does the history, which holds a repeated file once. Together they do not.
+    const data = randomBytes(48_000);
+    const copies = Object.fromEntries([1, 2, 3, 4, 5].map((number) => [`copy-${number}`, data]));
+    await infra.commit({ 'main.tf': '', 'ci/changed.sh': 'git diff', ...copies });
+    for (const attempt of ['first', 'second']) {
+      const resolved = await fetch();
+      expect(readdirSync(await unpacked(resolved)).sort(), attempt).toEqual(['ci', ...Object.keys(copies), 'main.tf']);
+      expect((await resolved.snapshot()).inputs.warnings).toEqual([
+        expect.stringContaining('and its history together'),
+      ]);
+    }
+    await expect(hasGit({ history: true })).rejects.toMatchObject({ failure: { reason: 'LimitExceeded' } });
   });
 });
 

@@ -104,7 +104,8 @@ export class GitFetcher implements Fetcher {
     const top = { path: '.', context, commit, branch: /^refs\/heads\/(.+)$/.exec(name)?.[1] };
     const needsHistory = spec.history ?? (await this.gitUse.isIn({ entries, read }));
     const history = await this.history.fetch(needsHistory ? [top, ...submodules] : [], signal);
-    return versionOf({ what, revision, entries, emptyFolders, read, ...history });
+    const isHistoryAutomatic = spec.history === undefined;
+    return versionOf({ what, revision, entries, emptyFolders, read, ...history, isHistoryAutomatic });
   }
 
   private revisionOf(commit: string): string {

@@ -174,7 +174,6 @@ export class Inputs {
     });
     const given = { varFiles: resolved.varFiles, ...environment };
     const masks = withinLimit([...reader.masks]);
-    const inputs: JobInputs = { ...given, warnings: footprint?.warnings ?? [] };
 
     const path = normalPath(spec.path ?? '.');
     const vars = spec.vars ?? {};
@@ -205,11 +204,11 @@ export class Inputs {
       variables,
       declared: declared && [...declared].sort(),
       declaredOutputs: declarations.outputs,
-      snapshot: async () => ({
-        ...header,
-        inputs: isEmpty(inputs) ? undefined : inputs,
-        source: await this.packer.pack(version),
-      }),
+      snapshot: async () => {
+        const { archive, warnings } = await this.packer.pack(version);
+        const inputs: JobInputs = { ...given, warnings: [...(footprint?.warnings ?? []), ...warnings] };
+        return { ...header, inputs: isEmpty(inputs) ? undefined : inputs, source: archive };
+      },
     };
   }
 

@@ -46,6 +46,8 @@ export interface SourceVersion {
   read(entries: SourceEntry[]): AsyncIterable<Piece>;
   /** All that a workspace gets. Its empty folders and `.git` are no entries, so a change to them starts no Run. */
   readAll(): AsyncIterable<Piece>;
+  /** The same without `.git`. Set only if there is one that the Stack did not ask for, and so may go without. */
+  readWithoutHistory?: () => AsyncIterable<Piece>;
 }
 
 export interface Fetcher {
@@ -62,6 +64,8 @@ export interface Listing extends Pick<SourceVersion, 'entries' | 'read'> {
   warnings?: string[];
   /** What lets git answer questions about the checkout. */
   readGitFolders?: () => AsyncIterable<Piece>;
+  /** True if the Stack did not ask for those. */
+  isHistoryAutomatic?: boolean;
 }
 
 const YAML_FILE = /\.ya?ml$/i;
@@ -81,12 +85,17 @@ export async function versionOf(listing: Listing): Promise<SourceVersion> {
   const links = await placeLinks(what, targets);
   const digest = digestOf(entries);
   const revision = listing.revision ?? `sha256:${digest.slice(0, 12)}`;
-  async function* readAll(): AsyncGenerator<Piece> {
+  async function* readFiles(): AsyncGenerator<Piece> {
     yield* listing.read(entries);
     yield* piecesOf(emptyFolders.map(folderAt));
+  }
+  async function* readAll(): AsyncGenerator<Piece> {
+    yield* readFiles();
     if (listing.readGitFolders) yield* listing.readGitFolders();
   }
-  return { revision, digest, entries, links, manifests, warnings, read: (wanted) => listing.read(wanted), readAll };
+  const read: SourceVersion['read'] = (wanted) => listing.read(wanted);
+  const readWithoutHistory = listing.readGitFolders && listing.isHistoryAutomatic ? readFiles : undefined;
+  return { revision, digest, entries, links, manifests, warnings, read, readAll, readWithoutHistory };
 }
 
 function holds(yaml: Buffer, apiVersion: string, kind: ManifestKind): boolean {
