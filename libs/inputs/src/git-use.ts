@@ -1,17 +1,22 @@
 import type { SourceEntry, SourceVersion } from './source';
 
-const CODE = /(\.(tf|tofu|hcl)(\.json)?|\.(sh|bash|py|rb|pl|[cm]?js|ts|go|ps1|mk)|(^|\/)(Makefile|justfile))$/;
+const CODE =
+  /(\.(tf|tofu|hcl|tfvars)(\.json)?|\.((ba|k|z)?sh|py|rb|pl|php|[cm]?[jt]s|go|ps1|mk|(tf)?tpl)|(^|\/)((GNU)?[Mm]akefile|[Jj]ustfile|Taskfile\.ya?ml))$/;
 /** What a forge or git runs, and no engine. */
 const HOOKS_AND_CI = /(^|\/)\.(github|gitlab|gitea|forgejo|circleci|buildkite|githooks|husky)\//;
-const COMMANDS =
-  'rev-|describe|log|show|status|diff|branch|tag|config|remote|ls-|symbolic-ref|for-each-ref|name-rev|merge-base|shortlog|archive|cat-file|submodule|-[Cc-]';
-/** A command in a shell or in a list, a path in `.git`, or a data source of a git provider. */
-const USE = new RegExp(`\\bgit["',\\s]{1,80}(${COMMANDS})|["'/ ]\\.git["'/]|"git_[a-z_]{1,40}"`);
+/** In a string, a command may follow an escape such as `\n`. */
+const WORD = String.raw`(?<=\b|\\[nrt])(git|Git|GIT)\b`;
+/** `git::…`, `git@host`, `git://host`, `git+ssh://host`, `https://git.host`, `me@git.host` and `repository.git`. */
+const IN_AN_ADDRESS = String.raw`git(::|@|://|\+\w{1,10}://)|(?<=://|@)git[.-]|(?<=\w\.)git`;
+/** The word, which covers a command, a path in `.git` and most libraries, or a data source of a git provider. */
+const USE = new RegExp(`(?!${IN_AN_ADDRESS})${WORD}|"git_[a-z_]{1,40}"`);
 const LONGEST_USE = 100;
 
 /**
- * Looks for code that asks git about its checkout. It only decides whether a `.git` is worth its size: where it misses
- * a use, git fails for want of a repository, and gives no wrong answer.
+ * Looks for code that may ask git about its checkout. A miss can give a wrong result: without a `.git`, git fails, and
+ * `git describe || echo unknown` then applies "unknown". A false find costs only space. So the word counts wherever it
+ * is not part of an address, and in all of the source, because only running a module shows which scripts it reaches.
+ * It cannot see a downloaded module, or a program that runs git unnamed. Those need `history: true`.
  */
 export class GitUse {
   /** The ids of the files that had none, so that a commit costs only what it changed. */
