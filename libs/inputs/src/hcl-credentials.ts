@@ -9,7 +9,7 @@ export async function credentialsInHcl(texts: (string | undefined)[], hcl: HclPa
   for (const text of texts.filter((each) => each !== undefined)) {
     // A CLI configuration has no name, and the engines tell its syntax by its first character.
     const name = text.trimStart().startsWith('{') ? 'settings.json' : 'settings.hcl';
-    const parsed = await hcl.find('credentials', name, Buffer.from(text));
+    const parsed = await hcl.find('credentials', name, Buffer.from(text), 'spec.backend.hcl or the CLI configuration');
     if ('found' in parsed) credentials.push(...parsed.found);
   }
   return credentials;

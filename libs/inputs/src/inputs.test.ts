@@ -6,12 +6,14 @@ import { stackSpec } from '@terrapulse/api';
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { footprintOf } from './footprint';
+import { ParserThread } from './hcl/parser-thread';
 import { Inputs } from './inputs';
 import { versionOfFiles } from './source';
 import { entriesAt } from './watch-paths';
 
 function setUp(limits = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'terrapulse-inputs-'));
+  const onChange = vi.fn();
   const inputs = new Inputs({
     cacheDir: join(dir, 'cache'),
     excludedPaths: [],
@@ -20,7 +22,7 @@ function setUp(limits = {}) {
     network: {},
     secretKey: Buffer.from('key'),
     store: {} as any,
-    onChange: vi.fn(),
+    onChange,
     onWatchError: vi.fn(),
   });
   onTestFinished(() => inputs.stop().then(() => rmSync(dir, { recursive: true })));
@@ -31,7 +33,7 @@ function setUp(limits = {}) {
       requests: [],
       upstream: [],
     });
-  return { dir, resolve };
+  return { dir, resolve, onChange };
 }
 
 it('fingerprints what is planned, and nothing else', async () => {
@@ -68,6 +70,24 @@ it.each([
   for (const name of ['a.tf', 'b.tf']) writeFileSync(join(dir, name), 'x'.repeat(2000));
   const failure = await vi.waitUntil(async () => (await resolve({ source: { directory: dir } })).failure, 30_000);
   expect(failure).toMatchObject({ reason: 'LimitExceeded', message: expect.stringContaining(message) });
+});
+
+it('fails while the parser stalls, asks for another pass, and then knows the declarations', async () => {
+  const { dir, resolve, onChange } = setUp();
+  writeFileSync(join(dir, 'main.tf'), 'variable "a" {}');
+  const spec = { source: { directory: dir } };
+  const parse = vi.spyOn(ParserThread.prototype, 'parse').mockResolvedValue('timeout');
+  const timers = vi.spyOn(globalThis, 'setTimeout');
+  onTestFinished(() => void vi.restoreAllMocks());
+  const failure = await vi.waitUntil(async () => (await resolve(spec)).failure, 30_000);
+  expect(failure).toMatchObject({ reason: 'StageTimeout', message: expect.stringContaining('Parsing main.tf took') });
+  expect(failure.terminal).toBeUndefined();
+
+  onChange.mockClear();
+  for (const [callback, ms] of timers.mock.calls) if (ms === 30_000) callback();
+  expect(onChange.mock.calls).toEqual([[{ namespace: 'ns', name: 'app' }]]);
+  parse.mockRestore();
+  expect(await resolve(spec)).toMatchObject({ state: 'resolved', declared: ['a'] });
 });
 
 it('refuses a source that is too large to store', async () => {

@@ -24,7 +24,7 @@ import { credentialIn, resolveEnvironment } from './environment';
 import { extrasOf, withoutObjects } from './extras';
 import { footprintOf } from './footprint';
 import { credentialsInHcl } from './hcl-credentials';
-import { HclParser } from './hcl/parser';
+import { HclParser, ParseTimeout } from './hcl/parser';
 import { ModuleFiles } from './module-files';
 import { Packer } from './packer';
 import { Reader } from './reader';
@@ -71,6 +71,8 @@ export type Resolution =
 
 /** They travel in the message that assigns a job, and gRPC takes 4 MiB. */
 const MAX_MASKED_BYTES = 3 * MIB;
+/** Longer than the parser's deadline, so that one hard file leaves it time for other Stacks. */
+const PARSE_RETRY_MS = 30_000;
 
 /** Turns each Stack's source and variables into one fingerprinted snapshot. */
 export class Inputs {
@@ -79,6 +81,7 @@ export class Inputs {
   private readonly hcl = new HclParser();
   private readonly packer: Packer;
   private readonly references: References;
+  private readonly retries = new Map<string, NodeJS.Timeout>();
 
   constructor(options: InputsOptions) {
     this.options = options;
@@ -102,6 +105,7 @@ export class Inputs {
       return await this.resolveAt(source.version, question, reader);
     } catch (error) {
       if (!(error instanceof FailureError)) throw error;
+      if (error instanceof ParseTimeout) this.retryLater(stack);
       return { state: 'failed', failure: error.failure, revision };
     }
   }
@@ -112,7 +116,18 @@ export class Inputs {
   }
 
   async stop(): Promise<void> {
+    for (const timer of this.retries.values()) clearTimeout(timer);
     await Promise.all([this.sources.stop(), this.references.stop(), this.hcl.stop()]);
+  }
+
+  /** No source or reference has news after a timeout, so nothing else would bring the Stack back. */
+  private retryLater(stack: Ref): void {
+    const key = keyOf(stack);
+    const retry = (): void => {
+      this.retries.delete(key);
+      this.options.onChange(stack);
+    };
+    if (!this.retries.has(key)) this.retries.set(key, setTimeout(retry, PARSE_RETRY_MS).unref());
   }
 
   private async sourceOf({ stack, spec: { source: spec }, requests }: Question, reader: Reader): Promise<SourceState> {

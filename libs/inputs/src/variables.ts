@@ -196,7 +196,12 @@ async function filesFor(
 /** What the engine may show of a secret expression: the values in it, or pieces of one that has a mistake. */
 async function partsOfExpression(text: string, hcl: HclParser): Promise<string[]> {
   // In a list, line breaks and comments are as free as they are in the parentheses that the engine gets.
-  const parsed = await hcl.find('values', 'value.tfvars', Buffer.from(`value = [\n${text}\n]\n`));
+  const parsed = await hcl.find(
+    'values',
+    'value.tfvars',
+    Buffer.from(`value = [\n${text}\n]\n`),
+    'a secret value of spec.varsFrom',
+  );
   const values = 'found' in parsed ? parsed.found : [];
   // The parser evaluates nothing, and hands back what is not a literal as a template.
   const isLiteral = 'found' in parsed && !values.some((value) => value.includes('${') || value.includes('%{'));

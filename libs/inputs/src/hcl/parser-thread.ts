@@ -25,8 +25,8 @@ export class ParserThread {
     this.timeoutMs = timeoutMs;
   }
 
-  /** Takes one file at a time. Rejects only if the thread cannot start or was stopped, which is no fault of the file. */
-  parse(request: ParseRequest): Promise<Parsed> {
+  /** Takes one file at a time. Rejects if the thread cannot start or was stopped, which is no fault of the file. */
+  parse(request: ParseRequest): Promise<Parsed | 'timeout'> {
     const parsed = this.queue.then(() => this.ask(request));
     this.queue = parsed.catch(() => undefined);
     return parsed;
@@ -38,7 +38,7 @@ export class ParserThread {
     await this.end();
   }
 
-  private async ask(request: ParseRequest): Promise<Parsed> {
+  private async ask(request: ParseRequest): Promise<Parsed | 'timeout'> {
     this.stopping.signal.throwIfAborted();
     clearTimeout(this.idle);
     const worker = this.worker ?? (await this.start());
@@ -51,7 +51,7 @@ export class ParserThread {
       return message;
     }
     await this.end();
-    if (message === 'timeout') return { problem: `parsing it takes more than ${formatDuration(this.timeoutMs)}` };
+    if (message === 'timeout') return message;
     return { problem: 'it is too deeply nested or too dense for the parser' };
   }
 

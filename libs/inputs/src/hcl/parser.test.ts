@@ -72,12 +72,14 @@ it.each([
   expect({ faulty, next }).toEqual({ faulty: { problem: expect.stringContaining(problem) }, next: { found: ['a'] } });
 });
 
-it('gives up on a file at its deadline, and remembers that without a thread', async () => {
+it('gives up on a file at its deadline, names it to each caller, and does not remember that', async () => {
   const hasty = new HclParser({ timeoutMs: 20 });
   const slow = Buffer.from(`a = [${'1,'.repeat(100_000)}]`);
-  const expected = { problem: expect.stringContaining('takes more than') };
-  expect(await hasty.find('keys', 'a.tfvars', slow)).toEqual(expected);
+  const messageFor = (name: string) => hasty.find('keys', name, slow).catch(({ message }) => message);
+  expect(await Promise.all(['a.tfvars', 'b.tfvars'].map(messageFor))).toEqual([
+    expect.stringContaining('Parsing a.tfvars took more than'),
+    expect.stringContaining('Parsing b.tfvars took more than'),
+  ]);
   await hasty.stop();
-  expect(await hasty.find('keys', 'b.tfvars', slow)).toEqual(expected);
-  await expect(hasty.find('keys', 'a.tfvars', Buffer.from('a = 1'))).rejects.toThrow('aborted');
+  expect(await messageFor('a.tfvars')).toContain('aborted');
 });
