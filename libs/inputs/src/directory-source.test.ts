@@ -119,3 +119,14 @@ it('takes no version between the steps of a rebase', async () => {
   after(10_000, () => git('rebase', '--continue'));
   expect(await textsOf(await fetch(first))).toEqual(FILES);
 });
+
+it.each([
+  ['rebase-merge', 'continue or abort'],
+  ['rebase-apply', 'continue or abort'],
+  ['index.lock', 'remove the index.lock'],
+])('advises what fits if .git/%s stays', async (name, advice) => {
+  const { at, fetch } = folder(50);
+  mkdirSync(at(`.git/${name}`), { recursive: true });
+  const { failure } = await fetch().catch((error) => error);
+  expect(failure).toMatchObject({ message: expect.stringContaining(name), hint: expect.stringContaining(advice) });
+});

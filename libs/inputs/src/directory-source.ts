@@ -29,7 +29,7 @@ export function directoryFetcher(root: string, options: DirectoryOptions, settli
     fetch: async (previous, signal) => {
       const startedAt = performance.now();
       const waitedMs = (): number => performance.now() - startedAt;
-      let [first, unsettled] = [last, ''];
+      let [first, unsettled, hint] = [last, '', hintFor(undefined)];
       while (waitedMs() < settling.deadlineMs) {
         signal.throwIfAborted();
         try {
@@ -42,6 +42,7 @@ export function directoryFetcher(root: string, options: DirectoryOptions, settli
           const moving = changesBetween(listing, after).filter((path) => !LOG_FILE.test(path));
           const gitAtWork = listing.gitAtWork ?? after.gitAtWork;
           unsettled = gitAtWork ? `git is at work in it, as ${gitAtWork} shows` : `${nameSome(moving)} kept changing`;
+          hint = hintFor(gitAtWork);
           if (gitAtWork !== undefined || moving.length > 0) continue;
           const version = await versionOf({ what: root, emptyFolders: listing.emptyFolders, ...listingOfFiles(files) });
           last = listing;
@@ -52,16 +53,23 @@ export function directoryFetcher(root: string, options: DirectoryOptions, settli
           const mayReturn =
             existsSync(`${root}/`) || (previous !== undefined && waitedMs() < settling.quietAfterLossMs);
           if (!isGone || !mayReturn) throw unreadable(root, cause, isGone);
-          unsettled = 'files kept coming and going';
+          [unsettled, hint] = ['files kept coming and going', hintFor(undefined)];
           await pause(RETRY_MS, signal);
         }
       }
       throw new FailureError('SourceUnreachable', {
         message: `The directory ${root} did not settle in ${formatDuration(settling.deadlineMs)}: ${unsettled}.`,
-        hint: 'Finish or stop whatever writes there. If no git command is running, remove the index.lock that one left.',
+        hint,
       });
     },
   };
+}
+
+function hintFor(gitAtWork: string | undefined): string {
+  if (gitAtWork === undefined) return 'Finish or stop whatever writes there.';
+  if (gitAtWork.endsWith('index.lock'))
+    return 'If no git command is running there, remove the index.lock that one left.';
+  return 'A rebase or `git am` is under way or paused there. Run `git status`, which says how to continue or abort it.';
 }
 
 /** With an earlier listing it goes by our own clock, because that of a shared or remote file system may be behind. */

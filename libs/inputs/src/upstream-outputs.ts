@@ -48,7 +48,7 @@ export function chooseOutputs(
     const has = nameSome(all?.map(({ name }) => name) ?? []) || 'none';
     throw new FailureError('InputMissing', {
       message: `Stack ${keyOf(upstream)} has no output ${nameSome(missing.map(({ key }) => key))}, which ${field} names. It has ${has}.`,
-      hint: "Correct `items`. The engine stores no output that is null: to use the variable's default then, mark the item `optional`.",
+      hint: 'Correct `items`. The engine stores no output that is null: to plan without it then, mark the item `optional`. If the last apply used its value, a plan with changes is still held for approval.',
     });
   }
   return { passed: wanted.filter((output) => !isWithheld(output)), withheld };
