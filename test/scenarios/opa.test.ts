@@ -40,7 +40,7 @@ it("has OPA's data API judge the plan, behind a proxy too, and passes nothing th
     private: ['/v1/data/terraform/verdict', 'private', 'Succeeded', 'is applied'],
     public: ['/v1/data/terraform/verdict', 'public', 'PlanRejected', 'terraform_data.a is public'],
     proxied: ['/policy/terraform/verdict', 'public', 'PlanRejected', 'terraform_data.a is public'],
-    misspelt: ['/v1/data/terraform/verdikt', 'public', 'WebhookFailed', 'has no result at that path'],
+    misspelt: ['/v1/data/terraform/verdikt', 'public', 'WebhookFailed', 'is neither true nor false'],
   };
   const stacks = Object.entries(cases).map(([name, [path, input]]) =>
     autoStack(name, `resource "terraform_data" "a" { input = "${input}" }`, {

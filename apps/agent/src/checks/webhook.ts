@@ -15,8 +15,6 @@ import type { Task } from '../job/task';
 import { send, within, type Request } from './http';
 
 const MAX_ANSWER_BYTES = 1024 * 1024;
-/** It reads only a body's `input`. Without that its rules find nothing to deny, and it answers 200. */
-const OPA_DATA_API = /^[^?#]*\/v1\/data(\/|\?|$)/;
 const VERDICTS: Record<string, boolean | undefined> = { true: true, yes: true, false: false, no: false };
 
 /** Throws unless the webhook lets the plan pass. `plan` is what `show -json` prints. */
@@ -42,13 +40,10 @@ export async function callWebhook(task: Task, webhook: Webhook, plan: string): P
     if (!answer) throw failed('did not answer with a JSON object', text);
     return { answer, text };
   };
-  const isOpa = OPA_DATA_API.test(webhook.url);
-  let { answer, text } = await ask(isOpa ? opaBodyOf(webhook, plan) : bodyOf(webhook, plan));
-  // Behind a proxy, OPA's path may be any.
-  if (!isOpa && sawNoInput(answer)) ({ answer, text } = await ask(opaBodyOf(webhook, plan)));
+  const body = bodyOf(webhook, plan);
+  let { answer, text } = await ask(body);
+  if (sawNoInput(answer)) ({ answer, text } = await ask(`{"input":${body}}`));
   if (sawNoInput(answer)) throw failed('judged the plan without having been given it', text);
-  if (isOpa && !('result' in answer))
-    throw failed('has no result at that path: the rule is missing or undefined', text);
   const render = (template: string): string =>
     renderTemplate(template, (path) => {
       const found = valueAt(answer, path);
@@ -71,13 +66,7 @@ function bodyOf({ objectJson, sendPlan }: Webhook, plan: string): string {
   return `{${rest}${rest && ','}"status":{"tfplan":${plan}}}`;
 }
 
-/** An `object` that was already written as `{input: …}` is not wrapped twice. */
-function opaBodyOf(webhook: Webhook, plan: string): string {
-  const { input } = JSON.parse(webhook.objectJson || '{}') as { input?: unknown };
-  const objectJson = isRecord(input) ? JSON.stringify(input) : webhook.objectJson;
-  return `{"input":${bodyOf({ ...webhook, objectJson }, plan)}}`;
-}
-
+/** OPA's data API reads only a body's `input`. Without that its rules find nothing to deny, and only this warning says so. */
 function sawNoInput(answer: object): boolean {
   return valueAt(answer, ['warning', 'code']) === 'api_usage_warning';
 }
