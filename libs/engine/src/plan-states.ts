@@ -1,4 +1,4 @@
-import { createInflateRaw } from 'node:zlib';
+import { unzipSync } from 'fflate';
 import { scanJson } from './json-scan';
 
 /** One way in which applying a plan would change what the state records about resources. */
@@ -51,7 +51,7 @@ export async function recordChangesIn(planFile: Buffer, state: Buffer): Promise<
   const readings = RECORDS.map(([, of]) => of);
   const before = await recordsIn(unzip(planFile, 'tfstate-prev'), readings);
   const after = await recordsIn(unzip(planFile, 'tfstate'), [...readings, providerBlockOf]);
-  const providers = await recordsIn([state], [providerBlockOf]);
+  const providers = await recordsIn(state, [providerBlockOf]);
   const addresses = [...before.keys()];
   const changed = RECORDS.map(([what], index) => ({
     what,
@@ -65,12 +65,9 @@ export async function recordChangesIn(planFile: Buffer, state: Buffer): Promise<
   return [...changed, handedOver, gone].filter((change) => change.addresses.length > 0);
 }
 
-async function recordsIn(
-  state: AsyncIterable<Buffer> | Buffer[],
-  readings: Reading[],
-): Promise<Map<string, unknown[]>> {
+async function recordsIn(state: Buffer, readings: Reading[]): Promise<Map<string, unknown[]>> {
   const records = new Map<string, unknown[]>();
-  const resources = scanJson(state, ([section, index]) =>
+  const resources = scanJson([state], ([section, index]) =>
     section !== 'resources' ? 'skip' : index === undefined ? 'enter' : 'take',
   );
   for await (const { text } of resources) {
@@ -86,17 +83,8 @@ async function recordsIn(
   return records;
 }
 
-/** Finds an entry through the zip file's central directory. The engines deflate every entry. */
-function unzip(zip: Buffer, entry: string): AsyncIterable<Buffer> {
-  const end = zip.lastIndexOf('PK\x05\x06', undefined, 'latin1');
-  for (let at = end < 0 ? end : zip.readUInt32LE(end + 16); at < end;) {
-    const [name = 0, extra = 0, comment = 0] = [28, 30, 32].map((field) => zip.readUInt16LE(at + field));
-    if (zip.toString('utf8', at + 46, at + 46 + name) === entry) {
-      const header = zip.readUInt32LE(at + 42);
-      const start = header + 30 + zip.readUInt16LE(header + 26) + zip.readUInt16LE(header + 28);
-      return createInflateRaw().end(zip.subarray(start, start + zip.readUInt32LE(at + 20)));
-    }
-    at += 46 + name + extra + comment;
-  }
-  throw new Error(`The saved plan has no ${entry}.`);
+function unzip(zip: Buffer, entry: string): Buffer {
+  const bytes = unzipSync(zip, { filter: ({ name }) => name === entry })[entry];
+  if (!bytes) throw new Error(`The saved plan has no ${entry}.`);
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
