@@ -5,3 +5,4 @@ export * from './github-app';
 export * from './http';
 export * from './install';
 export * from './refusal';
+export * from './request';

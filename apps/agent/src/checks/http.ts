@@ -1,7 +1,6 @@
-import { once } from 'node:events';
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import type { IncomingMessage } from 'node:http';
 import { rootCertificates } from 'node:tls';
+import { sendRequest } from '@terrapulse/credentials';
 import type { Task } from '../job/task';
 
 export interface Request {
@@ -12,25 +11,20 @@ export interface Request {
   signal: AbortSignal;
 }
 
-/** Asks as the engine would: trusting the installation's CAs, and from Node 24 through its proxy. It follows no redirect. */
+/** Asks as the engine would: trusting the installation's CAs, and through its proxy. It follows no redirect. */
 export async function send(task: Task, { url, body, tls = {}, signal }: Request): Promise<IncomingMessage> {
   const { caBundle } = await task.inputs();
   const added = [caBundle, tls.ca ?? ''].filter((pem) => pem.length > 0);
-  const options = {
-    ...tls,
-    ca: added.length > 0 ? [...rootCertificates, ...added] : undefined,
-    proxyEnv: task.engine.env,
-  };
-  const client = url.startsWith('https:') ? https : http;
-  const request = client.request(url, {
-    agent: new client.Agent(options),
-    signal,
-    ...(body !== undefined && { method: 'POST', headers: { 'content-type': 'application/json' } }),
-  });
-  // An error after the answer has begun reaches whoever reads that.
-  request.on('error', () => undefined).end(body);
-  const [response] = (await once(request, 'response')) as [IncomingMessage];
-  return response;
+  const ca = added.length > 0 ? [...rootCertificates, ...added] : undefined;
+  const route = { env: proxyVariablesOf(task.engine.env), tls: { ...tls, ca }, guard: undefined };
+  const headers = body === undefined ? undefined : { 'content-type': 'application/json' };
+  return sendRequest(route, { url: new URL(url), headers, body, signal });
+}
+
+/** The engines ignore ALL_PROXY, and reach this machine directly. */
+function proxyVariablesOf(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  const exceptions = [env['no_proxy'], env['NO_PROXY'], 'localhost', '127.0.0.0/8', '::1'];
+  return { ...env, all_proxy: undefined, ALL_PROXY: undefined, no_proxy: exceptions.join() };
 }
 
 /** Aborts when the job is interrupted, or after `ms`. */

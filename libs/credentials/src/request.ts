@@ -1,0 +1,92 @@
+import { once } from 'node:events';
+import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import https from 'node:https';
+import { isIP, type Socket } from 'node:net';
+import { unescape } from 'node:querystring';
+import { connect, type ConnectionOptions } from 'node:tls';
+import { allowedAddresses, pinnedTo, refuseForbiddenHost, type AddressGuard } from './address-guard';
+import { proxyFor } from './proxy';
+
+export interface Route {
+  /** For its proxy variables. */
+  env: NodeJS.ProcessEnv;
+  tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key'>;
+  /** Undefined only on a runner, where the Stack's own code can call any address. */
+  guard: AddressGuard | undefined;
+}
+
+export interface OutgoingRequest {
+  url: URL;
+  headers?: Record<string, string>;
+  /** To POST. Without it the request is a GET. */
+  body?: string;
+  signal: AbortSignal;
+}
+
+export function basicAuthorization(username: string, password: string): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+}
+
+/** Undefined if the URL names no user. */
+export function authorizationIn({ username, password }: URL): string | undefined {
+  return username || password ? basicAuthorization(unescape(username), unescape(password)) : undefined;
+}
+
+/** Resolves once the answer has begun. It follows no redirect, and sets no deadline. */
+export async function sendRequest(
+  route: Route,
+  { url, headers: given, body, signal }: OutgoingRequest,
+): Promise<IncomingMessage> {
+  const proxy = proxyFor(url, route.env);
+  const authorization = authorizationIn(url);
+  const headers = { 'user-agent': 'terrapulse', ...(authorization && { authorization }), ...given, host: url.host };
+  const options = { method: body === undefined ? 'GET' : 'POST', headers, signal };
+  let request: http.ClientRequest;
+  if (!proxy) {
+    const lookup = route.guard && pinnedTo(await allowedAddresses(url.hostname, route.guard));
+    request = clientOf(url).request(url, { ...options, ...route.tls, lookup, agent: false });
+  } else {
+    if (route.guard) await refuseForbiddenHost(url.hostname, route.guard);
+    if (url.protocol === 'https:') {
+      const socket = await tunnel(proxy, url, route, signal);
+      request = https.request(url, { ...options, createConnection: () => socket });
+    } else request = askProxy(proxy, route, { ...options, path: url.origin + url.pathname + url.search });
+  }
+  // An error after the answer has begun reaches whoever reads that.
+  request.on('error', () => undefined).end(body);
+  const [response] = (await once(request, 'response')) as [IncomingMessage];
+  return response;
+}
+
+async function tunnel(proxy: URL, url: URL, route: Route, signal: AbortSignal): Promise<Socket> {
+  const path = `${url.hostname}:${url.port || '443'}`;
+  const request = askProxy(proxy, route, { method: 'CONNECT', path, headers: { host: path }, signal });
+  const [{ statusCode = 0 }, socket] = (await once(request.end(), 'connect')) as [IncomingMessage, Socket];
+  if (statusCode !== 200) {
+    socket.destroy();
+    throw new Error(`the proxy ${proxy.host} answered ${statusCode}`);
+  }
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  return connect({ ...route.tls, socket, host, servername: isIP(host) ? undefined : host });
+}
+
+function askProxy(
+  proxy: URL,
+  { tls }: Route,
+  options: { method: string; path: string; headers: OutgoingHttpHeaders; signal: AbortSignal },
+): http.ClientRequest {
+  const login = authorizationIn(proxy);
+  const headers = { ...options.headers, ...(login && { 'proxy-authorization': login }) };
+  const servername = isIP(proxy.hostname) ? '' : proxy.hostname;
+  return clientOf(proxy).request(`${proxy.protocol}//${proxy.host}`, {
+    ...options,
+    headers,
+    ca: tls.ca,
+    servername,
+    agent: false,
+  });
+}
+
+function clientOf({ protocol }: URL): typeof https {
+  return protocol === 'https:' ? https : (http as unknown as typeof https);
+}
