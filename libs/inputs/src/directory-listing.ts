@@ -23,6 +23,8 @@ export interface ListedFile extends Omit<SourceFile, 'content'> {
 export interface DirectoryListing {
   files: Map<string, ListedFile>;
   emptyFolders: string[];
+  /** When each folder last gained or lost a name. It shows a file that came and went between two listings. */
+  folderTimes: Map<string, number>;
   /** When a file or a folder last changed, by the file system's clock. */
   changedAt: number;
   /** When a file was last emptied or taken away, as far as one listing can tell. */
@@ -47,6 +49,7 @@ export async function listDirectory(
   const listing: DirectoryListing = {
     files: new Map(),
     emptyFolders: [],
+    folderTimes: new Map(),
     changedAt: 0,
     lostAt: 0,
     gitAtWork: undefined,
@@ -80,6 +83,7 @@ export async function listDirectory(
     }
     // A folder that changed later than all that it holds has lost something.
     const { ctimeMs } = await lstat(at);
+    listing.folderTimes.set(folder || '.', ctimeMs);
     listing.changedAt = Math.max(listing.changedAt, ctimeMs);
     if (ctimeMs > newest) listing.lostAt = Math.max(listing.lostAt, ctimeMs);
   };
@@ -100,6 +104,11 @@ async function signOfGit(checkout: string): Promise<string | undefined> {
 export function changesBetween(before: DirectoryListing, after: DirectoryListing): string[] {
   const [old, now] = [stampsOf(before), stampsOf(after)];
   return [...new Set([...old.keys(), ...now.keys()])].filter((path) => old.get(path) !== now.get(path));
+}
+
+/** The folders in which something was made, renamed or removed between two listings. */
+export function foldersTouchedBetween(before: DirectoryListing, after: DirectoryListing): string[] {
+  return [...after.folderTimes].flatMap(([folder, time]) => (before.folderTimes.get(folder) === time ? [] : folder));
 }
 
 function stampsOf({ files, emptyFolders }: DirectoryListing): Map<string, string> {

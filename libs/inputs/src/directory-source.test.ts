@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DEFAULT_LIMITS, pause } from '@terrapulse/platform';
@@ -66,6 +66,24 @@ it('waits for a save that is under way at its first look', async () => {
   writeFileSync(at('db.tf'), '');
   after(100, save);
   expect(await textsOf(await fetch())).toEqual(FILES);
+});
+
+it.each(['first', 'later'])('takes no version at its %s look while a file keeps coming and going', async (look) => {
+  const { at, save, fetch } = folder();
+  const previous = look === 'later' ? await fetch() : undefined;
+  rmSync(at('db.tf'));
+  const comeAndGo = () => {
+    const { ctimeMs } = statSync(at('.'));
+    // The file system's clock moves in steps.
+    while (statSync(at('.')).ctimeMs === ctimeMs) {
+      writeFileSync(at('db.tf'), FILES['db.tf']);
+      rmSync(at('db.tf'));
+    }
+  };
+  vi.mocked(pause)
+    .mockImplementationOnce(async () => comeAndGo())
+    .mockImplementationOnce(async (ms) => (ms > 1200 ? save() : undefined));
+  expect(await textsOf(await fetch(previous))).toEqual(FILES);
 });
 
 it('takes a file that stays empty or gone, and a new empty folder', async () => {

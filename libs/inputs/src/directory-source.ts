@@ -5,7 +5,13 @@ import { existsSync } from 'node:fs';
 import { readFile, readlink } from 'node:fs/promises';
 import { codeOf, FailureError, formatDuration, messageOf, nameSome } from '@terrapulse/api';
 import { pause } from '@terrapulse/platform';
-import { changesBetween, listDirectory, type DirectoryListing, type DirectoryOptions } from './directory-listing';
+import {
+  changesBetween,
+  foldersTouchedBetween,
+  listDirectory,
+  type DirectoryListing,
+  type DirectoryOptions,
+} from './directory-listing';
 import { listingOfFiles, versionOf, type Fetcher, type SourceFile } from './source';
 
 export type { DirectoryOptions };
@@ -29,17 +35,19 @@ export function directoryFetcher(root: string, options: DirectoryOptions, settli
     fetch: async (previous, signal) => {
       const startedAt = performance.now();
       const waitedMs = (): number => performance.now() - startedAt;
-      let [first, unsettled, hint] = [last, '', hintFor(undefined)];
+      let [unsettled, hint] = ['', hintFor(undefined)];
       while (waitedMs() < settling.deadlineMs) {
         signal.throwIfAborted();
         try {
           const listing = await listDirectory(root, options);
           if (previous && last && changesBetween(last, listing).length === 0) return previous;
-          await pause(quietNeeded(listing, first, settling), signal);
-          first ??= listing;
+          // After a wait that was disturbed, a file may be coming and going that no listing has shown.
+          await pause(unsettled ? settling.quietAfterLossMs : quietNeeded(listing, last, settling), signal);
           const files = await readAll(listing);
           const after = await listDirectory(root, options);
-          const moving = changesBetween(listing, after).filter((path) => !LOG_FILE.test(path));
+          const changed = changesBetween(listing, after).filter((path) => !LOG_FILE.test(path));
+          const touched = foldersTouchedBetween(listing, after).map((folder) => `the names in ${folder}/`);
+          const moving = changed.length > 0 ? changed : touched;
           const gitAtWork = listing.gitAtWork ?? after.gitAtWork;
           unsettled = gitAtWork ? `git is at work in it, as ${gitAtWork} shows` : `${nameSome(moving)} kept changing`;
           hint = hintFor(gitAtWork);
