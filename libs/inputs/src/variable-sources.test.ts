@@ -91,6 +91,41 @@ it('lists where variables come from, weakest first, with the names that the modu
   ]);
 });
 
+it('does not count a null as a value, nor the weaker value that it hides', async () => {
+  const { variables } = await resolve({
+    ...inline({ 'main.tf': declaring('a', 'b', 'c', 'd'), 'terraform.tfvars': 'a = 1\nd = 1' }),
+    varsFrom: [{ values: { b: null, c: null, d: 'null' } }],
+    vars: { a: null, c: 0 },
+  });
+  expect(variables).toEqual([
+    { origin: 'file terraform.tfvars', names: ['d'] },
+    { origin: 'spec.varsFrom values', names: ['d'] },
+    { origin: 'spec.vars', names: ['c'] },
+  ]);
+});
+
+it('does not count a TF_VAR_ with a reference to nothing as a value', async () => {
+  const values = {
+    BETWEEN: '$(RENAMED)',
+    TF_VAR_found: '$(AWS_REGION)',
+    TF_VAR_escaped: '$$(RENAMED)',
+    TF_VAR_renamed: 'db-$(RENAMED)',
+    TF_VAR_indirect: '$(BETWEEN)',
+    TF_VAR_optional: '$(OPTIONAL)',
+    TF_VAR_early: '$(LATE)',
+    LATE: 'x',
+  };
+  const { variables } = await resolve({
+    ...inline({ 'main.tf': declaring('found', 'escaped', 'renamed', 'indirect', 'optional', 'early') }),
+    envFrom: [{ secretRef: { name: 'cloud' } }],
+    env: [
+      { name: 'OPTIONAL', valueFrom: { secretKeyRef: { name: 'db', key: 'gone', optional: true } } },
+      ...Object.entries(values).map(([name, value]) => ({ name, value })),
+    ],
+  });
+  expect(variables.at(-1)).toEqual({ origin: 'spec.env', names: ['escaped', 'found'] });
+});
+
 it('follows symlinks to the root module, its files and its variable files', async () => {
   const source = join(dir, 'source');
   for (const folder of ['v2', 'shared']) mkdirSync(join(source, folder), { recursive: true });

@@ -19,6 +19,14 @@ export interface SourcesContext {
   declarations: Declarations;
 }
 
+interface Source extends VariableSource {
+  /**
+   * The names that it sets, but to no real value: to null, which `nullable = false` turns into the default, or to text
+   * with a `$(NAME)` left in it. The engine takes that over any weaker source, so they count as given by none of these.
+   */
+  blanks?: string[];
+}
+
 const ENV_PREFIX = 'TF_VAR_';
 const DEFAULT_FILES = ['terraform.tfvars', 'terraform.tfvars.json'];
 
@@ -32,20 +40,21 @@ const MAX_NAMES_BYTES = 128 * 1024;
 export async function variableSourcesOf(spec: StackSpec, context: SourcesContext): Promise<VariableSource[]> {
   const { declarations, resolved } = context;
   const declared = declarations.variables;
-  const byEntry = [
-    ...(await fromEntries(spec, context)),
-    spec.vars ? [{ origin: 'spec.vars', names: Object.keys(spec.vars) }] : [],
-  ];
+  const byEntry = [...(await fromEntries(spec, context)), fromVars(spec)];
   for (const withheld of resolved.withheld)
     refuseWithheld(withheld, byEntry.slice(withheld.entry).flat(), declarations);
-  const all = [
+  const all: Source[] = [
     ...(await fromEnvironment(spec, context)),
     ...(await fromFiles(filesReadUnasked(spec, context), context)),
     ...byEntry.flat(),
   ];
-  const sources = all.map(({ names, ...source }) => ({
-    ...source,
-    names: [...new Set(names)].filter((name) => declared?.has(name) ?? true).sort(),
+  const lastBlankAt = new Map(all.flatMap(({ blanks = [] }, index) => blanks.map((name) => [name, index] as const)));
+  const sources = all.map(({ origin, external, names }, index) => ({
+    origin,
+    ...(external && { external }),
+    names: [...new Set(names)]
+      .filter((name) => (declared?.has(name) ?? true) && index > (lastBlankAt.get(name) ?? -1))
+      .sort(),
   }));
   if ([sources, [...(declared ?? [])]].every((list) => Buffer.byteLength(JSON.stringify(list)) <= MAX_NAMES_BYTES))
     return sources;
@@ -56,13 +65,27 @@ export async function variableSourcesOf(spec: StackSpec, context: SourcesContext
   });
 }
 
-async function fromEnvironment(spec: StackSpec, { reader, env }: SourcesContext): Promise<VariableSource[]> {
+function fromVars({ vars }: StackSpec): Source[] {
+  if (!vars) return [];
+  const names = Object.keys(vars);
+  return [{ origin: 'spec.vars', names, blanks: names.filter((name) => vars[name] === null) }];
+}
+
+async function fromEnvironment(spec: StackSpec, { reader, env }: SourcesContext): Promise<Source[]> {
   const variablesAmong = (keys: string[]): string[] =>
     keys.filter((key) => key.startsWith(ENV_PREFIX)).map((key) => key.slice(ENV_PREFIX.length));
   const sources: VariableSource[] = [];
+  const resolved = new Set<string>();
   for (const [index, source] of (spec.envFrom ?? []).entries()) {
     const keys = [...(await reader.bytes(`spec.envFrom[${index}]`, source)).keys()];
-    sources.push(external(reader, source, variablesAmong(keys.map((key) => (source.prefix ?? '') + key))));
+    const names = keys.map((key) => (source.prefix ?? '') + key);
+    for (const name of names) resolved.add(name);
+    sources.push(external(reader, source, variablesAmong(names)));
+  }
+  for (const { name, value = '', valueFrom } of spec.env ?? []) {
+    if (valueFrom ? Object.hasOwn(env, name) : referencesIn(value).every((other) => resolved.has(other)))
+      resolved.add(name);
+    else resolved.delete(name);
   }
   const literal: string[] = [];
   for (const { name, valueFrom } of (spec.env ?? []).filter(({ name }) => name.startsWith(ENV_PREFIX))) {
@@ -70,7 +93,13 @@ async function fromEnvironment(spec: StackSpec, { reader, env }: SourcesContext)
     if (referrer) sources.push(external(reader, referrer, variablesAmong(Object.hasOwn(env, name) ? [name] : [])));
     else literal.push(name);
   }
-  return literal.length > 0 ? [...sources, { origin: 'spec.env', names: variablesAmong(literal) }] : sources;
+  const blanks = variablesAmong(literal.filter((name) => !resolved.has(name)));
+  return literal.length > 0 ? [...sources, { origin: 'spec.env', names: variablesAmong(literal), blanks }] : sources;
+}
+
+/** The `$(NAME)`s in a value of `spec.env`, where `$$` is a plain `$`. */
+function referencesIn(value: string): string[] {
+  return [...value.matchAll(/\$\$|\$\(([^()]{0,253})\)/g)].flatMap(([, name]) => name ?? []);
 }
 
 function filesReadUnasked(spec: StackSpec, { footprint, files }: SourcesContext): string[] {
@@ -81,9 +110,9 @@ function filesReadUnasked(spec: StackSpec, { footprint, files }: SourcesContext)
 }
 
 /** By the index in `varsFrom`. */
-async function fromEntries(spec: StackSpec, context: SourcesContext): Promise<VariableSource[][]> {
+async function fromEntries(spec: StackSpec, context: SourcesContext): Promise<Source[][]> {
   const { stack, reader, resolved } = context;
-  const byEntry: VariableSource[][] = [];
+  const byEntry: Source[][] = [];
   for (const [index, source] of (spec.varsFrom ?? []).entries()) {
     const sources: VariableSource[] = [];
     const names = resolved.names.get(index) ?? [];
@@ -93,7 +122,8 @@ async function fromEntries(spec: StackSpec, context: SourcesContext): Promise<Va
     } else if (source.values) sources.push({ origin: 'spec.varsFrom values', names });
     else if (source.file === undefined) sources.push(external(reader, source, names));
     const paths = resolved.varFiles.flatMap(({ entry, path }) => (entry === index ? (path ?? []) : []));
-    byEntry.push([...sources, ...(await fromFiles(paths, context))]);
+    const blanks = resolved.nulls.get(index);
+    byEntry.push([...sources.map((given) => ({ ...given, blanks })), ...(await fromFiles(paths, context))]);
   }
   return byEntry;
 }

@@ -38,6 +38,8 @@ export interface ResolvedVariables {
   varFiles: VarFile[];
   /** The variables that each entry of `varsFrom` gives, by its index. Entries that name a file are left out. */
   names: Map<number, string[]>;
+  /** Those of them that are null. */
+  nulls: Map<number, string[]>;
   withheld: Withheld[];
 }
 
@@ -53,6 +55,7 @@ interface Value {
 export async function resolveVariables(spec: StackSpec, context: VariablesContext): Promise<ResolvedVariables> {
   const files: VarFile[] = [];
   const names = new Map<number, string[]>();
+  const nulls = new Map<number, string[]>();
   const withheld: Withheld[] = [];
   for (const [index, source] of (spec.varsFrom ?? []).entries()) {
     const field = `spec.varsFrom[${index}]`;
@@ -70,6 +73,10 @@ export async function resolveVariables(spec: StackSpec, context: VariablesContex
         index,
         items.filter(({ key }) => values.has(key)).map(({ key, as = key }) => as),
       );
+      nulls.set(
+        index,
+        items.filter(({ key }) => values.get(key)?.json === 'null').map(({ key, as = key }) => as),
+      );
     } else {
       const path = normalPath(source.file);
       if (!source.optional) requireFile(field, path, spec, context.version);
@@ -77,7 +84,7 @@ export async function resolveVariables(spec: StackSpec, context: VariablesContex
     }
   }
   const autoFiles = context.footprint?.files.filter(isAutoFile) ?? [];
-  return { varFiles: spec.compatibility ? withLaterAutoFiles(files, autoFiles) : files, names, withheld };
+  return { varFiles: spec.compatibility ? withLaterAutoFiles(files, autoFiles) : files, names, nulls, withheld };
 }
 
 export function isAutoFile(path: string): boolean {
