@@ -139,6 +139,40 @@ it("leaves out a provider's error if the apply is cancelled before its new passw
   expect(places[logOf('app-1')]).toMatch(/Error: \[Left out: [^\]]*\]\s+with local_file\.refused/);
 });
 
+it.each(['tofu', 'terraform'])(
+  "leaves a failed command out of its error if %s hid the command's output",
+  async (name) => {
+    const markers = new Markers();
+    const { machine, look, settle } = await start();
+    const failing = (label: string, value: string, more = '') => `
+    resource "terraform_data" "${label}" {
+      ${more}
+      provisioner "local-exec" { command = "echo \${${value}} | tee ${machine.dir}/${label}; exit 3" }
+    }`;
+    const inline = {
+      'main.tf': `
+      variable "password" { ephemeral = true }
+      module "child" {
+        source   = "./child"
+        password = file("password.txt")
+      }
+      ${failing('ephemeral', 'var.password', 'for_each = toset(["a b"])')}
+      ${failing('plain', '"nothing secret"')}`,
+      'child/main.tf': `variable "password" { sensitive = true }${failing('child', 'var.password')}`,
+      'password.txt': markers.for('child', '-'),
+      'terraform.tfvars': `password = "${markers.for('ephemeral', '-')}"`,
+    };
+    await settle('ApplyFailed', autoStack('app', '', { ...ONCE, source: { inline }, engine: { name } }));
+    expect(markers.foundIn(machine.read('child') + machine.read('ephemeral'))).toEqual(markers.routes);
+    const places = await look();
+    expect(markers.leaksIn(places)).toEqual([]);
+    for (const place of ['Stack app', logOf('app-1')]) {
+      expect(places[place]).toContain('The command ended with exit status 3. It and its output are left out');
+      expect(places[place]).toContain('Output: nothing secret');
+    }
+  },
+);
+
 it('shows no state that a provisioner or a hook prints over many lines', async () => {
   const markers = new Markers();
   const { machine, look, settle } = await start();

@@ -12,8 +12,8 @@ export type EngineEvent =
   /** An apply has succeeded, and its state is saved. */
   | { type: 'complete' }
   | { type: 'outputs'; changed: number }
-  /** A line that a provisioner printed. */
-  | { type: 'provisioner' }
+  /** A line that a provisioner printed. `suppressed` if the engine hides it for a sensitive or ephemeral value. */
+  | { type: 'provisioner'; address: string; suppressed: boolean }
   /** A line of Terragrunt's own log. */
   | { type: 'terragrunt'; level: string; message: string }
   /** A line that is not JSON. */
@@ -139,7 +139,10 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
     if (type?.endsWith('_start')) return { type: 'started', ...resource };
     return { type: 'finished', ...resource, succeeded: type !== 'apply_errored', id: hook.id_value };
   }
-  if (type === 'provision_progress') return { type: 'provisioner' };
+  if (type === 'provision_progress') {
+    const suppressed = line['@message'].includes('(output suppressed due to ');
+    return { type: 'provisioner', address: hook?.resource.addr ?? '', suppressed };
+  }
   if (type === 'state_lock_acquire') return { type: 'locking' };
   if (type === 'change_summary' && /^(apply|destroy)$/.test(line.changes?.operation ?? '')) return { type: 'complete' };
   if (type === 'outputs' && outputs) {

@@ -15,7 +15,7 @@ export class JobRecord {
   readonly progress = new Progress(() => this.elapsedMs());
   readonly secrets = new JobSecrets();
   readonly stateFilter = new StateFilter();
-  /** An apply's errors as they are shown if its secrets stay unknown. Empty unless one of them could quote any. */
+  /** An apply's errors as they may be shown. Empty unless one of them could quote a secret that cannot be masked. */
   withheldErrors: string[] = [];
   /** While the log is held, later warnings are too. */
   shownWarnings = Infinity;

@@ -1,6 +1,13 @@
 import { MANAGED_BACKEND } from '@terrapulse/api/reasons';
-import { describeDiagnostic, type Diagnostic, type EngineEvent, type Setup } from '@terrapulse/engine';
+import {
+  describeDiagnostic,
+  renderDiagnostic,
+  type Diagnostic,
+  type EngineEvent,
+  type Setup,
+} from '@terrapulse/engine';
 import { HeldLog, mayQuoteValues, redacted } from '../masking/held-log';
+import { SuppressedCommands } from '../masking/suppressed-commands';
 import type { JobRecord } from './job-record';
 import { followSecrets, learnSecretsOfFailedApply, learnSecretsOfFailedPlan } from './learn-secrets';
 import { stateFileOf } from './prepare';
@@ -15,7 +22,10 @@ const NOTICE = '[The rest of the log follows once the secrets that this apply ma
 export class SecretGuard {
   private readonly record: JobRecord;
   private readonly held: HeldLog;
+  private readonly suppressed = new SuppressedCommands();
+  /** Those of an apply. */
   private readonly errors: Diagnostic[] = [];
+  private hasRedacted = false;
   private makers = new Set<string>();
 
   /** `write` masks and ships a line of the log. */
@@ -39,30 +49,33 @@ export class SecretGuard {
   }
 
   /** Before the record hears of it. */
-  hear(event: EngineEvent): void {
+  hear(heard: EngineEvent): void {
+    const event = this.withoutSuppressed(heard);
     const { record, held } = this;
     const { stage, secrets } = record;
     const makesSecret = event.type === 'started' && event.action !== 'delete' && this.makers.has(event.address);
     if (makesSecret) secrets.awaitSecretOf(event.address);
     const isDiagnostic = event.type === 'diagnostic';
+    if (isDiagnostic && stage === 'apply' && event.diagnostic.severity === 'error') this.errors.push(event.diagnostic);
     const mayQuote =
       stage === 'plan'
         ? isDiagnostic && !secrets.knowsPlan
         : secrets.isBehind && (isDiagnostic || event.type === 'provisioner' || event.type === 'terragrunt');
     if (!mayQuote) return;
-    if (isDiagnostic && event.diagnostic.severity === 'error') this.errors.push(event.diagnostic);
     if (!held.isHolding) record.shownWarnings = record.progress.warnings.size;
     held.holdFrom(event, event.type === 'provisioner' ? NOTICE : undefined);
   }
 
   release(): void {
     const { record, errors } = this;
-    if (!record.secrets.isBehind) {
+    if (record.secrets.isBehind) {
+      if (errors.some(mayQuoteValues)) record.withheldErrors = errors.map(redacted).map(describeDiagnostic);
+      this.held.releaseRedacted();
+    } else {
+      if (this.hasRedacted) record.withheldErrors = errors.map(describeDiagnostic);
       record.shownWarnings = Infinity;
-      return this.held.release();
+      this.held.release();
     }
-    if (errors.some(mayQuoteValues)) record.withheldErrors = errors.map(redacted).map(describeDiagnostic);
-    this.held.releaseRedacted();
   }
 
   /** Does a job's work, and learns what it can of its secrets before the held log and any failure are shown. */
@@ -84,5 +97,15 @@ export class SecretGuard {
       await following;
       this.release();
     }
+  }
+
+  private withoutSuppressed(event: EngineEvent): EngineEvent {
+    this.suppressed.note(event);
+    if (event.type !== 'diagnostic') return event;
+    const diagnostic = this.suppressed.redact(event.diagnostic);
+    if (diagnostic === event.diagnostic) return event;
+    this.hasRedacted = true;
+    this.held.replaceLast(renderDiagnostic(diagnostic));
+    return { ...event, diagnostic };
   }
 }

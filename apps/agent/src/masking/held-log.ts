@@ -40,6 +40,12 @@ export class HeldLog {
     }
   }
 
+  /** For the line of the event that is being heard. */
+  replaceLast(text: string): void {
+    const line = this.lines.at(-1);
+    if (line) line.text = text;
+  }
+
   /** Holds the line that `event` came from, and all that follow. `notice` says so in the log. */
   holdFrom(event: EngineEvent, notice?: string): void {
     const line = this.lines.at(-1);
