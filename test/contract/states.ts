@@ -26,7 +26,7 @@ export function statesContract(open: () => Promise<Subject>): void {
         target: { workspace: 'default', name: 'app' },
         epoch: (await states.ledgers.read(stack)).epoch,
         state: { digest: current && sha256(current) },
-        plan: { id: name },
+        plan: { id: name, changes: {} },
         runner: { name, uid: name },
       };
       return { ...(await store.create(RUNS, { metadata: { namespace, name }, spec: { stack: 'app' } })), status };

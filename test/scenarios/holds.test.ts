@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { launch } from '../support/cli';
+import { commandIn, launch } from '../support/cli';
 import { holdOn, resources } from '../support/holds';
 import { privateHost, TOKEN } from '../support/hosts';
 import { engines, Machine } from '../support/machine';
@@ -98,6 +98,43 @@ describe('a variable that is no longer supplied', () => {
     expect(await servers(machine)).toBe(3);
   });
 
+  it.each(['tofu', 'terraform'])('holds a deletion when the module alone renames it (%s)', async (name) => {
+    const machine = new Machine();
+    const app = (module: string, vars: object) => autoStack('app', module, { engine: { name }, vars });
+    await machine.serve(app(SERVERS, { replicas: 3 }));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(app(SERVERS.replaceAll('replicas', 'size'), { replicas: 3 }));
+    expect(await holdOn(machine, 'app')).toMatch(/no longer takes variable \W?replicas.*new variable \W?size/);
+    // To ask for the default is no loss.
+    await machine.apply(app(SERVERS, { replicas: 0 }), '--wait');
+    expect(names(await machine.state('app'))).toEqual([]);
+  });
+
+  it("holds a deletion when a Terragrunt unit's input is misspelt, and not when its value changes", async () => {
+    const machine = new Machine();
+    const unit = (inputs: string) => {
+      const inline = { 'main.tf': SERVERS, 'terragrunt.hcl': `inputs = { ${inputs} }` };
+      return stackManifest('app', { ...AUTO, source: { inline }, engine: { terragrunt: {} } });
+    };
+    await machine.serve(unit('replicas = 3'));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(unit('replicas = 2'), '--wait');
+    await machine.apply(unit('replicas = 2, unused = 1'), '--wait');
+    await machine.apply(unit('replica = 2'));
+    expect(await holdOn(machine, 'app')).toMatch(/default now applies to variable \W?replicas/);
+    expect(await servers(machine)).toBe(2);
+  });
+
+  it('holds a deletion when a variables file is no longer among the arguments in the environment', async () => {
+    const machine = new Machine();
+    const inline = { 'main.tf': SERVERS, 'prod.tfvars': 'replicas = 3' };
+    const app = (env: object[]) => stackManifest('app', { ...AUTO, source: { inline }, env });
+    await machine.serve(app([{ name: 'TF_CLI_ARGS_plan', value: '-var-file=prod.tfvars' }]));
+    await machine.reaches('app', 'Succeeded');
+    await machine.apply(app([]));
+    expect(await holdOn(machine, 'app')).toMatch(/default now applies to variable \W?replicas/);
+  });
+
   it('holds a mere update when a key goes from a ConfigMap', async () => {
     const machine = new Machine();
     const module = 'variable "size" { default = "small" }\nresource "terraform_data" "a" { input = var.size }';
@@ -119,6 +156,24 @@ describe('a variable that is no longer supplied', () => {
     await machine.apply(app({}, { vars: { replicas: 2 } }), '--wait');
     expect(await servers(machine)).toBe(2);
   });
+});
+
+it('holds the destroy of what a waiting plan was to forget', async () => {
+  const machine = new Machine();
+  const app = (module: string) =>
+    autoStack('app', module, { deletionPolicy: 'Destroy', approval: { mode: 'AutoUnlessDestructive' } });
+  await machine.serve(app(resources('kept', 'other')));
+  await machine.reaches('app', 'Succeeded');
+  await machine.apply(
+    app(`${resources('other')}removed {\n from = terraform_data.kept\n lifecycle { destroy = false }\n}`),
+    '--wait',
+  );
+  await machine.cli('delete', 'stack', 'app', '--no-wait');
+  const hold = await holdOn(machine, 'app');
+  expect(hold).toContain('planned to forget resources');
+  await machine.cli(...commandIn(hold!));
+  await until(async () => (await machine.stack('app')) === undefined);
+  expect(names(await machine.state('app'))).toEqual(['kept', 'other']);
 });
 
 describe('another engine', () => {

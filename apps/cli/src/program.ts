@@ -121,7 +121,11 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       '--wait',
       'show progress and the plan, as on a terminal; exit with 0 if done, 2 if the plan waits, 1 on failure',
     )
-    .addOption(new Option('--approve', 'wait, and approve whatever the plan turns out to be').conflicts('planOnly'))
+    .addOption(
+      new Option('--approve', 'wait, and approve whatever the plan turns out to be, unless it is held').conflicts(
+        'planOnly',
+      ),
+    )
     .addOption(yes());
   command(
     'wait',

@@ -18,6 +18,13 @@ export const basis = z.object({
     .array(z.string())
     .optional()
     .describe('The variables that the module declares and nothing gives. Left out if only the runner sees the module.'),
+  inPlan: z
+    .object({
+      set: z.array(z.string()).describe('The variables with a value other than their default.'),
+      defaulted: z.array(z.string()).describe('The variables with their default.'),
+    })
+    .optional()
+    .describe("What the engine's plan shows, which covers values that only the runner sees, such as a unit's inputs."),
   targets: z.array(z.string()).optional().describe("The Stack's `spec.targets`, if it has any."),
 });
 /** What a plan rests on. The ledger keeps that of the last apply, and a plan that rests on something else may be held. */

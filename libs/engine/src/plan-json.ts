@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
+import { isDeepStrictEqual } from 'node:util';
 import { scanJson, type Choice, type Found, type JsonPath } from './json-scan';
 
 /** What `show -json` printed of a plan. It holds secrets, and stays in its file because it may be very large. */
@@ -26,6 +27,25 @@ export class PlanJson {
       variables.set(String(path.at(-1)), { ephemeral });
     }
     return variables;
+  }
+
+  /** Which of the root module's variables have their default, and which another value. A plan holds no ephemeral one. */
+  async variableUse(): Promise<{ set: string[]; defaulted: string[] }> {
+    const wanted = [['variables'], ['configuration', 'root_module', 'variables']];
+    const found = this.scan((path) => {
+      const match = wanted.find((place) => path.every((step, at) => place[at] === step));
+      return !match ? 'skip' : path.length === match.length ? 'take' : 'enter';
+    });
+    const parts: Record<string, Record<string, { value?: unknown; default?: unknown } | undefined>> = {};
+    for await (const { path, text } of found) parts[String(path[0])] = JSON.parse(text) as (typeof parts)[string];
+    const { variables: given = {}, configuration: declared = {} } = parts;
+    const isDefault = (name: string): boolean => {
+      const [value, fallback] = [given[name]?.value, declared[name]?.default];
+      // A null gives way to the default of a variable that is not nullable.
+      return fallback !== undefined && (value === null || isDeepStrictEqual(value, fallback));
+    };
+    const names = Object.keys(declared).filter((name) => Object.hasOwn(given, name));
+    return { set: names.filter((name) => !isDefault(name)), defaulted: names.filter(isDefault) };
   }
 
   /** All of it, for those who asked to be given it. */

@@ -1,5 +1,6 @@
 import type {
   BackendSpec,
+  Basis,
   Changes,
   EngineStatus,
   Failure,
@@ -72,7 +73,7 @@ export interface Job {
 }
 
 export type JobOutcome =
-  | { type: 'planned'; hasChanges: boolean; changes: Changes }
+  | { type: 'planned'; hasChanges: boolean; changes: Changes; variables?: Basis['inPlan'] }
   | { type: 'applied' }
   | { type: 'failed'; failure: Failure; interrupted: boolean; stateInDoubt: boolean };
 

@@ -67,8 +67,12 @@ function outcomeOf({ outcome }: Report): JobOutcome | undefined {
   switch (outcome?.$case) {
     case undefined:
       return undefined;
-    case 'planned':
-      return { type: 'planned', hasChanges: outcome.value.hasChanges, changes: outcome.value.changes ?? NO_CHANGES };
+    case 'planned': {
+      const { hasChanges, changes = NO_CHANGES, variables: use } = outcome.value;
+      const bounded = (names: string[]): string[] => names.slice(0, 1000).map((name) => clip(name, 128));
+      const variables = use && { set: bounded(use.set), defaulted: bounded(use.defaulted) };
+      return { type: 'planned', hasChanges, changes, variables };
+    }
     case 'applied':
       return { type: 'applied' };
     case 'failed': {

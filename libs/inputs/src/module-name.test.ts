@@ -12,6 +12,7 @@ it('gives one name whatever the protocol, login, ref or spelling of the path', (
     nameOf(git('ssh://git@git.example/org/infra'), 'envs/prod'),
   ];
   expect([...new Set(names)]).toEqual(['envs/prod in git.example/org/infra']);
+  expect(nameOf(git('file:///srv/infra/'))).toBe(nameOf(git('/srv/infra')));
   expect(nameOf({ directory: '/infra' }, 'prod')).toBe(nameOf({ directory: '/infra/prod' }));
 });
 

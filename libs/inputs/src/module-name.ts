@@ -18,5 +18,7 @@ export function moduleNameOf({ source, path = '.' }: StackSpec, namespace: strin
 
 function repositoryAt(address: string): string {
   const parsed = parseAddress(address);
-  return parsed ? `${parsed.hostname}/${parsed.path}` : withoutCredentials(address.replace(/\?.*/s, ''));
+  return parsed
+    ? `${parsed.hostname}/${parsed.path}`
+    : withoutCredentials(address.replace(/^file:\/\/|\/*(\?.*)?$/gs, ''));
 }

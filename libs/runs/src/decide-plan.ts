@@ -3,7 +3,7 @@ import { disruptionOf } from '@terrapulse/runners';
 import { compareHomes, homeOf } from '@terrapulse/state';
 import { during, fail, moveTo, type Decision, type RunFacts } from './decision';
 import { holdOf } from './holds';
-import { describeLost, lostVariables } from './lost-variables';
+import { variableLosses } from './lost-variables';
 import { describeWork, nextSlowTick, withReport } from './report';
 
 export function beginPlan(status: RunStatus, { ledger, now }: RunFacts): Decision {
@@ -35,14 +35,17 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
   if (ownership.refusal && !status.options?.planOnly) return fail(status, ownership.refusal, now);
   if (outcome?.type === 'planned') {
     if (!ledger) throw new Error('The ledger is read when a plan has ended');
-    const { hasChanges, changes } = outcome;
+    const { hasChanges, changes, variables } = outcome;
+    const basis = status.basis && { ...status.basis, inPlan: variables };
     // A Run makes one plan, so its uid names that plan and no other.
     const id = `plan-${sha256(run.metadata.uid).slice(0, 10)}`;
-    const hold = hasChanges ? holdOf(changes, { stack: stackOf(run), status, spec, ledger, ownership }) : undefined;
-    const unsupplied = status.destroy ? [] : lostVariables(ledger.basis, status.basis).map(describeLost);
+    const context = { stack: stackOf(run), status: { ...status, basis }, spec, ledger, ownership };
+    const hold = hasChanges ? holdOf(changes, context) : undefined;
+    const unsupplied = status.destroy ? [] : variableLosses(ledger.basis, basis).map(({ text }) => text);
     const warnings = [...unsupplied.filter((text) => !hold?.includes(text)), ...(status.warnings ?? [])];
     return planned({
       ...status,
+      basis,
       resources: undefined,
       warnings: warnings.length > 0 ? warnings : undefined,
       plan: hasChanges ? { id, changes, hold } : undefined,

@@ -11,7 +11,7 @@ import {
   type Ref,
 } from '@terrapulse/api';
 import { lastApplier, type Ledger, type Ownership } from '@terrapulse/state';
-import { describeLost, lostVariables } from './lost-variables';
+import { variableLosses } from './lost-variables';
 
 /** A finished plan, and all that it is compared with. */
 export interface PlanContext {
@@ -43,7 +43,7 @@ type Cause = (context: PlanContext) => Reason | Reason[] | undefined;
 
 const CAUSES: Cause[] = [stateInDoubt, adoption, pointedElsewhere, widerTargets, inputsLost, otherEngine, olderEngine];
 /** Deleting the Stack asked for all of the state to go, whatever made it. */
-const DESTROY_CAUSES: Cause[] = [stateInDoubt, adoption, olderEngine, wantedByAnother];
+const DESTROY_CAUSES: Cause[] = [stateInDoubt, adoption, olderEngine, wantedByAnother, meantToBeKept];
 
 function stateInDoubt({ ledger: { hold, home }, status: { state } }: PlanContext): Reason | undefined {
   if (hold !== undefined) return { holds: 'any', text: hold };
@@ -81,9 +81,9 @@ function widerTargets({ ledger, status }: PlanContext): Reason | undefined {
 }
 
 function inputsLost({ ledger, status }: PlanContext): Reason[] {
-  return lostVariables(ledger.basis, status.basis).map((lost) => ({
-    holds: lost.unasked ? 'any' : 'destructive',
-    text: describeLost(lost),
+  return variableLosses(ledger.basis, status.basis).map(({ text, unasked }) => ({
+    holds: unasked ? 'any' : 'destructive',
+    text,
   }));
 }
 
@@ -125,4 +125,13 @@ function wantedByAnother({ stack, ownership: { wantedBy } }: PlanContext): Reaso
       text: `Stack ${keyOf(wantedBy)} is waiting to take this state over, as after a rename or a move. ${commandFor('abandon', stack)} hands it the resources, which this plan would destroy.`,
     }
   );
+}
+
+/** A destroy ignores a `removed` block that has yet to be applied. */
+function meantToBeKept({ stack, ledger: { unappliedForget } }: PlanContext): Reason | undefined {
+  if (unappliedForget === undefined) return undefined;
+  return {
+    holds: 'any',
+    text: `Run ${unappliedForget} planned to forget resources and leave them in place, but was not applied, and this plan destroys them. ${commandFor('abandon', stack)} leaves all of the Stack's resources in place.`,
+  };
 }

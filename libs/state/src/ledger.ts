@@ -67,6 +67,8 @@ export interface Ledger {
   basis?: Basis;
   /** Set when the destroy of a deleted Stack has left resources: the sentence that names them. */
   notDestroyed?: string;
+  /** The last Run that planned to forget a resource, until a plan is applied or finds nothing to do. */
+  unappliedForget?: string;
   apply?: ApplyEntry;
   /** Why the next plan needs a person. */
   hold?: string;

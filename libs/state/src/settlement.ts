@@ -31,6 +31,8 @@ export async function settleRun(states: States, run: Run): Promise<void> {
     const { apply } = ledger;
     if (apply?.runUid === metadata.uid)
       return apply.stage === 'open' ? afterPartial(afterApply(ledger, apply, status), run) : undefined;
+    if (status.plan?.changes.forget && !hasBegunApply(status) && ledger.epoch === status.epoch)
+      return { ...ledger, unappliedForget: metadata.name };
     const confirmed = hasConverged(status) && !status.plan && !apply && ledger.epoch === status.epoch;
     return confirmed ? afterSuccess(ledger, homeOf(status), status) : undefined;
   });
@@ -161,7 +163,13 @@ function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus)
   const { plan, destroy, options } = status;
   const over = isFullPlan(options) && (plan ? plan.hold?.includes(ledger.hold ?? '') : !ledger.doubt);
   const notDestroyed = destroy ? whatRemains(status) : undefined;
-  const next = { ...ledger, ...(over && { hold: undefined, doubt: undefined }), leftLock: undefined, notDestroyed };
+  const next = {
+    ...ledger,
+    ...(over && { hold: undefined, doubt: undefined }),
+    ...(isFullPlan(options) && { unappliedForget: undefined }),
+    leftLock: undefined,
+    notDestroyed,
+  };
   // With nothing left to lose, the state may be deleted, or a new Stack of this name may keep its own elsewhere.
   if (destroy && notDestroyed === undefined) return { ...next, home: undefined };
   if (!plan && home?.lineage === undefined) return next;
@@ -169,8 +177,10 @@ function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus)
 }
 
 /** A destroy or a partial one-off Run shows nothing about the resources that it leaves. */
-function basisAfter(ledger: Ledger, { basis, options, destroy }: RunStatus): Basis | undefined {
-  return basis && !destroy && isFullPlan(options) ? basis : ledger.basis;
+function basisAfter(ledger: Ledger, { basis, options, destroy, trigger }: RunStatus): Basis | undefined {
+  if (!basis || destroy || !isFullPlan(options)) return ledger.basis;
+  // A drift check has the inputs of the last apply, and does not read a plan that is empty.
+  return trigger === 'Drift' ? { ...basis, inPlan: basis.inPlan ?? ledger.basis?.inPlan } : basis;
 }
 
 function strand(ledger: Ledger, apply: ApplyEntry, cause: Failure): Ledger {

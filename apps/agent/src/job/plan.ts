@@ -40,16 +40,19 @@ export async function plan(task: Task): Promise<Planned> {
   const hasChanges = hasWork || reasons.length > 0;
   const isNews = hasChanges || !assign.routine;
   const sendsJson = isNews && (assign.keepJsonPlan || assign.webhooks.some(({ sendPlan }) => sendPlan));
-  if (hasChanges || sendsJson || hasUnnamedVariables(progress)) shown ??= await readPlan(task);
+  // Only the plan shows which inputs a unit gives, and a later plan is compared with that.
+  const showsInputs = isNews && assign.terragrunt;
+  if (hasChanges || sendsJson || showsInputs || hasUnnamedVariables(progress)) shown ??= await readPlan(task);
   if (isNews) await review(task, sendsJson ? await shown?.json.read() : undefined);
 
   const changes = shown?.changes ?? noChanges();
+  const variables = await shown?.json.variableUse();
   if (!hasChanges) {
     const outputs = await outputsOf(task, state, 'plan');
     await task.upload(Slot.OUTPUTS, outputs);
     if (assign.keepInventory) await task.upload(Slot.INVENTORY, await inventoryIn(task, state, 'plan'));
     if (isNews) await checkHealth(task, outputs);
-    return { hasChanges, changes };
+    return { hasChanges, changes, variables };
   }
   await workspace.saveSetup(engine.setup);
   const archive = await joinPlan(task, await workspace.packPlan());
@@ -57,7 +60,7 @@ export async function plan(task: Task): Promise<Planned> {
   // Neither may still be at work once the job has an outcome.
   await Promise.allSettled(steps);
   await Promise.all(steps);
-  return { hasChanges, changes };
+  return { hasChanges, changes, variables };
 }
 
 /** Takes all that the plan's JSON has to tell, before any of the plan is shown or sent. */

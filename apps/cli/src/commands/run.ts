@@ -67,8 +67,9 @@ async function seeThrough(target: Target, { metadata }: Run, flags: RunFlags): P
   if (!planned.status.approver) print(`\n${await describePlan(target, planned)}`);
   if (exitCode === 0) return exitCode;
   const planId = waitingPlanOf(planned);
-  // `--approve` was given before anyone could know that the state is in doubt.
+  // `--approve` was given before anyone could know why the plan is held.
   const given = flags.approve === true && planned.status.plan.hold === undefined;
+  if (flags.approve && !given) print('--approve does not cover a plan that is held.');
   if (!given && !(isInteractive() && (await confirm(`Apply ${planId}?`)))) return exitCode;
   await approvePlan(target, planned, planId);
   return (await followRun(target, metadata, planned)).exitCode;

@@ -1186,6 +1186,23 @@ spec:
                           type: array
                           items:
                             type: string
+                        inPlan:
+                          description: What the engine's plan shows, which covers values that only the runner sees, such as a unit's inputs.
+                          type: object
+                          properties:
+                            set:
+                              type: array
+                              items:
+                                type: string
+                              description: The variables with a value other than their default.
+                            defaulted:
+                              type: array
+                              items:
+                                type: string
+                              description: The variables with their default.
+                          required:
+                            - set
+                            - defaulted
                         targets:
                           description: The Stack's `spec.targets`, if it has any.
                           type: array

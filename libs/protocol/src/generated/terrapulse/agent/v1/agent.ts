@@ -677,7 +677,18 @@ export interface Resource {
 export interface Planned {
   /** From the engine's exit code. It can be true while every count is zero. */
   hasChanges: boolean;
-  changes: Changes | undefined;
+  changes:
+    | Changes
+    | undefined;
+  /** Unset for an empty plan that was not read. */
+  variables: VariableUse | undefined;
+}
+
+/** The names of the root module's variables. */
+export interface VariableUse {
+  set: string[];
+  /** Those whose value is their default. */
+  defaulted: string[];
 }
 
 export interface Changes {
@@ -4082,7 +4093,7 @@ export const Resource: MessageFns<Resource> = {
 };
 
 function createBasePlanned(): Planned {
-  return { hasChanges: false, changes: undefined };
+  return { hasChanges: false, changes: undefined, variables: undefined };
 }
 
 export const Planned: MessageFns<Planned> = {
@@ -4092,6 +4103,9 @@ export const Planned: MessageFns<Planned> = {
     }
     if (message.changes !== undefined) {
       Changes.encode(message.changes, writer.uint32(18).fork()).join();
+    }
+    if (message.variables !== undefined) {
+      VariableUse.encode(message.variables, writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -4125,6 +4139,14 @@ export const Planned: MessageFns<Planned> = {
             message.changes = Changes.decode(reader, reader.uint32());
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.variables = VariableUse.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4146,6 +4168,76 @@ export const Planned: MessageFns<Planned> = {
     message.changes = (object.changes !== undefined && object.changes !== null)
       ? Changes.fromPartial(object.changes)
       : undefined;
+    message.variables = (object.variables !== undefined && object.variables !== null)
+      ? VariableUse.fromPartial(object.variables)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseVariableUse(): VariableUse {
+  return { set: [], defaulted: [] };
+}
+
+export const VariableUse: MessageFns<VariableUse> = {
+  encode(message: VariableUse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.set) {
+      writer.uint32(10).string(v!);
+    }
+    for (const v of message.defaulted) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): VariableUse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseVariableUse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.set.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.defaulted.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<VariableUse>): VariableUse {
+    return VariableUse.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<VariableUse>): VariableUse {
+    const message = createBaseVariableUse();
+    message.set = object.set?.map((e) => e) || [];
+    message.defaulted = object.defaulted?.map((e) => e) || [];
     return message;
   },
 };
