@@ -169,7 +169,7 @@ it('holds the destroy of what a waiting plan was to forget', async () => {
     '--wait',
   );
   await machine.cli('delete', 'stack', 'app', '--no-wait');
-  const hold = await holdOn(machine, 'app');
+  const hold = await until(() => holdOn(machine, 'app'));
   expect(hold).toContain('planned to forget resources');
   await machine.cli(...commandIn(hold!));
   await until(async () => (await machine.stack('app')) === undefined);
