@@ -19,7 +19,7 @@ export interface Piece {
 export const DOCS = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' }).map(
   (file) => `docs/${file}`,
 );
-export const PAGES = ['README.md', ...DOCS.filter((file) => file.endsWith('.md'))];
+export const PAGES = ['README.md', 'CHANGELOG.md', ...DOCS.filter((file) => file.endsWith('.md'))];
 
 const flatten = (node: any): any[] => [node, ...(node.children ?? []).flatMap(flatten)];
 const textOf = (node: any): string => node.value ?? (node.children ?? []).map(textOf).join('');
