@@ -107,6 +107,9 @@ describe.for(['tofu', 'terraform'])('with %s', (engine) => {
     writeFileSync(gate, '');
     expect((await theirs).code).toBe(0);
 
+    // The new plan deletes a resource that the plain engine made, so it is held.
+    await namespace.reaches('app', 'AwaitingApproval');
+    expect((await namespace.cli(['approve', 'app'])).code).toBe(0);
     const run = await until(async () => {
       const found = await namespace.get('runs', 'app-2');
       return found.status.message.includes('Waiting on terraform_data.ours') && found;
