@@ -151,7 +151,7 @@ it('gives each fault of an input its reason, and recovers when that is mended', 
       'Stack default/good has no output typo',
     ],
     json: [item('text', 'JSON'), 'InputInvalid', 'Key text of what spec.varsFrom[0] names is not JSON'],
-    hcl: [item('text', 'HCL'), 'PlanFailed', 'spec.varsFrom[0]: '],
+    hcl: [item('text', 'HCL'), 'InitFailed', 'spec.varsFrom[0]: '],
     binary: [
       { envFrom: [{ secretRef: { name: 's' } }] },
       'InputInvalid',

@@ -67,8 +67,8 @@ function suppliedIn({ variables }: Basis): string[] {
 }
 
 function describeLost({ origin, names }: LostVariables): string {
-  const [what, it] = names.length === 1 ? ['Variable', 'it falls'] : ['Variables', 'they fall'];
-  return `${what} ${nameSome(names)} came from ${origin} at the last apply, and no longer ${names.length === 1 ? 'does' : 'do'}, so ${it} back to a default or to a weaker source.`;
+  const [what, does] = names.length === 1 ? ['Variable', 'does'] : ['Variables', 'do'];
+  return `${what} ${nameSome(names)} came from ${origin} at the last apply, and no longer ${does}.`;
 }
 
 /** The sources that give each variable, with the one that wins last. */
