@@ -89,7 +89,7 @@ it('refuses mocks that Terragrunt would merge in or always use, and says what el
     ],
     aside: [
       'locals { a = read_terragrunt_config("aside.hcl") }\ninputs = local.a.inputs',
-      'DependencyNotReady',
+      'InvalidSpec',
       'would use mock outputs',
     ],
     excluded: [

@@ -17,6 +17,8 @@ export type FoundBlock = DependencyBlock & { name: string; dir: string };
 
 const PROBE = '.terrapulse-probe.hcl';
 const READS_OUTPUTS = /^Getting output of dependency .+ for config (.+)$/;
+/** The only trace of a block with `skip_outputs`. */
+const USES_MOCKS = /^Config .+ is a dependency of (.+) that has no outputs, but mock outputs provided/;
 const SKIPS_OUTPUTS = /^Skipping outputs reading for disabled dependency (.+)$/;
 
 /**
@@ -48,7 +50,7 @@ function blocksOf(blocks: Dependencies | null | undefined, dir: string): FoundBl
 async function filesRead(unitDir: string, log: LogLine[]): Promise<string[]> {
   const read = new Set<string>();
   for (const { msg = '', 'working-dir': folder = '.' } of log) {
-    const reader = READS_OUTPUTS.exec(msg)?.[1];
+    const reader = (READS_OUTPUTS.exec(msg) ?? USES_MOCKS.exec(msg))?.[1];
     if (reader !== undefined) read.add(resolve(unitDir, reader));
     const disabled = SKIPS_OUTPUTS.exec(msg)?.[1];
     if (disabled === undefined) continue;
