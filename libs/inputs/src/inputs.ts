@@ -165,7 +165,6 @@ export class Inputs {
     for (const mask of [...outputs.values()].flat().flatMap((output) => output?.masks ?? [])) reader.mask(mask);
     const { backend, backendSecrets } = await resolveBackend(spec.backend, reader);
     const environment = await resolveEnvironment(spec, reader);
-    refuseOtherWorkspace(environment.env, spec);
     const { hcl } = this;
     for (const found of await credentialsInHcl([spec.backend.hcl, environment.cliConfig?.text], hcl))
       reader.mask(found);
@@ -248,15 +247,6 @@ export class Inputs {
 function namedInVarsFrom(upstream: Ref[], { namespace }: Ref, { varsFrom = [] }: StackSpec): Ref[] {
   const named = varsFrom.flatMap(({ stackRef }) => (stackRef ? keyOf({ namespace, ...stackRef }) : []));
   return upstream.filter((other) => named.includes(keyOf(other)));
-}
-
-/** The runner sets this variable itself, so the Stack would quietly run in another workspace than the one named. */
-function refuseOtherWorkspace({ TF_WORKSPACE: named }: JobInputs['env'], { workspace }: StackSpec): void {
-  if (!named || named === workspace) return;
-  throw new FailureError('InvalidSpec', {
-    message: `spec.env or spec.envFrom sets TF_WORKSPACE to another workspace than spec.workspace, which is ${workspace}.`,
-    hint: 'Only spec.workspace chooses the workspace. Set that, or take TF_WORKSPACE out.',
-  });
 }
 
 function isEmpty(inputs: Partial<JobInputs>): boolean {

@@ -227,12 +227,3 @@ it('refuses more names than a status can hold', async () => {
   const vars = Object.fromEntries(Array.from({ length: 10_000 }, (_, n) => [`a_long_name_${n}`, 1]));
   expect((await resolve({ source: { module: { source: 'a/b/c' } }, vars })).failure.reason).toBe('LimitExceeded');
 });
-
-it('refuses a TF_WORKSPACE that is not the workspace of the Stack', async () => {
-  const spec = { ...inline({ 'main.tf': '' }), env: [{ name: 'TF_WORKSPACE', value: 'prod' }] };
-  expect((await resolve(spec)).failure).toMatchObject({
-    reason: 'InvalidSpec',
-    hint: expect.stringContaining('spec.workspace'),
-  });
-  expect((await resolve({ ...spec, workspace: 'prod' })).state).toBe('resolved');
-});
