@@ -181,9 +181,9 @@ it.each(['tofu', 'terraform'])(
         `The http backend at ${forbidding} answered 403 Forbidden to a request with the settings in Secret default/backend`,
       ],
       'saving-404': [
-        { ...stored(lacking), backend: { type: 'http', config: { address: lacking } } },
+        { ...stored(lacking), backend: { type: 'http', config: { address: `${lacking}-too` } } },
         'StateConflict',
-        `The http backend at ${lacking} answered 404 Not Found to a request with no Secret`,
+        `The http backend at ${lacking}-too answered 404 Not Found to a request with no Secret`,
       ],
       'backend-404': [
         stored(lacking),
