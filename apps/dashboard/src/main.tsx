@@ -4,7 +4,11 @@ import { createRoot } from 'react-dom/client';
 import { takeTokenFromLink } from './api/client';
 import { App } from './app';
 import './styles/base.css';
-import './styles/views.css';
+import './styles/lists.css';
+import './styles/details.css';
+import './styles/timeline.css';
+import './styles/graph.css';
+import './styles/code.css';
 
 // The server is on this machine, so whether the browser is online says nothing about it.
 const client = new QueryClient({
