@@ -59,7 +59,12 @@ export class Edits {
       await ledgers.change(stack, (ledger) => ({ ...this.refuseDuringApply(ledger), epoch: ledger.epoch + 1, hold }));
       await stored.write(state, content, { allow: () => this.stillHolds(claim) });
       const home = { ...place, ...identity };
-      await ledgers.change(stack, (ledger) => ({ ...replanned(ledger, hold), home, doubt: undefined }));
+      await ledgers.change(stack, (ledger) => ({
+        ...replanned(ledger, hold),
+        home,
+        doubt: undefined,
+        doubtRuns: undefined,
+      }));
       await history.save(state, content, `${verb} by ${user}`);
     } finally {
       await releaseLock(store, layout, claim.id);
@@ -74,6 +79,7 @@ export class Edits {
       ...replanned(this.refuseDuringApply(ledger), hold),
       home: undefined,
       doubt: undefined,
+      doubtRuns: undefined,
     }));
   }
 

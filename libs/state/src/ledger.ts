@@ -74,6 +74,8 @@ export interface Ledger {
   hold?: string;
   /** Resources may exist outside the state. No plan can show that they do not, so only a person ends such a hold. */
   doubt?: boolean;
+  /** The Runs whose journals name those resources, oldest first. They are kept until the doubt ends. */
+  doubtRuns?: string[];
   leftLock?: LeftLock;
 }
 

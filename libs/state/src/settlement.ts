@@ -140,7 +140,7 @@ function afterApply(before: Ledger, entry: ApplyEntry, status: RunStatus): Ledge
   const ledger = { ...before, ...written, home: sure, leftLock: undefined };
   const { failure: cause } = status;
   if (cause && status.job?.keepsLock) return strand(ledger, apply, cause);
-  if (cause?.reason === 'ApplyOutcomeUnknown') return closeAbruptly({ ...ledger, ...inDoubt(apply) }, apply);
+  if (cause?.reason === 'ApplyOutcomeUnknown') return closeAbruptly({ ...ledger, ...inDoubt(ledger, apply) }, apply);
   return {
     ...ledger,
     apply,
@@ -165,7 +165,7 @@ function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus)
   const notDestroyed = destroy ? whatRemains(status) : undefined;
   const next = {
     ...ledger,
-    ...(over && { hold: undefined, doubt: undefined }),
+    ...(over && { hold: undefined, doubt: undefined, doubtRuns: undefined }),
     ...(isFullPlan(options) && { unappliedForget: undefined }),
     leftLock: undefined,
     notDestroyed,
@@ -184,9 +184,9 @@ function basisAfter(ledger: Ledger, { basis, options, destroy, trigger }: RunSta
 }
 
 function strand(ledger: Ledger, apply: ApplyEntry, cause: Failure): Ledger {
-  return { ...ledger, ...inDoubt(apply), apply: { ...apply, stage: 'stranded', failure: cause } };
+  return { ...ledger, ...inDoubt(ledger, apply), apply: { ...apply, stage: 'stranded', failure: cause } };
 }
 
-function inDoubt({ run }: ApplyEntry): Pick<Ledger, 'hold' | 'doubt'> {
-  return { hold: `Run ${run} left the state in doubt.`, doubt: true };
+function inDoubt({ doubtRuns = [] }: Ledger, { run }: ApplyEntry): Pick<Ledger, 'hold' | 'doubt' | 'doubtRuns'> {
+  return { hold: `Run ${run} left the state in doubt.`, doubt: true, doubtRuns: [...new Set([...doubtRuns, run])] };
 }
