@@ -8,6 +8,7 @@ import { layoutOf, openStates, readLock } from '@terrapulse/state';
 import { capture, VERSION } from '@terrapulse/tools';
 import { expect, type TestContext } from 'vitest';
 import { launch, launchCli } from './cli';
+import { Fix } from './fix';
 import { nameOf, withReason } from './stacks';
 import { until } from './wait';
 
@@ -160,6 +161,11 @@ export class Namespace {
     const { child, finished } = launchCli([...args, '-n', this.name], { env });
     child.stdin.end(input);
     return finished;
+  }
+
+  /** The Fix line of `terrapulse why`, for a Stack or a Run. Its commands get no `-n` but the one that they print. */
+  fix(name: string) {
+    return Fix.read({ env }, [name, '-n', this.name]);
   }
 
   reaches(name: string, reason: string) {

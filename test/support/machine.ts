@@ -16,6 +16,7 @@ import { layoutOf, openStates, readLock } from '@terrapulse/state';
 import { installTestEngines, THRIFTY_GO, recordProvoked } from '@terrapulse/tools';
 import { expect, onTestFinished, vi } from 'vitest';
 import { launchCli } from './cli';
+import { Fix } from './fix';
 import { withReason } from './stacks';
 import { until } from './wait';
 
@@ -62,7 +63,7 @@ export class Machine {
       for (const pid of this.agents()) process.kill(pid, 'SIGKILL');
       if (existsSync(join(this.dataDir, 'terrapulse.db'))) {
         for (const { status } of [...(await this.store.list(STACKS)), ...(await this.store.list(RUNS))])
-          recordProvoked(status?.failure?.reason);
+          recordProvoked(status?.failure?.reason, status?.failure?.hint);
       }
       this.opened?.close();
     });
@@ -91,6 +92,11 @@ export class Machine {
 
   cli(...args: string[]) {
     return this.start(...args).finished;
+  }
+
+  /** The Fix line of `terrapulse why`, for a Stack or a Run. */
+  fix(name: string, ...flags: string[]) {
+    return Fix.read({ cwd: this.dir, env: this.env }, [name, ...flags]);
   }
 
   /** Runs one manifest to its end with `serve --once`. */

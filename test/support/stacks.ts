@@ -19,7 +19,7 @@ export function withReason(stack: any, reason: string) {
   const ready = conditionOf(stack);
   expect(ready?.reason, ready?.message).toBe(reason);
   expect(stack.status.observedGeneration).toBe(stack.metadata.generation);
-  recordProvoked(reason);
+  recordProvoked(reason, stack.status.failure?.reason === reason ? stack.status.failure.hint : undefined);
   return stack;
 }
 

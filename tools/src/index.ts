@@ -1,3 +1,4 @@
+export { commandsIn } from './advice';
 export { installAwsProvider, installMoto } from './aws';
 export { CLI } from './bundle';
 export { installClients } from './cluster/programs';
@@ -7,6 +8,6 @@ export * from './engines';
 export { installOpa } from './opa';
 export * from './programs';
 export { installPrometheus } from './prometheus';
-export { recordProvoked } from './provoked';
+export { recordFollowed, recordProvoked } from './provoked';
 export { recordedReleases, releaseDir } from './releases';
 export { capture, ROOT, VERSION, which } from './shell';

@@ -1,19 +1,34 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
+import { adviceName, commandsIn } from './advice';
 import { ROOT } from './shell';
 
-/** The reasons that tests have seen the running product give, since `npm test` last started. */
-const FILE = join(ROOT, 'dist/provoked-reasons.txt');
+/** What tests have seen the running product do since `npm test` last started. */
+const DIR = join(ROOT, 'dist/provoked');
 
-export function recordProvoked(reason: string | undefined): void {
-  mkdirSync(dirname(FILE), { recursive: true });
-  if (reason) appendFileSync(FILE, `${reason}\n`);
+/** The reasons that it gave, the commands that it advised, and those of them that a test ran. */
+type List = 'reasons' | 'advised' | 'followed';
+
+function append(list: List, line: string): void {
+  mkdirSync(DIR, { recursive: true });
+  appendFileSync(join(DIR, list), `${line}\n`);
 }
 
-export function readProvoked(): string[] {
-  return existsSync(FILE) ? readFileSync(FILE, 'utf8').split('\n') : [];
+export function recordProvoked(reason: string | undefined, hint = ''): void {
+  if (!reason) return;
+  append('reasons', reason);
+  for (const command of commandsIn(hint)) append('advised', adviceName(reason, command));
+}
+
+export function recordFollowed(reason: string, command: string): void {
+  append('followed', adviceName(reason, command));
+}
+
+export function readProvoked(list: List): string[] {
+  const file = join(DIR, list);
+  return existsSync(file) ? readFileSync(file, 'utf8').split('\n').filter(Boolean) : [];
 }
 
 export function forgetProvoked(): void {
-  rmSync(FILE, { force: true });
+  rmSync(DIR, { recursive: true, force: true });
 }
