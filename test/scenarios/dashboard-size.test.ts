@@ -41,6 +41,7 @@ it('holds 5,000 Stacks, and is sent only those that change', LONG, async (contex
       .fill('s-4321')
       .then(() => shows(page, '1 of 5,000')),
   );
+  await page.getByRole('searchbox').fill('');
   await step(context, page, 'Graph', () =>
     page
       .getByRole('link', { name: 'Graph' })

@@ -7,20 +7,22 @@ import icon from './icon.svg';
 import { Empty } from './parts/states';
 import { RunPage } from './run/run-page';
 import { RunnersPage } from './runners/runners-page';
+import { useKeptFilters } from './stacks/filters';
 import { StackPage } from './stacks/stack-page';
 import { StacksPage } from './stacks/stacks-page';
 import { keyOf } from './text';
 
 const THEME_KEY = 'terrapulse-theme';
 const SECTIONS = [
-  { href: '/', label: 'Stacks', covers: /^\/($|stacks|runs\/)/ },
-  { href: '/graph', label: 'Graph', covers: /^\/graph/ },
-  { href: '/runners', label: 'Runners', covers: /^\/runners/ },
+  { href: '/', label: 'Stacks', covers: /^\/($|stacks|runs\/)/, keepsFilters: true },
+  { href: '/graph', label: 'Graph', covers: /^\/graph/, keepsFilters: true },
+  { href: '/runners', label: 'Runners', covers: /^\/runners/, keepsFilters: false },
 ];
 
 export function App(): ReactNode {
   const [path] = useLocation();
   const { data: session } = useOnce<Session>('session');
+  const filters = useKeptFilters();
   useShortcuts();
   return (
     <>
@@ -30,8 +32,12 @@ export function App(): ReactNode {
           <span>Terrapulse</span>
         </Link>
         <nav aria-label="Sections">
-          {SECTIONS.map(({ href, label, covers }) => (
-            <Link key={href} href={href} aria-current={covers.test(path) ? 'page' : undefined}>
+          {SECTIONS.map(({ href, label, covers, keepsFilters }) => (
+            <Link
+              key={href}
+              href={keepsFilters ? href + filters : href}
+              aria-current={covers.test(path) ? 'page' : undefined}
+            >
               {label}
             </Link>
           ))}

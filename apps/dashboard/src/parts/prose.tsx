@@ -1,6 +1,8 @@
 import type { Failure } from '@terrapulse/api';
 import type { ReactNode } from 'react';
 import { visible } from '../text';
+import { Fix } from './fix';
+import type { Subject } from './fix-links';
 
 /** A message from the control plane, which puts commands in backticks. */
 export function Prose({ text }: { text: string }): ReactNode {
@@ -9,7 +11,14 @@ export function Prose({ text }: { text: string }): ReactNode {
     .map((part, index) => (index % 2 === 0 ? part : <code key={index}>{part}</code>));
 }
 
-export function FailureCard({ failure, tone = 'bad' }: { failure: Failure; tone?: 'bad' | 'warn' }): ReactNode {
+interface FailureCardProps {
+  failure: Failure;
+  tone?: 'bad' | 'warn';
+  /** With it, the commands in the fix become links. */
+  subject?: Subject;
+}
+
+export function FailureCard({ failure, tone = 'bad', subject }: FailureCardProps): ReactNode {
   const { reason, stage, message, evidence, hint } = failure;
   return (
     <section className={`notice failure ${tone}`} aria-label="Failure">
@@ -28,9 +37,7 @@ export function FailureCard({ failure, tone = 'bad' }: { failure: Failure; tone?
         )}
       </div>
       <h3>Fix</h3>
-      <p>
-        <Prose text={hint} />
-      </p>
+      <p>{subject ? <Fix text={hint} subject={subject} /> : <Prose text={hint} />}</p>
     </section>
   );
 }

@@ -1,0 +1,14 @@
+import { useEffect } from 'react';
+import { useLocation, useSearchParams } from 'wouter';
+
+const FILTERS_KEY = 'terrapulse-filters';
+
+/** The query string that the list or the graph last had in this tab, for links that lead back to them. */
+export function useKeptFilters(): string {
+  const [path] = useLocation();
+  const [parameters] = useSearchParams();
+  const isFiltering = path === '/' || path === '/graph';
+  const filters = isFiltering ? parameters.toString() : (sessionStorage.getItem(FILTERS_KEY) ?? '');
+  useEffect(() => sessionStorage.setItem(FILTERS_KEY, filters), [filters]);
+  return filters && `?${filters}`;
+}
