@@ -11,6 +11,7 @@ export type { KeyReference, VarsItem, VarsSource } from './input-spec';
 export * from './names';
 export * from './outputs';
 export * from './reasons';
+export * from './recovery';
 export * from './resource';
 export * from './run';
 export * from './run-spec';

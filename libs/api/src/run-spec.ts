@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { addresses, cel, objectName } from './fields';
+import { recoverSpec } from './recovery';
 
 export const runOptions = z.object({
   planOnly: z.boolean().optional().describe('Makes a plan to read, which is never applied.'),
@@ -12,6 +13,7 @@ export const runOptions = z.object({
 export type RunOptions = z.infer<typeof runOptions>;
 
 const ONE_MODE = 'set at most one of refreshOnly, destroy and replace';
+const ONLY_RECOVER = 'recover cannot be combined with refreshOnly, destroy, replace or targets';
 const CEL_MODES = [
   'self.?refreshOnly.orValue(false)',
   'self.?destroy.orValue(false)',
@@ -24,6 +26,11 @@ export const runSpec = z
       .meta(cel('self == oldSelf', 'cannot be changed'))
       .describe('The Stack, in the same namespace, that this Run plans and applies.'),
     ...runOptions.shape,
+    recover: recoverSpec
+      .optional()
+      .describe(
+        'Plans the import of what a killed apply left outside the state. It adds to what earlier recoveries were given. `terrapulse recover` sets it.',
+      ),
     approval: z
       .strictObject({
         planId: z.string().min(1).max(64).describe('Must equal status.plan.id.'),
@@ -40,10 +47,19 @@ export const runSpec = z
     ({ refreshOnly, destroy, replace }) => [refreshOnly, destroy, replace?.length].filter(Boolean).length <= 1,
     ONE_MODE,
   )
+  .refine(
+    ({ recover, refreshOnly, destroy, replace, targets }) =>
+      !recover || ![refreshOnly, destroy, replace?.length, targets?.length].some(Boolean),
+    ONLY_RECOVER,
+  )
   .meta({
     'x-kubernetes-validations': [
       { rule: `${CEL_MODES.map((mode) => `(${mode} ? 1 : 0)`).join(' + ')} <= 1`, message: ONE_MODE },
-      ...runOptions.keyof().options.map((field) => ({
+      {
+        rule: `!has(self.recover) || !(${[...CEL_MODES, 'size(self.?targets.orValue([])) > 0'].join(' || ')})`,
+        message: ONLY_RECOVER,
+      },
+      ...[...runOptions.keyof().options, 'recover'].map((field) => ({
         rule: `has(self.${field}) ? has(oldSelf.${field}) && self.${field} == oldSelf.${field} : !has(oldSelf.${field})`,
         message: `${field} cannot be changed`,
       })),

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { stateTarget } from './backend-spec';
 import { basis } from './basis';
 import { time } from './fields';
+import { recoveryStatus } from './recovery';
 import { runOptions } from './run-spec';
 import { changes, conditions, engineStatus, failureStatus, stage } from './status-fields';
 
@@ -143,6 +144,7 @@ export const runStatus = z.object({
     .array(resourceInDoubt)
     .optional()
     .describe('After `ApplyOutcomeUnknown`: up to 200 resources that were begun, and that state may not record.'),
+  recovery: recoveryStatus.optional().describe('For `spec.recover`: what its plan found out.'),
   warnings: z.array(z.string()).optional().describe('Warnings from the engine and the agent.'),
   failure: failureStatus.optional().describe('Why it failed. Before it has ended: what is holding it up.'),
 });

@@ -39,9 +39,14 @@ export function isFullPlan({ refreshOnly, destroy, targets }: RunOptions = {}): 
   return !refreshOnly && !destroy && !targets?.length;
 }
 
+/** The same of a Run, whose recovery may have turned out to cover only some imports. */
+export function coversWholeStack({ options, recovery }: RunStatus): boolean {
+  return isFullPlan(options) && recovery?.complete !== false;
+}
+
 /** Whether the Run has left its resources as its source and inputs describe them. */
 export function hasConverged(status: RunStatus | undefined): boolean {
-  return status?.phase === 'Succeeded' && isFullPlan(status.options) && (!status.plan || hasBegunApply(status));
+  return status?.phase === 'Succeeded' && coversWholeStack(status) && (!status.plan || hasBegunApply(status));
 }
 
 /** From here on, infrastructure may be changing: the Run is seen through, whatever else happens. */

@@ -89,6 +89,25 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 1024
+                recover:
+                  description: Plans the import of what a killed apply left outside the state. It adds to what earlier recoveries were given. `terrapulse recover` sets it.
+                  type: object
+                  properties:
+                    ids:
+                      description: Import ids, by address. Whoever can read the Run can read them, so never give a secret's value.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
+                    create:
+                      description: Resources not to import, because they do not exist or you have deleted them. The plan creates them.
+                      maxItems: 1000
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
                 approval:
                   description: Approves the waiting plan. `terrapulse approve` sets it.
                   type: object
@@ -114,6 +133,8 @@ spec:
               x-kubernetes-validations:
                 - rule: "(self.?refreshOnly.orValue(false) ? 1 : 0) + (self.?destroy.orValue(false) ? 1 : 0) + (size(self.?replace.orValue([])) > 0 ? 1 : 0) <= 1"
                   message: set at most one of refreshOnly, destroy and replace
+                - rule: "!has(self.recover) || !(self.?refreshOnly.orValue(false) || self.?destroy.orValue(false) || size(self.?replace.orValue([])) > 0 || size(self.?targets.orValue([])) > 0)"
+                  message: recover cannot be combined with refreshOnly, destroy, replace or targets
                 - rule: "has(self.planOnly) ? has(oldSelf.planOnly) && self.planOnly == oldSelf.planOnly : !has(oldSelf.planOnly)"
                   message: planOnly cannot be changed
                 - rule: "has(self.refreshOnly) ? has(oldSelf.refreshOnly) && self.refreshOnly == oldSelf.refreshOnly : !has(oldSelf.refreshOnly)"
@@ -124,6 +145,8 @@ spec:
                   message: replace cannot be changed
                 - rule: "has(self.targets) ? has(oldSelf.targets) && self.targets == oldSelf.targets : !has(oldSelf.targets)"
                   message: targets cannot be changed
+                - rule: "has(self.recover) ? has(oldSelf.recover) && self.recover == oldSelf.recover : !has(oldSelf.recover)"
+                  message: recover cannot be changed
             status:
               type: object
               properties:
@@ -580,6 +603,47 @@ spec:
                       - address
                       - action
                       - finished
+                recovery:
+                  description: "For `spec.recover`: what its plan found out."
+                  type: object
+                  properties:
+                    complete:
+                      type: boolean
+                      description: Every resource is accounted for, so the plan also finishes the apply. Otherwise it creates and deletes nothing, and the state stays in doubt.
+                    imports:
+                      type: integer
+                      format: int64
+                      description: How many resources the plan imports.
+                    unresolved:
+                      type: integer
+                      format: int64
+                      description: How many need an id, or to be named in `spec.recover.create`.
+                    resources:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          address:
+                            type: string
+                            description: The resource's address.
+                          verdict:
+                            type: string
+                            description: "`Import` and `Create` say what becomes of it, and `Deferred` waits for a later recovery. The others need an entry in `spec.recover`."
+                          id:
+                            description: The id that it is imported by, or that was tried.
+                            type: string
+                          message:
+                            description: Why it is not imported.
+                            type: string
+                        required:
+                          - address
+                          - verdict
+                      description: Up to 200 of the resources that state lacks, the unresolved ones first.
+                  required:
+                    - complete
+                    - imports
+                    - unresolved
+                    - resources
                 warnings:
                   description: Warnings from the engine and the agent.
                   type: array

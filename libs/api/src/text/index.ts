@@ -7,6 +7,7 @@ export * from './host';
 export * from './lfs';
 export * from './places';
 export * from './record';
+export * from './resource-address';
 export * from './secrets';
 export * from './shell';
 export * from './shorten';

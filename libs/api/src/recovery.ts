@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import { MASK, shellQuoted, typeOfResource } from './text';
+
+const address = z.string().min(1).max(1024);
+const MAX_ANSWERS = 1000;
+
+export const recoverSpec = z.strictObject({
+  ids: z
+    .record(address, z.string().min(1).max(2048))
+    .optional()
+    .describe("Import ids, by address. Whoever can read the Run can read them, so never give a secret's value."),
+  create: z
+    .array(address)
+    .max(MAX_ANSWERS)
+    .optional()
+    .describe('Resources not to import, because they do not exist or you have deleted them. The plan creates them.'),
+});
+/** What a person has said of the resources that a killed apply left outside the state. */
+export type RecoverSpec = z.infer<typeof recoverSpec>;
+
+export const recoveryVerdict = z.enum([
+  'Import',
+  'Create',
+  'Deferred',
+  'NoId',
+  'ImportFailed',
+  'WouldReplace',
+  'Secret',
+  'AddressTaken',
+  'NotInModule',
+]);
+export type RecoveryVerdict = z.infer<typeof recoveryVerdict>;
+
+const recoveryItem = z.object({
+  address: z.string().describe("The resource's address."),
+  verdict: recoveryVerdict.describe(
+    '`Import` and `Create` say what becomes of it, and `Deferred` waits for a later recovery. The others need an entry in `spec.recover`.',
+  ),
+  id: z.string().optional().describe('The id that it is imported by, or that was tried.'),
+  message: z.string().optional().describe('Why it is not imported.'),
+});
+export type RecoveryItem = z.infer<typeof recoveryItem>;
+
+export const recoveryStatus = z.object({
+  complete: z
+    .boolean()
+    .describe(
+      'Every resource is accounted for, so the plan also finishes the apply. Otherwise it creates and deletes nothing, and the state stays in doubt.',
+    ),
+  imports: z.int().describe('How many resources the plan imports.'),
+  unresolved: z.int().describe('How many need an id, or to be named in `spec.recover.create`.'),
+  resources: z.array(recoveryItem).describe('Up to 200 of the resources that state lacks, the unresolved ones first.'),
+});
+export type Recovery = z.infer<typeof recoveryStatus>;
+
+/** Whether a person has to say what becomes of the resource. `create` is an answer for each of these. */
+export function isUnresolved({ verdict }: Pick<RecoveryItem, 'verdict'>): boolean {
+  return verdict !== 'Import' && verdict !== 'Create' && verdict !== 'Deferred';
+}
+
+/** Whether an import id could settle it. */
+export function takesImportId({ verdict }: Pick<RecoveryItem, 'verdict'>): boolean {
+  return verdict === 'NoId' || verdict === 'ImportFailed' || verdict === 'WouldReplace';
+}
+
+/** The flags of `terrapulse recover` that settle a resource, either of them, quoted for a shell. */
+export function recoveryFlags(item: RecoveryItem): string[] {
+  if (!isUnresolved(item)) return [];
+  const create = `--create ${shellQuoted(item.address)}`;
+  return takesImportId(item) ? [`--id ${shellQuoted(item.address)}=ID`, create] : [create];
+}
+
+/** "Imports 13 resources. 2 need an answer, so …" */
+export function describeRecovery({ complete, imports, unresolved }: Recovery): string {
+  const count = (n: number): string => `${n === 0 ? 'no' : n} ${n === 1 ? 'resource' : 'resources'}`;
+  if (complete) return `The recovery imports ${count(imports)}, and finishes the apply.`;
+  const rest =
+    unresolved > 0
+      ? `${count(unresolved)} ${unresolved === 1 ? 'is' : 'are'} not accounted for`
+      : 'the rest has to wait for that';
+  const step = imports > 0 || unresolved > 0 ? `imports ${count(imports)}` : 'brings the state up to date';
+  return `The recovery ${step}, and ${rest}, so it creates and deletes nothing.`;
+}
+
+/** Resources whose import id is the secret itself. A plan finds out others, but only after the id has been stored. */
+const SECRET_ID_TYPES = ['random_password', 'random_bytes'];
+
+/**
+ * Why these ids must not be written to a Run, which any viewer can read. `earlier` are the Stack's other Runs. Call it
+ * before creating the Run.
+ */
+export function secretIdProblem(
+  { ids = {} }: RecoverSpec,
+  earlier: { status?: { recovery?: Recovery; inDoubt?: { address: string; id?: string }[] } }[],
+): string | undefined {
+  const known = earlier.flatMap(({ status }) => [
+    ...(status?.recovery?.resources.filter(({ verdict }) => verdict === 'Secret') ?? []),
+    ...(status?.inDoubt?.filter(({ id }) => id?.includes(MASK)) ?? []),
+  ]);
+  const secret = Object.keys(ids).find(
+    (given) => SECRET_ID_TYPES.includes(typeOfResource(given)) || known.some((item) => item.address === given),
+  );
+  return (
+    secret &&
+    `The import id of ${secret} is a secret, and whoever can read Runs could read it there. Import it with an import block in the module, or have it created again.`
+  );
+}
