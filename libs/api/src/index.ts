@@ -13,6 +13,7 @@ export * from './outputs';
 export * from './reasons';
 export * from './recovery';
 export * from './resource';
+export * from './resource-progress';
 export * from './run';
 export * from './run-spec';
 export * from './run-status';

@@ -3,6 +3,7 @@ import { stateTarget } from './backend-spec';
 import { basis } from './basis';
 import { time } from './fields';
 import { recoveryStatus } from './recovery';
+import { resourceProgress } from './resource-progress';
 import { runOptions } from './run-spec';
 import { changes, conditions, engineStatus, failureStatus, stage } from './status-fields';
 
@@ -44,15 +45,6 @@ const job = z.object({
   lockClaim: lockClaim.optional().describe("What tells this apply's lock on the module's backend from any other."),
 });
 export type JobRecord = z.infer<typeof job>;
-
-const resourceItem = z.object({
-  address: z.string().describe("The resource's address."),
-  action: z.string().describe('What the plan does to it, such as `create`.'),
-  state: z.enum(['Pending', 'Running', 'Applied', 'Failed', 'Tainted']).describe('How far that has got.'),
-  startedAt: time.optional().describe('When the engine began on it.'),
-  finishedAt: time.optional().describe('When the engine was done with it.'),
-});
-export type ResourceItem = z.infer<typeof resourceItem>;
 
 const stateFound = z.object({
   location: z.string().optional().describe("A hash of the settings that say where the module's backend keeps it."),
@@ -131,15 +123,7 @@ export const runStatus = z.object({
     .describe(
       'Who approved the plan: a user, `approval.planId`, `approval.mode=` and the mode, or `deletionPolicy=Destroy`.',
     ),
-  resources: z
-    .object({
-      total: z.int().describe('Resources that the plan changes.'),
-      applied: z.int().describe('Those that are done.'),
-      failed: z.int().describe('Those that have failed.'),
-      items: z.array(resourceItem).describe('A sample of the resources in each state.'),
-    })
-    .optional()
-    .describe('Progress, resource by resource.'),
+  resources: resourceProgress.optional().describe('Progress, resource by resource.'),
   inDoubt: z
     .array(resourceInDoubt)
     .optional()

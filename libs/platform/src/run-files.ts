@@ -1,14 +1,19 @@
 import {
   fitName,
   GROUP,
+  isFinal,
   MIB,
   ownerReferenceTo,
+  resourceName,
   RUN_LABEL,
   STACK_LABEL,
   stackOf,
+  withoutLastReport,
   type BackendSpec,
   type ModuleSpec,
   type Ref,
+  type ResourceItem,
+  type ResourceList,
   type Run,
 } from '@terrapulse/api';
 import { Blobs, type BlobRef } from './blobs';
@@ -51,6 +56,8 @@ const MAX_TEXT_BYTES = 384 * MIB;
 
 const KEPT = ['json-plan', 'inventory'] as const;
 type Kept = (typeof KEPT)[number];
+const READABLE = ['plan', 'resources'] as const;
+type Readable = (typeof READABLE)[number];
 
 /** Where a Run's files and a Stack's outputs are kept, and in what form. */
 export class RunFiles {
@@ -114,13 +121,29 @@ export class RunFiles {
     return this.blobs.get(secret(run, 'plan'));
   }
 
-  async putReadablePlan(run: Run, text: Buffer): Promise<void> {
-    const meta = { labels: { [RUN_LABEL]: run.metadata.name }, ownerReferences: [ownerReferenceTo(run)] };
-    await this.blobs.put(readablePlan(run), await compress(text), meta);
+  putReadablePlan(run: Run, text: Buffer): Promise<void> {
+    return this.putReadable(run, 'plan', text);
   }
 
   getReadablePlan(run: Run): Promise<string | undefined> {
-    return this.getText(readablePlan(run));
+    return this.getText(readable(run, 'plan'));
+  }
+
+  putResources(run: Run, list: ResourceList): Promise<void> {
+    return this.putReadable(run, 'resources', Buffer.from(JSON.stringify(list)));
+  }
+
+  /** All the resources of a Run's apply, masked. Only the sample in its status if the runner sent no list. */
+  async getResources(run: Run): Promise<ResourceItem[]> {
+    const { total = 0, items: sample = [] } = run.status?.resources ?? {};
+    const text = sample.length < total ? await this.getText(readable(run, 'resources')) : undefined;
+    if (text === undefined) return sample;
+    const { final, items } = JSON.parse(text) as ResourceList;
+    if (final) return items;
+    // During an apply the list is some seconds behind the status.
+    const newer = new Map(sample.map((item) => [resourceName(item), item]));
+    const hasEnded = isFinal(run.status?.phase);
+    return items.map((item) => newer.get(resourceName(item)) ?? (hasEnded ? withoutLastReport(item) : item));
   }
 
   /** `document` is what `tofu output -json` prints. */
@@ -162,14 +185,21 @@ export class RunFiles {
     await Promise.all([this.blobs.delete(secret(run, 'snapshot')), this.blobs.delete(secret(run, 'plan'))]);
   }
 
-  /** How much of the store a Run's log and readable plan take. */
+  /** How much of the store a Run's log and other readable files take. */
   async readableBytes(run: Run): Promise<number> {
-    const [log, plan] = await Promise.all([this.log(run).storedBytes(), this.blobs.get(readablePlan(run))]);
-    return log + (plan?.length ?? 0);
+    const files = READABLE.map(async (file) => (await this.blobs.get(readable(run, file)))?.length ?? 0);
+    const sizes = await Promise.all([this.log(run).storedBytes(), ...files]);
+    return sizes.reduce((sum, size) => sum + size);
   }
 
   async deleteReadableFiles(run: Run): Promise<void> {
-    await Promise.all([this.log(run).delete(), this.journal(run).delete(), this.blobs.delete(readablePlan(run))]);
+    const files = READABLE.map((file) => this.blobs.delete(readable(run, file)));
+    await Promise.all([this.log(run).delete(), this.journal(run).delete(), ...files]);
+  }
+
+  private async putReadable(run: Run, file: Readable, text: Buffer): Promise<void> {
+    const meta = { labels: { [RUN_LABEL]: run.metadata.name }, ownerReferences: [ownerReferenceTo(run)] };
+    await this.blobs.put(readable(run, file), await compress(text), meta);
   }
 
   private async getText(ref: BlobRef): Promise<string | undefined> {
@@ -194,6 +224,6 @@ function secret({ namespace, name }: Ref, suffix: string): BlobRef {
 }
 
 /** The uid keeps a Run from finding the files of an earlier one of the same name. */
-function readablePlan({ metadata }: Run): BlobRef {
-  return { ...secret(metadata, `${metadata.uid.slice(0, 6)}-plan`), visibility: 'readable' };
+function readable({ metadata }: Run, file: Readable): BlobRef {
+  return { ...secret(metadata, `${metadata.uid.slice(0, 6)}-${file}`), visibility: 'readable' };
 }

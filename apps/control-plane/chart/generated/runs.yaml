@@ -540,7 +540,7 @@ spec:
                     total:
                       type: integer
                       format: int64
-                      description: Resources that the plan changes.
+                      description: Resources that the plan changes. A deposed object counts as one.
                     applied:
                       type: integer
                       format: int64
@@ -548,7 +548,13 @@ spec:
                     failed:
                       type: integer
                       format: int64
-                      description: Those that have failed.
+                      description: Those that have failed, at any of their steps.
+                    counts:
+                      description: How many are in each state, by the name of the state.
+                      type: object
+                      additionalProperties:
+                        type: integer
+                        format: int64
                     items:
                       type: array
                       items:
@@ -557,12 +563,28 @@ spec:
                           address:
                             type: string
                             description: The resource's address.
+                          deposed:
+                            description: The key of the deposed object, if the change is to one.
+                            type: string
                           action:
                             type: string
                             description: What the plan does to it, such as `create`.
                           state:
                             type: string
                             description: How far that has got.
+                          steps:
+                            description: The steps of the change in order, if it has several.
+                            type: array
+                            items:
+                              type: string
+                          stepsDone:
+                            description: Those of `steps` that are done, until all are.
+                            type: array
+                            items:
+                              type: string
+                          step:
+                            description: The one of `steps` that is running, that failed, or whose outcome is unknown.
+                            type: string
                           startedAt:
                             description: When the engine began on it.
                             type: string
@@ -575,7 +597,7 @@ spec:
                           - address
                           - action
                           - state
-                      description: A sample of the resources in each state.
+                      description: All of them, or of more than 150 a sample of each state.
                   required:
                     - total
                     - applied

@@ -25,6 +25,12 @@ const TONES: Record<ResourceItem['state'], Tone> = {
   Applied: 'good',
   Failed: 'bad',
   Tainted: 'bad',
+  Destroyed: 'warn',
+  Deposed: 'warn',
+  Forgotten: 'warn',
+  Imported: 'warn',
+  Moved: 'warn',
+  Unknown: 'warn',
 };
 
 export function Waterfall({ status }: { status: ShownStatus }): ReactNode {

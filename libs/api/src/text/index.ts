@@ -8,6 +8,7 @@ export * from './lfs';
 export * from './places';
 export * from './record';
 export * from './resource-address';
+export * from './resource-states';
 export * from './secrets';
 export * from './shell';
 export * from './shorten';

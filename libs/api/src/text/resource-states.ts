@@ -1,0 +1,112 @@
+/** What an engine does to one object. A replacement is two steps, and an import or a move can come before others. */
+export const RESOURCE_STEPS = ['import', 'move', 'create', 'update', 'delete', 'forget', 'read'] as const;
+export type ResourceStep = (typeof RESOURCE_STEPS)[number];
+
+/** The states of a change that has stopped between two of its steps. */
+export const HALF_STATES = ['Destroyed', 'Deposed', 'Forgotten', 'Imported', 'Moved'] as const;
+
+export const RESOURCE_STATES = [
+  'Pending',
+  'Running',
+  'Applied',
+  'Failed',
+  'Tainted',
+  ...HALF_STATES,
+  'Unknown',
+] as const;
+export type ResourceState = (typeof RESOURCE_STATES)[number];
+
+/** How far one change of a plan has got. */
+export interface ResourceStanding {
+  action: string;
+  state: ResourceState;
+  /** Set if the change has several steps. */
+  steps?: ResourceStep[];
+  stepsDone?: ResourceStep[];
+  /** The step that is running, that failed, or whose outcome is unknown. */
+  step?: ResourceStep;
+}
+
+const PAST: Record<ResourceStep, string> = {
+  import: 'imported',
+  move: 'moved',
+  create: 'created',
+  update: 'updated',
+  delete: 'deleted',
+  forget: 'forgotten',
+  read: 'read',
+};
+
+/** A resource's state in words for people, such as "Destroyed, not yet created again". Without steps: the state's own. */
+export function describeResourceState(resource: Pick<ResourceStanding, 'state'> & Partial<ResourceStanding>): string {
+  const { state, action = '', steps = [], stepsDone = [], step } = resource;
+  const next = nextStepInWords(steps, stepsDone);
+  const done = stepsDoneInWords(steps, stepsDone);
+  switch (state) {
+    case 'Pending':
+      return 'Not started';
+    case 'Running':
+      return done ? `${done}, ${next.subject}being ${next.past}` : 'In progress';
+    case 'Applied':
+      return capitalised([...steps.filter(comesFirst).map((first) => PAST[first]), pastOf(action)].join(' and '));
+    case 'Failed':
+      return done ? `${done}, then the ${step ?? action} failed` : 'Failed';
+    case 'Tainted':
+      return createsFirst(steps) ? 'Tainted, and the old object still exists' : 'Tainted, to be replaced';
+    case 'Destroyed':
+      return 'Destroyed, not yet created again';
+    case 'Deposed':
+      return steps.length > 0 && !stepsDone.includes('create')
+        ? 'Old object deposed, new one not yet created'
+        : `Created, old object not yet ${steps.includes('forget') ? 'forgotten' : 'destroyed'}`;
+    case 'Forgotten':
+      return 'Forgotten, not yet created again';
+    case 'Imported':
+    case 'Moved':
+      return `${state}, not yet ${steps.length > 0 ? pastOf(action) : 'changed'}`;
+    case 'Unknown':
+      return done ? `${done}, unknown whether ${next.subject}${next.past}` : 'Outcome unknown';
+  }
+}
+
+/** Whether some of a change is made and the rest is not, and the engine is not at work on it. */
+export function isHalfDone({ state, steps = [], stepsDone = [] }: ResourceStanding): boolean {
+  if (state === 'Tainted') return createsFirst(steps);
+  return HALF_STATES.some((half) => half === state) || (state !== 'Running' && stepsDone.length > 0);
+}
+
+/** A deposed object has the address of its resource, so its key tells the two apart. */
+export function resourceName({ address, deposed }: { address: string; deposed?: string }): string {
+  return deposed ? `${address} (deposed object ${deposed})` : address;
+}
+
+/** Whether the steps are those of a replacement with `create_before_destroy`. */
+export function createsFirst(steps: readonly ResourceStep[]): boolean {
+  return steps.includes('create') && steps.at(-1) !== 'create';
+}
+
+function comesFirst(step: ResourceStep): boolean {
+  return step === 'import' || step === 'move';
+}
+
+function pastOf(action: string): string {
+  const step = RESOURCE_STEPS.find((known) => known === action);
+  return step ? PAST[step] : action === 'replace' ? 'replaced' : 'applied';
+}
+
+/** Only the last one, because that says what exists now. */
+function stepsDoneInWords(steps: ResourceStep[], stepsDone: ResourceStep[]): string {
+  const last = steps.findLast((step) => stepsDone.includes(step));
+  return last === undefined ? '' : capitalised(last === 'delete' ? 'destroyed' : PAST[last]);
+}
+
+function nextStepInWords(steps: ResourceStep[], stepsDone: ResourceStep[]): { subject: string; past: string } {
+  const next = steps.find((step) => !comesFirst(step) && !stepsDone.includes(step)) ?? 'update';
+  const past = next === 'delete' ? 'destroyed' : PAST[next];
+  if (stepsDone.includes('create')) return { subject: 'old object ', past };
+  return { subject: '', past: next === 'create' && !createsFirst(steps) ? 'created again' : past };
+}
+
+function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
