@@ -50,7 +50,7 @@ it(
     await button(anna, `Apply ${status.plan.id}`).click();
     await button(vera, 'Log').click();
     await shows(region(vera, 'Log'), 'terraform_data.held: Creating');
-    await shows(vera, 'within 15s');
+    await shows(vera, 'no silence of 15s has been reported');
 
     const admins = new URL(await ui(context));
     const admin = await openPage(`${admins.origin}/runners${admins.hash}`);

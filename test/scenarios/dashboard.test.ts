@@ -81,7 +81,7 @@ it('cancels an apply, runs it again, and reads a failure', async () => {
   await machine.reaches('slow', 'Cancelled');
   machine.write('gate', '');
   await button(page, 'Run again').click();
-  await button(page, 'Run').click();
+  await button(page, 'Run and apply').click();
   await showsState(page, 'Ready');
   await button(page, 'Plan now').click();
   await button(page, 'Plan').click();

@@ -9,6 +9,7 @@ import './styles/details.css';
 import './styles/timeline.css';
 import './styles/graph.css';
 import './styles/code.css';
+import './styles/run.css';
 
 // The server is on this machine, so whether the browser is online says nothing about it.
 const client = new QueryClient({

@@ -1,16 +1,18 @@
-import { isFinal, isLastRun, runOptions, RUNS, stackOf, STACKS, type Ref, type Run } from '@terrapulse/api';
+import { isFinal, runOptions, RUNS, stackOf, STACKS, type Ref, type Run } from '@terrapulse/api';
 import { z } from 'zod';
 import type { Host } from './host';
 import { ProblemError } from './problem';
 import { find } from './queries';
+import { rerunOf } from './rerun';
 
 /** What the page had on screen. A name alone may by now be another Run's. */
-const shown = z.object({ uid: z.string(), planId: z.string().optional() });
+const shown = z.object({ uid: z.string(), planId: z.string().optional(), unreviewed: z.string().optional() });
+type Shown = z.infer<typeof shown>;
 
-async function shownRun(host: Host, ref: Ref, body: unknown): Promise<{ run: Run; planId: string | undefined }> {
+async function shownRun(host: Host, ref: Ref, body: unknown): Promise<Shown & { run: Run }> {
   const given = shown.safeParse(body).data;
   const run = await find(host, RUNS, ref);
-  if (given?.uid === run.metadata.uid) return { run, planId: given.planId };
+  if (given?.uid === run.metadata.uid) return { ...given, run };
   throw new ProblemError('refused', `Run ${ref.name} is not the one that was shown. Nothing was changed.`);
 }
 
@@ -29,13 +31,23 @@ export async function cancel(host: Host, ref: Ref, body: unknown): Promise<objec
 
 /** A Stack that is stuck on this Run tries again by its own rules. Otherwise it takes a one-off Run, whose name is given. */
 export async function runAgain(host: Host, ref: Ref, body: unknown): Promise<{ run?: string }> {
-  const { run } = await shownRun(host, ref, body);
-  const { metadata, status } = await find(host, STACKS, stackOf(run));
-  if (isLastRun(status?.lastRun, run) && run.status?.trigger !== 'OneOff' && !status?.settled) {
-    await host.retry(metadata);
-    return {};
+  const { run, unreviewed } = await shownRun(host, ref, body);
+  const stack = stackOf(run);
+  const rerun = rerunOf(run, await host.store.get(STACKS, stack));
+  switch (rerun.type) {
+    case 'refused':
+      throw new ProblemError('refused', rerun.why);
+    case 'oneOff':
+      return { run: (await host.runOnce(stack, runOptions.parse(run.spec))).metadata.name };
+    case 'retry':
+      if (rerun.unreviewed !== undefined && rerun.unreviewed !== unreviewed)
+        throw new ProblemError(
+          'refused',
+          'The Stack has changed, and would now apply without review. Nothing was started.',
+        );
+      await host.retry(stack);
+      return {};
   }
-  return { run: (await host.runOnce(metadata, runOptions.parse(run.spec))).metadata.name };
 }
 
 export async function planNow(host: Host, ref: Ref): Promise<{ run: string }> {

@@ -9,7 +9,10 @@ import { Board } from './board';
 import { requireLoopback, requireOwnPage, SAFETY_HEADERS } from './guard';
 import type { Host } from './host';
 import { ProblemError, problemOf, STATUS_CODES } from './problem';
-import { logPart, outputsView, planView, runnersView, runView, stackView } from './queries';
+import { outputsView, stackView } from './queries';
+import { RecentActions } from './recent-actions';
+import { logPart, planView, runView } from './run-queries';
+import { runnersView } from './runners-query';
 import type { Session } from './views';
 
 export interface DashboardOptions {
@@ -34,6 +37,7 @@ const MAX_BODY_BYTES = 4096;
 export class Dashboard {
   private readonly options: DashboardOptions;
   private readonly token = randomBytes(24).toString('base64url');
+  private readonly actions = new RecentActions();
   private opening: Promise<Board> | undefined;
   private board: Board | undefined;
 
@@ -66,8 +70,11 @@ export class Dashboard {
     if (route === 'GET runs NAME log') {
       const offset = Math.max(0, Number(searchParams.get('offset')) || 0);
       const { bytes, next } = await logPart(this.options.host, ref, offset);
-      send(response.setHeader('next-offset', next), 200, 'application/octet-stream', bytes);
-    } else send(response, 200, 'application/json', JSON.stringify(await this.call(route, ref, searchParams, request)));
+      return send(response.setHeader('next-offset', next), 200, 'application/octet-stream', bytes);
+    }
+    const body = request.method === 'POST' ? await bodyOf(request) : undefined;
+    const result = await this.actions.once(pathname, body, () => this.call(route, ref, searchParams, body));
+    send(response, 200, 'application/json', JSON.stringify(result));
   }
 
   private async sendPage(pathname: string, response: ServerResponse): Promise<void> {
@@ -79,7 +86,7 @@ export class Dashboard {
     send(response, code, CONTENT_TYPES[extname(file)] ?? 'application/octet-stream', content);
   }
 
-  private async call(route: string, ref: Ref, query: URLSearchParams, request: IncomingMessage): Promise<object> {
+  private async call(route: string, ref: Ref, query: URLSearchParams, body: unknown): Promise<object> {
     const { host } = this.options;
     switch (route) {
       case 'GET session':
@@ -95,15 +102,15 @@ export class Dashboard {
       case 'POST stacks NAME runs':
         return planNow(host, ref);
       case 'GET runs NAME':
-        return runView(host, ref);
+        return runView(host, this.board, ref);
       case 'GET runs NAME plan':
         return planView(host, ref);
       case 'POST runs NAME approve':
-        return approve(host, ref, await bodyOf(request));
+        return approve(host, ref, body);
       case 'POST runs NAME cancel':
-        return cancel(host, ref, await bodyOf(request));
+        return cancel(host, ref, body);
       case 'POST runs NAME again':
-        return runAgain(host, ref, await bodyOf(request));
+        return runAgain(host, ref, body);
       default:
         throw new ProblemError('missing', 'There is no such call.');
     }

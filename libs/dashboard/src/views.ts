@@ -1,15 +1,7 @@
 // What the server sends and the page shows. Only types, so the page's bundle takes nothing from here.
-import type {
-  Changes,
-  Failure,
-  Ref,
-  RunnerPoolStatus,
-  RunPhase,
-  RunSpec,
-  RunStatus,
-  Stage,
-  Trigger,
-} from '@terrapulse/api';
+import type { Changes, Failure, Ref, RunPhase, Stage, Trigger } from '@terrapulse/api';
+
+export type * from './run-views';
 
 export interface Problem {
   /** `unauthorized`: the token is wrong. `unavailable`: the store cannot be reached. */
@@ -80,66 +72,4 @@ export interface StackView {
 export interface OutputRow {
   name: string;
   json?: string;
-}
-
-export interface Heartbeat {
-  connected: boolean;
-  silentMs: number;
-  memoryBytes?: number;
-}
-
-/** Without what only the control plane reads, and what its failure already says. */
-export type ShownStatus = Omit<
-  RunStatus,
-  'stage' | 'conditions' | 'moduleVersion' | 'target' | 'epoch' | 'job' | 'backend' | 'state' | 'inDoubt'
->;
-
-export interface RunView extends Ref {
-  uid: string;
-  spec: RunSpec;
-  /** Unset until a control plane has seen it. */
-  status?: ShownStatus;
-  waitsForPerson: boolean;
-  /** Unset if it has no runner now, or the control plane cannot be asked. */
-  heartbeat?: Heartbeat;
-  /** The control plane reports a runner that is silent for this long. */
-  heartbeatTimeout: string;
-  mayChange: boolean;
-  mayRun: boolean;
-}
-
-export type PlanAction =
-  'delete' | 'replace' | 'forget' | 'update' | 'create' | 'import' | 'move' | 'read' | 'drift' | 'other';
-
-export interface PlanSection {
-  action: PlanAction;
-  /** A resource's address, or what else the section is. */
-  title: string;
-  lines: string[];
-}
-
-export interface PlanView {
-  id: string;
-  /** Destructive ones first. */
-  sections: PlanSection[];
-}
-
-export interface RunnerRow extends Ref {
-  run?: RunRow;
-  heartbeat?: Heartbeat;
-}
-
-export interface PoolRow extends Ref, Pick<RunnerPoolStatus, 'idle' | 'busy' | 'starting' | 'queued' | 'failure'> {
-  minIdle: number;
-  maxRunners: number;
-}
-
-export interface RunnersView {
-  pools: PoolRow[];
-  runners: RunnerRow[];
-  hasHeartbeats: boolean;
-  /** The oldest of them. */
-  queue: RunRow[];
-  queued: number;
-  trouble?: Problem;
 }

@@ -1,5 +1,6 @@
 import { keyOf, refOf, type Ref } from '@terrapulse/api';
 import type { RunnerBeat, RunnerIdentity } from '@terrapulse/platform';
+import { HEARTBEATS_PER_TIMEOUT } from '@terrapulse/protocol';
 import { AgentLink, type Expectation, type LinkView } from './agent-link';
 import { DELIVERY_LIFETIME_MS, signDelivery, verifyDelivery, type Delivery } from './delivery';
 import type { Job } from './job';
@@ -32,14 +33,20 @@ export class Links {
     return [...this.links.values()].map((link) => link.view());
   }
 
-  /** Of the runners that have ever connected. */
+  /** Of the runners that have ever connected, to this control plane or, if they have a job, to an earlier one. */
   beats(): RunnerBeat[] {
     return [...this.links].flatMap(([key, link]) => {
-      const { hasConnected, connected, lastHeardAt, jobId, report, memoryBytes } = link.view();
-      const stage = jobId === undefined ? '' : (report?.stages.at(-1)?.stage ?? 'init');
-      return hasConnected
-        ? { runner: refOf(key), connected, silentMs: Date.now() - lastHeardAt, stage, memoryBytes }
-        : [];
+      const { hasConnected, connected, lastHeardAt, heartbeatTimeoutMs, jobId, report, memoryBytes } = link.view();
+      if (!hasConnected && jobId === undefined) return [];
+      return {
+        runner: refOf(key),
+        connected,
+        silentMs: Date.now() - lastHeardAt,
+        lateAfterMs: (2 * heartbeatTimeoutMs) / HEARTBEATS_PER_TIMEOUT,
+        unheard: !hasConnected,
+        stage: jobId === undefined ? '' : (report?.stages.at(-1)?.stage ?? 'init'),
+        memoryBytes,
+      };
     });
   }
 

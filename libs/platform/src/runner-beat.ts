@@ -5,6 +5,10 @@ export interface RunnerBeat {
   runner: Ref;
   connected: boolean;
   silentMs: number;
+  /** After this long a silence, a heartbeat has been missed. A control plane of the last release leaves it out. */
+  lateAfterMs?: number;
+  /** It got its job from an earlier control plane, and has not connected to this one, whose start `silentMs` counts from. */
+  unheard?: boolean;
   /** Empty while it has no job. */
   stage: string;
   memoryBytes?: number;

@@ -71,22 +71,28 @@ export interface Log {
   tail: Uint8Array;
   /** The last read found nothing more. */
   isCurrent: boolean;
+  /** The last read began after the Run had ended. A Run ends only once its log is stored, so that read saw it all. */
+  isAfterEnd: boolean;
 }
 
 /** `uid` keeps the log of an earlier Run of the same name apart. */
 export function useLog(path: string, uid: string, hasEnded: boolean): UseQueryResult<Log> {
-  const interval = (log: Log | undefined): number => (log?.isCurrent === false ? 1 : hasEnded ? 10 * POLL_MS : POLL_MS);
+  const interval = (log: Log | undefined): number => {
+    if (log && (!log.isCurrent || hasEnded !== log.isAfterEnd)) return 1;
+    return hasEnded ? 10 * POLL_MS : POLL_MS;
+  };
   return useGrowing<Log>(
     [path, 'log', uid],
     interval,
-    async (before = { offset: 0, rows: [], tail: new Uint8Array(), isCurrent: false }) => {
+    async (before = { offset: 0, rows: [], tail: new Uint8Array(), isCurrent: false, isAfterEnd: false }) => {
       const response = await request(`${path}/log?offset=${before.offset}`);
       const bytes = new Uint8Array(await new Blob([before.tail.slice(), await response.blob()]).arrayBuffer());
       const offset = Number(response.headers.get('next-offset'));
-      if (offset === before.offset) return { ...before, isCurrent: true };
+      if (offset === before.offset) return { ...before, isCurrent: true, isAfterEnd: hasEnded };
       const end = bytes.lastIndexOf(0x0a) + 1;
       const lines = new TextDecoder().decode(bytes.subarray(0, end)).split('\n').slice(0, -1);
-      return { offset, rows: before.rows.concat(lines.flatMap(toRows)), tail: bytes.slice(end), isCurrent: false };
+      const rows = before.rows.concat(lines.flatMap(toRows));
+      return { offset, rows, tail: bytes.slice(end), isCurrent: false, isAfterEnd: hasEnded };
     },
   );
 }

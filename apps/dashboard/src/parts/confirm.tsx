@@ -1,5 +1,5 @@
 import type { UseMutationResult } from '@tanstack/react-query';
-import { useId, useRef, type ReactNode } from 'react';
+import { useId, useRef, type MouseEvent, type ReactNode } from 'react';
 import { Prose } from './prose';
 
 interface ConfirmProps<T> {
@@ -28,6 +28,8 @@ export function Confirm<T>({
 }: ConfirmProps<T>): ReactNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const title = useId();
+  // The server carries out each request id once, so one question never has two effects.
+  const requestId = useRef('');
   const close = (): void => dialog.current?.close();
   const closeForGood = (): void => {
     close();
@@ -36,15 +38,17 @@ export function Confirm<T>({
   };
   const open = (): void => {
     action.reset();
+    requestId.current = crypto.randomUUID();
     dialog.current?.showModal();
   };
+  const submit = (): void => action.mutate({ ...body, requestId: requestId.current }, { onSuccess: closeForGood });
   return (
     <>
       <button
         className={kind === 'primary' ? kind : undefined}
         disabled={Boolean(refusal)}
         title={refusal || undefined}
-        onClick={open}
+        onClick={unlessRepeated(open)}
       >
         {label}
       </button>
@@ -57,16 +61,19 @@ export function Confirm<T>({
           </p>
         )}
         <div className="buttons">
-          <button onClick={close}>Back</button>
-          <button
-            className={kind ?? 'primary'}
-            disabled={action.isPending}
-            onClick={() => action.mutate(body, { onSuccess: closeForGood })}
-          >
+          <button onClick={unlessRepeated(close)}>Back</button>
+          <button className={kind ?? 'primary'} disabled={action.isPending} onClick={unlessRepeated(submit)}>
             {answer}
           </button>
         </div>
       </dialog>
     </>
   );
+}
+
+/** The second half of a double click lands on whatever the first half put there, which may be the answer to a question. */
+function unlessRepeated(act: () => void): (event: MouseEvent) => void {
+  return ({ detail: clickCount }) => {
+    if (clickCount < 2) act();
+  };
 }

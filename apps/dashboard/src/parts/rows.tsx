@@ -13,8 +13,14 @@ interface RowsProps {
   keyAt?: (index: number) => string;
   /** A row to bring into view whenever this changes. */
   reveal?: number;
+  /** A new value brings that row into view again, and with it the `mark` that it has. */
+  revealRequest?: string;
+  /** Told when more than the list's edge comes onto the screen. */
+  onSeen?: () => void;
   onScroll?: (isAtEnd: boolean) => void;
 }
+
+const SEEN_ROWS = 3;
 
 /** A list of any length, of which only the rows in view exist. */
 export function Rows({
@@ -26,6 +32,8 @@ export function Rows({
   render,
   keyAt,
   reveal,
+  revealRequest,
+  onSeen,
   onScroll,
 }: RowsProps): ReactNode {
   const box = useRef<HTMLDivElement>(null);
@@ -35,9 +43,27 @@ export function Rows({
     estimateSize: () => rowHeight,
     overscan: 12,
   });
+  const toReveal = useRef<number>(undefined);
   useEffect(() => {
+    toReveal.current = reveal;
     if (reveal !== undefined) virtualizer.scrollToIndex(reveal, { align: 'center' });
-  }, [reveal, virtualizer]);
+  }, [reveal, revealRequest, virtualizer]);
+  // The row exists only once the list has scrolled to it. Its mark can still be far to the right, or below the window.
+  useEffect(() => {
+    const row =
+      toReveal.current === undefined ? null : box.current?.querySelector(`[data-index="${toReveal.current}"]`);
+    if (!row) return;
+    toReveal.current = undefined;
+    row.querySelector('mark')?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
+  });
+  useEffect(() => {
+    if (!onSeen || !box.current) return;
+    const observer = new IntersectionObserver((entries) => entries.some((entry) => entry.isIntersecting) && onSeen(), {
+      rootMargin: `0px 0px -${SEEN_ROWS * rowHeight}px`,
+    });
+    observer.observe(box.current);
+    return () => observer.disconnect();
+  }, [onSeen, rowHeight]);
   const items = virtualizer.getVirtualItems();
   return (
     <div

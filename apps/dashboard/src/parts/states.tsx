@@ -1,6 +1,6 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { Problem } from '@terrapulse/dashboard/views';
-import { useState, type ReactNode } from 'react';
+import { useEffect, useState, type ReactNode } from 'react';
 import { ApiError } from '../api/client';
 import { Prose } from './prose';
 
@@ -13,6 +13,8 @@ const TITLES: Record<ApiError['kind'], string> = {
   failed: 'The dashboard ran into an error',
   refused: 'That did not work',
 };
+
+const OVERDUE_MS = 5000;
 
 export function Empty({ title, children }: { title: string; children?: ReactNode }): ReactNode {
   return (
@@ -31,7 +33,9 @@ interface LoadedProps<T> {
 }
 
 /** What was last known stays in view while the server is out of reach, and says so. */
-export function Loaded<T>({ query: { data, error, failureReason }, trouble, children }: LoadedProps<T>): ReactNode {
+export function Loaded<T>({ query, trouble, children }: LoadedProps<T>): ReactNode {
+  const { data, error, failureReason, isFetching, dataUpdatedAt } = query;
+  const isOverdue = useOverdue(isFetching, dataUpdatedAt);
   const last = useLastError(error ?? failureReason, data !== undefined);
   const problem = last ? { kind: last instanceof ApiError ? last.kind : 'failed', message: last.message } : trouble;
   const isOutage = problem !== undefined && ['disconnected', 'unavailable', 'failed'].includes(problem.kind);
@@ -50,6 +54,12 @@ export function Loaded<T>({ query: { data, error, failureReason }, trouble, chil
           <strong>{TITLES[problem.kind]}.</strong> What is shown may be out of date. <Prose text={problem.message} />
         </p>
       )}
+      {!problem && isOverdue && (
+        <p className="notice warn" role="alert">
+          <strong>No answer.</strong> What is shown is from {new Date(dataUpdatedAt).toLocaleTimeString()}, and may be
+          out of date.
+        </p>
+      )}
       {children(data)}
     </>
   );
@@ -61,4 +71,14 @@ function useLastError(error: Error | null, hasData: boolean): Error | null {
   const current = error ?? (hasData ? null : last);
   if (current !== last) setLast(current);
   return current;
+}
+
+/** Whether a request has been waiting for long. A server that hangs gives no error until the request times out. */
+function useOverdue(isFetching: boolean, answeredAt: number): boolean {
+  const [overdueAfter, setOverdueAfter] = useState<number>();
+  useEffect(() => {
+    const timer = isFetching ? setTimeout(() => setOverdueAfter(answeredAt), OVERDUE_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [isFetching, answeredAt]);
+  return overdueAfter === answeredAt;
 }

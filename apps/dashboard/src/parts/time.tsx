@@ -1,5 +1,4 @@
 import { formatDuration } from '@terrapulse/api/reasons';
-import type { Heartbeat } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
 import { useNow } from '../browser';
 
@@ -15,10 +14,4 @@ export function Ago({ time }: { time: string }): ReactNode {
 export function Took({ startedAt, finishedAt }: { startedAt: string; finishedAt?: string }): ReactNode {
   const now = useNow();
   return formatDuration((finishedAt ? Date.parse(finishedAt) : now) - Date.parse(startedAt));
-}
-
-export function LastHeard({ heartbeat: { connected, silentMs, memoryBytes } }: { heartbeat: Heartbeat }): ReactNode {
-  const memory = memoryBytes ? `, ${Math.round(memoryBytes / 2 ** 20)} MiB` : '';
-  const ago = `${formatDuration(Math.max(1000, Math.round(silentMs / 1000) * 1000))} ago`;
-  return connected ? `${ago}${memory}` : <span className="bad">{ago}, not connected</span>;
 }

@@ -1,10 +1,10 @@
 import type { RunView, ShownStatus } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
-import { useLocation } from 'wouter';
 import { useAction } from '../api/hooks';
 import { ChangeCounts } from '../parts/badges';
 import { Confirm } from '../parts/confirm';
-import { describeOptions, keyOf, runPath, stackPath, visible } from '../text';
+import { count, describeOptions, keyOf, visible } from '../text';
+import { RunAgain } from './run-again';
 
 interface ActionsProps {
   view: RunView;
@@ -18,42 +18,23 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
   const { namespace, uid, spec } = view;
   const stack = { namespace, name: spec.stack };
   const path = `runs/${keyOf(view)}`;
-  const [, navigate] = useLocation();
   const approve = useAction(path, 'approve', onApproved);
   const cancel = useAction(path, 'cancel');
-  const again = useAction<{ run?: string }>(path, 'again', ({ run }) =>
-    navigate(run ? runPath({ namespace, name: run }) : stackPath(stack)),
-  );
-  const { plan, finishedAt } = status;
+  const { plan, warnings = [] } = status;
   const options = describeOptions({ ...status.options, destroy: status.destroy ?? status.options?.destroy });
-  const repeated = describeOptions(spec);
   const readOnly = !view.mayChange && `You may not change Runs in namespace ${namespace}.`;
-  if (finishedAt) {
+  if (view.rerun) {
     return (
       <div className="buttons">
-        <Confirm
-          key="again"
-          label="Run again"
-          question={`Run ${keyOf(stack)} again?`}
-          answer="Run"
-          refusal={!view.mayRun && `You may not create Runs in namespace ${namespace}.`}
-          action={again}
-          body={{ uid }}
-        >
-          <p>
-            It plans from the Stack's current source and inputs. If the Stack is stuck on this Run, its approval mode
-            decides whether that plan is applied. Otherwise the plan waits for an approval, in place of any that is
-            waiting.
-          </p>
-          {repeated && <p className="notice warn">As this Run did: {repeated}.</p>}
-        </Confirm>
+        <RunAgain view={view} rerun={view.rerun} />
       </div>
     );
   }
+  const unread = view.waitsForPerson && shownPlan !== plan?.id && 'To approve, look at the whole plan.';
   const destroys = plan && plan.changes.delete + plan.changes.replace + plan.changes.forget > 0;
   return (
     <div className="buttons">
-      {readOnly && <span className="muted">{readOnly}</span>}
+      {(readOnly || unread) && <span className="muted">{readOnly || unread}</span>}
       <Confirm
         key="cancel"
         label={spec.cancel ? 'Cancelling…' : 'Cancel'}
@@ -74,7 +55,8 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
           answer={`Apply ${plan.id}`}
           kind="primary"
           refusal={
-            readOnly || (shownPlan !== plan.id && 'Open the plan first, with no search that hides a part of it.')
+            readOnly ||
+            (shownPlan !== plan.id && 'Bring the plan on screen first, with no search that hides a part of it.')
           }
           action={approve}
           body={{ uid, planId: shownPlan }}
@@ -84,6 +66,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
           </p>
           {options && <p className="notice warn">This is no ordinary plan: {options}.</p>}
           {plan.hold && <p className="notice warn">{visible(plan.hold)}</p>}
+          {warnings.length > 0 && <p className="notice warn">This Run has {count(warnings.length, 'warning')}.</p>}
           {destroys && <p className="notice bad">It deletes, replaces or forgets resources.</p>}
         </Confirm>
       )}

@@ -4,7 +4,8 @@ import { useParameter } from '../browser';
 import { Rows } from '../parts/rows';
 import { Search } from '../parts/search';
 import { Empty, Loaded } from '../parts/states';
-import { count, toRows, visible } from '../text';
+import { count, toRows } from '../text';
+import { Marked, MatchButtons, useMatches } from './matches';
 
 export function LogView({ path, uid, hasEnded }: { path: string; uid: string; hasEnded: boolean }): ReactNode {
   const query = useLog(path, uid, hasEnded);
@@ -26,17 +27,12 @@ function Lines({ log: { rows: whole, tail } }: { log: Log }): ReactNode {
   const [typed, setTyped] = useParameter('find');
   const wanted = useDeferredValue(typed).toLowerCase();
   const [follows, setFollows] = useState(true);
-  const [step, setStep] = useState(0);
   const rows = useMemo(
     () => (tail.length > 0 ? whole.concat(toRows(new TextDecoder().decode(tail))) : whole),
     [whole, tail],
   );
-  const matches = useMemo(
-    () => (wanted === '' ? [] : rows.flatMap((row, index) => (row.toLowerCase().includes(wanted) ? index : []))),
-    [rows, wanted],
-  );
-  const position = ((step % matches.length) + matches.length) % matches.length;
-  const current = matches[position];
+  const matches = useMatches(rows, wanted);
+  const { current, position } = matches;
   const render = (index: number): ReactNode => (
     <div className={index === current ? 'line current' : 'line'}>
       <span className="number">{index + 1}</span>
@@ -46,27 +42,14 @@ function Lines({ log: { rows: whole, tail } }: { log: Log }): ReactNode {
   return (
     <>
       <div className="toolbar">
-        <Search
-          label="Search the log"
-          value={typed}
-          onChange={(text) => {
-            setTyped(text);
-            setStep(0);
-          }}
-          onKeyDown={({ key, shiftKey }) => key === 'Enter' && setStep(step + (shiftKey ? -1 : 1))}
-        />
-        <button disabled={matches.length < 2} onClick={() => setStep(step - 1)}>
-          Previous
-        </button>
-        <button disabled={matches.length < 2} onClick={() => setStep(step + 1)}>
-          Next
-        </button>
+        <Search label="Search the log" value={typed} onChange={setTyped} onKeyDown={matches.onKeyDown} />
+        <MatchButtons matches={matches} />
         <span className="muted" role="status">
           {wanted === ''
             ? count(rows.length, 'line')
-            : matches.length === 0
+            : matches.count === 0
               ? 'No match'
-              : `${position + 1} of ${count(matches.length, 'line')}`}
+              : `${position + 1} of ${count(matches.count, 'line')}`}
         </span>
       </div>
       <Rows
@@ -76,21 +59,9 @@ function Lines({ log: { rows: whole, tail } }: { log: Log }): ReactNode {
         rowHeight={20}
         render={render}
         reveal={wanted === '' && follows ? rows.length - 1 : current}
+        revealRequest={matches.request}
         onScroll={setFollows}
       />
-    </>
-  );
-}
-
-function Marked({ text, wanted }: { text: string; wanted: string }): ReactNode {
-  const start = wanted === '' ? -1 : text.toLowerCase().indexOf(wanted);
-  if (start < 0) return visible(text);
-  const end = start + wanted.length;
-  return (
-    <>
-      {visible(text.slice(0, start))}
-      <mark>{visible(text.slice(start, end))}</mark>
-      {visible(text.slice(end))}
     </>
   );
 }

@@ -1,22 +1,24 @@
 import type { Ref } from '@terrapulse/api';
 import type { PlanView, RunView, ShownStatus } from '@terrapulse/dashboard/views';
 import { useState, type ReactNode } from 'react';
-import { Link } from 'wouter';
 import { useLive, useOnce } from '../api/hooks';
 import { useParameter, useTitle } from '../browser';
-import { ChangeCounts, PhaseBadge } from '../parts/badges';
-import { Facts, FailureCard, Prose } from '../parts/prose';
+import { PhaseBadge } from '../parts/badges';
+import { Crumbs } from '../parts/crumbs';
+import { FailureCard } from '../parts/prose';
 import { Empty, Loaded } from '../parts/states';
-import { Ago, LastHeard } from '../parts/time';
-import { describeOptions, keyOf, stackPath } from '../text';
+import { keyOf } from '../text';
 import { Actions } from './actions';
 import { LogView } from './log';
 import { PlanDiff } from './plan';
+import { Summary } from './summary';
 import { Waterfall } from './waterfall';
 
 interface RunProps {
   view: RunView;
   status: ShownStatus;
+  /** When the server sent `view`. */
+  answeredAt: number;
 }
 
 interface PlanProps {
@@ -34,7 +36,7 @@ export function RunPage({ run }: { run: Ref }): ReactNode {
     <Loaded query={query}>
       {(view) =>
         view.status ? (
-          <Found key={view.uid} view={view} status={view.status} />
+          <Found key={view.uid} view={view} status={view.status} answeredAt={query.dataUpdatedAt} />
         ) : (
           <Empty title="No control plane has seen this Run yet" />
         )
@@ -43,7 +45,7 @@ export function RunPage({ run }: { run: Ref }): ReactNode {
   );
 }
 
-function Found({ view, status }: RunProps): ReactNode {
+function Found({ view, status, answeredAt }: RunProps): ReactNode {
   const { namespace, name, uid, spec } = view;
   const [chosen, choose] = useParameter('tab');
   // It turns to a plan that comes to wait, and never away from one that is being read.
@@ -53,19 +55,17 @@ function Found({ view, status }: RunProps): ReactNode {
   const [shownPlan, setShownPlan] = useState<string>();
   const path = `runs/${keyOf(view)}`;
   const { plan, failure, finishedAt } = status;
+  const subject = { namespace, stack: spec.stack, run: name };
   return (
     <>
-      <nav className="crumbs" aria-label="Where this is">
-        <Link href="/">Stacks</Link> / <Link href={`/?namespace=${namespace}`}>{namespace}</Link> /{' '}
-        <Link href={stackPath({ namespace, name: spec.stack })}>{spec.stack}</Link>
-      </nav>
+      <Crumbs namespace={namespace} stack={spec.stack} />
       <div className="heading">
         <h1 tabIndex={-1}>{name}</h1>
         <PhaseBadge phase={status.phase} />
         <Actions view={view} status={status} shownPlan={shownPlan} onApproved={() => choose('timeline')} />
       </div>
-      <Summary view={view} status={status} />
-      {failure && <FailureCard failure={failure} tone={status.phase === 'Failed' ? 'bad' : 'warn'} />}
+      <Summary view={view} status={status} answeredAt={answeredAt} subject={subject} />
+      {failure && <FailureCard failure={failure} subject={subject} tone={status.phase === 'Failed' ? 'bad' : 'warn'} />}
       <div className="tabs" role="group" aria-label="View">
         {Object.entries(TABS).map(([each, label]) => (
           <button key={each} aria-pressed={tab === each} onClick={() => choose(each)}>
@@ -89,44 +89,4 @@ function whyNoPlan({ phase, finishedAt }: ShownStatus): string {
 function Plan({ path, id, onShown }: PlanProps): ReactNode {
   const query = useOnce<PlanView>(`${path}/plan`, id);
   return <Loaded query={query}>{(plan) => <PlanDiff plan={plan} onShown={onShown} />}</Loaded>;
-}
-
-function Summary({ view: { heartbeat, heartbeatTimeout, waitsForPerson }, status }: RunProps): ReactNode {
-  const { plan, runner, failure, finishedAt, engine, warnings = [] } = status;
-  const isConnected = runner?.connectedAt !== undefined && !finishedAt && !failure;
-  const cautions = [...(plan?.hold && !finishedAt ? [plan.hold] : []), ...warnings];
-  return (
-    <>
-      {!failure && !waitsForPerson && (
-        <p role="status">
-          <Prose text={status.message} />
-        </p>
-      )}
-      <div className="inline">
-        <Facts
-          facts={{
-            Plan: plan && <code>{plan.id}</code>,
-            Changes: plan && <ChangeCounts changes={plan.changes} />,
-            'Approved by': status.approver,
-            Trigger: status.trigger,
-            Asks: status.destroy ? 'destroy, as its Stack is deleted' : describeOptions(status.options),
-            Revision: status.revision?.replace(/(:\w{12})\w+$/, '$1'),
-            Engine: engine && `${engine.name} ${engine.version}`,
-            Started: <Ago time={status.startedAt} />,
-            Runner: !finishedAt && runner?.name,
-            'Last heartbeat': heartbeat ? (
-              <LastHeard heartbeat={heartbeat} />
-            ) : (
-              isConnected && `within ${heartbeatTimeout}`
-            ),
-          }}
-        />
-      </div>
-      {cautions.map((caution) => (
-        <p key={caution} className="notice warn">
-          <Prose text={caution} />
-        </p>
-      ))}
-    </>
-  );
 }

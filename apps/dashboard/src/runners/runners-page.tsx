@@ -4,9 +4,10 @@ import { Link } from 'wouter';
 import { useLive } from '../api/hooks';
 import { useTitle } from '../browser';
 import { Badge } from '../parts/badges';
+import { isSilent, LastHeard, useAgedHeartbeat } from '../parts/heartbeat';
 import { Facts, FailureCard } from '../parts/prose';
 import { Empty, Loaded } from '../parts/states';
-import { LastHeard, Took } from '../parts/time';
+import { Took } from '../parts/time';
 import { count, keyOf, runPath, visible } from '../text';
 
 export function RunnersPage(): ReactNode {
@@ -34,7 +35,7 @@ export function RunnersPage(): ReactNode {
             </h2>
             {runners.length === 0 && <Empty title="No runner is at work" />}
             {runners.map((runner) => (
-              <Runner key={keyOf(runner)} runner={runner} />
+              <Runner key={keyOf(runner)} runner={runner} answeredAt={query.dataUpdatedAt} />
             ))}
           </section>
           <section className="card" aria-label="Queue">
@@ -79,11 +80,15 @@ function Pool({ pool }: { pool: PoolRow }): ReactNode {
   );
 }
 
-function Runner({ runner }: { runner: RunnerRow }): ReactNode {
-  const { run, heartbeat } = runner;
+function Runner({ runner, answeredAt }: { runner: RunnerRow; answeredAt: number }): ReactNode {
+  const { run, isHeldUp } = runner;
+  const heartbeat = useAgedHeartbeat(runner.heartbeat, answeredAt);
+  const silent = heartbeat !== undefined && isSilent(heartbeat);
   const cells = (
     <>
-      <Badge tone={run ? 'busy' : 'good'}>{run?.stage ?? 'free'}</Badge>
+      <Badge tone={silent || isHeldUp ? 'bad' : run ? 'busy' : 'good'}>
+        {silent ? 'silent' : (run?.stage ?? 'free')}
+      </Badge>
       <span className="name">
         <span className="muted">{runner.namespace}/</span>
         {runner.name}
@@ -92,18 +97,19 @@ function Runner({ runner }: { runner: RunnerRow }): ReactNode {
       <span className="when">
         {heartbeat && (
           <>
-            heard <LastHeard heartbeat={heartbeat} />
+            {!heartbeat.unheard && 'heard '}
+            <LastHeard heartbeat={heartbeat} />
           </>
         )}
       </span>
     </>
   );
   return run ? (
-    <Link href={runPath(run)} className="row" data-row>
+    <Link href={runPath(run)} className="row runner" data-row>
       {cells}
     </Link>
   ) : (
-    <div className="row">{cells}</div>
+    <div className="row runner">{cells}</div>
   );
 }
 

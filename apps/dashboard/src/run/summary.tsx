@@ -1,0 +1,93 @@
+import type { RunView, ShownStatus } from '@terrapulse/dashboard/views';
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import { ChangeCounts } from '../parts/badges';
+import { Fix } from '../parts/fix';
+import type { Subject } from '../parts/fix-links';
+import { LastHeard, useAgedHeartbeat } from '../parts/heartbeat';
+import { Facts, Prose } from '../parts/prose';
+import { Ago } from '../parts/time';
+import { count, describeOptions, runPath, stackPath } from '../text';
+
+interface SummaryProps {
+  view: RunView;
+  status: ShownStatus;
+  /** When the server sent `view`. */
+  answeredAt: number;
+  subject: Subject;
+}
+
+/** With more, the warnings start folded, to leave the screen to the plan. */
+const MAX_OPEN_WARNINGS = 2;
+
+export function Summary({ view, status, answeredAt, subject }: SummaryProps): ReactNode {
+  const { plan, runner, failure, finishedAt, engine, warnings = [] } = status;
+  const heartbeat = useAgedHeartbeat(view.heartbeat, answeredAt);
+  const hasConnected = runner?.connectedAt !== undefined && !finishedAt && !failure;
+  return (
+    <>
+      {!failure && !view.waitsForPerson && (
+        <p role="status">
+          <Prose text={status.message} /> {status.phase === 'Superseded' && <Successor view={view} />}
+        </p>
+      )}
+      <div className="inline">
+        <Facts
+          facts={{
+            Plan: plan && <code>{plan.id}</code>,
+            Changes: plan && <ChangeCounts changes={plan.changes} />,
+            'Approved by': status.approver,
+            Trigger: status.trigger,
+            Asks: status.destroy ? 'destroy, as its Stack is deleted' : describeOptions(status.options),
+            Revision: status.revision?.replace(/(:\w{12})\w+$/, '$1'),
+            Engine: engine && `${engine.name} ${engine.version}`,
+            Started: <Ago time={status.startedAt} />,
+            Runner: !finishedAt && runner?.name,
+            'Last heartbeat': heartbeat ? (
+              <LastHeard heartbeat={heartbeat} />
+            ) : (
+              hasConnected && `unknown; no silence of ${view.heartbeatTimeout} has been reported`
+            ),
+          }}
+        />
+      </div>
+      {plan?.hold && !finishedAt && (
+        <p className="notice warn">
+          <Fix text={plan.hold} subject={subject} />
+        </p>
+      )}
+      {warnings.length > 0 && <Warnings warnings={warnings} />}
+    </>
+  );
+}
+
+function Successor({ view: { namespace, spec, successor, newest } }: { view: RunView }): ReactNode {
+  const linkTo = (name: string): ReactNode => <Link href={runPath({ namespace, name })}>{name}</Link>;
+  if (successor === undefined) {
+    return (
+      <>
+        No Run has followed it yet; see <Link href={stackPath({ namespace, name: spec.stack })}>its Stack</Link>.
+      </>
+    );
+  }
+  return (
+    <>
+      Run {linkTo(successor)} followed it{newest !== undefined && <>, and the newest is {linkTo(newest)}</>}.
+    </>
+  );
+}
+
+function Warnings({ warnings }: { warnings: string[] }): ReactNode {
+  return (
+    <details className="notice warn warnings" open={warnings.length <= MAX_OPEN_WARNINGS}>
+      <summary>{count(warnings.length, 'warning')}</summary>
+      <ul tabIndex={0} aria-label="Warnings">
+        {warnings.map((warning) => (
+          <li key={warning}>
+            <Prose text={warning} />
+          </li>
+        ))}
+      </ul>
+    </details>
+  );
+}
