@@ -42,7 +42,9 @@ export function fluxFetcher(spec: FluxSpec, options: FluxOptions): Fetcher {
   let fetched: string | undefined;
   /** So that it is not downloaded again at each look. */
   let refused: { digest: string | undefined; error: FailureError } | undefined;
+  let wait: string | undefined;
   return {
+    describeWait: () => wait,
     fetch: async (previous, signal) => {
       const object = await readSource(spec, options);
       const what = `${spec.kind} ${keyOf(object.metadata)}`;
@@ -52,12 +54,17 @@ export function fluxFetcher(spec: FluxSpec, options: FluxOptions): Fetcher {
         return previous.revision === artifact.revision ? previous : { ...previous, revision: artifact.revision };
       }
       if (refused && refused.digest === artifact.digest) throw refused.error;
-      const version = await fetchArtifact(artifact, { ...options, what, signal }).catch((error: unknown) => {
+      wait = `Waiting for the download from ${artifact.url}.`;
+      try {
+        const version = await fetchArtifact(artifact, { ...options, what, signal });
+        fetched = artifact.digest;
+        return version;
+      } catch (error) {
         if (isTooLarge(error)) refused = { digest: artifact.digest, error };
         throw error;
-      });
-      fetched = artifact.digest;
-      return version;
+      } finally {
+        wait = undefined;
+      }
     },
   };
 }

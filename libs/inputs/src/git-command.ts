@@ -35,6 +35,8 @@ export interface GitContext {
   env: Record<string, string>;
   /** The limit on a source's bytes. */
   maxBytes: number;
+  /** Told what each call to a host waits for, in words for people, and `undefined` when it has ended. */
+  onWait?: (wait: string | undefined) => void;
 }
 
 export interface GitCall {
@@ -44,6 +46,8 @@ export interface GitCall {
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
   timeoutMs?: number;
+  /** Set if the call goes to the host: what it waits for there. */
+  awaits?: 'an answer' | 'the download';
 }
 
 const DEFAULT_TIMEOUT_MS = 300_000;
@@ -101,7 +105,7 @@ export async function git(context: GitContext, call: GitCall): Promise<string> {
 
 /** Runs git for as long as its output is read. A failure names the repository, and what git said. */
 export async function* gitOutput(context: GitContext, call: GitCall): AsyncGenerator<Buffer> {
-  const { args, input, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = call;
+  const { args, input, signal, timeoutMs = DEFAULT_TIMEOUT_MS, awaits } = call;
   signal?.throwIfAborted();
   // A session of its own has no terminal for ssh to prompt on, and can be ended together with git's helpers.
   const options = { env: { ...environment(context), ...call.env }, detached: true };
@@ -115,8 +119,10 @@ export async function* gitOutput(context: GitContext, call: GitCall): AsyncGener
       // It has just ended by itself.
     }
   };
+  const wait = awaits && `${awaits} from ${hostOf(context.url)}`;
+  if (wait) context.onWait?.(`Waiting for ${wait}, for up to ${formatDuration(timeoutMs)}.`);
   const deadline = setTimeout(() => {
-    errors = `no answer in ${formatDuration(timeoutMs)}`;
+    errors = `waited ${formatDuration(timeoutMs)} for ${wait ?? `git ${args[0] ?? ''}`}.`;
     kill();
   }, timeoutMs);
   signal?.addEventListener('abort', kill);
@@ -130,6 +136,7 @@ export async function* gitOutput(context: GitContext, call: GitCall): AsyncGener
     if (child.exitCode === null && child.signalCode === null) kill();
     await closed;
     clearTimeout(deadline);
+    if (wait) context.onWait?.(undefined);
     signal?.removeEventListener('abort', kill);
   }
 }
@@ -159,6 +166,10 @@ export function environment({ trustsHost, mayReadFiles, env, maxBytes }: GitCont
     GIT_HTTP_LOW_SPEED_TIME: '30',
     ...(trustsHost ? {} : { GIT_CONFIG_NOSYSTEM: '1', GIT_CONFIG_GLOBAL: '/dev/null' }),
   };
+}
+
+function hostOf(url: string): string {
+  return (isLocal(url) ? undefined : parseAddress(url)?.host) ?? withoutCredentials(url);
 }
 
 export function isLocal(url: string): boolean {

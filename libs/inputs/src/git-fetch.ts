@@ -13,7 +13,7 @@ const HISTORY_FACTOR = 8;
 const PACK_OVERHEAD_BYTES = 32 * MIB;
 const PACKS = 'objects/pack';
 const WEIGH_EVERY_MS = 100;
-const LOOKUP_TIMEOUT_MS = 30_000;
+const LOOKUP = { timeoutMs: 30_000, awaits: 'an answer' } as const;
 
 export interface RemoteRef {
   /** Unset if the host has no such ref. */
@@ -25,7 +25,7 @@ export interface RemoteRef {
 export async function lookUp(context: GitContext, ref: string, signal: AbortSignal): Promise<RemoteRef> {
   await checkHost(context);
   const args = ['ls-remote', '--symref', '--', context.url, ref, `${ref}^{}`];
-  const lines = (await git(context, { args, signal, timeoutMs: LOOKUP_TIMEOUT_MS })).split('\n');
+  const lines = (await git(context, { args, signal, ...LOOKUP })).split('\n');
   const refs = new Map(lines.map((line) => line.split('\t').reverse() as [string, string]));
   const name = lines.map((line) => /^ref: (refs\/heads\/\S+)\tHEAD$/.exec(line)?.[1]).find(Boolean) ?? ref;
   // An annotated tag is listed twice, and the second line has its commit.
@@ -36,7 +36,7 @@ export async function lookUp(context: GitContext, ref: string, signal: AbortSign
 export async function listTags(context: GitContext, signal: AbortSignal): Promise<string[]> {
   await checkHost(context);
   const args = ['ls-remote', '--tags', '--refs', '--', context.url];
-  const listing = await git(context, { args, signal, timeoutMs: LOOKUP_TIMEOUT_MS });
+  const listing = await git(context, { args, signal, ...LOOKUP });
   return listing.replaceAll('\t', ' ').split('\n').filter(Boolean);
 }
 
@@ -62,6 +62,8 @@ export function algorithmOf(id: string): 'sha1' | 'sha256' {
 export async function fetchCommit(context: GitContext, id: string, signal: AbortSignal): Promise<void> {
   const ref = `refs/commits/${id}`;
   if ((await git(context, { args: ['for-each-ref', ref] })).length > 0) return;
+  // A download may take minutes, so a host that never answers is found out by a call with a short deadline.
+  await lookUp(context, 'HEAD', signal);
   try {
     await fetch(context, 1, [`+${id}:${ref}`], signal);
   } catch (error) {
@@ -90,7 +92,7 @@ export async function fetchWithin(
   await git(context, { args: ['-c', 'gc.autoDetach=false', 'gc', '--auto', '--quiet'], signal });
   const args = ['fetch', '--quiet', ...flags, '--no-tags', '--no-auto-gc', '--', context.url, ...refs];
   const bound = { dir: join(context.gitDir, PACKS), allowed, signal };
-  await withinBytes(context, bound, (ending) => git(context, { args, signal: ending }));
+  await withinBytes(context, bound, (ending) => git(context, { args, signal: ending, awaits: 'the download' }));
 }
 
 export function packedBytes({ gitDir }: GitContext): Promise<number> {

@@ -37,6 +37,7 @@ export class GitFetcher implements Fetcher {
   private readonly lfs: LfsCache;
   private readonly history: GitHistory;
   private readonly gitUse = new GitUse();
+  private wait: string | undefined;
   private opened: GitContext | undefined;
   /** So that it is not downloaded again at each look. */
   private refused: { commit: string | undefined; error: FailureError } | undefined;
@@ -63,6 +64,10 @@ export class GitFetcher implements Fetcher {
       if (previous) return await this.look(previous, signal);
       throw error;
     }
+  }
+
+  describeWait(): string | undefined {
+    return this.wait;
   }
 
   private async look(previous: SourceVersion | undefined, signal: AbortSignal): Promise<SourceVersion> {
@@ -126,6 +131,7 @@ export class GitFetcher implements Fetcher {
     });
     const env = { ...proxyEnvironment(network), ...installed };
     const place = { url: this.spec.url, gitDir: join(dir, 'git'), maxBytes: limits.sourceBytes };
-    return (this.opened = { ...place, trustsHost, mayReadFiles: trustsHost, guard, credentials, env });
+    const onWait: GitContext['onWait'] = (wait) => (this.wait = wait);
+    return (this.opened = { ...place, trustsHost, mayReadFiles: trustsHost, guard, credentials, env, onWait });
   }
 }

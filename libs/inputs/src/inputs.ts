@@ -31,7 +31,7 @@ import { Reader } from './reader';
 import { References } from './references';
 import { versionOfFiles, type SourceFile, type SourceVersion } from './source';
 import { normalPath } from './source-layout';
-import type { SourceState } from './source-poller';
+import type { Fetching, SourceState } from './source-poller';
 import { SourceSize } from './source-size';
 import { Sources, type SourcesOptions } from './sources';
 import { variableSourcesOf } from './variable-sources';
@@ -66,8 +66,7 @@ export interface ResolvedInputs {
   snapshot(): Promise<Snapshot>;
 }
 
-export type Resolution =
-  { state: 'fetching' } | { state: 'failed'; failure: Failure; revision?: string } | ResolvedInputs;
+export type Resolution = Fetching | { state: 'failed'; failure: Failure; revision?: string } | ResolvedInputs;
 
 /** They travel in the message that assigns a job, and gRPC takes 4 MiB. */
 const MAX_MASKED_BYTES = 3 * MIB;

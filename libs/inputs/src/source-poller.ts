@@ -1,9 +1,15 @@
-import { FailureError, failure, messageOf, type Failure } from '@terrapulse/api';
+import { FailureError, failure, formatDuration, messageOf, type Failure } from '@terrapulse/api';
 import { backoffMs } from '@terrapulse/platform';
 import type { Fetcher, SourceVersion } from './source';
 
+export interface Fetching {
+  state: 'fetching';
+  /** Set once the fetch is slow: how long it has taken, and what it waits for. */
+  delay?: string;
+}
+
 export type SourceState =
-  { state: 'fetching' } | { state: 'fetched'; version: SourceVersion } | { state: 'failed'; failure: Failure };
+  Fetching | { state: 'fetched'; version: SourceVersion } | { state: 'failed'; failure: Failure };
 
 export interface PollerOptions {
   fetcher: Fetcher;
@@ -14,6 +20,8 @@ export interface PollerOptions {
 }
 
 const RETRY_INITIAL_MS = 2000;
+/** A fetch is reported after this long, and again each time that its duration has doubled. */
+const SLOW_MS = 5000;
 
 /** Keeps the latest version of one source, off the reconcilers' time, so that a slow host delays only its own Stacks. */
 export class SourcePoller {
@@ -25,6 +33,7 @@ export class SourcePoller {
   private finished = 0;
   private wanted = 0;
   private timer: NodeJS.Timeout | undefined;
+  private delay: string | undefined;
   private polling: Promise<void> = Promise.resolve();
 
   constructor(options: PollerOptions) {
@@ -40,7 +49,7 @@ export class SourcePoller {
 
   /** The source as of the ticket's fetch or a later one. */
   read(ticket: number): SourceState {
-    return this.finished >= ticket ? this.latest : { state: 'fetching' };
+    return this.finished >= ticket ? this.latest : { state: 'fetching', delay: this.delay };
   }
 
   async stop(): Promise<void> {
@@ -75,13 +84,30 @@ export class SourcePoller {
   }
 
   private async fetch(previous: SourceVersion | undefined): Promise<SourceState> {
+    const stopReporting = this.reportWhileSlow();
     try {
       return { state: 'fetched', version: await this.options.fetcher.fetch(previous, this.stopping.signal) };
     } catch (error) {
       const found =
         error instanceof FailureError ? error.failure : failure('SourceUnreachable', { message: messageOf(error) });
       return { state: 'failed', failure: found };
+    } finally {
+      stopReporting();
     }
+  }
+
+  private reportWhileSlow(): () => void {
+    const report = (elapsedMs: number): void => {
+      const parts = [`It has taken over ${formatDuration(elapsedMs)}.`, this.options.fetcher.describeWait?.()];
+      this.delay = parts.filter(Boolean).join(' ');
+      if (this.wanted > this.finished) this.options.onChange();
+      timer = setTimeout(report, elapsedMs, 2 * elapsedMs);
+    };
+    let timer = setTimeout(report, SLOW_MS, SLOW_MS);
+    return () => {
+      clearTimeout(timer);
+      this.delay = undefined;
+    };
   }
 }
 

@@ -53,6 +53,8 @@ export interface SourceVersion {
 export interface Fetcher {
   /** Throws a FailureError. `previous` saves work when nothing has changed. */
   fetch(previous: SourceVersion | undefined, signal: AbortSignal): Promise<SourceVersion>;
+  /** For people: what the fetch that is under way is waiting for, and for how long at most. */
+  describeWait?(): string | undefined;
 }
 
 export interface Listing extends Pick<SourceVersion, 'entries' | 'read'> {

@@ -85,10 +85,9 @@ function step(before: StackStatus, active: Run | undefined, facts: StackFacts): 
   if (inputs.state === 'fetching') {
     // The source is unknown for a moment after a restart or an approval, which is no reason to stop being Ready.
     const unchanged = before.observedGeneration === stack.metadata.generation || (active && before.settled);
-    return {
-      status: before,
-      verdict: unchanged ? undefined : { state: 'progressing', reason: 'Fetching', message: 'Fetching the source.' },
-    };
+    if (unchanged && findCondition(before, 'Ready')?.reason !== 'Fetching') return { status: before };
+    const message = ['Fetching the source.', inputs.delay].filter(Boolean).join(' ');
+    return { status: before, verdict: { state: 'progressing', reason: 'Fetching', message } };
   }
   if (inputs.state === 'failed') {
     // A source that is merely out of reach may not have changed, so its Run goes on.
