@@ -69,6 +69,33 @@ it('prints what it can, and fails naming the rest', async () => {
   );
 });
 
+it('says that a Stack overrides its lock file, unless upgradeOnInit is off', async () => {
+  const machine = new Machine();
+  const file = machine.write('a.yaml', `${TERRAFORM('usual')}---\n${TERRAFORM('locked', '  upgradeOnInit: false')}`);
+  const { stdout, stderr } = await machine.cli('migrate', '-f', file);
+  expect(stacksIn(stdout).map(({ spec }) => spec.engine?.upgrade)).toEqual([true, undefined]);
+  expect(stderr.trim().split('\n')).toEqual([expect.stringMatching(/usual: spec\.upgradeOnInit: .* lock file/)]);
+});
+
+it("asks for a Helm chart's templates to be rendered, once for each, and takes braces in strings", async () => {
+  const machine = new Machine();
+  const templates = {
+    condition: `{{- if .Values.enabled }}\n${TERRAFORM('a')}{{- end }}\n`,
+    include: TERRAFORM('a', '  vars:\n    {{- toYaml .Values.vars | nindent 4 }}\n'),
+    range: `{{ range .Values.teams }}\n---\n${TERRAFORM('{{ .name }}')}{{ end }}\n`,
+    value: TERRAFORM('a', '  path: {{ .Values.path }}\n'),
+  };
+  for (const [name, text] of Object.entries(templates)) machine.write(`chart/templates/${name}.yaml`, text);
+  machine.write('chart/plain.yaml', TERRAFORM('plain', '  vars: [{name: v, value: "{{ .x }}"}]'));
+  const { code, stdout, stderr } = await machine.cli('migrate', '-f', 'chart');
+  expect({ code, names: stacksIn(stdout).map(({ metadata }) => metadata.name) }).toEqual({ code: 1, names: ['plain'] });
+  expect(stderr.match(/^chart\/templates.*/gm)).toEqual(
+    ['condition.yaml:1', 'include.yaml:10', 'range.yaml:1', 'value.yaml:9'].map((place) =>
+      expect.stringMatching(`${place}: this is a template.*helm template`),
+    ),
+  );
+});
+
 it("runs a Workspace's module, and takes over its state in the way that the guide says", async () => {
   const host = await privateHost();
   const machine = new Machine({ SSL_CERT_FILE: new Machine().write('ca.pem', host.ca) });

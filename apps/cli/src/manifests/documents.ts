@@ -13,6 +13,7 @@ import {
 } from 'yaml';
 import { decode } from '../files';
 import { asKubectlReads, doubtAbout } from './scalars';
+import { findTemplateAction, RENDER_FIRST } from './templates';
 
 export interface Item {
   value: unknown;
@@ -54,7 +55,13 @@ export function* readItems(bytes: Buffer, file: string, { problems, ambiguous }:
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
   const report: Report = (offset, message) => void problems.push(`${file}:${lineAt(offset)}: ${message}`);
-  for (const document of parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false })) {
+  const documents = parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false });
+  const templateAt = findTemplateAction(documents, text);
+  if (templateAt !== undefined) {
+    report(templateAt, RENDER_FIRST);
+    return;
+  }
+  for (const document of documents) {
     // A value with an unknown tag, such as a password that starts with `!`, would be read as empty.
     const tags = document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED' && ambiguous === 'refuse');
     const [error] = [...document.errors, ...tags];

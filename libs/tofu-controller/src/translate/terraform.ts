@@ -104,9 +104,14 @@ function remarkOnTheRest(spec: TerraformSpec, { annotations = {} }: Manifest['me
 
 /** The fields that work through the Terraform object, and not through its Stack. */
 function remarkOnDriving(
-  { approvePlan = '', storeReadablePlan, enableInventory, tfstate }: TerraformSpec,
+  { approvePlan = '', storeReadablePlan, enableInventory, tfstate, upgradeOnInit = true }: TerraformSpec,
   remarks: Remarks,
 ): void {
+  if (upgradeOnInit)
+    remarks.note(
+      'spec.upgradeOnInit',
+      'is on unless it is set to false, so the Stack has engine.upgrade, which takes the newest providers that fit and overrides a committed lock file; remove that to keep to the lock file',
+    );
   if (approvePlan.startsWith('plan-'))
     remarks.note(
       'spec.approvePlan',
