@@ -1,15 +1,23 @@
-import { isCleanedUp, STORED_BYTES_ANNOTATION, type Run } from '@terrapulse/api';
+import { hasBegunApply, isCleanedUp, STORED_BYTES_ANNOTATION, type Run, type StackStatus } from '@terrapulse/api';
+import type { Ledger } from '@terrapulse/state';
 
 /** How many ended Runs a Stack keeps, with their logs and readable plans. */
 const RUN_HISTORY = 10;
 
+export interface HistoryOptions {
+  status: StackStatus | undefined;
+  ledger: Ledger;
+  budgetBytes: number;
+}
+
 /**
- * The ended Runs that there is no room for, by count or by bytes. The newest always stays. Of the drift checks that made
- * no plan only the last does, so that they never push out a Run that changed something.
+ * The ended Runs that there is no room for, by count or by bytes. Of the drift checks that made no plan only the last
+ * has room, so that they never push out a Run that changed something. These stay in any case: the last Run that began
+ * an apply, the last whose apply succeeded, and each that the Stack's status or its ledger names.
  */
-export function surplusRuns(runs: Run[], newest: string | undefined, budgetBytes: number): Run[] {
+export function surplusRuns(runs: Run[], { status, ledger, budgetBytes }: HistoryOptions): Run[] {
   const ended = runs.filter(isCleanedUp).sort((a, b) => orderOf(b).localeCompare(orderOf(a), 'en', { numeric: true }));
-  const emptyChecks = ended.filter(({ status }) => status?.trigger === 'Drift' && !status.plan).slice(1);
+  const emptyChecks = ended.filter((run) => run.status?.trigger === 'Drift' && !run.status.plan).slice(1);
   let bytes = 0;
   const oldest = ended
     .filter((run) => !emptyChecks.includes(run))
@@ -17,7 +25,17 @@ export function surplusRuns(runs: Run[], newest: string | undefined, budgetBytes
       bytes += Number(metadata.annotations?.[STORED_BYTES_ANNOTATION]) || 0;
       return index >= RUN_HISTORY || bytes > budgetBytes;
     });
-  return [...emptyChecks, ...oldest].filter(({ metadata }) => metadata.name !== newest);
+  const applies = ended.filter((run) => hasBegunApply(run.status));
+  const lastApplies = [applies[0], applies.find((run) => run.status?.phase === 'Succeeded')];
+  const surplus = [...emptyChecks, ...oldest].filter((run) => !lastApplies.includes(run));
+  if (surplus.length === 0) return surplus;
+  const named = namesIn([status, ledger]);
+  return surplus.filter(({ metadata }) => !named.has(metadata.name));
+}
+
+/** Every word that could be an object's name. A message points at a Run as much as a field does. */
+function namesIn(value: unknown): Set<string> {
+  return new Set(JSON.stringify(value).match(/[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?/g));
 }
 
 const orderOf = ({ metadata, status }: Run): string => `${status?.finishedAt ?? ''} ${metadata.name}`;

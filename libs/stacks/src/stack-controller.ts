@@ -13,6 +13,7 @@ import {
   type Stack,
 } from '@terrapulse/api';
 import { SECRETS, withAnnotations, type Reconcile, type StatusWriter } from '@terrapulse/platform';
+import { Ledgers } from '@terrapulse/state';
 import { decide, obstructedStatus } from './decide';
 import type { StackDecision } from './decision';
 import { Deletion, type DeletionOptions } from './deletion';
@@ -64,7 +65,7 @@ export class StackController {
         await store.update(RUNS, withAnnotations(action.run, { [SUPERSEDED_ANNOTATION]: action.why ?? 'true' })),
       );
     }
-    await this.deleteRuns(surplusRuns(facts.runs, stack.status?.lastRun?.name, historyBytes));
+    await this.deleteRuns(surplusRuns(facts.runs, { status: stack.status, ledger, budgetBytes: historyBytes }));
     return { revisitAt };
   };
 
@@ -114,7 +115,10 @@ export class StackController {
       await Promise.all([files.deleteOutputs(ref), files.deleteKeptSnapshot(ref)]);
     }
     // One with no trigger never belonged to the Stack, and stays to tell its author so.
-    await this.deleteRuns(left.filter((run) => isCleanedUp(run) && run.status?.trigger));
+    const ended = left.filter((run) => isCleanedUp(run) && run.status?.trigger);
+    // A new Stack of this name inherits the doubt, and needs the journals of those Runs to recover.
+    const { doubtRuns = [] } = ended.length > 0 ? await new Ledgers(store).read(ref) : {};
+    await this.deleteRuns(ended.filter(({ metadata }) => !doubtRuns.includes(metadata.name)));
     return {};
   }
 
