@@ -3,8 +3,9 @@ import { homedir, userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { GROUP, keyOf, RUNS, shellQuoted, type Ref } from '@terrapulse/api';
 import type { FoundRelease, Installation, KubeFlags, PodSchemas, Release } from '@terrapulse/kubernetes';
-import { createDataDir, dataDirAt, SqliteStore, type DataDir } from '@terrapulse/local';
+import { createDataDir, dataDirAt, fullDiskWarning, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { RunnerBeat, Store } from '@terrapulse/platform';
+import { warnOfFullDisk } from './disk-warning';
 
 export const SYSTEM_NAMESPACE = 'terrapulse-system';
 
@@ -27,6 +28,8 @@ export interface Target {
   flags: string;
   /** Tries each write, and keeps none. Unset where the store refuses nothing that a manifest's schema allows. */
   dryRunStore?: Store;
+  /** Why no status can be stored at the moment, if none can. Unset where the store's own errors say that. */
+  storageWarning?: () => string | undefined;
   /** Unset where there are no pods. */
   podSchemas?(): Promise<PodSchemas | undefined>;
   whoAmI(): Promise<string>;
@@ -58,6 +61,7 @@ export function localTarget(store: Store, dataDir: DataDir, flags: TargetFlags):
     isLocal: true,
     flags: again,
     description: dataDir.root,
+    storageWarning: () => fullDiskWarning(dataDir),
     whoAmI,
   };
 }
@@ -81,6 +85,7 @@ export async function connect(flags: TargetFlags, options: { create?: boolean } 
       `${dataDir.root} holds no Terrapulse data${cluster}. Start with \`terrapulse serve -f PATH\`, or pass --data-dir.`,
     );
   }
+  warnOfFullDisk(dataDir);
   return localTarget(new SqliteStore(dataDir.database), dataDir, flags);
 }
 

@@ -3,6 +3,8 @@ import { destination, pino, stdTimeFunctions } from 'pino';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
+const MAX_UNWRITTEN_BYTES = 4 * 1024 * 1024;
+
 /** One JSON object a line, to a file or else to standard output. */
 export function createLogger(level: (typeof LOG_LEVELS)[number], file?: string): Logger {
   const options = {
@@ -11,5 +13,8 @@ export function createLogger(level: (typeof LOG_LEVELS)[number], file?: string):
     timestamp: stdTimeFunctions.isoTime,
     formatters: { level: (label: string) => ({ level: label }) },
   };
-  return pino(options, destination({ dest: file ?? 1, sync: true, mode: 0o600 }));
+  const stream = destination({ dest: file ?? 1, sync: true, mode: 0o600, maxLength: MAX_UNWRITTEN_BYTES });
+  // A full disk must not make logging throw. The lines wait, and are written with the next one that can be.
+  stream.on('error', () => undefined);
+  return pino(options, stream);
 }

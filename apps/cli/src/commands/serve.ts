@@ -7,6 +7,7 @@ import { DEFAULT_LIMITS, type Limits, type RunnerBeat } from '@terrapulse/platfo
 import { createLogger, startControlPlane, type ControlPlane, type ListenAddress } from '@terrapulse/server';
 import { approvePlan, waitingPlanOf } from '../approval';
 import { dashboardFor } from '../dashboard';
+import { warnOfFullDisk } from '../disk-warning';
 import { followFiles } from '../manifests/follow-files';
 import { loadManifests } from '../manifests/load';
 import { refuseNameClashes, requestRefresh, storeInput, storeStack } from '../manifests/store';
@@ -43,6 +44,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
   const loaded = await loadManifests(flags.filename ?? [], destination);
   const { stacks, inputs } = loaded;
   const agentScript = fileURLToPath(new URL('../agent/main.js', import.meta.url));
+  warnOfFullDisk(dataDir);
   const platform = openLocalPlatform({ dataDir, agentScript, env: process.env });
   const target = localTarget(platform.store, dataDir, flags);
   await refuseNameClashes(platform.store, stacks);
