@@ -38,7 +38,9 @@ export async function runAgain(host: Host, ref: Ref, body: unknown): Promise<{ r
     case 'refused':
       throw new ProblemError('refused', rerun.why);
     case 'oneOff':
-      return { run: (await host.runOnce(stack, runOptions.parse(run.spec))).metadata.name };
+      return {
+        run: (await host.runOnce(stack, { ...runOptions.parse(run.spec), recover: run.spec.recover })).metadata.name,
+      };
     case 'retry':
       if (rerun.unreviewed !== undefined && rerun.unreviewed !== unreviewed)
         throw new ProblemError(

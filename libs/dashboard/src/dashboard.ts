@@ -11,7 +11,8 @@ import type { Host } from './host';
 import { ProblemError, problemOf, STATUS_CODES } from './problem';
 import { outputsView, stackView } from './queries';
 import { RecentActions } from './recent-actions';
-import { logPart, planView, runView } from './run-queries';
+import { recover } from './recovery';
+import { logPart, planView, resourcesView, runView } from './run-queries';
 import { runnersView } from './runners-query';
 import type { Session } from './views';
 
@@ -31,7 +32,8 @@ const CONTENT_TYPES: Record<string, string | undefined> = {
 };
 /** Any other address gets the page too, to say that there is nothing there. */
 const PAGES = /^\/(graph|runners|(stacks|runs)\/[^/]+\/[^/]+)?$/;
-const MAX_BODY_BYTES = 4096;
+/** Room for an import id of each resource that a recovery lists. */
+const MAX_BODY_BYTES = 1024 * 1024;
 
 /** Serves the page, and the API that only it may call. That API is private, and changes with the page. */
 export class Dashboard {
@@ -101,10 +103,14 @@ export class Dashboard {
         return outputsView(host, ref);
       case 'POST stacks NAME runs':
         return planNow(host, ref);
+      case 'POST stacks NAME recover':
+        return recover(host, ref, body);
       case 'GET runs NAME':
         return runView(host, this.board, ref);
       case 'GET runs NAME plan':
         return planView(host, ref);
+      case 'GET runs NAME resources':
+        return resourcesView(host, ref);
       case 'POST runs NAME approve':
         return approve(host, ref, body);
       case 'POST runs NAME cancel':

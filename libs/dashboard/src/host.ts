@@ -1,4 +1,4 @@
-import type { Ref, Run, RunOptions } from '@terrapulse/api';
+import type { Ref, Run, RunOptions, RunSpec } from '@terrapulse/api';
 import type { RunnerBeat, Store } from '@terrapulse/platform';
 
 /** What the dashboard is given. It can do nothing else, and all of this is done as the user who started it. */
@@ -14,5 +14,5 @@ export interface Host {
   approve(run: Run, planId: string): Promise<void>;
   cancel(run: Ref): Promise<unknown>;
   retry(stack: Ref): Promise<void>;
-  runOnce(stack: Ref, options: RunOptions): Promise<Run>;
+  runOnce(stack: Ref, options: RunOptions & Pick<RunSpec, 'recover'>): Promise<Run>;
 }

@@ -15,6 +15,7 @@ export function rerunOf(run: Run, stack: Stack | undefined): Rerun {
     if (!isStuckOnIt || !run.status?.destroy) return { type: 'refused', why: `${name} is being deleted.` };
     return { type: 'retry', unreviewed: mode === 'PlanOnly' ? undefined : 'Destroy', waitingFor };
   }
+  if (run.spec.recover && status?.settled) return { type: 'refused', why: 'Nothing is left to recover.' };
   // A suspended Stack starts no Run of its own, but it does admit a one-off Run.
   if (!isStuckOnIt || isSuspended) return { type: 'oneOff', isSuspended, waitingFor };
   const unreviewed = mode === 'Auto' || mode === 'AutoUnlessDestructive' ? mode : undefined;

@@ -67,7 +67,7 @@ export function runRow({ metadata: { namespace, name, creationTimestamp }, statu
 }
 
 export function shownStatus(status: RunStatus): ShownStatus {
-  const { stage, conditions, moduleVersion, target, epoch, job, backend, state, inDoubt, ...shown } = status;
+  const { stage, conditions, moduleVersion, target, epoch, job, backend, state, inDoubt, recovery, ...shown } = status;
   return shown;
 }
 

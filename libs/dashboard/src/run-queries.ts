@@ -7,6 +7,7 @@ import {
   STACKS,
   waitsForPerson,
   type Ref,
+  type ResourceItem,
   type Run,
 } from '@terrapulse/api';
 import { RunFiles } from '@terrapulse/platform';
@@ -15,6 +16,7 @@ import type { Host } from './host';
 import { planSections } from './plan-sections';
 import { ProblemError } from './problem';
 import { find, runsOf } from './queries';
+import { offersRecovery, recoveryView } from './recovery';
 import { rerunOf } from './rerun';
 import { shownStatus } from './rows';
 import { heartbeatOf, runnerOf } from './runners-query';
@@ -47,6 +49,8 @@ export async function runView(host: Host, board: Board | undefined, ref: Ref): P
     successor: later[0],
     newest: later.length > 1 ? later.at(-1) : undefined,
     rerun: isFinal(run.status?.phase) ? rerunOf(run, stack) : undefined,
+    recovery: run.status?.recovery && recoveryView(run.status.recovery),
+    offersRecovery: offersRecovery(run, stack),
     mayChange,
     mayRun,
   };
@@ -67,6 +71,11 @@ export async function planView(host: Host, ref: Ref): Promise<PlanView> {
   const text = id === undefined ? undefined : await new RunFiles(host.store).getReadablePlan(run);
   if (id === undefined || text === undefined) throw new ProblemError('missing', `No plan of Run ${ref.name} is kept.`);
   return { id, sections: planSections(text) };
+}
+
+/** A Run's status has only a sample of a large apply's resources. */
+export async function resourcesView(host: Host, ref: Ref): Promise<ResourceItem[]> {
+  return new RunFiles(host.store).getResources(await find(host, RUNS, ref));
 }
 
 /** The next part of a log, and the offset of the part after it. */

@@ -1,5 +1,5 @@
 // What the server sends for a Run's page and for the Runners page. Only types.
-import type { Ref, RunnerPoolStatus, RunSpec, RunStatus } from '@terrapulse/api';
+import type { Recovery, RecoveryItem, Ref, RunnerPoolStatus, RunSpec, RunStatus } from '@terrapulse/api';
 import type { Problem, RunRow } from './views';
 
 export interface Heartbeat {
@@ -24,8 +24,19 @@ export type Rerun =
 /** Without what only the control plane reads, and what its failure already says. */
 export type ShownStatus = Omit<
   RunStatus,
-  'stage' | 'conditions' | 'moduleVersion' | 'target' | 'epoch' | 'job' | 'backend' | 'state' | 'inDoubt'
+  'stage' | 'conditions' | 'moduleVersion' | 'target' | 'epoch' | 'job' | 'backend' | 'state' | 'inDoubt' | 'recovery'
 >;
+
+export interface RecoveryRow extends RecoveryItem {
+  /** A person has to choose to create it again or, with `takesId`, give its import id. */
+  needsAnswer: boolean;
+  takesId: boolean;
+}
+
+export interface RecoveryView extends Recovery {
+  summary: string;
+  resources: RecoveryRow[];
+}
 
 export interface RunView extends Ref {
   uid: string;
@@ -42,6 +53,8 @@ export interface RunView extends Ref {
   newest?: string;
   /** Set once the Run has ended. */
   rerun?: Rerun;
+  recovery?: RecoveryView;
+  offersRecovery: boolean;
   mayChange: boolean;
   mayRun: boolean;
 }

@@ -1,10 +1,12 @@
 import {
+  keepPreviousData,
   useMutation,
   useQuery,
   useQueryClient,
   type UseMutationResult,
   type UseQueryResult,
 } from '@tanstack/react-query';
+import type { ResourceItem } from '@terrapulse/api';
 import type { StackChanges, StackRow } from '@terrapulse/dashboard/views';
 import { keyOf, toRows } from '../text';
 import { call, request } from './client';
@@ -95,6 +97,21 @@ export function useLog(path: string, uid: string, hasEnded: boolean): UseQueryRe
       return { offset, rows, tail: bytes.slice(end), isCurrent: false, isAfterEnd: hasEnded };
     },
   );
+}
+
+/** All the resources of an apply. They are read while it runs, and once more when it has ended. */
+export function useResources(
+  path: string,
+  uid: string,
+  { enabled, hasEnded }: { enabled: boolean; hasEnded: boolean },
+): UseQueryResult<ResourceItem[]> {
+  return useQuery({
+    queryKey: [path, 'resources', uid, hasEnded],
+    queryFn: () => call<ResourceItem[]>(`${path}/resources`),
+    enabled,
+    placeholderData: keepPreviousData,
+    refetchInterval: ({ state }) => (!hasEnded || state.error !== null) && 2 * POLL_MS,
+  });
 }
 
 /** A query that builds on its last result. */

@@ -4,6 +4,7 @@ import { useAction } from '../api/hooks';
 import { ChangeCounts } from '../parts/badges';
 import { Confirm } from '../parts/confirm';
 import { count, describeOptions, keyOf, visible } from '../text';
+import { RecoverButton } from './recover-button';
 import { RunAgain } from './run-again';
 
 interface ActionsProps {
@@ -23,10 +24,14 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
   const { plan, warnings = [] } = status;
   const options = describeOptions({ ...status.options, destroy: status.destroy ?? status.options?.destroy });
   const readOnly = !view.mayChange && `You may not change Runs in namespace ${namespace}.`;
+  const recover = view.offersRecovery && !spec.recover && (
+    <RecoverButton stack={stack} refusal={!view.mayRun && `You may not create Runs in namespace ${namespace}.`} />
+  );
   if (view.rerun) {
     return (
       <div className="buttons">
         <RunAgain view={view} rerun={view.rerun} />
+        {recover}
       </div>
     );
   }
@@ -47,6 +52,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
       >
         <p>An apply is interrupted once, and saves its state. The Run is not tried again until someone asks.</p>
       </Confirm>
+      {recover}
       {view.waitsForPerson && plan && (
         <Confirm
           key={plan.id}
@@ -64,6 +70,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
           <p>
             <ChangeCounts changes={plan.changes} />
           </p>
+          {view.recovery && <p>{view.recovery.summary}</p>}
           {options && <p className="notice warn">This is no ordinary plan: {options}.</p>}
           {plan.hold && <p className="notice warn">{visible(plan.hold)}</p>}
           {warnings.length > 0 && <p className="notice warn">This Run has {count(warnings.length, 'warning')}.</p>}

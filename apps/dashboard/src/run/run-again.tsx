@@ -23,7 +23,7 @@ export function RunAgain({ view, rerun }: { view: RunView; rerun: Rerun }): Reac
   const unreviewed = rerun.type === 'retry' ? rerun.unreviewed : undefined;
   const refusal =
     rerun.type === 'refused' ? rerun.why : !view.mayRun && `You may not create Runs in namespace ${namespace}.`;
-  const repeated = describeOptions(spec);
+  const repeated = spec.recover ? 'recover what an interrupted apply left' : describeOptions(spec);
   return (
     <>
       {refusal && <span className="muted">{refusal}</span>}

@@ -11,6 +11,7 @@ import { keyOf } from '../text';
 import { Actions } from './actions';
 import { LogView } from './log';
 import { PlanDiff } from './plan';
+import { RecoveryPanel } from './recovery';
 import { Summary } from './summary';
 import { Waterfall } from './waterfall';
 
@@ -46,12 +47,14 @@ export function RunPage({ run }: { run: Ref }): ReactNode {
 }
 
 function Found({ view, status, answeredAt }: RunProps): ReactNode {
-  const { namespace, name, uid, spec } = view;
+  const { namespace, name, uid, spec, recovery } = view;
   const [chosen, choose] = useParameter('tab');
   // It turns to a plan that comes to wait, and never away from one that is being read.
   const [hasWaited, setHasWaited] = useState(false);
   if (view.waitsForPerson && !hasWaited) setHasWaited(true);
-  const tab = Object.hasOwn(TABS, chosen) ? chosen : hasWaited ? 'plan' : 'timeline';
+  const tabs = recovery ? { recovery: 'Recovery', ...TABS } : TABS;
+  const firstTab = recovery ? 'recovery' : hasWaited ? 'plan' : 'timeline';
+  const tab = Object.hasOwn(tabs, chosen) ? chosen : firstTab;
   const [shownPlan, setShownPlan] = useState<string>();
   const path = `runs/${keyOf(view)}`;
   const { plan, failure, finishedAt } = status;
@@ -67,21 +70,28 @@ function Found({ view, status, answeredAt }: RunProps): ReactNode {
       <Summary view={view} status={status} answeredAt={answeredAt} subject={subject} />
       {failure && <FailureCard failure={failure} subject={subject} tone={status.phase === 'Failed' ? 'bad' : 'warn'} />}
       <div className="tabs" role="group" aria-label="View">
-        {Object.entries(TABS).map(([each, label]) => (
+        {Object.entries(tabs).map(([each, label]) => (
           <button key={each} aria-pressed={tab === each} onClick={() => choose(each)}>
             {label}
           </button>
         ))}
       </div>
-      {tab === 'timeline' && <Waterfall status={status} />}
+      {recovery && (
+        // It stays in the page, so that ids which were typed survive a look at the log.
+        <div className="recovery" hidden={tab !== 'recovery'}>
+          <RecoveryPanel view={view} recovery={recovery} />
+        </div>
+      )}
+      {tab === 'timeline' && <Waterfall path={path} uid={uid} status={status} />}
       {tab === 'log' && <LogView path={path} uid={uid} hasEnded={finishedAt !== undefined} />}
       {tab === 'plan' &&
-        (plan ? <Plan path={path} id={plan.id} onShown={setShownPlan} /> : <Empty title={whyNoPlan(status)} />)}
+        (plan ? <Plan path={path} id={plan.id} onShown={setShownPlan} /> : <Empty title={whyNoPlan(status, view)} />)}
     </>
   );
 }
 
-function whyNoPlan({ phase, finishedAt }: ShownStatus): string {
+function whyNoPlan({ phase, finishedAt }: ShownStatus, { recovery }: RunView): string {
+  if (phase === 'Succeeded' && recovery?.complete === false) return 'It made no plan, because it could import nothing';
   if (phase === 'Succeeded') return 'The plan has no changes';
   return finishedAt ? 'It made no plan' : 'There is no plan yet';
 }

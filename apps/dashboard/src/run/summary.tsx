@@ -38,7 +38,11 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
             Changes: plan && <ChangeCounts changes={plan.changes} />,
             'Approved by': status.approver,
             Trigger: status.trigger,
-            Asks: status.destroy ? 'destroy, as its Stack is deleted' : describeOptions(status.options),
+            Asks: status.destroy
+              ? 'destroy, as its Stack is deleted'
+              : view.spec.recover
+                ? 'recover'
+                : describeOptions(status.options),
             Revision: status.revision?.replace(/(:\w{12})\w+$/, '$1'),
             Engine: engine && `${engine.name} ${engine.version}`,
             Started: <Ago time={status.startedAt} />,
@@ -51,6 +55,7 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
           }}
         />
       </div>
+      {view.recovery && <p className={`notice ${view.recovery.complete ? 'good' : 'warn'}`}>{view.recovery.summary}</p>}
       {plan?.hold && !finishedAt && (
         <p className="notice warn">
           <Fix text={plan.hold} subject={subject} />
