@@ -1,5 +1,5 @@
 import type { Run } from './run';
-import type { Plan } from './run-status';
+import type { Plan, Trigger } from './run-status';
 import type { Stack } from './stack';
 
 const COMMIT_APPROVER = 'approval.planId';
@@ -37,6 +37,23 @@ export function isHeldBySuspension({ status }: Run, stack: Stack | undefined): b
 
 export function isDestructive({ changes }: Pick<Plan, 'changes'>): boolean {
   return changes.delete + changes.replace + changes.forget > 0;
+}
+
+/** Why a waiting plan needs a person, where the Stack's mode or an approval already given suggests otherwise. */
+export function whyPersonMustApprove(
+  plan: Plan,
+  stack: Stack | undefined,
+  { trigger, approvedPlanId }: { trigger?: Trigger; approvedPlanId?: string },
+): string[] {
+  const { mode, planId } = stack?.spec.approval ?? {};
+  return [
+    plan.hold !== undefined && `${plan.hold} So a person must approve it.`,
+    plan.needsApprover &&
+      `Namespace ${stack?.metadata.namespace ?? ''} requires approval, so nothing in the Stack's spec can give it.`,
+    mode === 'AutoUnlessDestructive' && isDestructive(plan) && 'It is destructive, so a person must approve it.',
+    approvedPlanId !== undefined && `The approval in spec.approval is for another plan, ${approvedPlanId}.`,
+    planId === plan.id && trigger === 'OneOff' && "The Stack's approval.planId does not approve a one-off Run.",
+  ].filter((reason) => typeof reason === 'string');
 }
 
 /** Nothing in the Stack's spec can approve such a plan, so writing a Stack is not enough. */

@@ -1,3 +1,7 @@
+export type { Account, AccountAction, AccountState, Blockers, DriftAccount, StoredAccount } from './account';
+export * from './account-actions';
+export * from './account-build';
+export * from './account-read';
 export * from './approval';
 export { DEFAULT_BACKEND, stateTargetOf, type BackendSpec, type StateTarget } from './backend-spec';
 export * from './basis';

@@ -10,6 +10,8 @@ export const POOL_LABEL = `${GROUP}/pool`;
 export const OUTPUTS_LABEL = `${GROUP}/outputs-of`;
 /** On a Stack. Any new value fetches the source again and retries a failed Run at once. */
 export const REQUESTED_AT_ANNOTATION = `${GROUP}/requested-at`;
+/** On a Stack. Any new value fetches the source again, and leaves a cancelled or failed Run as it is. */
+export const REFRESH_REQUESTED_AT_ANNOTATION = `${GROUP}/refresh-requested-at`;
 /** On a Stack. Any new value starts a drift check, whenever the next was due. */
 export const CHECK_REQUESTED_AT_ANNOTATION = `${GROUP}/check-requested-at`;
 /** On a Stack that the `Terraform` object of the same name drives. */

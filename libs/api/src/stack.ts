@@ -1,13 +1,21 @@
 import { z } from 'zod';
+import { storedAccount } from './account';
 import { stateTarget } from './backend-spec';
 import { basis } from './basis';
 import { time } from './fields';
-import { API_VERSION, DRIVEN_LABEL, REQUESTED_AT_ANNOTATION, type Resource, type ResourceType } from './resource';
+import {
+  API_VERSION,
+  DRIVEN_LABEL,
+  REFRESH_REQUESTED_AT_ANNOTATION,
+  REQUESTED_AT_ANNOTATION,
+  type Resource,
+  type ResourceType,
+} from './resource';
 import type { Run } from './run';
 import { runOptions } from './run-spec';
 import { plan, runPhase, trigger } from './run-status';
 import type { StackSpecInput } from './stack-spec';
-import { conditions, engineStatus, failureStatus, type Condition } from './status-fields';
+import { changes, conditions, engineStatus, failureStatus, type Condition } from './status-fields';
 
 const lastRun = z.object({
   name: z.string().describe('The name of the Run.'),
@@ -34,6 +42,9 @@ export type LastRun = z.infer<typeof lastRun>;
 
 export const stackStatus = z.object({
   observedGeneration: z.int().optional().describe('The `metadata.generation` that this status is about.'),
+  account: storedAccount
+    .optional()
+    .describe('How the Stack stands, what it waits for and what to do. The CLI, Events and the dashboard show this.'),
   conditions: conditions
     .optional()
     .describe('`Ready`, `Reconciling` and `Stalled`, as kstatus reads them; `Drifted`; and `Suspended`.'),
@@ -51,6 +62,25 @@ export const stackStatus = z.object({
     })
     .optional()
     .describe('The source and inputs that are applied, or for `PlanOnly` planned.'),
+  lastCheck: z
+    .object({
+      run: z.string().describe('The Run that made it.'),
+      fingerprint: z.string().describe('The source and inputs that it compared the resources with.'),
+      finishedAt: time.describe('When it had its result.'),
+      changes: changes.optional().describe('The drift that it found.'),
+      failure: failureStatus.optional().describe('Why it could not tell.'),
+    })
+    .optional()
+    .describe('The last drift check, or a later Run that left no drift.'),
+  sourceOutage: z
+    .object({
+      since: time.describe('When a fetch first failed.'),
+      toleratedUntil: time.describe('When the Stack stops being Ready, unless a fetch succeeds.'),
+      failure: failureStatus.describe('The latest failure.'),
+    })
+    .optional()
+    .describe('Set while an applied Stack stays Ready though its source is unreachable.'),
+  recoveringFrom: z.string().optional().describe('The reason of the last failure, until the Stack is Ready again.'),
   dependencies: z
     .record(z.string(), z.string())
     .optional()
@@ -72,6 +102,10 @@ export const stackStatus = z.object({
     .optional()
     .describe('The version of a registry module that was last applied. Drift checks and a destroy use it.'),
   lastHandledRequest: z.string().optional().describe('The last value of the `terrapulse.dev/requested-at` annotation.'),
+  lastHandledRefresh: z
+    .string()
+    .optional()
+    .describe('The last value of the `terrapulse.dev/refresh-requested-at` annotation.'),
   lastHandledCheck: z
     .string()
     .optional()
@@ -120,9 +154,11 @@ export function findCondition(status: { conditions?: Condition[] } | undefined, 
 
 /** Whether the status is about the current spec, and the latest request to look at the source. */
 export function isObserved({ metadata, status }: Stack): boolean {
-  const request = metadata.annotations?.[REQUESTED_AT_ANNOTATION];
   return (
-    status !== undefined && status.observedGeneration === metadata.generation && status.lastHandledRequest === request
+    status !== undefined &&
+    status.observedGeneration === metadata.generation &&
+    status.lastHandledRequest === metadata.annotations?.[REQUESTED_AT_ANNOTATION] &&
+    status.lastHandledRefresh === metadata.annotations?.[REFRESH_REQUESTED_AT_ANNOTATION]
   );
 }
 

@@ -5,11 +5,11 @@ import {
   describeChanges,
   durationMs,
   hasConfirmed,
-  isDestructive,
   isHeldBySuspension,
   namedBy,
   stackOf,
   timestamp,
+  whyPersonMustApprove,
   type Plan,
   type RunStatus,
 } from '@terrapulse/api';
@@ -78,18 +78,9 @@ function whatItWaitsFor(plan: Plan, status: RunStatus, facts: RunFacts): string 
       ? `It is approved by ${approver}, but the Stack is suspended; ${commandFor('resume', stackOf(run))} lets it apply.`
       : `It is approved by ${approver}, and applies once the Stack has seen that its source and inputs are unchanged.`;
   }
-  const { mode, planId } = stack?.spec.approval ?? {};
-  const other = run.spec.approval?.planId;
   const subject = status.trigger === 'OneOff' ? run.metadata : stackOf(run);
   return [
-    plan.hold !== undefined && `${plan.hold} So a person must approve it.`,
-    plan.needsApprover &&
-      `Namespace ${run.metadata.namespace} requires approval, so nothing in the Stack's spec can give it.`,
-    mode === 'AutoUnlessDestructive' && isDestructive(plan) && 'It is destructive, so a person must approve it.',
-    other !== undefined && `The approval in spec.approval is for another plan, ${other}.`,
-    planId === plan.id && status.trigger === 'OneOff' && "The Stack's approval.planId does not approve a one-off Run.",
+    ...whyPersonMustApprove(plan, stack, { trigger: status.trigger, approvedPlanId: run.spec.approval?.planId }),
     `Read it with ${commandFor('plan', subject)}, then run ${commandFor('approve', subject)}.`,
-  ]
-    .filter(Boolean)
-    .join(' ');
+  ].join(' ');
 }

@@ -52,15 +52,24 @@ export function whileIdle(status: StackStatus, before: StackStatus, facts: Resol
 function occasionOf(
   status: StackStatus,
   before: StackStatus,
-  { stack, inputs }: Resolved,
+  { stack, inputs, retries }: Resolved,
 ): { trigger: Trigger; retry: StackStatus['retry'] } {
   const { lastRun, retry } = status;
   const current = lastRun?.fingerprint === inputs.fingerprint;
+  // `serve --once` makes no retry as time passes, so each start of it is the next attempt.
+  const isRerun = !retries && status.lastHandledRefresh !== before.lastHandledRefresh && !wasStopped(retry);
   const asked =
-    status.lastHandledRequest !== before.lastHandledRequest || lastRun?.generation !== stack.metadata.generation;
+    isRerun ||
+    status.lastHandledRequest !== before.lastHandledRequest ||
+    lastRun?.generation !== stack.metadata.generation;
   const trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';
   const carriesOn = trigger === 'Retry' || (current && !lastRun.phase) || leavesDoubt(retry?.last);
   return { trigger, retry: carriesOn ? retry : undefined };
+}
+
+/** Whether a person cancelled the last Run, or `retry.limit` is used up. */
+function wasStopped(retry: StackStatus['retry']): boolean {
+  return retry !== undefined && (retry.last.reason === 'Cancelled' || (!retry.nextAt && !retry.last.terminal));
 }
 
 function suspended({ lastRun, retry }: StackStatus, { stack, inputs }: Resolved): Verdict {

@@ -14,7 +14,7 @@ const lastRun = {
 const run = (name: string, status: object, metadata: object = {}) => ({
   metadata: { name, ...metadata },
   spec: {},
-  status,
+  status: { timeline: [], ...status },
 });
 
 function step(status: object | undefined, facts: object = {}, metadata: object = {}) {
@@ -135,6 +135,7 @@ it('shows what kept a pass from deciding, and forgets nothing of the Stack', () 
   const shown = (metadata: object) => {
     const stack: any = {
       metadata: { name: 'app', generation: 2, ...metadata },
+      spec: {},
       status: { lastRun, conditions: [drifted] },
     };
     return obstructedStatus(stack, failure('StoreFailed', { message: 'quota' }), 0);

@@ -1,8 +1,10 @@
 import {
+  buildAccount,
   findCondition,
   hasBegunApply,
   isFinal,
   isLastRun,
+  REFRESH_REQUESTED_AT_ANNOTATION,
   REQUESTED_AT_ANNOTATION,
   waitsForPerson,
   type Failure,
@@ -14,18 +16,39 @@ import { stampConditions } from '@terrapulse/platform';
 import { isSuperseded, supersede, whileActive } from './decide-active';
 import { waitingFor, whileIdle } from './decide-idle';
 import type { StackDecision, StackFacts, Step } from './decision';
-import { driftedCondition } from './drift';
+import { driftedCondition, lastCheckOf, nextCheckAt } from './drift';
 import { recordLastRun } from './last-run';
+import { toleratedOutage } from './source-outage';
 import { staysReady, suspendedCondition } from './suspension';
 import { conditionsOf, failing, whileDestroying, type Unstamped, type Verdict } from './verdict';
 
 const BLOCKED_POLL_MS = 10_000;
 
-/** Decides when a Stack runs. Pure. */
+/** Decides when a Stack runs, and gives the account of it. Pure. */
 export function decide(facts: StackFacts): StackDecision {
+  const { stack, runs, inputs, wait } = facts;
+  const decision = decideStatus(facts);
+  const { status } = decision;
+  const run = runs.find((one) => isLastRun(status.lastRun, one));
+  // While the source is being fetched, `waitingFor` is still that of an earlier pass.
+  const blockers = inputs.state === 'fetching' ? stack.status?.account?.blockers : wait?.blockers;
+  const isChecking = status.lastRun?.trigger === 'Drift' && !isFinal(status.lastRun.phase);
+  const account = buildAccount(
+    { ...stack, status },
+    {
+      run,
+      blockers: status.waitingFor && blockers,
+      nextCheckAt: isChecking ? undefined : nextCheckAt(status, facts),
+    },
+  );
+  return { ...decision, status: { ...status, account } };
+}
+
+function decideStatus(facts: StackFacts): StackDecision {
   const { stack, runs, inputs, obstacle, now } = facts;
   const last = runs.find((run) => isLastRun(stack.status?.lastRun, run));
-  const recorded = recordLastRun(stack.status ?? {}, last, facts);
+  const stored = stack.status ?? {};
+  const recorded = { ...recordLastRun(stored, last, facts), lastCheck: lastCheckOf(stored, last) };
   const active = isFinal(recorded.lastRun?.phase) ? undefined : last;
   const { verdict: found, ...decision } = step(recorded, active, facts);
   const kept = found?.state === 'ready' ? undefined : staysReady(decision.status, active, facts);
@@ -53,7 +76,9 @@ export function decide(facts: StackFacts): StackDecision {
 export function obstructedStatus(stack: Stack, obstacle: Failure, now: number): StackStatus {
   const { metadata, status } = stack;
   const verdict = metadata.deletionTimestamp ? whileDestroying(failing(obstacle), metadata) : failing(obstacle);
-  return withVerdict(stack, verdict, [findCondition(status, 'Drifted')], now);
+  const others = [findCondition(status, 'Drifted'), findCondition(status, 'Suspended')];
+  const shown = withVerdict(stack, verdict, others, now);
+  return { ...shown, account: buildAccount({ ...stack, status: shown }) };
 }
 
 /** `others` are the conditions that a verdict has no say in. */
@@ -65,8 +90,11 @@ function withVerdict(
 ): StackStatus {
   const observedGeneration = metadata.generation ?? 0;
   const wanted = [...conditionsOf(verdict), ...others].flatMap((one) => (one ? { ...one, observedGeneration } : []));
+  const hasFailed = verdict.state === 'failing' && !verdict.waitingFor;
+  const unrecovered = verdict.state === 'ready' ? undefined : status?.recoveringFrom;
   return {
     ...status,
+    recoveringFrom: hasFailed ? verdict.failure.reason : unrecovered,
     observedGeneration,
     conditions: stampConditions(wanted, status?.conditions, now),
     failure: verdict.state === 'failing' ? verdict.failure : undefined,
@@ -76,7 +104,12 @@ function withVerdict(
 
 function step(before: StackStatus, active: Run | undefined, facts: StackFacts): Step {
   const { stack, inputs, blocked, wait } = facts;
-  const status = { ...before, lastHandledRequest: stack.metadata.annotations?.[REQUESTED_AT_ANNOTATION] };
+  const status = {
+    ...before,
+    lastHandledRequest: stack.metadata.annotations?.[REQUESTED_AT_ANNOTATION],
+    lastHandledRefresh: stack.metadata.annotations?.[REFRESH_REQUESTED_AT_ANNOTATION],
+    sourceOutage: undefined,
+  };
   if (blocked && !hasBegunApply(active?.status)) {
     // A state that is put back without our label sends no event.
     const verdict = { state: 'failing', failure: blocked } as const;
@@ -90,6 +123,11 @@ function step(before: StackStatus, active: Run | undefined, facts: StackFacts): 
     return { status: before, verdict: { state: 'progressing', reason: 'Fetching', message } };
   }
   if (inputs.state === 'failed') {
+    const sourceOutage = toleratedOutage(before, active, facts);
+    if (sourceOutage) {
+      const verdict = { state: 'ready', message: findCondition(before, 'Ready')?.message ?? '' } as const;
+      return { status: { ...status, sourceOutage }, verdict, revisitAt: Date.parse(sourceOutage.toleratedUntil) };
+    }
     // A source that is merely out of reach may not have changed, so its Run goes on.
     const outdated = inputs.failure.terminal === true || status.lastRun?.generation !== stack.metadata.generation;
     // What is missing may be an output that the dependency is about to have.

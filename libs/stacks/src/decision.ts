@@ -1,4 +1,4 @@
-import type { Basis, Failure, Policy, Run, Stack, StackStatus } from '@terrapulse/api';
+import type { Basis, Blockers, Failure, Policy, Run, Stack, StackStatus } from '@terrapulse/api';
 import type { Resolution, ResolvedInputs } from '@terrapulse/inputs';
 import type { Verdict } from './verdict';
 
@@ -7,6 +7,7 @@ export interface Wait {
   failure: Failure;
   /** Their keys. */
   stacks: string[];
+  blockers: Blockers;
 }
 
 /** All that a decision about a Stack may depend on. */

@@ -1,12 +1,9 @@
 import {
   ALLOW_NAMESPACES_ANNOTATION,
-  canonicalJson,
-  commandFor,
   dependenciesOf,
   failure,
   findCondition,
   grants,
-  hasUnreadNews,
   isFinal,
   isObserved,
   keyOf,
@@ -77,10 +74,18 @@ export class Dependencies {
     if (left.length === 0) return undefined;
     const stacks = left.map(({ metadata }) => keyOf(metadata)).sort();
     const message = `It is destroyed only after the Stacks that depend on it are gone: ${nameSome(stacks)}.`;
-    const hint = left.every(({ metadata }) => metadata.deletionTimestamp)
+    const staying = left.find(({ metadata }) => !metadata.deletionTimestamp);
+    const hint = !staying
       ? 'None is needed while they are being destroyed.'
       : 'Delete those, or take this Stack out of their dependsOn and varsFrom.';
-    return { stacks, failure: failure('DeletionBlocked', { message, hint }) };
+    const root = staying ? keyOf(staying.metadata) : stacks[0];
+    const blockers = {
+      direct: stacks,
+      root,
+      message: `Stack ${root ?? ''}, which ${staying ? 'has not been deleted' : 'is being destroyed'}`,
+      needsPerson: staying && true,
+    };
+    return { stacks, blockers, failure: failure('DeletionBlocked', { message, hint }) };
   }
 
   private leadsTo(from: Stack, to: Stack): boolean {
@@ -121,48 +126,6 @@ export class Dependencies {
   }
 }
 
-/** Why a Stack at `revision` may not run yet. All of `upstream` count, because a change may still be on its way down. */
-export function dependencyToAwait(stack: Stack, upstream: Stack[], revision: string | undefined): Wait | undefined {
-  const byKey = new Map(upstream.map((other) => [keyOf(other.metadata), other]));
-  const behind = upstream.flatMap((other) => {
-    const unplanned = !isObserved(other) || hasUnreadNews(other, (key) => byKey.get(key));
-    const why = unplanned ? 'has a change that is not planned yet' : whyBehind(other, stack, revision);
-    return why === undefined ? [] : [{ other, why }];
-  });
-  if (behind.length === 0) return undefined;
-  // A dependency's own dependency may not have granted this namespace anything.
-  const known = behind.filter(({ other }) => grants(other, stack.metadata.namespace));
-  // The furthest is the one that the others wait for.
-  const cause = known.at(-1);
-  const details = cause && {
-    message: `Waiting for Stack ${keyOf(cause.other.metadata)}, which ${cause.why}.`,
-    hint: `None is needed while that Stack is working. Otherwise ${commandFor('why', cause.other.metadata)} says what it needs.`,
-  };
-  return {
-    stacks: known.map(({ other }) => keyOf(other.metadata)),
-    failure: failure(
-      'DependencyNotReady',
-      details ?? { message: 'Waiting for a Stack in another namespace, which a dependency depends on.' },
-    ),
-  };
-}
-
-function whyBehind(other: Stack, stack: Stack, revision: string | undefined): string | undefined {
-  const ready = findCondition(other.status, 'Ready');
-  if (ready?.status !== 'True') return `is not Ready: ${ready?.reason ?? 'Queued'}`;
-  const at = other.status?.settled?.revision;
-  if (revision === undefined || at === revision || sourceOf(other) === undefined || sourceOf(other) !== sourceOf(stack))
-    return undefined;
-  return `is at ${at ?? 'another revision'}, and not ${revision}${other.spec.suspend ? ', and is suspended' : ''}`;
-}
-
-/** Equal only for Stacks that surely see the same revisions: a wrong match would wait for one that never comes. */
-function sourceOf({ metadata, spec }: Stack): string | undefined {
-  const { git, flux, directory } = spec.source;
-  if (git) return canonicalJson([git.url.replace(/(\.git)?\/?$/, ''), git.branch, git.tag, git.commit]);
-  return flux ? `${flux.kind} ${keyOf({ namespace: metadata.namespace, ...flux })}` : directory;
-}
-
 function shapeOf(stack: Stack | undefined): string {
   const { generation, deletionTimestamp, annotations } = stack?.metadata ?? {};
   return JSON.stringify([generation, deletionTimestamp, annotations?.[ALLOW_NAMESPACES_ANNOTATION]]);
@@ -170,7 +133,7 @@ function shapeOf(stack: Stack | undefined): string {
 
 /** All that a dependant reads of a Stack's status. Any Run that has ended may have changed its outputs. */
 function standingOf(stack: Stack | undefined): string {
-  const { settled, lastRun, dependencies } = stack?.status ?? {};
+  const { settled, lastRun, dependencies, recoveringFrom } = stack?.status ?? {};
   const ended = isFinal(lastRun?.phase) && lastRun.name;
   return JSON.stringify([
     stack && isObserved(stack),
@@ -178,6 +141,7 @@ function standingOf(stack: Stack | undefined): string {
     settled?.revision,
     settled?.run,
     ended,
+    recoveringFrom,
     dependencies,
   ]);
 }

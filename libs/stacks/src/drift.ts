@@ -7,9 +7,11 @@ import {
   hasConverged,
   isFinal,
   sha256,
+  type Failure,
   type FailureReason,
   type Policy,
   type Run,
+  type RunStatus,
   type Stack,
   type StackStatus,
 } from '@terrapulse/api';
@@ -36,6 +38,27 @@ export function nextCheckAt(
   return Date.parse(settled.checkedAt) + Math.min(intervalMs, retryMs);
 }
 
+/** The last Run that compared the resources with the source, or that was meant to and failed. */
+export function lastCheckOf({ lastCheck, lastRun }: StackStatus, last: Run | undefined): StackStatus['lastCheck'] {
+  const run = last?.status;
+  if (!run || !lastRun || (run.trigger !== 'Drift' && !hasConverged(run))) return lastCheck;
+  const check = { run: lastRun.name, fingerprint: lastRun.fingerprint };
+  const current = run.timeline.at(-1)?.startedAt ?? run.startedAt;
+  if (hasConverged(run)) return { ...check, finishedAt: run.finishedAt ?? current };
+  if (run.plan) {
+    const planned = run.timeline.findLast(({ stage }) => stage === 'plan')?.finishedAt;
+    return { ...check, finishedAt: planned ?? current, changes: run.plan.changes };
+  }
+  const failure = failureOfCheck(run);
+  if (failure) return { ...check, finishedAt: run.finishedAt ?? current, failure };
+  return run.phase === 'Succeeded' ? { ...check, finishedAt: run.finishedAt ?? current } : lastCheck;
+}
+
+/** A check that was cancelled, or that made way for another Run, has not failed. */
+function failureOfCheck({ phase, failure }: RunStatus): Failure | undefined {
+  return isFinal(phase) && phase !== 'Failed' ? undefined : failure;
+}
+
 /** What the last check found. There is none before the first, and a full apply of any kind leaves no drift. */
 export function driftedCondition(status: StackStatus, last: Run | undefined, policy: Policy): Unstamped | undefined {
   const before = findCondition(status, 'Drifted');
@@ -59,6 +82,6 @@ export function driftedCondition(status: StackStatus, last: Run | undefined, pol
     const found = `Run ${name} found that the resources differ from the source: ${describeChanges(run.plan.changes)}.`;
     return drifted('True', 'DriftDetected', `${found} ${run.message}`);
   }
-  const cause = isFinal(run.phase) && run.phase !== 'Failed' ? undefined : run.failure;
+  const cause = failureOfCheck(run);
   return cause ? drifted('Unknown', cause.reason, `Run ${name} could not check for drift: ${cause.message}`) : before;
 }

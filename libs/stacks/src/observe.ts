@@ -8,6 +8,7 @@ import {
   keyOf,
   nextOneOff,
   parseStackSpec,
+  REFRESH_REQUESTED_AT_ANNOTATION,
   REQUESTED_AT_ANNOTATION,
   RUNS,
   stateTargetOf,
@@ -20,10 +21,11 @@ import type { Inputs, Resolution } from '@terrapulse/inputs';
 import type { Cache, Store } from '@terrapulse/platform';
 import type { Auditor, Ledger } from '@terrapulse/state';
 import { basisOf } from './basis';
+import { dependencyToAwait } from './blockers';
 import { namedPlanOf } from './decide-active';
 import type { StackFacts } from './decision';
 import type { Deletion } from './deletion';
-import { dependencyToAwait, type Dependencies, type Upstream } from './dependencies';
+import type { Dependencies, Upstream } from './dependencies';
 
 export interface Surroundings {
   store: Store;
@@ -121,6 +123,7 @@ async function resolve(
   const last = runs.find((run) => isLastRun(status?.lastRun, run));
   const requests = [
     metadata.annotations?.[REQUESTED_AT_ANNOTATION],
+    metadata.annotations?.[REFRESH_REQUESTED_AT_ANNOTATION],
     namedPlanOf(last, stack),
     nextOneOff(runs)?.metadata.uid,
   ];

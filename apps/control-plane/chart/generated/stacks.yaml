@@ -1047,6 +1047,176 @@ spec:
                   type: integer
                   format: int64
                   description: The `metadata.generation` that this status is about.
+                account:
+                  description: How the Stack stands, what it waits for and what to do. The CLI, Events and the dashboard show this.
+                  type: object
+                  properties:
+                    state:
+                      type: string
+                      description: How the Stack stands, in one word. Unlike `Ready`, it covers drift and suspension.
+                    reason:
+                      type: string
+                      description: Why, in one word that a program can match.
+                    summary:
+                      type: string
+                      description: Why, for people.
+                    waitsFor:
+                      description: What has to come before it can move on. Unset if it is at rest.
+                      type: string
+                    next:
+                      description: What happens next.
+                      type: string
+                    nextAt:
+                      description: When the next retry starts.
+                      type: string
+                      format: date-time
+                    fix:
+                      description: What a person should do.
+                      type: string
+                    actions:
+                      description: The commands that the account advises, as data.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          verb:
+                            type: string
+                            description: The `terrapulse` command, such as `approve` or `state unlock`.
+                          namespace:
+                            type: string
+                            description: The namespace of the Stack or Run that it acts on.
+                          name:
+                            type: string
+                            description: The name of that Stack or Run.
+                          command:
+                            type: string
+                            description: The whole command line, as the text of the account quotes it.
+                        required:
+                          - verb
+                          - namespace
+                          - name
+                          - command
+                    plan:
+                      description: The plan that waits for approval.
+                      type: object
+                      properties:
+                        run:
+                          type: string
+                          description: The Run that made it.
+                        id:
+                          type: string
+                          description: The id to approve.
+                        changes:
+                          type: object
+                          properties:
+                            create:
+                              type: integer
+                              format: int64
+                              description: Resources to create.
+                            update:
+                              type: integer
+                              format: int64
+                              description: Resources to change in place.
+                            replace:
+                              type: integer
+                              format: int64
+                              description: Resources to delete and create again.
+                            delete:
+                              type: integer
+                              format: int64
+                              description: Resources to delete.
+                            import:
+                              type: integer
+                              format: int64
+                              description: Existing resources to bring into the state.
+                            move:
+                              type: integer
+                              format: int64
+                              description: Resources that get another address.
+                            forget:
+                              type: integer
+                              format: int64
+                              description: Resources to take out of the state, without deleting them.
+                            outputs:
+                              type: integer
+                              format: int64
+                              description: Outputs that change.
+                          required:
+                            - create
+                            - update
+                            - replace
+                            - delete
+                            - import
+                            - move
+                            - forget
+                            - outputs
+                          description: How many changes it makes, by action.
+                        heldBecause:
+                          description: Why the approval mode, or an approval already given, does not apply it.
+                          type: string
+                        expiresAt:
+                          description: When a new plan takes its place.
+                          type: string
+                          format: date-time
+                      required:
+                        - run
+                        - id
+                        - changes
+                    blockers:
+                      description: The Stacks that hold up its next Run or its drift checks.
+                      type: object
+                      properties:
+                        direct:
+                          type: array
+                          items:
+                            type: string
+                          description: Its own dependencies that hold it up. For a destroy, its dependants.
+                        root:
+                          description: The Stack that has to move first. Unset if this namespace may not know it.
+                          type: string
+                        message:
+                          type: string
+                          description: That Stack, and what is the matter with it.
+                        needsPerson:
+                          description: That Stack has failed, is suspended or waits for approval.
+                          type: boolean
+                      required:
+                        - direct
+                        - message
+                    drift:
+                      description: Its drift checks. Unset if they are disabled, or nothing has been applied.
+                      type: object
+                      properties:
+                        result:
+                          description: "Of the last check. `Outdated`: it found drift, and the source or inputs have changed since."
+                          type: string
+                        message:
+                          description: That result, for people.
+                          type: string
+                        run:
+                          description: The Run that made the last check.
+                          type: string
+                        checkedAt:
+                          description: When the last check ended, whatever it found.
+                          type: string
+                          format: date-time
+                        nextCheckAt:
+                          description: When the next check is due. Unset while checks are paused.
+                          type: string
+                          format: date-time
+                        paused:
+                          description: Why no check can start.
+                          type: string
+                    suspended:
+                      description: "Set while the Stack is suspended: what that holds back."
+                      type: string
+                    deleting:
+                      description: The Stack has been deleted, and stays until it is destroyed.
+                      type: boolean
+                  required:
+                    - state
+                    - reason
+                    - summary
                 conditions:
                   description: "`Ready`, `Reconciling` and `Stalled`, as kstatus reads them; `Drifted`; and `Suspended`."
                   type: array
@@ -1280,6 +1450,148 @@ spec:
                     - revision
                     - run
                     - checkedAt
+                lastCheck:
+                  description: The last drift check, or a later Run that left no drift.
+                  type: object
+                  properties:
+                    run:
+                      type: string
+                      description: The Run that made it.
+                    fingerprint:
+                      type: string
+                      description: The source and inputs that it compared the resources with.
+                    finishedAt:
+                      type: string
+                      format: date-time
+                      description: When it had its result.
+                    changes:
+                      description: The drift that it found.
+                      type: object
+                      properties:
+                        create:
+                          type: integer
+                          format: int64
+                          description: Resources to create.
+                        update:
+                          type: integer
+                          format: int64
+                          description: Resources to change in place.
+                        replace:
+                          type: integer
+                          format: int64
+                          description: Resources to delete and create again.
+                        delete:
+                          type: integer
+                          format: int64
+                          description: Resources to delete.
+                        import:
+                          type: integer
+                          format: int64
+                          description: Existing resources to bring into the state.
+                        move:
+                          type: integer
+                          format: int64
+                          description: Resources that get another address.
+                        forget:
+                          type: integer
+                          format: int64
+                          description: Resources to take out of the state, without deleting them.
+                        outputs:
+                          type: integer
+                          format: int64
+                          description: Outputs that change.
+                      required:
+                        - create
+                        - update
+                        - replace
+                        - delete
+                        - import
+                        - move
+                        - forget
+                        - outputs
+                    failure:
+                      description: Why it could not tell.
+                      type: object
+                      properties:
+                        reason:
+                          type: string
+                          description: One of the documented reasons, such as `PlanFailed`.
+                        stage:
+                          type: string
+                          description: Where it happened.
+                        message:
+                          type: string
+                          description: What happened.
+                        hint:
+                          type: string
+                          description: What to do about it.
+                        evidence:
+                          type: array
+                          items:
+                            type: string
+                          description: What was seen.
+                        terminal:
+                          description: Retrying cannot mend it.
+                          type: boolean
+                      required:
+                        - reason
+                        - stage
+                        - message
+                        - hint
+                        - evidence
+                  required:
+                    - run
+                    - fingerprint
+                    - finishedAt
+                sourceOutage:
+                  description: Set while an applied Stack stays Ready though its source is unreachable.
+                  type: object
+                  properties:
+                    since:
+                      type: string
+                      format: date-time
+                      description: When a fetch first failed.
+                    toleratedUntil:
+                      type: string
+                      format: date-time
+                      description: When the Stack stops being Ready, unless a fetch succeeds.
+                    failure:
+                      type: object
+                      properties:
+                        reason:
+                          type: string
+                          description: One of the documented reasons, such as `PlanFailed`.
+                        stage:
+                          type: string
+                          description: Where it happened.
+                        message:
+                          type: string
+                          description: What happened.
+                        hint:
+                          type: string
+                          description: What to do about it.
+                        evidence:
+                          type: array
+                          items:
+                            type: string
+                          description: What was seen.
+                        terminal:
+                          description: Retrying cannot mend it.
+                          type: boolean
+                      required:
+                        - reason
+                        - stage
+                        - message
+                        - hint
+                        - evidence
+                      description: The latest failure.
+                  required:
+                    - since
+                    - toleratedUntil
+                    - failure
+                recoveringFrom:
+                  description: The reason of the last failure, until the Stack is Ready again.
+                  type: string
                 dependencies:
                   description: For each dependency, its `settled.run` when this Stack last looked at its outputs.
                   type: object
@@ -1304,6 +1616,9 @@ spec:
                   type: string
                 lastHandledRequest:
                   description: The last value of the `terrapulse.dev/requested-at` annotation.
+                  type: string
+                lastHandledRefresh:
+                  description: The last value of the `terrapulse.dev/refresh-requested-at` annotation.
                   type: string
                 lastHandledCheck:
                   description: The value of the `terrapulse.dev/check-requested-at` annotation when the last plan began.

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { dependencyToAwait } from './dependencies';
+import { dependencyToAwait } from './blockers';
 
 const ready = (name: string, status: object = {}): any => ({
   metadata: { namespace: 'ns', name, generation: 1 },

@@ -1,0 +1,16 @@
+import type { AccountAction } from './account';
+import { NAME_PATTERN } from './names';
+
+/** The form that `commandFor` writes. */
+const COMMAND = /`(terrapulse ((?:state|delete) [a-z]+|[a-z]+) ([^\s`]+)[^`]*?(?: -n ([a-z0-9-]+))?)`/g;
+
+/** The commands that some advice quotes, each once, so that a page can offer a link or a button in their place. */
+export function actionsIn(...texts: (string | undefined)[]): AccountAction[] {
+  const actions = new Map<string, AccountAction>();
+  for (const text of texts) {
+    for (const [, command = '', verb = '', name = '', namespace = 'default'] of text?.matchAll(COMMAND) ?? []) {
+      if (NAME_PATTERN.test(name)) actions.set(command, { verb, namespace, name, command });
+    }
+  }
+  return [...actions.values()];
+}

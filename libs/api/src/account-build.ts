@@ -1,0 +1,169 @@
+import type { Blockers, DriftAccount, StoredAccount, WaitingPlan } from './account';
+import { actionsIn } from './account-actions';
+import { driftAccount } from './account-drift';
+import { describeWaitingPlan, howToApprove, waitingPlanOf } from './account-plan';
+import { approverOf } from './approval';
+import type { Failure } from './reasons';
+import { refOf } from './resource';
+import type { Run } from './run';
+import { isFinal } from './run-status';
+import { findCondition, HELD_BACK_REASON, RETRYING_REASON, type Stack, type StackStatus } from './stack';
+import type { Condition } from './status-fields';
+import { commandFor } from './text';
+
+/** What the control plane knows besides the Stack. Without it the account is true, but says less. */
+export interface AccountContext {
+  /** The Run that `status.lastRun` names. */
+  run?: Run;
+  blockers?: Blockers;
+  /** In milliseconds since the epoch. */
+  nextCheckAt?: number;
+}
+
+type Headline = Pick<StoredAccount, 'state' | 'reason' | 'summary' | 'waitsFor' | 'next' | 'nextAt' | 'fix'>;
+
+interface Facts extends AccountContext {
+  stack: Stack;
+  status: StackStatus;
+  ready: Condition;
+  plan: WaitingPlan | undefined;
+  drift: DriftAccount | undefined;
+}
+
+/** The one place that says how a Stack stands. Pure. Undefined until the Stack has a Ready condition. */
+export function buildAccount(stack: Stack, context: AccountContext = {}): StoredAccount | undefined {
+  const { metadata, status } = stack;
+  const ready = findCondition(status, 'Ready');
+  if (!status || !ready) return undefined;
+  const plan = waitingPlanOf(stack, context.run);
+  const drift = driftAccount(stack, context);
+  const facts = { ...context, stack, status, ready, plan, drift };
+  const deleting =
+    metadata.deletionTimestamp !== undefined &&
+    (status.lastRun?.destroy === true || ['Destroying', 'DeletionBlocked'].includes(ready.reason));
+  const headline = status.failure
+    ? whileFailing(status.failure, facts)
+    : ready.status === 'True'
+      ? withCaveats(whileApplied(facts), facts)
+      : whileUnapplied(facts);
+  const suspended = findCondition(status, 'Suspended')?.message;
+  const actions = actionsIn(headline.fix, headline.next, suspended, plan && howToApprove(plan, stack));
+  return {
+    ...headline,
+    state: deleting && headline.state === 'Working' ? 'Deleting' : headline.state,
+    actions: actions.length > 0 ? actions : undefined,
+    plan,
+    blockers: context.blockers,
+    drift,
+    suspended,
+    deleting: deleting || undefined,
+  };
+}
+
+function whileFailing(failure: Failure, facts: Facts): Headline {
+  const { stack, status, plan } = facts;
+  const failed = { state: 'Failed', reason: failure.reason, summary: failure.message, fix: failure.hint } as const;
+  const activity = findCondition(status, 'Reconciling');
+  const next = activity?.message ?? 'Nothing, until the fix is made.';
+  if (status.waitingFor) return { ...failed, state: 'Waiting', waitsFor: 'Stacks', next };
+  if (plan) {
+    const waiting = `${describeWaitingPlan(plan, stack)} ${howToApprove(plan, stack)}`;
+    return { ...failed, waitsFor: 'Approval', next: status.blocked ? next : waiting };
+  }
+  if (activity?.reason === RETRYING_REASON || hasRunUnderWay(status)) return { ...failed, waitsFor: 'Run', next };
+  if (!activity) return { ...failed, waitsFor: 'Fix', next };
+  if (stack.spec.suspend) return { ...failed, waitsFor: 'Resume', next };
+  // The retry that is due belongs to the last Run's failure, and cannot start while something else blocks the Stack.
+  const nextAt = status.blocked ? undefined : status.retry?.nextAt;
+  return { ...failed, waitsFor: failure.stage === 'admit' && !status.retry ? 'Fix' : 'Retry', next, nextAt };
+}
+
+/** Whether a Run may yet get past the failure that shows, with no help from a person. */
+function hasRunUnderWay({ lastRun, failure, retry, blocked }: StackStatus): boolean {
+  const phase = lastRun?.phase;
+  if (phase === 'AwaitingApproval') return !blocked;
+  const lacksPool = failure?.reason === 'InputMissing' && failure.stage === 'admit';
+  return !lacksPool && (phase === undefined ? retry !== undefined : !isFinal(phase));
+}
+
+function whileUnapplied(facts: Facts): Headline {
+  const { stack, status, ready, plan, run } = facts;
+  const { reason, message: summary } = ready;
+  if (reason === 'Suspended') return heldBySuspension(facts, summary);
+  if (plan) return awaitingApproval(plan, facts);
+  if (reason === 'Fetching') return { state: 'Working', reason, summary, waitsFor: 'Source' };
+  if (reason !== 'AwaitingApproval') return { state: 'Working', reason, summary, waitsFor: 'Run' };
+  // Ready keeps its reason while the source is fetched again, though the plan has stopped waiting.
+  const approved = run && approverOf(run, run.status?.plan, stack) !== undefined;
+  const news = `Run ${status.lastRun?.name ?? ''} ${approved ? 'is approved' : 'no longer waits for approval'}.`;
+  return { state: 'Working', reason: 'Queued', summary: news, waitsFor: 'Run' };
+}
+
+/** Ready stays True through drift, one-off Runs and suspension, so it says little here. */
+function whileApplied(facts: Facts): Headline {
+  const { stack, status, ready, plan, drift } = facts;
+  const { name = '', phase, trigger } = status.lastRun ?? {};
+  const suspension = findCondition(status, 'Suspended');
+  if (phase === 'Applying')
+    return { state: 'Working', reason: 'Applying', summary: `Run ${name} is applying.`, waitsFor: 'Run' };
+  if (phase === 'AwaitingApproval' && !plan && (!suspension || trigger === 'OneOff')) {
+    const summary = `Run ${name} no longer waits for approval.`;
+    return { state: 'Working', reason: 'Queued', summary, waitsFor: 'Run' };
+  }
+  if (suspension?.reason === HELD_BACK_REASON)
+    return heldBySuspension(facts, `${ready.message} The Stack is suspended. ${suspension.message}`);
+  if (plan && trigger !== 'Drift') return awaitingApproval(plan, facts);
+  if (drift?.result === 'Found') {
+    const drifted = { state: 'Drifted', reason: 'DriftDetected', summary: drift.message ?? '' } as const;
+    if (!plan) return { ...drifted, fix: `${commandFor('run', stack.metadata)} makes a plan that corrects it.` };
+    const waiting = awaitingApproval(plan, facts);
+    return { ...waiting, ...drifted, summary: `${drifted.summary} ${waiting.summary}` };
+  }
+  if (drift?.result === 'Failed') {
+    const { reason = 'Unknown', message: summary = '' } = findCondition(status, 'Drifted') ?? {};
+    const nextAt = drift.nextCheckAt;
+    const next = nextAt && `The next check starts at ${nextAt}.`;
+    return { state: 'Failed', reason, summary, fix: status.lastCheck?.failure?.hint, next, nextAt };
+  }
+  if (suspension) return { state: 'Suspended', reason: 'Suspended', summary: ready.message };
+  return { state: 'Ready', reason: ready.reason, summary: ready.message };
+}
+
+/** Adds what keeps an applied Stack from noticing a change, which would otherwise leave it looking healthy. */
+function withCaveats(headline: Headline, { stack, status, blockers, drift, plan }: Facts): Headline {
+  const adding = (caveat: string): Headline => ({ ...headline, summary: `${headline.summary} ${caveat}` });
+  const { sourceOutage } = status;
+  if (headline.waitsFor === 'Resume') return headline;
+  if (stack.spec.suspend) return adding('The Stack is suspended.');
+  if (sourceOutage) {
+    const { since, toleratedUntil, failure } = sourceOutage;
+    return {
+      waitsFor: 'Source',
+      next: `The fetch is tried again by itself. If it still fails at ${toleratedUntil}, the Stack stops being Ready.`,
+      fix: failure.hint,
+      ...adding(`Its source has been unreachable since ${since}: ${failure.message}`),
+    };
+  }
+  if (!blockers?.needsPerson || plan || drift?.paused === undefined) return headline;
+  return { waitsFor: 'Stacks', fix: adviceOnBlocker(blockers), ...adding(drift.paused) };
+}
+
+function adviceOnBlocker({ root }: Blockers): string | undefined {
+  return root && `${commandFor('why', refOf(root))} says what that Stack needs.`;
+}
+
+function awaitingApproval(plan: WaitingPlan, { stack }: Facts): Headline {
+  return {
+    state: 'AwaitingApproval',
+    reason: 'AwaitingApproval',
+    summary: describeWaitingPlan(plan, stack),
+    waitsFor: 'Approval',
+    next: plan.expiresAt && `Unless it is approved, the plan expires at ${plan.expiresAt}.`,
+    fix: howToApprove(plan, stack),
+  };
+}
+
+function heldBySuspension({ stack }: Facts, summary: string): Headline {
+  const fix = `Run ${commandFor('resume', stack.metadata)}.`;
+  return { state: 'Suspended', reason: 'Suspended', summary, waitsFor: 'Resume', fix };
+}
