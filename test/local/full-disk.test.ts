@@ -32,6 +32,10 @@ it.skipIf(process.platform !== 'linux' || process.getuid?.() !== 0)(
     await until(() => server.seen.stderr.includes(warning) && waiting.seen.stderr.includes(warning));
     expect((await machine.cli('why', 'app')).stderr).toContain(warning);
     expect((await machine.cli('get', 'stacks')).stderr).toContain(warning);
+    const link = new URL(/http:\S+#token=\S+/.exec(server.seen.stdout)![0]);
+    const headers = { authorization: `Bearer ${link.hash.replace('#token=', '')}` };
+    const banner = async () => (await fetch(`${link.origin}/api/storage`, { headers })).json();
+    expect(await banner()).toEqual({ warning: expect.stringContaining(warning) });
     await until(async () =>
       /terrapulse_store_errors_total\{operation="write"\} [1-9]/.test(
         await (await fetch(`${server.url}/metrics`)).text(),
@@ -41,6 +45,7 @@ it.skipIf(process.platform !== 'linux' || process.getuid?.() !== 0)(
     rmSync(filler);
     expect(await waiting.finished).toMatchObject({ code: 0 });
     await until(() => server.seen.stderr.includes('has room again'));
+    expect(await banner()).toEqual({});
     expect({ made: names(await machine.state('app')), starts: machine.read('gate.starts') }).toEqual({
       made: ['first', 'held', 'last'],
       starts: 'start\n',

@@ -20,6 +20,7 @@ export function dashboardFor(
     ...given,
     store,
     description,
+    storageWarning: () => target.storageWarning?.(),
     whoAmI: () => target.whoAmI(),
     mayOnRuns: (verb, namespace) => {
       const key = `${verb} ${namespace}`;

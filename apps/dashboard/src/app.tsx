@@ -5,6 +5,7 @@ import { useOnce } from './api/hooks';
 import { useShortcuts } from './browser';
 import icon from './icon.svg';
 import { Empty } from './parts/states';
+import { StorageWarning } from './parts/storage-warning';
 import { RunPage } from './run/run-page';
 import { RunnersPage } from './runners/runners-page';
 import { useKeptFilters } from './stacks/filters';
@@ -46,6 +47,7 @@ export function App(): ReactNode {
         <ThemeChoice />
       </header>
       <main>
+        <StorageWarning />
         <Switch>
           <Route path="/">
             <StacksPage as="list" />

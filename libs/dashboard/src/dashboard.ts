@@ -14,7 +14,7 @@ import { RecentActions } from './recent-actions';
 import { recover } from './recovery';
 import { logPart, planView, resourcesView, runView } from './run-queries';
 import { runnersView } from './runners-query';
-import type { Session } from './views';
+import type { Session, StorageView } from './views';
 
 export interface DashboardOptions {
   host: Host;
@@ -93,6 +93,8 @@ export class Dashboard {
     switch (route) {
       case 'GET session':
         return { target: host.description, user: await host.whoAmI() } satisfies Session;
+      case 'GET storage':
+        return { warning: host.storageWarning() } satisfies StorageView;
       case 'GET stacks':
         return (await this.openBoard()).changesSince(query.get('cursor') ?? '');
       case 'GET runners':

@@ -7,6 +7,8 @@ export interface Host {
   description: string;
   /** Those to list, in order of preference: the first that the user may list is shown. Undefined is all of them. */
   scopes: (string | undefined)[];
+  /** Why no status can be stored at the moment, if none can. */
+  storageWarning(): string | undefined;
   whoAmI(): Promise<string>;
   mayOnRuns(verb: 'create' | 'update', namespace: string): Promise<boolean>;
   /** Undefined if the control plane cannot be asked. `known` are runners that the caller has heard of. */

@@ -9,6 +9,11 @@ export interface Problem {
   message: string;
 }
 
+export interface StorageView {
+  /** Why no status can be stored, so that all of it may be out of date. */
+  warning?: string;
+}
+
 export interface Session {
   /** A cluster's context, or a data directory. */
   target: string;

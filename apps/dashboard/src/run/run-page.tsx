@@ -1,4 +1,4 @@
-import type { Ref } from '@terrapulse/api';
+import type { Failure, Ref } from '@terrapulse/api';
 import type { PlanView, RunView, ShownStatus } from '@terrapulse/dashboard/views';
 import { useState, type ReactNode } from 'react';
 import { useLive, useOnce } from '../api/hooks';
@@ -57,7 +57,8 @@ function Found({ view, status, answeredAt }: RunProps): ReactNode {
   const tab = Object.hasOwn(tabs, chosen) ? chosen : firstTab;
   const [shownPlan, setShownPlan] = useState<string>();
   const path = `runs/${keyOf(view)}`;
-  const { plan, failure, finishedAt } = status;
+  const { plan, finishedAt } = status;
+  const failure = status.failure && withButtonAsFix(status.failure, view);
   const subject = { namespace, stack: spec.stack, run: name };
   return (
     <>
@@ -88,6 +89,12 @@ function Found({ view, status, answeredAt }: RunProps): ReactNode {
         (plan ? <Plan path={path} id={plan.id} onShown={setShownPlan} /> : <Empty title={whyNoPlan(status, view)} />)}
     </>
   );
+}
+
+/** After a cancel, the way on is a button of this page. */
+function withButtonAsFix(failure: Failure, { rerun }: RunView): Failure {
+  if (failure.reason !== 'Cancelled' || !rerun || rerun.type === 'refused') return failure;
+  return { ...failure, hint: 'Use the Run again button, or change the Stack.' };
 }
 
 function whyNoPlan({ phase, finishedAt }: ShownStatus, { recovery }: RunView): string {
