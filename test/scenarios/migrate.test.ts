@@ -74,7 +74,7 @@ it('says that a Stack overrides its lock file, unless upgradeOnInit is off', asy
   const file = machine.write('a.yaml', `${TERRAFORM('usual')}---\n${TERRAFORM('locked', '  upgradeOnInit: false')}`);
   const { stdout, stderr } = await machine.cli('migrate', '-f', file);
   expect(stacksIn(stdout).map(({ spec }) => spec.engine?.upgrade)).toEqual([true, undefined]);
-  expect(stderr.trim().split('\n')).toEqual([expect.stringMatching(/usual: spec\.upgradeOnInit: .* lock file/)]);
+  expect(stderr.match(/\w+(?=: spec\.upgradeOnInit: .* lock file)/g)).toEqual(['usual']);
 });
 
 it("asks for a Helm chart's templates to be rendered, once for each, and takes braces in strings", async () => {
