@@ -23,7 +23,7 @@ export function LogView({ path, uid, hasEnded }: { path: string; uid: string; ha
 }
 
 /** It follows the end for as long as that is in view, and nothing is being searched for. */
-function Lines({ log: { rows: whole, tail } }: { log: Log }): ReactNode {
+function Lines({ log: { rows: whole, tail, isAfterEnd } }: { log: Log }): ReactNode {
   const [typed, setTyped] = useParameter('find');
   const wanted = useDeferredValue(typed).toLowerCase();
   const [follows, setFollows] = useState(true);
@@ -59,7 +59,8 @@ function Lines({ log: { rows: whole, tail } }: { log: Log }): ReactNode {
         rowHeight={20}
         render={render}
         reveal={wanted === '' && follows ? rows.length - 1 : current}
-        revealRequest={matches.request}
+        // When the Run ends, its failure may take some of the log's height.
+        revealRequest={`${matches.request} ${String(isAfterEnd)}`}
         onScroll={setFollows}
       />
     </>
