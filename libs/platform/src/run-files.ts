@@ -15,6 +15,7 @@ import {
   type ResourceItem,
   type ResourceList,
   type Run,
+  type Stack,
 } from '@terrapulse/api';
 import { Blobs, type BlobRef } from './blobs';
 import { compress, decompress } from './compression';
@@ -147,9 +148,23 @@ export class RunFiles {
   }
 
   /** `document` is what `tofu output -json` prints. */
-  async putOutputs(stack: Ref, document: Buffer): Promise<void> {
+  async putOutputs(stack: Ref, document: Buffer, runStartedAt?: string): Promise<void> {
     const labels = { [STACK_LABEL]: fitName(stack.name) };
-    await this.blobs.put(secret(stack, 'outputs'), await compress(document), { labels });
+    const annotations = runStartedAt === undefined ? undefined : { [KEPT_FROM]: runStartedAt };
+    await this.blobs.put(secret(stack, 'outputs'), await compress(document), { labels, annotations });
+  }
+
+  /**
+   * Whether any stored outputs are those of an earlier Stack of the same name. They remain if a Stack is deleted and made
+   * again before the control plane has seen it gone. A Stack that has been applied has replaced them.
+   */
+  async hasOutputsOfEarlierStack({ metadata, status }: Stack): Promise<boolean> {
+    if (status?.lastAppliedRevision !== undefined) return false;
+    const runStartedAt = (await this.store.get(SECRETS, secret(metadata, 'outputs')))?.metadata.annotations?.[
+      KEPT_FROM
+    ];
+    if (runStartedAt === undefined) return status?.engine === undefined;
+    return Date.parse(runStartedAt) < Date.parse(metadata.creationTimestamp);
   }
 
   getOutputs(stack: Ref): Promise<string | undefined> {

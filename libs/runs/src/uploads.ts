@@ -36,7 +36,8 @@ export function resultSlots(run: Run, extras: JobExtras, resources: UploadResour
   const { files, limits } = resources;
   const outputs = {
     maxBytes: Math.ceil(limits.planBytes * OUTPUTS_SHARE_OF_PLAN),
-    store: (content: Buffer) => unlessNamespaceGone(files.putOutputs(stackOf(run), parseable(content, 'outputs'))),
+    store: (content: Buffer) =>
+      unlessNamespaceGone(files.putOutputs(stackOf(run), parseable(content, 'outputs'), run.status?.startedAt)),
   };
   const inventory = {
     maxBytes: limits.planBytes,

@@ -10,8 +10,10 @@ export function outputLines(outputs: Output[]): string[] {
 
 export async function outputs(name: string, flags: TargetFlags & { output?: 'json' }): Promise<number> {
   const target = await connect(flags);
-  const { metadata } = await findObject(target, STACKS, name);
-  const document = await new RunFiles(target.store).getOutputs(metadata);
+  const stack = await findObject(target, STACKS, name);
+  const { metadata } = stack;
+  const files = new RunFiles(target.store);
+  const document = (await files.hasOutputsOfEarlierStack(stack)) ? undefined : await files.getOutputs(metadata);
   if (document === undefined)
     throw new Error(`Stack ${keyOf(metadata)} has no outputs yet, because no Run of it has succeeded.`);
   if (flags.output === 'json') process.stdout.write(printedOutputs(document));
