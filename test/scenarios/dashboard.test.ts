@@ -51,7 +51,7 @@ it('reviews a plan with what it destroys first, approves it, and watches it appl
 
   const answer = page.waitForResponse(/\/outputs$/);
   await page.getByRole('link', { name: 'app', exact: true }).click();
-  expect(await (await answer).json()).toEqual([{ name: 'key' }, { name: 'url', json: '"https://app"' }]);
+  expect(await (await answer).json()).toEqual([{ name: 'key' }, { name: 'url', text: '"https://app"' }]);
   await shows(region(page, 'Outputs'), 'sensitive, withheld');
   expect(await region(page, 'Runs').getByRole('link').count()).toBe(2);
 

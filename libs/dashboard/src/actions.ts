@@ -53,5 +53,8 @@ export async function runAgain(host: Host, ref: Ref, body: unknown): Promise<{ r
 }
 
 export async function planNow(host: Host, ref: Ref): Promise<{ run: string }> {
-  return { run: (await host.runOnce((await find(host, STACKS, ref)).metadata, {})).metadata.name };
+  const { metadata } = await find(host, STACKS, ref);
+  if (metadata.deletionTimestamp)
+    throw new ProblemError('refused', `Stack ${ref.name} is being deleted, so it takes no one-off Run.`);
+  return { run: (await host.runOnce(metadata, {})).metadata.name };
 }

@@ -9,11 +9,11 @@ import { Board } from './board';
 import { requireLoopback, requireOwnPage, SAFETY_HEADERS } from './guard';
 import type { Host } from './host';
 import { ProblemError, problemOf, STATUS_CODES } from './problem';
-import { outputsView, stackView } from './queries';
 import { RecentActions } from './recent-actions';
 import { recover } from './recovery';
 import { logPart, planView, resourcesView, runView } from './run-queries';
 import { runnersView } from './runners-query';
+import { outputsView, stackView } from './stack-queries';
 import type { Session, StorageView } from './views';
 
 export interface DashboardOptions {

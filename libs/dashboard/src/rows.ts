@@ -1,11 +1,12 @@
 import {
+  accountOf,
   clip,
   dependenciesOf,
-  describeChanges,
   findCondition,
   keyOf,
   runnerPoolSpec,
   withoutCredentials,
+  type Account,
   type Run,
   type RunnerPool,
   type RunStatus,
@@ -16,37 +17,28 @@ import type { PoolRow, RunRow, ShownStatus, StackRow } from './views';
 const MAX_MESSAGE = 300;
 const DEFAULT_POOL_SPEC = runnerPoolSpec.parse({});
 
-export function stackRow(stack: Stack): StackRow {
-  const { namespace, name, creationTimestamp } = stack.metadata;
-  const { message, ...standing } = standingOf(stack);
+export function stackRow(stack: Stack, account = accountOf(stack)): StackRow {
+  const { namespace, name, creationTimestamp, deletionTimestamp } = stack.metadata;
+  const { state, reason, summary, drift } = account;
+  const changedAt = deletionTimestamp ?? (state === 'Drifted' ? drift?.checkedAt : undefined);
   return {
     namespace,
     name,
-    ...standing,
-    message: clip(message, MAX_MESSAGE),
-    since: findCondition(stack.status, 'Ready')?.lastTransitionTime ?? creationTimestamp,
+    states: statesOf(account),
+    reason,
+    message: clip(summary, MAX_MESSAGE),
+    since: changedAt ?? findCondition(stack.status, 'Ready')?.lastTransitionTime ?? creationTimestamp,
     dependsOn: dependenciesOf(stack).map(keyOf),
   };
 }
 
-/** Ready alone does not tell: it stays True through drift, one-off Runs and suspension. */
-function standingOf({ spec, status }: Stack): Pick<StackRow, 'state' | 'reason' | 'message'> {
-  const { failure, waitingFor, pendingPlan, lastRun } = status ?? {};
-  const ready = findCondition(status, 'Ready');
-  const drifted = findCondition(status, 'Drifted');
-  const { reason = 'Queued', message = 'No control plane has seen it yet.' } = ready ?? {};
-  if (failure) return { state: waitingFor ? 'waiting' : 'failed', reason, message };
-  if (drifted?.status === 'True' && lastRun?.phase !== 'Applying')
-    return { state: 'drifted', reason: drifted.reason, message: drifted.message };
-  if (pendingPlan) {
-    const waiting = `Plan ${pendingPlan.id} is waiting: ${describeChanges(pendingPlan.changes)}.`;
-    return { state: 'approval', reason: 'AwaitingApproval', message: waiting };
-  }
-  if (drifted?.status === 'Unknown') return { state: 'failed', reason: drifted.reason, message: drifted.message };
-  if (lastRun?.phase === 'Applying' && ready?.status === 'True')
-    return { state: 'working', reason: 'Applying', message: `Run ${lastRun.name} is applying.` };
-  if (spec.suspend && lastRun?.phase !== 'Applying') return { state: 'suspended', reason: 'Suspended', message };
-  return { state: ready?.status === 'True' ? 'ready' : 'working', reason, message };
+function statesOf({ state, plan, suspended, deleting }: Account): StackRow['states'] {
+  const others = [
+    plan && ('AwaitingApproval' as const),
+    suspended !== undefined && ('Suspended' as const),
+    deleting && ('Deleting' as const),
+  ];
+  return [state, ...others.flatMap((other) => (other && other !== state ? other : []))];
 }
 
 export function runRow({ metadata: { namespace, name, creationTimestamp }, status }: Run): RunRow {

@@ -1,5 +1,5 @@
 // What the server sends and the page shows. Only types, so the page's bundle takes nothing from here.
-import type { Changes, Failure, Ref, RunPhase, Stage, Trigger } from '@terrapulse/api';
+import type { Account, AccountState, Changes, Ref, RunPhase, Stage, Trigger } from '@terrapulse/api';
 
 export type * from './run-views';
 
@@ -20,13 +20,12 @@ export interface Session {
   user: string;
 }
 
-export type StackState = 'failed' | 'approval' | 'drifted' | 'working' | 'waiting' | 'suspended' | 'ready';
-
 export interface StackRow extends Ref {
-  state: StackState;
+  /** The account's state, and then those that hold besides: a plan waits, or it is suspended or being deleted. */
+  states: [AccountState, ...AccountState[]];
   reason: string;
   message: string;
-  /** When it last became Ready, or stopped being so. */
+  /** When it was deleted, was found to have drifted, or else last became Ready or stopped being so. */
   since: string;
   /** Their keys. */
   dependsOn: string[];
@@ -57,15 +56,22 @@ export interface RunRow extends Ref {
 
 export interface StackView {
   row: StackRow;
-  failure?: Failure;
+  account: Account;
+  /** The Run that `account.failure` comes from, if one does. */
+  failedRun?: string;
+  lastRun?: string;
+  /** No Run of any kind can start until `account.failure` is fixed. */
+  isBlocked: boolean;
+  /** What the latest recovery from an unknown outcome found, while that outcome is still unknown. */
+  recovery?: { run: string; summary: string };
+  createdAt: string;
   source: string;
   path?: string;
   revision?: string;
   appliedRevision?: string;
   engine?: string;
   approval: string;
-  drift: { action: string; interval: string; checkedAt?: string; found?: string };
-  pendingRun?: string;
+  driftPolicy: { action: string; interval: string };
   /** Changes when the outputs may have. */
   outputsStamp: string;
   /** Newest first. */
@@ -73,8 +79,8 @@ export interface StackView {
   mayRun: boolean;
 }
 
-/** A sensitive one has no `json`. */
+/** A sensitive one has no `text`. */
 export interface OutputRow {
   name: string;
-  json?: string;
+  text?: string;
 }

@@ -1,18 +1,18 @@
-import type { Changes, RunPhase } from '@terrapulse/api';
-import type { StackState } from '@terrapulse/dashboard/views';
+import type { AccountState, Changes, RunPhase } from '@terrapulse/api';
 import type { ReactNode } from 'react';
 
 export type Tone = 'bad' | 'warn' | 'busy' | 'good' | 'quiet';
 
-/** In the order in which Stacks are listed: those that need a person first. */
-export const STATES: Record<StackState, { label: string; tone: Tone }> = {
-  failed: { label: 'Failed', tone: 'bad' },
-  approval: { label: 'Needs approval', tone: 'warn' },
-  drifted: { label: 'Drifted', tone: 'warn' },
-  working: { label: 'Working', tone: 'busy' },
-  waiting: { label: 'Waiting', tone: 'quiet' },
-  suspended: { label: 'Suspended', tone: 'quiet' },
-  ready: { label: 'Ready', tone: 'good' },
+/** In the order in which Stacks are listed: those that need a person first. `parameter` names it in an address. */
+export const STATES: Record<AccountState, { label: string; tone: Tone; parameter: string }> = {
+  Failed: { label: 'Failed', tone: 'bad', parameter: 'failed' },
+  AwaitingApproval: { label: 'Needs approval', tone: 'warn', parameter: 'approval' },
+  Drifted: { label: 'Drifted', tone: 'warn', parameter: 'drifted' },
+  Deleting: { label: 'Deleting', tone: 'busy', parameter: 'deleting' },
+  Working: { label: 'Working', tone: 'busy', parameter: 'working' },
+  Waiting: { label: 'Waiting', tone: 'quiet', parameter: 'waiting' },
+  Suspended: { label: 'Suspended', tone: 'quiet', parameter: 'suspended' },
+  Ready: { label: 'Ready', tone: 'good', parameter: 'ready' },
 };
 
 const PHASES: Record<RunPhase, Tone> = {
@@ -43,8 +43,16 @@ export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): 
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
-export function StateBadge({ state }: { state: StackState }): ReactNode {
-  return <Badge tone={STATES[state].tone}>{STATES[state].label}</Badge>;
+export function StackBadges({ states }: { states: AccountState[] }): ReactNode {
+  return (
+    <span className="badges">
+      {states.map((state) => (
+        <Badge key={state} tone={STATES[state].tone}>
+          {STATES[state].label}
+        </Badge>
+      ))}
+    </span>
+  );
 }
 
 export function PhaseBadge({ phase }: { phase: RunPhase }): ReactNode {

@@ -6,9 +6,26 @@ export function Ago({ time }: { time: string }): ReactNode {
   const ms = useNow(5000) - Date.parse(time);
   return (
     <time dateTime={time} title={new Date(time).toLocaleString()}>
-      {ms < 5000 ? 'just now' : `${formatDuration(Math.round(ms / 1000) * 1000).replace(/^(\d+[a-z])\d.*/, '$1')} ago`}
+      {ms < 5000 ? 'just now' : `${inLargestUnit(ms)} ago`}
     </time>
   );
+}
+
+/** A time that lies ahead, on the reader's clock and as a countdown. */
+export function Due({ time }: { time: string }): ReactNode {
+  const now = useNow();
+  const date = new Date(time);
+  const ms = date.getTime() - now;
+  const isToday = date.toDateString() === new Date(now).toDateString();
+  return (
+    <time dateTime={time}>
+      {isToday ? date.toLocaleTimeString() : date.toLocaleString()} ({ms < 1000 ? 'due' : `in ${inLargestUnit(ms)}`})
+    </time>
+  );
+}
+
+function inLargestUnit(ms: number): string {
+  return formatDuration(Math.round(ms / 1000) * 1000).replace(/^(\d+[a-z])\d.*/, '$1');
 }
 
 export function Took({ startedAt, finishedAt }: { startedAt: string; finishedAt?: string }): ReactNode {

@@ -1,88 +1,62 @@
 import type { Ref } from '@terrapulse/api';
-import type { OutputRow, RunRow, StackView } from '@terrapulse/dashboard/views';
-import type { ReactNode } from 'react';
-import { Link, useLocation } from 'wouter';
-import { useAction, useLive, useOnce } from '../api/hooks';
+import type { RunRow, StackView } from '@terrapulse/dashboard/views';
+import { useEffect, useRef, type ReactNode } from 'react';
+import { Link } from 'wouter';
+import { useLive } from '../api/hooks';
 import { useTitle } from '../browser';
-import { ChangeCounts, PhaseBadge, StateBadge } from '../parts/badges';
-import { Confirm } from '../parts/confirm';
-import { Facts, FailureCard, Prose } from '../parts/prose';
+import { ChangeCounts, PhaseBadge, StackBadges } from '../parts/badges';
+import { Crumbs } from '../parts/crumbs';
+import { Facts, Prose } from '../parts/prose';
 import { Empty, Loaded } from '../parts/states';
-import { Ago, Took } from '../parts/time';
+import { Ago, Due, Took } from '../parts/time';
+import { RecoverButton } from '../run/recover-button';
 import { keyOf, runPath, visible } from '../text';
+import { StackAccount } from './account';
+import { RunLink, StackLinks } from './links';
+import { Outputs } from './outputs';
+import { PlanNow } from './plan-now';
+import { useCurrentStack } from './position';
 
 export function StackPage({ stack }: { stack: Ref }): ReactNode {
   const query = useLive<StackView>(`stacks/${keyOf(stack)}`);
   useTitle(keyOf(stack));
+  useCurrentStack(keyOf(stack));
   return <Loaded query={query}>{(view) => <Found view={view} />}</Loaded>;
 }
 
 function Found({ view }: { view: StackView }): ReactNode {
-  const { row, failure, pendingRun, drift, revision, appliedRevision } = view;
+  const { row, account } = view;
   const { namespace } = row;
-  const [, navigate] = useLocation();
-  const plan = useAction<{ run: string }>(`stacks/${keyOf(row)}`, 'runs', ({ run }) =>
-    navigate(runPath({ namespace, name: run })),
-  );
-  const dependencies = row.dependsOn.map((key) => (
-    <Link key={key} href={`/stacks/${key}`} className="item">
-      {key}
-    </Link>
-  ));
+  const isRecoverable = account.failure?.reason === 'ApplyOutcomeUnknown' && !view.isBlocked && !account.deleting;
+  const heading = useRef<HTMLHeadingElement>(null);
+  useEffect(() => {
+    scrollTo(0, 0);
+    heading.current?.focus();
+  }, []);
   return (
     <>
-      <nav className="crumbs" aria-label="Where this is">
-        <Link href="/">Stacks</Link> / <Link href={`/?namespace=${namespace}`}>{namespace}</Link>
-      </nav>
+      <Crumbs namespace={namespace} />
       <div className="heading">
-        <h1>{row.name}</h1>
-        <StateBadge state={row.state} />
+        <h1 ref={heading} tabIndex={-1}>
+          {row.name}
+        </h1>
+        <StackBadges states={row.states} />
         <div className="buttons">
-          <Confirm
-            label="Plan now"
-            question={`Plan ${keyOf(row)}?`}
-            answer="Plan"
-            refusal={!view.mayRun && 'You may not create Runs here.'}
-            action={plan}
-            body={{}}
-          >
-            <p>
-              This makes a one-off Run, whose plan waits for an approval. It takes the place of any plan that is
-              waiting.
-            </p>
-          </Confirm>
-          {pendingRun && (
-            <Link className="button primary" href={`${runPath({ namespace, name: pendingRun })}?tab=plan`}>
+          {!account.deleting && <PlanNow view={view} />}
+          {account.plan && (
+            <Link
+              className={isRecoverable ? 'button' : 'button primary'}
+              href={`${runPath({ namespace, name: account.plan.run })}?tab=plan`}
+            >
               Review the plan
             </Link>
           )}
+          {isRecoverable && <RecoverButton stack={row} refusal={!view.mayRun && 'You may not create Runs here.'} />}
         </div>
       </div>
-      {failure ? (
-        <FailureCard failure={failure} tone={row.state === 'waiting' ? 'warn' : 'bad'} />
-      ) : (
-        <p>
-          <Prose text={row.message} />
-        </p>
-      )}
+      <StackAccount view={view} />
       <div className="columns">
-        <section className="card">
-          <h2>Source and drift</h2>
-          <Facts
-            facts={{
-              Source: view.source,
-              Path: view.path,
-              Revision: revision,
-              'Last applied': appliedRevision !== revision && appliedRevision,
-              Engine: view.engine,
-              Approval: view.approval,
-              'Depends on': dependencies.length > 0 && dependencies,
-              'Drift checks': drift.action === 'Disabled' ? 'Off' : `Every ${drift.interval}, ${drift.action}`,
-              Checked: drift.checkedAt && <Ago time={drift.checkedAt} />,
-              Drift: drift.found && row.state !== 'drifted' && <Prose text={drift.found} />,
-            }}
-          />
-        </section>
+        <SourceAndDrift view={view} />
         <section className="card" aria-label="Outputs">
           <h2>Outputs</h2>
           <Outputs stack={row} stamp={view.outputsStamp} />
@@ -93,36 +67,57 @@ function Found({ view }: { view: StackView }): ReactNode {
         {view.runs.length === 0 ? (
           <Empty title="It has had no Run yet" />
         ) : (
-          view.runs.map((run) => <RunLine key={run.name} run={run} />)
+          view.runs.map((run) => <RunLine key={run.name} run={run} stackCreatedAt={view.createdAt} />)
         )}
       </section>
     </>
   );
 }
 
-function Outputs({ stack, stamp }: { stack: Ref; stamp: string }): ReactNode {
-  const query = useOnce<OutputRow[]>(`stacks/${keyOf(stack)}/outputs`, stamp);
-  const valueOf = ({ json }: OutputRow): ReactNode =>
-    json === undefined ? <i className="muted">sensitive, withheld</i> : <code>{visible(json)}</code>;
+function SourceAndDrift({ view }: { view: StackView }): ReactNode {
+  const { row, account, driftPolicy, revision, appliedRevision } = view;
+  const { checkedAt, run, message, nextCheckAt, paused } = account.drift ?? {};
+  const isKept = view.runs.some(({ name }) => name === run);
   return (
-    <Loaded query={query}>
-      {(outputs) =>
-        outputs.length === 0 ? (
-          <Empty title="It has no outputs" />
-        ) : (
-          <Facts facts={Object.fromEntries(outputs.map((output) => [visible(output.name), valueOf(output)]))} />
-        )
-      }
-    </Loaded>
+    <section className="card" aria-label="Source and drift">
+      <h2>Source and drift</h2>
+      <Facts
+        facts={{
+          Source: view.source,
+          Path: view.path,
+          Revision: revision,
+          'Last applied': appliedRevision !== revision && appliedRevision,
+          Engine: view.engine,
+          Approval: view.approval,
+          'Depends on': row.dependsOn.length > 0 && <StackLinks stacks={row.dependsOn} />,
+          'Drift checks':
+            driftPolicy.action === 'Disabled' ? 'Off' : `Every ${driftPolicy.interval}, ${driftPolicy.action}`,
+          Checked: checkedAt && (
+            <>
+              <Ago time={checkedAt} />
+              {run && isKept && (
+                <>
+                  , by <RunLink namespace={row.namespace} name={run} />
+                </>
+              )}
+            </>
+          ),
+          Drift: message && !account.summary.includes(message) && <Prose text={message} />,
+          'Next check': paused ?? (nextCheckAt && <Due time={nextCheckAt} />),
+        }}
+      />
+    </section>
   );
 }
 
-function RunLine({ run }: { run: RunRow }): ReactNode {
+function RunLine({ run, stackCreatedAt }: { run: RunRow; stackCreatedAt: string }): ReactNode {
+  const isOfEarlierStack = run.finishedAt !== undefined && Date.parse(run.finishedAt) < Date.parse(stackCreatedAt);
   return (
     <Link href={runPath(run)} className="row" data-row>
       <PhaseBadge phase={run.phase} />
       <span className="name">
-        {run.name} <span className="muted">· {run.trigger}</span>
+        {run.name}{' '}
+        <span className="muted">· {isOfEarlierStack ? 'of an earlier Stack of this name' : run.trigger}</span>
       </span>
       <span className="message">
         {run.changes && run.phase !== 'Failed' ? <ChangeCounts changes={run.changes} /> : visible(run.message)}

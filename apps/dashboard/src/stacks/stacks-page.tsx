@@ -1,20 +1,18 @@
-import type { StackRow, StackState } from '@terrapulse/dashboard/views';
+import type { AccountState } from '@terrapulse/api';
+import type { StackRow } from '@terrapulse/dashboard/views';
 import { useMemo, type ReactNode } from 'react';
-import { Link } from 'wouter';
 import { useStacks, type Stacks } from '../api/hooks';
 import { useParameter, useTitle } from '../browser';
-import { StateBadge, STATES } from '../parts/badges';
-import { Prose } from '../parts/prose';
-import { Rows } from '../parts/rows';
+import { STATES } from '../parts/badges';
 import { Search } from '../parts/search';
 import { Empty, Loaded } from '../parts/states';
-import { Ago } from '../parts/time';
-import { count, keyOf, stackPath } from '../text';
+import { count, keyOf } from '../text';
 import { Graph } from './graph';
+import { StackList } from './stack-list';
 
 type Form = 'list' | 'graph';
 
-const ORDER = Object.keys(STATES) as StackState[];
+const ORDER = Object.keys(STATES) as AccountState[];
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
 export function StacksPage({ as }: { as: Form }): ReactNode {
@@ -32,8 +30,7 @@ function Found({ stacks: { rows, namespace: scope }, as }: { stacks: Stacks; as:
   const [namespace, setNamespace] = useParameter('namespace');
   const [state, setState] = useParameter('state');
   const sorted = useMemo(
-    () =>
-      [...rows.values()].sort((a, b) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(keyOf(a), keyOf(b))),
+    () => [...rows.values()].sort((a, b) => rankOf(a) - rankOf(b) || byName(keyOf(a), keyOf(b))),
     [rows],
   );
   const namespaces = useMemo(
@@ -43,11 +40,11 @@ function Found({ stacks: { rows, namespace: scope }, as }: { stacks: Stacks; as:
   const matching = useMemo(() => {
     const words = search.toLowerCase().split(/\s+/);
     return sorted.filter((row) => {
-      const text = `${keyOf(row)} ${row.reason} ${row.message}`.toLowerCase();
+      const text = searchTextOf(row);
       return (namespace === '' || row.namespace === namespace) && words.every((word) => text.includes(word));
     });
   }, [sorted, search, namespace]);
-  const shown = useMemo(() => matching.filter((row) => state === '' || row.state === state), [matching, state]);
+  const shown = useMemo(() => matching.filter((row) => state === '' || isIn(row, state)), [matching, state]);
   if (rows.size === 0) {
     return (
       <Empty title={scope === undefined ? 'There are no Stacks yet' : `There are no Stacks in namespace ${scope}`}>
@@ -74,13 +71,13 @@ function Found({ stacks: { rows, namespace: scope }, as }: { stacks: Stacks; as:
           ))}
         </select>
         <div className="chips" role="group" aria-label="State">
-          {ORDER.map((each) => {
-            const amount = matching.filter((row) => row.state === each).length;
+          {Object.values(STATES).map(({ label, tone, parameter }) => {
+            const amount = matching.filter((row) => isIn(row, parameter)).length;
+            const isChosen = state === parameter;
             return (
-              (amount > 0 || state === each) && (
-                <button key={each} aria-pressed={state === each} onClick={() => setState(state === each ? '' : each)}>
-                  <span className={`dot ${STATES[each].tone}`} /> {STATES[each].label}{' '}
-                  <b>{amount.toLocaleString('en')}</b>
+              (amount > 0 || isChosen) && (
+                <button key={parameter} aria-pressed={isChosen} onClick={() => setState(isChosen ? '' : parameter)}>
+                  <span className={`dot ${tone}`} /> {label} <b>{amount.toLocaleString('en')}</b>
                 </button>
               )
             );
@@ -90,34 +87,24 @@ function Found({ stacks: { rows, namespace: scope }, as }: { stacks: Stacks; as:
       {shown.length === 0 ? (
         <Empty title="No Stack matches" />
       ) : as === 'graph' ? (
-        <Graph all={rows} wanted={shown} />
+        <Graph all={rows} wanted={shown} isFiltered={[search.trim(), namespace, state].some(Boolean)} />
       ) : (
-        <List rows={shown} />
+        <StackList rows={shown} />
       )}
     </>
   );
 }
 
-function List({ rows }: { rows: StackRow[] }): ReactNode {
-  const render = (index: number): ReactNode => {
-    const row = rows[index];
-    return (
-      row && (
-        <Link href={stackPath(row)} className="row" data-row>
-          <StateBadge state={row.state} />
-          <span className="name" title={keyOf(row)}>
-            <span className="muted">{row.namespace}/</span>
-            {row.name}
-          </span>
-          <span className="message">
-            {row.state === 'failed' && <b>{row.reason}: </b>}
-            <Prose text={row.message} />
-          </span>
-          <Ago time={row.since} />
-        </Link>
-      )
-    );
-  };
-  const keyAt = (index: number): string => (rows[index] ? keyOf(rows[index]) : '');
-  return <Rows label="Stacks" className="card fill" count={rows.length} rowHeight={56} render={render} keyAt={keyAt} />;
+/** What a search looks through: all that a row shows, and its reason. */
+function searchTextOf(row: StackRow): string {
+  const labels = row.states.map((state) => STATES[state].label).join(' ');
+  return `${keyOf(row)} ${labels} ${row.reason} ${row.message}`.toLowerCase();
+}
+
+function isIn({ states }: StackRow, parameter: string): boolean {
+  return states.some((state) => STATES[state].parameter === parameter);
+}
+
+function rankOf({ states }: StackRow): number {
+  return Math.min(...states.map((state) => ORDER.indexOf(state)));
 }

@@ -1,0 +1,18 @@
+import { afterAll, beforeAll } from 'vitest';
+import { closeBrowser, linkOf, openPage } from './browser';
+import { Machine } from './machine';
+
+/** One `serve` for all the tests of a file. `open` gives a test its own browser, at a path of the dashboard. */
+export function sharedDashboard(manifest?: (machine: Machine) => object) {
+  const undos: (() => void | Promise<void>)[] = [];
+  const machine = new Machine({}, (undo) => undos.unshift(undo));
+  let link: URL;
+  beforeAll(async () => {
+    link = new URL(await linkOf(await machine.serve(manifest?.(machine))));
+  });
+  afterAll(async () => {
+    await closeBrowser();
+    for (const undo of undos) await undo();
+  });
+  return { machine, open: (path: string) => openPage(link.origin + path + link.hash) };
+}
