@@ -70,6 +70,8 @@ it('gives a failed drift check its evidence, its fix with a link to the log, and
   await link(card, 'the log').click();
   await shows(region(page, 'Log'), 'Invalid function argument');
   expect(page.url()).toContain('/runs/default/checked-2?tab=log');
+  await page.getByRole('searchbox').fill('Invalid');
+  await page.locator('mark').first().waitFor();
   await expectReadable(page, 'stacks-run-log');
 });
 
@@ -135,6 +137,7 @@ it('marks a Stack that is being deleted, offers no plan, and shows only the outp
   await machine.store.delete(STACKS, { namespace: 'default', name: 'again' });
   await until(async () => (await machine.run('again-2')).status.phase === 'Applying');
   await showsState(page, 'Deleting');
+  await shows(region(page, 'Runs'), 'again-2 · Destroy');
   expect(await button(page, 'Plan now').count()).toBe(0);
   await expectReadable(page, 'stacks-deleting');
 

@@ -41,7 +41,7 @@ function statesOf({ state, plan, suspended, deleting }: Account): StackRow['stat
   return [state, ...others.flatMap((other) => (other && other !== state ? other : []))];
 }
 
-export function runRow({ metadata: { namespace, name, creationTimestamp }, status }: Run): RunRow {
+export function runRow({ metadata: { namespace, name, creationTimestamp }, spec, status }: Run): RunRow {
   const { phase = 'Queued', stage = 'admit', message = '', startedAt = creationTimestamp } = status ?? {};
   const { trigger, finishedAt, plan } = status ?? {};
   const changes = plan?.changes;
@@ -51,6 +51,7 @@ export function runRow({ metadata: { namespace, name, creationTimestamp }, statu
     phase,
     stage,
     trigger,
+    purpose: status?.destroy ? 'Destroy' : spec.recover && 'Recovery',
     message: clip(message, MAX_MESSAGE),
     startedAt,
     finishedAt,

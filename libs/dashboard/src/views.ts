@@ -48,6 +48,8 @@ export interface RunRow extends Ref {
   phase: RunPhase;
   stage: Stage;
   trigger?: Trigger;
+  /** Set where the trigger would mislead. */
+  purpose?: 'Destroy' | 'Recovery';
   message: string;
   startedAt: string;
   finishedAt?: string;

@@ -38,7 +38,7 @@ export function StackAccount({ view }: { view: StackView }): ReactNode {
           facts={{
             'Failed Run': failedRun && <RunLink namespace={namespace} name={failedRun} />,
             'Waits for': blockers && <WaitsFor blockers={blockers} />,
-            Suspended: suspended && !summary.includes(suspended) && <Prose text={suspended} />,
+            Suspended: suspended && account.waitsFor !== 'Resume' && <Prose text={suspended} />,
             Recovery: recovery && (
               <>
                 <RunLink namespace={namespace} name={recovery.run} />: {recovery.summary}

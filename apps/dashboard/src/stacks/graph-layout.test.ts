@@ -15,7 +15,7 @@ function randomEdges(seed: number): Edge[] {
 it('joins the right nodes, and passes behind none, in 100 random graphs', () => {
   for (let seed = 1; seed <= 100; seed++) {
     const edges = randomEdges(seed);
-    const { nodes, arrows } = layOut(edges, (key) => 120 + 30 * (Number(key) % 5));
+    const { nodes, arrows, width, height } = layOut(edges, (key) => 120 + 30 * (Number(key) % 5));
     const touched = (xs: number[], ys: number[], margin: number) =>
       [...nodes]
         .filter(([, { left, width }]) => Math.max(...xs) > left - margin && Math.min(...xs) < left + width + margin)
@@ -26,7 +26,10 @@ it('joins the right nodes, and passes behind none, in 100 random graphs', () => 
     const passed = arrows.flatMap(({ points }) =>
       points.slice(1).flatMap(({ x, y }, index) => touched([x, points[index]!.x], [y, points[index]!.y], -1)),
     );
-    expect({ seed, ends, passed }).toEqual({ seed, ends: edges, passed: [] });
+    const outside = arrows
+      .flatMap(({ points }) => points)
+      .filter(({ x, y }) => x < 0 || y < 0 || x > width || y > height);
+    expect({ seed, ends, passed, outside }).toEqual({ seed, ends: edges, passed: [], outside: [] });
   }
 });
 

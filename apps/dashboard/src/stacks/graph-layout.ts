@@ -50,6 +50,10 @@ export function layOut(edges: Edge[], widthOf: (key: string) => number): Layout 
   for (const [key, node] of placed) graph.setNode(key, node);
   for (const [[from, to], route] of routes) graph.setEdge(from, to, route);
   dagre.layout(graph);
+  // Dagre puts the top node at 0, though an edge may pass above it.
+  const bends = [...routes.values()].flatMap(({ points }) => points);
+  const top = Math.min(0, ...bends.map(({ y }) => y - 1));
+  for (const point of [...placed.values(), ...bends]) point.y -= top;
 
   const columns = new Map<number, Column>();
   for (const { x, width } of placed.values()) {

@@ -57,8 +57,8 @@ function Group({ shape, all, marked }: { shape: string; all: Stacks; marked: Set
   const frame = useRef<HTMLDivElement>(null);
   const firstMatch = [...nodes].find(([key]) => marked.has(key))?.[1];
   useEffect(() => {
-    // Only while a filter is being changed. On arrival, the position that the graph last had wins.
-    if (firstMatch && document.activeElement?.closest('.toolbar'))
+    // A node that has the focus stays in view.
+    if (firstMatch && !document.activeElement?.matches('.node'))
       frame.current?.scrollTo({ left: firstMatch.left + (firstMatch.width - frame.current.clientWidth) / 2 + 16 });
   }, [firstMatch]);
   return (

@@ -27,7 +27,9 @@ export function StackPage({ stack }: { stack: Ref }): ReactNode {
 function Found({ view }: { view: StackView }): ReactNode {
   const { row, account } = view;
   const { namespace } = row;
-  const isRecoverable = account.failure?.reason === 'ApplyOutcomeUnknown' && !view.isBlocked && !account.deleting;
+  const isRecoveryWaiting = account.plan !== undefined && account.plan.run === view.recovery?.run;
+  const isRecoverable =
+    account.failure?.reason === 'ApplyOutcomeUnknown' && !view.isBlocked && !account.deleting && !isRecoveryWaiting;
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {
     scrollTo(0, 0);
@@ -117,7 +119,9 @@ function RunLine({ run, stackCreatedAt }: { run: RunRow; stackCreatedAt: string 
       <PhaseBadge phase={run.phase} />
       <span className="name">
         {run.name}{' '}
-        <span className="muted">· {isOfEarlierStack ? 'of an earlier Stack of this name' : run.trigger}</span>
+        <span className="muted">
+          · {isOfEarlierStack ? 'of an earlier Stack of this name' : (run.purpose ?? run.trigger)}
+        </span>
       </span>
       <span className="message">
         {run.changes && run.phase !== 'Failed' ? <ChangeCounts changes={run.changes} /> : visible(run.message)}
