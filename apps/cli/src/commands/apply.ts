@@ -26,7 +26,7 @@ export async function apply(
     print(`${input.kind} ${keyOf(input.metadata)} ${await storeInput(target.store, input)} (${target.description})`);
   }
   for (const stack of stacks) {
-    print(`Stack ${keyOf(stack.metadata)} ${await storeStack(target.store, stack)} (${target.description})`);
+    print(`Stack ${keyOf(stack.metadata)} ${await storeStack(target.store, stack, 'retry')} (${target.description})`);
   }
   return flags.wait ? waitUntilSettled(target, refs) : 0;
 }

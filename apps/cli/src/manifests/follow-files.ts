@@ -35,7 +35,7 @@ export async function followFiles({
       for (const input of inputs) if (!stored.has(canonicalJson(input))) await storeInput(store, input);
       // A folder whose manifest is missing for a moment, as while an editor saves it, must not become a second Stack.
       for (const stack of stacks)
-        if (!stack.implicit && !stored.has(canonicalJson(stack))) await storeStack(store, stack);
+        if (!stack.implicit && !stored.has(canonicalJson(stack))) await storeStack(store, stack, 'refresh');
       stored = new Set([...inputs, ...stacks].map(canonicalJson));
       lastProblem = '';
     } catch (error) {

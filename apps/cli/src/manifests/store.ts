@@ -2,6 +2,7 @@ import {
   canonicalJson,
   keyOf,
   messageOf,
+  REFRESH_REQUESTED_AT_ANNOTATION,
   REQUESTED_AT_ANNOTATION,
   RUNNER_POOLS,
   STACKS,
@@ -26,6 +27,10 @@ import { refuseIfAny, type Loaded, type LoadedInput, type LoadedStack } from './
 
 export type Written = 'created' | 'configured' | 'unchanged';
 
+/** Both make a Stack read its source again. `retry` also starts a Run after one that failed or was cancelled. */
+const REQUESTS = { retry: REQUESTED_AT_ANNOTATION, refresh: REFRESH_REQUESTED_AT_ANNOTATION };
+type Request = keyof typeof REQUESTS;
+
 /** Two folders of one name would share a state, and the second would plan to destroy all that the first made. */
 export async function refuseNameClashes(store: Store, stacks: LoadedStack[]): Promise<void> {
   for (const { metadata, spec, origin } of stacks.filter(({ implicit }) => implicit)) {
@@ -43,7 +48,7 @@ export async function rehearse(dryRunStore: Store, { inputs, stacks }: Loaded): 
   const problems: string[] = [];
   for (const object of [...inputs, ...stacks]) {
     try {
-      await ('spec' in object ? storeStack(dryRunStore, object) : storeInput(dryRunStore, object));
+      await ('spec' in object ? storeStack(dryRunStore, object, 'retry') : storeInput(dryRunStore, object));
     } catch (error) {
       if (isStoreError(error, 'Unavailable')) throw error;
       problems.push(`${object.origin}: ${messageOf(error)}`);
@@ -53,10 +58,14 @@ export async function rehearse(dryRunStore: Store, { inputs, stacks }: Loaded): 
 }
 
 /** Creates the Stack or replaces its spec, and asks for its source to be read again. */
-export function storeStack(store: Store, { metadata, spec, implicit }: LoadedStack): Promise<Written> {
+export function storeStack(
+  store: Store,
+  { metadata, spec, implicit }: LoadedStack,
+  request: Request,
+): Promise<Written> {
   return retryOnConflict(async () => {
     const existing = await store.get(STACKS, metadata);
-    const annotations = { ...existing?.metadata.annotations, ...metadata.annotations, ...request() };
+    const annotations = { ...existing?.metadata.annotations, ...metadata.annotations, ...annotationFor(request) };
     if (!existing) {
       await store.create(STACKS, { metadata: { ...metadata, annotations }, spec });
       return 'created';
@@ -101,17 +110,22 @@ export function storeInput(store: Store, { kind, metadata, type: secretType, con
 
 /** Asks a Stack to read its source again, and to retry a failed Run at once. */
 export async function requestRefresh(store: Store, ref: Ref): Promise<void> {
-  await modify(store, STACKS, ref, (stack) => withAnnotations(stack, request()));
+  await modify(store, STACKS, ref, (stack) => withAnnotations(stack, annotationFor('retry')));
 }
 
-function request(): Record<string, string> {
-  return { [REQUESTED_AT_ANNOTATION]: timestamp(Date.now()) };
+/** Asks a Stack to read its source again, and nothing more. */
+export async function requestSourceRead(store: Store, ref: Ref): Promise<void> {
+  await modify(store, STACKS, ref, (stack) => withAnnotations(stack, annotationFor('refresh')));
+}
+
+function annotationFor(request: Request): Record<string, string> {
+  return { [REQUESTS[request]]: timestamp(Date.now()) };
 }
 
 function contentOf({ metadata, spec }: Stack): string {
   return canonicalJson([
     spec,
     metadata.labels ?? {},
-    { ...metadata.annotations, [REQUESTED_AT_ANNOTATION]: undefined },
+    { ...metadata.annotations, [REQUESTS.retry]: undefined, [REQUESTS.refresh]: undefined },
   ]);
 }
