@@ -9,6 +9,8 @@ export interface Notice {
   severity: 'Normal' | 'Warning';
   reason: string;
   message: string;
+  /** It tells of a step or a wait, and not of an outcome. */
+  inProgress?: boolean;
 }
 
 /** What is being deleted around the objects. Each is read afresh, and throws if it cannot tell. */

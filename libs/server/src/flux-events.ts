@@ -63,7 +63,7 @@ function requestTo(address: string, body: string): Request {
   return new Request(url, { method: 'POST', headers: { 'content-type': 'application/json', ...login }, body });
 }
 
-function eventOf({ object, severity, reason, message }: Notice): object {
+function eventOf({ object, severity, reason, message, inProgress }: Notice): object {
   const { apiVersion, kind, metadata } = object;
   const { namespace, name, uid, resourceVersion } = metadata;
   const { lastRun, settled } = (object as Partial<Stack>).status ?? {};
@@ -72,10 +72,11 @@ function eventOf({ object, severity, reason, message }: Notice): object {
     involvedObject: { apiVersion, kind, namespace, name, uid, resourceVersion },
     severity: severity === 'Warning' ? 'error' : 'info',
     timestamp: timestamp(Date.now()),
-    reason,
+    // Flux turns any other `info` event into a commit status of success, and resolves PagerDuty's incident with it.
+    reason: inProgress ? 'Progressing' : reason,
     message,
     // It keeps only the keys that start with the object's group.
-    metadata: { [`${GROUP}/revision`]: revision },
+    metadata: { [`${GROUP}/revision`]: revision, [`${GROUP}/reason`]: inProgress ? reason : undefined },
     reportingController: 'terrapulse',
     reportingInstance: hostname(),
   };

@@ -1,4 +1,4 @@
-import { describeChanges, findCondition, type Failure, type RunnerPool, type Stack } from '@terrapulse/api';
+import { accountOf, findCondition, type Account, type RunnerPool, type Stack } from '@terrapulse/api';
 import type { Notice, WithStatus } from '@terrapulse/platform';
 
 type News = Omit<Notice, 'object'>;
@@ -13,50 +13,55 @@ export function noticesOf(before: WithStatus, after: WithStatus): Notice[] {
 function newsOf(before: WithStatus, after: WithStatus): (News | undefined)[] {
   if (before.kind === 'RunnerPool' && after.kind === 'RunnerPool') return [ofPool(before, after)];
   if (before.kind !== 'Stack' || after.kind !== 'Stack') return [];
-  return [ofReady(before, after), ofDrift(before, after), ofOneOff(before, after)];
+  const headline = ofAccount(before, after);
+  const drift = ofDrift(before, after);
+  // The account comes last, because a commit status shows only the latest event.
+  return [ofRecovery(before, after), drift?.reason === headline?.reason ? undefined : drift, headline];
 }
 
 function ofPool(before: RunnerPool, after: RunnerPool): News | undefined {
   const [was, failure] = [before.status?.failure, after.status?.failure];
-  if (failure) return failure.reason === was?.reason ? undefined : warning(failure);
-  return was && normal('Recovered', `${was.reason} no longer applies.`);
+  if (failure)
+    return failure.reason === was?.reason ? undefined : warning(failure.reason, failure.message, failure.hint);
+  return was && { severity: 'Normal', reason: 'Recovered', message: `${was.reason} no longer applies.` };
 }
 
-function ofReady(before: Stack, after: Stack): News | undefined {
+function ofAccount(before: Stack, after: Stack): News | undefined {
+  const account = after.status?.account;
+  if (!account || ROUTINE_REASONS.includes(account.reason)) return undefined;
+  // What the status said when it was written, and not what has been edited since.
+  const was = accountOf({ ...before, metadata: { ...before.metadata, generation: before.status?.observedGeneration } });
+  if (identityOf(account) === identityOf(was)) return undefined;
+  const { state, reason, summary, fix } = account;
+  if (state === 'Failed' || state === 'Drifted') return warning(reason, summary, fix);
+  const message = state === 'AwaitingApproval' ? `${summary} ${fix ?? ''}` : summary;
+  return { severity: 'Normal', reason, message, inProgress: state !== 'Ready' };
+}
+
+/** A failure that recurs is no news, and neither is a new plan for the same drift. */
+function identityOf({ state, reason, plan }: Account): string {
+  return [state, reason, state === 'AwaitingApproval' ? plan?.id : ''].join(' ');
+}
+
+/** A Run that merely starts, or gets further than the last, may yet fail. So only Ready is a recovery. */
+function ofRecovery(before: Stack, after: Stack): News | undefined {
+  const { recoveringFrom } = before.status ?? {};
   const ready = findCondition(after.status, 'Ready');
-  if (!ready || ready.reason === findCondition(before.status, 'Ready')?.reason) return undefined;
-  const { failure, waitingFor } = after.status ?? {};
-  // To wait one's turn is no fault.
-  if (waitingFor) return normal(ready.reason, ready.message);
-  if (failure) return warning(failure);
-  const mended = before.status?.waitingFor ? undefined : before.status?.failure?.reason;
-  if (mended) return normal('Recovered', `${mended} no longer applies. ${ready.message}`);
-  return ROUTINE_REASONS.includes(ready.reason) ? undefined : normal(ready.reason, ready.message);
+  if (recoveringFrom === undefined || ready?.status !== 'True') return undefined;
+  return { severity: 'Normal', reason: 'Recovered', message: `${recoveringFrom} no longer applies. ${ready.message}` };
 }
 
+/** Drift that is corrected without a person never becomes the account's state, and is told all the same. */
 function ofDrift(before: Stack, after: Stack): News | undefined {
   const was = findCondition(before.status, 'Drifted');
   const drifted = findCondition(after.status, 'Drifted');
   if (!drifted || drifted.reason === was?.reason) return undefined;
-  const { status, reason, message } = drifted;
-  if (status !== 'False') return { severity: 'Warning', reason, message };
-  return was && was.status !== 'False' ? normal(reason, message) : undefined;
+  const { status, reason } = drifted;
+  const message = after.status?.account?.drift?.message ?? drifted.message;
+  if (status !== 'False') return warning(reason, message);
+  return was && was.status !== 'False' ? { severity: 'Normal', reason, message } : undefined;
 }
 
-/** Its plan leaves a Stack Ready, and so would wait unannounced. */
-function ofOneOff(before: Stack, after: Stack): News | undefined {
-  const { lastRun, pendingPlan } = after.status ?? {};
-  const isNew = pendingPlan && pendingPlan.id !== before.status?.pendingPlan?.id;
-  if (!isNew || lastRun?.trigger !== 'OneOff' || findCondition(after.status, 'Ready')?.status !== 'True')
-    return undefined;
-  const plan = `Plan ${pendingPlan.id} (${describeChanges(pendingPlan.changes)})`;
-  return normal('AwaitingApproval', `${plan} of one-off Run ${lastRun.name} is waiting.`);
-}
-
-function normal(reason: string, message: string): News {
-  return { severity: 'Normal', reason, message };
-}
-
-function warning({ reason, message, hint }: Failure): News {
-  return { severity: 'Warning', reason, message: `${message} Fix: ${hint}` };
+function warning(reason: string, message: string, fix?: string): News {
+  return { severity: 'Warning', reason, message: fix === undefined ? message : `${message} Fix: ${fix}` };
 }

@@ -23,5 +23,6 @@ export async function writeStatus(
     .find(({ type, reason }) => reason !== 'Progressing' && reason !== findCondition(before.status, type)?.reason);
   if (!news) return;
   const { reason, message } = news;
-  announce({ object, severity: news.status === 'False' ? 'Warning' : 'Normal', reason, message });
+  const severity = news.status === 'False' ? 'Warning' : 'Normal';
+  announce({ object, severity, reason, message, inProgress: news.status === 'Unknown' });
 }
