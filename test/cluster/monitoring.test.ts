@@ -44,6 +44,7 @@ const CASES: Record<string, { series: string; firing: string; quiet: string; lab
     labels: { reason: 'PlanFailed' },
   },
   TerrapulseDriftUnchecked: { series: 'terrapulse_stacks_drift_unknown', firing: '1x40', quiet: '0x30 1x10' },
+  TerrapulseDriftChecksPaused: { series: 'terrapulse_stacks_drift_paused', firing: '1x40', quiet: '0x30 1x10' },
   TerrapulseHandshakesFailing: {
     series: 'terrapulse_handshakes_total{result="auth_rejected"}',
     firing: '0+1x40',

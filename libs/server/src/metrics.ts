@@ -50,6 +50,14 @@ export class Metrics {
   private readonly stacks = this.gauge('stacks', 'Stacks, by their Ready condition.', ['ready', 'reason']);
   private readonly drifted = this.gauge('stacks_drifted', 'Stacks whose last drift check found changes.');
   private readonly driftUnknown = this.gauge('stacks_drift_unknown', 'Stacks whose last drift check failed.');
+  private readonly driftPaused = this.gauge(
+    'stacks_drift_paused',
+    'Applied Stacks that make no drift check, because a Stack above them has failed, is suspended or waits for approval.',
+  );
+  private readonly sourceOutages = this.gauge(
+    'stacks_source_unreachable',
+    'Stacks that stay Ready for now, though their source cannot be fetched.',
+  );
   private readonly suspended = this.gauge('stacks_suspended', 'Stacks that are suspended.');
   private readonly leader = this.gauge('leader', '1 on the control plane that is leading, and 0 on a standby.');
   private readonly queueDepth = this.gauge('queue_depth', 'Runs that are waiting for their turn.');
@@ -102,6 +110,8 @@ export class Metrics {
     const drift = stacks.map(({ status }) => findCondition(status, 'Drifted')?.status);
     this.drifted.set(drift.filter((status) => status === 'True').length);
     this.driftUnknown.set(drift.filter((status) => status === 'Unknown').length);
+    this.driftPaused.set(stacks.filter(isPausedByDependency).length);
+    this.sourceOutages.set(stacks.filter(({ status }) => status?.sourceOutage).length);
     this.suspended.set(stacks.filter(({ spec }) => spec.suspend).length);
     this.stacks.reset();
     for (const stack of stacks) {
@@ -176,4 +186,8 @@ export class Metrics {
   private histogram(name: string, help: string, buckets: number[], labelNames: string[] = []): Histogram {
     return new Histogram({ name: `terrapulse_${name}`, help, buckets, labelNames, registers: [this.registry] });
   }
+}
+
+function isPausedByDependency({ status }: Stack): boolean {
+  return status?.account?.waitsFor === 'Stacks' && status.account.drift?.paused !== undefined;
 }

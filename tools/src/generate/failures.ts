@@ -9,7 +9,7 @@ export function failuresReference(): string {
     '## While all is well',
     meaningsOf(PROGRESS),
     '## Drift',
-    'The `Drifted` condition has one of these. After a check that failed it is `Unknown`, with the reason of that failure.',
+    'The `Drifted` condition has one of these. After a check that failed it is `Unknown`, with the reason of that failure. While a dependency is not Ready no check starts, and `terrapulse why` names that dependency.',
     meaningsOf(DRIFT),
     '## Failures',
     ...Object.entries<ReasonEntry>(FAILURES).flatMap(([name, { stage, meaning, fix, terminal }]) => [

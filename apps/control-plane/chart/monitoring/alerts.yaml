@@ -28,6 +28,13 @@ groups:
         annotations:
           summary: Drift checks keep failing for Stacks that are Ready. Their Drifted condition says why.
           runbook_url: docs/failures.md#drift
+      - alert: TerrapulseDriftChecksPaused
+        expr: max(terrapulse_stacks_drift_paused) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Stacks that are Ready make no drift checks, because a dependency needs a person. `terrapulse get stacks -A` names it.
+          runbook_url: docs/failures.md#drift
       - alert: TerrapulseHandshakesFailing
         expr: sum(increase(terrapulse_handshakes_total{result=~"auth_.*|protocol_mismatch|timeout"}[10m])) > 0
         for: 15m
