@@ -36,7 +36,7 @@ it('reports drift with a plan that can be approved, and mends it by itself only 
     'edited by hand',
   ]);
   expect((await machine.cli('plan', 'app')).stdout).toContain('local_file.a will be created');
-  expect((await machine.cli('get', 'stacks')).stdout).toMatch(/True .* Drifted\./);
+  expect((await machine.cli('get', 'stacks')).stdout).toMatch(/True .* found that the resources differ/);
   expect(await (await fetch(`${server.url}/metrics`)).text()).toContain('\nterrapulse_stacks_drifted 1\n');
   expect((await machine.run(status.lastRun.name)).status).toMatchObject({
     phase: 'AwaitingApproval',

@@ -18,6 +18,8 @@ export interface AccountContext {
   blockers?: Blockers;
   /** In milliseconds since the epoch. */
   nextCheckAt?: number;
+  /** Says that a fetch of the source is taking long, and why. */
+  fetchDelay?: string;
 }
 
 type Headline = Pick<StoredAccount, 'state' | 'reason' | 'summary' | 'waitsFor' | 'next' | 'nextAt' | 'fix'>;
@@ -51,6 +53,7 @@ export function buildAccount(stack: Stack, context: AccountContext = {}): Stored
   return {
     ...headline,
     state: deleting && headline.state === 'Working' ? 'Deleting' : headline.state,
+    summary: withFetchDelay(headline, context),
     actions: actions.length > 0 ? actions : undefined,
     plan,
     blockers: context.blockers,
@@ -58,6 +61,11 @@ export function buildAccount(stack: Stack, context: AccountContext = {}): Stored
     suspended,
     deleting: deleting || undefined,
   };
+}
+
+/** An approval, a request and a restart all wait for a fetch, which leaves the conditions as they are. */
+function withFetchDelay({ reason, summary }: Headline, { fetchDelay }: AccountContext): string {
+  return fetchDelay === undefined || reason === 'Fetching' ? summary : `${summary} Fetching the source. ${fetchDelay}`;
 }
 
 function whileFailing(failure: Failure, facts: Facts): Headline {
@@ -110,12 +118,14 @@ function whileApplied(facts: Facts): Headline {
     const summary = `Run ${name} no longer waits for approval.`;
     return { state: 'Working', reason: 'Queued', summary, waitsFor: 'Run' };
   }
+  if (plan && trigger !== 'Drift') return awaitingApproval(plan, facts);
   if (suspension?.reason === HELD_BACK_REASON)
     return heldBySuspension(facts, `${ready.message} The Stack is suspended. ${suspension.message}`);
-  if (plan && trigger !== 'Drift') return awaitingApproval(plan, facts);
   if (drift?.result === 'Found') {
     const drifted = { state: 'Drifted', reason: 'DriftDetected', summary: drift.message ?? '' } as const;
-    if (!plan) return { ...drifted, fix: `${commandFor('run', stack.metadata)} makes a plan that corrects it.` };
+    const isPlanOnly = stack.spec.approval?.mode === 'PlanOnly';
+    const fix = isPlanOnly ? undefined : `${commandFor('run', stack.metadata)} makes a plan that corrects it.`;
+    if (!plan) return { ...drifted, fix };
     const waiting = awaitingApproval(plan, facts);
     return { ...waiting, ...drifted, summary: `${drifted.summary} ${waiting.summary}` };
   }

@@ -40,11 +40,12 @@ export function kindDefinitions(): KindDefinition[] {
         { name: 'Ready', jsonPath: readyPath('status') },
         { name: 'Reason', jsonPath: readyPath('reason') },
         { name: 'Run', jsonPath: '.status.lastRun.name' },
+        { name: 'State', jsonPath: '.status.account.state', priority: 1 },
         { name: 'Drifted', jsonPath: '.status.conditions[?(@.type=="Drifted")].status', priority: 1 },
         { name: 'Suspended', jsonPath: '.spec.suspend', type: 'boolean', priority: 1 },
         { name: 'Revision', jsonPath: '.status.lastAppliedRevision', priority: 1 },
         AGE,
-        { name: 'Message', jsonPath: readyPath('message') },
+        { name: 'Message', jsonPath: '.status.account.summary' },
       ],
     },
     {

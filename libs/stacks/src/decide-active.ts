@@ -62,10 +62,12 @@ export function isSuperseded(run: Run): boolean {
 /** A plan of the Stack's own may wait for days, and is simply made again. */
 function whyItMakesWay(active: Run, { stack, runs, policy, destroy }: Resolved): string | undefined {
   const { trigger, phase } = active.status ?? {};
+  const oneOff = nextOneOff(runs);
+  if (active.spec.recover && oneOff?.spec.recover && waitsForPerson(active, stack))
+    return `Run ${oneOff.metadata.name} took its place.`;
   if (trigger === 'OneOff' || destroy) return undefined;
   if (trigger === 'Drift' && policy.drift.action === 'Disabled' && stack.status?.settled)
     return 'Drift checks were turned off.';
-  const oneOff = nextOneOff(runs);
   const isIdle = waitsForPerson(active, stack) || (policy.suspend && phase === 'AwaitingApproval');
   return oneOff && isIdle ? `It made way for Run ${oneOff.metadata.name}. A new plan follows that.` : undefined;
 }

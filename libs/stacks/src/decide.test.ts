@@ -1,5 +1,12 @@
-import { DEFAULT_POLICY, failure, findCondition, REQUESTED_AT_ANNOTATION, RUN_FINALIZER } from '@terrapulse/api';
-import { expect, it } from 'vitest';
+import {
+  DEFAULT_POLICY,
+  failure,
+  findCondition,
+  REFRESH_REQUESTED_AT_ANNOTATION,
+  REQUESTED_AT_ANNOTATION,
+  RUN_FINALIZER,
+} from '@terrapulse/api';
+import { describe, expect, it } from 'vitest';
 import { decide, obstructedStatus } from './decide';
 
 const inputs = { state: 'resolved', revision: 'r1', fingerprint: 'f1' };
@@ -18,7 +25,11 @@ const run = (name: string, status: object, metadata: object = {}) => ({
 });
 
 function step(status: object | undefined, facts: object = {}, metadata: object = {}) {
-  const stack = { metadata: { namespace: 'ns', name: 'app', generation: 1, ...metadata }, spec: {}, status };
+  const stack = {
+    metadata: { namespace: 'ns', name: 'app', generation: 1, ...metadata },
+    spec: { source: {} },
+    status,
+  };
   return decide({
     stack,
     inputs,
@@ -147,4 +158,58 @@ it('shows what kept a pass from deciding, and forgets nothing of the Stack', () 
     conditions: [{ type: 'Ready', status: 'False' }, { type: 'Reconciling' }, drifted],
   });
   expect(shown({ deletionTimestamp: 'now' }).failure?.reason).toBe('DeletionBlocked');
+});
+
+describe('a request to read the source again', () => {
+  const refresh = { annotations: { [REFRESH_REQUESTED_AT_ANNOTATION]: 'now' } };
+  const noRetries = { ...DEFAULT_POLICY, retry: { ...DEFAULT_POLICY.retry, limit: 0 } };
+
+  it.for([
+    ['a cancelled Run', 'Cancelled', {}, DEFAULT_POLICY, false],
+    ['a used-up retry limit', 'ApplyFailed', {}, noRetries, false],
+    ['a failure that is backing off', 'ApplyFailed', {}, DEFAULT_POLICY, true],
+    ['a failure that stalls', 'PlanFailed', { terminal: true }, DEFAULT_POLICY, true],
+  ] as const)('starts no Run after %s, unless `serve --once` may retry it', ([, reason, more, policy, onceRetries]) => {
+    const phase = reason === 'Cancelled' ? reason : 'Failed';
+    const runs = [run('app-1', { phase, failure: failure(reason, { message: 'no', ...more }) })];
+    const { status } = step({ lastRun }, { runs, policy });
+    const starts = (retries: boolean) => step(status, { runs, policy, retries }, refresh).action !== undefined;
+    expect({ serve: starts(true), once: starts(false) }).toEqual({ serve: false, once: onceRetries });
+  });
+});
+
+describe('an applied Stack whose source is unreachable', () => {
+  const { status: applied } = step({ lastRun: { ...lastRun, phase: 'Succeeded' } });
+  const failing = (reason: any) => ({ inputs: { state: 'failed', failure: failure(reason, { message: 'down' }) } });
+  const down = failing('SourceUnreachable');
+  const readyOf = ({ status }: any) => findCondition(status, 'Ready')?.status;
+
+  it('stays Ready for ten minutes, counted across a restart of the control plane', () => {
+    const first = step(applied, { ...down, now: 1000 });
+    const restarted = step(first.status, { inputs: { state: 'fetching' }, now: 300_000 });
+    expect(first.revisitAt).toBe(601_000);
+    expect(readyOf(step(restarted.status, { ...down, now: 600_999 }))).toBe('True');
+    const late = step(restarted.status, { ...down, now: 601_000 });
+    expect(late.status).toMatchObject({ sourceOutage: undefined, account: { state: 'Failed' } });
+    expect(readyOf(step(late.status, { ...down, now: 602_000 }))).toBe('False');
+  });
+
+  const oneOff = run('look', { trigger: 'OneOff', phase: 'Queued' }, { finalizers: [RUN_FINALIZER] });
+  it.for([
+    ['the host refuses it', failing('SourceAuthFailed'), {}],
+    ['it is edited', down, { generation: 2 }],
+    ['someone asks for a Run', down, { annotations: { [REQUESTED_AT_ANNOTATION]: 'now' } }],
+    ['a one-off Run waits', { ...down, runs: [oneOff] }, {}],
+    ['`serve --once` needs an answer', { ...down, retries: false }, {}],
+  ] as const)('fails at once if %s', ([, facts, metadata]) => {
+    expect(readyOf(step(applied, facts, metadata))).toBe('False');
+  });
+});
+
+it('says that an applied Stack waits for a slow fetch, and stays Ready', () => {
+  const { status } = step({ lastRun: { ...lastRun, phase: 'Succeeded' } });
+  expect(step(status, { inputs: { state: 'fetching', delay: 'It is slow.' } }).status.account).toMatchObject({
+    state: 'Ready',
+    summary: 'Revision r1 is applied. Fetching the source. It is slow.',
+  });
 });

@@ -38,6 +38,7 @@ export function decide(facts: StackFacts): StackDecision {
     {
       run,
       blockers: status.waitingFor && blockers,
+      fetchDelay: inputs.state === 'fetching' ? inputs.delay : undefined,
       nextCheckAt: isChecking ? undefined : nextCheckAt(status, facts),
     },
   );

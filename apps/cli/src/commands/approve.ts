@@ -1,9 +1,9 @@
-import { stackOf } from '@terrapulse/api';
+import { isFinal, keyOf, RUNS, stackOf, type Run } from '@terrapulse/api';
 import { approvePlan, waitingPlanOf } from '../approval';
 import { findRun } from '../lookup';
 import { waitUntilSettled } from '../progress/wait';
-import { connect, nameOn, type TargetFlags } from '../target';
-import { isInteractive, print, requireConsent } from '../terminal';
+import { connect, nameOn, type Target, type TargetFlags } from '../target';
+import { isInteractive, paint, plain, print, requireConsent } from '../terminal';
 import { describePlan } from './plan';
 
 export async function approve(
@@ -21,5 +21,22 @@ export async function approve(
   }
   await approvePlan(target, run, planId);
   print(`Approved ${planId} for ${where}.`);
-  return flags.wait ? waitUntilSettled(target, [stackOf(run)]) : 0;
+  if (!flags.wait) return 0;
+  const exitCode = await waitUntilSettled(target, [stackOf(run)]);
+  const problem = await whyNotApplied(target, run, planId);
+  if (problem === undefined) return exitCode;
+  print(paint('red', plain(problem)));
+  // The Stack may well be Ready, as after the plan of a drift check or a one-off Run.
+  return exitCode || 1;
+}
+
+/** The Stack moves on to its next Run, so its own account does not say what became of the approved plan. */
+async function whyNotApplied({ store }: Target, { metadata }: Run, planId: string): Promise<string | undefined> {
+  const run = await store.get(RUNS, metadata);
+  const status = run?.metadata.uid === metadata.uid ? run.status : undefined;
+  if (!status || !isFinal(status.phase) || status.phase === 'Succeeded') return undefined;
+  const cause = status.failure?.message ?? status.message;
+  return status.phase === 'Superseded' || status.failure?.reason === 'PlanStale'
+    ? `Plan ${planId} was refused, and nothing of it was applied. ${cause}`
+    : `Run ${keyOf(metadata)} did not finish applying ${planId}. ${cause}`;
 }

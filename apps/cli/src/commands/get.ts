@@ -1,4 +1,5 @@
 import {
+  accountOf,
   findCondition,
   formatDuration,
   messageOf,
@@ -110,12 +111,5 @@ function cellsOf(object: Listed): string[] {
     const counts = [idle, busy, starting, queued, object.spec.maxRunners].map((count) => String(count ?? ''));
     return [name, status, ...counts, age, message];
   }
-  const drifted = findCondition(object.status, 'Drifted');
-  // Neither shows in Ready.
-  const notes = [
-    object.spec.suspend && reason !== 'Suspended' && 'Suspended.',
-    drifted?.status === 'True' && 'Drifted.',
-    drifted?.status === 'Unknown' && 'Its drift check failed.',
-  ];
-  return [name, status, reason, object.status?.lastRun?.name ?? '', age, [...notes, message].filter(Boolean).join(' ')];
+  return [name, status, reason, object.status?.lastRun?.name ?? '', age, accountOf(object).summary];
 }

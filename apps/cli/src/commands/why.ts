@@ -1,9 +1,24 @@
-import { findCondition, formatDuration, importBlock, keyOf, type Run, type Stack } from '@terrapulse/api';
+import {
+  accountOf,
+  findCondition,
+  formatDuration,
+  importBlock,
+  keyOf,
+  type Failure,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
+import { accountSections, type Section } from '../account-lines';
 import { findStackOrRun, lastRunOf } from '../lookup';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { paint, plain, print, table } from '../terminal';
 
-type Section = [label: string, lines: (string | undefined)[]];
+interface Explanation {
+  reason: string;
+  failure: Failure | undefined;
+  isWell: boolean;
+  sections: Section[];
+}
 
 const LABEL_WIDTH = 10;
 
@@ -17,37 +32,40 @@ export async function why(name: string, flags: TargetFlags): Promise<number> {
 
 /** One screen: how things stand, then the cause, the evidence, the fix and the timeline. */
 export function explain(object: Stack | Run, run: Run | undefined, now: number): string {
-  const { failure } = object.status ?? {};
-  const stack = object.kind === 'Stack' ? object.status : undefined;
-  const condition = findCondition(object.status, object.kind === 'Stack' ? 'Ready' : 'Succeeded');
   const subject = `${object.kind} ${keyOf(object.metadata)}`;
-  if (!condition) return `No control plane has looked at ${subject} yet. Check with \`terrapulse doctor\`.`;
-  const outdated = stack !== undefined && stack.observedGeneration !== object.metadata.generation;
-  const first = stack?.retry && stack.retry.first.message !== failure?.message ? stack.retry.first : undefined;
-  const next = findCondition(stack, 'Stalled')
-    ? 'Nothing, until the fix is made.'
-    : findCondition(stack, 'Reconciling')?.message;
-  const imports = object.kind === 'Run' ? (object.status?.inDoubt?.map(importBlock) ?? []) : [];
+  const found = object.kind === 'Stack' ? explainStack(object) : explainRun(object);
+  if (!found) return `No control plane has looked at ${subject} yet. Check with \`terrapulse doctor\`.`;
+  const { reason, failure, isWell } = found;
+  const sections: Section[] = [
+    ...found.sections,
+    ['Warnings', run?.status?.warnings ?? []],
+    ['Run', [run && describeRun(run)]],
+    ['Timeline', run ? timelineLines(run, now) : []],
+  ];
+  const painted = paint(failure ? 'red' : isWell ? 'green' : 'yellow', plain(reason));
+  const headline = `${paint('bold', subject)}: ${painted}${failure ? ` in stage ${plain(failure.stage)}` : ''}`;
+  return [headline, '', ...sections.flatMap(layOut)].join('\n');
+}
+
+function explainStack(stack: Stack): Explanation | undefined {
+  const { state, reason, failure, unseen } = accountOf(stack);
+  if (unseen === 'Creation') return undefined;
+  const cause = failure?.reason === reason ? failure : undefined;
+  return { reason, failure: cause, isWell: state === 'Ready', sections: accountSections(stack) };
+}
+
+function explainRun({ status }: Run): Explanation | undefined {
+  const condition = findCondition(status, 'Succeeded');
+  if (!condition) return undefined;
+  const failure = status?.failure;
+  const imports = status?.inDoubt?.map(importBlock) ?? [];
   const sections: Section[] = [
     [failure ? 'Cause' : 'Status', [condition.message]],
     ['Evidence', failure?.evidence.filter((line) => !imports.includes(line)) ?? []],
     ['Fix', [failure?.hint]],
     ['Imports', imports],
-    ['First', [first && `${first.reason}: ${first.message}`]],
-    ['Next', [failure && next]],
-    ['Suspended', [findCondition(stack, 'Suspended')?.message]],
-    ['Drift', [findCondition(stack, 'Drifted')?.message]],
-    [
-      'Note',
-      [outdated ? 'This is about an earlier spec: the control plane has not yet seen the current one.' : undefined],
-    ],
-    ['Warnings', run?.status?.warnings ?? []],
-    ['Run', [run && describeRun(run)]],
-    ['Timeline', run ? timelineLines(run, now) : []],
   ];
-  const reason = paint(failure ? 'red' : condition.status === 'True' ? 'green' : 'yellow', plain(condition.reason));
-  const headline = `${paint('bold', subject)}: ${reason}${failure ? ` in stage ${plain(failure.stage)}` : ''}`;
-  return [headline, '', ...sections.flatMap(layOut)].join('\n');
+  return { reason: condition.reason, failure, isWell: condition.status === 'True', sections };
 }
 
 function describeRun({ metadata, status }: Run): string {

@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import {
+  accountOf,
   findCondition,
   isFinal,
   keyOf,
@@ -84,13 +85,7 @@ export class Follower {
 
   /** Whether some Stack's latest change has not been seen by a control plane. */
   isUnattended(): boolean {
-    return this.followed().some(
-      ({ metadata, status }) =>
-        status?.observedGeneration !== metadata.generation ||
-        (metadata.deletionTimestamp !== undefined &&
-          !status?.lastRun?.destroy &&
-          findCondition(status, 'Ready')?.status === 'True'),
-    );
+    return this.followed().some((stack) => accountOf(stack).waitsFor === 'ControlPlane');
   }
 
   activeRuns(): Run[] {
@@ -103,6 +98,10 @@ export class Follower {
     if (isQuietCheck && !deleted) this.review();
     if (deleted || !object.status || isHistory || isQuietCheck || !this.follows(stackOf(object))) return;
     this.say(stackOf(object), runLines(object.metadata.name, previous?.status, object.status));
+    // The Stack plans again at once, and so never stops at this failure.
+    const { failure } = object.status;
+    if (failure?.reason === 'PlanStale' && !previous?.status?.finishedAt && object.status.finishedAt)
+      this.say(stackOf(object), [`${paint('yellow', failure.reason)}: ${plain(failure.message)}`]);
     this.review();
   }
 
@@ -133,9 +132,9 @@ export class Follower {
     if (news === undefined || news === this.said.get(keyOf(metadata))) return;
     this.said.set(keyOf(metadata), news);
     const run = this.lastRunOf(stack);
-    const message = plain(findCondition(status, status?.failure ? 'Reconciling' : 'Ready')?.message ?? '');
+    const account = accountOf(stack);
     if (status?.waitingFor && this.standing(stack) === 'working') {
-      this.say(metadata, [paint('dim', plain(status.failure?.message ?? ''))]);
+      this.say(metadata, [paint('dim', plain(account.summary))]);
       return;
     }
     if (status?.failure) this.say(metadata, describeFailure(status.failure));
@@ -143,18 +142,16 @@ export class Follower {
     if (this.standing(stack) === 'ready') {
       const stored = await this.outputsOf(metadata);
       const outputs = outputLines(stored.map((output) => ({ ...output, json: maskedJsonOf(output) ?? '' })));
-      this.say(metadata, [`${paint('green', 'Ready')}: ${message}`, ...outputs.map((line) => `  ${line}`)]);
-      const drifted = findCondition(status, 'Drifted');
-      if (drifted && drifted.status !== 'False')
-        this.say(metadata, [`${paint('yellow', plain(drifted.reason))}: ${plain(drifted.message)}`]);
-    } else if (!status?.pendingPlan || findCondition(status, 'Ready')?.status === 'True') {
-      this.say(metadata, [
-        `${paint('yellow', 'Suspended')}: ${plain(findCondition(status, 'Suspended')?.message ?? '')}`,
-      ]);
+      const applied = account.state === 'Ready' ? account.summary : (findCondition(status, 'Ready')?.message ?? '');
+      this.say(metadata, [`${paint('green', 'Ready')}: ${plain(applied)}`, ...outputs.map((line) => `  ${line}`)]);
+      if (account.state !== 'Ready') this.say(metadata, [accountLine(account.reason, account.summary, account.fix)]);
+    } else if (account.waitsFor === 'Resume' || findCondition(status, 'Ready')?.status === 'True') {
+      this.say(metadata, [accountLine('Suspended', account.suspended)]);
     } else if (run && (await onWaiting?.(stack, run, this.display))) {
       this.approved.add(run.metadata.uid);
     } else {
-      this.say(metadata, [`${paint('yellow', 'AwaitingApproval')}: ${message}`]);
+      const waiting = status?.failure ? [account.next] : [account.summary, account.fix];
+      this.say(metadata, [accountLine('AwaitingApproval', ...waiting)]);
     }
   }
 
@@ -177,6 +174,7 @@ export class Follower {
       return JSON.stringify([
         settled?.run,
         findCondition(stack.status, 'Drifted')?.reason.replace('NoDrift', '') || undefined,
+        stack.status?.sourceOutage?.since,
       ]);
     if (standing === 'working' && waitingFor && failure) return 'behind';
     if (
@@ -198,10 +196,10 @@ export class Follower {
   private activity(): string[] {
     return this.followed()
       .filter((stack) => this.standing(stack) === 'working')
-      .map(
-        ({ metadata, status }) =>
-          `${labelOf(metadata)}: ${plain(findCondition(status, status?.waitingFor ? 'Ready' : 'Reconciling')?.message ?? 'Waiting for the control plane.')}`,
-      );
+      .map((stack) => {
+        const { state, summary, next = summary } = accountOf(stack);
+        return `${labelOf(stack.metadata)}: ${plain(state === 'Failed' ? next : summary)}`;
+      });
   }
 
   private lastRunOf({ metadata, status }: Stack): Run | undefined {
@@ -221,6 +219,10 @@ export class Follower {
       lines.map((line) => `${paint('bold', labelOf(stack))}  ${withTargetFlags(line, this.options.target)}`),
     );
   }
+}
+
+function accountLine(reason: string, ...sentences: (string | undefined)[]): string {
+  return `${paint('yellow', plain(reason))}: ${plain(sentences.filter(Boolean).join(' '))}`;
 }
 
 function labelOf(stack: Ref): string {

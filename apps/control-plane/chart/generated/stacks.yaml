@@ -31,6 +31,10 @@ spec:
           name: Run
           jsonPath: .status.lastRun.name
         - type: string
+          name: State
+          jsonPath: .status.account.state
+          priority: 1
+        - type: string
           name: Drifted
           jsonPath: .status.conditions[?(@.type=="Drifted")].status
           priority: 1
@@ -47,7 +51,7 @@ spec:
           jsonPath: .metadata.creationTimestamp
         - type: string
           name: Message
-          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          jsonPath: .status.account.summary
       schema:
         openAPIV3Schema:
           type: object

@@ -1,0 +1,35 @@
+import { accountOf, type Blockers, type DriftAccount, type Stack } from '@terrapulse/api';
+
+export type Section = [label: string, lines: (string | undefined)[]];
+
+/** A Stack's account as `why` lays it out. What the summary says already is not repeated. */
+export function accountSections(stack: Stack): Section[] {
+  const { state, summary, failure, fix, next, blockers, suspended, deleting, drift } = accountOf(stack);
+  const first = stack.status?.retry?.first;
+  const unsaid = (line: string | undefined): string | undefined => (line && summary.includes(line) ? undefined : line);
+  return [
+    [failure && state !== 'Ready' ? 'Cause' : 'Status', [summary]],
+    ['Evidence', failure?.evidence ?? []],
+    ['Fix', [fix]],
+    ['First', [first && first.message !== failure?.message ? `${first.reason}: ${first.message}` : undefined]],
+    ['Next', [next]],
+    ['Waits for', [blockers && describeBlockers(blockers)]],
+    [
+      'Deletion',
+      [deleting && state !== 'Deleting' ? 'The Stack has been deleted, and waits for its destroy.' : undefined],
+    ],
+    ['Suspended', [unsaid(suspended)]],
+    ['Drift', drift ? [unsaid(drift.message), describeSchedule(drift), unsaid(drift.paused)] : []],
+  ];
+}
+
+function describeBlockers({ direct, root, message }: Blockers): string {
+  const isIndirect = direct.length > 0 && !direct.includes(root ?? '');
+  return isIndirect ? `${message}, through ${direct.join(', ')}.` : `${message}.`;
+}
+
+function describeSchedule({ checkedAt, nextCheckAt }: DriftAccount): string {
+  return [checkedAt && `Last checked at ${checkedAt}.`, nextCheckAt && `The next check is due at ${nextCheckAt}.`]
+    .filter(Boolean)
+    .join(' ');
+}

@@ -1,0 +1,35 @@
+import { expect, it } from 'vitest';
+import { actionsIn } from './account-actions';
+import { accountOf } from './account-read';
+import { DESTROY_FINALIZER, REQUESTED_AT_ANNOTATION } from './resource';
+import { commandFor } from './text';
+
+const ready = { type: 'Ready', status: 'True', reason: 'Succeeded', message: 'Revision r1 is applied.' };
+const stack = (metadata: object, status?: object): any => ({
+  metadata: { namespace: 'team', name: 'app', generation: 1, ...metadata },
+  spec: {},
+  status,
+});
+const applied = { observedGeneration: 1, conditions: [ready] };
+
+it('gives an account of a status that an earlier release wrote', () => {
+  expect(accountOf(stack({}, applied))).toEqual({ state: 'Ready', reason: 'Succeeded', summary: ready.message });
+});
+
+it.for([
+  ['Creation', 'Waiting', stack({}, { observedGeneration: -1 })],
+  ['Edit', 'Waiting', stack({ generation: 2 }, applied)],
+  ['Deletion', 'Deleting', stack({ deletionTimestamp: 'now', finalizers: [DESTROY_FINALIZER] }, applied)],
+  ['Request', 'Ready', stack({ annotations: { [REQUESTED_AT_ANNOTATION]: 'now' } }, applied)],
+] as const)('says that no control plane has seen this: %s', ([unseen, state, object]) => {
+  expect(accountOf(object)).toMatchObject({ unseen, state });
+});
+
+it('gives each advised command once, with the Stack that it acts on', () => {
+  const unlock = commandFor('state unlock', { namespace: 'team', name: 'app' }, '--id 7');
+  const why = commandFor('why', { namespace: 'default', name: 'db' });
+  expect(actionsIn(`Run ${unlock} or ${why}.`, `${why}, \`terrapulse doctor\` or \`terrapulse why\` help.`)).toEqual([
+    { verb: 'state unlock', namespace: 'team', name: 'app', command: 'terrapulse state unlock app --id 7 -n team' },
+    { verb: 'why', namespace: 'default', name: 'db', command: 'terrapulse why db' },
+  ]);
+});

@@ -1,0 +1,70 @@
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { once } from 'node:events';
+import { expect } from 'vitest';
+import { Machine, type CleanUp } from './machine';
+import { until } from './wait';
+
+/** A `serve` with a stand-in for Flux's notification controller, and every place that shows a Stack's account. */
+export async function servedAccounts(cleanUp: CleanUp) {
+  const machine = new Machine({}, cleanUp);
+  const received: any[] = [];
+  const receiver = createServer(async (request, response) => {
+    received.push(JSON.parse(await text(request)));
+    response.writeHead(202).end();
+  });
+  await once(receiver.listen(0, '127.0.0.1'), 'listening');
+  cleanUp(() => void receiver.close());
+  const address = `http://127.0.0.1:${(receiver.address() as any).port}/`;
+  const server = await machine.serve(undefined, '--events-address', address);
+  const token = await until(() => /#token=(\S+)/.exec(server.seen.stdout)?.[1]);
+  const api = async (path: string): Promise<any> =>
+    (await fetch(`${server.url}/api/${path}`, { headers: { authorization: `Bearer ${token}` } })).json();
+
+  /** `reason` is the Event's own, and `fluxReason` the one that Flux acts on. */
+  const eventsOf = (name: string) =>
+    received
+      .filter(({ involvedObject }) => involvedObject.name === name)
+      .map(({ reason, severity, message, metadata }) => ({
+        reason: metadata['terrapulse.dev/reason'] ?? reason,
+        fluxReason: reason,
+        severity,
+        message,
+      }));
+
+  /** Waits for the account in status to match, and checks that all who show it say the same. */
+  const agreeOn = async (name: string, expected: object, { announced = true } = {}) => {
+    const account = await until(async () => {
+      const { metadata, status } = await machine.stack(name);
+      expect(status).toMatchObject({ account: expected, observedGeneration: metadata.generation });
+      return status.account;
+    });
+    const { reason, summary, fix, next } = account;
+    const [{ stdout: why }, { stdout: table }] = await Promise.all([
+      machine.cli('why', name),
+      machine.cli('get', 'stack', name),
+    ]);
+    expect(why).toMatch(new RegExp(`^Stack default/${name}: ${reason}\\b`));
+    for (const sentence of [summary, fix, next].filter(Boolean)) expect(oneLine(why)).toContain(oneLine(sentence));
+    expect(oneLine(table).slice(-oneLine(summary).length)).toBe(oneLine(summary));
+    await until(async () => {
+      const row = (await api('stacks')).put.find((one: any) => one.name === name);
+      expect(row.reason).toBe(reason);
+      expect(summary).toContain(row.message.replace(/…$/, ''));
+      expect(row.message.length).toBe(Math.min(summary.length, 300));
+      expect((await api(`stacks/default/${name}`)).account).toMatchObject(account);
+      if (announced) expect(eventsOf(name).at(-1)).toMatchObject({ reason, message: expect.stringContaining(summary) });
+      return true;
+    }, 20_000);
+    return { account, why };
+  };
+
+  const metric = async (name: string) =>
+    Number(
+      new RegExp(`^terrapulse_${name} (\\d+)$`, 'm').exec(await (await fetch(`${server.url}/metrics`)).text())![1],
+    );
+
+  return { machine, eventsOf, agreeOn, metric };
+}
+
+const oneLine = (words: string) => words.replace(/\s+/g, ' ').trim();
