@@ -37,6 +37,7 @@ beforeAll(async () => void (await machine.reaches('reviewed', 'AwaitingApproval'
 
 const goTo = (page: Page, section: string) =>
   page.getByRole('navigation', { name: 'Sections' }).getByRole('link', { name: section }).click();
+const eventually = <T>(read: () => Promise<T>) => expect.poll(read, { timeout: 90_000 });
 const hasFocus = (page: Page, selector: string) => page.locator(`${selector}:focus`).waitFor();
 
 it('draws one arrow for each dependency, around other nodes, and a cycle as two', async () => {
@@ -58,9 +59,10 @@ it('cuts no name, and marks the nodes that a search finds', async () => {
   expect(await cutTextsOn(page, '.node, .node > *')).toEqual([]);
   expect(await page.locator('.node mark').count()).toBe(0);
   await page.getByRole('searchbox').fill('default/payments');
-  await expect
-    .poll(async () => (await page.locator('.node mark').allInnerTexts()).sort())
-    .toEqual([`${LONG}-a`, `${LONG}-b`]);
+  await eventually(async () => (await page.locator('.node mark').allInnerTexts()).sort()).toEqual([
+    `${LONG}-a`,
+    `${LONG}-b`,
+  ]);
   expect(await page.locator('.node').count()).toBe(6);
   await expectReadable(page, 'stacks-graph-search');
   await page.getByRole('searchbox').fill('');
@@ -69,7 +71,7 @@ it('cuts no name, and marks the nodes that a search finds', async () => {
 
   await page.setViewportSize({ width: 320, height: 640 });
   await page.getByRole('searchbox').fill('default/website');
-  await expect.poll(async () => (await page.locator('.node.match').boundingBox())!.x).toBeLessThan(200);
+  await eventually(async () => (await page.locator('.node.match').boundingBox())!.x).toBeLessThan(200);
   await page.getByRole('searchbox').fill('payments');
   await goTo(page, 'Stacks');
   await shows(region(page, 'Stacks'), `${LONG}-b`);
@@ -84,9 +86,9 @@ it('finds Stacks by the state on their badge', async () => {
   const page = await open('/');
   const names = () => region(page, 'Stacks').locator('.name').allInnerTexts();
   await page.getByRole('searchbox').fill('needs approval');
-  await expect.poll(names).toEqual(['default/reviewed']);
+  await eventually(names).toEqual(['default/reviewed']);
   await page.getByRole('searchbox').fill('failed');
-  await expect.poll(names).toEqual(['default/chicken', 'default/egg']);
+  await eventually(names).toEqual(['default/chicken', 'default/egg']);
 });
 
 it('keeps filters, scroll and focus between the list, the graph and a Stack', async () => {

@@ -190,7 +190,7 @@ it('shows an output of 400 lines as those lines, and a large map indented', asyn
 
 it('offers Recover only once the outcome of an apply is unknown', async () => {
   onTestFinished(() => void machine.write('gate', ''));
-  await machine.apply(autoStack('killed', gatedModule(join(machine.dir, 'gate'))));
+  await machine.apply(autoStack('killed', gatedModule(join(machine.dir, 'gate')), { retry: { interval: '1s' } }));
   await until(() => machine.read('gate.starts'));
   const page = await open('/runners');
   await shows(page, 'killed-1');

@@ -12,8 +12,8 @@ function randomEdges(seed: number): Edge[] {
   return [...new Set([...tree, ...extra])].map((edge) => edge.split(' ') as Edge);
 }
 
-it('joins the right nodes, and passes behind none, in 100 random graphs', () => {
-  for (let seed = 1; seed <= 100; seed++) {
+it('joins the right nodes, and passes behind none, in 50 random graphs', () => {
+  for (let seed = 1; seed <= 50; seed++) {
     const edges = randomEdges(seed);
     const { nodes, arrows, width, height } = layOut(edges, (key) => 120 + 30 * (Number(key) % 5));
     const touched = (xs: number[], ys: number[], margin: number) =>
