@@ -11,6 +11,7 @@ export const FOR_SCENARIOS: Installer[] = [
   installGitLfs,
   installChromium,
   installMoto,
+  installAwsProvider,
   installOpa,
 ];
-export const FOR_CLUSTER: Installer[] = [...FOR_SCENARIOS, installPrometheus, installFlux, installAwsProvider];
+export const FOR_CLUSTER: Installer[] = [...FOR_SCENARIOS, installPrometheus, installFlux];

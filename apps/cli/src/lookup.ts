@@ -1,4 +1,15 @@
-import { keyOf, RUNS, STACKS, suggest, type Resource, type ResourceType, type Run, type Stack } from '@terrapulse/api';
+import {
+  fitName,
+  keyOf,
+  RUNS,
+  STACK_LABEL,
+  STACKS,
+  suggest,
+  type Resource,
+  type ResourceType,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import type { Target } from './target';
 
 /** What a command line may call a RunnerPool. */
@@ -36,6 +47,22 @@ export async function findRun(target: Target, name: string): Promise<Run> {
 
 export async function lastRunOf({ store }: Target, { metadata, status }: Stack): Promise<Run | undefined> {
   return status?.lastRun && store.get(RUNS, { namespace: metadata.namespace, name: status.lastRun.name });
+}
+
+export async function runsOf({ store }: Target, { metadata: { namespace, name } }: Stack): Promise<Run[]> {
+  const labelled = await store.list(RUNS, { namespace, withLabel: `${STACK_LABEL}=${fitName(name)}` });
+  return labelled.filter(({ spec }) => spec.stack === name);
+}
+
+/** The newest recovery since an apply was last killed, for as long as the Stack shows that failure. */
+export async function latestRecoveryOf(target: Target, stack: Stack): Promise<Run | undefined> {
+  if (stack.status?.failure?.reason !== 'ApplyOutcomeUnknown') return undefined;
+  const killed = ({ status }: Run): boolean => status?.failure?.reason === 'ApplyOutcomeUnknown';
+  const newest = (await runsOf(target, stack))
+    .filter((run) => killed(run) || run.status?.recovery)
+    .sort((a, b) => (a.status?.startedAt ?? '').localeCompare(b.status?.startedAt ?? ''))
+    .at(-1);
+  return newest && !killed(newest) ? newest : undefined;
 }
 
 function noRunYet({ metadata, status }: Stack): string {

@@ -128,6 +128,20 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     )
     .addOption(yes());
   command(
+    'recover',
+    'plan the import of what a killed apply left outside the state; exit with 0 if done, 2 if a person is needed, 1 on failure',
+    () => import('./commands/recover'),
+  )
+    .argument('<name>', 'a Stack')
+    .option('--id <address=id>', 'import this resource by this id, which must not be a secret; repeatable', collect)
+    .option(
+      '--create <address>',
+      'do not import this resource: it does not exist, or you have deleted it; repeatable',
+      collect,
+    )
+    .option('--wait', 'show progress and the plan, which it always does')
+    .addOption(yes());
+  command(
     'wait',
     'show progress until it settles; exit with 0 if Ready, 2 if a person is needed, 1 on failure',
     () => import('./commands/wait'),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { MASK, shellQuoted, typeOfResource } from './text';
+import { hasSecretImportId, MASK, shellQuoted } from './text';
 
 const address = z.string().min(1).max(1024);
 const MAX_ANSWERS = 1000;
@@ -82,9 +82,6 @@ export function describeRecovery({ complete, imports, unresolved }: Recovery): s
   return `The recovery ${step}, and ${rest}, so it creates and deletes nothing.`;
 }
 
-/** Resources whose import id is the secret itself. A plan finds out others, but only after the id has been stored. */
-const SECRET_ID_TYPES = ['random_password', 'random_bytes'];
-
 /**
  * Why these ids must not be written to a Run, which any viewer can read. `earlier` are the Stack's other Runs. Call it
  * before creating the Run.
@@ -98,7 +95,7 @@ export function secretIdProblem(
     ...(status?.inDoubt?.filter(({ id }) => id?.includes(MASK)) ?? []),
   ]);
   const secret = Object.keys(ids).find(
-    (given) => SECRET_ID_TYPES.includes(typeOfResource(given)) || known.some((item) => item.address === given),
+    (given) => hasSecretImportId(given) || known.some((item) => item.address === given),
   );
   return (
     secret &&

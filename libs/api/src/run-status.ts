@@ -42,6 +42,10 @@ const job = z.object({
     .boolean()
     .optional()
     .describe('The runner vanished and may still be applying, so only a person frees its lock.'),
+  unreported: z
+    .boolean()
+    .optional()
+    .describe('The runner ended with no last report, so it may have begun more than is known.'),
   lockClaim: lockClaim.optional().describe("What tells this apply's lock on the module's backend from any other."),
 });
 export type JobRecord = z.infer<typeof job>;
@@ -66,7 +70,7 @@ const resourceInDoubt = z.object({
   address: z.string().describe("The resource's address."),
   action: z.string().describe('What the engine was doing to it, such as `create`.'),
   finished: z.boolean().describe('Whether the engine said that it had succeeded.'),
-  id: z.string().optional().describe('What the provider called it, which is often what `import` takes.'),
+  id: z.string().optional().describe('What the provider called it. That need not be its import id.'),
 });
 export type ResourceInDoubt = z.infer<typeof resourceInDoubt>;
 

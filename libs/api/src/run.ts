@@ -1,7 +1,6 @@
-import { hclValue } from './reasons';
 import { API_VERSION, hasFinalizer, RUN_FINALIZER, type Ref, type Resource, type ResourceType } from './resource';
 import type { RunOptions, RunSpec } from './run-spec';
-import { isFinal, type ResourceInDoubt, type RunStatus, type StateFound } from './run-status';
+import { isFinal, type RunStatus, type StateFound } from './run-status';
 
 export interface Run extends Resource {
   kind: 'Run';
@@ -57,10 +56,4 @@ export function hasBegunApply(status: RunStatus | undefined): boolean {
 /** Some backends answer `init` by storing such a state, so it is no sign that anything was ever applied. */
 export function isBlank({ empty, serial = 0 }: StateFound = {}): boolean {
   return empty === true && serial <= 1;
-}
-
-/** The block that brings a resource into state, if it was created and its id is known. */
-export function importBlock({ address, action, id }: ResourceInDoubt): string | undefined {
-  if (action !== 'create' || id === undefined) return undefined;
-  return `import {\n  to = ${address}\n  id = ${hclValue(id)}\n}`;
 }

@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { initialisedBackend } from './backend';
 import { takesVariables } from './capabilities';
@@ -84,6 +85,12 @@ export class Engine extends CommandRunner {
     const result = await this.captureTo(join(this.options.scratchDir, 'captured.out'), args, env);
     this.setup = { ...this.setup, plannedVariables, plannedInputs };
     return result;
+  }
+
+  /** As `planQuietly`, with what the engine printed for people. That may hold secrets. */
+  async planAsText(planFile: string, options: PlanOptions): Promise<Captured> {
+    const result = await this.planQuietly(planFile, options, {});
+    return { ...result, output: await readFile(join(this.options.scratchDir, 'captured.out'), 'utf8').catch(() => '') };
   }
 
   /** `version` is that of the engine that planned. */

@@ -9,6 +9,7 @@ export * from './locate';
 export * from './mock-outputs';
 export * from './outputs';
 export * from './plan-json';
+export * from './planned-resources';
 export * from './plan-summary';
 export * from './printed-json';
 export * from './progress';

@@ -1,6 +1,6 @@
 import { durationMs, type HealthCheck, type PlanWebhook } from '@terrapulse/api';
 import { NO_INPUTS, proxyEnvironment, type JobInputs } from '@terrapulse/platform';
-import { BackendMode, Inputs, JobKind, type Assign, type VarFile } from '@terrapulse/protocol';
+import { BackendMode, Doubts, Inputs, JobKind, type Assign, type VarFile } from '@terrapulse/protocol';
 import type { Job } from './job';
 
 const BACKEND_MODES = { Auto: BackendMode.UNSPECIFIED, Managed: BackendMode.MANAGED, Module: BackendMode.MODULE };
@@ -56,6 +56,8 @@ export function toAssign(job: Job, deliveryToken: string): Assign {
     healthChecks: healthChecks.map(toHealthCheck),
     routine: job.routine ?? false,
     limits: job.limits,
+    inDoubt: job.doubts !== undefined,
+    recover: job.recover ?? false,
   };
 }
 
@@ -106,4 +108,8 @@ export function encodeInputs(job: Job): Buffer {
     files: files.map(({ path, inHome, base64 }) => ({ path, inHome, content: Buffer.from(base64, 'base64') })),
   };
   return Buffer.from(Inputs.encode(message).finish());
+}
+
+export async function encodeDoubts({ doubts }: Job): Promise<Buffer | undefined> {
+  return doubts && Buffer.from(Doubts.encode(Doubts.fromPartial(await doubts())).finish());
 }

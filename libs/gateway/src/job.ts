@@ -6,6 +6,8 @@ import type {
   Failure,
   LockClaim,
   ModuleSpec,
+  RecoverSpec,
+  Recovery,
   ResourceItem,
   RunOptions,
   Stage,
@@ -24,6 +26,7 @@ export type SlotName =
   | 'rescuedState'
   | 'jsonPlan'
   | 'inventory'
+  | 'doubts'
   | 'masks';
 
 export interface UploadSlot {
@@ -34,6 +37,13 @@ export interface UploadSlot {
 }
 
 export type UploadSlots = Partial<Record<SlotName, UploadSlot>>;
+
+/** What killed applies may have left outside the state. `Doubts` in the protocol describes the fields. */
+export interface JobDoubts extends Required<RecoverSpec> {
+  made: { address: string; finished: boolean; id?: string; earlierIds: string[] }[];
+  journalIncomplete: boolean;
+  requested: string[];
+}
 
 /** Work for one runner, with all that the runner may read and write for it, and nothing else. */
 export interface Job {
@@ -63,6 +73,9 @@ export interface Job {
   /** For the runner to check what only it sees. */
   limits?: Limits;
   leftLock?: { id?: string; runner?: string; claim?: LockClaim };
+  /** For a plan of a state that a killed apply has left in doubt. */
+  doubts?: () => Promise<JobDoubts>;
+  recover?: boolean;
   /** For an apply. If its state comes when the job is no longer known here, this is handed to `lateUploads`. */
   delivery?: string;
   /** Each resolves to undefined if there is nothing, and throws if it cannot tell. Only `masks` needs the lineage. */
@@ -73,7 +86,14 @@ export interface Job {
 }
 
 export type JobOutcome =
-  | { type: 'planned'; hasChanges: boolean; changes: Changes; variables?: Basis['inPlan'] }
+  | {
+      type: 'planned';
+      hasChanges: boolean;
+      changes: Changes;
+      variables?: Basis['inPlan'];
+      recovery?: Recovery;
+      madeAgain?: { total: number; first: string[] };
+    }
   | { type: 'applied' }
   | { type: 'failed'; failure: Failure; interrupted: boolean; stateInDoubt: boolean };
 

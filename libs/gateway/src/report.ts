@@ -1,5 +1,15 @@
-import { clip, failure, isStage, MANAGED_BACKEND, parseFailure, timestamp, type ResourceItem } from '@terrapulse/api';
-import { ResourceState, type Report, type ResourceProgress } from '@terrapulse/protocol';
+import {
+  clip,
+  failure,
+  isStage,
+  MANAGED_BACKEND,
+  parseFailure,
+  recoveryVerdict,
+  type Recovery,
+  timestamp,
+  type ResourceItem,
+} from '@terrapulse/api';
+import { ResourceState, type Recovery as WireRecovery, type Report, type ResourceProgress } from '@terrapulse/protocol';
 import type { JobOutcome, JobReport } from './job';
 
 const RESOURCE_STATES: Partial<Record<ResourceState, ResourceItem['state']>> = {
@@ -63,6 +73,17 @@ function resourcesOf({ total, applied, failed, items }: ResourceProgress): JobRe
   return { total, applied, failed, items: sample };
 }
 
+/** The texts of 200 resources have to fit in a Run's status, so a long list has shorter messages. */
+function recoveryOf({ complete, unresolved, resources }: WireRecovery, imports: number): Recovery {
+  const items = resources.slice(0, 200).map(({ address, verdict, id, message }, index) => ({
+    address: clip(address, 500),
+    verdict: recoveryVerdict.catch('ImportFailed').parse(verdict),
+    id: clip(id, 500) || undefined,
+    message: clip(message, index < 50 ? 1500 : 300) || undefined,
+  }));
+  return { complete, imports, unresolved, resources: items };
+}
+
 function outcomeOf({ outcome }: Report): JobOutcome | undefined {
   switch (outcome?.$case) {
     case undefined:
@@ -71,7 +92,18 @@ function outcomeOf({ outcome }: Report): JobOutcome | undefined {
       const { hasChanges, changes = NO_CHANGES, variables: use } = outcome.value;
       const bounded = (names: string[]): string[] => names.slice(0, 1000).map((name) => clip(name, 128));
       const variables = use && { set: bounded(use.set), defaulted: bounded(use.defaulted) };
-      return { type: 'planned', hasChanges, changes, variables };
+      const { recovery, madeAgain } = outcome.value;
+      return {
+        type: 'planned',
+        hasChanges,
+        changes,
+        variables,
+        recovery: recovery && recoveryOf(recovery, changes.import),
+        madeAgain: madeAgain && {
+          total: madeAgain.total,
+          first: madeAgain.first.slice(0, 10).map((it) => clip(it, 500)),
+        },
+      };
     }
     case 'applied':
       return { type: 'applied' };

@@ -16,7 +16,7 @@ import {
   type UploadResponse,
 } from '@terrapulse/protocol';
 import type { AgentLink } from './agent-link';
-import { encodeInputs } from './assignment';
+import { encodeDoubts, encodeInputs } from './assignment';
 import type { Job, SlotName, UploadSlot, UploadSlots } from './job';
 import { Refusal } from './refusal';
 
@@ -32,6 +32,7 @@ const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
   [Slot.JSON_PLAN]: 'jsonPlan',
   [Slot.INVENTORY]: 'inventory',
   [Slot.MASKS]: 'masks',
+  [Slot.DOUBTS]: 'doubts',
 };
 
 export async function download(
@@ -40,7 +41,11 @@ export async function download(
 ): Promise<void> {
   const { jobId, slot, lineage = '' } = call.request;
   const job = jobOf(link, jobId);
-  const slots = { ...job.downloads, inputs: () => Promise.resolve(encodeInputs(job)) };
+  const slots = {
+    ...job.downloads,
+    inputs: () => Promise.resolve(encodeInputs(job)),
+    ...(job.doubts && { doubts: () => encodeDoubts(job) }),
+  };
   const read = granted<(lineage: string) => Promise<Buffer | undefined>>(slots, slot);
   const content = await throughStore(link, () => read(lineage));
   await pipeline(Readable.from(responsesOf(content)), call as Writable);

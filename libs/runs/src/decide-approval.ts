@@ -14,6 +14,7 @@ import {
   type RunStatus,
 } from '@terrapulse/api';
 import { finish, moveTo, type Decision, type RunFacts } from './decision';
+import { describeIncomplete } from './recovery';
 
 /** Nothing watches a namespace's labels. */
 const NAMESPACE_POLL_MS = 60_000;
@@ -22,7 +23,10 @@ const NAMESPACE_POLL_MS = 60_000;
 export function seekApproval(before: RunStatus, facts: RunFacts, approved: (status: RunStatus) => Decision): Decision {
   const { spec, now } = facts;
   const status = underNamespaceRule(before, facts);
-  if (!status.plan) return finish(status, 'Succeeded', 'No changes.', now);
+  if (!status.plan) {
+    const unchanged = status.recovery ? 'No changes: the state has all that the killed apply made.' : 'No changes.';
+    return finish(status, 'Succeeded', describeIncomplete(status, stackOf(facts.run)) ?? unchanged, now);
+  }
   const summary = `${status.plan.id} (${describeChanges(status.plan.changes)})`;
   if (status.options?.planOnly) return finish(status, 'Succeeded', `Made ${summary}, which is only for reading.`, now);
   const { expiresAfter } = (spec ?? DEFAULT_POLICY).approval;
@@ -82,5 +86,8 @@ function whatItWaitsFor(plan: Plan, status: RunStatus, facts: RunFacts): string 
   return [
     ...whyPersonMustApprove(plan, stack, { trigger: status.trigger, approvedPlanId: run.spec.approval?.planId }),
     `Read it with ${commandFor('plan', subject)}, then run ${commandFor('approve', subject)}.`,
-  ].join(' ');
+    describeIncomplete(status, stackOf(run)),
+  ]
+    .filter(Boolean)
+    .join(' ');
 }

@@ -15,7 +15,8 @@ import {
   type Run,
   type RunStatus,
 } from '@terrapulse/api';
-import { fail, heldUp, moveTo, type Decision, type RunFacts } from './decision';
+import { during, fail, heldUp, moveTo, type Decision, type RunFacts } from './decision';
+import { recoveryRefusal } from './recovery';
 
 /** A one-off Run makes its Stack fetch the source again, and that may bring the fix. */
 const SECOND_LOOK_MS = 10_000;
@@ -30,7 +31,8 @@ export function isNewRequest(run: Run): boolean {
 }
 
 /** Keeps a Run that a user made in the queue of its Stack, which admits one Run at a time. */
-export function awaitAdmission(status: RunStatus, { run, stack, timeouts, listeningSince, now }: RunFacts): Decision {
+export function awaitAdmission(status: RunStatus, facts: RunFacts): Decision {
+  const { run, stack, ledger, timeouts, listeningSince, now } = facts;
   const refuse = (message: string, hint: string): Decision =>
     fail(status, failure('InvalidSpec', { message, hint }), now);
   const name = `Stack ${keyOf(stackOf(run))}`;
@@ -46,6 +48,10 @@ export function awaitAdmission(status: RunStatus, { run, stack, timeouts, listen
     );
   }
   const { lastRun, failure: trouble, blocked } = stack.status ?? {};
+  // The ledger learns of a kill a moment after the Run has ended.
+  const settling = ledger?.apply?.stage === 'open' && lastRun?.phase !== 'Applying';
+  const refusal = ledger && !settling ? recoveryRefusal(run, ledger) : undefined;
+  if (refusal) return fail({ ...status, trigger: 'OneOff' }, during(status, refusal), now);
   const ahead =
     lastRun?.phase && !isFinal(lastRun.phase) ? `Run ${lastRun.name}, which is ${lastRun.phase}` : undefined;
   const queued = moveTo(

@@ -4,10 +4,13 @@ import { compareHomes, homeOf } from '@terrapulse/state';
 import { during, fail, moveTo, type Decision, type RunFacts } from './decision';
 import { holdOf } from './holds';
 import { variableLosses } from './lost-variables';
+import { recoveryRefusal } from './recovery';
 import { describeWork, nextSlowTick, withReport } from './report';
 
-export function beginPlan(status: RunStatus, { ledger, now }: RunFacts): Decision {
+export function beginPlan(status: RunStatus, { run, ledger, now }: RunFacts): Decision {
   if (!ledger) throw new Error('The ledger is read before a plan begins');
+  const refusal = recoveryRefusal(run, ledger);
+  if (refusal) return fail(status, during(status, refusal), now);
   const job = { kind: 'Plan', assignedAt: timestamp(now) } as const;
   const initialising = moveTo(status, 'init', 'Initialising.', now);
   return { status: { ...initialising, phase: 'Planning', job, epoch: ledger.epoch }, effects: ['assign'] };
@@ -35,17 +38,22 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
   if (ownership.refusal && !status.options?.planOnly) return fail(status, ownership.refusal, now);
   if (outcome?.type === 'planned') {
     if (!ledger) throw new Error('The ledger is read when a plan has ended');
-    const { hasChanges, changes, variables } = outcome;
+    const { hasChanges, changes, variables, recovery, madeAgain } = outcome;
+    if (run.spec.recover && !recovery) {
+      const message = 'The runner made an ordinary plan, and not a recovery.';
+      return fail(status, during(status, failure('ProtocolMismatch', { message })), now);
+    }
     const basis = status.basis && { ...status.basis, inPlan: variables };
     // A Run makes one plan, so its uid names that plan and no other.
     const id = `plan-${sha256(run.metadata.uid).slice(0, 10)}`;
-    const context = { stack: stackOf(run), status: { ...status, basis }, spec, ledger, ownership };
+    const context = { stack: stackOf(run), status: { ...status, basis }, spec, ledger, ownership, madeAgain };
     const hold = hasChanges ? holdOf(changes, context) : undefined;
     const unsupplied = status.destroy ? [] : variableLosses(ledger.basis, basis).map(({ text }) => text);
     const warnings = [...unsupplied.filter((text) => !hold?.includes(text)), ...(status.warnings ?? [])];
     return planned({
       ...status,
       basis,
+      recovery: run.spec.recover && recovery,
       resources: undefined,
       warnings: warnings.length > 0 ? warnings : undefined,
       plan: hasChanges ? { id, changes, hold } : undefined,

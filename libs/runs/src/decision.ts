@@ -32,7 +32,7 @@ export interface RunFacts {
   next?: { offer: Offer } | { wait: Wait };
   /** Set if the status names a runner that is still in use. */
   runner?: { key: string; uid?: string; health: RunnerHealth; jobId?: string; report?: JobReport };
-  /** Read when a plan is about to begin, and when its runner has said what state it found. */
+  /** Read when a plan is about to begin, and when its runner has said what state it found. Also while a recovery is queued. */
   ledger?: Ledger;
   /** Read when a plan has ended. */
   ownership?: Ownership;

@@ -3,6 +3,7 @@ import {
   isDestructive,
   keyOf,
   MANAGED_BACKEND,
+  nameSome,
   satisfiesVersion,
   type Basis,
   type Changes,
@@ -20,6 +21,8 @@ export interface PlanContext {
   spec: StackSpec | undefined;
   ledger: Ledger;
   ownership: Ownership;
+  /** What the plan creates although a killed apply made or began it. */
+  madeAgain?: { total: number; first: string[] };
 }
 
 /** One reason why a plan may not be what its user asked for. */
@@ -41,9 +44,26 @@ export function holdOf(changes: Changes, context: PlanContext): string | undefin
 
 type Cause = (context: PlanContext) => Reason | Reason[] | undefined;
 
-const CAUSES: Cause[] = [stateInDoubt, adoption, pointedElsewhere, widerTargets, inputsLost, otherEngine, olderEngine];
+const CAUSES: Cause[] = [
+  duplicates,
+  stateInDoubt,
+  adoption,
+  pointedElsewhere,
+  widerTargets,
+  inputsLost,
+  otherEngine,
+  olderEngine,
+];
 /** Deleting the Stack asked for all of the state to go, whatever made it. */
 const DESTROY_CAUSES: Cause[] = [stateInDoubt, adoption, olderEngine, wantedByAnother, meantToBeKept];
+
+function duplicates({ stack, madeAgain }: PlanContext): Reason | undefined {
+  if (!madeAgain?.total) return undefined;
+  return {
+    holds: 'any',
+    text: `Approving this plan would create again what a killed apply made or began: ${nameSome(madeAgain.first, madeAgain.total)}. ${commandFor('recover', stack)} imports what exists instead.`,
+  };
+}
 
 function stateInDoubt({ ledger: { hold, home }, status: { state } }: PlanContext): Reason | undefined {
   if (hold !== undefined) return { holds: 'any', text: hold };

@@ -13,6 +13,7 @@ import type { Job } from '@terrapulse/runners';
 import { Applies, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
 import { maskSlots } from './mask-slots';
+import { doubtsForPlan } from './recovery';
 import { planSlots, resultSlots, stateSlots, type Claims, type UploadResources } from './uploads';
 
 export interface JobResources extends UploadResources {
@@ -54,8 +55,12 @@ export async function buildJob(
     module,
     terragrunt,
     parallelism: spec?.engine?.parallelism,
-    // Nothing is expected to answer after a destroy, or because of a plan that is only for reading.
-    extras: { ...extras, healthChecks: options.destroy || options.planOnly ? undefined : healthChecks },
+    // Nothing is expected to answer after a destroy, or because of a plan that is only for reading or only imports.
+    extras: {
+      ...extras,
+      healthChecks:
+        options.destroy || options.planOnly || status.recovery?.complete === false ? undefined : healthChecks,
+    },
     masks: await files.masks.forJob(stack, masks, kind),
     logOffset,
     append: (stream: 'log' | 'journal', offset: number, bytes: Buffer) => files[stream](run).append(offset, bytes),
@@ -65,7 +70,8 @@ export async function buildJob(
     variables: async () => Buffer.from(variables ?? (await snapshot()).variables),
   };
   if (kind === 'Plan') {
-    const { leftLock, epoch, home } = await states.ledgers.read(stack);
+    const ledger = await states.ledgers.read(stack);
+    const { leftLock, epoch, home } = ledger;
     // Until a Run has used the state or a person has edited it, whatever is stored was brought in.
     const broughtIn = epoch === 0 && !home;
     const state = (): Promise<Buffer | undefined> =>
@@ -77,6 +83,8 @@ export async function buildJob(
       options,
       routine: status.trigger === 'Drift' && object?.status?.settled !== undefined,
       limits,
+      doubts: ledger.doubtRuns && (() => doubtsForPlan(run, ledger, resources)),
+      recover: run.spec.recover !== undefined,
       leftLock,
       downloads: { ...inputs, state, masks: stateMasks.download },
       uploads: { ...planSlots(run, extras, resources), masks: stateMasks.upload },

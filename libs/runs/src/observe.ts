@@ -20,6 +20,7 @@ import { assessRunner, type JobReport } from '@terrapulse/runners';
 import { Applies, findDoubts, homeOf, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
 import { jobId, type JobResources } from './jobs';
+import { readJournal } from './recovery';
 import { seekRunner, type Supply } from './seek-runner';
 
 export interface Surroundings extends JobResources, Supply {
@@ -72,7 +73,7 @@ export async function observe(run: Run, obstacle: Failure | undefined, around: S
     report.state &&
     homeOf({ ...status, backend: report.backend, state: report.state });
   const [ledger, ownership, labelledNow] = await Promise.all([
-    planning ? states.ledgers.read(stackOf(run)) : undefined,
+    planning || (run.spec.recover && !admits(stack)) ? states.ledgers.read(stackOf(run)) : undefined,
     found ? states.owners.inspect(stackOf(run), found) : undefined,
     planned && requiresApproval(store, metadata.namespace),
   ]);
@@ -119,9 +120,7 @@ async function doubtsOf(
   report: JobReport | undefined,
   { files, states }: JobResources,
 ): Promise<ResourceInDoubt[]> {
-  const pieces: Buffer[] = [];
-  for await (const { bytes } of files.journal(run).read()) pieces.push(bytes);
-  const journal = Buffer.concat(pieces).toString();
+  const journal = await readJournal({ files }, run);
   // A report can be a moment ahead of the journal.
   const unjournalled = ((report ?? run.status)?.resources?.items ?? [])
     .filter(({ address, state }) => state !== 'Pending' && !journal.includes(JSON.stringify(address)))

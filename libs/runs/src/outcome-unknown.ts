@@ -1,18 +1,15 @@
 import {
   commandFor,
   failure,
-  importBlock,
   nameSome,
   stackOf,
   type Failure,
   type ResourceInDoubt,
   type RunStatus,
 } from '@terrapulse/api';
-import { howToRelease } from '@terrapulse/state';
 import { fail, type Decision, type RunFacts } from './decision';
 
 const MAX_IN_STATUS = 200;
-const MAX_IMPORTS_IN_EVIDENCE = 10;
 
 /** Ends a Run whose apply stopped without saving. `proven` says that its processes are known to have ended. */
 export function outcomeUnknown(
@@ -25,13 +22,9 @@ export function outcomeUnknown(
     const names = found.map(({ address, action }) => `${address} (${action})`);
     return names.length > 0 ? [`${label}: ${nameSome(names, names.length, 20)}`] : [];
   };
-  const imports = doubts.flatMap((doubt) => importBlock(doubt) ?? []);
   const cause = failure('ApplyOutcomeUnknown', {
     message: `${end.failure.message} The apply had not saved all that it did, so resources may exist that the state does not record.`,
-    hint: [
-      `Check the resources in the evidence, and import any that exist; ${commandFor('why', run.metadata)} prints the import blocks.`,
-      end.proven ? 'The next plan waits for a person.' : howToRelease(stackOf(run)),
-    ].join(' '),
+    hint: `Run ${commandFor('recover', stackOf(run))}, which plans the import of what the apply made. Any other plan waits for a person, because it may create those again.`,
     evidence: [
       `${end.failure.reason}: ${end.failure.message}`,
       ...line(
@@ -45,11 +38,14 @@ export function outcomeUnknown(
       ...(facts.runner?.report?.outcome
         ? []
         : ['The runner made no last report, so it may have begun more of the plan than this.']),
-      ...imports.slice(0, MAX_IMPORTS_IN_EVIDENCE),
       // What the engine says it applied is the very thing that may not be in state.
       ...end.failure.evidence.filter((line) => !line.startsWith('Applied: ')),
     ],
   });
-  const job = status.job && { ...status.job, keepsLock: !end.proven || undefined };
+  const job = status.job && {
+    ...status.job,
+    keepsLock: !end.proven || undefined,
+    unreported: !facts.runner?.report?.outcome || undefined,
+  };
   return fail({ ...status, job, inDoubt: doubts.slice(0, MAX_IN_STATUS) }, cause, now);
 }

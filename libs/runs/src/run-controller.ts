@@ -26,7 +26,7 @@ import {
   type StatusWriter,
   type StopReason,
 } from '@terrapulse/platform';
-import { Applies, settleRun } from '@terrapulse/state';
+import { Applies, keepAnswers, settleRun } from '@terrapulse/state';
 import { decide } from './decide';
 import { during, heldUp, withCleanUpTrouble, type Effect, type RunFacts } from './decision';
 import { buildJob, jobId } from './jobs';
@@ -127,6 +127,7 @@ export class RunController {
     await this.letRunnersGo(metadata, STOP_REASONS[status.phase] ?? 'finished', cause);
     scheduler.release(metadata);
     if (!hasFinalizer(run, RUN_FINALIZER)) return {};
+    await keepAnswers(states, run);
     await settleRun(states, run);
     const stack = stacks.get(stackOf(run));
     const applied = !status.destroy && (hasBegunApply(status) || (hasConverged(status) && status.trigger !== 'Drift'));

@@ -1,4 +1,3 @@
-import { importBlock } from '@terrapulse/api';
 import { expect, it } from 'vitest';
 import { findDoubts } from './doubts';
 import { identityOf } from './state-file';
@@ -35,12 +34,6 @@ it('doubts what was begun, unless the stored state shows its result', () => {
   const text = `${journal(step('create', 'module.m.t.saved["k"]', false), ...settled)}\n{"addr\n[cut]\n${journal(...doubted)}`;
   expect(findDoubts(text, state)).toEqual(doubted);
   expect(findDoubts(text, undefined)).toEqual([...settled, ...doubted]);
-});
-
-it('keeps an id text in an import block', () => {
-  expect(importBlock(step('create', 't.a', true, 'a"${b}\\%{c}\f'))).toBe(
-    'import {\n  to = t.a\n  id = "a\\"$${b}\\\\%%{c}\\u000c"\n}',
-  );
 });
 
 it.each([

@@ -7,7 +7,7 @@ interface StateDocument {
     mode?: string;
     type: string;
     name: string;
-    instances?: { index_key?: string | number; attributes?: { id?: unknown } }[];
+    instances?: { index_key?: string | number; deposed?: string; attributes?: { id?: unknown } }[];
   }[];
 }
 
@@ -33,6 +33,11 @@ export function findDoubts(journal: string, state: Buffer | undefined): Resource
   });
 }
 
+/** False if lines were dropped, by the runner or the store. Both leave a note in brackets. */
+export function isWholeJournal(journal: string): boolean {
+  return !/^\[/m.test(journal);
+}
+
 /** A journal comes from a runner, and a long one has its middle cut out. */
 function parseStep(line: string): ResourceInDoubt[] {
   const { address, action, finished, id } = parseRecord(line) ?? {};
@@ -48,10 +53,12 @@ function idsIn(state: Buffer): Map<string, string | undefined> | undefined {
     const { resources = [] } = document;
     const managed = resources.filter(({ mode }) => mode !== 'data');
     const entries = managed.flatMap(({ module, type, name, instances = [] }) =>
-      instances.map(({ index_key: key, attributes }): [string, string | undefined] => [
-        [module, type, name].filter(Boolean).join('.') + (key === undefined ? '' : `[${JSON.stringify(key)}]`),
-        typeof attributes?.id === 'string' ? attributes.id : undefined,
-      ]),
+      instances
+        .filter(({ deposed }) => deposed === undefined)
+        .map(({ index_key: key, attributes }): [string, string | undefined] => [
+          [module, type, name].filter(Boolean).join('.') + (key === undefined ? '' : `[${JSON.stringify(key)}]`),
+          typeof attributes?.id === 'string' ? attributes.id : undefined,
+        ]),
     );
     return new Map(entries);
   } catch {

@@ -9,6 +9,7 @@ export { hasMoreValuesThan } from './json';
 export { GUARDED_LABEL, layoutOf, type StateId } from './layout';
 export * from './ledger';
 export type { Ownership } from './owners';
+export * from './recovery';
 export * from './settlement';
 export * from './state-file';
 export { readLock, releaseLock, takeLock, type LockHolder } from './state-lock';

@@ -8,6 +8,7 @@ import {
   type EngineStatus,
   type Failure,
   type LockClaim,
+  type RecoverSpec,
   type Ref,
   type StateTarget,
 } from '@terrapulse/api';
@@ -76,6 +77,8 @@ export interface Ledger {
   doubt?: boolean;
   /** The Runs whose journals name those resources, oldest first. They are kept until the doubt ends. */
   doubtRuns?: string[];
+  /** What earlier recoveries from that doubt were given. */
+  recoveryAnswers?: RecoverSpec;
   leftLock?: LeftLock;
 }
 

@@ -1,9 +1,9 @@
 import {
   commandFor,
+  coversWholeStack,
   failure,
   hasBegunApply,
   hasConverged,
-  isFullPlan,
   MANAGED_BACKEND,
   nameSome,
   stackOf,
@@ -158,15 +158,19 @@ function afterPartial(ledger: Ledger, { metadata, status }: Run): Ledger {
   );
 }
 
-/** A hold is over once a full plan under it has been applied, or, unless there is doubt, has found nothing to do. */
+/**
+ * A hold is over once a full plan under it has been applied, or, unless there is doubt, has found nothing to do.
+ * A recovery that finds nothing missing ends the doubt too.
+ */
 function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus): Ledger {
-  const { plan, destroy, options } = status;
-  const over = isFullPlan(options) && (plan ? plan.hold?.includes(ledger.hold ?? '') : !ledger.doubt);
+  const { plan, destroy } = status;
+  const recovered = status.recovery?.complete === true && ledger.hold === doubtHold(ledger.doubtRuns?.at(-1));
+  const over = coversWholeStack(status) && (plan ? plan.hold?.includes(ledger.hold ?? '') : !ledger.doubt || recovered);
   const notDestroyed = destroy ? whatRemains(status) : undefined;
   const next = {
     ...ledger,
-    ...(over && { hold: undefined, doubt: undefined, doubtRuns: undefined }),
-    ...(isFullPlan(options) && { unappliedForget: undefined }),
+    ...(over && { hold: undefined, doubt: undefined, doubtRuns: undefined, recoveryAnswers: undefined }),
+    ...(coversWholeStack(status) && { unappliedForget: undefined }),
     leftLock: undefined,
     notDestroyed,
   };
@@ -177,8 +181,9 @@ function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus)
 }
 
 /** A destroy or a partial one-off Run shows nothing about the resources that it leaves. */
-function basisAfter(ledger: Ledger, { basis, options, destroy, trigger }: RunStatus): Basis | undefined {
-  if (!basis || destroy || !isFullPlan(options)) return ledger.basis;
+function basisAfter(ledger: Ledger, status: RunStatus): Basis | undefined {
+  const { basis, destroy, trigger } = status;
+  if (!basis || destroy || !coversWholeStack(status)) return ledger.basis;
   // A drift check has the inputs of the last apply, and does not read a plan that is empty.
   return trigger === 'Drift' ? { ...basis, inPlan: basis.inPlan ?? ledger.basis?.inPlan } : basis;
 }
@@ -187,6 +192,16 @@ function strand(ledger: Ledger, apply: ApplyEntry, cause: Failure): Ledger {
   return { ...ledger, ...inDoubt(ledger, apply), apply: { ...apply, stage: 'stranded', failure: cause } };
 }
 
-function inDoubt({ doubtRuns = [] }: Ledger, { run }: ApplyEntry): Pick<Ledger, 'hold' | 'doubt' | 'doubtRuns'> {
-  return { hold: `Run ${run} left the state in doubt.`, doubt: true, doubtRuns: [...new Set([...doubtRuns, run])] };
+function inDoubt({ doubtRuns, recoveryAnswers }: Ledger, { run }: ApplyEntry): Partial<Ledger> {
+  return {
+    hold: doubtHold(run),
+    doubt: true,
+    doubtRuns: [...new Set([...(doubtRuns ?? []), run])],
+    // What a person said could be created may now exist.
+    recoveryAnswers: doubtRuns && recoveryAnswers && { ids: recoveryAnswers.ids },
+  };
+}
+
+function doubtHold(run = ''): string {
+  return `Run ${run} left the state in doubt.`;
 }

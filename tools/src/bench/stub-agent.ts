@@ -59,7 +59,16 @@ export function startStubAgent({ endpoint, token, plan, onWorking, onError }: St
     if (!plan) return;
     if (kind === JobKind.PLAN) {
       await upload(transfers, metadata, jobId, plan.content);
-      report({ $case: 'planned', value: { hasChanges: true, changes: undefined, variables: undefined } });
+      report({
+        $case: 'planned',
+        value: {
+          hasChanges: true,
+          changes: undefined,
+          variables: undefined,
+          recovery: undefined,
+          madeAgain: undefined,
+        },
+      });
       return;
     }
     const frames = new FrameAssembler();

@@ -221,6 +221,7 @@ export class Job {
       fetchMasks: () => fetchMasks(transfers, interruptible, record),
       storeMasks: () => storeMasks(transfers, interruptible, record),
       mask: record.mask,
+      maskAddress: (address) => record.maskAddress(address),
       secretsIn: record.secretsIn,
       enter,
       download: (slot) => transfers.download(interruptible, slot),

@@ -1,7 +1,8 @@
-import { explainFailure, HAS_CHANGES, noChanges } from '@terrapulse/engine';
-import { Slot, type Planned } from '@terrapulse/protocol';
+import { explainFailure, HAS_CHANGES, noChanges, type PlanOptions } from '@terrapulse/engine';
+import { Planned, Slot } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
+import { findMadeAgain, recover, type MakePlan } from '../recovery/recover';
 import { learnSecretsOfPlan, learnSecretsOfState, maskedPlan } from './learn-secrets';
 import { releaseLeftLock } from './left-lock';
 import { refuseNeededLinks } from './left-out-links';
@@ -24,13 +25,17 @@ export async function plan(task: Task): Promise<Planned> {
   const state = setup.managed ? setup.initial : await pullState(task, 'init');
   await learnSecretsOfState(task, state);
   task.enter('plan');
-  const result = await engine.plan(workspace.planFile, assign);
-  task.flushLog();
-  await refuseNeededLinks(task);
-  refuseLoggedMocks(task);
-  if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
+  let differs = await runPlan(task, assign);
+  const replan: MakePlan = async (options) => {
+    differs = await runPlan(task, options);
+    return readPlan(task);
+  };
+  const recovered = assign.recover ? await recover(task, await readPlan(task), replan) : undefined;
+  const recovery = recovered?.recovery;
+  if (recovery && !recovery.complete && !(recovered.shown && differs))
+    return Planned.fromPartial({ hasChanges: false, changes: noChanges(), recovery });
 
-  let shown = result.code === HAS_CHANGES ? await readPlan(task) : undefined;
+  let shown = differs ? (recovered?.shown ?? (await readPlan(task))) : undefined;
   const hasWork = shown !== undefined && !isIdle(task, shown);
   // Only an apply may store state, so state that came with the source needs one even if nothing else does.
   const adopting = setup.managed && !setup.stored && state !== undefined;
@@ -47,12 +52,13 @@ export async function plan(task: Task): Promise<Planned> {
 
   const changes = shown?.changes ?? noChanges();
   const variables = await shown?.json.variableUse();
+  const madeAgain = shown && assign.inDoubt && !recovery ? await findMadeAgain(task, shown) : undefined;
   if (!hasChanges) {
     const outputs = await outputsOf(task, state, 'plan');
     await task.upload(Slot.OUTPUTS, outputs);
     if (assign.keepInventory) await task.upload(Slot.INVENTORY, await inventoryIn(task, state, 'plan'));
     if (isNews) await checkHealth(task, outputs);
-    return { hasChanges, changes, variables };
+    return { hasChanges, changes, variables, recovery, madeAgain };
   }
   await workspace.saveSetup(engine.setup);
   const archive = await joinPlan(task, await workspace.packPlan());
@@ -60,7 +66,18 @@ export async function plan(task: Task): Promise<Planned> {
   // Neither may still be at work once the job has an outcome.
   await Promise.allSettled(steps);
   await Promise.all(steps);
-  return { hasChanges, changes, variables };
+  return { hasChanges, changes, variables, recovery, madeAgain };
+}
+
+/** Saves a plan, and resolves to whether the engine found something to do. */
+async function runPlan(task: Task, options: PlanOptions): Promise<boolean> {
+  const { engine, workspace, progress } = task;
+  const result = await engine.plan(workspace.planFile, options);
+  task.flushLog();
+  await refuseNeededLinks(task);
+  refuseLoggedMocks(task);
+  if (result.code !== 0 && result.code !== HAS_CHANGES) throw explainFailure('plan', result, progress);
+  return result.code === HAS_CHANGES;
 }
 
 /** Takes all that the plan's JSON has to tell, before any of the plan is shown or sent. */

@@ -39,6 +39,7 @@ export interface Task {
   /** Adds what this job has found to those. It never fails the job. */
   storeMasks(): Promise<void>;
   mask: (text: string) => string;
+  maskAddress: (address: string) => string;
   secretsIn: (text: string) => string[];
   enter(stage: Stage): void;
   setBackend(backend: string): void;

@@ -1,11 +1,14 @@
 import { describeChanges, keyOf, type Run } from '@terrapulse/api';
 import { RunFiles } from '@terrapulse/platform';
 import { findRun } from '../lookup';
-import { connect, type Target, type TargetFlags } from '../target';
+import { recoveryLines } from '../recovery-lines';
+import { connect, withTargetFlags, type Target, type TargetFlags } from '../target';
 import { paint, plain, print } from '../terminal';
 
 export async function describePlan(target: Target, run: Run): Promise<string> {
   const { metadata, status } = run;
+  const recovery = recoveryLines(run).join('\n');
+  if (recovery && !status?.plan) return withTargetFlags(recovery, target);
   if (status?.phase === 'Succeeded' && !status.plan) return `Run ${keyOf(metadata)} found no changes.`;
   if (!status?.plan)
     throw new Error(
@@ -14,7 +17,7 @@ export async function describePlan(target: Target, run: Run): Promise<string> {
   const text = await new RunFiles(target.store).getReadablePlan(run);
   if (text === undefined) throw new Error(`The readable copy of plan ${status.plan.id} has been deleted.`);
   const summary = `${status.plan.id} of Run ${keyOf(metadata)} (${status.phase}): ${describeChanges(status.plan.changes)}`;
-  return `${plain(text).trim()}\n\n${paint('bold', summary)}`;
+  return [plain(text).trim(), withTargetFlags(recovery, target), paint('bold', summary)].filter(Boolean).join('\n\n');
 }
 
 export async function plan(name: string, flags: TargetFlags): Promise<number> {

@@ -1,15 +1,7 @@
-import {
-  accountOf,
-  findCondition,
-  formatDuration,
-  importBlock,
-  keyOf,
-  type Failure,
-  type Run,
-  type Stack,
-} from '@terrapulse/api';
+import { accountOf, findCondition, formatDuration, keyOf, type Failure, type Run, type Stack } from '@terrapulse/api';
 import { accountSections, type Section } from '../account-lines';
-import { findStackOrRun, lastRunOf } from '../lookup';
+import { findStackOrRun, lastRunOf, latestRecoveryOf } from '../lookup';
+import { recoveryLines } from '../recovery-lines';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { paint, plain, print, table } from '../terminal';
 
@@ -26,18 +18,20 @@ export async function why(name: string, flags: TargetFlags): Promise<number> {
   const target = await connect(flags);
   const object = await findStackOrRun(target, name);
   const run = object.kind === 'Run' ? object : await lastRunOf(target, object);
-  print(withTargetFlags(explain(object, run, Date.now()), target));
+  const recovery = object.kind === 'Run' ? object : await latestRecoveryOf(target, object);
+  print(withTargetFlags(explain(object, run, Date.now(), recovery), target));
   return 0;
 }
 
 /** One screen: how things stand, then the cause, the evidence, the fix and the timeline. */
-export function explain(object: Stack | Run, run: Run | undefined, now: number): string {
+export function explain(object: Stack | Run, run: Run | undefined, now: number, recovery?: Run): string {
   const subject = `${object.kind} ${keyOf(object.metadata)}`;
   const found = object.kind === 'Stack' ? explainStack(object) : explainRun(object);
   if (!found) return `No control plane has looked at ${subject} yet. Check with \`terrapulse doctor\`.`;
   const { reason, failure, isWell } = found;
   const sections: Section[] = [
     ...found.sections,
+    ['Recovery', recoveryLines(recovery)],
     ['Warnings', run?.status?.warnings ?? []],
     ['Run', [run && describeRun(run)]],
     ['Timeline', run ? timelineLines(run, now) : []],
@@ -58,12 +52,10 @@ function explainRun({ status }: Run): Explanation | undefined {
   const condition = findCondition(status, 'Succeeded');
   if (!condition) return undefined;
   const failure = status?.failure;
-  const imports = status?.inDoubt?.map(importBlock) ?? [];
   const sections: Section[] = [
     [failure ? 'Cause' : 'Status', [condition.message]],
-    ['Evidence', failure?.evidence.filter((line) => !imports.includes(line)) ?? []],
+    ['Evidence', failure?.evidence ?? []],
     ['Fix', [failure?.hint]],
-    ['Imports', imports],
   ];
   return { reason: condition.reason, failure, isWell: condition.status === 'True', sections };
 }

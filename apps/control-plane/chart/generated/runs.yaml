@@ -393,6 +393,9 @@ spec:
                     keepsLock:
                       description: The runner vanished and may still be applying, so only a person frees its lock.
                       type: boolean
+                    unreported:
+                      description: The runner ended with no last report, so it may have begun more than is known.
+                      type: boolean
                     lockClaim:
                       description: What tells this apply's lock on the module's backend from any other.
                       type: object
@@ -619,7 +622,7 @@ spec:
                         type: boolean
                         description: Whether the engine said that it had succeeded.
                       id:
-                        description: What the provider called it, which is often what `import` takes.
+                        description: What the provider called it. That need not be its import id.
                         type: string
                     required:
                       - address

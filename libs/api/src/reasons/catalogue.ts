@@ -210,7 +210,7 @@ export const FAILURES = {
     stage: 'state',
     meaning:
       'The runner or its engine ended during an apply without saving, so resources may exist that state does not record.',
-    fix: 'Check the resources in the evidence and import any that exist. The next plan waits for a person.',
+    fix: 'Run `terrapulse recover NAME`, which plans the import of what the apply made. Every plan waits for a person until then.',
   },
   PlanStale: {
     stage: 'apply',

@@ -221,6 +221,8 @@ export const Slot = {
    * upload is {"lineage", "masks"}. A job may name one lineage.
    */
   MASKS: "SLOT_MASKS",
+  /** DOUBTS - A Doubts message. */
+  DOUBTS: "SLOT_DOUBTS",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -239,6 +241,7 @@ export namespace Slot {
   export type JSON_PLAN = typeof Slot.JSON_PLAN;
   export type INVENTORY = typeof Slot.INVENTORY;
   export type MASKS = typeof Slot.MASKS;
+  export type DOUBTS = typeof Slot.DOUBTS;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
 
@@ -280,6 +283,9 @@ export function slotFromJSON(object: any): Slot {
     case 11:
     case "SLOT_MASKS":
       return Slot.MASKS;
+    case 13:
+    case "SLOT_DOUBTS":
+      return Slot.DOUBTS;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -313,6 +319,8 @@ export function slotToNumber(object: Slot): number {
       return 10;
     case Slot.MASKS:
       return 11;
+    case Slot.DOUBTS:
+      return 13;
     case Slot.UNRECOGNIZED:
     default:
       return -1;
@@ -445,7 +453,41 @@ export interface Assign {
   healthChecks: HealthCheck[];
   /** For a plan: if it has no changes, leave out the JSON plan, the webhooks and the health checks. */
   routine: boolean;
-  limits: Limits | undefined;
+  limits:
+    | Limits
+    | undefined;
+  /** For a plan: a killed apply has left the state in doubt, and there is something in SLOT_DOUBTS. */
+  inDoubt: boolean;
+  /** For such a plan: import what that apply made. */
+  recover: boolean;
+}
+
+/** What killed applies may have left outside the state, and what people have said of it. */
+export interface Doubts {
+  made: MadeResource[];
+  /** Those applies may have begun more than `made` lists. */
+  journalIncomplete: boolean;
+  /** Import ids, by address. */
+  ids: { [key: string]: string };
+  /** Addresses not to import. */
+  create: string[];
+  /** The addresses of `ids` and `create` that this very Run was given. */
+  requested: string[];
+}
+
+export interface Doubts_IdsEntry {
+  key: string;
+  value: string;
+}
+
+/** A resource that a killed apply created, or began to. Its texts are masked, as in the journal. */
+export interface MadeResource {
+  address: string;
+  finished: boolean;
+  /** Empty if the engine gave none. */
+  id: string;
+  /** Of the objects that earlier killed applies made at this address. */
+  earlierIds: string[];
 }
 
 /** Sizes past which a plan fails with LimitExceeded. */
@@ -681,7 +723,36 @@ export interface Planned {
     | Changes
     | undefined;
   /** Unset for an empty plan that was not read. */
-  variables: VariableUse | undefined;
+  variables:
+    | VariableUse
+    | undefined;
+  /** For `Assign.recover`. */
+  recovery:
+    | Recovery
+    | undefined;
+  /** For any other plan with `Assign.in_doubt`: what it creates although a killed apply made or began it. */
+  madeAgain: Addresses | undefined;
+}
+
+export interface Recovery {
+  /** Every resource is accounted for, so the plan also finishes the apply. */
+  complete: boolean;
+  unresolved: number;
+  /** The first 200, starting with the unresolved ones. */
+  resources: RecoveryItem[];
+}
+
+export interface RecoveryItem {
+  address: string;
+  /** As in a Run's `status.recovery`. */
+  verdict: string;
+  id: string;
+  message: string;
+}
+
+export interface Addresses {
+  total: number;
+  first: string[];
 }
 
 /** The names of the root module's variables. */
@@ -1473,6 +1544,8 @@ function createBaseAssign(): Assign {
     healthChecks: [],
     routine: false,
     limits: undefined,
+    inDoubt: false,
+    recover: false,
   };
 }
 
@@ -1564,6 +1637,12 @@ export const Assign: MessageFns<Assign> = {
     }
     if (message.limits !== undefined) {
       Limits.encode(message.limits, writer.uint32(234).fork()).join();
+    }
+    if (message.inDoubt !== false) {
+      writer.uint32(240).bool(message.inDoubt);
+    }
+    if (message.recover !== false) {
+      writer.uint32(248).bool(message.recover);
     }
     return writer;
   },
@@ -1813,6 +1892,22 @@ export const Assign: MessageFns<Assign> = {
             message.limits = Limits.decode(reader, reader.uint32());
             continue;
           }
+          case 30: {
+            if (tag !== 240) {
+              break;
+            }
+
+            message.inDoubt = reader.bool();
+            continue;
+          }
+          case 31: {
+            if (tag !== 248) {
+              break;
+            }
+
+            message.recover = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1869,6 +1964,280 @@ export const Assign: MessageFns<Assign> = {
     message.limits = (object.limits !== undefined && object.limits !== null)
       ? Limits.fromPartial(object.limits)
       : undefined;
+    message.inDoubt = object.inDoubt ?? false;
+    message.recover = object.recover ?? false;
+    return message;
+  },
+};
+
+function createBaseDoubts(): Doubts {
+  return { made: [], journalIncomplete: false, ids: {}, create: [], requested: [] };
+}
+
+export const Doubts: MessageFns<Doubts> = {
+  encode(message: Doubts, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.made) {
+      MadeResource.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.journalIncomplete !== false) {
+      writer.uint32(16).bool(message.journalIncomplete);
+    }
+    globalThis.Object.entries(message.ids).forEach(([key, value]: [string, string]) => {
+      Doubts_IdsEntry.encode({ key: key as any, value }, writer.uint32(26).fork()).join();
+    });
+    for (const v of message.create) {
+      writer.uint32(34).string(v!);
+    }
+    for (const v of message.requested) {
+      writer.uint32(42).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Doubts {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDoubts();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.made.push(MadeResource.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.journalIncomplete = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            const entry3 = Doubts_IdsEntry.decode(reader, reader.uint32());
+            if (entry3.value !== undefined) {
+              message.ids[entry3.key] = entry3.value;
+            }
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.create.push(reader.string());
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.requested.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Doubts>): Doubts {
+    return Doubts.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Doubts>): Doubts {
+    const message = createBaseDoubts();
+    message.made = object.made?.map((e) => MadeResource.fromPartial(e)) || [];
+    message.journalIncomplete = object.journalIncomplete ?? false;
+    message.ids = (globalThis.Object.entries(object.ids ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.create = object.create?.map((e) => e) || [];
+    message.requested = object.requested?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseDoubts_IdsEntry(): Doubts_IdsEntry {
+  return { key: "", value: "" };
+}
+
+export const Doubts_IdsEntry: MessageFns<Doubts_IdsEntry> = {
+  encode(message: Doubts_IdsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Doubts_IdsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDoubts_IdsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Doubts_IdsEntry>): Doubts_IdsEntry {
+    return Doubts_IdsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Doubts_IdsEntry>): Doubts_IdsEntry {
+    const message = createBaseDoubts_IdsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
+function createBaseMadeResource(): MadeResource {
+  return { address: "", finished: false, id: "", earlierIds: [] };
+}
+
+export const MadeResource: MessageFns<MadeResource> = {
+  encode(message: MadeResource, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.address !== "") {
+      writer.uint32(10).string(message.address);
+    }
+    if (message.finished !== false) {
+      writer.uint32(16).bool(message.finished);
+    }
+    if (message.id !== "") {
+      writer.uint32(26).string(message.id);
+    }
+    for (const v of message.earlierIds) {
+      writer.uint32(34).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): MadeResource {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseMadeResource();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.address = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.finished = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.earlierIds.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<MadeResource>): MadeResource {
+    return MadeResource.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<MadeResource>): MadeResource {
+    const message = createBaseMadeResource();
+    message.address = object.address ?? "";
+    message.finished = object.finished ?? false;
+    message.id = object.id ?? "";
+    message.earlierIds = object.earlierIds?.map((e) => e) || [];
     return message;
   },
 };
@@ -4093,7 +4462,7 @@ export const Resource: MessageFns<Resource> = {
 };
 
 function createBasePlanned(): Planned {
-  return { hasChanges: false, changes: undefined, variables: undefined };
+  return { hasChanges: false, changes: undefined, variables: undefined, recovery: undefined, madeAgain: undefined };
 }
 
 export const Planned: MessageFns<Planned> = {
@@ -4106,6 +4475,12 @@ export const Planned: MessageFns<Planned> = {
     }
     if (message.variables !== undefined) {
       VariableUse.encode(message.variables, writer.uint32(26).fork()).join();
+    }
+    if (message.recovery !== undefined) {
+      Recovery.encode(message.recovery, writer.uint32(34).fork()).join();
+    }
+    if (message.madeAgain !== undefined) {
+      Addresses.encode(message.madeAgain, writer.uint32(42).fork()).join();
     }
     return writer;
   },
@@ -4147,6 +4522,22 @@ export const Planned: MessageFns<Planned> = {
             message.variables = VariableUse.decode(reader, reader.uint32());
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.recovery = Recovery.decode(reader, reader.uint32());
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.madeAgain = Addresses.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4171,6 +4562,249 @@ export const Planned: MessageFns<Planned> = {
     message.variables = (object.variables !== undefined && object.variables !== null)
       ? VariableUse.fromPartial(object.variables)
       : undefined;
+    message.recovery = (object.recovery !== undefined && object.recovery !== null)
+      ? Recovery.fromPartial(object.recovery)
+      : undefined;
+    message.madeAgain = (object.madeAgain !== undefined && object.madeAgain !== null)
+      ? Addresses.fromPartial(object.madeAgain)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseRecovery(): Recovery {
+  return { complete: false, unresolved: 0, resources: [] };
+}
+
+export const Recovery: MessageFns<Recovery> = {
+  encode(message: Recovery, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.complete !== false) {
+      writer.uint32(8).bool(message.complete);
+    }
+    if (message.unresolved !== 0) {
+      writer.uint32(16).uint32(message.unresolved);
+    }
+    for (const v of message.resources) {
+      RecoveryItem.encode(v!, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Recovery {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRecovery();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.complete = reader.bool();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.unresolved = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.resources.push(RecoveryItem.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Recovery>): Recovery {
+    return Recovery.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Recovery>): Recovery {
+    const message = createBaseRecovery();
+    message.complete = object.complete ?? false;
+    message.unresolved = object.unresolved ?? 0;
+    message.resources = object.resources?.map((e) => RecoveryItem.fromPartial(e)) || [];
+    return message;
+  },
+};
+
+function createBaseRecoveryItem(): RecoveryItem {
+  return { address: "", verdict: "", id: "", message: "" };
+}
+
+export const RecoveryItem: MessageFns<RecoveryItem> = {
+  encode(message: RecoveryItem, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.address !== "") {
+      writer.uint32(10).string(message.address);
+    }
+    if (message.verdict !== "") {
+      writer.uint32(18).string(message.verdict);
+    }
+    if (message.id !== "") {
+      writer.uint32(26).string(message.id);
+    }
+    if (message.message !== "") {
+      writer.uint32(34).string(message.message);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RecoveryItem {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRecoveryItem();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.address = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.verdict = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<RecoveryItem>): RecoveryItem {
+    return RecoveryItem.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<RecoveryItem>): RecoveryItem {
+    const message = createBaseRecoveryItem();
+    message.address = object.address ?? "";
+    message.verdict = object.verdict ?? "";
+    message.id = object.id ?? "";
+    message.message = object.message ?? "";
+    return message;
+  },
+};
+
+function createBaseAddresses(): Addresses {
+  return { total: 0, first: [] };
+}
+
+export const Addresses: MessageFns<Addresses> = {
+  encode(message: Addresses, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.total !== 0) {
+      writer.uint32(8).uint32(message.total);
+    }
+    for (const v of message.first) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Addresses {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAddresses();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.total = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.first.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Addresses>): Addresses {
+    return Addresses.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Addresses>): Addresses {
+    const message = createBaseAddresses();
+    message.total = object.total ?? 0;
+    message.first = object.first?.map((e) => e) || [];
     return message;
   },
 };

@@ -1,0 +1,73 @@
+import {
+  commandFor,
+  describeRecovery,
+  failure,
+  isUnresolved,
+  keyOf,
+  nameSome,
+  RUNS,
+  stackOf,
+  type Failure,
+  type Ref,
+  type Run,
+  type RunStatus,
+} from '@terrapulse/api';
+import type { JobDoubts } from '@terrapulse/runners';
+import { findDoubts, isWholeJournal, madeResources, mergeAnswers, type Ledger } from '@terrapulse/state';
+import type { UploadResources } from './uploads';
+
+/** Why a recovery cannot be planned now. Undefined for any other Run. Pure. */
+export function recoveryRefusal(run: Run, { apply, doubt, doubtRuns, hold }: Ledger): Failure | undefined {
+  if (!run.spec.recover) return undefined;
+  const stack = stackOf(run);
+  if (apply?.stage === 'stranded') {
+    return failure('StateLocked', {
+      message: `The runner of Run ${apply.run} may still be applying, so nothing can be recovered yet.`,
+      hint: `Once it is gone for certain, run ${commandFor('state unlock', stack)}, and then recover again.`,
+      evidence: [`Its runner is ${apply.runner.name}.`],
+    });
+  }
+  if (doubtRuns?.length) return undefined;
+  return failure('InvalidSpec', {
+    message: `Stack ${keyOf(stack)} has nothing to recover: no killed apply is on record as having left its state in doubt.`,
+    hint: doubt ? 'Check its resources by hand, and then approve its held plan.' : 'Nothing needs to be done.',
+    evidence: doubt && hold !== undefined ? [hold] : [],
+  });
+}
+
+export async function readJournal({ files }: Pick<UploadResources, 'files'>, run: Run): Promise<string> {
+  const pieces: Buffer[] = [];
+  for await (const { bytes } of files.journal(run).read()) pieces.push(bytes);
+  return Buffer.concat(pieces).toString();
+}
+
+/** What the journals of the killed applies say, with all that people have answered so far. */
+export async function doubtsForPlan(run: Run, ledger: Ledger, resources: UploadResources): Promise<JobDoubts> {
+  const journals = await Promise.all(
+    (ledger.doubtRuns ?? []).map(async (name) => {
+      const killed = await resources.states.store.get(RUNS, { namespace: run.metadata.namespace, name });
+      // It may have been deleted, and another Run may have its name.
+      if (killed?.status?.failure?.reason !== 'ApplyOutcomeUnknown') return { text: '', whole: false };
+      const text = await readJournal(resources, killed);
+      return { text, whole: !killed.status.job?.unreported && isWholeJournal(text) };
+    }),
+  );
+  const { recover = {} } = run.spec;
+  return {
+    made: madeResources(journals.map(({ text }) => findDoubts(text, undefined))),
+    journalIncomplete: journals.some(({ whole }) => !whole),
+    ...mergeAnswers(ledger.recoveryAnswers, recover),
+    requested: [...Object.keys(recover.ids ?? {}), ...(recover.create ?? [])],
+  };
+}
+
+/** For a Run's message, while some of the resources are not accounted for. */
+export function describeIncomplete({ recovery }: RunStatus, stack: Ref): string | undefined {
+  if (!recovery || recovery.complete) return undefined;
+  const open = recovery.resources.filter(isUnresolved).map(({ address }) => address);
+  const next =
+    open.length > 0
+      ? `Run ${commandFor('recover', stack)} again with --id or --create for ${nameSome(open, recovery.unresolved, 5)}.`
+      : `Once it is applied, run ${commandFor('recover', stack)} again.`;
+  return `${describeRecovery(recovery)} ${next}`;
+}
