@@ -33,10 +33,9 @@ export function recoveryLines(run: Run | undefined): string[] {
 
 function itemLines(item: RecoveryItem): string[] {
   const { address, verdict, id, message = '' } = item;
-  if (verdict === 'Import') return [`  ${address}: imported as ${id ?? ''}`];
   const flags = recoveryFlags(item);
   return [
-    `  ${address}: ${verdict}${id === undefined ? '' : ` (id ${id})`}. ${message}`,
+    `  ${address}: ${verdict}${id === undefined ? '' : ` (id ${id})`}${message && `. ${message}`}`,
     ...(flags.length > 0 ? [`    ${flags.join('   or   ')}`] : []),
   ];
 }

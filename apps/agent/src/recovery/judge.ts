@@ -62,7 +62,11 @@ export function failedImports(
   const lines = `\n${output}`;
   const begun = unplanned.filter(({ address }) => lines.includes(`\n${address}: Preparing import...`));
   const texts = [
-    ...new Set(errors.map(({ summary, detail }) => mask(mask(`${summary}: ${detail}`).replace(/\s+/g, ' ')))),
+    ...new Set(
+      errors.map(({ summary, detail }) =>
+        mask(mask([summary, detail].filter(Boolean).join(': ')).replace(/\s+/g, ' ')),
+      ),
+    ),
   ];
   const mentions = (text: string, { address, id }: Attempt): boolean =>
     [`"${address}"`, `with ${address},`, `"${id}"`, `(${id})`, `'${id}'`].some((quoted) => text.includes(quoted));

@@ -1,0 +1,27 @@
+import { expect, it } from 'vitest';
+import { isWholeJournal } from './doubts';
+import { madeResources, mergeAnswers } from './recovery';
+
+const step = (action: string, address: string, id?: string) => ({ address, action, finished: id !== undefined, id });
+
+it('adds up what two killed applies created, and leaves out their updates and deletes', () => {
+  const first = [step('create', 't.twice', '1'), step('create', 't.named', 'n'), step('update', 't.updated', 'u')];
+  const second = [step('create', 't.twice'), step('create', 't.named', 'n'), step('delete', 't.deleted', 'd')];
+  expect(madeResources([first, second])).toEqual([
+    { address: 't.twice', finished: false, earlierIds: ['1'] },
+    { address: 't.named', finished: true, id: 'n', earlierIds: [] },
+  ]);
+});
+
+it('takes the later answer for an address', () => {
+  const earlier = { ids: { a: '1', b: '2' }, create: ['c', 'd'] };
+  expect(mergeAnswers(earlier, { ids: { c: '3' }, create: ['b'] })).toEqual({
+    ids: { a: '1', c: '3' },
+    create: ['d', 'b'],
+  });
+});
+
+it('notices a journal that has lost its middle', () => {
+  expect(isWholeJournal('{"address":"t.a[0]"}\n')).toBe(true);
+  expect(isWholeJournal('{"addr\n[262144 bytes of this log were not kept]\n')).toBe(false);
+});
