@@ -91,17 +91,22 @@ export class CommandRunner {
     this.setup = { ...this.setup, secrets: [...new Set([...(this.setup.secrets ?? []), ...secrets])] };
   }
 
-  /** For `show` and `output`, whose output may be secret and stays out of the log. */
-  async capture(args: string[]): Promise<Captured> {
+  /** For `show` and `output`, whose output may be secret and stays out of the log. `signal` replaces the job's own. */
+  async capture(args: string[], signal = this.options.signal): Promise<Captured> {
     const file = join(this.options.scratchDir, 'captured.out');
-    const result = await this.captureTo(file, args);
+    const result = await this.captureTo(file, args, {}, signal);
     return { ...result, output: await readOutput(file) };
   }
 
   /** As `capture`, for output that may be too large to hold. `env` is for the engine alone. */
-  async captureTo(file: string, args: string[], env: Record<string, string> = {}): Promise<CommandResult> {
+  async captureTo(
+    file: string,
+    args: string[],
+    env: Record<string, string> = {},
+    signal = this.options.signal,
+  ): Promise<CommandResult> {
     const lines: string[] = [];
-    const invocation = this.invocation(args, (line) => lines.push(line), UNTRACED);
+    const invocation = { ...this.invocation(args, (line) => lines.push(line), UNTRACED), signal };
     const direct = this.options.terragrunt === undefined;
     await rm(file, { force: true });
     const exit = await this.run(

@@ -5,7 +5,10 @@ export type EngineEvent =
   | { type: 'version'; version: string }
   | { type: 'diagnostic'; diagnostic: Diagnostic }
   | { type: 'planned'; address: string; action: string; importing: boolean }
-  | { type: 'started'; address: string; action: string }
+  /** `id` is that of the object that is there already. */
+  | { type: 'started'; address: string; action: string; id?: string }
+  /** A provisioner has started. */
+  | { type: 'provisioning'; address: string }
   | { type: 'finished'; address: string; action: string; succeeded: boolean; id?: string }
   /** The engine has been waiting for the state's lock for a moment. */
   | { type: 'locking' }
@@ -136,9 +139,10 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
   }
   if (hook && /^(apply|refresh)_(start|complete|errored)$/.test(type ?? '')) {
     const resource = { address: hook.resource.addr, action: hook.action ?? 'refresh' };
-    if (type?.endsWith('_start')) return { type: 'started', ...resource };
+    if (type?.endsWith('_start')) return { type: 'started', ...resource, id: hook.id_value };
     return { type: 'finished', ...resource, succeeded: type !== 'apply_errored', id: hook.id_value };
   }
+  if (type === 'provision_start' && hook) return { type: 'provisioning', address: hook.resource.addr };
   if (type === 'provision_progress') {
     const suppressed = line['@message'].includes('(output suppressed due to ');
     return { type: 'provisioner', address: hook?.resource.addr ?? '', suppressed };

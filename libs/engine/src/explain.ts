@@ -1,8 +1,8 @@
-import { FailureError, formatDuration, nameSome, type FailureDetails } from '@terrapulse/api/reasons';
+import { FailureError, formatDuration, type FailureDetails } from '@terrapulse/api/reasons';
 import { describeDiagnostic, type Diagnostic } from './diagnostics';
 import type { CommandResult } from './command-runner';
 import { lockIdIn, lockInfoIn } from './lock-info';
-import type { Progress, ResourceState } from './progress';
+import type { Progress } from './progress';
 
 export type Command = 'init' | 'plan' | 'apply';
 
@@ -31,10 +31,9 @@ export function explainFailure(command: Command, result: CommandResult, progress
   // Init opens with a general remark before the errors that have a place.
   const errors = [...result.errors].sort((a, b) => Number(a.file === undefined) - Number(b.file === undefined));
   const [first, ...others] = errors;
-  const outcome = command === 'apply' ? describeOutcome(progress) : [];
   if (!first) {
     const how = result.signal ? `was killed by ${result.signal}` : `exited with ${result.code ?? 0}`;
-    const evidence = [...outcome, ...result.text.filter(Boolean).slice(-10)];
+    const evidence = result.text.filter(Boolean).slice(-10);
     return new FailureError(REASONS[command], {
       message: `The engine ${how} during ${command}, and left no error that can be read.`,
       evidence,
@@ -45,11 +44,7 @@ export function explainFailure(command: Command, result: CommandResult, progress
     stage: command,
     hint: HINTS.find(([summary]) => first.summary.startsWith(summary))?.[1],
     message: describeDiagnostic(first) + more,
-    evidence: [
-      ...(first.code ? [`${first.line ?? 1}: ${first.code.trim()}`] : []),
-      ...outcome,
-      ...others.map(describeDiagnostic),
-    ],
+    evidence: [...(first.code ? [`${first.line ?? 1}: ${first.code.trim()}`] : []), ...others.map(describeDiagnostic)],
   };
   const said = `${first.summary} ${first.detail}`;
   if (command === 'apply' && STALE_PLAN.test(said)) {
@@ -80,7 +75,7 @@ export function explainFailure(command: Command, result: CommandResult, progress
 
 /** "Context deadline exceeded" says neither whose deadline it was nor what was waited for. */
 function explainDeadline(error: Diagnostic, progress: Progress): Partial<FailureDetails> {
-  const failed = progress.resources('failed', 'tainted');
+  const failed = progress.resources.list().filter((resource) => resource.failed);
   const resource = failed.find(({ address }) => address === error.address) ?? failed[0];
   const wait = resource ? ` on ${resource.address} after ${formatDuration(resource.durationMs)}` : '';
   const { longestPauseMs } = progress;
@@ -92,17 +87,4 @@ function explainDeadline(error: Diagnostic, progress: Progress): Partial<Failure
     message: `The provider's own wait ran out${wait}. It was no deadline of Terrapulse's, ${health}. ${describeDiagnostic(error)}`,
     hint: "Check that the API which this provider calls is reachable from the runner and is answering, or raise the resource's own `timeouts`.",
   };
-}
-
-export function describeOutcome(progress: Progress): string[] {
-  const groups: [string, ResourceState][] = [
-    ['Applied', 'applied'],
-    ['Tainted, to be replaced', 'tainted'],
-    ['Failed', 'failed'],
-    ['Never started', 'pending'],
-  ];
-  return groups.flatMap(([label, state]) => {
-    const addresses = progress.resources(state).map(({ address }) => address);
-    return addresses.length > 0 ? [`${label}: ${nameSome(addresses)}`] : [];
-  });
 }

@@ -6,7 +6,8 @@ import { pinsIn, withHash } from './lock-file';
 import { lockIdIn, lockInfoIn } from './lock-info';
 import { outputsInState, sensitiveIn, withMasks } from './outputs';
 import { parsePrinted } from './printed-json';
-import { needsOtherProviders, taintedIn } from './state-file';
+import { needsOtherProviders } from './state-file';
+import { objectsIn } from './state-objects';
 
 const holds = (property: fc.IProperty<any>) => fc.assert(property, { seed: 9, numRuns: 200 });
 const same = (name: string) => name;
@@ -159,7 +160,10 @@ describe('a state', () => {
         const instances = [{ index_key: -1 }, { status: 'tainted', index_key }];
         const resources = [{ module: 'module.m', type: 't', name, provider, instances }];
         const state = Buffer.from(JSON.stringify({ resources }, null, indent));
-        expect(taintedIn(state)).toEqual([`module.m.t.${name}[${JSON.stringify(index_key)}]`]);
+        expect(Object.fromEntries(objectsIn(state))).toEqual({
+          [`module.m.t.${name}[-1]`]: { current: 'ready', deposed: [] },
+          [`module.m.t.${name}[${JSON.stringify(index_key)}]`]: { current: 'tainted', deposed: [] },
+        });
         const lacks = (pinned: string) => needsOtherProviders(state, `provider "registry.test/a/${pinned}" {}`);
         expect([lacks(name), lacks(`${name}x`)]).toEqual([false, true]);
       }),

@@ -1,5 +1,6 @@
 import type { Choice, JsonPath } from './json-scan';
 import type { PlanJson } from './plan-json';
+import { plannedChangeOf, type PlannedChange, type ResourceChange } from './planned-change';
 
 export type Counts = Record<
   'create' | 'update' | 'replace' | 'delete' | 'import' | 'move' | 'forget' | 'outputs',
@@ -9,18 +10,11 @@ export type Counts = Record<
 /** What a plan would do. */
 export interface PlanSummary {
   changes: Counts;
+  resources: PlannedChange[];
   /** Data sources that only the apply can read. Those of `check` blocks are left out: every plan lists them. */
   reads: number;
   /** Whether it lists something to read or open, and nothing else. */
   onlyReads: boolean;
-}
-
-interface ResourceChange {
-  address: string;
-  previous_address?: string;
-  mode?: string;
-  action_reason?: string;
-  change: { actions: string[]; importing?: object };
 }
 
 export const UNCOUNTED_PLAN = 'The changes of the plan could not be read';
@@ -44,6 +38,7 @@ export function noChanges(): Counts {
  */
 export async function summarisePlan(json: Pick<PlanJson, 'scan'>): Promise<PlanSummary> {
   const changes = noChanges();
+  const resources: PlannedChange[] = [];
   const seen = { format: '', reads: 0, passive: false, otherWork: false };
   for await (const { path, text } of json.scan(choose)) {
     const [section] = path;
@@ -54,6 +49,8 @@ export async function summarisePlan(json: Pick<PlanJson, 'scan'>): Promise<PlanS
     else {
       const resource = value as ResourceChange;
       const action = resource.change.actions.join();
+      const planned = plannedChangeOf(resource);
+      if (planned) resources.push(planned);
       const moved = (resource.previous_address ?? resource.address) !== resource.address;
       if (resource.change.importing) changes.import++;
       if (action === 'no-op') changes.move += Number(moved);
@@ -66,7 +63,7 @@ export async function summarisePlan(json: Pick<PlanJson, 'scan'>): Promise<PlanS
   }
   if (!seen.format.startsWith('1.')) throw new Error(`Its format_version is "${seen.format}", and not 1.x.`);
   const changesNothing = Object.values(changes).every((count) => count === 0);
-  return { changes, reads: seen.reads, onlyReads: seen.passive && changesNothing && !seen.otherWork };
+  return { changes, resources, reads: seen.reads, onlyReads: seen.passive && changesNothing && !seen.otherWork };
 }
 
 function choose([section, member, field]: JsonPath): Choice {

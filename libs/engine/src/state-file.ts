@@ -14,8 +14,6 @@ interface StateDocument {
     type: string;
     name: string;
     instances?: {
-      status?: string;
-      index_key?: string | number;
       attributes?: Record<string, unknown>;
       sensitive_attributes?: { value?: unknown }[][];
     }[];
@@ -99,16 +97,4 @@ export function needsOtherProviders(state: Buffer, lockFile: string): boolean {
 /** Where the local backend keeps a workspace's state, relative to the module. */
 export function localStatePath(workspace: string): string {
   return workspace === 'default' ? 'terraform.tfstate' : `terraform.tfstate.d/${workspace}/terraform.tfstate`;
-}
-
-export function taintedIn(state: Buffer): string[] {
-  const { resources = [] } = JSON.parse(state.toString()) as StateDocument;
-  return resources.flatMap(({ module, type, name, instances = [] }) =>
-    instances
-      .filter(({ status }) => status === 'tainted')
-      .map(
-        ({ index_key: key }) =>
-          `${module ? `${module}.` : ''}${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`,
-      ),
-  );
 }

@@ -9,6 +9,7 @@ import type {
   RecoverSpec,
   Recovery,
   ResourceItem,
+  ResourceProgress,
   RunOptions,
   Stage,
   StateFound,
@@ -27,6 +28,7 @@ export type SlotName =
   | 'jsonPlan'
   | 'inventory'
   | 'doubts'
+  | 'resources'
   | 'masks';
 
 export interface UploadSlot {
@@ -97,8 +99,9 @@ export type JobOutcome =
   | { type: 'applied' }
   | { type: 'failed'; failure: Failure; interrupted: boolean; stateInDoubt: boolean };
 
-export interface ReportedResource extends Pick<ResourceItem, 'address' | 'action' | 'state'> {
-  startedAfterMs: number;
+export interface ReportedResource extends Omit<ResourceItem, 'startedAt' | 'finishedAt'> {
+  /** Unset if the runner does not know. */
+  startedAfterMs?: number;
   durationMs: number;
 }
 
@@ -107,7 +110,7 @@ export interface JobReport {
   stages: { stage: Stage; startedAfterMs: number }[];
   engine?: EngineStatus;
   backend?: string;
-  resources?: { total: number; applied: number; failed: number; items: ReportedResource[] };
+  resources?: Omit<ResourceProgress, 'items'> & { items: ReportedResource[] };
   warnings: string[];
   state?: StateFound;
   lockClaim?: LockClaim;

@@ -1,5 +1,6 @@
 import {
   clip,
+  clipMiddle,
   failure,
   isStage,
   MANAGED_BACKEND,
@@ -7,20 +8,12 @@ import {
   recoveryVerdict,
   type Recovery,
   timestamp,
-  type ResourceItem,
 } from '@terrapulse/api';
-import { ResourceState, type Recovery as WireRecovery, type Report, type ResourceProgress } from '@terrapulse/protocol';
+import type { Recovery as WireRecovery, Report } from '@terrapulse/protocol';
 import type { JobOutcome, JobReport } from './job';
-
-const RESOURCE_STATES: Partial<Record<ResourceState, ResourceItem['state']>> = {
-  [ResourceState.RUNNING]: 'Running',
-  [ResourceState.APPLIED]: 'Applied',
-  [ResourceState.FAILED]: 'Failed',
-  [ResourceState.TAINTED]: 'Tainted',
-};
+import { resourcesOf, span } from './reported-resources';
 
 const NO_CHANGES = { create: 0, update: 0, replace: 0, delete: 0, import: 0, move: 0, forget: 0, outputs: 0 };
-const YEAR_MS = 365 * 86_400_000;
 const LAST_TIME_MS = Date.UTC(9999, 0);
 
 /** A runner executes its Stack's code, so what it says is bounded here before any of it reaches status. */
@@ -35,7 +28,7 @@ export function fromReport(report: Report): JobReport {
     engine: engine?.version ? { name: clip(engine.name, 32), version: clip(engine.version, 64) } : undefined,
     backend: backend ? clip(backend, 64) : undefined,
     resources: resources && resourcesOf(resources),
-    warnings: report.warnings.slice(0, 20).map((warning) => clip(warning, 1000)),
+    warnings: report.warnings.slice(0, 20).map((warning) => clipMiddle(warning, 1000)),
     state: state && {
       location: clip(state.location, 64) || undefined,
       server: clip(state.server, 64) || undefined,
@@ -58,28 +51,13 @@ export function fromReport(report: Report): JobReport {
   };
 }
 
-function span(ms: number): number {
-  return Math.min(ms, YEAR_MS);
-}
-
-function resourcesOf({ total, applied, failed, items }: ResourceProgress): JobReport['resources'] {
-  const sample = items.slice(0, 150).map((item) => ({
-    address: clip(item.address, 500),
-    action: clip(item.action, 32),
-    state: RESOURCE_STATES[item.state] ?? 'Pending',
-    startedAfterMs: span(item.startedAfterMs),
-    durationMs: span(item.durationMs),
-  }));
-  return { total, applied, failed, items: sample };
-}
-
 /** The texts of 200 resources have to fit in a Run's status, so a long list has shorter messages. */
 function recoveryOf({ complete, unresolved, resources }: WireRecovery, imports: number): Recovery {
   const items = resources.slice(0, 200).map(({ address, verdict, id, message }, index) => ({
     address: clip(address, 500),
     verdict: recoveryVerdict.catch('ImportFailed').parse(verdict),
     id: clip(id, 500) || undefined,
-    message: clip(message, index < 50 ? 1500 : 300) || undefined,
+    message: clipMiddle(message, index < 50 ? 1500 : 300) || undefined,
   }));
   return { complete, imports, unresolved, resources: items };
 }

@@ -33,6 +33,7 @@ const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
   [Slot.INVENTORY]: 'inventory',
   [Slot.MASKS]: 'masks',
   [Slot.DOUBTS]: 'doubts',
+  [Slot.RESOURCES]: 'resources',
 };
 
 export async function download(

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
-import { clip, FailureError, MIB, shellQuoted, withoutCredentials } from '@terrapulse/api';
+import { clip, clipMiddle, FailureError, MIB, shellQuoted, withoutCredentials } from '@terrapulse/api';
 import { refuseForbiddenHost, SSH_REFUSAL } from '@terrapulse/credentials';
 import { z } from 'zod';
 import { environment, git, isLocal, mayNameFiles, type GitContext } from './git-command';
@@ -86,7 +86,7 @@ async function authenticate(
     return lfsLink.parse(code === 0 ? JSON.parse(output) : undefined);
   } catch {
     // The output may hold a token, and the parser's message would quote it.
-    const said = clip(errors.trim(), 500) || 'it gave no address';
+    const said = clipMiddle(errors.trim(), 500) || 'it gave no address';
     throw new FailureError(SSH_REFUSAL.test(errors) ? 'SourceAuthFailed' : 'SourceUnreachable', {
       message: `git-lfs-authenticate failed on ${destination.at(-1) ?? ''}: ${said}`,
     });

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { clip, fitName, timestamp } from '@terrapulse/api';
+import { clipMiddle, fitName, timestamp } from '@terrapulse/api';
 import { LEASES, unlessNamespaceGone, type Notice, type Platform, type Store } from '@terrapulse/platform';
 import { listAll } from './collection';
 import { yieldSpec } from './field-ownership';
@@ -44,7 +44,7 @@ async function createEvent(store: Store, { object, severity, reason, message }: 
     metadata: { namespace, name: `${fitName(name, 200)}.${now.toString(16)}${randomBytes(2).toString('hex')}` },
     type: severity,
     reason,
-    message: clip(message, MAX_EVENT_MESSAGE),
+    message: clipMiddle(message, MAX_EVENT_MESSAGE),
     involvedObject: { apiVersion: object.apiVersion, kind: object.kind, namespace, name, uid },
     source: { component: 'terrapulse' },
     count: 1,

@@ -1,4 +1,12 @@
-export type { Job, JobDoubts, JobOutcome, JobReport, LinkView, UploadSlots } from '@terrapulse/gateway';
+export type {
+  Job,
+  JobDoubts,
+  JobOutcome,
+  JobReport,
+  LinkView,
+  ReportedResource,
+  UploadSlots,
+} from '@terrapulse/gateway';
 export * from './health';
 export * from './runners';
 export * from './scheduler';

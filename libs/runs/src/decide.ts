@@ -21,6 +21,7 @@ import { awaitAdmission, isNewRequest } from './decide-one-off';
 import { beginPlan, followPlan } from './decide-plan';
 import { obtainRunner } from './decide-runner';
 import { during, fail, finish, heldUp, type Decision, type RunFacts } from './decision';
+import { withResourceOutcome } from './resource-outcome';
 
 /** The Run state machine. Pure: it takes as many steps as the facts allow, and returns where they end. */
 export function decide(facts: RunFacts): Decision {
@@ -28,6 +29,7 @@ export function decide(facts: RunFacts): Decision {
   if (before && isFinal(before.phase)) return { status: before, effects: [] };
   const decision = step({ ...admitted(facts), failure: undefined }, facts);
   let { status } = decision;
+  if (isFinal(status.phase)) status = withResourceOutcome(status, facts.runner?.report?.outcome !== undefined);
   if (facts.obstacle && !status.failure && !isFinal(status.phase))
     status = heldUp(status, during(status, facts.obstacle));
   if (status.failure) {

@@ -14,7 +14,7 @@ import { Applies, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
 import { maskSlots } from './mask-slots';
 import { doubtsForPlan } from './recovery';
-import { planSlots, resultSlots, stateSlots, type Claims, type UploadResources } from './uploads';
+import { planSlots, resourceListSlot, resultSlots, stateSlots, type Claims, type UploadResources } from './uploads';
 
 export interface JobResources extends UploadResources {
   network: Network;
@@ -101,7 +101,12 @@ export async function buildJob(
       state: () => new Applies(states).read(writer),
       plan: async () => required(await files.getPlan(run.metadata), 'saved plan'),
     },
-    uploads: { ...stateSlots(states, claims), ...resultSlots(run, extras, resources), masks: stateMasks.upload },
+    uploads: {
+      ...stateSlots(states, claims),
+      ...resultSlots(run, extras, resources),
+      ...resourceListSlot(run, status, resources),
+      masks: stateMasks.upload,
+    },
   };
 }
 

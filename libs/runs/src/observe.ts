@@ -21,6 +21,7 @@ import { Applies, findDoubts, homeOf, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
 import { jobId, type JobResources } from './jobs';
 import { readJournal } from './recovery';
+import { journalLinesOf } from './resource-list';
 import { seekRunner, type Supply } from './seek-runner';
 
 export interface Surroundings extends JobResources, Supply {
@@ -123,8 +124,8 @@ async function doubtsOf(
   const journal = await readJournal({ files }, run);
   // A report can be a moment ahead of the journal.
   const unjournalled = ((report ?? run.status)?.resources?.items ?? [])
-    .filter(({ address, state }) => state !== 'Pending' && !journal.includes(JSON.stringify(address)))
-    .map(({ address, action, state }) => JSON.stringify({ address, action, finished: state === 'Applied' }));
+    .filter(({ address }) => !journal.includes(JSON.stringify(address)))
+    .flatMap(journalLinesOf);
   const managed = run.status?.backend === MANAGED_BACKEND;
   const state = managed ? await states.stored.readIfWhole(writerOf(run).state) : undefined;
   return findDoubts([journal, ...unjournalled].join('\n'), state);

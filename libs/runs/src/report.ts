@@ -1,5 +1,6 @@
-import { formatDuration, nameSome, timestamp, type ResourceItem, type RunStatus } from '@terrapulse/api';
+import { formatDuration, nameSome, resourceName, type ResourceItem, type RunStatus } from '@terrapulse/api';
 import type { JobReport } from '@terrapulse/runners';
+import { withClockTimes } from './resource-list';
 import { enterStage } from './timeline';
 
 /** A resource that has taken this long is named with its time, which is brought up to date as often. */
@@ -19,11 +20,13 @@ export function withReport(status: RunStatus, report: JobReport | undefined): Ru
       (entries, { stage, startedAfterMs }) => enterStage(entries, stage, assignedAt + startedAfterMs),
       status.timeline,
     );
-  const items = report.resources?.items.map(({ startedAfterMs, durationMs, ...item }): ResourceItem => {
-    if (item.state === 'Pending') return item;
-    const startedAt = assignedAt + startedAfterMs;
-    const finishedAt = item.state === 'Running' ? undefined : timestamp(startedAt + durationMs);
-    return { ...item, startedAt: timestamp(startedAt), finishedAt };
+  const earlier = new Map(status.resources?.items.map((item) => [resourceName(item), item]));
+  const items = report.resources?.items.map((reported): ResourceItem => {
+    const item = withClockTimes(reported, assignedAt);
+    // A restarted agent does not know when the engine did what, but the first one may have said.
+    const { state, startedAt, finishedAt } = earlier.get(resourceName(item)) ?? {};
+    if (item.startedAt !== undefined || item.state === 'Pending') return item;
+    return { ...item, startedAt, finishedAt: state === item.state ? finishedAt : undefined };
   });
   const warnings = [...new Set([...(status.warnings ?? []), ...report.warnings])].slice(0, MAX_WARNINGS);
   return {
@@ -41,7 +44,7 @@ export function withReport(status: RunStatus, report: JobReport | undefined): Ru
 }
 
 function runningResources(status: RunStatus): ResourceItem[] {
-  return status.resources?.items.filter(({ state }) => state === 'Running') ?? [];
+  return status.resources?.items.filter(({ state, startedAt }) => state === 'Running' && startedAt !== undefined) ?? [];
 }
 
 /** One line on what the engine is doing. */
@@ -49,13 +52,21 @@ export function describeWork(status: RunStatus, now: number): string {
   const { stage, resources } = status;
   if (stage === 'init') return 'Initialising.';
   if (stage === 'outputs') return 'Making the health checks.';
-  const summary =
-    stage === 'plan' || !resources ? 'Planning.' : `Applying: ${resources.applied} of ${resources.total} done.`;
-  const running = runningResources(status).map(({ address, action, startedAt = '' }) => {
+  const summary = stage === 'plan' ? 'Planning.' : describeApply(resources);
+  const running = runningResources(status).map(({ startedAt = '', action, ...item }) => {
     const elapsed = Math.floor((now - Date.parse(startedAt)) / SLOW_MS) * SLOW_MS;
-    return `${address} (${action}${elapsed > 0 ? `, ${formatDuration(elapsed)} so far` : ''})`;
+    return `${resourceName(item)} (${action}${elapsed > 0 ? `, ${formatDuration(elapsed)} so far` : ''})`;
   });
   return running.length === 0 ? summary : `${summary} Waiting on ${nameSome(running, running.length, 3)}.`;
+}
+
+function describeApply(resources: RunStatus['resources']): string {
+  // The plan may change only outputs, or be applied in a cloud workspace, which reports no resources.
+  if (!resources || resources.total === 0) return 'Applying.';
+  const { applied, total, items } = resources;
+  return items.every(({ state }) => state === 'Pending')
+    ? `Applying: the engine is starting its providers, and has not yet begun on ${total === 1 ? 'the 1 resource' : `any of the ${total} resources`}.`
+    : `Applying: ${applied} of ${total} done.`;
 }
 
 /** When `describeWork` will next say something new, with no new report. */

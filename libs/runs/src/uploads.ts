@@ -1,7 +1,8 @@
-import { FailureError, stackOf, type Run } from '@terrapulse/api';
+import { FailureError, stackOf, type Run, type RunStatus } from '@terrapulse/api';
 import { refuseNewer, unlessNamespaceGone, type JobExtras, type Limits, type RunFiles } from '@terrapulse/platform';
 import type { UploadSlots } from '@terrapulse/runners';
 import { Applies, hasMoreValuesThan, type States, type Writer } from '@terrapulse/state';
+import { parseResourceList } from './resource-list';
 
 export interface UploadResources {
   files: RunFiles;
@@ -44,6 +45,14 @@ export function resultSlots(run: Run, extras: JobExtras, resources: UploadResour
     store: (content: Buffer) => unlessNamespaceGone(files.putKept(run, 'inventory', parseable(content, 'inventory'))),
   };
   return { outputs, ...(extras.keepInventory && { inventory }) };
+}
+
+/** The list of all of an apply's resources. */
+export function resourceListSlot(run: Run, status: RunStatus, { files, limits }: UploadResources): UploadSlots {
+  const assignedAt = Date.parse(status.job?.assignedAt ?? status.startedAt);
+  const store = (content: Buffer): Promise<void> =>
+    unlessNamespaceGone(files.putResources(run, parseResourceList(parseable(content, 'resources'), assignedAt)));
+  return { resources: { maxBytes: limits.planBytes, store } };
 }
 
 /** For an apply that no Run is following. Its state meets the same fence as any other. */

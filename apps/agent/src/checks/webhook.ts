@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import {
-  clip,
+  clipMiddle,
   FailureError,
   formatDuration,
   isRecord,
@@ -24,7 +24,7 @@ export async function callWebhook(task: Task, webhook: Webhook, plan: string): P
   const failed = (what: string, answer?: string): FailureError =>
     new FailureError('WebhookFailed', {
       message: `${who} ${what}.`,
-      evidence: answer ? [`Its answer: ${clip(task.mask(answer), 500)}`] : [],
+      evidence: answer ? [`Its answer: ${clipMiddle(task.mask(answer), 500)}`] : [],
     });
   const signal = within(task, webhook.timeoutMs);
   const tls = await certificatesIn(webhook.certDir);

@@ -6,7 +6,6 @@ import {
   explainFailure,
   isRemotePlan,
   readWholeState,
-  taintedIn,
   type CommandResult,
 } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
@@ -17,6 +16,7 @@ import { inventoryIn, noteStored, outputsOf, pullState } from './read-state';
 import type { ApplyRecord } from './remains';
 import { StateKeeper } from './state-keeper';
 import type { Task } from './task';
+import { endResources, expectPlannedChanges } from './track-resources';
 
 /** Above any sequence that the first agent can have reached. */
 const REDELIVERY_SEQUENCE = 2 ** 40;
@@ -33,6 +33,8 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   await rm(erroredFileOf(task), { force: true });
   const remote = !setup.managed && (await isRemotePlan(workspace.planFile));
   const writtenBefore = await stateWrittenAt(task);
+  // An apply in a cloud workspace sends no events.
+  if (!remote) await expectPlannedChanges(task);
   await task.beginApply();
   keeper?.start();
   const spawnedBefore = engine.spawned;
@@ -43,18 +45,20 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   const result = await running.catch(() => undefined);
   task.flushLog();
   const errored = result?.code === 0 ? undefined : await readWholeState(erroredFileOf(task));
+  const neverStarted = engine.spawned === spawnedBefore;
+  if (neverStarted || result?.code === 0) progress.resources.end({ type: neverStarted ? 'not-started' : 'succeeded' });
+  if (errored) await endResources(task, { state: errored, managed: false, saved: true });
   const kept = await keeper?.finish(errored);
   if (errored && !keeper) await rescue(task, errored, result);
-  const neverStarted = engine.spawned === spawnedBefore;
   if (remote && !neverStarted && task.signal.aborted) throw leftRunning(result);
-  const hasActed = result?.code === 0 && progress.resources('applied').length > 0;
+  const hasActed = result?.code === 0 && progress.resources.hasBegun;
   if (keeper && hasActed && (await stateWrittenAt(task)) === writtenBefore) throw savedElsewhere();
   if (neverStarted || (result && hasSaved(task, result, kept?.intact !== false))) await workspace.markUnsaved(false);
 
   if (result?.code === 0) return checkHealth(task, await deliverOutputs(task, kept?.state));
   const state = keeper ? kept?.state : await pullState(task, 'apply').catch(() => undefined);
-  // What a killed engine was in the middle of has not failed: nobody knows.
-  if (!workspace.isUnsaved) progress.settle(state ? taintedIn(state) : []);
+  const left = setup.managed ? (state ?? setup.initial) : state;
+  await endResources(task, { state: left, managed: setup.managed, saved: !workspace.isUnsaved });
   throw explainFailure('apply', await running, progress);
 }
 
@@ -64,6 +68,8 @@ export async function redeliver(task: Task, record: ApplyRecord | undefined): Pr
   if (record) {
     engine.setup = record.setup;
     task.setBackend(record.backend);
+    progress.resources.timed = false;
+    progress.resources.expect((await workspace.loadChanges()) ?? []);
     task.enter('apply');
     await engine.replayApply();
     const errored = await readWholeState(erroredFileOf(task));
@@ -76,6 +82,7 @@ export async function redeliver(task: Task, record: ApplyRecord | undefined): Pr
       await workspace.markUnsaved(false);
       return checkHealth(task, await deliverOutputs(task, left));
     }
+    if (state || !managed) await endResources(task, { state, managed, saved: false });
   }
   // The control plane knows better what ended the first agent, and says that in place of this.
   task.interrupt();
@@ -110,7 +117,7 @@ async function rescue(task: Task, state: Buffer, result: CommandResult | undefin
     const cause = result?.errors.find(({ summary }) => /\bstate\b/i.test(summary));
     if (!(error instanceof FailureError) || !cause) throw error;
     throw new FailureError(error.failure.reason, {
-      ...error.failure,
+      ...error.uncut,
       message: `${error.message} ${describeDiagnostic(cause)}`,
     });
   }
@@ -127,7 +134,7 @@ async function deliverOutputs(task: Task, managedState: Buffer | undefined): Pro
   } catch (error) {
     if (!(error instanceof FailureError)) throw error;
     const message = `The plan was applied and its state saved, but the outputs could not be read or stored: ${error.message}`;
-    throw new FailureError(error.failure.reason, { ...error.failure, message });
+    throw new FailureError(error.failure.reason, { ...error.uncut, message });
   }
 }
 
@@ -135,6 +142,5 @@ async function deliverOutputs(task: Task, managedState: Buffer | undefined): Pro
 function hasSaved({ progress, workspace }: Task, { code }: CommandResult, stateIsWhole: boolean): boolean {
   if (code !== 1) return code === 0;
   // With nothing begun there was nothing to save. On a full disk, though, the output that says so may be cut short.
-  const begun = progress.resources().length > progress.resources('pending').length;
-  return stateIsWhole || (!begun && !isDiskFull(workspace.root));
+  return stateIsWhole || (!progress.resources.hasBegun && !isDiskFull(workspace.root));
 }

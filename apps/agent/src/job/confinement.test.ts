@@ -118,6 +118,7 @@ it('keeps symlinks that lead to others, in a source and from its plan to its app
   symlinkSync('d/three', join(workspace.sourceDir, 'four'));
   writeFileSync(workspace.planFile, '');
   await workspace.saveSetup({ path: '.', env: {}, varFiles: [] });
+  await workspace.saveChanges([]);
   const pieces: Buffer[] = [];
   for await (const piece of await workspace.packPlan()) pieces.push(piece);
   await reset(source);
@@ -134,6 +135,7 @@ it('gives the apply the modes and the removals of its plan', async () => {
   for (const path of ['old', 'terraform.tfstate.d']) rmSync(at(path), { recursive: true });
   writeFileSync(workspace.planFile, '');
   await workspace.saveSetup({ path: '.', env: {}, varFiles: [] });
+  await workspace.saveChanges([]);
   const plan = await buffer(await workspace.packPlan());
   await reset(source);
   await workspace.unpackPlan(plan);

@@ -1,5 +1,12 @@
-import { codeOf, failure, FailureError, messageOf, type Failure, type Stage } from '@terrapulse/api/reasons';
-import { describeOutcome } from '@terrapulse/engine';
+import {
+  codeOf,
+  failure,
+  FailureError,
+  uncutFailure,
+  messageOf,
+  type Failure,
+  type Stage,
+} from '@terrapulse/api/reasons';
 import type { Failed } from '@terrapulse/protocol';
 import { isDiskFull, sawOomKill } from '../resources';
 import type { JobRecord } from './job-record';
@@ -12,48 +19,43 @@ export interface Circumstances {
   restarted: boolean;
 }
 
-/** Says why a job failed, with its secrets masked. */
+/** Says why a job failed, with its secrets masked. Its text is cut only after that, because a cut can split a secret. */
 export function failedWith(error: unknown, record: JobRecord, circumstances: Circumstances): Failed {
   const { workRoot, stateIsUnsaved, toldToStop, restarted } = circumstances;
-  const { stage, progress } = record;
+  const { stage } = record;
   const raw = withoutWithheld(failureOf(error, stage, workRoot), record);
-  const found = {
-    terminal: false,
+  const masked = failure(raw.reason, {
     ...raw,
     message: record.mask(raw.message),
     evidence: raw.evidence.filter((line) => !record.stateFilter.mayBeState(line)).map(record.mask),
-  };
+  });
+  const found = { ...masked, terminal: raw.terminal ?? false };
   const stateInDoubt = stage === 'apply' && stateIsUnsaved;
   const interrupted = toldToStop && (!stateInDoubt || restarted);
   if (!interrupted || restarted) return { ...found, interrupted, stateInDoubt };
   const stopped = failure('RunnerLost', {
     stage,
     message: `The runner was told to stop during ${stage}.`,
-    evidence:
-      stage === 'apply'
-        ? ['The engine stopped in good order, and its state is saved.', ...describeOutcome(progress)]
-        : [],
+    evidence: stage === 'apply' ? ['The engine stopped in good order, and its state is saved.'] : [],
   });
   return { ...stopped, terminal: false, interrupted, stateInDoubt };
 }
 
 /** Only an ApplyFailed has such an error for its message. Another failure may have it among its evidence. */
-function withoutWithheld(found: Failure, { withheldErrors, progress }: JobRecord): Failure {
+function withoutWithheld(found: Failure, { withheldErrors }: JobRecord): Failure {
   const [first, ...others] = withheldErrors;
   if (first === undefined) return found;
-  const outcome = describeOutcome(progress);
-  if (found.reason === 'ApplyFailed')
-    return failure(found.reason, { ...found, message: first, evidence: [...outcome, ...others] });
+  if (found.reason === 'ApplyFailed') return { ...found, message: first, evidence: others };
   const quotes = found.reason === 'DiskFull' || found.reason === 'OutOfMemory';
-  return quotes ? failure(found.reason, { ...found, evidence: [...outcome, ...withheldErrors] }) : found;
+  return quotes ? { ...found, evidence: withheldErrors } : found;
 }
 
 /** An engine that runs out of disk or memory often cannot say so itself. */
 function failureOf(error: unknown, stage: Stage, workDir: string): Failure {
   const found =
     error instanceof FailureError
-      ? error.failure
-      : failure('AgentCrashed', {
+      ? error.uncut
+      : uncutFailure('AgentCrashed', {
           stage,
           message: `The agent failed during ${stage}: ${describeCrash(error)}`,
           hint: 'Remove the cause that the message names.',
@@ -61,10 +63,10 @@ function failureOf(error: unknown, stage: Stage, workDir: string): Failure {
   if (found.reason === 'StateConflict') return found;
   const evidence = [found.message, ...found.evidence];
   if (codeOf(error) === 'ENOSPC' || /no space left on device/i.test(found.message) || isDiskFull(workDir)) {
-    return failure('DiskFull', { stage, message: `The runner ran out of disk space during ${stage}.`, evidence });
+    return uncutFailure('DiskFull', { stage, message: `The runner ran out of disk space during ${stage}.`, evidence });
   }
   if (/SIGKILL|signal: killed|exit status 137|Plugin did not respond/.test(found.message) && sawOomKill()) {
-    return failure('OutOfMemory', {
+    return uncutFailure('OutOfMemory', {
       stage,
       message: `The runner ran out of memory during ${stage}, so the engine or something that it ran was killed.`,
       evidence,

@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { clip, type Stage } from '@terrapulse/api/reasons';
+import { clip, clipMiddle, type Stage } from '@terrapulse/api/reasons';
 import { Progress, type EngineEvent } from '@terrapulse/engine';
 import { StateFound, type AgentHeartbeat, type LockClaim, type Report } from '@terrapulse/protocol';
 import { JobSecrets } from '../masking/job-secrets';
@@ -77,11 +77,13 @@ export class JobRecord {
   }
 
   activity(): Omit<AgentHeartbeat, 'memoryBytes'> {
-    const running = this.progress.resources('running').slice(0, 20);
+    const running = this.progress.resources.list('Running').slice(0, 20);
     return { stage: this.stage, resourcesInProgress: running.map(({ address }) => this.maskAddress(address)) };
   }
 
   report(jobId: string, applying: boolean): Report {
+    // While planning, only what is being refreshed or read is of interest.
+    const resources = applying ? this.progress.resources.list() : this.progress.resources.list('Running');
     return {
       jobId,
       stages: this.stages,
@@ -90,10 +92,10 @@ export class JobRecord {
       resources:
         this.stage === 'init'
           ? undefined
-          : resourceProgress(this.progress, applying, (address) => clip(this.maskAddress(address), MAX_TEXT)),
+          : resourceProgress(resources, (address) => clip(this.maskAddress(address), MAX_TEXT)),
       warnings: [...this.progress.warnings]
         .slice(0, this.shownWarnings)
-        .map((warning) => clip(this.mask(warning), MAX_TEXT)),
+        .map((warning) => clipMiddle(this.mask(warning), MAX_TEXT)),
       // Until the state has been looked at, an empty lineage would say that there is none.
       state: this.state.lineage === undefined ? undefined : StateFound.fromPartial(this.state),
       lockClaim: this.lockClaim,

@@ -25,6 +25,7 @@ import { LogShipper } from './log-shipper';
 import { plan } from './plan';
 import { withRefusalNamed } from './refusal';
 import type { Remains } from './remains';
+import { ResourceListSender } from './resource-list';
 import { SecretGuard } from './secret-guard';
 import { fetchMasks, storeMasks } from './state-masks';
 import type { Task } from './task';
@@ -63,6 +64,7 @@ export class Job {
   private readonly workspace: Workspace;
   private readonly log: LogShipper;
   private readonly journal: LogShipper;
+  private readonly resourceList: ResourceListSender;
   private readonly guard: SecretGuard;
   private reportTimer: NodeJS.Timeout | undefined;
 
@@ -81,6 +83,7 @@ export class Job {
       offset: remains.record?.logOffset ?? assign.logOffset,
     });
     this.journal = new LogShipper({ transfers, job, journal: true, offset: 0 });
+    this.resourceList = new ResourceListSender(transfers, job, this.record);
     this.guard = new SecretGuard(this.record, (text) => this.log.write(this.record.mask(text)));
     setMaxListeners(0, this.interruption.signal, this.released.signal);
   }
@@ -114,15 +117,19 @@ export class Job {
       );
       lastTick = record.elapsedMs();
       if (record.progress.waitingForLock) this.reportSoon();
+      this.resourceList.sendIfDue();
     }, TICK_MS);
     this.done = this.execute()
       .finally(() => clearInterval(ticker))
       .catch((error: unknown): Report['outcome'] => ({ $case: 'failed', value: this.explain(error) }))
       .then(async (outcome) => {
+        // For a failure that left no time to look at the state.
+        record.progress.resources.end({ type: 'unsaved', objects: undefined, heardAll: true });
+        const listed = this.isApply ? this.resourceList.close(released.signal) : undefined;
         // The journal is read only when state is in doubt.
         const inDoubt = outcome?.$case === 'failed' && outcome.value.stateInDoubt;
         const journalled = inDoubt ? journal.close(released.signal) : journal.drop();
-        await Promise.all([log.close(this.isApply ? released.signal : interruption.signal), journalled]);
+        await Promise.all([log.close(this.isApply ? released.signal : interruption.signal), journalled, listed]);
         record.outcome = outcome;
         this.options.onChange();
       });

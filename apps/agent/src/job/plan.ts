@@ -61,6 +61,7 @@ export async function plan(task: Task): Promise<Planned> {
     return { hasChanges, changes, variables, recovery, madeAgain };
   }
   await workspace.saveSetup(engine.setup);
+  await workspace.saveChanges(shown?.resources ?? []);
   const archive = await joinPlan(task, await workspace.packPlan());
   const steps = [task.upload(Slot.PLAN, archive), storeReadablePlan(task, reasons)];
   // Neither may still be at work once the job has an outcome.

@@ -29,7 +29,7 @@ const ADDRESSES = [
  * or a backend. A provider's own calls are left as they are: their credentials are its own business.
  */
 export async function withRefusalNamed(error: FailureError, task: Task): Promise<FailureError> {
-  const { reason, stage, message } = error.failure;
+  const { reason, stage, message } = error.uncut;
   const link = stage === 'apply' ? undefined : await neededLinkError(task, message);
   if (link) return link;
   const status = refusalIn(message);
@@ -51,7 +51,7 @@ export async function withRefusalNamed(error: FailureError, task: Task): Promise
   const hidden = status === 404 || !status ? ' A host may also answer so for what the credential may not see.' : '';
   // A lock that was refused is held by nobody.
   return new FailureError(reason === 'StateLocked' ? (stage === 'apply' ? 'ApplyFailed' : 'InitFailed') : reason, {
-    ...error.failure,
+    ...error.uncut,
     message: `${asked.who} answered ${answer} to a request with ${asked.credential}. ${message}`,
     hint: `Check the address, and the credential in ${asked.field}.${hidden}${reason === 'StateConflict' ? ` The state: ${error.failure.hint}` : ''}`,
   });

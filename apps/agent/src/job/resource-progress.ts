@@ -1,30 +1,61 @@
-import type { Progress, ResourceState as State } from '@terrapulse/engine';
-import { ResourceState, type ResourceProgress } from '@terrapulse/protocol';
+import { MAX_SAMPLED_RESOURCES, type ResourceState as State } from '@terrapulse/api/reasons';
+import type { TrackedResource } from '@terrapulse/engine';
+import { ResourceState, type Resource, type ResourceProgress } from '@terrapulse/protocol';
 
 const WIRE_STATES: Record<State, ResourceState> = {
-  pending: ResourceState.PENDING,
-  running: ResourceState.RUNNING,
-  applied: ResourceState.APPLIED,
-  failed: ResourceState.FAILED,
-  tainted: ResourceState.TAINTED,
+  Pending: ResourceState.PENDING,
+  Running: ResourceState.RUNNING,
+  Applied: ResourceState.APPLIED,
+  Failed: ResourceState.FAILED,
+  Tainted: ResourceState.TAINTED,
+  Destroyed: ResourceState.DESTROYED,
+  Deposed: ResourceState.DEPOSED,
+  Forgotten: ResourceState.FORGOTTEN,
+  Imported: ResourceState.IMPORTED,
+  Moved: ResourceState.MOVED,
+  Unknown: ResourceState.UNKNOWN,
 };
-const SAMPLE = 30;
 
-/** Whole counts, and a sample of each state. While planning, only what is being refreshed or read is of interest. */
-export function resourceProgress(
-  progress: Progress,
-  applying: boolean,
-  mask: (address: string) => string,
-): ResourceProgress {
-  const running = progress.resources('running').slice(0, SAMPLE);
-  const applied = applying ? progress.resources('applied') : [];
-  const failed = applying ? progress.resources('failed', 'tainted') : [];
-  const pending = applying ? progress.resources('pending') : [];
-  const items = [...applied.slice(-2 * SAMPLE), ...failed.slice(0, SAMPLE), ...running, ...pending.slice(0, SAMPLE)];
+/** Whole counts, and a sample of each state. */
+export function resourceProgress(resources: TrackedResource[], mask: (address: string) => string): ResourceProgress {
+  const byState = new Map<State, TrackedResource[]>(resources.map(({ state }) => [state, []]));
+  for (const resource of resources) byState.get(resource.state)?.push(resource);
+  // Those that were done last are the news.
+  byState.get('Applied')?.sort((a, b) => endOf(b) - endOf(a));
+  const sample = sampleOf([...byState.values()]);
   return {
-    total: applying ? progress.resources().length : running.length,
-    applied: applied.length,
-    failed: failed.length,
-    items: items.map((item) => ({ ...item, address: mask(item.address), state: WIRE_STATES[item.state] })),
+    total: resources.length,
+    applied: byState.get('Applied')?.length ?? 0,
+    failed: resources.filter(({ failed }) => failed).length,
+    counts: Object.fromEntries([...byState].map(([state, { length }]) => [state, length])),
+    items: resources.filter((resource) => sample.has(resource)).map((resource) => onWire(resource, mask)),
+  };
+}
+
+/** Takes one from each group in turn, so that a few failures are not crowded out by many successes. */
+function sampleOf(groups: TrackedResource[][]): Set<TrackedResource> {
+  const turns = Array.from({ length: MAX_SAMPLED_RESOURCES }, (_, turn) =>
+    groups.flatMap((group) => group[turn] ?? []),
+  );
+  return new Set(turns.flat().slice(0, MAX_SAMPLED_RESOURCES));
+}
+
+function endOf({ startedAfterMs = 0, durationMs }: TrackedResource): number {
+  return startedAfterMs + durationMs;
+}
+
+function onWire(resource: TrackedResource, mask: (address: string) => string): Resource {
+  const { address, deposed = '', action, state, steps = [], stepsDone = [], step = '', startedAfterMs } = resource;
+  return {
+    address: mask(address),
+    deposed,
+    action,
+    state: WIRE_STATES[state],
+    steps,
+    stepsDone,
+    step,
+    startedAfterMs: startedAfterMs ?? 0,
+    durationMs: resource.durationMs,
+    untimed: startedAfterMs === undefined,
   };
 }

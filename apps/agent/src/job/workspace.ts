@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { VAR_FILE, type Setup } from '@terrapulse/engine';
+import { VAR_FILE, type PlannedChange, type Setup } from '@terrapulse/engine';
 import { create } from 'tar';
 import { isWithin, leaveOutLinks } from './confinement';
 import { unpack } from './unpack';
@@ -14,6 +14,8 @@ const NOT_PART_OF_A_PLAN = /(^|\/)(\.terraform\/(providers|terraform\.tfstate)|t
 const SETUP_FILE = 'setup.json';
 /** Lists what planning removed from the source. */
 const REMOVED_FILE = 'removed.json';
+/** Lists what the plan does to each object. */
+const CHANGES_FILE = 'changes.json';
 const FOLDER = 'folder';
 const GIT_TIMEOUT_MS = 60_000;
 
@@ -72,7 +74,7 @@ export class Workspace {
     const added = [...now].filter(([path, stamp]) => this.unpacked.get(path) !== stamp);
     const removed = [...this.unpacked.keys()].filter((path) => !now.has(path));
     await writeFile(join(this.root, REMOVED_FILE), JSON.stringify(removed));
-    const paths = ['saved.tfplan', SETUP_FILE, REMOVED_FILE, ...added.map(([path]) => path)];
+    const paths = ['saved.tfplan', SETUP_FILE, CHANGES_FILE, REMOVED_FILE, ...added.map(([path]) => path)];
     return create({ cwd: this.root, gzip: true, portable: true, noDirRecurse: true }, paths);
   }
 
@@ -96,6 +98,16 @@ export class Workspace {
   async loadSetup(): Promise<Setup | undefined> {
     const file = join(this.root, SETUP_FILE);
     return existsSync(file) ? (JSON.parse(await readFile(file, 'utf8')) as Setup) : undefined;
+  }
+
+  saveChanges(changes: PlannedChange[]): Promise<void> {
+    return writeFile(join(this.root, CHANGES_FILE), JSON.stringify(changes), { mode: 0o600 });
+  }
+
+  /** Undefined if the list is missing, or did not survive a power cut. */
+  loadChanges(): Promise<PlannedChange[] | undefined> {
+    const reading = readFile(join(this.root, CHANGES_FILE), 'utf8');
+    return reading.then((text) => JSON.parse(text) as PlannedChange[]).catch(() => undefined);
   }
 
   async markUnsaved(unsaved: boolean): Promise<void> {

@@ -5,8 +5,8 @@ import { spellingsOf } from './spellings';
 
 /** Ends a message that was too long. */
 const END_IS_CUT = '…';
-/** Comes before the last 8 KiB that a failed provisioner printed. */
-const START_IS_CUT = /\. Output: /g;
+/** Comes before the last 8 KiB that a failed provisioner printed, or before the end that `clipMiddle` has kept. */
+const START_IS_CUT = /\. Output: |\[cut\] …/g;
 
 /** Each character leaves the hash after this many more, so it covers the length of the shortest secret. */
 const HASH_BITS = 30;

@@ -1,13 +1,12 @@
-import { describeChanges, formatDuration, type ResourceItem, type RunStatus } from '@terrapulse/api';
+import {
+  describeChanges,
+  describeResourceState,
+  formatDuration,
+  resourceName,
+  type ResourceItem,
+  type RunStatus,
+} from '@terrapulse/api';
 import { paint, plain } from '../terminal';
-
-const DONE: Record<string, string> = {
-  create: 'created',
-  update: 'updated',
-  replace: 'replaced',
-  delete: 'deleted',
-  read: 'read',
-};
 
 /** What is new in a Run's status, as lines to keep. */
 export function runLines(name: string, before: RunStatus | undefined, after: RunStatus): string[] {
@@ -22,10 +21,8 @@ export function runLines(name: string, before: RunStatus | undefined, after: Run
   if (after.plan && !before?.plan) lines.push(`Plan ${after.plan.id}: ${describeChanges(after.plan.changes)}`);
   if (after.approver && !before?.approver) lines.push(`Applying, approved by ${plain(after.approver)}`);
   if (after.job?.kind === 'Apply') {
-    const known = new Map(before?.resources?.items.map(({ address, state }) => [address, state]));
-    const changed = after.resources?.items.filter(
-      ({ address, state }) => state !== 'Pending' && known.get(address) !== state,
-    );
+    const known = new Set(before?.resources?.items.map(standingOf));
+    const changed = after.resources?.items.filter((item) => item.state !== 'Pending' && !known.has(standingOf(item)));
     lines.push(...(changed ?? []).map(resourceLine));
   }
   if (after.finishedAt && !before?.finishedAt && after.phase !== 'Failed') {
@@ -35,9 +32,19 @@ export function runLines(name: string, before: RunStatus | undefined, after: Run
   return lines;
 }
 
-function resourceLine({ address, action, state, startedAt = '', finishedAt = '' }: ResourceItem): string {
-  if (state === 'Running') return `  ${plain(address)}: ${plain(action)} in progress`;
+function standingOf(item: ResourceItem): string {
+  return `${resourceName(item)}: ${describeResourceState(item)}`;
+}
+
+function resourceLine(item: ResourceItem): string {
+  const { action, state, step, stepsDone, startedAt, finishedAt } = item;
+  const name = `  ${plain(resourceName(item))}`;
+  const words = describeResourceState(item).toLowerCase();
+  if (state === 'Running') return `${name}: ${stepsDone ? words : `${plain(action)} in progress`}`;
+  const hasFailed = state === 'Failed' || state === 'Tainted' || (state !== 'Unknown' && step !== undefined);
+  const outcome = paint(state === 'Applied' ? 'green' : hasFailed ? 'red' : 'yellow', words);
+  if (startedAt === undefined || finishedAt === undefined) return `${name}: ${outcome}`;
   const took = formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
-  const outcome = state === 'Applied' ? paint('green', DONE[action] ?? 'done') : paint('red', 'failed');
-  return `  ${plain(address)}: ${outcome} after ${took}`;
+  if (state === 'Applied' || state === 'Failed') return `${name}: ${outcome} after ${took}`;
+  return `${name}: ${outcome}${hasFailed ? ` (the ${step ?? action} failed after ${took})` : ''}`;
 }

@@ -1,4 +1,4 @@
-import { clip, withoutCredentials } from '../text';
+import { clipMiddle, withoutCredentials } from '../text';
 import { FAILURES, isFailureReason, isStage, type FailureReason, type ReasonEntry, type Stage } from './catalogue';
 
 /** What is wrong, where, how we know, and what to do about it. */
@@ -19,14 +19,21 @@ const MAX_EVIDENCE = 20;
 
 /** Builds a failure of bounded size with no URL's password in it, taking from the catalogue whatever `details` leaves out. */
 export function failure(reason: FailureReason, details: FailureDetails): Failure {
+  const whole = uncutFailure(reason, details);
+  const shown = (text: string): string => clipMiddle(withoutCredentials(text), MAX_TEXT);
+  const evidence = whole.evidence.slice(0, MAX_EVIDENCE).map(shown);
+  return { ...whole, message: shown(whole.message), hint: shown(whole.hint), evidence };
+}
+
+/** As `failure`, with all of its text. It is for masking, and must go through `failure` before anyone sees it. */
+export function uncutFailure(reason: FailureReason, details: FailureDetails): Failure {
   const entry: ReasonEntry = FAILURES[reason];
-  const shown = (text: string): string => clip(withoutCredentials(text), MAX_TEXT);
   return {
     reason,
     stage: details.stage ?? (entry.stage === 'any' ? 'start' : entry.stage),
-    message: shown(details.message),
-    hint: shown(details.hint ?? entry.fix),
-    evidence: (details.evidence ?? []).slice(0, MAX_EVIDENCE).map(shown),
+    message: details.message,
+    hint: details.hint ?? entry.fix,
+    evidence: details.evidence ?? [],
     ...((details.terminal ?? entry.terminal) ? { terminal: true } : {}),
   };
 }
@@ -49,9 +56,12 @@ export function parseFailure(value: unknown): Failure | undefined {
 export class FailureError extends Error {
   override readonly name = 'FailureError';
   readonly failure: Failure;
+  /** The same before it was cut to size, for whoever has secrets to mask in it. */
+  readonly uncut: Failure;
 
   constructor(reason: FailureReason, details: FailureDetails, options?: ErrorOptions) {
     super(details.message, options);
     this.failure = failure(reason, details);
+    this.uncut = uncutFailure(reason, details);
   }
 }

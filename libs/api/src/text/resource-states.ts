@@ -16,6 +16,9 @@ export const RESOURCE_STATES = [
 ] as const;
 export type ResourceState = (typeof RESOURCE_STATES)[number];
 
+/** How many resources a report, and a Run's status, hold. */
+export const MAX_SAMPLED_RESOURCES = 150;
+
 /** How far one change of a plan has got. */
 export interface ResourceStanding {
   action: string;

@@ -1,6 +1,6 @@
 import {
   CHECK_REQUESTED_AT_ANNOTATION,
-  clip,
+  clipMiddle,
   findCondition,
   hasBegunApply,
   isFinal,
@@ -127,7 +127,7 @@ function withConditions({ metadata, status }: Terraform, changes: Changes, now: 
       type,
       status: value,
       reason,
-      message: clip(message, MAX_MESSAGE),
+      message: clipMiddle(message, MAX_MESSAGE),
       observedGeneration: metadata.generation,
     };
     return stampConditions([condition], before, now);

@@ -131,6 +131,14 @@ export const ResourceState = {
   FAILED: "RESOURCE_STATE_FAILED",
   /** TAINTED - It failed after it was created, so the next plan replaces it. */
   TAINTED: "RESOURCE_STATE_TAINTED",
+  /** DESTROYED - The change is between two of its steps. */
+  DESTROYED: "RESOURCE_STATE_DESTROYED",
+  DEPOSED: "RESOURCE_STATE_DEPOSED",
+  FORGOTTEN: "RESOURCE_STATE_FORGOTTEN",
+  IMPORTED: "RESOURCE_STATE_IMPORTED",
+  MOVED: "RESOURCE_STATE_MOVED",
+  /** UNKNOWN - The engine did not say how it ended, and neither does the state. */
+  UNKNOWN: "RESOURCE_STATE_UNKNOWN",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -143,6 +151,12 @@ export namespace ResourceState {
   export type APPLIED = typeof ResourceState.APPLIED;
   export type FAILED = typeof ResourceState.FAILED;
   export type TAINTED = typeof ResourceState.TAINTED;
+  export type DESTROYED = typeof ResourceState.DESTROYED;
+  export type DEPOSED = typeof ResourceState.DEPOSED;
+  export type FORGOTTEN = typeof ResourceState.FORGOTTEN;
+  export type IMPORTED = typeof ResourceState.IMPORTED;
+  export type MOVED = typeof ResourceState.MOVED;
+  export type UNKNOWN = typeof ResourceState.UNKNOWN;
   export type UNRECOGNIZED = typeof ResourceState.UNRECOGNIZED;
 }
 
@@ -166,6 +180,24 @@ export function resourceStateFromJSON(object: any): ResourceState {
     case 5:
     case "RESOURCE_STATE_TAINTED":
       return ResourceState.TAINTED;
+    case 6:
+    case "RESOURCE_STATE_DESTROYED":
+      return ResourceState.DESTROYED;
+    case 7:
+    case "RESOURCE_STATE_DEPOSED":
+      return ResourceState.DEPOSED;
+    case 8:
+    case "RESOURCE_STATE_FORGOTTEN":
+      return ResourceState.FORGOTTEN;
+    case 9:
+    case "RESOURCE_STATE_IMPORTED":
+      return ResourceState.IMPORTED;
+    case 10:
+    case "RESOURCE_STATE_MOVED":
+      return ResourceState.MOVED;
+    case 11:
+    case "RESOURCE_STATE_UNKNOWN":
+      return ResourceState.UNKNOWN;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -187,6 +219,18 @@ export function resourceStateToNumber(object: ResourceState): number {
       return 4;
     case ResourceState.TAINTED:
       return 5;
+    case ResourceState.DESTROYED:
+      return 6;
+    case ResourceState.DEPOSED:
+      return 7;
+    case ResourceState.FORGOTTEN:
+      return 8;
+    case ResourceState.IMPORTED:
+      return 9;
+    case ResourceState.MOVED:
+      return 10;
+    case ResourceState.UNKNOWN:
+      return 11;
     case ResourceState.UNRECOGNIZED:
     default:
       return -1;
@@ -221,6 +265,11 @@ export const Slot = {
    * upload is {"lineage", "masks"}. A job may name one lineage.
    */
   MASKS: "SLOT_MASKS",
+  /**
+   * RESOURCES - All the resources of an apply that has more than a Report holds, as JSON: {"final", "items"}. An item is as in Run
+   * status, with "startedAfterMs" and "durationMs" for its times.
+   */
+  RESOURCES: "SLOT_RESOURCES",
   /** DOUBTS - A Doubts message. */
   DOUBTS: "SLOT_DOUBTS",
   UNRECOGNIZED: "UNRECOGNIZED",
@@ -241,6 +290,7 @@ export namespace Slot {
   export type JSON_PLAN = typeof Slot.JSON_PLAN;
   export type INVENTORY = typeof Slot.INVENTORY;
   export type MASKS = typeof Slot.MASKS;
+  export type RESOURCES = typeof Slot.RESOURCES;
   export type DOUBTS = typeof Slot.DOUBTS;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
@@ -283,6 +333,9 @@ export function slotFromJSON(object: any): Slot {
     case 11:
     case "SLOT_MASKS":
       return Slot.MASKS;
+    case 12:
+    case "SLOT_RESOURCES":
+      return Slot.RESOURCES;
     case 13:
     case "SLOT_DOUBTS":
       return Slot.DOUBTS;
@@ -319,6 +372,8 @@ export function slotToNumber(object: Slot): number {
       return 10;
     case Slot.MASKS:
       return 11;
+    case Slot.RESOURCES:
+      return 12;
     case Slot.DOUBTS:
       return 13;
     case Slot.UNRECOGNIZED:
@@ -706,6 +761,13 @@ export interface ResourceProgress {
   failed: number;
   /** A bounded sample of the resources in each state. */
   items: Resource[];
+  /** How many are in each state, by its name in Run status. */
+  counts: { [key: string]: number };
+}
+
+export interface ResourceProgress_CountsEntry {
+  key: string;
+  value: number;
 }
 
 export interface Resource {
@@ -714,6 +776,14 @@ export interface Resource {
   state: ResourceState;
   startedAfterMs: number;
   durationMs: number;
+  /** The key of the deposed object, if the change is to one. */
+  deposed: string;
+  /** For a change of several steps: all of them, those that are done, and the one that was begun and has not succeeded. */
+  steps: string[];
+  stepsDone: string[];
+  step: string;
+  /** The times are not known: the engine sends no event for this change, or a restarted agent has replayed them. */
+  untimed: boolean;
 }
 
 export interface Planned {
@@ -4268,7 +4338,7 @@ export const StageStart: MessageFns<StageStart> = {
 };
 
 function createBaseResourceProgress(): ResourceProgress {
-  return { total: 0, applied: 0, failed: 0, items: [] };
+  return { total: 0, applied: 0, failed: 0, items: [], counts: {} };
 }
 
 export const ResourceProgress: MessageFns<ResourceProgress> = {
@@ -4285,6 +4355,9 @@ export const ResourceProgress: MessageFns<ResourceProgress> = {
     for (const v of message.items) {
       Resource.encode(v!, writer.uint32(34).fork()).join();
     }
+    globalThis.Object.entries(message.counts).forEach(([key, value]: [string, number]) => {
+      ResourceProgress_CountsEntry.encode({ key: key as any, value }, writer.uint32(42).fork()).join();
+    });
     return writer;
   },
 
@@ -4333,6 +4406,17 @@ export const ResourceProgress: MessageFns<ResourceProgress> = {
             message.items.push(Resource.decode(reader, reader.uint32()));
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            const entry5 = ResourceProgress_CountsEntry.decode(reader, reader.uint32());
+            if (entry5.value !== undefined) {
+              message.counts[entry5.key] = entry5.value;
+            }
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4354,12 +4438,99 @@ export const ResourceProgress: MessageFns<ResourceProgress> = {
     message.applied = object.applied ?? 0;
     message.failed = object.failed ?? 0;
     message.items = object.items?.map((e) => Resource.fromPartial(e)) || [];
+    message.counts = (globalThis.Object.entries(object.counts ?? {}) as [string, number][]).reduce(
+      (acc: { [key: string]: number }, [key, value]: [string, number]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.Number(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    return message;
+  },
+};
+
+function createBaseResourceProgress_CountsEntry(): ResourceProgress_CountsEntry {
+  return { key: "", value: 0 };
+}
+
+export const ResourceProgress_CountsEntry: MessageFns<ResourceProgress_CountsEntry> = {
+  encode(message: ResourceProgress_CountsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(16).uint32(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ResourceProgress_CountsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseResourceProgress_CountsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.value = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ResourceProgress_CountsEntry>): ResourceProgress_CountsEntry {
+    return ResourceProgress_CountsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ResourceProgress_CountsEntry>): ResourceProgress_CountsEntry {
+    const message = createBaseResourceProgress_CountsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
     return message;
   },
 };
 
 function createBaseResource(): Resource {
-  return { address: "", action: "", state: ResourceState.UNSPECIFIED, startedAfterMs: 0, durationMs: 0 };
+  return {
+    address: "",
+    action: "",
+    state: ResourceState.UNSPECIFIED,
+    startedAfterMs: 0,
+    durationMs: 0,
+    deposed: "",
+    steps: [],
+    stepsDone: [],
+    step: "",
+    untimed: false,
+  };
 }
 
 export const Resource: MessageFns<Resource> = {
@@ -4378,6 +4549,21 @@ export const Resource: MessageFns<Resource> = {
     }
     if (message.durationMs !== 0) {
       writer.uint32(40).uint64(message.durationMs);
+    }
+    if (message.deposed !== "") {
+      writer.uint32(50).string(message.deposed);
+    }
+    for (const v of message.steps) {
+      writer.uint32(58).string(v!);
+    }
+    for (const v of message.stepsDone) {
+      writer.uint32(66).string(v!);
+    }
+    if (message.step !== "") {
+      writer.uint32(74).string(message.step);
+    }
+    if (message.untimed !== false) {
+      writer.uint32(80).bool(message.untimed);
     }
     return writer;
   },
@@ -4435,6 +4621,46 @@ export const Resource: MessageFns<Resource> = {
             message.durationMs = longToNumber(reader.uint64());
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.deposed = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.steps.push(reader.string());
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.stepsDone.push(reader.string());
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.step = reader.string();
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.untimed = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4457,6 +4683,11 @@ export const Resource: MessageFns<Resource> = {
     message.state = object.state ?? ResourceState.UNSPECIFIED;
     message.startedAfterMs = object.startedAfterMs ?? 0;
     message.durationMs = object.durationMs ?? 0;
+    message.deposed = object.deposed ?? "";
+    message.steps = object.steps?.map((e) => e) || [];
+    message.stepsDone = object.stepsDone?.map((e) => e) || [];
+    message.step = object.step ?? "";
+    message.untimed = object.untimed ?? false;
     return message;
   },
 };

@@ -1,0 +1,39 @@
+interface Block {
+  module?: string;
+  type: string;
+  name: string;
+}
+
+interface StateDocument {
+  resources?: (Block & {
+    mode?: string;
+    instances?: { index_key?: string | number; status?: string; deposed?: string }[];
+  })[];
+}
+
+/** What a state holds at one address. */
+export interface StateObjects {
+  current?: 'ready' | 'tainted';
+  /** The keys of the old objects that `create_before_destroy` has set aside. */
+  deposed: string[];
+}
+
+export function addressInState({ module, type, name }: Block, key: string | number | undefined): string {
+  return `${module ? `${module}.` : ''}${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`;
+}
+
+/** The managed objects of a state that is not encrypted, by address. */
+export function objectsIn(state: Buffer | undefined): Map<string, StateObjects> {
+  const { resources = [] } = state ? (JSON.parse(state.toString()) as StateDocument) : {};
+  const found = new Map<string, StateObjects>();
+  for (const resource of resources.filter(({ mode }) => mode !== 'data')) {
+    for (const { index_key: key, status, deposed } of resource.instances ?? []) {
+      const address = addressInState(resource, key);
+      const objects = found.get(address) ?? { deposed: [] };
+      if (deposed === undefined) objects.current = status === 'tainted' ? 'tainted' : 'ready';
+      else objects.deposed.push(deposed);
+      found.set(address, objects);
+    }
+  }
+  return found;
+}

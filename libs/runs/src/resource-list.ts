@@ -1,0 +1,53 @@
+import { clip, FailureError, resourceItem, timestamp, type ResourceItem, type ResourceList } from '@terrapulse/api';
+import type { ReportedResource } from '@terrapulse/runners';
+import { z } from 'zod';
+
+const YEAR_MS = 365 * 86_400_000;
+const NOT_JOURNALLED = ['import', 'move', 'forget', 'read'];
+
+const text = (maxLength: number): z.ZodType<string> => z.string().transform((value) => clip(value, maxLength));
+const span = z.number().min(0).max(YEAR_MS);
+const uploadedList = z.object({
+  final: z.boolean(),
+  items: z.array(
+    resourceItem.omit({ startedAt: true, finishedAt: true }).extend({
+      address: text(2000),
+      action: text(32),
+      startedAfterMs: span.optional(),
+      durationMs: span,
+    }),
+  ),
+});
+
+/** A runner counts time from when it was given its job. */
+export function withClockTimes(reported: ReportedResource, assignedAt: number): ResourceItem {
+  const { startedAfterMs, durationMs, ...item } = reported;
+  if (startedAfterMs === undefined || item.state === 'Pending') return item;
+  const startedAt = assignedAt + startedAfterMs;
+  const hasEnd = item.state !== 'Running' && item.state !== 'Unknown';
+  return {
+    ...item,
+    startedAt: timestamp(startedAt),
+    finishedAt: hasEnd ? timestamp(startedAt + durationMs) : undefined,
+  };
+}
+
+/** Reads the list that a runner has uploaded. */
+export function parseResourceList(json: Buffer, assignedAt: number): ResourceList {
+  try {
+    const { final, items } = uploadedList.parse(JSON.parse(json.toString()));
+    return { final, items: items.map((item) => withClockTimes(item, assignedAt)) };
+  } catch (cause) {
+    throw new FailureError('AgentCrashed', { message: "The runner's list of resources cannot be read." }, { cause });
+  }
+}
+
+/** The lines that the journal has for a resource: one for each step that was begun on the infrastructure. */
+export function journalLinesOf(item: Omit<ResourceItem, 'startedAt' | 'finishedAt'>): string[] {
+  const { address, action, state, steps, stepsDone = [], step } = item;
+  const done: string[] = state === 'Applied' ? (steps ?? [action]) : stepsDone;
+  const unfinished = steps ? step : state === 'Applied' || state === 'Pending' ? undefined : action;
+  return [...done, ...(unfinished === undefined ? [] : [unfinished])]
+    .filter((begun) => !NOT_JOURNALLED.includes(begun))
+    .map((begun) => JSON.stringify({ address, action: begun, finished: done.includes(begun) }));
+}

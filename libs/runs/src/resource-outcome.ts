@@ -1,0 +1,106 @@
+import {
+  describeResourceState,
+  failure,
+  hasBegunApply,
+  isHalfDone,
+  nameSome,
+  RESOURCE_STATES,
+  resourceName,
+  withoutLastReport,
+  type Failure,
+  type FailureReason,
+  type ResourceItem,
+  type ResourceProgress,
+  type ResourceState,
+  type RunStatus,
+} from '@terrapulse/api';
+
+const NAMED_IN_MESSAGE = 3;
+const NAMED_IN_EVIDENCE = 10;
+const APPLIED = 'Applied';
+/** These strike before the first resource or after the last, so a list of them all would say nothing. */
+const ALL_OR_NONE: FailureReason[] = ['StateLocked', 'PlanStale', 'HealthCheckFailed'];
+
+/** Resources that ended alike. `total` also counts those that the sample leaves out. */
+interface Group {
+  words: string;
+  names: string[];
+  total: number;
+  halfDone: boolean;
+}
+
+/**
+ * Ends the resources of a Run that has ended, and puts in its failure how far each got.
+ * `reported` is false if the runner sent no last report, so that the engine may have got further than status shows.
+ */
+export function withResourceOutcome(status: RunStatus, reported: boolean): RunStatus {
+  // A plan's resources are those that it is reading at the moment.
+  if (!status.resources || !hasBegunApply(status)) return { ...status, resources: undefined };
+  const resources = ended(status.resources, reported);
+  const groups = groupsOf(resources);
+  if (!status.failure || (groups.length === 1 && ALL_OR_NONE.includes(status.failure.reason)))
+    return { ...status, resources };
+  const cause = withOutcome(status.failure, groups);
+  return { ...status, resources, failure: cause, message: cause.message };
+}
+
+function ended(resources: ResourceProgress, reported: boolean): ResourceProgress {
+  const items = resources.items.map((item) => (!reported || item.state === 'Running' ? withoutLastReport(item) : item));
+  if (reported || !resources.counts) return { ...resources, items };
+  const counts: Record<string, number> = {};
+  const count = (state: ResourceState, more: number): void => {
+    if (more > 0) counts[state] = (counts[state] ?? 0) + more;
+  };
+  for (const { state } of items) count(state, 1);
+  for (const state of RESOURCE_STATES) {
+    const sampled = resources.items.filter((item) => item.state === state).length;
+    count(withoutLastReport({ address: '', action: '', state }).state, (resources.counts[state] ?? 0) - sampled);
+  }
+  return { ...resources, counts, items };
+}
+
+function withOutcome(cause: Failure, groups: Group[]): Failure {
+  const halves = groups.filter(({ halfDone }) => halfDone);
+  const sentences = halves.map((half) => `${describeGroup(half, NAMED_IN_MESSAGE)}.`);
+  const line = (found: Group): string => describeGroup(found, NAMED_IN_EVIDENCE);
+  // Where state may lack what was done, the failure itself names that, and "Applied" would hide it.
+  const inDoubt = cause.reason === 'ApplyOutcomeUnknown' || cause.reason === 'StateConflict';
+  const rest = groups.filter(({ halfDone, words }) => !halfDone && !(inDoubt && words === APPLIED)).map(line);
+  const evidence = inDoubt ? [...cause.evidence, ...rest] : [...rest, ...cause.evidence];
+  const said = sentences.length === 0 || /[.!?]$/.test(cause.message) ? cause.message : `${cause.message}.`;
+  return failure(cause.reason, {
+    ...cause,
+    message: [said, ...sentences].join(' '),
+    evidence: [...new Set([...halves.map(line), ...evidence])],
+  });
+}
+
+/** What is half done comes first, because it needs attention first. */
+function groupsOf({ items, counts }: ResourceProgress): Group[] {
+  const order = [...RESOURCE_STATES.filter((state) => state !== 'Pending'), 'Pending' as const];
+  const groups = order.flatMap((state): Group[] => {
+    const sampled = items.filter((item) => item.state === state);
+    const unsampled = Math.max(0, (counts?.[state] ?? 0) - sampled.length);
+    const wordings = [...new Set(sampled.map(wordsFor))];
+    const worded = (words: string): ResourceItem[] => sampled.filter((item) => wordsFor(item) === words);
+    if (wordings.length === 1 || unsampled === 0)
+      return wordings.map((words) => group(words, worded(words), unsampled));
+    // Only the state's own words are sure to fit those that the sample leaves out.
+    const general = describeResourceState({ state });
+    const particular = wordings.filter((words) => words !== general).map((words) => group(words, worded(words), 0));
+    return [...particular, group(general, worded(general), unsampled)];
+  });
+  return groups.sort((a, b) => Number(b.halfDone) - Number(a.halfDone));
+}
+
+function group(words: string, items: ResourceItem[], unsampled: number): Group {
+  return { words, names: items.map(resourceName), total: items.length + unsampled, halfDone: items.some(isHalfDone) };
+}
+
+function describeGroup({ words, names, total }: Group, shown: number): string {
+  return `${words}: ${names.length > 0 ? nameSome(names, total, shown) : `${total} more`}`;
+}
+
+function wordsFor(item: ResourceItem): string {
+  return item.state === 'Pending' ? 'Never started' : item.state === 'Applied' ? APPLIED : describeResourceState(item);
+}
