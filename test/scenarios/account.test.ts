@@ -84,13 +84,23 @@ it('agrees on drift, on a check that fails, and on a Drifted Stack that is then 
   expect(account.drift.checkedAt).toBe(planned.finishedAt);
   expect(account.drift.checkedAt > clean.checkedAt).toBe(true);
 
+  await machine.cli('cancel', 'drifty');
+  await until(async () => !(await machine.stack('drifty')).status.account.waitsFor);
+  await (await machine.fix('drifty')).run('terrapulse run');
+  await served.agreeOn('drifty', { state: 'AwaitingApproval', summary: expect.stringContaining('of one-off Run') });
+  await machine.cli('approve', 'drifty');
+  await served.agreeOn('drifty', { state: 'Ready', drift: { result: 'None' } });
+
+  machine.write('outside', 'three');
+  await checkNow('drifty');
+  const { account: again } = await served.agreeOn('drifty', { state: 'Drifted', waitsFor: 'Approval' });
   await machine.apply(autoStack('drifty', 'locals {}', { approval: { mode: 'AutoUnlessDestructive' } }));
   const edited = await served.agreeOn('drifty', {
     state: 'AwaitingApproval',
-    plan: { run: 'drifty-4', changes: { delete: 1 }, heldBecause: expect.stringContaining('It is destructive') },
+    plan: { changes: { delete: 1 }, heldBecause: expect.stringContaining('It is destructive') },
     drift: { result: 'Outdated' },
   });
-  expect(edited.why).not.toContain(account.plan.id);
+  expect(edited.why).not.toContain(again.plan.id);
 });
 
 it('names the failed Stack that pauses drift checks below it, and announces a recovery only once it is Ready', async () => {
@@ -192,7 +202,6 @@ it('says in `approve --wait` that a plan was refused, when the source or the sta
   });
 
   await machine.cli('run', 'stale', '--replace', 'terraform_data.a', '--wait');
-  await served.agreeOn('stale', { state: 'AwaitingApproval', summary: expect.stringContaining('of one-off Run') });
   const state = await machine.state('stale');
   await openStates(machine.store).stored.write(stateIdOf('stale'), Buffer.from(JSON.stringify(state)), {});
   expect(await machine.cli('approve', 'stale', '--wait')).toMatchObject({

@@ -1,6 +1,6 @@
+import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { once } from 'node:events';
 import { expect } from 'vitest';
 import { Machine, type CleanUp } from './machine';
 import { until } from './wait';
@@ -67,4 +67,5 @@ export async function servedAccounts(cleanUp: CleanUp) {
   return { machine, eventsOf, agreeOn, metric };
 }
 
-const oneLine = (words: string) => words.replace(/\s+/g, ' ').trim();
+/** The CLI lays text out, and adds its own flags to each command. */
+const oneLine = (words: string) => words.replaceAll(' --local`', '`').replace(/\s+/g, ' ').trim();

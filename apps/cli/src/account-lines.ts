@@ -4,7 +4,7 @@ export type Section = [label: string, lines: (string | undefined)[]];
 
 /** A Stack's account as `why` lays it out. What the summary says already is not repeated. */
 export function accountSections(stack: Stack): Section[] {
-  const { state, summary, failure, fix, next, blockers, suspended, deleting, drift } = accountOf(stack);
+  const { state, summary, failure, fix, next, nextAt, blockers, suspended, deleting, drift } = accountOf(stack);
   const first = stack.status?.retry?.first;
   const unsaid = (line: string | undefined): string | undefined => (line && summary.includes(line) ? undefined : line);
   return [
@@ -19,7 +19,7 @@ export function accountSections(stack: Stack): Section[] {
       [deleting && state !== 'Deleting' ? 'The Stack has been deleted, and waits for its destroy.' : undefined],
     ],
     ['Suspended', [unsaid(suspended)]],
-    ['Drift', drift ? [unsaid(drift.message), describeSchedule(drift), unsaid(drift.paused)] : []],
+    ['Drift', drift ? [unsaid(drift.message), describeSchedule(drift, nextAt), unsaid(drift.paused)] : []],
   ];
 }
 
@@ -28,8 +28,9 @@ function describeBlockers({ direct, root, message }: Blockers): string {
   return isIndirect ? `${message}, through ${direct.join(', ')}.` : `${message}.`;
 }
 
-function describeSchedule({ checkedAt, nextCheckAt }: DriftAccount): string {
-  return [checkedAt && `Last checked at ${checkedAt}.`, nextCheckAt && `The next check is due at ${nextCheckAt}.`]
+function describeSchedule({ checkedAt, nextCheckAt }: DriftAccount, nextAt: string | undefined): string {
+  const due = nextCheckAt === nextAt ? undefined : nextCheckAt;
+  return [checkedAt && `Last checked at ${checkedAt}.`, due && `The next check is due at ${due}.`]
     .filter(Boolean)
     .join(' ');
 }
