@@ -39,8 +39,9 @@ function ofAccount(before: Stack, after: Stack): News | undefined {
 }
 
 /** A failure that recurs is no news, and neither is a new plan for the same drift. */
-function identityOf({ state, reason, plan }: Account): string {
-  return [state, reason, state === 'AwaitingApproval' ? plan?.id : ''].join(' ');
+function identityOf({ state, reason, plan, waitsFor }: Account): string {
+  const isHoldingBack = state === 'Suspended' && waitsFor === 'Resume';
+  return JSON.stringify([state, reason, state === 'AwaitingApproval' && plan?.id, isHoldingBack]);
 }
 
 /** A Run that merely starts, or gets further than the last, may yet fail. So only Ready is a recovery. */
