@@ -24,13 +24,15 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
   const { plan, warnings = [] } = status;
   const options = describeOptions({ ...status.options, destroy: status.destroy ?? status.options?.destroy });
   const readOnly = !view.mayChange && `You may not change Runs in namespace ${namespace}.`;
-  const recover = view.offersRecovery && !spec.recover && (
+  // A recovery that has questions is followed up in its form, and one that left work for later by a new one.
+  const needsAnother = view.rerun && view.recovery?.unresolved === 0;
+  const recover = view.offersRecovery && (!spec.recover || needsAnother) && (
     <RecoverButton stack={stack} refusal={!view.mayRun && `You may not create Runs in namespace ${namespace}.`} />
   );
   if (view.rerun) {
     return (
       <div className="buttons">
-        <RunAgain view={view} rerun={view.rerun} />
+        {!view.recovery && <RunAgain view={view} rerun={view.rerun} />}
         {recover}
       </div>
     );

@@ -14,9 +14,9 @@ interface Answer {
 
 const NO_ANSWER: Answer = { id: '', create: false };
 const SETTLED: [RecoveryVerdict, string][] = [
-  ['Import', 'To import'],
-  ['Create', 'To create again'],
-  ['Deferred', 'Left for a later recovery'],
+  ['Import', 'Imports'],
+  ['Create', 'Creates again'],
+  ['Deferred', 'Leaves for a later recovery'],
 ];
 
 /** What a recovery imports, and a form for the resources that it could not account for. */

@@ -24,9 +24,11 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
   const { plan, runner, failure, finishedAt, engine, warnings = [] } = status;
   const heartbeat = useAgedHeartbeat(view.heartbeat, answeredAt);
   const hasConnected = runner?.connectedAt !== undefined && !finishedAt && !failure;
+  // Such a Run's message repeats the recovery's summary, with commands in place of the form.
+  const onlyAsks = status.phase === 'Succeeded' && !plan && view.recovery?.complete === false;
   return (
     <>
-      {!failure && !view.waitsForPerson && (
+      {!failure && !view.waitsForPerson && !onlyAsks && (
         <p role="status">
           <Prose text={status.message} /> {status.phase === 'Superseded' && <Successor view={view} />}
         </p>
