@@ -167,6 +167,9 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   command('cancel', 'stop a Run; an apply is interrupted once, and saves its state', () => import('./commands/cancel'))
     .argument('<name>', NAME)
     .addOption(yes());
+  command('retry', 'try again now, after a failure or a cancel', () => import('./commands/retry'))
+    .argument('<name>', 'a Stack')
+    .option('--wait', WAIT);
   command(
     'delete',
     'delete a RunnerPool, or a Stack, whose deletionPolicy says if its resources are destroyed',
