@@ -15,6 +15,8 @@ export interface StateSubject {
   currentId: StateId;
   /** `managed`, or else what is known of the module's own backend. */
   backend: string;
+  /** The state is still Managed, though the spec may have named another backend since. */
+  wasManaged: boolean;
   /** Of the state that the Stack should have, if that is known. */
   expected: { lineage?: string; serial?: number };
   /** Whether there is a Stack or a ledger of that name. */
@@ -61,6 +63,7 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
     id,
     currentId,
     backend: asked ?? home?.backend ?? planned ?? (mode === 'Module' ? 'own' : MANAGED_BACKEND),
+    wasManaged: home?.backend === MANAGED_BACKEND,
     expected: home ?? object?.status?.state ?? {},
     known: object !== undefined || ledger.epoch > 0 || home !== undefined,
     where: nameOn(target, 'Stack', stack),

@@ -26,6 +26,10 @@ export interface Target {
   description: string;
   /** What a suggested command needs so that it works on this platform, and not on the kubeconfig's. */
   flags: string;
+  /** The same for a cluster's other clients. */
+  clientFlags?: { kubectl: string; helm: string };
+  /** Where a command without `-n` works, if that need not be `default`. */
+  contextNamespace?: string;
   /** Tries each write, and keeps none. Unset where the store refuses nothing that a manifest's schema allows. */
   dryRunStore?: Store;
   /** Why no status can be stored at the moment, if none can. Unset where the store's own errors say that. */
@@ -98,15 +102,17 @@ async function connectToCluster(flags: TargetFlags): Promise<Target | undefined>
   const { DryRunClient, heartbeatsFrom, mayI, readPodSchemas, whoAmI } = kubernetes;
   const client = new ApiClient(accessFromKubeconfig(files, flags));
   const namespace = flags.namespace ?? client.access.namespace;
+  const { kubeconfig, context, as } = flags;
+  const kubectl = spelled({ kubeconfig, context, as });
   return {
     store: new KubernetesStore(client),
     dryRunStore: new KubernetesStore(new DryRunClient(client.access)),
     podSchemas: () => readPodSchemas(client),
     namespace,
     isLocal: false,
-    flags: (['kubeconfig', 'context'] as const)
-      .map((flag) => (flags[flag] === undefined ? '' : ` --${flag} ${shellQuoted(flags[flag])}`))
-      .join(''),
+    flags: kubectl,
+    clientFlags: { kubectl, helm: spelled({ kubeconfig, 'kube-context': context, 'kube-as-user': as }) },
+    contextNamespace: client.access.namespace,
     description: `context ${client.access.config.currentContext}`,
     whoAmI: () => whoAmI(client),
     mayOnRuns: (verb, where) => mayI(client, { namespace: where, group: GROUP, resource: RUNS.plural, verb }),
@@ -128,10 +134,20 @@ function kubeconfigFiles(flags: KubeFlags, env: NodeJS.ProcessEnv): string[] {
   return (listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')]).filter((file) => existsSync(file));
 }
 
+function spelled(flags: Record<string, string | undefined>): string {
+  return Object.entries(flags)
+    .map(([flag, value]) => (value === undefined ? '' : ` --${flag} ${shellQuoted(value)}`))
+    .join('');
+}
+
 /** Completes each command that a status suggests. The control plane cannot know how it was reached. */
-export function withTargetFlags(text: string, { flags }: Target): string {
-  return text.replace(
-    /(`terrapulse (?:plan|approve|logs|why|doctor|state|cancel|abandon|delete|resume|run|wait)\b[^`]*)`/g,
-    (_whole, command: string) => `${command}${flags}\``,
-  );
+export function withTargetFlags(text: string, { flags, clientFlags, contextNamespace = 'default' }: Target): string {
+  const suggested = /`((?:terrapulse (?!serve\b)|kubectl (?:describe|events) |helm upgrade )[^`]*)`/g;
+  return text.replace(suggested, (_whole, command: string) => {
+    if (command.startsWith('kubectl')) return `\`${command}${clientFlags?.kubectl ?? ''}\``;
+    if (command.startsWith('helm')) return `\`${command}${clientFlags?.helm ?? ''}\``;
+    // A status names no namespace for `default`. Under another context, the command would find another Stack.
+    const namespace = contextNamespace === 'default' || command.includes(' -n ') ? '' : ' -n default';
+    return `\`${command}${namespace}${flags}\``;
+  });
 }

@@ -21,7 +21,7 @@ export function readCredential(host: string, origin: string, found: Record<strin
   const refuse = (problem: string): FailureError =>
     new FailureError('InputInvalid', {
       message: `${origin}, the credential for ${host}, ${problem}.`,
-      hint: 'Give it `username` and `password`, `bearerToken`, `token`, `identity` and `known_hosts`, or the keys that `flux create secret githubapp` writes.',
+      hint: 'Give it `username` and `password`, `bearerToken`, `token`, `identity` and `known_hosts`, or for a GitHub App `githubAppID`, `githubAppInstallationID` and `githubAppPrivateKey`.',
       evidence: [`Its keys: ${nameSome(Object.keys(found)) || 'none'}`],
     });
   // It is written into git's and ssh's configuration, where anything else could be a setting that runs a command.

@@ -3,7 +3,7 @@
 // one after, and nothing has changed for a while before the second.
 import { existsSync } from 'node:fs';
 import { readFile, readlink } from 'node:fs/promises';
-import { codeOf, FailureError, formatDuration, messageOf, nameSome } from '@terrapulse/api';
+import { codeOf, FailureError, formatDuration, messageOf, nameSome, shellQuoted } from '@terrapulse/api';
 import { pause } from '@terrapulse/platform';
 import {
   changesBetween,
@@ -35,7 +35,7 @@ export function directoryFetcher(root: string, options: DirectoryOptions, settli
     fetch: async (previous, signal) => {
       const startedAt = performance.now();
       const waitedMs = (): number => performance.now() - startedAt;
-      let [unsettled, hint] = ['', hintFor(undefined)];
+      let [unsettled, hint] = ['', hintFor(root, undefined)];
       while (waitedMs() < settling.deadlineMs) {
         signal.throwIfAborted();
         try {
@@ -50,7 +50,7 @@ export function directoryFetcher(root: string, options: DirectoryOptions, settli
           const moving = changed.length > 0 ? changed : touched;
           const gitAtWork = listing.gitAtWork ?? after.gitAtWork;
           unsettled = gitAtWork ? `git is at work in it, as ${gitAtWork} shows` : `${nameSome(moving)} kept changing`;
-          hint = hintFor(gitAtWork);
+          hint = hintFor(root, gitAtWork);
           if (gitAtWork !== undefined || moving.length > 0) continue;
           const version = await versionOf({ what: root, emptyFolders: listing.emptyFolders, ...listingOfFiles(files) });
           last = listing;
@@ -61,7 +61,7 @@ export function directoryFetcher(root: string, options: DirectoryOptions, settli
           const mayReturn =
             existsSync(`${root}/`) || (previous !== undefined && waitedMs() < settling.quietAfterLossMs);
           if (!isGone || !mayReturn) throw unreadable(root, cause, isGone);
-          [unsettled, hint] = ['files kept coming and going', hintFor(undefined)];
+          [unsettled, hint] = ['files kept coming and going', hintFor(root, undefined)];
           await pause(RETRY_MS, signal);
         }
       }
@@ -73,11 +73,11 @@ export function directoryFetcher(root: string, options: DirectoryOptions, settli
   };
 }
 
-function hintFor(gitAtWork: string | undefined): string {
+function hintFor(root: string, gitAtWork: string | undefined): string {
   if (gitAtWork === undefined) return 'Finish or stop whatever writes there.';
   if (gitAtWork.endsWith('index.lock'))
     return 'If no git command is running there, remove the index.lock that one left.';
-  return 'A rebase or `git am` is under way or paused there. Run `git status`, which says how to continue or abort it.';
+  return `Git is part of the way through a rebase or a series of patches there. Run \`git -C ${shellQuoted(root)} status\`, which says how to continue or abort it.`;
 }
 
 /** With an earlier listing it goes by our own clock, because that of a shared or remote file system may be behind. */

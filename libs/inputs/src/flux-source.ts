@@ -49,7 +49,7 @@ export function fluxFetcher(spec: FluxSpec, options: FluxOptions): Fetcher {
       const object = await readSource(spec, options);
       const what = `${spec.kind} ${keyOf(object.metadata)}`;
       const artifact = object.status?.artifact;
-      if (!artifact) throw noArtifact(what, object);
+      if (!artifact) throw noArtifact(spec.kind, object);
       if (previous && artifact.digest === fetched) {
         return previous.revision === artifact.revision ? previous : { ...previous, revision: artifact.revision };
       }
@@ -105,12 +105,13 @@ async function readSource(
   });
 }
 
-function noArtifact(what: string, { status }: FluxSource): FailureError {
+function noArtifact(kind: FluxSpec['kind'], { metadata, status }: FluxSource): FailureError {
+  const describe = `kubectl describe ${PLURALS[kind]}.${GROUP} ${metadata.name} -n ${metadata.namespace}`;
   const ready = findCondition(status, 'Ready');
   return new FailureError(ready?.reason === 'AuthenticationFailed' ? 'SourceAuthFailed' : 'SourceUnreachable', {
-    message: `${what} has no artifact yet${ready ? `: ${ready.reason}: ${ready.message}` : '.'}`,
+    message: `${kind} ${keyOf(metadata)} has no artifact yet${ready ? `: ${ready.reason}: ${ready.message}` : '.'}`,
     hint: ready
-      ? 'See to that source; `flux get sources all` shows it.'
+      ? `Correct that source; \`${describe}\` shows its settings, status and Events.`
       : "Check that Flux's source controller is running.",
   });
 }

@@ -58,7 +58,7 @@ export class LfsCache {
     if (received === object.oid && bytes === object.size) return rename(`${file}.part`, file);
     throw new FailureError('DigestMismatch', {
       message: `What was sent for ${object.path} is not what its pointer names, so it was not used.`,
-      hint: 'Push the object again with `git lfs push --all`, or look for a proxy in between.',
+      hint: "Look for a proxy that changes downloads. If the server's copy is damaged, delete it there, and run `git lfs push --all origin` in a clone that has the file.",
       evidence: [
         `Expected: sha256:${object.oid}, ${object.size} bytes`,
         `Received: sha256:${received}, ${bytes} bytes`,

@@ -121,7 +121,7 @@ function addressOf(href: string): string {
 function missing({ path, oid }: LfsObject, where: string, said?: string | null): FailureError {
   return new FailureError('SourceNotFound', {
     message: `${where} does not have the content of ${path}${said ? `: ${clip(said, 300)}` : '.'}`,
-    hint: 'Upload it with `git lfs push --all`, from a clone that has it.',
+    hint: 'Upload it with `git lfs push --all origin`, from a clone that has it.',
     evidence: [`Its pointer names sha256:${oid}.`],
   });
 }

@@ -144,9 +144,12 @@ export class Sources {
       return fluxFetcher(flux, { ...options, dir, from, onServed: (type) => this.watchFlux(type) });
     if (options.trustsHost && isAbsolute(directory)) return directoryFetcher(directory, options);
     const [message, hint] = flux
-      ? ['spec.source.flux works only on a cluster.', 'With `terrapulse serve`, use a git or directory source.']
+      ? ['spec.source.flux works only on a cluster.', 'On the local platform, use a git or directory source.']
       : options.trustsHost
-        ? ['spec.source.directory must be absolute once it is stored.', 'Give the manifest to `terrapulse apply`.']
+        ? [
+            'spec.source.directory must be absolute once it is stored.',
+            `Give the manifest to \`terrapulse apply -f FILE -n ${from}\`, which makes the path absolute.`,
+          ]
         : ['spec.source.directory works only with `terrapulse serve`.', 'On a cluster, use a git or inline source.'];
     throw new FailureError('InvalidSpec', { message, hint });
   }

@@ -122,7 +122,8 @@ function judgeControlPlanes(pods: Pod[], lease: Lease | undefined): Check {
 const nameFor = (resource: string): string | undefined =>
   resource === 'customresourcedefinitions' ? crdOf(STACKS) : undefined;
 
-async function checkPermissions(client: ApiClient, { metadata, spec }: Pod, namespace: string): Promise<Check> {
+async function checkPermissions(client: ApiClient, pod: Pod, namespace: string): Promise<Check> {
+  const { metadata, spec } = pod;
   const account = { namespace: metadata.namespace, name: spec.serviceAccountName ?? 'default' };
   const asked = NEEDED_PERMISSIONS.flatMap(([group, resource, verbs]) =>
     verbs.map(async (verb) =>
@@ -134,8 +135,9 @@ async function checkPermissions(client: ApiClient, { metadata, spec }: Pod, name
   const missing = (await Promise.all(asked)).flat();
   if (missing.length === 0)
     return { result: 'ok', text: `It has every permission that it needs in namespace ${namespace}.` };
+  const upgrade = `helm upgrade ${releaseOf(pod).name} CHART -n ${metadata.namespace} --reuse-values --force-conflicts`;
   return {
     result: 'failed',
-    text: `ServiceAccount ${keyOf(account)} may not ${missing.join(', ')}. Restore its ClusterRole with \`helm upgrade\`.`,
+    text: `ServiceAccount ${keyOf(account)} may not ${missing.join(', ')}. Restore its ClusterRole with \`${upgrade}\`. With Helm 3, leave out --force-conflicts.`,
   };
 }

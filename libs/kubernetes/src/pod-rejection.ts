@@ -24,7 +24,8 @@ const REFUSALS: { pattern: RegExp; hint: (namespace: string) => string }[] = [
   },
   {
     pattern: /cannot create resource "pods"/,
-    hint: () => "Restore the control plane's ClusterRole and its binding, for example with `helm upgrade`.",
+    hint: (namespace) =>
+      `Restore the control plane's ClusterRole and its binding; \`terrapulse doctor -n ${namespace}\` lists what is missing, and says how.`,
   },
   {
     pattern: /is invalid|cannot be handled as a Pod/,

@@ -3,6 +3,7 @@ import {
   failure,
   formatBytes,
   formatDuration,
+  refOf,
   timestamp,
   type Failure,
   type Timeouts,
@@ -83,10 +84,12 @@ export function startupTimeout(key: string, stage: StartupStage, timeouts: Timeo
     });
   }
   const [waitedFor, field] = stage === 'start' ? (['start', 'start'] as const) : (['get a node', 'schedule'] as const);
+  const { namespace, name } = refOf(key);
   return failure('StageTimeout', {
     stage,
     message: `Runner ${key} did not ${waitedFor} within ${timeouts[field]} (timeouts.${field}), and no error was reported.`,
-    hint: `See what the pod is waiting for with \`kubectl describe pod\`, or raise spec.timeouts.${field}.`,
+    // The pod is deleted when its Run fails, but its Events remain.
+    hint: `See how far the pod got with \`kubectl events --for pod/${name} -n ${namespace}\`, or raise spec.timeouts.${field}.`,
   });
 }
 

@@ -9,6 +9,7 @@ import {
   stackOf,
   SUPERSEDED_ANNOTATION,
   timestamp,
+  withRunName,
   withStackName,
   type Condition,
   type RunStatus,
@@ -35,7 +36,8 @@ export function decide(facts: RunFacts): Decision {
   if (status.failure) {
     const { pool, shared } = status.runner ?? {};
     const cause = shared && pool !== undefined ? asPoolsFailure(status.failure, pool) : status.failure;
-    status = { ...status, failure: { ...cause, hint: withStackName(cause.hint, stackOf(facts.run)) } };
+    const hint = withRunName(withStackName(cause.hint, stackOf(facts.run)), facts.run.metadata);
+    status = { ...status, failure: { ...cause, hint } };
   }
   const conditions = stampConditions([succeeded(status)], before?.conditions, facts.now);
   return { ...decision, status: { ...status, conditions } };

@@ -1,4 +1,5 @@
 import {
+  commandFor,
   DESTROY_FINALIZER,
   DRIVER_DELETED_ANNOTATION,
   failure,
@@ -68,11 +69,13 @@ export class Deletion {
     const { lastRun, engine } = stack.status ?? {};
     if (!runs.every(isCleanedUp)) return { released: false };
     // No cache is trusted with this.
-    const { home, apply, hold, doubt, notDestroyed } = await this.options.states.ledgers.read(stack.metadata);
+    const { home, apply, hold, doubt, doubtRuns, notDestroyed } = await this.options.states.ledgers.read(
+      stack.metadata,
+    );
     const last = runs.find(({ metadata }) => metadata.name === lastRun?.name)?.status;
     if (lastRun?.destroy && (last ?? lastRun).phase === 'Succeeded') {
       const message = `All that the state records is destroyed, but other resources may exist. ${hold ?? ''}`;
-      const hint = '`terrapulse why` on that Run lists them. Remove them by hand.';
+      const hint = howToRemoveByHand(stack, doubtRuns);
       if (doubt) return { released: false, blocked: failure('ApplyOutcomeUnknown', { message, hint }) };
       await (notDestroyed === undefined
         ? this.release(stack, 'Normal', 'Destroyed', "The Stack's resources are destroyed.")
@@ -146,4 +149,10 @@ export class Deletion {
     stacks.absorb(updated);
     return updated;
   }
+}
+
+/** A ledger of an earlier release does not name the Runs, but the message does. */
+function howToRemoveByHand({ metadata: { namespace } }: Stack, runs: string[] = []): string {
+  const commands = runs.map((name) => commandFor('why', { namespace, name }));
+  return `Remove them by hand. They are listed by ${commands.join(' and ') || "that Run's status"}.`;
 }

@@ -14,7 +14,7 @@ import {
   type StateTarget,
 } from '@terrapulse/api';
 import { Cache, CHUNK_BYTES, DamagedError, SECRETS, type Secret } from '@terrapulse/platform';
-import { compareHomes, samePlace } from './expectation';
+import { compareHomes, howToRestore, samePlace } from './expectation';
 import { needsGuard, putUnderGuard } from './guard';
 import { newestFirst, stateHash, VERSION_LABEL, versionIn } from './history';
 import { GUARDED_LABEL, layoutOf, type StateId } from './layout';
@@ -161,8 +161,7 @@ export class Auditor {
       mayHaveParts = state === undefined || state.length > CHUNK_BYTES / 2;
     } catch (error) {
       if (!(error instanceof DamagedError)) throw error;
-      const hint = `Restore it from a backup, or from ${commandFor('state history', stack)} with \`state rollback\`.`;
-      return failure('StateMissing', { message: error.message, hint });
+      return failure('StateMissing', { message: error.message, hint: howToRestore(stack) });
     }
     // A small state whose Secret is watched has nothing more to label, and a restart comes here for every Stack.
     if (version === undefined || mayHaveParts) await this.protect(id);

@@ -11,33 +11,45 @@ export function homeOf({ backend, target, state }: RunStatus): Home | undefined 
 
 /** Says why a Stack must not go on from the state that was found, if it must not. Pure. */
 export function compareHomes(stack: Ref, known: Home | undefined, found: Home, required = false): Failure | undefined {
-  const accept = commandFor('state accept', stack);
   if (known && !samePlace(known, found)) {
-    const managed = known.backend === MANAGED_BACKEND && found.backend === MANAGED_BACKEND;
     const [before, now] = [describeHome(stack, known), describeHome(stack, found)];
     return failure('BackendChanged', {
       message: `This Stack's state is in ${before}, and it now points at ${before === now ? 'another address of that backend' : now}.`,
-      hint: `Change it back. Or move the state: ${managed ? `${commandFor('state pull', stack)} reads it from the old place, and ${commandFor('state push', stack, 'FILE')} stores it in the new` : `copy it to the new place with the engine, and then run ${accept}`}.`,
+      hint: `Change it back. Or move the state: ${howToMove(stack, known, found)}.`,
       evidence: [`Before: ${describeState(known)}.`, `Now: ${describeState(found)}.`],
     });
   }
   const where = describeHome(stack, found);
   if (known?.lineage !== undefined && known.lineage !== found.lineage) {
     const restore =
-      found.backend === MANAGED_BACKEND
-        ? `Restore it from a backup, or from ${commandFor('state history', stack)} with \`state rollback\`.`
-        : "Restore it from the backend's own history.";
+      found.backend === MANAGED_BACKEND ? howToRestore(stack) : "Restore it from the backend's own history.";
     return failure('StateMissing', {
       message: `The state in ${where} ${found.lineage === undefined ? 'is gone' : 'has been replaced by another'}, so nothing is planned.`,
-      hint: `${restore} To go on from what is there now, run ${accept}.`,
+      hint: `${restore} To go on from what is there now, run ${commandFor('state accept', stack)}.`,
       evidence: [`Expected: ${describeState(known)}.`, `Found: ${describeState(found)}.`],
     });
   }
   if (!required || found.lineage !== undefined) return undefined;
+  const tool = found.backend === MANAGED_BACKEND ? commandFor('state push', stack, 'FILE') : 'the engine';
   return failure('StateMissing', {
     message: `There is no state in ${where}, and spec.backend.requireExistingState is set.`,
-    hint: `Check spec.backend and spec.workspace, or bring the state in with ${commandFor('state push', stack, 'FILE')}.`,
+    hint: `Check spec.backend and spec.workspace, or bring the state in with ${tool}.`,
   });
+}
+
+/** For Managed state that is gone, damaged or replaced. */
+export function howToRestore(stack: Ref): string {
+  return `Put the last good version back with ${commandFor('state rollback', stack)}; ${commandFor('state history', stack)} lists the versions that are kept. If there is none, restore it from a backup.`;
+}
+
+/** The `state` commands read and write Managed state, and the engine any other. */
+function howToMove(stack: Ref, from: Home, to: Home): string {
+  const save = `save it from the old place with ${from.backend === MANAGED_BACKEND ? commandFor('state pull', stack) : 'the engine'}`;
+  if (to.backend !== MANAGED_BACKEND)
+    return `${save}, push it to the new with the engine, and run ${commandFor('state accept', stack)}`;
+  // Until the spec says so, `state push` takes the Stack for one with a backend of its own.
+  const declare = from.backend === MANAGED_BACKEND ? '' : ', set spec.backend.mode to Managed';
+  return `${save}${declare}, and store it in the new with ${commandFor('state push', stack, 'FILE')}`;
 }
 
 export function samePlace(a: Home, b: Home): boolean {

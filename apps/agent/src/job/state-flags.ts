@@ -17,7 +17,7 @@ export function refuseStateFlags({ engine }: Task, stateFile: string): void {
     throw new FailureError('InvalidSpec', {
       stage: 'init',
       message: `The engine is given -${flag}, so it would write its state to a file that is not stored.`,
-      hint: `Take -${flag} out of TF_CLI_ARGS and extra_arguments. Bring an existing state in with \`terrapulse state push\`.`,
+      hint: `Take -${flag} out of TF_CLI_ARGS and extra_arguments. Bring an existing state in with \`terrapulse state push NAME FILE\`.`,
     });
   }
 }

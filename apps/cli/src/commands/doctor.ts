@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import {
+  commandFor,
   findCondition,
   isCleanedUp,
   messageOf,
@@ -14,8 +15,9 @@ import type { Store } from '@terrapulse/platform';
 import { Edits, openStates } from '@terrapulse/state';
 import { stringify } from 'yaml';
 import { findObject } from '../lookup';
-import { connect, type Target, type TargetFlags } from '../target';
+import { connect, withTargetFlags, type Target, type TargetFlags } from '../target';
 import { paint, plain, print, requireConsent } from '../terminal';
+import { logs } from './logs';
 import { explain } from './why';
 
 const POLL_MS = 200;
@@ -29,7 +31,7 @@ export async function doctor(flags: TargetFlags & { yes?: boolean; like?: string
   const say = (result: keyof typeof MARKS, text: string): void => print(`${MARKS[result]} ${plain(text)}`);
   print(`Checking namespace ${target.namespace} (${target.description})`);
   const installation = await target.examine?.();
-  for (const { result, text } of installation?.checks ?? []) say(result, text);
+  for (const { result, text } of installation?.checks ?? []) say(result, withTargetFlags(text, target));
   if (installation?.checks.some(({ result }) => result === 'failed')) return 1;
 
   const { runner } = flags.like === undefined ? {} : (await findObject(target, STACKS, flags.like)).spec;
@@ -51,7 +53,7 @@ export async function doctor(flags: TargetFlags & { yes?: boolean; like?: string
       return 0;
     }
     say(ready ? 'ok' : 'failed', ready ? 'A runner went through every stage.' : 'The trial did not succeed.');
-    print(`\n${explain(stack, (await runsOf(target.store, trial)).at(-1), Date.now())}`);
+    await printTrial(target, stack, flags);
     if (stack.status?.failure?.hint.includes('spec.runner') && flags.like === undefined)
       print("\nThe trial has the default runner. To try a Stack's own spec.runner, pass --like STACK.");
     const policies = stack.status?.failure?.reason === 'ConnectionBlocked' ? await installation?.neededPolicies() : [];
@@ -65,6 +67,17 @@ export async function doctor(flags: TargetFlags & { yes?: boolean; like?: string
       say('unknown', `Could not remove all of the trial: ${messageOf(error)}`),
     );
   }
+}
+
+/** The trial is removed afterwards, so its log is printed in place of the command that would read it. */
+async function printTrial(target: Target, trial: Stack, flags: TargetFlags): Promise<void> {
+  const runs = await runsOf(target.store, trial);
+  const screen = explain(trial, runs.at(-1), Date.now());
+  const failed = runs.find(({ metadata }) => screen.includes(commandFor('logs', metadata)))?.metadata;
+  print(`\n${withTargetFlags(failed ? screen.replace(commandFor('logs', failed), 'the log below') : screen, target)}`);
+  if (!failed) return;
+  print('');
+  await logs(failed.name, flags);
 }
 
 /** The first cause that is known is the answer, though the control plane itself would go on waiting. */

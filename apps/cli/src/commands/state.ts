@@ -13,7 +13,7 @@ const NEXT = 'The next plan waits for a person.';
 export async function pull(name: string, flags: Flags): Promise<number> {
   const subject = await findState(name, flags);
   const { states, currentId, where } = subject;
-  if (flags.id === undefined) requireManaged(subject);
+  if (flags.id === undefined && !subject.wasManaged) requireManaged(subject);
   const state = await (flags.id === undefined
     ? states.stored.read(currentId)
     : readVersion(subject, await findVersion(subject, flags.id)));

@@ -164,12 +164,12 @@ export const FAILURES = {
   InitFailed: {
     stage: 'init',
     meaning: 'The engine could not load the module, or install its providers, modules or backend.',
-    fix: 'Correct the error in the message; `terrapulse logs NAME` has the full output.',
+    fix: 'Correct the error in the message; `terrapulse logs RUN` has the full output.',
   },
   PlanFailed: {
     stage: 'plan',
     meaning: 'The engine could not make a plan.',
-    fix: 'Correct the error in the message; `terrapulse logs NAME` has the full output.',
+    fix: 'Correct the error in the message; `terrapulse logs RUN` has the full output.',
   },
   PlanRejected: {
     stage: 'plan',
@@ -189,7 +189,7 @@ export const FAILURES = {
   StateOwned: {
     stage: 'state',
     meaning: 'The state that the Stack points at belongs to another Stack, or has the name of another state.',
-    fix: 'Give this Stack a state of its own. To hand it the other one, run `terrapulse abandon` on the Stack that owns that.',
+    fix: 'Give this Stack a state of its own. To hand it the other one, run `terrapulse abandon OWNER` with the Stack that owns that.',
   },
   StateMissing: {
     stage: 'state',
@@ -235,7 +235,7 @@ export const FAILURES = {
   Cancelled: {
     stage: 'any',
     meaning: 'Someone cancelled the Run. It is not tried again unasked.',
-    fix: 'Change the Stack, or give its `terrapulse.dev/requested-at` annotation a new value, as `terrapulse apply` does.',
+    fix: 'To try again, run `terrapulse retry NAME`. A change to the Stack or its source also starts a new Run.',
     terminal: true,
   },
   HeartbeatLost: {

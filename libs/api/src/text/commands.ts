@@ -11,3 +11,8 @@ export function withStackName(hint: string, stack: Ref): string {
     commandFor(verb, stack, rest),
   );
 }
+
+/** Fills in RUN, the Run that failed. The Stack's name would mean its newest Run, which may be a retry. */
+export function withRunName(hint: string, run: Ref): string {
+  return hint.replace(/`terrapulse ([a-z]+) RUN`/g, (_whole, verb: string) => commandFor(verb, run));
+}
