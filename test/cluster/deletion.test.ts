@@ -1,5 +1,5 @@
 import { expect, it, type TestContext } from 'vitest';
-import { commandIn, launch, launchCli } from '../support/cli';
+import { launch, launchCli } from '../support/cli';
 import { controlPlanes, env, helm, kubectl, Namespace, installChart, SYSTEM, nodeAddress } from '../support/cluster';
 import { startGitServer } from '../support/git-pod';
 import { httpBackend } from '../support/http-backend';
@@ -120,8 +120,8 @@ it(
 
     await namespace.make();
     await namespace.apply(large);
-    const { hint } = (await namespace.reaches('large', 'StateMissing')).status.failure;
-    expect((await namespace.cli(commandIn(hint, 'state rollback'))).code).toBe(0);
+    await namespace.reaches('large', 'StateMissing');
+    await (await namespace.fix('large')).run('terrapulse state rollback');
     await namespace.reaches('large', 'Succeeded');
     expect(JSON.stringify(await namespace.state('large')) === JSON.stringify(before)).toBe(true);
   },

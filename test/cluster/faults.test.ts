@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { imageOf, Namespace } from '../support/cluster';
 import { FAULTS } from '../support/faults';
-import { object, runner } from '../support/pods';
+import { object, pod, runner, shell } from '../support/pods';
 import { autoStack, conditionOf, gatedModule, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
@@ -33,6 +33,17 @@ describe.concurrent('a runner that cannot work', () => {
       await until(async () => (await namespace.runners()).length === 0);
     },
   );
+
+  it('shows how far a pod got that did not start in time, though the pod is gone', async (context) => {
+    const namespace = await Namespace.create(context);
+    const stuck = pod({ initContainers: [shell('slow', 'trap exit TERM; sleep 600 & wait')] });
+    await namespace.apply(autoStack('app', TRIVIAL, { ...stuck, timeouts: { start: '5s' }, retry: { limit: 0 } }));
+    await namespace.shows(context, 'app', 'StageTimeout');
+    await until(async () => (await namespace.runners()).length === 0);
+    expect((await (await namespace.fix('app')).run('kubectl events')).stdout).toMatch(/Scheduled +Pod\/app-/);
+    await namespace.apply(autoStack('app', TRIVIAL));
+    await namespace.reaches('app', 'Succeeded');
+  });
 
   it('waits for a frozen runner, which keeps its pod, and carries on when it thaws', async (context) => {
     const namespace = await Namespace.create(context);

@@ -104,6 +104,11 @@ it(
     const faults: Record<string, [object | undefined, string, string]> = {
       absent: [undefined, 'SourceNotFound', `GitRepository ${namespace.name}/absent does not exist`],
       failing: [{ conditions: [refused] }, 'SourceAuthFailed', 'has no artifact yet: AuthenticationFailed: no key'],
+      stalled: [
+        { conditions: [{ ...refused, reason: 'GitOperationFailed', message: 'no route' }] },
+        'SourceUnreachable',
+        'has no artifact yet: GitOperationFailed: no route',
+      ],
       forged: [
         artifact(saying('forged'), 'r', { digest: digestOf(bucket) }),
         'DigestMismatch',
@@ -141,10 +146,16 @@ it(
     );
     for (const [name, [, reason, part]] of Object.entries(faults))
       expect(await messageOf(name, reason)).toContain(part);
+    for (const [name, cause] of Object.entries({ failing: 'no key', stalled: 'no route' })) {
+      expect((await (await namespace.fix(name)).run('kubectl describe')).stdout).toContain(cause);
+      await publish('GitRepository', name, artifact(saying(name), 'r'));
+    }
+    for (const name of ['failing', 'stalled']) await namespace.reaches(name, 'Succeeded');
     expect(await messageOf('theirs', 'ReferenceNotGranted')).toContain(
       `does not let namespace ${namespace.name} refer to it`,
     );
-    await shared.kubectl('annotate', 'gitrepository', 'theirs', `terrapulse.dev/allow-namespaces=${namespace.name}`);
+    const fix = await namespace.fix('theirs');
+    await fix.annotate((key) => shared.kubectl('annotate', 'gitrepository', 'theirs', `${key}=${namespace.name}`));
     await namespace.reaches('theirs', 'Succeeded');
     await shared.kubectl('annotate', 'gitrepository', 'theirs', 'terrapulse.dev/allow-namespaces-');
     await namespace.reaches('theirs', 'ReferenceNotGranted');

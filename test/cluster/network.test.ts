@@ -1,6 +1,9 @@
+import { join } from 'node:path';
+import { ROOT } from '@terrapulse/tools';
 import { describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { controlPlanes, json, kubectl, Namespace, onNode, SYSTEM } from '../support/cluster';
+import { controlPlanes, env, json, kubectl, Namespace, onNode, SYSTEM } from '../support/cluster';
+import { Fix } from '../support/fix';
 import { filter } from '../support/node';
 import { runner } from '../support/pods';
 import { autoStack, configMap, running, TRIVIAL } from '../support/stacks';
@@ -85,8 +88,14 @@ it.for([
     expect((await namespace.cli(['why', 'app'])).stdout).toMatch(
       new RegExp(`${reason} in stage connect[^]*Cause [^]*Evidence [^]*Fix [^]*Timeline .*admit[^]*connect .*so far`),
     );
+    if (reason === 'ConnectionBlocked') {
+      const { stdout } = await (await namespace.fix('app')).run('terrapulse doctor', { code: 1 });
+      const policies = parseAllDocuments(stdout.slice(stdout.indexOf('---\n'))).map((document) => document.toJS());
+      expect(policies).toMatchObject([{ metadata: { namespace: namespace.name }, spec: { policyTypes: ['Egress'] } }]);
+      await namespace.apply(...policies);
+    }
+    // This cluster does not enforce policies, so the filter stands in for them.
     await restore();
-    await namespace.kubectl('delete', 'networkpolicy', 'default-deny');
     expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-1');
     await until(async () =>
       /ConnectionBlocked|ConnectionRefused/.test(
@@ -115,7 +124,7 @@ describe('terrapulse doctor', () => {
     expect((await namespace.cli(['doctor', '--like', 'app'])).stdout).toMatch(/PodRejected[^]*"absent" not found/);
   });
 
-  it('names a permission that the control plane has lost', async (context) => {
+  it('names a permission that the control plane has lost, and the command that restores it', async (context) => {
     const namespace = await Namespace.create(context);
     const { rules } = await json('get', 'clusterrole', 'terrapulse');
     const setRules = async (value: object[]) =>
@@ -128,9 +137,15 @@ describe('terrapulse doctor', () => {
         JSON.stringify({ rules: value }),
       ));
     context.onTestFinished(() => setRules(rules));
-    await setRules(rules.filter((rule: any) => rule.resources[0] !== 'leases'));
-    const { code, stdout } = await namespace.cli(['doctor']);
-    expect([code, stdout]).toEqual([1, expect.stringContaining('may not get leases, create leases, update leases.')]);
+    const withoutCreate = (rule: any) => ({ ...rule, verbs: rule.verbs.filter((verb: string) => verb !== 'create') });
+    await setRules(rules.map((rule: any) => (rule.resources[0] === 'pods' ? withoutCreate(rule) : rule)));
+    await namespace.apply(autoStack('app', TRIVIAL));
+    await namespace.reaches('app', 'PodRejected');
+    const report = await (await namespace.fix('app')).run('terrapulse doctor', { code: 1 });
+    expect(report.stdout).toContain('may not create pods.');
+    const CHART = join(ROOT, 'apps/control-plane/chart');
+    await Fix.fromDoctor({ env }, report).run('helm upgrade', { fill: { CHART } });
+    await namespace.reaches('app', 'Succeeded');
   });
 
   it('prints policies for both ends of a blocked path, which the API server accepts', async (context) => {

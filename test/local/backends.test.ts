@@ -45,7 +45,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     );
     expect(backend.state('/moved')).toBeNull();
     backend.states.set('/moved', backend.states.get('/app')!);
-    await machine.cli('state', 'accept', 'app');
+    await (await machine.fix('app')).run('terrapulse state accept');
     await machine.reaches('app', 'Succeeded');
 
     backend.states.delete('/moved');
@@ -73,12 +73,9 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     expect((await machine.once(stack('dev'), '--yes')).stdout).toMatch(
       /BackendChanged.*Secret default\/tfstate-prod-shared, and it now points at Secret default\/tfstate-dev-shared/,
     );
-    await machine.cli(
-      'state',
-      'push',
-      'app',
-      machine.write('moved', (await machine.cli('state', 'pull', 'app')).stdout),
-    );
+    const fix = await machine.fix('app');
+    const FILE = machine.write('moved', (await fix.run('terrapulse state pull')).stdout);
+    await fix.run('terrapulse state push', { fill: { FILE } });
     expect((await machine.once(stack('dev'))).stdout).toMatch(/1 output to change.* is waiting. The state was pushed/);
   });
 
@@ -153,8 +150,8 @@ it('lets a second Stack onto a state only once the first is gone', async () => {
   await machine.serve(autoStack('old', TRIVIAL, { deletionPolicy: 'Destroy' }));
   await machine.reaches('old', 'Succeeded');
   await machine.apply(autoStack('new', TRIVIAL, { backend: { stateName: 'old' } }));
-  const { hint } = (await machine.reaches('new', 'StateOwned')).status.failure;
-  await machine.cli(...commandIn(hint));
+  await machine.reaches('new', 'StateOwned');
+  await (await machine.fix('new')).run('terrapulse abandon');
   await machine.reaches('new', 'Succeeded');
   expect((await machine.run((await machine.stack('new')).status.settled.run)).status.message).toBe('No changes.');
 });

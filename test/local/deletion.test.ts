@@ -4,7 +4,6 @@ import { DRIVEN_LABEL, DRIVER_DELETED_ANNOTATION, STACKS, withFinalizer } from '
 import { modify, SECRETS } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { expect, it } from 'vitest';
-import { commandIn } from '../support/cli';
 import { httpBackend } from '../support/http-backend';
 import { Machine, stateIdOf } from '../support/machine';
 import { midApply } from '../support/mid-apply';
@@ -69,11 +68,12 @@ it('destroys with a corrected source when it is told to', async () => {
     autoStack('app', 'resource "terraform_data" "a" {\n lifecycle { prevent_destroy = true }\n}', DESTROY),
   );
   await machine.reaches('app', 'Succeeded');
-  const { stdout } = await machine.cli('delete', 'stack', 'app');
+  await machine.cli('delete', 'stack', 'app');
+  const fix = await machine.fix('app');
+  expect((await fix.run('terrapulse logs')).stdout).toContain('prevent_destroy');
   await machine.apply(autoStack('app', onDestroy('true'), DESTROY));
-  const pasted = (verb: string) => machine.cli(...commandIn(stdout, verb));
-  expect((await pasted('logs')).code).toBe(0);
-  expect([(await pasted('delete')).code, names(await machine.state('app'))]).toEqual([0, []]);
+  await fix.run('terrapulse delete stack');
+  expect([await machine.stack('app'), names(await machine.state('app'))]).toEqual([undefined, []]);
 });
 
 it('abandons a Stack with no control plane running, and destroys nothing then or later', async () => {
@@ -141,7 +141,7 @@ it('still destroys after `state accept`', async () => {
     {},
   );
   expect((await machine.cli('delete', 'stack', 'app')).stdout).toMatch(/DeletionBlocked.*StateMissing/);
-  await machine.cli('state', 'accept', 'app');
+  await (await machine.fix('app')).run('terrapulse state accept');
   await until(async () => (await machine.stack('app')).status.pendingPlan);
   await machine.cli('approve', 'app', '--wait');
   expect([await machine.stack('app'), names(await machine.state('app'))]).toEqual([undefined, []]);
@@ -176,4 +176,9 @@ it('stays in doubt through plans that find nothing to do, and is not called dest
     /DeletionBlocked.*other resources may exist. Run app-1/,
   );
   expect(machine.read('gate.starts')).toBe('start\n');
+
+  const fix = await machine.fix('app');
+  expect((await fix.run('terrapulse why')).stdout).toMatch(/^Run default\/app-1: [^]*terraform_data\.held/);
+  await fix.run('terrapulse abandon');
+  expect(await machine.stack('app')).toBeUndefined();
 });

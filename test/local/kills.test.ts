@@ -13,7 +13,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
   const engine = { name };
 
   it('a cancelled apply saves its state, frees its lock, and is not tried again unasked', async () => {
-    const { machine, stack, open } = await midApply({ engine });
+    const { machine, open } = await midApply({ engine });
     expect((await machine.cli('cancel', 'app')).stdout).toContain('saves its state first');
     const cancelled = await machine.reaches('app', 'Cancelled');
     expect([conditionOf(cancelled, 'Stalled').status, cancelled.status.retry.nextAt]).toEqual(['True', undefined]);
@@ -25,7 +25,8 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     await until(async () => (await machine.lockHolder('app')) === undefined);
     expect((await machine.cli('cancel', 'app')).stderr).toContain('has already ended');
     open();
-    expect((await machine.apply(stack, '--wait')).code).toBe(0);
+    await (await machine.fix('app')).run('terrapulse retry');
+    await machine.reaches('app', 'Succeeded');
   });
 
   it('a killed apply says what is in doubt, frees its lock, and applies no more until a person approves', async () => {

@@ -83,7 +83,7 @@ it('stops a Stack whose ledger is deleted along with its state, but not for the 
   }
   expect((await machine.reaches('app', 'StateMissing')).status.failure.message).toContain('is gone');
   expect([(await machine.apply(valued(3), '--wait')).code, await machine.runNames()]).toEqual([1, ['app-1', 'app-2']]);
-  await machine.cli('state', 'accept', 'app');
+  await (await machine.fix('app')).run('terrapulse state accept');
   await machine.reaches('app', 'AwaitingApproval');
 });
 

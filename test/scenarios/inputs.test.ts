@@ -241,7 +241,12 @@ it('reads a Stack in another namespace only with its grant, and never its sensit
   expect((await machine.reaches('all', 'ReferenceNotGranted')).status.failure.message).toContain(
     'does not let namespace default refer to it',
   );
-  await machine.apply(shared('other, default'));
+  const granting = shared('other');
+  await (
+    await machine.fix('all')
+  ).annotate((key) =>
+    machine.apply({ ...granting, metadata: { ...granting.metadata, annotations: { [key]: 'other, default' } } }),
+  );
   await machine.reaches('all', 'Succeeded');
   expect((await machine.cli('outputs', 'all')).stdout).toBe('v = 1\n');
   for (const name of ['picks', 'wants']) {

@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto';
-import { chmodSync, mkdirSync, readdirSync, renameSync, writeFileSync } from 'node:fs';
+import { createHash, randomBytes } from 'node:crypto';
+import { chmodSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type IncomingHttpHeaders } from 'node:http';
 import { join } from 'node:path';
 import { MIB } from '@terrapulse/api';
@@ -220,6 +220,38 @@ it('never takes a pointer or wrong bytes for the file, names the cause, and reco
   expect(await zipIn(await sourceReader().fromGit({ url, lfs: false }))).toContain('oid sha256:');
   renameSync(aside, objects);
   expect(await zipIn(await fromGit({ url }))).toBe('real bytes');
+});
+
+it('goes on after the advised push, when an object is missing or damaged', async () => {
+  const machine = new Machine();
+  const byHand = gitByHand();
+  const oid = createHash('sha256').update(FILES['fn.zip']).digest('hex');
+  const published = async (name: string) => {
+    const origin = await byHand.repository(name);
+    await origin.commit(FILES);
+    return {
+      stack: autoStack(name, '', { source: { git: { url: origin.dir, interval: '2s' } } }),
+      clone: await byHand.clone(`file://${origin.dir}`),
+      object: join(origin.dir, '.git/lfs/objects', oid.slice(0, 2), oid.slice(2, 4), oid),
+    };
+  };
+  const [missing, damaged] = [await published('missing'), await published('damaged')];
+  // A clone's object may be a hard link to this file, so it is replaced and not written to.
+  for (const { object } of [missing, damaged]) rmSync(object);
+  writeFileSync(damaged.object, 'fake bytes');
+  await machine.serve(list(missing.stack, damaged.stack));
+
+  for (const [name, reason, { clone, object }] of [
+    ['missing', 'SourceNotFound', missing],
+    ['damaged', 'DigestMismatch', damaged],
+  ] as const) {
+    await machine.reaches(name, reason);
+    const fix = await machine.fix(name);
+    if (fix.text.includes('delete it there')) rmSync(object);
+    await fix.run('git lfs push', { cwd: clone, env: byHand.env });
+    await machine.reaches(name, 'Succeeded');
+    expect((await machine.state(name)).outputs.v.value).toBe('real bytes');
+  }
 });
 
 it('refuses objects that pass the limit before it asks for any', async () => {

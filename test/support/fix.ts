@@ -1,3 +1,4 @@
+import { shellQuoted } from '@terrapulse/api';
 import { CLI, commandsIn, recordFollowed, recordProvoked } from '@terrapulse/tools';
 import { expect } from 'vitest';
 import { launch, launchCli, type Finished } from './cli';
@@ -8,13 +9,12 @@ export interface Shell {
   env: NodeJS.ProcessEnv;
 }
 
-interface RunOptions {
+/** `cwd` and `env` are for a command that is to be run somewhere else, such as in a clone. */
+interface RunOptions extends Partial<Shell> {
   /** Values for the words in capitals, such as FILE, which are the user's to give. */
   fill?: Record<string, string>;
   /** The exit code to expect. The default is 0. */
   code?: number;
-  /** For a command that the line says to run somewhere else, such as in a clone. */
-  cwd?: string;
 }
 
 /** The Fix line that `terrapulse why` printed. `npm run check:reasons` fails for advice that no test ran through this. */
@@ -35,16 +35,30 @@ export class Fix {
     return new Fix(shell, reason, text);
   }
 
+  /** What `terrapulse doctor` printed about the checks that failed. */
+  static fromDoctor(shell: Shell, { stdout }: Finished): Fix {
+    return new Fix(shell, 'doctor', stdout.match(/^FAILED .*/gm)?.join(' ') ?? '');
+  }
+
+  /** Has `set` put the annotation that the line names on an object. */
+  async annotate(set: (key: string) => Promise<unknown>): Promise<void> {
+    const key = commandsIn(this.text).find((advice) => advice.startsWith('terrapulse.dev/'));
+    if (key === undefined) throw new Error(`The Fix line names no annotation: ${this.text}`);
+    await set(key);
+    recordFollowed(this.reason, key);
+  }
+
   /** Pastes into a shell the first advised command that begins with `start`, such as `terrapulse state unlock`. */
-  async run(start: string, { fill = {}, code = 0, cwd = this.shell.cwd }: RunOptions = {}): Promise<Finished> {
+  async run(start: string, options: RunOptions = {}): Promise<Finished> {
+    const { fill = {}, code = 0, cwd, env } = { ...this.shell, ...options };
     const printed = commandsIn(this.text).find((command) => `${command} `.startsWith(`${start} `));
     if (printed === undefined) throw new Error(`The Fix line advises no \`${start}\`: ${this.text}`);
     const command = printed.replace(/(?<=[ =])[A-Z][A-Z_]+(?=[ =]|$)/g, (word) => {
       if (fill[word] === undefined) throw new Error(`\`${printed}\` leaves ${word} to the user.`);
-      return `'${fill[word].replaceAll("'", `'\\''`)}'`;
+      return shellQuoted(fill[word]);
     });
     const script = `terrapulse() { '${process.execPath}' '${CLI}' "$@"; }\n${command}`;
-    const { child, finished } = launch('bash', ['-c', script], { cwd, env: this.shell.env });
+    const { child, finished } = launch('bash', ['-c', script], { cwd, env });
     child.stdin.end();
     const result = await finished;
     expect(result.code, `${command}\n${result.stdout}${result.stderr}`).toBe(code);

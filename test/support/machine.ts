@@ -62,8 +62,12 @@ export class Machine {
       await Promise.all(this.started.map(({ finished }) => finished));
       for (const pid of this.agents()) process.kill(pid, 'SIGKILL');
       if (existsSync(join(this.dataDir, 'terrapulse.db'))) {
-        for (const { status } of [...(await this.store.list(STACKS)), ...(await this.store.list(RUNS))])
+        const stacks = await this.store.list(STACKS);
+        for (const { status } of [...stacks, ...(await this.store.list(RUNS))])
           recordProvoked(status?.failure?.reason, status?.failure?.hint);
+        // A Stack that has not failed may have a Fix line too. During an outage, that is the source's.
+        for (const { status } of stacks)
+          if (!status?.sourceOutage) recordProvoked(status?.account?.reason, status?.account?.fix);
       }
       this.opened?.close();
     });

@@ -53,5 +53,5 @@ export function gitByHand(root = scratchDir()) {
     return dir;
   };
   const serve = async () => `http://${await listen(gitServer(root))}`;
-  return { root, gitIn, repository, clone, serve };
+  return { root, env, gitIn, repository, clone, serve };
 }

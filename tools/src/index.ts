@@ -1,4 +1,4 @@
-export { commandsIn } from './advice';
+export { adviceName, adviceNotFollowed, commandsIn } from './advice';
 export { installAwsProvider, installMoto } from './aws';
 export { CLI } from './bundle';
 export { installClients } from './cluster/programs';

@@ -1,5 +1,7 @@
-// Fails for any reason in the catalogue that no test made the product give. Run it after all three suites.
+// Fails for any reason in the catalogue that no test made the product give, and for any command in a Fix line that no
+// test ran. Run it after all three suites.
 import { FAILURES } from '@terrapulse/api';
+import { adviceName, adviceNotFollowed, commandsIn } from '../advice';
 import { hostLimitation } from '../debian';
 import { readProvoked } from '../provoked';
 import { TaskError } from '../shell';
@@ -7,6 +9,18 @@ import { TaskError } from '../shell';
 const limitation = process.env['TERRAPULSE_TEST_KIND_CLUSTER'] ? undefined : hostLimitation();
 const provoked = readProvoked('reasons');
 const missing = Object.keys(FAILURES).filter((reason) => !provoked.includes(reason));
+const catalogued = Object.entries(FAILURES).flatMap(([reason, { fix }]) =>
+  commandsIn(fix).map((command) => adviceName(reason, command)),
+);
+const followed = readProvoked('followed');
+const notFollowed = adviceNotFollowed(catalogued, readProvoked('advised'), followed);
+const problems = [
+  ...(missing.length > 0 ? [`No test provoked these reasons: ${missing.join(', ')}`] : []),
+  ...notFollowed.map((name) => `No test followed this advice through test/support/fix.ts: ${name}`),
+];
 if (limitation) console.log(`SKIPPED the check of reasons, which needs the cluster suite: ${limitation}.`);
-else if (missing.length > 0) throw new TaskError(`No test provoked these reasons: ${missing.join(', ')}`);
-else console.log(`Tests provoked all ${Object.keys(FAILURES).length} reasons.`);
+else if (problems.length > 0) throw new TaskError(problems.join('\n'));
+else {
+  const reasons = Object.keys(FAILURES).length;
+  console.log(`Tests provoked all ${reasons} reasons, and followed ${new Set(followed).size} pieces of advice.`);
+}

@@ -1,0 +1,37 @@
+// The advice about runners and the control plane, which needs a `serve` of its own for each test.
+import { expect, it } from 'vitest';
+import { Machine } from '../support/machine';
+import { midApply } from '../support/mid-apply';
+import { autoStack, names, TRIVIAL } from '../support/stacks';
+import { until } from '../support/wait';
+
+it('NotSeen: doctor finds that no control plane is running', async () => {
+  const machine = new Machine();
+  await machine.once(autoStack('app', ''));
+  await machine.apply(autoStack('app', TRIVIAL));
+  const { stderr } = await (await machine.fix('app')).run('terrapulse doctor', { code: 1 });
+  expect(stderr).toContain('Is `terrapulse serve` running?');
+  await machine.serve();
+  await machine.reaches('app', 'Succeeded');
+});
+
+it('RunnerLost: kill interrupts an engine that outlived its agent, and its state is saved', async () => {
+  const { machine, agent, open } = await midApply();
+  process.kill(agent, 'SIGKILL');
+  await machine.reaches('app', 'RunnerLost');
+  await (await machine.fix('app')).run('kill -INT');
+  await until(async () => (await machine.run('app-1')).status.phase === 'Failed');
+  expect(names(await machine.state('app'))).toEqual(['first', 'held']);
+  open();
+  await until(async () => (await machine.stack('app')).status.pendingPlan);
+  expect((await machine.cli('approve', 'app', '--wait')).code).toBe(0);
+  expect(names(await machine.state('app'))).toEqual(['first', 'held', 'last']);
+});
+
+it('doctor prints the log of a trial that failed, which no command could read afterwards', async () => {
+  const machine = new Machine({ TF_CLI_ARGS_init: '-no-such-flag' });
+  await machine.serve();
+  const { code, stdout } = await machine.cli('doctor');
+  expect(stdout).toMatch(/InitFailed[^]*the log below has the full output[^]*\$ tofu init\nUsage: tofu/);
+  expect(code).toBe(1);
+});
