@@ -23,6 +23,8 @@ export function toleratedOutage(
   const { stack, inputs, now } = facts;
   if (inputs.state !== 'failed' || inputs.failure.reason !== 'SourceUnreachable' || inputs.failure.terminal)
     return undefined;
+  // A suspended Stack stays Ready through an outage of any length.
+  if (facts.policy.suspend) return undefined;
   const isRemote = stack.spec.source.directory === undefined;
   const isApplied = status.settled && findCondition(status, 'Ready')?.status === 'True';
   if (!isRemote || !isApplied || facts.blocked || facts.destroy || someoneNeedsSource(status, active, facts))
