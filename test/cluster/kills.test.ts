@@ -127,6 +127,7 @@ describe.concurrent.each(['tofu', 'terraform'])('with %s', (engine) => {
     ]);
     expect((await namespace.cli(commandIn(failure.hint, 'state unlock'))).stdout).toContain('Released');
     await heldPlan();
+    expect((await namespace.stack('app')).status.failure?.hint ?? '').not.toContain('state unlock');
     expect((await namespace.cli(['approve', 'app', '--wait'])).code).toBe(0);
   });
 });

@@ -108,7 +108,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
   });
 });
 
-it('keeps aside state that the backend would not take, and holds the next plan', async () => {
+it('keeps aside state that the backend would not take, and plans nothing until it is restored', async () => {
   const machine = new Machine();
   const backend = await httpBackend();
   const stack = (v: number) =>
@@ -117,10 +117,15 @@ it('keeps aside state that the backend would not take, and holds the next plan',
   await machine.reaches('app', 'Succeeded');
   backend.writable = false;
   await machine.apply(stack(2));
-  await until(async () => (await machine.stack('app')).status.pendingPlan);
-  const { hint } = (await machine.reaches('app', 'StateConflict')).status.failure;
-  const kept = await machine.cli(...commandIn(hint));
-  expect([JSON.parse(kept.stdout).outputs.v.value, backend.state().outputs.v.value]).toEqual([2, 1]);
+  await until(async () => (await machine.run('app-3')).status.failure.reason === 'StateConflict');
+  const fix = await machine.fix('app');
+  expect((await fix.run('terrapulse state restore', { code: 1 })).stderr).toMatch(/Failed to persist state.*409/);
+  expect(backend.state().outputs.v.value).toBe(1);
+  backend.writable = true;
+  await fix.run('terrapulse state restore');
+  expect(backend.state().outputs.v.value).toBe(2);
+  await machine.reaches('app', 'Succeeded');
+  expect((await machine.cli('state', 'restore', 'app')).stderr).toContain('no state that waits to be put back');
 });
 
 it("keeps a Secret's values out of the log and the status", async () => {

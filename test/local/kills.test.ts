@@ -1,7 +1,6 @@
 import { hostname } from 'node:os';
 import { SECRETS } from '@terrapulse/platform';
 import { describe, expect, it } from 'vitest';
-import { commandIn } from '../support/cli';
 import { httpBackend } from '../support/http-backend';
 import { midApply } from '../support/mid-apply';
 import { conditionOf, names } from '../support/stacks';
@@ -81,7 +80,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
 
   it("someone else's lock is not released, even one from the same user and host, until a person names it", async () => {
     const backend = await httpBackend();
-    const spec = { engine, backend: { type: 'http', config: backend.config(), lockTimeout: '6s' } };
+    const spec = { engine, backend: { type: 'http', config: backend.config(), lockTimeout: '3s' } };
     const { machine, open, killAll } = await midApply(spec);
     const { Who } = JSON.parse(backend.lock);
     expect(Who).toContain(hostname());
@@ -97,8 +96,9 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
       return status.phase === 'Failed' && status;
     });
     expect([failure.reason, failure.evidence, backend.lock]).toEqual(['StateLocked', ['Lock id: theirs'], theirs]);
-    await machine.cli(...commandIn(failure.hint));
-    await until(() => backend.lock === '');
+    await (await machine.fix('app-2')).run('terrapulse state unlock');
+    expect(backend.lock).toBe('');
+    expect((await machine.cli('why', 'app')).stdout).not.toContain('state unlock');
   });
 });
 

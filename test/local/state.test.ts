@@ -105,7 +105,7 @@ it('holds the plan of a state that has gone back in time', async () => {
   expect((await machine.apply(valued(3), '--wait')).stdout).toMatch(/gone back from serial \d+ to \d+/);
 });
 
-it('keeps aside the state of an apply whose lock was taken, and leaves that lock alone', async () => {
+it('keeps aside the state of an apply whose lock was taken, leaves that lock alone, and restores it later', async () => {
   const { machine, open } = await midApply();
   const { uid } = (await machine.run('app-1')).metadata;
   await releaseLock(machine.store, layoutOf(id), uid);
@@ -118,7 +118,36 @@ it('keeps aside the state of an apply whose lock was taken, and leaves that lock
   });
   const kept = await machine.cli('state', 'pull', 'app', '--id', `aside-${uid.slice(0, 6)}`);
   expect([names(JSON.parse(kept.stdout)), await machine.state('app')]).toEqual([['first', 'held', 'last'], undefined]);
+  const fix = await machine.fix('app');
+  expect((await fix.run('terrapulse state restore', { code: 1 })).stderr).toContain('locked by ana');
   expect((await machine.lockHolder('app'))?.id).toBe('hers');
+
+  await releaseLock(machine.store, layoutOf(id), 'hers');
+  const { stored } = openStates(machine.store);
+  const hers = { version: 4, serial: 1, lineage: 'hers', resources: [] };
+  await stored.write(id, Buffer.from(JSON.stringify(hers)), {});
+  expect((await fix.run('terrapulse state restore', { code: 1 })).stderr).toContain('another one, of lineage hers');
+  expect(await machine.state('app')).toEqual(hers);
+
+  await machine.store.delete(SECRETS, layoutOf(id).secret);
+  await until(async () => !(await machine.store.get(SECRETS, layoutOf(id).secret)));
+  await fix.run('terrapulse state restore');
+  await machine.reaches('app', 'Succeeded');
+  expect([names(await machine.state('app')), machine.read('gate.starts')]).toEqual([
+    ['first', 'held', 'last'],
+    'start\n',
+  ]);
+});
+
+it('plans again at once when the lock that it gave up on is released', async () => {
+  const machine = new Machine();
+  await machine.apply(autoStack('app', TRIVIAL, { backend: { lockTimeout: '1s' }, retry: { limit: 0 } }));
+  await takeLock(machine.store, layoutOf(id), { id: 'hers', who: 'ana' });
+  await machine.serve();
+  await until(async () => (await machine.stack('app')).status.lastRun.phase === 'Failed');
+  await (await machine.fix('app')).run('terrapulse state unlock');
+  expect((await machine.cli('why', 'app')).stdout).not.toContain('state unlock');
+  await machine.reaches('app', 'Succeeded');
 });
 
 it('executes nothing again after a restore, and does not take an apply that the backup caught for finished', async () => {
@@ -136,8 +165,9 @@ it('executes nothing again after a restore, and does not take an apply that the 
   expect((await machine.once(stack, '--yes')).stdout).toMatch(
     /ApplyOutcomeUnknown.*Run app-1 was removed while it was applying/,
   );
-  expect((await machine.cli('state', 'unlock', 'app')).stdout).toContain('Released');
+  expect((await (await machine.fix('app')).run('terrapulse state unlock')).stdout).toContain('Released');
   expect([(await machine.once(stack, '--yes')).code, machine.read('gate.starts')]).toEqual([2, 'start\n']);
+  expect((await machine.cli('why', 'app')).stdout).not.toContain('state unlock');
 });
 
 it('adopts a pushed state, and plans nothing', async () => {

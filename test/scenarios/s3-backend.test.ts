@@ -1,8 +1,7 @@
 import { hostname } from 'node:os';
-import { dirname, join } from 'node:path';
-import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
-import { commandIn, launch } from '../support/cli';
-import { engines, Machine } from '../support/machine';
+import { afterAll, describe, expect, it } from 'vitest';
+import { applyByHand } from '../support/apply-by-hand';
+import { Machine } from '../support/machine';
 import { midApply } from '../support/mid-apply';
 import { LOCK_KINDS, Moto, s3Backend, s3BackendBlock } from '../support/moto';
 import { autoStack, list, names, TRIVIAL } from '../support/stacks';
@@ -12,17 +11,6 @@ const moto = await Moto.start();
 afterAll(() => moto.stop());
 
 const ENGINES = ['tofu', 'terraform'];
-
-/** The plain engine's `apply`, left at its question. It holds the lock until it gets an answer. */
-async function applyByHand(machine: Machine, engine: string, module: string) {
-  const options = { cwd: dirname(machine.write('by-hand/main.tf', module)), env: machine.env };
-  const init = await launch(join(engines.bin, engine), ['init'], options).finished;
-  expect(init.code, init.stderr).toBe(0);
-  const apply = launch(join(engines.bin, engine), ['apply'], options);
-  onTestFinished(() => void apply.child.kill('SIGKILL'));
-  await until(() => apply.seen.stdout.includes('Enter a value'));
-  return apply;
-}
 
 const ended = (machine: Machine, run: string) =>
   until(async () => {
@@ -43,27 +31,22 @@ describe.each(ENGINES.flatMap((name) => LOCK_KINDS.map((kind) => [name, kind] as
       (await applyByHand(machine, name, module)).child.kill('SIGKILL');
       const theirs = await moto.lock(key, kind);
       expect(theirs.Who).toContain(hostname());
-      await machine.serve(autoStack('app', module, { engine, approval: {}, backend: { lockTimeout: '1s' } }));
-      await machine.reaches('app', 'AwaitingApproval');
-      await machine.cli('approve', 'app');
-      const { failure } = await ended(machine, 'app-1');
-      expect(failure).toMatchObject({
-        reason: 'StateLocked',
+      await machine.serve(autoStack('app', module, { engine, backend: { lockTimeout: '1h' } }));
+      expect((await machine.reaches('app', 'StateLocked')).status.failure).toMatchObject({
         message: expect.stringContaining(`locked by ${theirs.Who} since`),
-        evidence: [`Lock id: ${theirs.ID}`],
+        evidence: [`Lock id: ${theirs.ID}`, expect.stringContaining('waits for up to 1h')],
       });
 
-      await machine.cli('state', 'unlock', 'app', '--id', 'another-id');
-      await until(async () => {
-        const { lastRun } = (await machine.stack('app')).status;
-        return (await machine.run(lastRun.name)).status.warnings?.join().includes(`locked by ${theirs.Who}`);
-      });
+      for (const flags of [[], ['--id', 'another-id']]) {
+        const { code, stderr } = await machine.cli('state', 'unlock', 'app', ...flags);
+        expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining(`locked by ${theirs.Who}`) });
+      }
       expect(await moto.lock(key, kind)).toEqual(theirs);
 
-      await machine.cli(...commandIn(failure.hint));
-      await until(async () => (await moto.lock(key, kind)) === undefined);
-      await until(async () => (await machine.stack('app')).status.pendingPlan);
-      expect((await machine.cli('approve', 'app', '--wait')).code).toBe(0);
+      const { stdout } = await (await machine.fix('app')).run('terrapulse state unlock');
+      expect(stdout).toContain(`Released lock ${theirs.ID}, which a person named.`);
+      await machine.reaches('app', 'Succeeded');
+      expect(await machine.runNames()).toEqual(['app-1']);
       expect(names(await moto.state(key))).toEqual(['a']);
     });
 
@@ -116,7 +99,7 @@ it.each([
     const theirs = await moto.lock(key, kind);
     await machine.serve(autoStack('app', module, { engine: { name } }));
     const { failure } = (await machine.reaches('app', 'StateLocked')).status;
-    expect(failure.message).toContain('waiting for the lock on the s3 backend');
+    expect(failure.message).toContain(`locked by ${theirs.Who}`);
     expect(await moto.lock(key, kind)).toEqual(theirs);
 
     byHand.child.stdin.end('no\n');

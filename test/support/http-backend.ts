@@ -5,7 +5,7 @@ import { onTestFinished } from 'vitest';
 
 /** A server for the engines' `http` backend, with locking. Each path is a state of its own. */
 export async function httpBackend({ host = '127.0.0.1', password = '' } = {}, cleanUp = onTestFinished) {
-  const backend = { states: new Map<string, string>(), lock: '', writable: true };
+  const backend = { states: new Map<string, string>(), lock: '', writable: true, unlockable: true };
   const server = createServer(async (request, response) => {
     const [path, body] = [request.url!.split('?')[0]!, await text(request)];
     const reply = (code: number, content = '') => void response.writeHead(code).end(content);
@@ -13,6 +13,7 @@ export async function httpBackend({ host = '127.0.0.1', password = '' } = {}, cl
     if (request.method === 'GET') return reply(backend.states.has(path) ? 200 : 404, backend.states.get(path));
     if (request.method === 'LOCK' && backend.lock) return reply(423, backend.lock);
     if (request.method === 'POST' && !backend.writable) return reply(409);
+    if (request.method === 'UNLOCK' && !backend.unlockable) return reply(409);
     if (request.method === 'POST') backend.states.set(path, body);
     else backend.lock = request.method === 'LOCK' ? body : '';
     return reply(200);

@@ -6,6 +6,7 @@ export { breaksBetween, breaksInProto, contractsOf, CURRENT, recordContracts } f
 export { breaksInCrds, readCrds } from './compatibility/crds';
 export * from './engines';
 export { installOpa } from './opa';
+export { installPostgres } from './postgres';
 export * from './programs';
 export { installPrometheus } from './prometheus';
 export { recordFollowed, recordProvoked } from './provoked';

@@ -1,6 +1,7 @@
 // What the suites need besides the engines. Each installs its own list, and `npm run setup` installs them in advance.
 import { installAwsProvider, installMoto } from './aws';
 import { installOpa } from './opa';
+import { installPostgres } from './postgres';
 import { installChromium, installFlux, installGitLfs, installTestPrograms } from './programs';
 import { installPrometheus } from './prometheus';
 
@@ -13,5 +14,6 @@ export const FOR_SCENARIOS: Installer[] = [
   installMoto,
   installAwsProvider,
   installOpa,
+  installPostgres,
 ];
 export const FOR_CLUSTER: Installer[] = [...FOR_SCENARIOS, installPrometheus, installFlux];

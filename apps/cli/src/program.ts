@@ -207,8 +207,14 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .argument('[version]', 'default: the last good one, or the one before the current, of its lineage')
     .addOption(systemNamespace())
     .addOption(yes());
+  stateCommand('restore', 'put back the state that an apply could not write, unless someone has written since')
+    .argument('[version]', 'a version of kind aside; default: the one that the Stack waits for')
+    .option('--no-wait', "on the module's own backend, do not wait for the runner that does it")
+    .addOption(systemNamespace())
+    .addOption(yes());
   stateCommand('unlock', 'release the lock of a runner that vanished')
     .option('--id <lock>', "release someone else's lock, if it has this id")
+    .option('--no-wait', "on the module's own backend, do not wait for the runner that does it")
     .addOption(yes());
   stateCommand('accept', 'go on from the state that is there now, after StateMissing or BackendChanged').addOption(
     yes(),

@@ -1,4 +1,4 @@
-import { MANAGED_BACKEND, objectName, STACKS, stateTargetOf, type Ref } from '@terrapulse/api';
+import { MANAGED_BACKEND, objectName, STACKS, stateTargetOf, type Ref, type Stack } from '@terrapulse/api';
 import { isStoreError } from '@terrapulse/platform';
 import { Edits, openStates, type StateId, type States, type Version } from '@terrapulse/state';
 import { lastRunOf } from './lookup';
@@ -9,6 +9,8 @@ export interface StateSubject {
   target: Target;
   states: States;
   stack: Ref;
+  /** Unset if the Stack is gone. */
+  object: Stack | undefined;
   /** Where the Stack's spec says that the state belongs. */
   id: StateId;
   /** Where it is. That differs after a change of workspace or state name, until it is pushed. */
@@ -60,6 +62,7 @@ export async function findState(name: string, flags: TargetFlags): Promise<State
     target,
     states,
     stack,
+    object,
     id,
     currentId,
     backend: asked ?? home?.backend ?? planned ?? (mode === 'Module' ? 'own' : MANAGED_BACKEND),

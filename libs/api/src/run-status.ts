@@ -46,6 +46,10 @@ const job = z.object({
     .boolean()
     .optional()
     .describe('The runner ended with no last report, so it may have begun more than is known.'),
+  lockNotReleased: z
+    .boolean()
+    .optional()
+    .describe("The engine could not release its lock on the module's backend, so the next plan does."),
   lockClaim: lockClaim.optional().describe("What tells this apply's lock on the module's backend from any other."),
 });
 export type JobRecord = z.infer<typeof job>;

@@ -93,10 +93,10 @@ export class Engine extends CommandRunner {
     return { ...result, output: await readFile(join(this.options.scratchDir, 'captured.out'), 'utf8').catch(() => '') };
   }
 
-  /** `version` is that of the engine that planned. */
-  apply(planFile: string, options: { version: string; lockTimeoutMs: number }): Promise<CommandResult> {
-    this.setup = { ...this.setup, version: this.setup.version ?? options.version };
-    const flags = ['-json', '-input=false', `-lock-timeout=${options.lockTimeoutMs}ms`, ...this.tuning];
+  /** `version` is that of the engine that planned. It fails at once if the state is locked. */
+  apply(planFile: string, version: string): Promise<CommandResult> {
+    this.setup = { ...this.setup, version: this.setup.version ?? version };
+    const flags = ['-json', '-input=false', '-lock-timeout=0s', ...this.tuning];
     const apply = (): Promise<CommandResult> => this.command(['apply', ...flags, planFile]);
     return this.name === 'tofu' && !takesVariables(this.release, 'apply') ? withLinkedVarFiles(this, apply) : apply();
   }

@@ -11,7 +11,6 @@ export type EngineEvent =
   | { type: 'provisioning'; address: string }
   | { type: 'finished'; address: string; action: string; succeeded: boolean; id?: string }
   /** The engine has been waiting for the state's lock for a moment. */
-  | { type: 'locking' }
   /** An apply has succeeded, and its state is saved. */
   | { type: 'complete' }
   | { type: 'outputs'; changed: number }
@@ -147,7 +146,6 @@ function eventOf(line: Line, locate: (filename: string) => string): EngineEvent 
     const suppressed = line['@message'].includes('(output suppressed due to ');
     return { type: 'provisioner', address: hook?.resource.addr ?? '', suppressed };
   }
-  if (type === 'state_lock_acquire') return { type: 'locking' };
   if (type === 'change_summary' && /^(apply|destroy)$/.test(line.changes?.operation ?? '')) return { type: 'complete' };
   if (type === 'outputs' && outputs) {
     return { type, changed: Object.values(outputs).filter(({ action }) => action && action !== 'noop').length };

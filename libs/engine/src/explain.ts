@@ -1,7 +1,7 @@
 import { FailureError, formatDuration, type FailureDetails } from '@terrapulse/api/reasons';
 import { describeDiagnostic, type Diagnostic } from './diagnostics';
 import type { CommandResult } from './command-runner';
-import { lockIdIn, lockInfoIn } from './lock-info';
+import { explainLockError, lockErrorIn } from './lock-error';
 import type { Progress } from './progress';
 
 export type Command = 'init' | 'plan' | 'apply';
@@ -56,15 +56,8 @@ export function explainFailure(command: Command, result: CommandResult, progress
     });
   }
   if (UNAPPLIED_DEPENDENCY.test(said)) return new FailureError('DependencyNotReady', details);
-  if (first.summary.includes('Error acquiring the state lock')) {
-    const lock = lockInfoIn(first.detail);
-    const message = lock ? `The state is locked by ${lock.who} since ${lock.created}.` : details.message;
-    const id = lock?.id ?? lockIdIn(first.detail);
-    const hint =
-      id &&
-      `Wait for the holder to finish. If it is gone for certain, run \`terrapulse state unlock NAME --id ${id}\`.`;
-    return new FailureError('StateLocked', { stage: command, message, hint, evidence: id ? [`Lock id: ${id}`] : [] });
-  }
+  const lockError = lockErrorIn([first]);
+  if (lockError) return explainLockError(lockError, command, REASONS[command]);
   if (DEADLINE.test(said))
     return new FailureError(REASONS[command], { ...details, ...explainDeadline(first, progress) });
   return new FailureError(REASONS[command], {

@@ -1,9 +1,8 @@
 import { describeDiagnostic } from './diagnostics';
-import { isNews, type EngineEvent } from './events';
+import type { EngineEvent } from './events';
 import { ResourceTracker } from './resource-tracker';
 
 const MAX_WARNINGS = 20;
-const LOCK_WAIT_OF_NOTE_MS = 3000;
 
 /** Adds up an engine's events. */
 export class Progress {
@@ -15,7 +14,6 @@ export class Progress {
   mockNotice: string | undefined;
   /** The longest that the runner itself stood still, frozen or starved of CPU, while the engine ran. */
   longestPauseMs = 0;
-  private lockingSinceMs: number | undefined;
   private readonly elapsedMs: () => number;
 
   constructor(elapsedMs: () => number) {
@@ -23,13 +21,7 @@ export class Progress {
     this.resources = new ResourceTracker(elapsedMs);
   }
 
-  /** An engine speaks up after 400 ms, which a slow backend can take with nobody in the way. */
-  get waitingForLock(): boolean {
-    return this.lockingSinceMs !== undefined && this.elapsedMs() - this.lockingSinceMs >= LOCK_WAIT_OF_NOTE_MS;
-  }
-
   record(event: EngineEvent): void {
-    if (isNews(event)) this.lockingSinceMs = event.type === 'locking' ? this.elapsedMs() : undefined;
     this.resources.record(event);
     switch (event.type) {
       case 'complete':

@@ -8,7 +8,6 @@ const BACKEND_MODES = { Auto: BackendMode.UNSPECIFIED, Managed: BackendMode.MANA
 export function toAssign(job: Job, deliveryToken: string): Assign {
   const { mode, type = '', hcl = '', configFiles = [], config, lockTimeoutMs, secrets = [] } = job.backend;
   const { destroy = false, refreshOnly = false, replace = [], targets = [] } = job.options ?? {};
-  const { id = '', runner = '', claim } = job.leftLock ?? {};
   const { upgrade, preferTerraform, keepJsonPlan, keepInventory, webhooks = [], healthChecks = [] } = job.extras ?? {};
   return {
     jobId: job.id,
@@ -30,15 +29,8 @@ export function toAssign(job: Job, deliveryToken: string): Assign {
     },
     destroy,
     deliveryToken,
-    leftLock: job.leftLock && {
-      id,
-      runner,
-      claim: claim && {
-        host: claim.host,
-        notBeforeMs: Date.parse(claim.notBefore),
-        notAfterMs: Date.parse(claim.notAfter),
-      },
-    },
+    leftLock: undefined,
+    hasRepairs: job.hasRepairs ?? false,
     masks: job.masks,
     hasInputs: inputsOf(job) !== undefined,
     module: job.module && { source: job.module.source, version: job.module.version ?? '' },

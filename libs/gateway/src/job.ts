@@ -25,6 +25,7 @@ export type SlotName =
   | 'readablePlan'
   | 'outputs'
   | 'rescuedState'
+  | 'repairs'
   | 'jsonPlan'
   | 'inventory'
   | 'doubts'
@@ -74,10 +75,11 @@ export interface Job {
   routine?: boolean;
   /** For the runner to check what only it sees. */
   limits?: Limits;
-  leftLock?: { id?: string; runner?: string; claim?: LockClaim };
   /** For a plan of a state that a killed apply has left in doubt. */
   doubts?: () => Promise<JobDoubts>;
   recover?: boolean;
+  /** For a plan: `downloads.repairs` has something to be done first. */
+  hasRepairs?: boolean;
   /** For an apply. If its state comes when the job is no longer known here, this is handed to `lateUploads`. */
   delivery?: string;
   /** Each resolves to undefined if there is nothing, and throws if it cannot tell. Only `masks` needs the lineage. */
@@ -114,7 +116,9 @@ export interface JobReport {
   warnings: string[];
   state?: StateFound;
   lockClaim?: LockClaim;
-  waitingForLock?: boolean;
+  /** Set while an apply waits for the lock on the module's backend. */
+  lockWait?: Failure;
+  lockNotReleased?: boolean;
   moduleVersion?: string;
   outcome?: JobOutcome;
 }

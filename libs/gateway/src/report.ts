@@ -45,7 +45,8 @@ export function fromReport(report: Report): JobReport {
       notBefore: timestamp(Math.min(lockClaim.notBeforeMs, LAST_TIME_MS)),
       notAfter: timestamp(Math.min(lockClaim.notAfterMs, LAST_TIME_MS)),
     },
-    waitingForLock: report.waitingForLock,
+    lockWait: parseFailure(report.lockWait),
+    lockNotReleased: report.lockNotReleased,
     moduleVersion: clip(report.moduleVersion, 128) || undefined,
     outcome: outcomeOf(report),
   };

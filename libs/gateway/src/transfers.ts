@@ -29,6 +29,7 @@ const SLOT_NAMES: Partial<Record<Slot, SlotName>> = {
   [Slot.READABLE_PLAN]: 'readablePlan',
   [Slot.OUTPUTS]: 'outputs',
   [Slot.RESCUED_STATE]: 'rescuedState',
+  [Slot.REPAIRS]: 'repairs',
   [Slot.JSON_PLAN]: 'jsonPlan',
   [Slot.INVENTORY]: 'inventory',
   [Slot.MASKS]: 'masks',

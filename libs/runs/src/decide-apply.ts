@@ -1,14 +1,4 @@
-import {
-  commandFor,
-  describeChanges,
-  durationMs,
-  failure,
-  MANAGED_BACKEND,
-  stackOf,
-  timestamp,
-  type Failure,
-  type RunStatus,
-} from '@terrapulse/api';
+import { describeChanges, durationMs, failure, timestamp, type RunStatus } from '@terrapulse/api';
 import { disruptionOf } from '@terrapulse/runners';
 import { during, fail, finish, heldUp, type Decision, type RunFacts } from './decision';
 import { outcomeUnknown } from './outcome-unknown';
@@ -17,7 +7,9 @@ import { describeWork, nextSlowTick, withReport } from './report';
 /** An apply is never handed to a second runner. It ends with its agent's report, or with the end of its runner. */
 export function followApply(before: RunStatus, facts: RunFacts): Decision {
   const { run, runner, timeouts, now } = facts;
-  const status = withReport(before, runner?.report);
+  const reported = withReport(before, runner?.report);
+  const lockNotReleased = runner?.report?.lockNotReleased === true || undefined;
+  const status = { ...reported, job: reported.job && { ...reported.job, lockNotReleased } };
   const { job, plan } = status;
   if (!runner || !job || !plan) throw new Error('A Run that has begun its apply has a runner, a job and a plan');
   const { health, report } = runner;
@@ -51,21 +43,11 @@ export function followApply(before: RunStatus, facts: RunFacts): Decision {
   const stopping = interruptedAt ? 'The engine has been told to stop, and is saving its state. ' : '';
   const working = { ...status, job: { ...job, timeout, interruptedAt }, message: stopping + describeWork(status, now) };
   const overdue = interruptedAt && !run.spec.cancel ? ourReason : undefined;
-  const trouble =
-    disruption ??
-    overdue ??
-    (report?.waitingForLock && status.backend !== MANAGED_BACKEND ? lockedElsewhere(status, facts) : undefined);
+  const trouble = disruption ?? overdue ?? report?.lockWait;
   const silentAt = health.state === 'alive' ? health.silentAt : Infinity;
   return {
     status: heldUp(working, trouble && during(status, trouble)),
     effects: interruptedAt ? ['assign', 'interrupt'] : ['assign'],
     revisitAt: Math.min(interruptedAt ? Infinity : deadline, silentAt, nextSlowTick(status, now)),
   };
-}
-
-function lockedElsewhere({ backend = '' }: RunStatus, { run }: RunFacts): Failure {
-  return failure('StateLocked', {
-    message: `The engine is waiting for the lock on the ${backend} backend.`,
-    hint: `Wait for the holder to finish. After backend.lockTimeout the Run fails and names it; ${commandFor('state unlock', stackOf(run), '--id ID')} then releases it.`,
-  });
 }

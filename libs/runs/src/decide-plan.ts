@@ -1,6 +1,6 @@
 import { durationMs, failure, isBlank, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
 import { disruptionOf } from '@terrapulse/runners';
-import { compareHomes, homeOf } from '@terrapulse/state';
+import { compareHomes, homeOf, stateConflict } from '@terrapulse/state';
 import { during, fail, moveTo, type Decision, type RunFacts } from './decision';
 import { holdOf } from './holds';
 import { variableLosses } from './lost-variables';
@@ -36,6 +36,11 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
     compareHomes(stackOf(run), ledger.home, blank ? { ...found, lineage: undefined } : found, required);
   if (wrongState) return fail(status, wrongState, now);
   if (ownership.refusal && !status.options?.planOnly) return fail(status, ownership.refusal, now);
+  // A plan without what the last apply made would make it all again.
+  if (outcome && ledger?.unwritten?.managed === false) {
+    const cause = outcome.type === 'failed' && outcome.failure.reason !== 'StateConflict' ? outcome.failure : undefined;
+    return fail(status, stateConflict(stackOf(run), ledger.unwritten, cause), now);
+  }
   if (outcome?.type === 'planned') {
     if (!ledger) throw new Error('The ledger is read when a plan has ended');
     const { hasChanges, changes, variables, recovery, madeAgain } = outcome;

@@ -10,10 +10,11 @@ import {
 } from '@terrapulse/api';
 import { FORMATS, type Network, type Snapshot } from '@terrapulse/platform';
 import type { Job } from '@terrapulse/runners';
-import { Applies, writerOf } from '@terrapulse/state';
+import { Applies, pendingRepairs, writerOf } from '@terrapulse/state';
 import type { RunFacts } from './decision';
 import { maskSlots } from './mask-slots';
 import { doubtsForPlan } from './recovery';
+import { repairSlots } from './repair-slots';
 import { planSlots, resourceListSlot, resultSlots, stateSlots, type Claims, type UploadResources } from './uploads';
 
 export interface JobResources extends UploadResources {
@@ -43,6 +44,7 @@ export async function buildJob(
   const { targets, destroy, healthChecks, ...extras } = stored?.extras ?? {};
   const options = optionsOf(status, { targets, destroy });
   const stateMasks = maskSlots(stack, resources);
+  const repairs = repairSlots(states, writer, status);
   const common = {
     id: jobId(run, kind),
     kind,
@@ -66,12 +68,13 @@ export async function buildJob(
     append: (stream: 'log' | 'journal', offset: number, bytes: Buffer) => files[stream](run).append(offset, bytes),
   };
   const inputs: Job['downloads'] = {
+    ...repairs.downloads,
     source: async () => (await snapshot()).source,
     variables: async () => Buffer.from(variables ?? (await snapshot()).variables),
   };
   if (kind === 'Plan') {
     const ledger = await states.ledgers.read(stack);
-    const { leftLock, epoch, home } = ledger;
+    const { epoch, home } = ledger;
     // Until a Run has used the state or a person has edited it, whatever is stored was brought in.
     const broughtIn = epoch === 0 && !home;
     const state = (): Promise<Buffer | undefined> =>
@@ -85,9 +88,9 @@ export async function buildJob(
       limits,
       doubts: ledger.doubtRuns && (() => doubtsForPlan(run, ledger, resources)),
       recover: run.spec.recover !== undefined,
-      leftLock,
+      hasRepairs: pendingRepairs(ledger) !== undefined,
       downloads: { ...inputs, state, masks: stateMasks.download },
-      uploads: { ...planSlots(run, extras, resources), masks: stateMasks.upload },
+      uploads: { ...repairs.uploads, ...planSlots(run, extras, resources), masks: stateMasks.upload },
     };
   }
   const claims: Claims = { ...writer, managed: status.backend === MANAGED_BACKEND };
@@ -102,6 +105,7 @@ export async function buildJob(
       plan: async () => required(await files.getPlan(run.metadata), 'saved plan'),
     },
     uploads: {
+      ...repairs.uploads,
       ...stateSlots(states, claims),
       ...resultSlots(run, extras, resources),
       ...resourceListSlot(run, status, resources),

@@ -66,7 +66,9 @@ export function stateSlots(states: States, { managed, ...writer }: Claims): Uplo
   const applies = new Applies(states);
   if (managed) return { state: { store: (content, sequence) => applies.write(writer, content, sequence) } };
   const why = "The engine could not write it to the module's backend.";
-  return { rescuedState: { store: (content, sequence) => applies.keepAside(writer, content, sequence, why) } };
+  return {
+    rescuedState: { store: (content, sequence) => applies.keepAside(writer, content, { sequence, why, managed }) },
+  };
 }
 
 function parseable(json: Buffer, what: string): Buffer {

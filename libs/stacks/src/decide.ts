@@ -51,7 +51,7 @@ function decideStatus(facts: StackFacts): StackDecision {
   const stored = stack.status ?? {};
   const recorded = { ...recordLastRun(stored, last, facts), lastCheck: lastCheckOf(stored, last) };
   const active = isFinal(recorded.lastRun?.phase) ? undefined : last;
-  const { verdict: found, ...decision } = step(recorded, active, facts);
+  const { verdict: found, ...decision } = step(withoutSettledConflict(recorded, active, facts), active, facts);
   const kept = found?.state === 'ready' ? undefined : staysReady(decision.status, active, facts);
   const shown = obstacle && found?.state !== 'failing' ? failing(obstacle) : (kept ?? found);
   const verdict = shown && facts.destroy ? whileDestroying(shown, stack.metadata) : shown;
@@ -101,6 +101,15 @@ function withVerdict(
     failure: verdict.state === 'failing' ? verdict.failure : undefined,
     waitingFor: verdict.state === 'progressing' ? undefined : verdict.waitingFor,
   };
+}
+
+/** Once its state has been restored or given up, a `StateConflict` and its advice no longer stay in view. */
+function withoutSettledConflict(status: StackStatus, active: Run | undefined, facts: StackFacts): StackStatus {
+  const { inputs, hasUnwrittenState } = facts;
+  if (status.retry?.last.reason !== 'StateConflict' || hasUnwrittenState) return status;
+  const movedOn =
+    active !== undefined || (inputs.state === 'resolved' && inputs.fingerprint !== status.lastRun?.fingerprint);
+  return movedOn ? { ...status, retry: undefined } : status;
 }
 
 function step(before: StackStatus, active: Run | undefined, facts: StackFacts): Step {

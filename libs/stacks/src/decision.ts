@@ -24,6 +24,8 @@ export interface StackFacts {
   dependencies?: StackStatus['dependencies'];
   /** Why nothing may be planned: its state is missing, or an apply may still be running. */
   blocked?: Failure;
+  /** State that an apply could not write has been neither restored nor given up. */
+  hasUnwrittenState?: boolean;
   /** Why no Run of its own may start yet: a dependency is not Ready, or a dependant is not destroyed. */
   wait?: Wait;
   /** The Stack has been deleted, and `inputs` are those to destroy with. */

@@ -82,6 +82,7 @@ export async function observe(cached: Stack, deletion: Deletion, around: Surroun
     runs,
     state,
     blocked,
+    hasUnwrittenState: ledger.unwritten !== undefined,
     destroy,
     retries,
     policy: spec ?? DEFAULT_POLICY,

@@ -18,6 +18,7 @@ import { replanned, type Ledger } from './ledger';
 import { identityOf } from './state-file';
 import { readLock, takeLock, type LockHolder } from './state-lock';
 import type { States } from './states';
+import { baseOf, describeCopy, stateConflict } from './unwritten';
 
 export type { Writer } from './fence';
 
@@ -31,6 +32,12 @@ export type Gate =
   | { state: 'stale'; why: string }
   | { state: 'refused'; failure: Failure }
   | { state: 'admitted' };
+
+interface Unwritable {
+  sequence: number;
+  why: string;
+  managed: boolean;
+}
 
 export function writerOf(run: Run): Writer {
   const { namespace, name, uid } = run.metadata;
@@ -103,7 +110,10 @@ export class Applies {
   async write(writer: Writer, state: Buffer, sequence: number): Promise<void> {
     const { stored, history } = this.states;
     if (!identityOf(state))
-      throw new FailureError('StateConflict', { message: 'The runner sent something that is not state.' });
+      throw new FailureError('StateConflict', {
+        message: 'The runner sent something that is not state.',
+        hint: 'Check what the apply made against the next plan, which waits for a person.',
+      });
     const verdict: { refusal?: string } = {};
     const allow = async (head: BlobHead | undefined): Promise<boolean> => {
       const [lastWriter, lastSequence] = head?.metadata.annotations?.[LAST_WRITE_ANNOTATION]?.split('/') ?? [];
@@ -119,28 +129,30 @@ export class Applies {
       verdict.refusal = 'Its namespace is being deleted.';
     }
     if (verdict.refusal === undefined || (await stored.readIfWhole(writer.state))?.equals(state)) return;
-    await this.keepAside(writer, state, sequence, verdict.refusal);
+    await this.keepAside(writer, state, { sequence, why: verdict.refusal, managed: true });
   }
 
   /** Keeps state that cannot go where it belongs, holds the next plan, and throws `StateConflict` to say where it went. */
-  async keepAside(writer: Writer, state: Buffer, sequence: number, why: string): Promise<never> {
+  async keepAside(writer: Writer, state: Buffer, { sequence, why, managed }: Unwritable): Promise<never> {
     const { history, ledgers } = this.states;
     const id = `aside-${writer.runUid.slice(0, 6)}`;
     await history.makingRoom(
       writer.state,
       history.keepAside(writer.state, state, { id, origin: `Run ${writer.run}`, sequence }),
     );
-    const message = `State from Run ${writer.run} could not be written where it belongs, and was kept as version ${id}.`;
+    const copy = { version: id, run: writer.run };
+    const unwritten = { ...copy, managed, message: describeCopy(copy) };
+    const hold = `${unwritten.message} ${commandFor('state restore', writer.stack)} puts it back.`;
     await unlessNamespaceGone(
-      ledgers.change(writer.stack, (ledger) =>
-        ledger.hold === message ? undefined : { ...replanned(ledger, message), doubt: true },
-      ),
+      ledgers.change(writer.stack, (ledger) => {
+        if (ledger.unwritten?.version === id) return undefined;
+        const { apply, home, lastApplyUid } = ledger;
+        const known = apply?.runUid === writer.runUid ? apply.home : lastApplyUid === writer.runUid ? home : undefined;
+        const base = known && baseOf(known, false);
+        return { ...replanned(ledger, hold), doubt: true, unwritten: { ...unwritten, base } };
+      }),
     );
-    throw new FailureError('StateConflict', {
-      message,
-      evidence: [why],
-      hint: `Read it with ${commandFor('state pull', writer.stack, `--id ${id}`)}, compare it with the current state, and push the right one before approving another plan.`,
-    });
+    throw new FailureError('StateConflict', { ...stateConflict(writer.stack, unwritten), evidence: [why] });
   }
 }
 

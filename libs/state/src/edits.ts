@@ -1,12 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import { commandFor, MANAGED_BACKEND, type Failure, type Ref } from '@terrapulse/api';
+import { checkRestore, MANAGED_BACKEND, type Ref } from '@terrapulse/api';
 import { Blobs, LEASES, SECRETS } from '@terrapulse/platform';
+import { refuseDuringApply, refuseUnlessLater, refuseUnlessOwner } from './edit-checks';
+import type { Version } from './history';
 import { layoutOf, type StateId } from './layout';
-import { ledgerRef, replanned, type Ledger } from './ledger';
+import { ledgerRef, replanned, type Ledger, type RepairRequest } from './ledger';
+import { withRequest } from './repairs';
 import { closeAbruptly, finishClosing } from './settlement';
 import { identityOf, isState, type StateIdentity } from './state-file';
 import { readLock, releaseLock, takeLock, type LockHolder } from './state-lock';
 import type { States } from './states';
+import { afterRefusal, afterRestore, describeCopy } from './unwritten';
 
 export interface Subject {
   stack: Ref;
@@ -15,9 +19,28 @@ export interface Subject {
   user: string;
 }
 
-export type Unlocked =
-  /** `deferred`: the lock is on the module's own backend, which only a runner can reach. */
-  { result: 'released' | 'deferred' | 'free' } | { result: 'foreign'; holder: LockHolder };
+/** The state is on the module's own backend, so a runner has been asked. The ledger's `request` gets the outcome. */
+interface Requested {
+  result: 'requested';
+  requestId: string;
+}
+
+export type Unlocked = Requested | { result: 'released' | 'free' } | { result: 'foreign'; holder: LockHolder };
+export type Restored = Requested | { result: 'restored' } | { result: 'refused'; message: string };
+
+interface PushOptions {
+  force: boolean;
+  verb: string;
+  /** For a restore: the state that it was checked against, which must still be the stored one. */
+  restoring?: { checked: Buffer | undefined };
+}
+
+interface UnlockOptions {
+  id: string | undefined;
+  managed: boolean;
+  /** The Stack has given up on the lock, and should plan again at once. */
+  replan?: boolean;
+}
 
 /** What people do to state. Each edit voids any waiting plan, and asks for a new one. */
 export class Edits {
@@ -30,13 +53,13 @@ export class Edits {
   }
 
   /** Replaces the Managed state, under its lock. Unless forced, only by a later state of the same lineage. */
-  async push(content: Buffer, { force, verb }: { force: boolean; verb: string }): Promise<StateIdentity> {
+  async push(content: Buffer, { force, verb, restoring }: PushOptions): Promise<StateIdentity> {
     const { store, stored, ledgers, history, owners } = this.states;
     const { stack, state, user } = this.subject;
     const identity = isState(content) ? identityOf(content) : undefined;
     if (!identity)
       throw new Error('That is not a state file: it must be JSON, with a version, a lineage and a serial.');
-    this.refuseDuringApply(await ledgers.read(stack));
+    refuseDuringApply(stack, await ledgers.read(stack));
     const place = { backend: MANAGED_BACKEND, workspace: state.workspace, name: state.name };
     refuseUnlessOwner((await owners.inspect(stack, place)).refusal);
     const layout = layoutOf(state);
@@ -46,6 +69,8 @@ export class Edits {
       throw new Error(`The state is locked by ${holder?.who ?? 'someone'}. Nothing was changed.`);
     try {
       const current = await (force ? stored.readIfWhole(state) : stored.read(state));
+      if (restoring && current && !restoring.checked?.equals(current))
+        throw new Error('Someone wrote the state just now. Nothing was changed.');
       if (!force && !current?.equals(content))
         refuseUnlessLater(
           identity,
@@ -56,15 +81,13 @@ export class Edits {
       if (current) await history.save(state, current, `replaced by ${user}`);
       // The hold comes first, so that no plan of the new state can be approved without a person.
       const hold = `The state was ${verb} by ${user}.`;
-      await ledgers.change(stack, (ledger) => ({ ...this.refuseDuringApply(ledger), epoch: ledger.epoch + 1, hold }));
+      await ledgers.change(stack, (ledger) => ({ ...refuseDuringApply(stack, ledger), epoch: ledger.epoch + 1, hold }));
       await stored.write(state, content, { allow: () => this.stillHolds(claim) });
       const home = { ...place, ...identity };
-      await ledgers.change(stack, (ledger) => ({
-        ...replanned(ledger, hold),
-        home,
-        doubt: undefined,
-        doubtRuns: undefined,
-      }));
+      await ledgers.change(stack, (ledger) => {
+        const doubtRuns = restoring && ledger.doubtRuns;
+        return afterRestore({ ...replanned(ledger, hold), doubtRuns, lastApplyUid: undefined }, home);
+      });
       await history.save(state, content, `${verb} by ${user}`);
     } finally {
       await releaseLock(store, layout, claim.id);
@@ -74,41 +97,60 @@ export class Edits {
 
   /** Forgets where the state was and which it was, so that the Stack goes on from whatever it finds. */
   async accept(): Promise<void> {
-    const hold = `${this.subject.user} accepted a state other than the one that was last applied.`;
-    await this.states.ledgers.change(this.subject.stack, (ledger) => ({
-      ...replanned(this.refuseDuringApply(ledger), hold),
+    const { stack, user } = this.subject;
+    const hold = `${user} accepted a state other than the one that was last applied.`;
+    await this.states.ledgers.change(stack, (ledger) => ({
+      ...replanned(refuseDuringApply(stack, ledger), hold),
       home: undefined,
       doubt: undefined,
       doubtRuns: undefined,
+      unwritten: undefined,
     }));
   }
 
+  /** Puts back state that an apply could not write, unless that would undo what someone has written since. */
+  async restore(version: Version, managed: boolean): Promise<Restored> {
+    const { ledgers, history, stored } = this.states;
+    const { stack, state, user } = this.subject;
+    const { unwritten, home } = refuseDuringApply(stack, await ledgers.read(stack));
+    const known = unwritten?.version === version.id ? unwritten : undefined;
+    if (!managed) {
+      const copy = { version: version.id, run: version.origin.replace(/^Run /, '') };
+      if (!home)
+        return { result: 'refused', message: `Nothing records where that state belongs. ${afterRefusal(stack, copy)}` };
+      return this.ask({ action: 'restore', user }, (ledger) => ({
+        ...refuseDuringApply(stack, ledger),
+        unwritten: { ...(known ?? { ...copy, managed, message: describeCopy(copy) }), refusal: undefined },
+      }));
+    }
+    const [copy, checked] = await Promise.all([history.read(version), stored.read(state)]);
+    if (!copy) throw new Error(`Version ${version.id} has just been deleted.`);
+    const verdict = checkRestore(copy, checked, known?.base);
+    if (verdict.result === 'refused')
+      return { result: 'refused', message: `${verdict.why} ${afterRefusal(stack, { version: version.id })}` };
+    const content = verdict.result === 'present' && checked ? checked : copy;
+    await this.push(content, { force: true, verb: 'restored', restoring: { checked } });
+    return { result: 'restored' };
+  }
+
   /** Releases the lock of an apply whose runner vanished. Anyone else's is released only by its id. */
-  async unlock({ id, managed }: { id: string | undefined; managed: boolean }): Promise<Unlocked> {
+  async unlock({ id, managed, replan }: UnlockOptions): Promise<Unlocked> {
     const { store, ledgers } = this.states;
-    const { stack, state } = this.subject;
+    const { stack, state, user } = this.subject;
     const ledger = await ledgers.change(stack, (before) => {
       const { apply } = before;
       const meantOurs = id === undefined || id === apply?.runUid || !managed;
       if (apply?.stage === 'stranded' && meantOurs) return closeAbruptly(replanned(before, before.hold), apply);
-      if (apply?.stage === 'open' && (id === undefined || id === apply.runUid)) this.refuseDuringApply(before);
+      if (apply?.stage === 'open' && (id === undefined || id === apply.runUid)) refuseDuringApply(stack, before);
       return undefined;
     });
     await finishClosing(this.states, stack, ledger);
-    const ours = ledger.apply?.stage === 'closing';
-    if (!managed) {
-      if (id === undefined) return { result: ours ? 'deferred' : 'free' };
-      await ledgers.change(stack, (before) => ({
-        ...replanned(before, before.hold),
-        leftLock: { ...before.leftLock, id },
-      }));
-      return { result: 'deferred' };
-    }
+    if (!managed) return this.ask({ action: 'unlock', user, lockId: id });
     const holder = await readLock(store, layoutOf(state));
-    if (!holder) return { result: ours ? 'released' : 'free' };
-    if (holder.id !== id) return { result: 'foreign', holder };
-    await releaseLock(store, layoutOf(state), id);
-    return { result: 'released' };
+    if (holder && holder.id !== id) return { result: 'foreign', holder };
+    if (holder) await releaseLock(store, layoutOf(state), holder.id);
+    if (replan) await ledgers.change(stack, (before) => (before.apply ? undefined : replanned(before, before.hold)));
+    return { result: holder || ledger.apply?.stage === 'closing' ? 'released' : 'free' };
   }
 
   /** Removes the state with its lock, history and ledger, for good. */
@@ -121,34 +163,19 @@ export class Edits {
     await history.shed(state);
   }
 
+  private async ask(
+    request: Omit<RepairRequest, 'id' | 'epoch'>,
+    prepare = (ledger: Ledger): Ledger => ledger,
+  ): Promise<Requested> {
+    const requestId = randomUUID();
+    await this.states.ledgers.change(this.subject.stack, (ledger) =>
+      withRequest(prepare(ledger), { ...request, id: requestId }),
+    );
+    return { result: 'requested', requestId };
+  }
+
   private async stillHolds({ id }: LockHolder): Promise<boolean> {
     if ((await readLock(this.states.store, layoutOf(this.subject.state)))?.id === id) return true;
     throw new Error('Someone released the lock while the state was being written. Nothing was changed.');
   }
-
-  private refuseDuringApply(ledger: Ledger): Ledger {
-    const { apply } = ledger;
-    if (!apply) return ledger;
-    const { stack } = this.subject;
-    throw new Error(
-      apply.stage === 'stranded'
-        ? `The runner of Run ${apply.run} may still be applying. Once it is gone for certain, run ${commandFor('state unlock', stack)}.`
-        : `Run ${apply.run} is applying. Wait for it, or stop it with ${commandFor('cancel', stack)}. Its runner is ${apply.runner.name}.`,
-    );
-  }
-}
-
-function refuseUnlessOwner(refusal: Failure | undefined): void {
-  if (refusal) throw new Error(`${refusal.message} Nothing was changed. ${refusal.hint}`);
-}
-
-/** A state that is gone may be put back at the same serial. One that is there has other content, and may be an apply's. */
-function refuseUnlessLater(pushed: StateIdentity, current: Partial<StateIdentity> | undefined, exists: boolean): void {
-  const { lineage, serial = 0 } = current ?? {};
-  if (lineage === undefined || (pushed.lineage === lineage && pushed.serial >= serial + Number(exists))) return;
-  const why =
-    pushed.lineage === lineage
-      ? `Its serial, ${pushed.serial}, is not above the Stack's, ${serial}.`
-      : `Its lineage is ${pushed.lineage}, and the Stack's is ${lineage}.`;
-  throw new Error(`${why} Nothing was changed. Pass --force if you mean it.`);
 }

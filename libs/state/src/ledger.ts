@@ -8,8 +8,10 @@ import {
   type EngineStatus,
   type Failure,
   type LockClaim,
+  type LockProof,
   type RecoverSpec,
   type Ref,
+  type RestoreBase,
   type StateTarget,
 } from '@terrapulse/api';
 import { FORMATS, refuseNewer, retryOnConflict, SECRETS, type Secret, type Store } from '@terrapulse/platform';
@@ -46,11 +48,27 @@ export interface ApplyEntry {
   lockClaim?: LockClaim;
 }
 
-/** A lock on the module's own backend, which the next plan releases if it is the one being held. */
-export interface LeftLock {
-  id?: string;
-  runner?: string;
-  claim?: LockClaim;
+/** State that an apply could not write where it belongs. It is kept as a version of kind `aside`. */
+export interface UnwrittenState {
+  version: string;
+  run: string;
+  managed: boolean;
+  /** What went wrong. */
+  message: string;
+  base?: RestoreBase;
+  /** Why it must not replace the state that is stored now. */
+  refusal?: string;
+}
+
+/** What a person has asked a runner to do on the module's own backend. */
+export interface RepairRequest {
+  id: string;
+  action: 'unlock' | 'restore';
+  user: string;
+  lockId?: string;
+  /** The epoch in which it was made. */
+  epoch: number;
+  outcome?: { succeeded: boolean; message: string };
 }
 
 /** What must be known of a Stack's state even when its status is gone, as after a restore or a new Stack of its name. */
@@ -79,7 +97,14 @@ export interface Ledger {
   doubtRuns?: string[];
   /** What earlier recoveries from that doubt were given. */
   recoveryAnswers?: RecoverSpec;
-  leftLock?: LeftLock;
+  /** The uid of the Run whose apply left `home` as it is. */
+  lastApplyUid?: string;
+  /** A lock on the module's own backend, which the next plan releases if it is the one being held. */
+  leftLock?: LockProof;
+  /** On the module's own backend, nothing is planned until it is restored or a person gives it up. */
+  unwritten?: UnwrittenState;
+  /** The last one, which stays after it has an outcome. */
+  request?: RepairRequest;
 }
 
 export function ledgerRef({ namespace, name }: Ref): Ref {

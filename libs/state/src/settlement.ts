@@ -1,4 +1,5 @@
 import {
+  clip,
   commandFor,
   coversWholeStack,
   failure,
@@ -19,9 +20,14 @@ import { homeOf } from './expectation';
 import { raiseFence } from './fence';
 import { layoutOf } from './layout';
 import { replanned, type ApplyEntry, type Home, type Ledger } from './ledger';
+import { requestAfterApply, requestAfterFailure } from './repairs';
 import { identityOf } from './state-file';
 import { readLock, releaseLock } from './state-lock';
 import type { States } from './states';
+import { baseOf } from './unwritten';
+
+/** It leaves room in a failure's message for what stopped a later Run. */
+const MAX_CONFLICT_MESSAGE = 1000;
 
 /** Writes into the ledger how a Run ended, and releases its lock if its runner is known to be done. Safe to repeat. */
 export async function settleRun(states: States, run: Run): Promise<void> {
@@ -30,11 +36,13 @@ export async function settleRun(states: States, run: Run): Promise<void> {
   const change = states.ledgers.change(stackOf(run), (ledger) => {
     const { apply } = ledger;
     if (apply?.runUid === metadata.uid)
-      return apply.stage === 'open' ? afterPartial(afterApply(ledger, apply, status), run) : undefined;
+      return apply.stage === 'open'
+        ? requestAfterApply(afterPartial(afterApply(stackOf(run), ledger, apply, status), run))
+        : undefined;
     if (status.plan?.changes.forget && !hasBegunApply(status) && ledger.epoch === status.epoch)
       return { ...ledger, unappliedForget: metadata.name };
     const confirmed = hasConverged(status) && !status.plan && !apply && ledger.epoch === status.epoch;
-    return confirmed ? afterSuccess(ledger, homeOf(status), status) : undefined;
+    return confirmed ? afterSuccess(ledger, homeOf(status), status) : requestAfterFailure(ledger, status);
   });
   await unlessNamespaceGone(
     change.then(async (ledger) => {
@@ -80,14 +88,13 @@ export async function strandApply(states: States, stack: Ref, runUid: string): P
     if (apply?.runUid !== runUid || apply.stage !== 'open') return undefined;
     const cause = failure('ApplyOutcomeUnknown', {
       message: `Run ${apply.run} was removed while it was applying ${apply.planId}, and how that ended was not seen.`,
-      hint: howToRelease(stack),
       evidence: [`Its runner was ${apply.runner.name}.`],
     });
-    return strand({ ...ledger, home: ledger.home ?? apply.home }, apply, cause);
+    return strand(stack, { ...ledger, home: ledger.home ?? apply.home }, apply, cause);
   });
 }
 
-export function howToRelease(stack: Ref): string {
+function howToRelease(stack: Ref): string {
   return `The runner may still be running, so it keeps the lock. Once it is gone for certain, run ${commandFor('state unlock', stack)}.`;
 }
 
@@ -113,7 +120,8 @@ export async function finishClosing(states: States, stack: Ref, { apply }: Ledge
     const known = ledger.home;
     const newer =
       known && found && (known.lineage ?? found.lineage) === found.lineage && found.serial >= (known.serial ?? 0);
-    return { ...ledger, epoch: ledger.epoch + 1, apply: undefined, home: newer ? { ...known, ...found } : known };
+    const closed = { home: newer ? { ...known, ...found } : known, lastApplyUid: runUid };
+    return { ...ledger, ...closed, epoch: ledger.epoch + 1, apply: undefined };
   });
 }
 
@@ -124,11 +132,13 @@ export function closeAbruptly(ledger: Ledger, apply: ApplyEntry): Ledger {
   return { ...ledger, leftLock, apply: { ...apply, stage: 'closing' } };
 }
 
-function afterApply(before: Ledger, entry: ApplyEntry, status: RunStatus): Ledger {
+function afterApply(stack: Ref, before: Ledger, entry: ApplyEntry, status: RunStatus): Ledger {
   const apply: ApplyEntry = { ...entry, stage: 'closing', lockClaim: status.job?.lockClaim };
   if (!hasBegunApply(status)) return { ...before, apply };
   const home = homeOf(status) ?? apply.home;
-  if (status.phase === 'Succeeded') return { ...afterSuccess(before, home, status), apply };
+  const close = (ledger: Ledger, mayHoldLock = false): Ledger =>
+    mayHoldLock || status.job?.lockNotReleased ? closeAbruptly(ledger, apply) : { ...ledger, apply };
+  if (status.phase === 'Succeeded') return close(afterSuccess(before, home, status));
   // A source's own state file has a lineage before anything is stored, so only `finishClosing` can vouch for that.
   const unstored = home.backend === MANAGED_BACKEND && status.state?.digest === undefined;
   const sure = unstored ? { ...home, lineage: before.home?.lineage, serial: before.home?.serial } : home;
@@ -139,13 +149,19 @@ function afterApply(before: Ledger, entry: ApplyEntry, status: RunStatus): Ledge
   };
   const ledger = { ...before, ...written, home: sure, leftLock: undefined };
   const { failure: cause } = status;
-  if (cause && status.job?.keepsLock) return strand(ledger, apply, cause);
+  if (cause && status.job?.keepsLock) return strand(stack, ledger, apply, cause);
   if (cause?.reason === 'ApplyOutcomeUnknown') return closeAbruptly({ ...ledger, ...inDoubt(ledger, apply) }, apply);
-  return {
-    ...ledger,
-    apply,
-    ...(cause?.reason === 'StateConflict' && { hold: ledger.hold ?? cause.message, doubt: true }),
-  };
+  if (cause?.reason !== 'StateConflict') return close(ledger);
+  return close(afterConflict(ledger, apply, sure, cause), true);
+}
+
+function afterConflict(ledger: Ledger, { run }: ApplyEntry, home: Home, { message }: Failure): Ledger {
+  const held = { ...ledger, hold: ledger.hold ?? message, doubt: true };
+  const { unwritten } = ledger;
+  if (unwritten?.run !== run) return held;
+  // Each Managed state that the apply stored was acknowledged, so its Run knows the last.
+  const base = unwritten.managed ? baseOf(home, true) : unwritten.base;
+  return { ...held, unwritten: { ...unwritten, base, message: clip(message, MAX_CONFLICT_MESSAGE) } };
 }
 
 /** Whoever applied a part of a plan, or a destroy, does not want the rest done at once, or all of it made again. */
@@ -169,7 +185,13 @@ function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus)
   const notDestroyed = destroy ? whatRemains(status) : undefined;
   const next = {
     ...ledger,
-    ...(over && { hold: undefined, doubt: undefined, doubtRuns: undefined, recoveryAnswers: undefined }),
+    ...(over && {
+      hold: undefined,
+      doubt: undefined,
+      doubtRuns: undefined,
+      recoveryAnswers: undefined,
+      unwritten: undefined,
+    }),
     ...(coversWholeStack(status) && { unappliedForget: undefined }),
     leftLock: undefined,
     notDestroyed,
@@ -188,7 +210,9 @@ function basisAfter(ledger: Ledger, status: RunStatus): Basis | undefined {
   return trigger === 'Drift' ? { ...basis, inPlan: basis.inPlan ?? ledger.basis?.inPlan } : basis;
 }
 
-function strand(ledger: Ledger, apply: ApplyEntry, cause: Failure): Ledger {
+/** Only the ledger's copy of the failure advises an unlock, so the Stack shows that for just as long as it is needed. */
+function strand(stack: Ref, ledger: Ledger, apply: ApplyEntry, ended: Failure): Ledger {
+  const cause = { ...ended, hint: howToRelease(stack) };
   return { ...ledger, ...inDoubt(ledger, apply), apply: { ...apply, stage: 'stranded', failure: cause } };
 }
 

@@ -11,9 +11,12 @@ import {
 import { Slot } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { isDiskFull } from '../resources';
+import { applyWhenUnlocked } from './lock-wait';
 import { prepare, resume, stateFileOf } from './prepare';
 import { inventoryIn, noteStored, outputsOf, pullState } from './read-state';
 import type { ApplyRecord } from './remains';
+import { sendResults } from './repairs';
+import { readBase } from './restore-state';
 import { StateKeeper } from './state-keeper';
 import type { Task } from './task';
 import { endResources, expectPlannedChanges } from './track-resources';
@@ -38,10 +41,8 @@ export async function apply(task: Task, hasPlanned: boolean): Promise<void> {
   await task.beginApply();
   keeper?.start();
   const spawnedBefore = engine.spawned;
-  const running = engine.apply(workspace.planFile, {
-    version: assign.engine?.version ?? '',
-    lockTimeoutMs: assign.backend?.lockTimeoutMs ?? 0,
-  });
+  const attempt = (): Promise<CommandResult> => engine.apply(workspace.planFile, assign.engine?.version ?? '');
+  const running = setup.managed ? attempt() : applyWhenUnlocked(task, attempt);
   const result = await running.catch(() => undefined);
   task.flushLog();
   const errored = result?.code === 0 ? undefined : await readWholeState(erroredFileOf(task));
@@ -77,7 +78,7 @@ export async function redeliver(task: Task, record: ApplyRecord | undefined): Pr
     const left = managed ? (errored ?? (await readWholeState(stateFileOf(task)))) : undefined;
     const state = managed ? (left ?? (await readWholeState(workspace.keptStateFile))) : errored;
     if (state) await task.deliver(managed ? Slot.STATE : Slot.RESCUED_STATE, state, REDELIVERY_SEQUENCE);
-    if (state) noteStored(task, state);
+    if (state && managed) noteStored(task, state);
     if (progress.complete && (left || !managed)) {
       await workspace.markUnsaved(false);
       return checkHealth(task, await deliverOutputs(task, left));
@@ -111,9 +112,13 @@ function leftRunning(result: CommandResult | undefined): FailureError {
 
 /** The control plane answers with where it has kept the state. Only the engine knows why the backend did not take it. */
 async function rescue(task: Task, state: Buffer, result: CommandResult | undefined): Promise<void> {
+  // At once, before anyone else can write: it tells a later restore what it may replace.
+  const reading = readBase(task).catch(() => undefined);
   try {
     await task.deliver(Slot.RESCUED_STATE, state, 1);
   } catch (error) {
+    const base = await reading;
+    if (base) await sendResults(task, { type: 'base', ...base }).catch(() => undefined);
     const cause = result?.errors.find(({ summary }) => /\bstate\b/i.test(summary));
     if (!(error instanceof FailureError) || !cause) throw error;
     throw new FailureError(error.failure.reason, {

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
-import { clip, clipMiddle, type Stage } from '@terrapulse/api/reasons';
-import { Progress, type EngineEvent } from '@terrapulse/engine';
-import { StateFound, type AgentHeartbeat, type LockClaim, type Report } from '@terrapulse/protocol';
+import { clip, clipMiddle, type Failure, type Stage } from '@terrapulse/api/reasons';
+import { isUnlockError, Progress, type EngineEvent } from '@terrapulse/engine';
+import { Failed, StateFound, type AgentHeartbeat, type LockClaim, type Report } from '@terrapulse/protocol';
 import { JobSecrets } from '../masking/job-secrets';
 import type { Masker } from '../masking/masker';
 import { StateFilter } from '../masking/state-filter';
@@ -25,11 +25,13 @@ export class JobRecord {
   backend = '';
   moduleVersion = '';
   lockClaim: LockClaim | undefined;
+  lockWait: Failure | undefined;
   outcome: Report['outcome'];
   private readonly assignedAt = performance.now();
   private readonly stages: { stage: Stage; startedAfterMs: number }[] = [{ stage: 'init', startedAfterMs: 0 }];
   private learnt: string[] | undefined;
   private state: Partial<StateFound> = {};
+  private lockNotReleased = false;
   private applyStartedAt: number | undefined;
 
   constructor(masks: string[]) {
@@ -61,8 +63,8 @@ export class JobRecord {
   noteEvent(event: EngineEvent): boolean {
     this.progress.record(event);
     const { applyStartedAt: notBeforeMs } = this;
-    if (notBeforeMs === undefined || this.lockClaim || (event.type !== 'planned' && event.type !== 'started'))
-      return false;
+    this.lockNotReleased ||= event.type === 'diagnostic' && isUnlockError(event.diagnostic);
+    if (notBeforeMs === undefined || this.lockClaim || !showsLockIsHeld(event)) return false;
     this.lockClaim = { host: hostname(), notBeforeMs, notAfterMs: Date.now() };
     return true;
   }
@@ -99,7 +101,15 @@ export class JobRecord {
       // Until the state has been looked at, an empty lineage would say that there is none.
       state: this.state.lineage === undefined ? undefined : StateFound.fromPartial(this.state),
       lockClaim: this.lockClaim,
-      waitingForLock: this.progress.waitingForLock,
+      waitingForLock: false,
+      lockWait:
+        this.lockWait &&
+        Failed.fromPartial({
+          ...this.lockWait,
+          message: this.mask(this.lockWait.message),
+          evidence: this.lockWait.evidence.map(this.mask),
+        }),
+      lockNotReleased: this.lockNotReleased,
       moduleVersion: this.moduleVersion,
       outcome: this.outcome,
     };
@@ -114,4 +124,10 @@ export class JobRecord {
     if (later !== this.learnt) this.secrets.masker.add((this.learnt = later) ?? []);
     return this.secrets.masker;
   }
+}
+
+/** An apply that changes only outputs has no resource to report, and may show its lock only in failing. */
+function showsLockIsHeld(event: EngineEvent): boolean {
+  if (event.type !== 'diagnostic') return event.type === 'planned' || event.type === 'started';
+  return isUnlockError(event.diagnostic) || event.diagnostic.summary === 'Failed to save state';
 }

@@ -116,7 +116,6 @@ export class Job {
         record.elapsedMs() - lastTick - TICK_MS,
       );
       lastTick = record.elapsedMs();
-      if (record.progress.waitingForLock) this.reportSoon();
       this.resourceList.sendIfDue();
     }, TICK_MS);
     this.done = this.execute()
@@ -199,7 +198,7 @@ export class Job {
     record.engineName = engine.name;
     record.laterSecrets = () => engine.setup.secrets;
     const enter: Task['enter'] = (stage) => {
-      record.enter(stage);
+      if (stage !== 'apply' || record.stage !== 'apply') record.enter(stage);
       if (stage === 'apply') guard.noteApplyBegins(engine.setup);
       this.reportSoon();
     };
@@ -242,6 +241,10 @@ export class Job {
         record.noteApplyStarts();
       },
       interrupt: () => this.interrupt(),
+      setLockWait: (wait) => {
+        record.lockWait = wait;
+        this.reportSoon();
+      },
       setBackend: (backend) => (record.backend = backend),
       setModuleVersion: (version) => (record.moduleVersion = version),
       setState: (state) => record.noteState(state),

@@ -4,11 +4,11 @@ import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
 import { findMadeAgain, recover, type MakePlan } from '../recovery/recover';
 import { learnSecretsOfPlan, learnSecretsOfState, maskedPlan } from './learn-secrets';
-import { releaseLeftLock } from './left-lock';
 import { refuseNeededLinks } from './left-out-links';
 import { joinPlan } from './limits';
 import { prepare } from './prepare';
 import { inventoryIn, outputsOf, pullState } from './read-state';
+import { repairBackend } from './restore-state';
 import { showPlan, type ShownPlan } from './show-plan';
 import { stateRewrites } from './state-rewrites';
 import type { Task } from './task';
@@ -21,7 +21,7 @@ const ADOPTING = "The source's own state file is the starting point. Applying th
 export async function plan(task: Task): Promise<Planned> {
   const { assign, engine, workspace, progress } = task;
   const setup = await prepare(task, false);
-  if (!setup.managed) await releaseLeftLock(task);
+  if (!setup.managed) await repairBackend(task);
   const state = setup.managed ? setup.initial : await pullState(task, 'init');
   await learnSecretsOfState(task, state);
   task.enter('plan');

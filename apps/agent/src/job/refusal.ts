@@ -30,6 +30,8 @@ const ADDRESSES = [
  */
 export async function withRefusalNamed(error: FailureError, task: Task): Promise<FailureError> {
   const { reason, stage, message } = error.uncut;
+  // A backend that says who holds its lock has refused no credential.
+  if (reason === 'StateLocked') return error;
   const link = stage === 'apply' ? undefined : await neededLinkError(task, message);
   if (link) return link;
   const status = refusalIn(message);
@@ -49,11 +51,10 @@ export async function withRefusalNamed(error: FailureError, task: Task): Promise
     : address !== undefined && (stage === 'init' || stage === 'source') && ofAHost(address, context);
   if (!asked) return error;
   const hidden = status === 404 || !status ? ' A host may also answer so for what the credential may not see.' : '';
-  // A lock that was refused is held by nobody.
-  return new FailureError(reason === 'StateLocked' ? (stage === 'apply' ? 'ApplyFailed' : 'InitFailed') : reason, {
+  return new FailureError(reason, {
     ...error.uncut,
     message: `${asked.who} answered ${answer} to a request with ${asked.credential}. ${message}`,
-    hint: `Check the address, and the credential in ${asked.field}.${hidden}${reason === 'StateConflict' ? ` The state: ${error.failure.hint}` : ''}`,
+    hint: `Check the address, and the credential in ${asked.field}.${hidden}${reason === 'StateConflict' ? ` ${error.failure.hint}` : ''}`,
   });
 }
 

@@ -44,6 +44,8 @@ export class SecretGuard {
   }
 
   noteApplyBegins({ secrets = [], secretMakers }: Setup): void {
+    // An earlier attempt may have failed to get the lock.
+    this.errors.length = 0;
     this.makers = new Set(secretMakers);
     this.record.secrets.noteApplyBegins(secrets);
   }

@@ -1,4 +1,4 @@
-import type { Stage } from '@terrapulse/api/reasons';
+import type { Failure, Stage } from '@terrapulse/api/reasons';
 import type { Engine, Progress } from '@terrapulse/engine';
 import type { Assign, Inputs, Slot, StateFound } from '@terrapulse/protocol';
 import type { JobSecrets } from '../masking/job-secrets';
@@ -42,6 +42,8 @@ export interface Task {
   maskAddress: (address: string) => string;
   secretsIn: (text: string) => string[];
   enter(stage: Stage): void;
+  /** Reports whose lock the apply is waiting for, or that it waits no longer. */
+  setLockWait(wait: Failure | undefined): void;
   setBackend(backend: string): void;
   setModuleVersion(version: string): void;
   setState(state: Partial<StateFound>): void;

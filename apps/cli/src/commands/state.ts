@@ -6,6 +6,8 @@ import { findState, type StateSubject } from '../state-subject';
 import { withTargetFlags, type TargetFlags } from '../target';
 import { plain, print, requireConsent, table } from '../terminal';
 
+export { restore, unlock } from './state-repair';
+
 type Flags = TargetFlags & { yes?: boolean; id?: string; force?: boolean; limit?: Partial<Limits> };
 
 const NEXT = 'The next plan waits for a person.';
@@ -73,28 +75,6 @@ export async function rollback(name: string, wanted: string | undefined, flags: 
   await requireConsent(`Make ${what} the state of ${subject.where}?`, flags.yes);
   await (await subject.edits()).push(content, { force: true, verb: 'rolled back' });
   print(`The state of ${subject.where} is now ${what}. No resource was changed. ${NEXT}`);
-  return 0;
-}
-
-export async function unlock(name: string, flags: Flags): Promise<number> {
-  const subject = await findState(name, flags);
-  const { where, stack, target } = subject;
-  await requireConsent(`Is the holder of the lock of ${where} gone for certain?`, flags.yes);
-  const unlocked = await (await subject.edits()).unlock({ id: flags.id, managed: subject.backend === MANAGED_BACKEND });
-  if (unlocked.result === 'foreign') {
-    const { id, who, since } = unlocked.holder;
-    const command = withTargetFlags(commandFor('state unlock', stack, `--id ${id}`), target);
-    throw new Error(
-      `The lock is held by ${who}${since ? ` since ${since}` : ''}, so it was not released. If they are gone for certain, run ${command}.`,
-    );
-  }
-  if (unlocked.result === 'free' && !subject.known) throw new Error(`There is no ${where}, and no lock of that name.`);
-  const messages = {
-    released: `Released the lock of ${where}.`,
-    deferred: `The lock is on the module's own backend, so a runner of ${where} releases it now, before the next plan.`,
-    free: `No runner of ${where} holds a lock.${subject.backend === MANAGED_BACKEND ? '' : " To release someone else's, pass --id."}`,
-  };
-  print(messages[unlocked.result]);
   return 0;
 }
 

@@ -396,6 +396,9 @@ spec:
                     unreported:
                       description: The runner ended with no last report, so it may have begun more than is known.
                       type: boolean
+                    lockNotReleased:
+                      description: The engine could not release its lock on the module's backend, so the next plan does.
+                      type: boolean
                     lockClaim:
                       description: What tells this apply's lock on the module's backend from any other.
                       type: object

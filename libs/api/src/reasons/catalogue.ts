@@ -204,7 +204,7 @@ export const FAILURES = {
   StateConflict: {
     stage: 'state',
     meaning: 'An apply could not write its state where it belongs, so that state was kept aside.',
-    fix: 'Compare it with the current one, through `terrapulse state history NAME` and `state pull`, and push the right one before approving another plan.',
+    fix: 'Put it back with `terrapulse state restore NAME`, which refuses if someone has written the state since.',
   },
   ApplyOutcomeUnknown: {
     stage: 'state',

@@ -2,3 +2,5 @@
 export * from '../text';
 export * from './catalogue';
 export * from './failure';
+export * from './repairs';
+export * from './restore-check';

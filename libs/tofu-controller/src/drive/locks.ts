@@ -34,8 +34,8 @@ export async function unlockAsAsked(
     if (holder.id !== named && !(forceUnlock === 'auto' && (await isLeft()))) return holder;
     await edits.unlock({ id: holder.id, managed: true });
   } else if (named && spec.backend?.mode !== 'Managed' && named === lockIdIn(stack?.status?.failure)) {
-    // Only a runner can reach that backend, so the next plan does it. Asking twice would replace that plan.
-    if ((await states.ledgers.read(object.metadata)).leftLock?.id !== named)
+    // Only a runner can reach that backend, so one is asked. Asking twice would replace its plan.
+    if ((await states.ledgers.read(object.metadata)).request?.lockId !== named)
       await edits.unlock({ id: named, managed: false });
   }
   return undefined;

@@ -252,7 +252,7 @@ export const Slot = {
   READABLE_PLAN: "SLOT_READABLE_PLAN",
   /** OUTPUTS - Outputs as `output -json` prints them. */
   OUTPUTS: "SLOT_OUTPUTS",
-  /** RESCUED_STATE - State that the engine could not write to the module's own backend. */
+  /** RESCUED_STATE - State that the engine could not write to the module's own backend. A plan downloads it to put it back. */
   RESCUED_STATE: "SLOT_RESCUED_STATE",
   /** INPUTS - An Inputs message. */
   INPUTS: "SLOT_INPUTS",
@@ -272,6 +272,11 @@ export const Slot = {
   RESOURCES: "SLOT_RESOURCES",
   /** DOUBTS - A Doubts message. */
   DOUBTS: "SLOT_DOUBTS",
+  /**
+   * REPAIRS - A lock to release or a state to restore on the module's backend. A download is a `PendingRepairs` of libs/api as
+   * JSON, and an upload is a list of `RepairResult`.
+   */
+  REPAIRS: "SLOT_REPAIRS",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -292,6 +297,7 @@ export namespace Slot {
   export type MASKS = typeof Slot.MASKS;
   export type RESOURCES = typeof Slot.RESOURCES;
   export type DOUBTS = typeof Slot.DOUBTS;
+  export type REPAIRS = typeof Slot.REPAIRS;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
 
@@ -339,6 +345,9 @@ export function slotFromJSON(object: any): Slot {
     case 13:
     case "SLOT_DOUBTS":
       return Slot.DOUBTS;
+    case 15:
+    case "SLOT_REPAIRS":
+      return Slot.REPAIRS;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -376,6 +385,8 @@ export function slotToNumber(object: Slot): number {
       return 12;
     case Slot.DOUBTS:
       return 13;
+    case Slot.REPAIRS:
+      return 15;
     case Slot.UNRECOGNIZED:
     default:
       return -1;
@@ -474,7 +485,7 @@ export interface Assign {
   destroy: boolean;
   /** For an apply. It allows uploads only, and stays good when the runner's own token does not: that ends with its pod. */
   deliveryToken: string;
-  /** For a plan: a lock on the module's backend to release, if that is the one being held. */
+  /** No longer set: see `has_repairs`. */
   leftLock:
     | LeftLock
     | undefined;
@@ -515,6 +526,8 @@ export interface Assign {
   inDoubt: boolean;
   /** For such a plan: import what that apply made. */
   recover: boolean;
+  /** For a plan: there is something in SLOT_REPAIRS, to be done first. */
+  hasRepairs: boolean;
 }
 
 /** What killed applies may have left outside the state, and what people have said of it. */
@@ -719,10 +732,16 @@ export interface Report {
   lockClaim:
     | LockClaim
     | undefined;
-  /** The engine is waiting for someone else's lock on the module's backend. */
+  /** No longer read: see `lock_wait`. */
   waitingForLock: boolean;
   /** The version of `Assign.module`, if a registry chose one. */
   moduleVersion: string;
+  /** Set while the apply waits for someone else's lock on the module's backend. It names the holder. */
+  lockWait:
+    | Failed
+    | undefined;
+  /** The engine said that it could not release its own lock. */
+  lockNotReleased: boolean;
 }
 
 export interface StateFound {
@@ -1616,6 +1635,7 @@ function createBaseAssign(): Assign {
     limits: undefined,
     inDoubt: false,
     recover: false,
+    hasRepairs: false,
   };
 }
 
@@ -1713,6 +1733,9 @@ export const Assign: MessageFns<Assign> = {
     }
     if (message.recover !== false) {
       writer.uint32(248).bool(message.recover);
+    }
+    if (message.hasRepairs !== false) {
+      writer.uint32(280).bool(message.hasRepairs);
     }
     return writer;
   },
@@ -1978,6 +2001,14 @@ export const Assign: MessageFns<Assign> = {
             message.recover = reader.bool();
             continue;
           }
+          case 35: {
+            if (tag !== 280) {
+              break;
+            }
+
+            message.hasRepairs = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2036,6 +2067,7 @@ export const Assign: MessageFns<Assign> = {
       : undefined;
     message.inDoubt = object.inDoubt ?? false;
     message.recover = object.recover ?? false;
+    message.hasRepairs = object.hasRepairs ?? false;
     return message;
   },
 };
@@ -3838,6 +3870,8 @@ function createBaseReport(): Report {
     lockClaim: undefined,
     waitingForLock: false,
     moduleVersion: "",
+    lockWait: undefined,
+    lockNotReleased: false,
   };
 }
 
@@ -3883,6 +3917,12 @@ export const Report: MessageFns<Report> = {
     }
     if (message.moduleVersion !== "") {
       writer.uint32(106).string(message.moduleVersion);
+    }
+    if (message.lockWait !== undefined) {
+      Failed.encode(message.lockWait, writer.uint32(114).fork()).join();
+    }
+    if (message.lockNotReleased !== false) {
+      writer.uint32(120).bool(message.lockNotReleased);
     }
     return writer;
   },
@@ -4004,6 +4044,22 @@ export const Report: MessageFns<Report> = {
             message.moduleVersion = reader.string();
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.lockWait = Failed.decode(reader, reader.uint32());
+            continue;
+          }
+          case 15: {
+            if (tag !== 120) {
+              break;
+            }
+
+            message.lockNotReleased = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4059,6 +4115,10 @@ export const Report: MessageFns<Report> = {
       : undefined;
     message.waitingForLock = object.waitingForLock ?? false;
     message.moduleVersion = object.moduleVersion ?? "";
+    message.lockWait = (object.lockWait !== undefined && object.lockWait !== null)
+      ? Failed.fromPartial(object.lockWait)
+      : undefined;
+    message.lockNotReleased = object.lockNotReleased ?? false;
     return message;
   },
 };

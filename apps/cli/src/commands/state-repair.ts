@@ -1,0 +1,125 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import {
+  commandFor,
+  findCondition,
+  formatDuration,
+  isFinal,
+  keyOf,
+  MANAGED_BACKEND,
+  STACKS,
+  type Stack,
+} from '@terrapulse/api';
+import { REMIND_AFTER_MS } from '../progress/follow-run';
+import { findState, type StateSubject } from '../state-subject';
+import { withTargetFlags, type TargetFlags } from '../target';
+import { plain, print, requireConsent } from '../terminal';
+import { createOneOff } from './run';
+
+type Flags = TargetFlags & { yes?: boolean; id?: string; wait?: boolean };
+
+const POLL_MS = 250;
+/** With no Run under way for this long, none is coming: no control plane runs, or the Stack cannot start one. */
+const IDLE_LIMIT_MS = 30_000;
+/** A Stack's status follows its ledger within this time, if a control plane runs. */
+const STATUS_LAG_MS = 3000;
+
+export async function unlock(name: string, flags: Flags): Promise<number> {
+  const subject = await findState(name, flags);
+  const { where, stack, target, object } = subject;
+  const { failure, lastRun } = object?.status ?? {};
+  const managed = subject.backend === MANAGED_BACKEND;
+  const isLockedOut = failure?.reason === 'StateLocked';
+  if (flags.id === undefined && isLockedOut && lastRun?.phase === 'Applying')
+    throw new Error(plain(withTargetFlags(`${failure.message} Nothing was released. ${failure.hint}`, target)));
+  await requireConsent(`Is the holder of the lock of ${where} gone for certain?`, flags.yes);
+  const replan = isLockedOut && isFinal(lastRun?.phase);
+  const unlocked = await (await subject.edits()).unlock({ id: flags.id, managed, replan });
+  if (unlocked.result === 'requested') return awaitRunner(subject, unlocked.requestId, 'unlock', flags);
+  if (unlocked.result === 'foreign') {
+    const { id, who, since } = unlocked.holder;
+    const command = withTargetFlags(commandFor('state unlock', stack, `--id ${id}`), target);
+    throw new Error(
+      `The lock is held by ${who}${since ? ` since ${since}` : ''}, so it was not released. If they are gone for certain, run ${command}.`,
+    );
+  }
+  if (unlocked.result === 'free' && !subject.known) throw new Error(`There is no ${where}, and no lock of that name.`);
+  await awaitStatus(subject, 'unlock');
+  print(unlocked.result === 'released' ? `Released the lock of ${where}.` : `The state of ${where} is not locked.`);
+  return 0;
+}
+
+export async function restore(name: string, wanted: string | undefined, flags: Flags): Promise<number> {
+  const subject = await findState(name, flags);
+  const { where, stack, target, states } = subject;
+  const id = wanted ?? (await states.ledgers.read(stack)).unwritten?.version;
+  const version = (await subject.versions()).find((one) => one.id === id && one.kind === 'aside');
+  if (!version) {
+    const what = id === undefined ? 'no state that waits to be put back' : `no version ${id} of kind aside`;
+    const history = withTargetFlags(commandFor('state history', stack), target);
+    throw new Error(`${where} has ${what}. ${history} lists the versions that are kept.`);
+  }
+  await requireConsent(`Make version ${version.id}, from ${plain(version.origin)}, the state of ${where}?`, flags.yes);
+  const restored = await (await subject.edits()).restore(version, subject.backend === MANAGED_BACKEND);
+  if (restored.result === 'requested') return awaitRunner(subject, restored.requestId, 'restore', flags);
+  if (restored.result === 'refused') throw new Error(plain(withTargetFlags(restored.message, target)));
+  await awaitStatus(subject, 'restore');
+  print(`Restored version ${version.id} as the state of ${where}. A plan with changes now waits for a person.`);
+  return 0;
+}
+
+/** Waits until a runner has carried out the request, and prints what came of it. Exits with 2 if none takes it up. */
+async function awaitRunner(subject: StateSubject, requestId: string, verb: string, flags: Flags): Promise<number> {
+  const { where, stack, target, states, object } = subject;
+  const say = (text: string): void => print(plain(withTargetFlags(text, target)));
+  if (!object) {
+    say(`Only a runner can reach the module's own backend, and there is no ${where}. Its first Run will ${verb} it.`);
+    return 2;
+  }
+  say(`Asked a runner of ${where} to ${verb} the state in the module's own backend.`);
+  // Such a Stack starts no Run of its own.
+  if ((object.spec.suspend === true || object.status?.waitingFor) && !object.metadata.deletionTimestamp) {
+    const { metadata } = await createOneOff(target.store, stack.namespace, { stack: stack.name, planOnly: true });
+    say(`Created Run ${keyOf(metadata)} for that. It only plans.`);
+  }
+  if (flags.wait === false) return 0;
+  const askedAt = Date.now();
+  let [activeAt, hasReminded] = [askedAt, false];
+  for (;;) {
+    const { request } = await states.ledgers.read(stack);
+    if (request?.id !== requestId) throw new Error('A later request has taken the place of this one.');
+    if (request.outcome?.succeeded === false) throw new Error(plain(withTargetFlags(request.outcome.message, target)));
+    if (request.outcome) {
+      await awaitStatus(subject, verb);
+      say(request.outcome.message);
+      return 0;
+    }
+    const current = await target.store.get(STACKS, stack);
+    const { name, phase } = current?.status?.lastRun ?? {};
+    if (phase && !isFinal(phase)) activeAt = Date.now();
+    if (Date.now() - activeAt >= IDLE_LIMIT_MS) {
+      say(`No Run has started in ${formatDuration(IDLE_LIMIT_MS)}. The next one carries this out. ${whyIdle(current)}`);
+      return 2;
+    }
+    if (!hasReminded && Date.now() - askedAt >= REMIND_AFTER_MS) {
+      say(phase && !isFinal(phase) ? `Waiting for Run ${name ?? ''}.` : 'Waiting for a Run to start.');
+      hasReminded = true;
+    }
+    await delay(POLL_MS);
+  }
+}
+
+function whyIdle(stack: Stack | undefined): string {
+  if (!stack) return 'The Stack has been deleted.';
+  const message = stack.status?.blocked ? findCondition(stack.status, 'Ready')?.message : undefined;
+  return message ?? 'Check that a control plane runs, with `terrapulse doctor`.';
+}
+
+/** So that a `terrapulse why` straight after the command does not advise it again. */
+async function awaitStatus({ target, stack, object }: StateSubject, verb: string): Promise<void> {
+  const deadline = Date.now() + STATUS_LAG_MS;
+  while (object && Date.now() < deadline) {
+    const hint = (await target.store.get(STACKS, stack))?.status?.failure?.hint;
+    if (!hint?.includes(`terrapulse state ${verb}`)) return;
+    await delay(POLL_MS);
+  }
+}

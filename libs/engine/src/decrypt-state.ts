@@ -1,0 +1,30 @@
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Captured } from './command-runner';
+import type { Engine } from './engine';
+import { localStatePath } from './state-file';
+
+/**
+ * Has OpenTofu print an encrypted state file in plain, with the module's own keys. `state push` takes no other, and no
+ * command decrypts a file. So for one `state pull`, init's record of the backend names a local one that holds the file.
+ * The engine follows that record for as long as its hash matches the module's backend block.
+ */
+export async function decryptState(engine: Engine, state: Buffer, scratchDir: string): Promise<Captured> {
+  const recordFile = join(engine.moduleDir, '.terraform', 'terraform.tfstate');
+  const original = await readFile(recordFile, 'utf8');
+  const record = JSON.parse(original) as { backend: object };
+  const file = join(scratchDir, localStatePath(engine.env['TF_WORKSPACE'] ?? 'default'));
+  const config = {
+    path: join(scratchDir, 'terraform.tfstate'),
+    workspace_dir: join(scratchDir, 'terraform.tfstate.d'),
+  };
+  try {
+    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+    await writeFile(file, state, { mode: 0o600 });
+    await writeFile(recordFile, JSON.stringify({ ...record, backend: { ...record.backend, type: 'local', config } }));
+    return await engine.capture(['state', 'pull']);
+  } finally {
+    await writeFile(recordFile, original);
+    await rm(scratchDir, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,52 @@
+import { clip, FailureError, MIB, withoutCredentials, type RepairResult, type RunStatus } from '@terrapulse/api';
+import type { Job } from '@terrapulse/runners';
+import { pendingRepairs, withResult, type States, type Writer } from '@terrapulse/state';
+import { z } from 'zod';
+
+const name = z.string().max(253);
+const text = z.string().transform((value) => clip(withoutCredentials(value), 2000));
+const identity = { lineage: name, serial: z.int() };
+const claim = z.object({ host: name, notBefore: z.iso.datetime(), notAfter: z.iso.datetime() });
+const results: z.ZodType<RepairResult[]> = z.array(
+  z.discriminatedUnion('type', [
+    z.object({ type: z.literal('noLockLeft') }),
+    z.object({ type: z.literal('lockLeft'), claim }),
+    z.object({ type: z.literal('base'), ...identity }),
+    z.object({ type: z.literal('restored'), version: name, ...identity }),
+    z.object({ type: z.literal('checked'), version: name, refusal: text.optional() }),
+    z.object({ type: z.literal('answer'), requestId: name, succeeded: z.boolean(), message: text }),
+  ]),
+);
+
+/** How a job on the module's own backend learns of a lock to release or a state to restore, and says what came of it. */
+export function repairSlots(
+  { ledgers, history }: States,
+  { stack, state }: Writer,
+  { job, epoch }: RunStatus,
+): Pick<Job, 'downloads' | 'uploads'> {
+  const isPlan = job?.kind !== 'Apply';
+  const repairs = async (): Promise<Buffer> => {
+    const ledger = await ledgers.read(stack);
+    // A plan of an earlier epoch is about to be stopped, perhaps in the middle of a repair.
+    const pending = isPlan && ledger.epoch !== epoch ? undefined : pendingRepairs(ledger);
+    return Buffer.from(JSON.stringify(pending ?? {}));
+  };
+  const rescuedState = async (): Promise<Buffer | undefined> => {
+    const { unwritten } = await ledgers.read(stack);
+    const version = (await history.list(state)).find(({ id }) => id === unwritten?.version);
+    return version && history.read(version);
+  };
+  const store = async (content: Buffer): Promise<void> => {
+    const found = parse(content);
+    await ledgers.change(stack, (before) => found.reduce((ledger, one) => withResult(stack, ledger, one), before));
+  };
+  return { downloads: { repairs, ...(isPlan && { rescuedState }) }, uploads: { repairs: { maxBytes: MIB, store } } };
+}
+
+function parse(content: Buffer): RepairResult[] {
+  try {
+    return results.parse(JSON.parse(content.toString()));
+  } catch {
+    throw new FailureError('ProtocolMismatch', { message: "The runner's agent sent a result that cannot be read." });
+  }
+}

@@ -1,0 +1,16 @@
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished } from 'vitest';
+import { launch } from './cli';
+import { engines, type Machine } from './machine';
+import { until } from './wait';
+
+/** The plain engine's `apply`, left at its question. It holds the lock until it gets an answer. */
+export async function applyByHand(machine: Machine, engine: string, module: string) {
+  const options = { cwd: dirname(machine.write('by-hand/main.tf', module)), env: machine.env };
+  const init = await launch(join(engines.bin, engine), ['init'], options).finished;
+  expect(init.code, init.stderr).toBe(0);
+  const apply = launch(join(engines.bin, engine), ['apply'], options);
+  onTestFinished(() => void apply.child.kill('SIGKILL'));
+  await until(() => apply.seen.stdout.includes('Enter a value'));
+  return apply;
+}
