@@ -204,14 +204,16 @@ it('offers Recover only once the outcome of an apply is unknown', async () => {
   process.kill(-Number(machine.read(`.terrapulse/runners/default_${name}/engine.pid`)), 'SIGKILL');
   await shows(region(page, 'Failure'), 'ApplyOutcomeUnknown');
   await showsState(page, 'Needs approval');
+  await shows(region(page, 'Failure'), 'Use the Recover button');
   await expectReadable(page, 'stacks-recover');
   await button(page, 'Recover').click();
   await button(page, 'Plan the recovery').click();
   await page.waitForURL(/\/runs\//);
-  expect((await machine.run(new URL(page.url()).pathname.split('/').at(-1)!)).spec).toMatchObject({
-    stack: 'killed',
-    recover: {},
-  });
+  const recovery = new URL(page.url()).pathname.split('/').at(-1)!;
+  expect((await machine.run(recovery)).spec).toMatchObject({ stack: 'killed', recover: {} });
+  await link(page, 'killed').click();
+  await shows(fact(page, 'Recovery'), `${recovery}: The recovery imports`);
+  await expectReadable(page, 'stacks-recovery-planned');
 
   for (const [view, path, text] of [
     ['stacks-run-timeline', '/runs/default/killed-1', 'terraform_data.held'],

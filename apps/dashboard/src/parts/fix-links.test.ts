@@ -16,6 +16,7 @@ it.each([
   ['Wait. `terrapulse why app-1 -n team` says.', 'Wait. [The page of Run app-1](/runs/team/app-1) says.'],
   ['Or `terrapulse why app` says.', 'Or [the page of Stack app](/stacks/default/app) says.'],
   ['Then run `terrapulse approve app -n team`.', 'Then use [the Approve button](/runs/team/app-2?tab=plan).'],
+  ['Run `terrapulse retry app -n team`.', 'Use [the Run again button](/runs/team/app-2).'],
   ['Run `terrapulse recover app -n team`.', 'Use [the Recover button](/stacks/team/app).'],
 ])('links the command in "%s"', (fix, linked) => {
   expect(asMarkdown(fix, APP)).toBe(linked);
@@ -25,6 +26,7 @@ it.each([
   'Run `terrapulse abandon app -n team`.',
   'Run `terrapulse state unlock app --id 7 -n team`.',
   'Run `terrapulse run app --destroy -n team`.',
+  'Run `terrapulse recover app -n team` again with --id.',
   'Run `terrapulse approve other -n team`.',
 ])('keeps a command that no page or button can do: "%s"', (fix) => {
   expect(asMarkdown(fix, APP)).toBe(fix);

@@ -17,11 +17,15 @@ export type FixPart =
 
 /** A command with any further argument does more than a link can, so it does not match. */
 const SIMPLE_COMMAND = /^terrapulse ([a-z]+) (NAME|[a-z0-9][a-z0-9.-]*)(?: -n ([a-z0-9-]+))?$/;
+/** The rest of a sentence that adds flags to the command before it. */
+const NAMES_FLAG = /^[^.]* --[a-z]/;
 
 /** Splits a fix at its commands, and puts a link in place of each that a page or a button can do. */
 export function fixParts(fix: string, subject: Subject): FixPart[] {
   const pieces = fix.split(/`([^`]+)`/);
-  const links = pieces.map((piece, index) => (index % 2 === 1 ? linkFor(piece, subject) : undefined));
+  const links = pieces.map((piece, index) =>
+    index % 2 === 1 && !NAMES_FLAG.test(pieces[index + 1] ?? '') ? linkFor(piece, subject) : undefined,
+  );
   return pieces.map((piece, index): FixPart => {
     if (index % 2 === 0) {
       // One runs a command, but uses a button.
@@ -60,6 +64,8 @@ function linkFor(command: string, subject: Subject): { text: string; href: strin
       return onRun('the Approve button', '?tab=plan');
     case 'cancel':
       return onRun('the Cancel button');
+    case 'retry':
+      return onRun('the Run again button');
     case 'run':
       return isRun ? undefined : { text: 'the Plan now button', href: page };
     case 'recover':

@@ -29,9 +29,7 @@ export function StackAccount({ view }: { view: StackView }): ReactNode {
           subject={{ ...subject, run: failedRun ?? subject.run }}
         />
       ) : (
-        <p>
-          <Prose text={summary} />
-        </p>
+        <p>{account.plan ? <Fix text={summary} subject={subject} /> : <Prose text={summary} />}</p>
       )}
       <section className="outlook" aria-label="What comes next">
         <Facts
