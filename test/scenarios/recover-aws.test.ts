@@ -1,5 +1,4 @@
-import { mkdirSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname } from 'node:path';
 import { installAwsProvider, mirrorConfig } from '@terrapulse/tools';
 import { expect, it, onTestFinished } from 'vitest';
 import { applyPlanOf, gate, killAtGate, openGate, recoveryRun, verdictsOf } from '../support/killed-apply';
@@ -8,6 +7,11 @@ import { Moto, s3Backend } from '../support/moto';
 import { autoStack } from '../support/stacks';
 
 const NETWORK = `
+  terraform {
+    required_providers {
+      aws = { source = "registry.terraform.io/hashicorp/aws" }
+    }
+  }
   resource "aws_vpc" "main" { cidr_block = "10.5.0.0/16" }
   resource "aws_subnet" "zone" {
     count      = 3
@@ -59,9 +63,7 @@ it('recovers 15 AWS resources that OpenTofu had not saved, and makes no duplicat
   const moto = await Moto.start();
   onTestFinished(() => moto.stop());
   const machine = new Machine(moto.env);
-  mkdirSync(join(machine.dir, 'mirror'));
-  symlinkSync(await installAwsProvider(), join(machine.dir, 'mirror/registry.opentofu.org'));
-  machine.env['TF_CLI_CONFIG_FILE'] = machine.write('cli.tfrc', mirrorConfig(join(machine.dir, 'mirror')));
+  machine.env['TF_CLI_CONFIG_FILE'] = machine.write('cli.tfrc', mirrorConfig(dirname(await installAwsProvider())));
   // However slow the machine, OpenTofu's periodic save must not come before the kill.
   machine.env['TF_STATE_PERSIST_INTERVAL'] = '3600';
   const ec2 = () =>

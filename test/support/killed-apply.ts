@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import type { Machine } from './machine';
@@ -24,13 +24,14 @@ function closeGate(machine: Machine, name: string): void {
  * record goes too, as when a node is lost. Resolves to the Run's name.
  */
 export async function killAtGate(machine: Machine, name: string, { vanish = false } = {}): Promise<string> {
-  const { run, runner } = await until(async () => {
+  const { run, status } = await until(async () => {
     const run = (await machine.stack(name)).status.lastRun.name;
-    const { message, runner } = (await machine.run(run)).status;
-    expect(message).toContain('Waiting on terraform_data.gate');
-    readFileSync(join(machine.dir, `${name}.reached`));
-    return { run, runner: `.terrapulse/runners/default_${runner.name}` };
+    const { status } = await machine.run(run);
+    const atGate = existsSync(join(machine.dir, `${name}.reached`)) && status.message.includes('terraform_data.gate');
+    return (atGate || status.phase === 'Failed') && { run, status };
   }, 300_000);
+  expect(status.phase, status.message).toBe('Applying');
+  const runner = `.terrapulse/runners/default_${status.runner.name}`;
   const pids = [
     JSON.parse(machine.read(`${runner}/runner.json`)).process.pid,
     -Number(machine.read(`${runner}/engine.pid`)),

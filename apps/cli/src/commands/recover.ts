@@ -1,8 +1,17 @@
-import { describeProblem, keyOf, runSpec, secretIdProblem, STACKS, validate, type RecoverSpec } from '@terrapulse/api';
+import {
+  commandFor,
+  describeProblem,
+  keyOf,
+  runSpec,
+  secretIdProblem,
+  STACKS,
+  validate,
+  type RecoverSpec,
+} from '@terrapulse/api';
 import { approvePlan, waitingPlanOf } from '../approval';
 import { findObject, runsOf } from '../lookup';
 import { followRun } from '../progress/follow-run';
-import { connect, nameOn, type TargetFlags } from '../target';
+import { connect, nameOn, withTargetFlags, type TargetFlags } from '../target';
 import { confirm, isInteractive, print, requireConsent } from '../terminal';
 import { describePlan } from './plan';
 import { createOneOff } from './run';
@@ -37,6 +46,10 @@ export async function recover(name: string, flags: RecoverFlags): Promise<number
   if (exitCode === 2 && isInteractive() && (await confirm(`Apply ${waitingPlanOf(run)}?`))) {
     await approvePlan(target, run, waitingPlanOf(run));
     ({ run, exitCode } = await followRun(target, metadata, run));
+    if (exitCode === 0 && !run.status?.recovery?.complete)
+      print(
+        withTargetFlags(`The state is still in doubt. Run ${commandFor('recover', stack.metadata)} again.`, target),
+      );
   }
   return exitCode === 0 && !run.status?.recovery?.complete ? 2 : exitCode;
 }
