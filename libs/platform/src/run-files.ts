@@ -143,6 +143,12 @@ export class RunFiles {
     if (final) return items;
     // During an apply the list is some seconds behind the status.
     const newer = new Map(sample.map((item) => [resourceName(item), item]));
+    // Masked keys can make several resources look alike.
+    const seen = new Set<string>();
+    for (const name of items.map(resourceName)) {
+      if (seen.has(name)) newer.delete(name);
+      seen.add(name);
+    }
     const hasEnded = isFinal(run.status?.phase);
     return items.map((item) => newer.get(resourceName(item)) ?? (hasEnded ? withoutLastReport(item) : item));
   }

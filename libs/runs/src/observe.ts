@@ -122,11 +122,9 @@ async function doubtsOf(
   { files, states }: JobResources,
 ): Promise<ResourceInDoubt[]> {
   const journal = await readJournal({ files }, run);
-  // A report can be a moment ahead of the journal.
-  const unjournalled = ((report ?? run.status)?.resources?.items ?? [])
-    .filter(({ address }) => !journal.includes(JSON.stringify(address)))
-    .flatMap(journalLinesOf);
+  // A report can be a moment ahead of the journal. Of two lines for a step the later counts, and the journal's has the id.
+  const reported = ((report ?? run.status)?.resources?.items ?? []).flatMap(journalLinesOf);
   const managed = run.status?.backend === MANAGED_BACKEND;
   const state = managed ? await states.stored.readIfWhole(writerOf(run).state) : undefined;
-  return findDoubts([journal, ...unjournalled].join('\n'), state);
+  return findDoubts([...reported, journal].join('\n'), state);
 }

@@ -3,7 +3,7 @@ import type { ReportedResource } from '@terrapulse/runners';
 import { z } from 'zod';
 
 const YEAR_MS = 365 * 86_400_000;
-const NOT_JOURNALLED = ['import', 'move', 'forget', 'read'];
+const JOURNALLED = ['create', 'update', 'delete'];
 
 const text = (maxLength: number): z.ZodType<string> => z.string().transform((value) => clip(value, maxLength));
 const span = z.number().min(0).max(YEAR_MS);
@@ -48,6 +48,6 @@ export function journalLinesOf(item: Omit<ResourceItem, 'startedAt' | 'finishedA
   const done: string[] = state === 'Applied' ? (steps ?? [action]) : stepsDone;
   const unfinished = steps ? step : state === 'Applied' || state === 'Pending' ? undefined : action;
   return [...done, ...(unfinished === undefined ? [] : [unfinished])]
-    .filter((begun) => !NOT_JOURNALLED.includes(begun))
+    .filter((begun) => JOURNALLED.includes(begun))
     .map((begun) => JSON.stringify({ address, action: begun, finished: done.includes(begun) }));
 }

@@ -44,3 +44,11 @@ it.each([
 ])('reads the identity of %s', (text, identity) => {
   expect(identityOf(Buffer.from(text))).toEqual(identity);
 });
+
+it('doubts the delete of an old object that the state still has as deposed', () => {
+  const instances = [{ attributes: { id: 'new' } }, { deposed: '0a1b2c3d', attributes: { id: 'old' } }];
+  const saved = Buffer.from(JSON.stringify({ resources: [{ type: 'example', name: 'replaced', instances }] }));
+  const created = { address: 'example.replaced', action: 'create', finished: true, id: 'new' };
+  const deleted = { address: 'example.replaced', action: 'delete', finished: true };
+  expect(findDoubts(journal(created, deleted), saved)).toEqual([deleted]);
+});

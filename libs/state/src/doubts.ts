@@ -27,8 +27,9 @@ export function findDoubts(journal: string, state: Buffer | undefined): Resource
     if (!finished || !recorded) return true;
     if (action === 'create')
       return !recorded.has(address) || (id !== undefined && (recorded.get(address) ?? id) !== id);
-    // The old half of a replacement is accounted for by the new half.
-    if (action === 'delete') return recorded.has(address) && !steps.get(`create ${address}`)?.finished;
+    // The old half of a replacement is accounted for by the new half, unless the state still has it as a deposed object.
+    if (action === 'delete')
+      return recorded.has(deposedAt(address)) || (recorded.has(address) && !steps.get(`create ${address}`)?.finished);
     return true;
   });
 }
@@ -46,6 +47,10 @@ function parseStep(line: string): ResourceInDoubt[] {
   return [{ address: clip(address, 500), action: clip(action, 32), finished: finished === true, ...named }];
 }
 
+function deposedAt(address: string): string {
+  return `deposed ${address}`;
+}
+
 function idsIn(state: Buffer): Map<string, string | undefined> | undefined {
   const document: StateDocument | undefined = parseRecord(state);
   if (!document) return undefined;
@@ -53,12 +58,14 @@ function idsIn(state: Buffer): Map<string, string | undefined> | undefined {
     const { resources = [] } = document;
     const managed = resources.filter(({ mode }) => mode !== 'data');
     const entries = managed.flatMap(({ module, type, name, instances = [] }) =>
-      instances
-        .filter(({ deposed }) => deposed === undefined)
-        .map(({ index_key: key, attributes }): [string, string | undefined] => [
-          [module, type, name].filter(Boolean).join('.') + (key === undefined ? '' : `[${JSON.stringify(key)}]`),
+      instances.map(({ index_key: key, deposed, attributes }): [string, string | undefined] => {
+        const address =
+          [module, type, name].filter(Boolean).join('.') + (key === undefined ? '' : `[${JSON.stringify(key)}]`);
+        return [
+          deposed === undefined ? address : deposedAt(address),
           typeof attributes?.id === 'string' ? attributes.id : undefined,
-        ]),
+        ];
+      }),
     );
     return new Map(entries);
   } catch {

@@ -4,7 +4,7 @@ import { showPlan } from './show-plan';
 import type { Task } from './task';
 
 /** The job's report waits for the state to be read, and its runner may have been told to stop. */
-const PULL_TIMEOUT_MS = 10_000;
+const PULL_TIMEOUT_MS = 30_000;
 
 /** Before the engine applies: lists what the saved plan changes. */
 export async function expectPlannedChanges(task: Task): Promise<void> {
