@@ -74,6 +74,8 @@ describe.each(recordedReleases())('the data directory of release %s', (version) 
     expect(await cli('approve', 'waiting', '--yes')).toMatchObject({ code: 0 });
     expect(await cli('wait', 'waiting')).toMatchObject({ code: 0 });
     expect([names(await stateOf('waiting')), await machine.runNames()]).toEqual([['b'], before]);
+    const applied: any = await machine.store.get(RUNS, { namespace: NAMESPACE, name: 'waiting-1' });
+    expect(applied.status.resources.counts).toEqual({ Applied: applied.status.resources.total });
     expect((await cli('delete', 'stack', 'app')).stdout).toContain('terraform_data.a: deleted');
     expect(names(await stateOf('app'))).toEqual([]);
   });
