@@ -213,6 +213,7 @@ it('offers Recover only once the outcome of an apply is unknown', async () => {
   expect((await machine.run(recovery)).spec).toMatchObject({ stack: 'killed', recover: {} });
   await link(page, 'killed').click();
   await shows(fact(page, 'Recovery'), `${recovery}: The recovery imports`);
+  await button(page, 'Recover').waitFor();
   await expectReadable(page, 'stacks-recovery-planned');
 
   for (const [view, path, text] of [

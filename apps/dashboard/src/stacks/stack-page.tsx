@@ -28,8 +28,7 @@ function Found({ view }: { view: StackView }): ReactNode {
   const { row, account } = view;
   const { namespace } = row;
   const isRecoveryWaiting = account.plan !== undefined && account.plan.run === view.recovery?.run;
-  const isRecoverable =
-    account.failure?.reason === 'ApplyOutcomeUnknown' && !view.isBlocked && !account.deleting && !isRecoveryWaiting;
+  const isRecoverable = account.failure?.reason === 'ApplyOutcomeUnknown' && !view.isBlocked && !account.deleting;
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {
     scrollTo(0, 0);
@@ -47,7 +46,7 @@ function Found({ view }: { view: StackView }): ReactNode {
           {!account.deleting && <PlanNow view={view} />}
           {account.plan && (
             <Link
-              className={isRecoverable ? 'button' : 'button primary'}
+              className={isRecoverable && !isRecoveryWaiting ? 'button' : 'button primary'}
               href={`${runPath({ namespace, name: account.plan.run })}?tab=plan`}
             >
               Review the plan
