@@ -10,7 +10,6 @@ export type EngineEvent =
   /** A provisioner has started. */
   | { type: 'provisioning'; address: string }
   | { type: 'finished'; address: string; action: string; succeeded: boolean; id?: string }
-  /** The engine has been waiting for the state's lock for a moment. */
   /** An apply has succeeded, and its state is saved. */
   | { type: 'complete' }
   | { type: 'outputs'; changed: number }

@@ -14,10 +14,8 @@ export class Progress {
   mockNotice: string | undefined;
   /** The longest that the runner itself stood still, frozen or starved of CPU, while the engine ran. */
   longestPauseMs = 0;
-  private readonly elapsedMs: () => number;
 
   constructor(elapsedMs: () => number) {
-    this.elapsedMs = elapsedMs;
     this.resources = new ResourceTracker(elapsedMs);
   }
 

@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { clip, clipMiddle, type Failure, type Stage } from '@terrapulse/api/reasons';
+import { clip, clipMiddle, failure, type Failure, type Stage } from '@terrapulse/api/reasons';
 import { isUnlockError, Progress, type EngineEvent } from '@terrapulse/engine';
 import { Failed, StateFound, type AgentHeartbeat, type LockClaim, type Report } from '@terrapulse/protocol';
 import { JobSecrets } from '../masking/job-secrets';
@@ -102,13 +102,7 @@ export class JobRecord {
       state: this.state.lineage === undefined ? undefined : StateFound.fromPartial(this.state),
       lockClaim: this.lockClaim,
       waitingForLock: false,
-      lockWait:
-        this.lockWait &&
-        Failed.fromPartial({
-          ...this.lockWait,
-          message: this.mask(this.lockWait.message),
-          evidence: this.lockWait.evidence.map(this.mask),
-        }),
+      lockWait: this.lockWait && this.shown(this.lockWait),
       lockNotReleased: this.lockNotReleased,
       moduleVersion: this.moduleVersion,
       outcome: this.outcome,
@@ -117,6 +111,11 @@ export class JobRecord {
 
   elapsedMs(): number {
     return Math.round(performance.now() - this.assignedAt);
+  }
+
+  private shown(wait: Failure): Failed {
+    const masked = { ...wait, message: this.mask(wait.message), evidence: wait.evidence.map(this.mask) };
+    return Failed.fromPartial(failure(wait.reason, masked));
   }
 
   private informedMasker(): Masker {
