@@ -1,6 +1,5 @@
 import { capture } from '@terrapulse/tools';
 import { describe, expect, it, type TestContext } from 'vitest';
-import { commandIn } from '../support/cli';
 import { env, json, Namespace, nodeAddress } from '../support/cluster';
 import { httpBackend } from '../support/http-backend';
 import { IS_KIND, signalAll } from '../support/node';
@@ -120,14 +119,14 @@ describe.concurrent.each(['tofu', 'terraform'])('with %s', (engine) => {
       finished: false,
     });
     await namespace.apply(autoStack('app', TRIVIAL, withEngine(engine)));
-    const { failure, lastRun } = (await namespace.reaches('app', 'ApplyOutcomeUnknown')).status;
+    const { lastRun } = (await namespace.reaches('app', 'ApplyOutcomeUnknown')).status;
     expect([lastRun.name, (await namespace.lockHolder('app'))?.who]).toEqual([
       'app-1',
       expect.stringContaining('app-1'),
     ]);
-    expect((await namespace.cli(commandIn(failure.hint, 'state unlock'))).stdout).toContain('Released');
+    expect((await (await namespace.fix('app')).run('terrapulse state unlock')).stdout).toContain('Released');
     await heldPlan();
-    expect((await namespace.stack('app')).status.failure?.hint ?? '').not.toContain('state unlock');
+    expect((await namespace.get('stacks', 'app')).status.failure?.hint ?? '').not.toContain('state unlock');
     expect((await namespace.cli(['approve', 'app', '--wait'])).code).toBe(0);
   });
 });

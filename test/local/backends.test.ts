@@ -3,7 +3,6 @@ import { constants, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { openStates } from '@terrapulse/state';
-import { commandIn } from '../support/cli';
 import { httpBackend } from '../support/http-backend';
 import { Machine } from '../support/machine';
 import { autoStack, list, secret, stuckPlanModule, TRIVIAL } from '../support/stacks';

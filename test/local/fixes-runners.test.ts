@@ -28,6 +28,18 @@ it('RunnerLost: kill interrupts an engine that outlived its agent, and its state
   expect(names(await machine.state('app'))).toEqual(['first', 'held', 'last']);
 });
 
+it('DeletionBlocked: a Stack that is deleted after a killed apply is not told to recover, which it would refuse', async () => {
+  const { machine, killAll } = await midApply({ deletionPolicy: 'Destroy', engine: { name: 'terraform' } });
+  await until(async () => (await machine.state('app'))?.resources.length);
+  killAll();
+  await until(async () => (await machine.stack('app')).status.pendingPlan);
+  await machine.cli('delete', 'stack', 'app');
+  const fix = await machine.fix('app');
+  expect(fix.text).toMatch(/^A deleted Stack cannot be recovered/);
+  await fix.run('terrapulse abandon');
+  expect(await machine.stack('app')).toBeUndefined();
+});
+
 it('doctor prints the log of a trial that failed, which no command could read afterwards', async () => {
   const machine = new Machine({ TF_CLI_ARGS_init: '-no-such-flag' });
   await machine.serve();

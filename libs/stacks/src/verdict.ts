@@ -94,6 +94,9 @@ export function leavesDoubt(cause: Failure | undefined): boolean {
   return cause?.reason === 'ApplyOutcomeUnknown' || cause?.reason === 'StateConflict';
 }
 
+const CANNOT_RECOVER =
+  'A deleted Stack cannot be recovered, so its destroy covers only what the state records. Remove the other resources in the evidence by hand.';
+
 /** The same verdict, for a Stack that has been deleted: whatever is wrong is what blocks its deletion. */
 export function whileDestroying(verdict: Verdict, stack: Ref): Verdict {
   if (verdict.state === 'ready')
@@ -101,7 +104,8 @@ export function whileDestroying(verdict: Verdict, stack: Ref): Verdict {
   if (verdict.state === 'progressing') {
     return verdict.reason === 'AwaitingApproval' ? verdict : { ...verdict, reason: 'Destroying' };
   }
-  const { reason, message, hint, evidence, terminal } = verdict.failure;
+  const { reason, message, evidence, terminal } = verdict.failure;
+  const hint = verdict.failure.hint.includes(commandFor('recover', stack)) ? CANNOT_RECOVER : verdict.failure.hint;
   const fromKeptCopy = ['InitFailed', 'PlanFailed', 'ApplyFailed'].includes(reason)
     ? ` The destroy uses what was last applied; to use a corrected source or Secret, run ${commandFor('delete stack', stack, '--current-source')}.`
     : '';
