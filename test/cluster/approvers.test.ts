@@ -1,7 +1,8 @@
 import { capture } from '@terrapulse/tools';
 import { expect, it, type TestContext } from 'vitest';
 import { env, kubectl, Namespace } from '../support/cluster';
-import { autoStack, stackManifest, TRIVIAL } from '../support/stacks';
+import { signalAll } from '../support/node';
+import { autoStack, gatedModule, names, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 /** A namespace in which vera views, eddie edits and anna approves, by the chart's own roles. */
@@ -99,4 +100,33 @@ it.concurrent('applies nothing by Auto, planId or deletion in a namespace that r
   await anna.cli('approve', 'app');
   await until(async () => (await namespace.get('stacks')).items.length === 0);
   expect((await namespace.state('app')).resources).toEqual([]);
+});
+
+it.concurrent('lets an editor recover a killed apply, and only an approver apply that', async (context) => {
+  const { namespace, vera, eddie, anna } = await team(context);
+  await eddie.apply(autoStack('app', gatedModule('/tmp/gate')));
+  await signalAll((await namespace.heldRunner('app')).metadata.name, 'KILL', namespace.name);
+  await namespace.reaches('app', 'ApplyOutcomeUnknown');
+  const { inDoubt } = (await namespace.get('runs', 'app-1')).status;
+  // This gate is there already.
+  await eddie.apply(autoStack('app', gatedModule('/tmp/')));
+
+  await expect(eddie.apply(runOf('both', { recover: {}, destroy: true }))).rejects.toThrow('cannot be combined');
+  expect((await vera.cli('recover', 'app', '--yes')).stderr).toContain('403 Forbidden');
+  const { code, stdout, stderr } = await eddie.cli('recover', 'app', '--yes');
+  expect(code, stdout + stderr).toBe(2);
+  expect(stdout).toContain('The recovery imports 1 resource, and finishes the apply.');
+  const { name } = (await namespace.stack('app')).status.lastRun;
+  await expect(anna.patch(`run/${name}`, { recover: { create: ['terraform_data.first'] } })).rejects.toThrow(
+    'recover cannot be changed',
+  );
+  expect((await eddie.cli('approve', 'app')).stderr).toContain('eddie may not approve Runs');
+
+  expect((await anna.cli('approve', 'app', '--wait')).code).toBe(0);
+  await namespace.reaches('app', 'Succeeded');
+  const state = await namespace.state('app');
+  expect({ names: names(state), firstId: state.resources[0].instances[0].attributes.id }).toEqual({
+    names: ['first', 'held', 'last'],
+    firstId: inDoubt[0].id,
+  });
 });
