@@ -116,7 +116,7 @@ it.concurrent('lets an editor recover a killed apply, and only an approver apply
   const { code, stdout, stderr } = await eddie.cli('recover', 'app', '--yes');
   expect(code, stdout + stderr).toBe(2);
   expect(stdout).toContain('The recovery imports 1 resource, and finishes the apply.');
-  const { name } = (await namespace.stack('app')).status.lastRun;
+  const { name } = (await namespace.get('stacks', 'app')).status.lastRun;
   await expect(anna.patch(`run/${name}`, { recover: { create: ['terraform_data.first'] } })).rejects.toThrow(
     'recover cannot be changed',
   );
