@@ -215,6 +215,7 @@ it('lists all 241 resources of a cancelled apply, and finds one', async () => {
   await page.getByRole('searchbox').fill('late[179]');
   await until(async () => (await rows.count()) === 1);
   await shows(rows, 'terraform_data.late[179] · create, not started');
+  await expectReadable(page, 'run-resources-filtered');
 });
 
 it('says that a replaced resource is destroyed and not yet created again, and how to go on', async () => {
@@ -227,6 +228,7 @@ it('says that a replaced resource is destroyed and not yet created again, and ho
   await shows(region(page, 'Timeline'), 'terraform_data.db · Destroyed, not yet created again');
   await cancelRun(page);
   await shows(region(page, 'Timeline'), 'terraform_data.db · Destroyed, not yet created again');
+  await shows(region(page, 'Timeline'), '0 of 2 done, 1 half done');
   await shows(region(page, 'Failure'), 'Run again button');
   await expectReadable(page, 'run-half-done');
 });

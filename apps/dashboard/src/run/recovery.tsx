@@ -13,21 +13,21 @@ interface Answer {
 }
 
 const NO_ANSWER: Answer = { id: '', create: false };
-const SETTLED: [RecoveryVerdict, string][] = [
-  ['Import', 'Imports'],
-  ['Create', 'Creates again'],
-  ['Deferred', 'Leaves for a later recovery'],
-];
 
 /** What a recovery imports, and a form for the resources that it could not account for. */
 export function RecoveryPanel({ view, recovery }: { view: RunView; recovery: RecoveryView }): ReactNode {
-  const { resources, imports } = recovery;
+  const { resources, imports, complete } = recovery;
   const unresolved = resources.filter(({ needsAnswer }) => needsAnswer);
   if (resources.length === 0) return <Empty title="The state lacks no resource" />;
+  const sections: [RecoveryVerdict, string][] = [
+    ['Import', 'Imports'],
+    ['Create', complete ? 'Creates again' : 'Leaves for a later plan to create'],
+    ['Deferred', 'Leaves for a later recovery'],
+  ];
   return (
     <>
       {unresolved.length > 0 && <Questions view={view} rows={unresolved} total={recovery.unresolved} />}
-      {SETTLED.map(([verdict, title]) => {
+      {sections.map(([verdict, title]) => {
         const rows = resources.filter((row) => row.verdict === verdict);
         const total = verdict === 'Import' ? imports : rows.length;
         return (

@@ -58,13 +58,15 @@ export function Resources({ path, uid, progress, hasEnded, end, place }: Resourc
           (startOf(a) ?? Number.MAX_VALUE) - (startOf(b) ?? Number.MAX_VALUE),
       );
   }, [items, search, state]);
+  const halfDone = items.filter(isHalfDone).length;
   const whyNotAll = whole.error?.message ?? (whole.data ? 'The runner has sent no more.' : 'Loading the rest…');
   return (
     <>
       <h2>
         Resources{' '}
         <span className="muted">
-          · {applied} of {total} done{items.length < total && `, ${items.length} listed. ${whyNotAll}`}
+          · {applied} of {total} done{halfDone > 0 && `, ${halfDone} half done`}
+          {items.length < total && `, ${items.length} listed. ${whyNotAll}`}
         </span>
       </h2>
       {(items.length >= MIN_ROWS_TO_FILTER || search !== '' || state !== '') && (
@@ -127,7 +129,7 @@ function Resource({ item, end, place }: { item: ResourceItem; end: number; place
 function describe(item: ResourceItem): string {
   const { action, state, stepsDone = [] } = item;
   const words = describeResourceState(item);
-  if (isHalfDone(item) || stepsDone.length > 0) return words;
+  if (state === 'Tainted' || isHalfDone(item) || stepsDone.length > 0) return words;
   if (state === 'Applied') return words.toLowerCase();
   return `${action}, ${state === 'Running' ? 'running' : words.toLowerCase()}`;
 }

@@ -17,7 +17,7 @@ interface SummaryProps {
   subject: Subject;
 }
 
-/** With more, the warnings start folded, to leave the screen to the plan. */
+/** With more, or beside a failure, the warnings start folded, to leave the screen to what matters more. */
 const MAX_OPEN_WARNINGS = 2;
 
 export function Summary({ view, status, answeredAt, subject }: SummaryProps): ReactNode {
@@ -63,7 +63,9 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
           <Fix text={plan.hold} subject={subject} />
         </p>
       )}
-      {warnings.length > 0 && <Warnings warnings={warnings} />}
+      {warnings.length > 0 && (
+        <Warnings warnings={warnings} startsOpen={!failure && warnings.length <= MAX_OPEN_WARNINGS} />
+      )}
     </>
   );
 }
@@ -84,9 +86,9 @@ function Successor({ view: { namespace, spec, successor, newest } }: { view: Run
   );
 }
 
-function Warnings({ warnings }: { warnings: string[] }): ReactNode {
+function Warnings({ warnings, startsOpen }: { warnings: string[]; startsOpen: boolean }): ReactNode {
   return (
-    <details className="notice warn warnings" open={warnings.length <= MAX_OPEN_WARNINGS}>
+    <details className="notice warn warnings" open={startsOpen}>
       <summary>{count(warnings.length, 'warning')}</summary>
       <ul tabIndex={0} aria-label="Warnings">
         {warnings.map((warning) => (
