@@ -72,7 +72,8 @@ export class Dashboard {
     if (route === 'GET runs NAME log') {
       const offset = Math.max(0, Number(searchParams.get('offset')) || 0);
       const { bytes, next } = await logPart(this.options.host, ref, offset);
-      return send(response.setHeader('next-offset', next), 200, 'application/octet-stream', bytes);
+      send(response.setHeader('next-offset', next), 200, 'application/octet-stream', bytes);
+      return;
     }
     const body = request.method === 'POST' ? await bodyOf(request) : undefined;
     const result = await this.actions.once(pathname, body, () => this.call(route, ref, searchParams, body));
