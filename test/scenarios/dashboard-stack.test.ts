@@ -190,7 +190,9 @@ it('shows an output of 400 lines as those lines, and a large map indented', asyn
 
 it('offers Recover only once the outcome of an apply is unknown', async () => {
   onTestFinished(() => void machine.write('gate', ''));
-  await machine.apply(autoStack('killed', gatedModule(join(machine.dir, 'gate')), { retry: { interval: '1s' } }));
+  const killed = (extra = '') =>
+    autoStack('killed', gatedModule(join(machine.dir, 'gate')) + extra, { retry: { interval: '1s' } });
+  await machine.apply(killed());
   await until(() => machine.read('gate.starts'));
   const page = await open('/runners');
   await shows(page, 'killed-1');
@@ -206,14 +208,24 @@ it('offers Recover only once the outcome of an apply is unknown', async () => {
   await showsState(page, 'Needs approval');
   await shows(region(page, 'Failure'), 'Use the Recover button');
   await expectReadable(page, 'stacks-recover');
+  await button(page, 'Recover').waitFor();
+
+  // Another failure replaces the reason, but not the doubt.
+  await machine.apply(killed('\nlocals { a = file("absent") }'));
+  await machine.reaches('killed', 'PlanFailed');
+  await machine.apply(killed());
+  const { pendingPlan } = (await machine.reaches('killed', 'AwaitingApproval')).status;
+  await shows(page, pendingPlan.id);
+  await button(page, 'Recover').waitFor();
+  await link(page, 'Review the plan').click();
+  await button(page, 'Approve').waitFor();
   await button(page, 'Recover').click();
   await button(page, 'Plan the recovery').click();
-  await page.waitForURL(/\/runs\//);
+  await page.waitForURL(/\/runs\/default\/killed-run-/);
   const recovery = new URL(page.url()).pathname.split('/').at(-1)!;
   expect((await machine.run(recovery)).spec).toMatchObject({ stack: 'killed', recover: {} });
   await link(page, 'killed').click();
   await shows(fact(page, 'Recovery'), `${recovery}: The recovery imports`);
-  await button(page, 'Recover').waitFor();
   await expectReadable(page, 'stacks-recovery-planned');
 
   for (const [view, path, text] of [

@@ -1,4 +1,5 @@
 import {
+  commandFor,
   describeProblem,
   describeRecovery,
   isLastRun,
@@ -33,14 +34,24 @@ export async function recover(host: Host, ref: Ref, body: unknown): Promise<{ ru
   return { run: (await host.runOnce(stack.metadata, { recover: answers })).metadata.name };
 }
 
+/** Whether a killed apply has left something to recover, and a recovery could start. */
+export function isRecoverable({ metadata, status }: Stack): boolean {
+  const { failure, retry, pendingPlan, blocked } = status ?? {};
+  if (metadata.deletionTimestamp || blocked) return false;
+  // A later failure takes the place of ApplyOutcomeUnknown. The doubt then shows only in the hold of the next plan.
+  return (
+    [failure, retry?.last].some((cause) => cause?.reason === 'ApplyOutcomeUnknown') ||
+    pendingPlan?.hold?.includes(commandFor('recover', metadata)) === true
+  );
+}
+
 /** Whether a Run's page offers a recovery: that of the killed apply, of the plan that is held after it, or of a recovery. */
 export function offersRecovery(run: Run, stack: Stack | undefined): boolean {
-  const { failure, retry, settled, blocked, lastRun } = stack?.status ?? {};
+  const { settled, blocked, lastRun } = stack?.status ?? {};
   if (!stack || stack.metadata.deletionTimestamp || settled || blocked) return false;
   if (run.spec.recover) return run.status?.phase !== 'Applying';
-  const isInDoubt = [failure, retry?.last].some((cause) => cause?.reason === 'ApplyOutcomeUnknown');
   const isHeld = isLastRun(lastRun, run) && run.status?.phase === 'AwaitingApproval';
-  return isInDoubt && (isHeld || run.status?.failure?.reason === 'ApplyOutcomeUnknown');
+  return isRecoverable(stack) && (isHeld || run.status?.failure?.reason === 'ApplyOutcomeUnknown');
 }
 
 export function recoveryView(recovery: Recovery): RecoveryView {

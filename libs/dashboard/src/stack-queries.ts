@@ -14,6 +14,7 @@ import type { Board } from './board';
 import type { Host } from './host';
 import { outputText } from './output-text';
 import { find, runsOf } from './queries';
+import { isRecoverable } from './recovery';
 import { describeSource, runRow, stackRow } from './rows';
 import type { OutputRow, StackView } from './views';
 
@@ -31,13 +32,15 @@ export async function stackView(host: Host, board: Board | undefined, ref: Ref):
   const runs = unsorted.toSorted((a, b) => startOf(b).localeCompare(startOf(a)));
   // A Stack that is being deleted puts its own words before the Run's.
   const failedRun = runs.find((run) => run.status?.failure && failure?.message.includes(run.status.failure.message));
+  const isRecoveryWaiting = runs.some((run) => run.spec.recover && run.metadata.name === account.plan?.run);
   return {
     row: stackRow(stack, account),
     account,
     failedRun: failedRun?.metadata.name,
     lastRun: lastRun?.name,
     isBlocked: status?.blocked === true,
-    recovery: failure?.reason === 'ApplyOutcomeUnknown' ? latestRecovery(runs) : undefined,
+    isRecoverable: isRecoverable(stack),
+    recovery: isRecoverable(stack) || isRecoveryWaiting ? latestRecovery(runs) : undefined,
     createdAt: metadata.creationTimestamp,
     source: describeSource(stack),
     path: spec.path,

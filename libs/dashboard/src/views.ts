@@ -64,6 +64,7 @@ export interface StackView {
   lastRun?: string;
   /** No Run of any kind can start until `account.failure` is fixed. */
   isBlocked: boolean;
+  isRecoverable: boolean;
   /** What the latest recovery from an unknown outcome found, while that outcome is still unknown. */
   recovery?: { run: string; summary: string };
   createdAt: string;

@@ -25,10 +25,9 @@ export function StackPage({ stack }: { stack: Ref }): ReactNode {
 }
 
 function Found({ view }: { view: StackView }): ReactNode {
-  const { row, account } = view;
+  const { row, account, isRecoverable } = view;
   const { namespace } = row;
   const isRecoveryWaiting = account.plan !== undefined && account.plan.run === view.recovery?.run;
-  const isRecoverable = account.failure?.reason === 'ApplyOutcomeUnknown' && !view.isBlocked && !account.deleting;
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {
     scrollTo(0, 0);
