@@ -125,6 +125,13 @@ it('keeps aside state that the backend would not take, and plans nothing until i
   expect(backend.state().outputs.v.value).toBe(2);
   await machine.reaches('app', 'Succeeded');
   expect((await machine.cli('state', 'restore', 'app')).stderr).toContain('no state that waits to be put back');
+
+  // The same copy, asked for when it is out of date, is refused and stops nothing.
+  await machine.apply(stack(3), '--wait');
+  const version = `aside-${(await machine.run('app-2')).metadata.uid.slice(0, 6)}`;
+  expect((await machine.cli('state', 'restore', 'app', version)).stderr).toContain('Someone has written the state');
+  expect((await machine.cli('wait', 'app')).code).toBe(0);
+  expect(backend.state().outputs.v.value).toBe(3);
 });
 
 it("keeps a Secret's values out of the log and the status", async () => {

@@ -48,7 +48,10 @@ it.each([
   expect((await ended(machine, 'app-1')).failure.reason).toBe('StateConflict');
 
   // The next Run cannot even initialise, and the Stack still says what matters.
-  expect((await ended(machine, 'app-2')).failure.message).toMatch(/was kept as version aside-.*failed too.*403/s);
+  expect((await ended(machine, 'app-2')).failure.message).toMatch(
+    /was kept as version aside-.*failed with InitFailed.*403/s,
+  );
+  expect((await machine.run('app-2')).status.warnings).toBeUndefined();
   const fix = await machine.fix('app');
   expect(fix.reason).toBe('StateConflict');
   expect((await fix.run('terrapulse state restore', { code: 1 })).stderr).toContain('403');

@@ -34,8 +34,9 @@ const HELD = [
   /^$/,
 ];
 
-export function isLockError({ summary }: Diagnostic): boolean {
-  return summary.includes('Error acquiring the state lock');
+export function isLockError({ summary, address }: Diagnostic): boolean {
+  // A resource's error may quote another engine's.
+  return address === undefined && summary.includes('Error acquiring the state lock');
 }
 
 /** The engine had the lock, and ended without giving it back. */

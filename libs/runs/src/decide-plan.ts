@@ -37,7 +37,7 @@ export function followPlan(before: RunStatus, facts: RunFacts, planned: (status:
   if (wrongState) return fail(status, wrongState, now);
   if (ownership.refusal && !status.options?.planOnly) return fail(status, ownership.refusal, now);
   // A plan without what the last apply made would make it all again.
-  if (outcome && ledger?.unwritten?.managed === false) {
+  if (outcome && ledger?.unwritten?.managed === false && !ledger.unwritten.optional) {
     const cause = outcome.type === 'failed' && outcome.failure.reason !== 'StateConflict' ? outcome.failure : undefined;
     return fail(status, stateConflict(stackOf(run), ledger.unwritten, cause), now);
   }

@@ -11,7 +11,7 @@ const results: z.ZodType<RepairResult[]> = z.array(
   z.discriminatedUnion('type', [
     z.object({ type: z.literal('noLockLeft') }),
     z.object({ type: z.literal('lockLeft'), claim }),
-    z.object({ type: z.literal('base'), ...identity }),
+    z.object({ type: z.literal('stateLeft'), ...identity, exclusive: z.boolean() }),
     z.object({ type: z.literal('restored'), version: name, ...identity }),
     z.object({ type: z.literal('checked'), version: name, refusal: text.optional() }),
     z.object({ type: z.literal('answer'), requestId: name, succeeded: z.boolean(), message: text }),

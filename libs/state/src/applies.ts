@@ -18,7 +18,7 @@ import { replanned, type Ledger } from './ledger';
 import { identityOf } from './state-file';
 import { readLock, takeLock, type LockHolder } from './state-lock';
 import type { States } from './states';
-import { baseOf, describeCopy, stateConflict } from './unwritten';
+import { describeCopy, stateConflict, versionAt } from './unwritten';
 
 export type { Writer } from './fence';
 
@@ -140,7 +140,7 @@ export class Applies {
       writer.state,
       history.keepAside(writer.state, state, { id, origin: `Run ${writer.run}`, sequence }),
     );
-    const copy = { version: id, run: writer.run };
+    const copy = { version: id, run: writer.run, runUid: writer.runUid };
     const unwritten = { ...copy, managed, message: describeCopy(copy) };
     const hold = `${unwritten.message} ${commandFor('state restore', writer.stack)} puts it back.`;
     await unlessNamespaceGone(
@@ -148,7 +148,7 @@ export class Applies {
         if (ledger.unwritten?.version === id) return undefined;
         const { apply, home, lastApplyUid } = ledger;
         const known = apply?.runUid === writer.runUid ? apply.home : lastApplyUid === writer.runUid ? home : undefined;
-        const base = known && baseOf(known, false);
+        const base = { planned: known && versionAt(known) };
         return { ...replanned(ledger, hold), doubt: true, unwritten: { ...unwritten, base } };
       }),
     );

@@ -114,13 +114,21 @@ export class Edits {
     const { stack, state, user } = this.subject;
     const { unwritten, home } = refuseDuringApply(stack, await ledgers.read(stack));
     const known = unwritten?.version === version.id ? unwritten : undefined;
+    if (unwritten && !known && !unwritten.optional)
+      return {
+        result: 'refused',
+        message: `The Stack waits for version ${unwritten.version}, so no other is restored.`,
+      };
     if (!managed) {
       const copy = { version: version.id, run: version.origin.replace(/^Run /, '') };
       if (!home)
         return { result: 'refused', message: `Nothing records where that state belongs. ${afterRefusal(stack, copy)}` };
       return this.ask({ action: 'restore', user }, (ledger) => ({
         ...refuseDuringApply(stack, ledger),
-        unwritten: { ...(known ?? { ...copy, managed, message: describeCopy(copy) }), refusal: undefined },
+        unwritten: {
+          ...(known ?? { ...copy, managed, optional: true, message: describeCopy(copy) }),
+          refusal: undefined,
+        },
       }));
     }
     const [copy, checked] = await Promise.all([history.read(version), stored.read(state)]);

@@ -52,7 +52,10 @@ export interface ApplyEntry {
 export interface UnwrittenState {
   version: string;
   run: string;
+  runUid?: string;
   managed: boolean;
+  /** An older version that a person has asked for. The Stack does not wait for it, and it goes with the request. */
+  optional?: boolean;
   /** What went wrong. */
   message: string;
   base?: RestoreBase;

@@ -7,7 +7,7 @@ import {
   type RunStatus,
 } from '@terrapulse/api';
 import { replanned, type Ledger, type RepairRequest } from './ledger';
-import { afterRefusal, afterRestore, baseOf } from './unwritten';
+import { afterRefusal, afterRestore } from './unwritten';
 
 // Only a runner can reach a module's own backend. So a person's `state unlock` or `state restore` is a request in the
 // ledger. The next plan carries it out, or an apply that is waiting for the lock, and the outcome goes in the ledger too.
@@ -16,7 +16,10 @@ import { afterRefusal, afterRestore, baseOf } from './unwritten';
 /** Takes the place of any earlier request. An apply under way is asked first, and `requestAfterApply` plans if need be. */
 export function withRequest(before: Ledger, request: Omit<RepairRequest, 'epoch'>): Ledger {
   const ledger = before.apply?.stage === 'open' ? before : replanned(before, before.hold);
-  return { ...ledger, request: { ...request, epoch: ledger.epoch } };
+  return {
+    ...(request.action === 'restore' ? ledger : withoutOptional(ledger)),
+    request: { ...request, epoch: ledger.epoch },
+  };
 }
 
 export function requestAfterApply(ledger: Ledger): Ledger {
@@ -29,7 +32,10 @@ export function requestAfterApply(ledger: Ledger): Ledger {
 export function requestAfterFailure(ledger: Ledger, { epoch = 0, failure }: RunStatus): Ledger {
   const request = openRequest(ledger);
   if (!request || !failure || failure.reason === 'PlanStale' || epoch < request.epoch) return ledger;
-  return { ...ledger, request: { ...request, outcome: { succeeded: false, message: failure.message } } };
+  return {
+    ...withoutOptional(ledger),
+    request: { ...request, outcome: { succeeded: false, message: failure.message } },
+  };
 }
 
 /** Undefined if there is nothing for a runner to do. */
@@ -42,6 +48,8 @@ export function pendingRepairs(ledger: Ledger): PendingRepairs | undefined {
       ? {
           version: unwritten.version,
           base: unwritten.base,
+          isOfLastApply: unwritten.runUid !== undefined && unwritten.runUid === ledger.lastApplyUid,
+          optional: unwritten.optional === true,
           place: home && { backend: home.backend, workspace: home.workspace, location: home.location },
           requestId: request?.action === 'restore' ? request.id : undefined,
         }
@@ -58,8 +66,10 @@ export function withResult(stack: Ref, ledger: Ledger, result: RepairResult): Le
       return { ...ledger, leftLock: undefined };
     case 'lockLeft':
       return { ...ledger, leftLock: { claim: result.claim } };
-    case 'base':
-      return unwritten ? { ...ledger, unwritten: { ...unwritten, base: baseOf(result, true) } } : ledger;
+    case 'stateLeft': {
+      const left = { lineage: result.lineage, serial: result.serial, exclusive: result.exclusive };
+      return unwritten ? { ...ledger, unwritten: { ...unwritten, base: { ...unwritten.base, left } } } : ledger;
+    }
     case 'checked':
       if (unwritten?.version !== result.version) return ledger;
       return { ...ledger, unwritten: { ...unwritten, refusal: result.refusal } };
@@ -71,13 +81,17 @@ export function withResult(stack: Ref, ledger: Ledger, result: RepairResult): Le
     }
     case 'answer': {
       if (request?.id !== result.requestId) return ledger;
-      const refused = request.action === 'restore' && unwritten?.refusal !== undefined;
+      const refused = request.action === 'restore' && unwritten?.refusal !== undefined && !unwritten.optional;
       const message = withStackName(result.message, stack) + (refused ? ` ${afterRefusal(stack, unwritten)}` : '');
-      return { ...ledger, request: { ...request, outcome: { succeeded: result.succeeded, message } } };
+      return { ...withoutOptional(ledger), request: { ...request, outcome: { succeeded: result.succeeded, message } } };
     }
   }
 }
 
 function openRequest({ request }: Ledger): RepairRequest | undefined {
   return request?.outcome ? undefined : request;
+}
+
+function withoutOptional(ledger: Ledger): Ledger {
+  return ledger.unwritten?.optional ? { ...ledger, unwritten: undefined } : ledger;
 }

@@ -24,7 +24,7 @@ import { requestAfterApply, requestAfterFailure } from './repairs';
 import { identityOf } from './state-file';
 import { readLock, releaseLock } from './state-lock';
 import type { States } from './states';
-import { baseOf } from './unwritten';
+import { versionAt } from './unwritten';
 
 /** It leaves room in a failure's message for what stopped a later Run. */
 const MAX_CONFLICT_MESSAGE = 1000;
@@ -147,7 +147,8 @@ function afterApply(stack: Ref, before: Ledger, entry: ApplyEntry, status: RunSt
     engine: status.engine,
     basis: status.plan?.hold === undefined ? basisAfter(before, status) : before.basis,
   };
-  const ledger = { ...before, ...written, home: sure, leftLock: undefined };
+  // An apply that got the lock shows that no earlier one still has it.
+  const ledger = { ...before, ...written, home: sure, leftLock: apply.lockClaim ? undefined : before.leftLock };
   const { failure: cause } = status;
   if (cause && status.job?.keepsLock) return strand(stack, ledger, apply, cause);
   if (cause?.reason === 'ApplyOutcomeUnknown') return closeAbruptly({ ...ledger, ...inDoubt(ledger, apply) }, apply);
@@ -160,7 +161,7 @@ function afterConflict(ledger: Ledger, { run }: ApplyEntry, home: Home, { messag
   const { unwritten } = ledger;
   if (unwritten?.run !== run) return held;
   // Each Managed state that the apply stored was acknowledged, so its Run knows the last.
-  const base = unwritten.managed ? baseOf(home, true) : unwritten.base;
+  const base = unwritten.managed ? { left: { ...versionAt(home), exclusive: true } } : unwritten.base;
   return { ...held, unwritten: { ...unwritten, base, message: clip(message, MAX_CONFLICT_MESSAGE) } };
 }
 
@@ -193,7 +194,7 @@ function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus)
       unwritten: undefined,
     }),
     ...(coversWholeStack(status) && { unappliedForget: undefined }),
-    leftLock: undefined,
+    leftLock: plan ? undefined : ledger.leftLock,
     notDestroyed,
   };
   // With nothing left to lose, the state may be deleted, or a new Stack of this name may keep its own elsewhere.

@@ -1,4 +1,4 @@
-import { commandFor, failure, type Failure, type Ref, type RestoreBase } from '@terrapulse/api';
+import { commandFor, failure, type Failure, type Ref, type StateVersion } from '@terrapulse/api';
 import type { Home, Ledger, UnwrittenState } from './ledger';
 
 /** What a Stack shows while an apply's state has not been put back. `cause` is what else stopped its last Run. */
@@ -11,12 +11,12 @@ export function stateConflict(stack: Ref, unwritten: UnwrittenState, cause?: Fai
   return failure('StateConflict', {
     message: [
       refusal === undefined ? message : `${describeCopy(unwritten)} It cannot be put back. ${refusal}`,
-      cause && `The Run after it failed too: ${cause.message}`,
+      cause && `The last Run failed with ${cause.reason}: ${cause.message}`,
     ]
       .filter(Boolean)
-      .join(' '),
+      .join('\n'),
     hint: refusal === undefined ? advice : afterRefusal(stack, unwritten),
-    evidence: cause ? [`${cause.reason}: ${cause.hint}`, ...cause.evidence] : [],
+    evidence: cause?.evidence,
   });
 }
 
@@ -28,8 +28,8 @@ export function afterRefusal(stack: Ref, { version }: Pick<UnwrittenState, 'vers
   return `See what the copy records with ${commandFor('state pull', stack, `--id ${version}`)}. Then go on from the stored state with ${commandFor('state accept', stack)}, and import what that lacks.`;
 }
 
-export function baseOf({ lineage = '', serial = 0 }: Pick<Home, 'lineage' | 'serial'>, final: boolean): RestoreBase {
-  return { lineage, serial, final };
+export function versionAt({ lineage = '', serial = 0 }: Home): StateVersion {
+  return { lineage, serial };
 }
 
 /** The copy is the stored state now. Doubt that an apply left by ending without saving is not over with that. */

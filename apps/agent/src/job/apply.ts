@@ -16,7 +16,7 @@ import { prepare, resume, stateFileOf } from './prepare';
 import { inventoryIn, noteStored, outputsOf, pullState } from './read-state';
 import type { ApplyRecord } from './remains';
 import { sendResults } from './repairs';
-import { readBase } from './restore-state';
+import { readStateLeft } from './restore-state';
 import { StateKeeper } from './state-keeper';
 import type { Task } from './task';
 import { endResources, expectPlannedChanges } from './track-resources';
@@ -112,13 +112,13 @@ function leftRunning(result: CommandResult | undefined): FailureError {
 
 /** The control plane answers with where it has kept the state. Only the engine knows why the backend did not take it. */
 async function rescue(task: Task, state: Buffer, result: CommandResult | undefined): Promise<void> {
-  // At once, before anyone else can write: it tells a later restore what it may replace.
-  const reading = readBase(task).catch(() => undefined);
+  // At once, so that a later restore can tell whether anyone has written since.
+  const reading = readStateLeft(task, false).catch(() => undefined);
   try {
     await task.deliver(Slot.RESCUED_STATE, state, 1);
   } catch (error) {
-    const base = await reading;
-    if (base) await sendResults(task, { type: 'base', ...base }).catch(() => undefined);
+    const left = await reading;
+    if (left) await sendResults(task, { type: 'stateLeft', ...left }).catch(() => undefined);
     const cause = result?.errors.find(({ summary }) => /\bstate\b/i.test(summary));
     if (!(error instanceof FailureError) || !cause) throw error;
     throw new FailureError(error.failure.reason, {

@@ -129,6 +129,9 @@ export class Job {
         const inDoubt = outcome?.$case === 'failed' && outcome.value.stateInDoubt;
         const journalled = inDoubt ? journal.close(released.signal) : journal.drop();
         await Promise.all([log.close(this.isApply ? released.signal : interruption.signal), journalled, listed]);
+        // The control plane has kept the state that the backend would not take, so this folder is not its only copy.
+        const rescued = inDoubt && outcome.value.reason === 'StateConflict' && record.backend !== MANAGED_BACKEND;
+        if (rescued) await this.workspace.markUnsaved(false).catch(() => undefined);
         record.outcome = outcome;
         this.options.onChange();
       });

@@ -5,8 +5,9 @@ import type { Task } from './task';
 
 /** It takes the lock and changes nothing. The engines have no command that only says who holds it. */
 const PROBE = ['untaint', '-no-color', '-lock-timeout=0s', '-allow-missing', 'terrapulse_lock.probe'];
+const APPLY = 'OperationTypeApply';
 /** What our engines lock for: an apply, and a restore. */
-const OUR_OPERATIONS = ['OperationTypeApply', 'state-push'];
+const OUR_OPERATIONS = [APPLY, 'state-push'];
 
 /** `unknown`: the engine failed, and not over the lock. */
 export type LockProbe = LockError | { kind: 'free' } | { kind: 'unknown'; cause: string };
@@ -19,7 +20,7 @@ export async function probeLock(task: Task): Promise<LockProbe> {
 
 /**
  * Releases the lock on the module's backend if an engine of ours provably left it, or a person has named it.
- * `whileOurs` runs just before a lock of ours is released. Nobody else can have written the state since that was taken.
+ * `whileOurs` runs just before the lock of an apply of ours is released. Nobody else can have written the state since that was taken.
  */
 export function releaseLeftLock(
   task: Task,
@@ -41,7 +42,7 @@ export function releaseLeftLock(
         message: `${explained.message} That lock ${why}, so it stays. ${explained.uncut.hint}`,
       };
     }
-    if (ours) await whileOurs?.();
+    if (ours && holder.operation === APPLY) await whileOurs?.();
     const result = await task.engine.capture(['force-unlock', '-force', '-no-color', id]);
     if (result.code !== 0) throw explainStateCommand(task, result);
     const left = leftLock?.runner === undefined ? 'an earlier Run' : `runner ${leftLock.runner}`;
@@ -58,7 +59,8 @@ export function releaseLeftLock(
     }
     const answer =
       lock.kind === 'free' ? { succeeded: true, message: 'The state is not locked.' } : await release(lock);
-    return sendResults(task, { type: 'noLockLeft' }, ...answerTo(task, unlock?.requestId, answer));
+    const settled = leftLock ? [{ type: 'noLockLeft' } as const] : [];
+    return sendResults(task, ...settled, ...answerTo(task, unlock?.requestId, answer));
   });
 }
 

@@ -23,7 +23,7 @@ export async function applyWhenUnlocked(task: Task, apply: () => Promise<Command
       if (task.engine.spawned === spawnedBefore) await task.workspace.markUnsaved(false);
     });
     const lock = result.code === 1 ? lockErrorIn(result.errors) : undefined;
-    if (!lock || lock.kind === 'failed') return result;
+    if (!lock || lock.kind === 'failed' || task.progress.resources.hasBegun) return result;
     await task.workspace.markUnsaved(false);
     task.flushLog();
     await waitForLock(task, lock, deadline).finally(() => task.setLockWait(undefined));

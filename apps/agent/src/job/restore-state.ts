@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { rm, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { checkRestore, FailureError, type PendingRestore, type RestoreBase } from '@terrapulse/api/reasons';
+import { checkRestore, FailureError, type PendingRestore, type StateLeft } from '@terrapulse/api/reasons';
 import {
   decryptState,
   identityOf,
@@ -25,20 +25,24 @@ export async function repairBackend(task: Task): Promise<void> {
   const restore = pending.restore && (await isSamePlace(task, pending.restore)) ? pending.restore : undefined;
   let base = restore?.base;
   const noteBase = async (): Promise<void> => {
-    if (!restore || base?.final) return;
-    base = await readBase(task);
-    await sendResults(task, { type: 'base', ...base });
+    if (!restore?.isOfLastApply || base?.left?.exclusive) return;
+    const left = await readStateLeft(task, true);
+    base = { ...base, left };
+    await sendResults(task, { type: 'stateLeft', ...left });
   };
-  await answeringFailure(task, restore?.requestId, async () => {
-    if (pending.leftLock ?? pending.unlock) await releaseLeftLock(task, pending, noteBase);
-    if (restore) await restoreState(task, { ...restore, base });
-  });
+  try {
+    await answeringFailure(task, restore?.requestId, async () => {
+      if (pending.leftLock ?? pending.unlock) await releaseLeftLock(task, pending, noteBase);
+      if (restore) await restoreState(task, { ...restore, base });
+    });
+  } catch (error) {
+    if (!(error instanceof FailureError && restore?.optional)) throw error;
+  }
 }
 
-/** For when nobody else can have written the state since our apply. */
-export async function readBase(task: Task): Promise<RestoreBase> {
+export async function readStateLeft(task: Task, exclusive: boolean): Promise<StateLeft> {
   const { lineage, serial } = identityOf(await readBackend(task));
-  return { lineage, serial, final: true };
+  return { lineage, serial, exclusive };
 }
 
 async function isSamePlace({ engine, assign }: Task, { place }: PendingRestore): Promise<boolean> {

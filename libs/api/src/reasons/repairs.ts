@@ -15,13 +15,21 @@ export interface LockProof {
   claim?: LockWindow;
 }
 
-/** The last state that is known to have been stored before an apply failed to write its own. */
-export interface RestoreBase {
-  /** Empty if there was no state. */
+/** The lineage is empty if there is no state. */
+export interface StateVersion {
   lineage: string;
   serial: number;
-  /** It was read after the apply, so any other state is someone else's. Otherwise the apply may have saved a later one. */
-  final: boolean;
+}
+
+/** What was stored when an apply had ended. `exclusive`: the apply still had its lock, so nobody else wrote that. */
+export interface StateLeft extends StateVersion {
+  exclusive: boolean;
+}
+
+/** What is known of the stored state, before and after an apply that failed to write its own. */
+export interface RestoreBase {
+  planned?: StateVersion;
+  left?: StateLeft;
 }
 
 export interface PendingUnlock {
@@ -36,6 +44,10 @@ export interface PendingRestore {
   /** Where the apply was to write it. */
   place?: { backend: string; workspace: string; location?: string };
   base?: RestoreBase;
+  /** No apply has come after the copy's own, so a lock that an apply left is that one's. */
+  isOfLastApply: boolean;
+  /** The Stack does not wait for this copy, so its plan goes on even if the restore fails. */
+  optional: boolean;
   /** Set once a person has asked for the restore. Until then the runner only checks whether it could be done. */
   requestId?: string;
 }
@@ -51,8 +63,7 @@ export type RepairResult =
   | { type: 'noLockLeft' }
   /** The runner's own repair could not release the lock that it took. */
   | { type: 'lockLeft'; claim: LockWindow }
-  /** What the backend held when the apply had ended. */
-  | { type: 'base'; lineage: string; serial: number }
+  | ({ type: 'stateLeft' } & StateLeft)
   /** The backend now has the copy's content, as this lineage and serial. */
   | { type: 'restored'; version: string; lineage: string; serial: number }
   /** `refusal` says why the copy must not replace what the backend holds. */

@@ -9,14 +9,30 @@ function state(serial: number, ids: Record<string, string>, lineage = 'ours') {
 
 const encrypted = (serial: number) => Buffer.from(JSON.stringify({ serial, lineage: 'ours', encrypted_data: 'x' }));
 const copy = state(9, { a: '1', b: '2', c: '3' });
-const planned = { lineage: 'ours', serial: 5, final: false };
-const read = { ...planned, final: true };
+const planned = { planned: { lineage: 'ours', serial: 5 } };
+const read = { ...planned, left: { ...planned.planned, exclusive: false } };
+const readAt = (serial: number, { exclusive = false, lineage = 'ours' } = {}) => ({
+  ...planned,
+  left: { lineage, serial, exclusive },
+});
+const updated = Buffer.from(state(6, { a: '1' }).toString().replace('"id"', '"size":1,"id"'));
 
 it.each([
   ['no state', undefined, read, 'safe'],
   ['the state that the apply began with', state(5, { a: 'old', gone: '0' }), planned, 'safe'],
   ['an encrypted state that the apply began with', encrypted(5), planned, 'safe'],
   ['a state that the apply saved on its way', state(6, { a: '1', b: '2' }), planned, 'safe'],
+  ['what the apply saved before it updated a resource', updated, readAt(6), 'safe'],
+  ['what may be an update by someone else', updated, planned, 'refused'],
+  [
+    'what the apply saved under a lock that it still has',
+    state(6, { gone: '0' }),
+    readAt(6, { exclusive: true }),
+    'safe',
+  ],
+  ['what someone added during the apply', state(6, { a: '1', d: '4' }), readAt(6), 'refused'],
+  ['what someone made at the same address during the apply', state(6, { a: 'theirs' }), readAt(6), 'refused'],
+  ['another lineage, written during the apply', state(1, {}, 'theirs'), readAt(1, { lineage: 'theirs' }), 'refused'],
   ['the copy, pushed by hand', state(1, { a: '1', b: '2', c: '3' }, 'new'), read, 'present'],
   ['a state from which someone has removed a resource', state(6, { a: '1' }), read, 'refused'],
   ['a state in which someone has made the same resource', state(6, { a: '1', b: 'theirs' }), planned, 'refused'],

@@ -1,5 +1,5 @@
 import { nameSome } from '../text';
-import type { RestoreBase } from './repairs';
+import type { RestoreBase, StateVersion } from './repairs';
 
 export type RestoreVerdict =
   /** `present`: the stored state already has the copy's content. */
@@ -15,7 +15,7 @@ interface StateDocument {
     mode?: string;
     type: string;
     name: string;
-    instances?: { index_key?: string | number; deposed?: string; status?: string; attributes?: object }[];
+    instances?: { index_key?: string | number; deposed?: string; status?: string; attributes?: { id?: unknown } }[];
   }[];
 }
 
@@ -33,15 +33,19 @@ export function checkRestore(copy: Buffer, stored: Buffer | undefined, base: Res
   const sameOutputs = JSON.stringify(ours.outputs) === JSON.stringify(theirs.outputs);
   if (copy.equals(stored) || (lost?.length === 0 && differences(ours, theirs)?.length === 0 && sameOutputs))
     return { result: 'present' };
-  if (base?.lineage === lineage && base.serial === serial) return { result: 'safe' };
+  const { planned, left } = base ?? {};
+  const isStored = (version: StateVersion | undefined): boolean =>
+    version?.lineage === lineage && version.serial === serial;
+  if (isStored(planned) || (left?.exclusive && isStored(left))) return { result: 'safe' };
 
   const detail = lost?.length ? ` The copy would undo what it records of ${nameSome(lost)}.` : '';
   const refused = (why: string): RestoreVerdict => ({ result: 'refused', why: why + detail });
   if (lineage !== ours.lineage) return refused(`The stored state is another one, of lineage ${lineage}.`);
-  if (base?.final || serial > (ours.serial ?? 0))
+  if ((left && !isStored(left)) || serial > (ours.serial ?? 0))
     return refused(`Someone has written the state since, and it is now at serial ${serial}.`);
-  // An apply saves as it goes. Such a state holds nothing that the apply's last state does not.
-  if (lost?.length === 0) return { result: 'safe' };
+  // An apply saves as it goes, so this state may be its own. But someone else can have written it during the apply, or,
+  // if it was not read then, afterwards. So the copy must have each of its objects, and in the second case unchanged.
+  if (differences(theirs, ours, left ? 'object' : 'record')?.length === 0) return { result: 'safe' };
   return refused(`The stored state is at serial ${serial}, and someone else may have written that.`);
 }
 
@@ -49,21 +53,26 @@ function parse(state: Buffer): StateDocument {
   return JSON.parse(state.toString()) as StateDocument;
 }
 
-/** The resources of `state` that `other` lacks, or records differently. Undefined if either is encrypted. */
-function differences(state: StateDocument, other: StateDocument): string[] | undefined {
+/** The resources of `state` that `other` lacks, or has with another id or record. Undefined if either is encrypted. */
+function differences(
+  state: StateDocument,
+  other: StateDocument,
+  by: 'object' | 'record' = 'record',
+): string[] | undefined {
   if (!state.resources || !other.resources) return undefined;
-  const known = new Set(instancesOf(other).map(({ record }) => record));
-  const differing = instancesOf(state).filter(({ record }) => !known.has(record));
+  const known = new Set(instancesOf(other).map((instance) => instance[by]));
+  const differing = instancesOf(state).filter((instance) => !known.has(instance[by]));
   return [...new Set(differing.map(({ address }) => address))];
 }
 
-function instancesOf({ resources = [] }: StateDocument): { address: string; record: string }[] {
+function instancesOf({ resources = [] }: StateDocument): { address: string; object: string; record: string }[] {
   return resources
     .filter(({ mode }) => mode !== 'data')
     .flatMap(({ module, type, name, instances = [] }) =>
       instances.map(({ index_key: key, deposed, status, attributes }) => ({
         // The key of an instance can be a secret.
         address: [module?.replace(/\[".*"\]/s, '[…]'), type, name].filter(Boolean).join('.'),
+        object: JSON.stringify([module, type, name, key, attributes?.id ?? attributes]),
         record: JSON.stringify([module, type, name, key, deposed, status, attributes]),
       })),
     );
