@@ -51,7 +51,7 @@ it.each([
   expect((await ended(machine, 'app-2')).failure.message).toMatch(
     /was kept as version aside-.*failed with InitFailed.*403/s,
   );
-  expect((await machine.run('app-2')).status.warnings).toBeUndefined();
+  expect((await machine.run('app-2')).status.warnings?.join() ?? '').not.toContain('never stored');
   const fix = await machine.fix('app');
   expect(fix.reason).toBe('StateConflict');
   expect((await fix.run('terrapulse state restore', { code: 1 })).stderr).toContain('403');

@@ -67,7 +67,7 @@ export function releaseLeftLock(
 function wasLeftBy({ runner, claim }: LockProof, { who, operation, createdMs }: LockInfo): boolean {
   const host = who.slice(who.lastIndexOf('@') + 1);
   if (host === runner) return true;
+  if (host !== claim?.host || !OUR_OPERATIONS.includes(operation)) return false;
   // Others may share this host. But our engine started at the first time, and had the lock at the second.
-  const inTime = claim && createdMs >= Date.parse(claim.notBefore) && createdMs <= Date.parse(claim.notAfter);
-  return inTime === true && host === claim?.host && OUR_OPERATIONS.includes(operation);
+  return createdMs >= Date.parse(claim.notBefore) && createdMs <= Date.parse(claim.notAfter);
 }
