@@ -3,7 +3,7 @@ import { Dashboard, type Host } from '@terrapulse/dashboard';
 import { approvePlan } from './approval';
 import { requestCancel } from './commands/cancel';
 import { createOneOff } from './commands/run';
-import { requestRefresh } from './manifests/store';
+import { requestRetry } from './manifests/store';
 import type { Target } from './target';
 
 const PERMISSIONS_MS = 60_000;
@@ -34,7 +34,7 @@ export function dashboardFor(
     },
     approve: (run, planId) => approvePlan(target, run, planId),
     cancel: (run) => requestCancel(store, run),
-    retry: (stack) => requestRefresh(store, stack),
+    retry: (stack) => requestRetry(store, stack),
     runOnce: (stack, options) => createOneOff(store, stack.namespace, { ...options, stack: stack.name }),
   };
   return new Dashboard({ host, pageDir: fileURLToPath(new URL('../dashboard', import.meta.url)), signal });

@@ -12,7 +12,7 @@ import {
 import { isStoreError, modify, RunFiles } from '@terrapulse/platform';
 import { openStates, type Ledger } from '@terrapulse/state';
 import { findObject, POOL_WORDS } from '../lookup';
-import { requestRefresh } from '../manifests/store';
+import { requestRetry } from '../manifests/store';
 import { waitUntilSettled } from '../progress/wait';
 import { connect, nameOn, type Target, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
@@ -49,7 +49,7 @@ async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   });
   if (flags.currentSource) await new RunFiles(target.store).deleteKeptSnapshot(metadata);
   // A destroy that is stuck is tried again at once.
-  if (metadata.deletionTimestamp) await requestRefresh(target.store, metadata);
+  if (metadata.deletionTimestamp) await requestRetry(target.store, metadata);
   await target.store.delete(STACKS, metadata);
   if (!destroys) {
     print(`Deleted ${where}. Its resources and its state remain.`);

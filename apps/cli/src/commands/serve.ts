@@ -10,7 +10,7 @@ import { dashboardFor } from '../dashboard';
 import { warnOfFullDisk } from '../disk-warning';
 import { followFiles } from '../manifests/follow-files';
 import { loadManifests } from '../manifests/load';
-import { refuseNameClashes, requestSourceRead, storeInput, storeStack } from '../manifests/store';
+import { refuseNameClashes, requestRefresh, storeInput, storeStack } from '../manifests/store';
 import type { Display } from '../progress/display';
 import { Follower } from '../progress/follower';
 import { dataDirOf, localTarget, type Target, type TargetFlags } from '../target';
@@ -49,7 +49,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
   const target = localTarget(platform.store, dataDir, flags);
   await refuseNameClashes(platform.store, stacks);
   // Sources may have changed while nothing was serving, so no earlier status counts until it is confirmed.
-  for (const { metadata } of await platform.store.list(STACKS)) await requestSourceRead(platform.store, metadata);
+  for (const { metadata } of await platform.store.list(STACKS)) await requestRefresh(platform.store, metadata);
   for (const input of inputs) await storeInput(platform.store, input);
   for (const stack of stacks) await storeStack(platform.store, stack, 'refresh');
 

@@ -109,12 +109,12 @@ export function storeInput(store: Store, { kind, metadata, type: secretType, con
 }
 
 /** Asks a Stack to read its source again, and to retry a failed Run at once. */
-export async function requestRefresh(store: Store, ref: Ref): Promise<void> {
+export async function requestRetry(store: Store, ref: Ref): Promise<void> {
   await modify(store, STACKS, ref, (stack) => withAnnotations(stack, annotationFor('retry')));
 }
 
 /** Asks a Stack to read its source again, and nothing more. */
-export async function requestSourceRead(store: Store, ref: Ref): Promise<void> {
+export async function requestRefresh(store: Store, ref: Ref): Promise<void> {
   await modify(store, STACKS, ref, (stack) => withAnnotations(stack, annotationFor('refresh')));
 }
 
