@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { clipMiddle } from '@terrapulse/api';
 import { expect } from 'vitest';
 import { Machine, type CleanUp } from './machine';
 import { until } from './wait';
@@ -49,9 +50,7 @@ export async function servedAccounts(cleanUp: CleanUp) {
     expect(oneLine(table).slice(-oneLine(summary).length)).toBe(oneLine(summary));
     await until(async () => {
       const row = (await api('stacks')).put.find((one: any) => one.name === name);
-      expect(row.reason).toBe(reason);
-      expect(summary).toContain(row.message.replace(/…$/, ''));
-      expect(row.message.length).toBe(Math.min(summary.length, 300));
+      expect(row).toMatchObject({ reason, message: clipMiddle(summary, 300) });
       expect((await api(`stacks/default/${name}`)).account).toMatchObject(account);
       if (announced) expect(eventsOf(name).at(-1)).toMatchObject({ reason, message: expect.stringContaining(summary) });
       return true;
