@@ -4,6 +4,7 @@ import { driftAccount } from './account-drift';
 import { describeWaitingPlan, howToApprove, waitingPlanOf } from './account-plan';
 import { approverOf } from './approval';
 import type { Failure } from './reasons';
+import { describeRecovery } from './recovery';
 import { refOf } from './resource';
 import type { Run } from './run';
 import { isFinal } from './run-status';
@@ -49,11 +50,13 @@ export function buildAccount(stack: Stack, context: AccountContext = {}): Stored
       ? withCaveats(whileApplied(facts), facts)
       : whileUnapplied(facts);
   const suspended = findCondition(status, 'Suspended')?.message;
-  const actions = actionsIn(headline.fix, headline.next, suspended, plan && howToApprove(plan, stack));
+  const actions = actionsIn(headline.fix, headline.next, suspended);
+  const summary = withFetchDelay(headline, context);
+  const isDestroying = deleting && headline.state === 'Working';
   return {
     ...headline,
-    state: deleting && headline.state === 'Working' ? 'Deleting' : headline.state,
-    summary: withFetchDelay(headline, context),
+    state: isDestroying ? 'Deleting' : headline.state,
+    summary: isDestroying ? `The Stack has been deleted, and its resources are being destroyed. ${summary}` : summary,
     actions: actions.length > 0 ? actions : undefined,
     plan,
     blockers: context.blockers,
@@ -69,14 +72,18 @@ function withFetchDelay({ reason, summary }: Headline, { fetchDelay }: AccountCo
 }
 
 function whileFailing(failure: Failure, facts: Facts): Headline {
-  const { stack, status, plan } = facts;
+  const { stack, status, plan, run } = facts;
   const failed = { state: 'Failed', reason: failure.reason, summary: failure.message, fix: failure.hint } as const;
   const activity = findCondition(status, 'Reconciling');
   const next = activity?.message ?? 'Nothing, until the fix is made.';
   if (status.waitingFor) return { ...failed, state: 'Waiting', waitsFor: 'Stacks', next };
   if (plan) {
-    const waiting = `${describeWaitingPlan(plan, stack)} ${howToApprove(plan, stack)}`;
-    return { ...failed, waitsFor: 'Approval', next: status.blocked ? next : waiting };
+    if (status.blocked) return { ...failed, waitsFor: 'Approval', next };
+    // The failure's own fix comes before an ordinary plan, which may create again what state does not record.
+    // Once a recovery has made its plan, that plan is the fix.
+    const recovery = run?.status?.recovery;
+    const fix = recovery ? `${describeRecovery(recovery)} ${howToApprove(plan, stack)}` : failure.hint;
+    return { ...failed, fix, waitsFor: 'Approval', next: describeWaitingPlan(plan, stack) };
   }
   if (activity?.reason === RETRYING_REASON || hasRunUnderWay(status)) return { ...failed, waitsFor: 'Run', next };
   if (!activity) return { ...failed, waitsFor: 'Fix', next };

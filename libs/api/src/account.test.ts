@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest';
 import { actionsIn } from './account-actions';
+import { buildAccount } from './account-build';
 import { accountOf } from './account-read';
+import { failure } from './reasons';
 import { DESTROY_FINALIZER, REQUESTED_AT_ANNOTATION } from './resource';
 import { commandFor } from './text';
 
@@ -32,4 +34,27 @@ it('gives each advised command once, with the Stack that it acts on', () => {
     { verb: 'state unlock', namespace: 'team', name: 'app', command: 'terrapulse state unlock app --id 7 -n team' },
     { verb: 'why', namespace: 'default', name: 'db', command: 'terrapulse why db' },
   ]);
+});
+
+it('advises a recovery after a killed apply, and then the plan of that recovery, but never the ordinary plan', () => {
+  const advice = (name: string, trigger: string, recovery?: object) => {
+    const status = {
+      conditions: [{ ...ready, status: 'False', reason: 'ApplyOutcomeUnknown' }],
+      failure: failure('ApplyOutcomeUnknown', { message: 'Killed.', hint: 'Run `terrapulse recover app -n team`.' }),
+      lastRun: { name, trigger, phase: 'AwaitingApproval' },
+      pendingPlan: { id: 'plan-1', changes: { create: 1 }, hold: 'The state is in doubt.' },
+    };
+    const run: any = { spec: {}, status: { recovery } };
+    return buildAccount(stack({}, status), { run })?.actions?.map((action) => `${action.verb} ${action.name}`);
+  };
+  expect(advice('app-2', 'Retry')).toEqual(['recover app']);
+  expect(advice('mend', 'OneOff', { complete: true, imports: 1 })).toEqual(['plan mend', 'approve mend']);
+});
+
+it('says that the steps of a Run are those of a destroy', () => {
+  const conditions = [{ ...ready, status: 'Unknown', reason: 'Destroying', message: 'Initialising.' }];
+  expect(accountOf(stack({ deletionTimestamp: 'now' }, { observedGeneration: 1, conditions }))).toMatchObject({
+    state: 'Deleting',
+    summary: 'The Stack has been deleted, and its resources are being destroyed. Initialising.',
+  });
 });

@@ -137,7 +137,8 @@ export class Follower {
       this.say(metadata, [paint('dim', plain(account.summary))]);
       return;
     }
-    if (status?.failure) this.say(metadata, describeFailure(status.failure));
+    if (status?.failure)
+      this.say(metadata, describeFailure({ ...status.failure, hint: account.fix ?? status.failure.hint }));
     if (status?.failure && (status.waitingFor ?? this.standing(stack) !== 'waiting')) return;
     if (this.standing(stack) === 'ready') {
       const stored = await this.outputsOf(metadata);
