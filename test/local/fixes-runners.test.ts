@@ -40,6 +40,24 @@ it('DeletionBlocked: a Stack that is deleted after a killed apply is not told to
   expect(await machine.stack('app')).toBeUndefined();
 });
 
+it('AwaitingApproval: a Stack that is made again after a killed apply is told to recover, not to approve', async () => {
+  const { machine, stack, open, killAll } = await midApply();
+  killAll();
+  await until(async () => (await machine.stack('app')).status.pendingPlan);
+  const { id } = (await machine.run('app-1')).status.inDoubt.find(({ finished }: any) => finished);
+  await machine.cli('delete', 'stack', 'app');
+  await machine.apply(stack, '--wait');
+  const fix = await machine.fix('app');
+  expect(fix.text).not.toContain('approve');
+  await fix.run('terrapulse recover', { code: 2 });
+  open();
+  expect((await machine.cli('recover', 'app', '--create', 'terraform_data.held')).code).toBe(2);
+  await (await machine.fix('app')).run('terrapulse approve');
+  await machine.reaches('app', 'Succeeded');
+  const { resources } = await machine.state('app');
+  expect(resources.find(({ name }: any) => name === 'first').instances[0].attributes.id).toBe(id);
+});
+
 it('doctor prints the log of a trial that failed, which no command could read afterwards', async () => {
   const machine = new Machine({ TF_CLI_ARGS_init: '-no-such-flag' });
   await machine.serve();

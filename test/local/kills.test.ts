@@ -44,7 +44,7 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     const { inDoubt } = (await machine.run('app-1')).status;
     expect(inDoubt).toEqual(name === 'tofu' ? [first, held] : [held]);
     const why = (await machine.cli('why', 'app-1')).stdout;
-    expect(why).toContain('Run `terrapulse recover app`');
+    expect(why).toContain('Run `terrapulse recover app --local`');
     expect(why).not.toContain('import {');
     await until(async () => (await machine.lockHolder('app')) === undefined);
     server.child.kill('SIGTERM');

@@ -170,13 +170,18 @@ function adviceOnBlocker({ root }: Blockers): string | undefined {
 }
 
 function awaitingApproval(plan: WaitingPlan, { stack }: Facts): Headline {
+  // The hold for a killed apply outlasts its failure, as when the Stack is deleted and made again.
+  const recover = commandFor('recover', stack.metadata);
+  const wouldDuplicate = plan.heldBecause?.includes(recover) === true;
   return {
     state: 'AwaitingApproval',
     reason: 'AwaitingApproval',
     summary: describeWaitingPlan(plan, stack),
     waitsFor: 'Approval',
     next: plan.expiresAt && `Unless it is approved, the plan expires at ${plan.expiresAt}.`,
-    fix: howToApprove(plan, stack),
+    fix: wouldDuplicate
+      ? `Run ${recover}, which plans the import of what the killed apply made.`
+      : howToApprove(plan, stack),
   };
 }
 
