@@ -124,6 +124,7 @@ describe.concurrent.each(['tofu', 'terraform'])('with %s', (engine) => {
       'app-1',
       expect.stringContaining('app-1'),
     ]);
+    await until(async () => (await namespace.get('stacks', 'app')).status.failure.hint.includes('state unlock'));
     expect((await (await namespace.fix('app')).run('terrapulse state unlock')).stdout).toContain('Released');
     await heldPlan();
     expect((await namespace.get('stacks', 'app')).status.failure?.hint ?? '').not.toContain('state unlock');
