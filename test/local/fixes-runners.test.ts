@@ -28,34 +28,29 @@ it('RunnerLost: kill interrupts an engine that outlived its agent, and its state
   expect(names(await machine.state('app'))).toEqual(['first', 'held', 'last']);
 });
 
-it('DeletionBlocked: a Stack that is deleted after a killed apply is not told to recover, which it would refuse', async () => {
-  const { machine, killAll } = await midApply({ deletionPolicy: 'Destroy', engine: { name: 'terraform' } });
-  await until(async () => (await machine.state('app'))?.resources.length);
-  killAll();
-  await until(async () => (await machine.stack('app')).status.pendingPlan);
-  await machine.cli('delete', 'stack', 'app');
-  const fix = await machine.fix('app');
-  expect(fix.text).toMatch(/^A deleted Stack cannot be recovered/);
-  await fix.run('terrapulse abandon');
-  expect(await machine.stack('app')).toBeUndefined();
-});
-
-it('AwaitingApproval: a Stack that is made again after a killed apply is told to recover, not to approve', async () => {
-  const { machine, stack, open, killAll } = await midApply();
+it('DeletionBlocked: a Stack that is deleted after a killed apply is abandoned, made again and recovered', async () => {
+  const { machine, stack, open, killAll } = await midApply({ deletionPolicy: 'Destroy' });
   killAll();
   await until(async () => (await machine.stack('app')).status.pendingPlan);
   const { id } = (await machine.run('app-1')).status.inDoubt.find(({ finished }: any) => finished);
   await machine.cli('delete', 'stack', 'app');
+  const blocked = await machine.fix('app');
+  expect(blocked.text).toContain('abandon the Stack, create it again, recover it');
+  expect(blocked.text).not.toContain('terrapulse recover');
+  await blocked.run('terrapulse abandon');
+
   await machine.apply(stack, '--wait');
-  const fix = await machine.fix('app');
-  expect(fix.text).not.toContain('approve');
-  await fix.run('terrapulse recover', { code: 2 });
+  const waiting = await machine.fix('app');
+  expect(waiting.text).not.toContain('approve');
+  await waiting.run('terrapulse recover', { code: 2 });
   open();
   expect((await machine.cli('recover', 'app', '--create', 'terraform_data.held')).code).toBe(2);
   await (await machine.fix('app')).run('terrapulse approve');
   await machine.reaches('app', 'Succeeded');
   const { resources } = await machine.state('app');
   expect(resources.find(({ name }: any) => name === 'first').instances[0].attributes.id).toBe(id);
+  expect((await machine.cli('delete', 'stack', 'app')).code).toBe(0);
+  expect(names(await machine.state('app'))).toEqual([]);
 });
 
 it('doctor prints the log of a trial that failed, which no command could read afterwards', async () => {

@@ -154,5 +154,5 @@ export class Deletion {
 /** A ledger of an earlier release does not name the Runs, but the message does. */
 function howToRemoveByHand({ metadata: { namespace } }: Stack, runs: string[] = []): string {
   const commands = runs.map((name) => commandFor('why', { namespace, name }));
-  return `Remove them by hand. They are listed by ${commands.join(' and ') || "that Run's status"}.`;
+  return `Remove them by hand. They are listed by ${commands.join(' and ') || "that Run's status"}. Or abandon the Stack, create it again, recover it, and then delete it.`;
 }

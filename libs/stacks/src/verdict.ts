@@ -95,7 +95,7 @@ export function leavesDoubt(cause: Failure | undefined): boolean {
 }
 
 const CANNOT_RECOVER =
-  'A deleted Stack cannot be recovered, so its destroy covers only what the state records. Remove the other resources in the evidence by hand.';
+  'A deleted Stack cannot be recovered, so its destroy covers only what the state records. Remove the other resources in the evidence by hand, or abandon the Stack, create it again, recover it, and then delete it.';
 
 /** The same verdict, for a Stack that has been deleted: whatever is wrong is what blocks its deletion. */
 export function whileDestroying(verdict: Verdict, stack: Ref): Verdict {
