@@ -51,7 +51,7 @@ function decideStatus(facts: StackFacts): StackDecision {
   const stored = stack.status ?? {};
   const recorded = { ...recordLastRun(stored, last, facts), lastCheck: lastCheckOf(stored, last) };
   const active = isFinal(recorded.lastRun?.phase) ? undefined : last;
-  const { verdict: found, ...decision } = step(withoutSettledConflict(recorded, active, facts), active, facts);
+  const { verdict: found, ...decision } = step(withoutSettledDoubt(recorded, active, facts), active, facts);
   const kept = found?.state === 'ready' ? undefined : staysReady(decision.status, active, facts);
   const shown = obstacle && found?.state !== 'failing' ? failing(obstacle) : (kept ?? found);
   const verdict = shown && facts.destroy ? whileDestroying(shown, stack.metadata) : shown;
@@ -103,10 +103,12 @@ function withVerdict(
   };
 }
 
-/** Once its state has been restored or given up, a `StateConflict` and its advice no longer stay in view. */
-function withoutSettledConflict(status: StackStatus, active: Run | undefined, facts: StackFacts): StackStatus {
-  const { inputs, hasUnwrittenState } = facts;
-  if (status.retry?.last.reason !== 'StateConflict' || hasUnwrittenState) return status;
+/** Once the state has been restored or accepted, the failure that put it in doubt, and its advice, leave the view. */
+function withoutSettledDoubt(status: StackStatus, active: Run | undefined, facts: StackFacts): StackStatus {
+  const { inputs, hasUnwrittenState, isDoubtDismissed } = facts;
+  const reason = status.retry?.last.reason;
+  const isOver = reason === 'StateConflict' ? !hasUnwrittenState : reason === 'ApplyOutcomeUnknown' && isDoubtDismissed;
+  if (!isOver) return status;
   const movedOn =
     active !== undefined || (inputs.state === 'resolved' && inputs.fingerprint !== status.lastRun?.fingerprint);
   return movedOn ? { ...status, retry: undefined } : status;

@@ -26,6 +26,8 @@ export interface StackFacts {
   blocked?: Failure;
   /** State that an apply could not write has been neither restored nor given up. */
   hasUnwrittenState?: boolean;
+  /** A person has accepted the state as it is, so a killed apply leaves nothing to recover. */
+  isDoubtDismissed?: boolean;
   /** Why no Run of its own may start yet: a dependency is not Ready, or a dependant is not destroyed. */
   wait?: Wait;
   /** The Stack has been deleted, and `inputs` are those to destroy with. */

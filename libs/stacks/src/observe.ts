@@ -82,6 +82,7 @@ export async function observe(cached: Stack, deletion: Deletion, around: Surroun
     runs,
     state,
     blocked,
+    isDoubtDismissed: ledger.hold !== undefined && !ledger.doubt && !ledger.apply,
     hasUnwrittenState: ledger.unwritten !== undefined,
     destroy,
     retries,
