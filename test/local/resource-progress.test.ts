@@ -49,6 +49,16 @@ it('says "Destroyed, not yet created again" everywhere, of a replacement that is
   for (const name of ['db', 'db-2']) expect((await machine.cli('why', name)).stdout).toContain(sentence);
 });
 
+it('keeps the error of a resource that had failed before the cancel', async () => {
+  await machine.apply(autoStack('both', `${running('echo no quota; exit 3')}\n${gatedModule(gate('both-gate'))}`));
+  await runWhen('both-1', ({ resources }) => resources.failed === 1 && machine.read('both-gate.starts'));
+  await machine.cli('cancel', 'both');
+  const { evidence } = (await machine.reaches('both', 'Cancelled')).status.failure;
+  expect(evidence.filter((line: string) => line.includes('provisioner error'))).toEqual([
+    expect.stringMatching(/terraform_data\.a: .*exit status 3\. Output: no quota/),
+  ]);
+});
+
 it('keeps all 241 resources of a cancelled apply, with their secret keys masked', async () => {
   const markers = new Markers();
   const module = `

@@ -46,7 +46,7 @@ it.each([
   ['delete create', 'delete?', 'In progress'],
   ['delete create', 'delete? delete', 'Destroyed, not yet created again'],
   ['delete create', 'delete? delete create?', 'Destroyed, being created again'],
-  ['delete create', 'delete? delete create? provision create!', 'Tainted, to be replaced'],
+  ['delete create', 'delete? delete create? provision create!', 'Tainted, and the old object is destroyed'],
   ['delete create', 'delete? delete create? create', 'Replaced'],
   ['create delete', 'create? create', 'Created, old object not yet destroyed'],
   ['create delete', 'create? create delete?', 'Created, old object being destroyed'],

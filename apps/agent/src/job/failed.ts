@@ -33,10 +33,17 @@ export function failedWith(error: unknown, record: JobRecord, circumstances: Cir
   const stateInDoubt = stage === 'apply' && stateIsUnsaved;
   const interrupted = toldToStop && (!stateInDoubt || restarted);
   if (!interrupted || restarted) return { ...found, interrupted, stateInDoubt };
+  // The other errors only say that the engine was interrupted.
+  const ownErrors = [raw.message, ...raw.evidence].filter((error) =>
+    record.failedBeforeStop?.some((address) => error.includes(`${address}: `)),
+  );
   const stopped = failure('RunnerLost', {
     stage,
     message: `The runner was told to stop during ${stage}.`,
-    evidence: stage === 'apply' ? ['The engine stopped in good order, and its state is saved.'] : [],
+    evidence:
+      stage === 'apply'
+        ? ['The engine stopped in good order, and its state is saved.', ...ownErrors.map(record.mask)]
+        : [],
   });
   return { ...stopped, terminal: false, interrupted, stateInDoubt };
 }

@@ -17,6 +17,8 @@ export class JobRecord {
   readonly stateFilter = new StateFilter();
   /** An apply's errors as they may be shown. Empty unless one of them could quote a secret that cannot be masked. */
   withheldErrors: string[] = [];
+  /** The resources that had failed by themselves when the job was told to stop. */
+  failedBeforeStop: string[] | undefined;
   /** While the log is held, later warnings are too. */
   shownWarnings = Infinity;
   /** Secrets that come to light during the job. */

@@ -138,6 +138,8 @@ export class Job {
   }
 
   interrupt(): void {
+    const failed = this.record.progress.resources.list().filter((resource) => resource.failed);
+    this.record.failedBeforeStop ??= failed.map(({ address }) => address);
     this.interruption.abort();
   }
 

@@ -1,4 +1,4 @@
-import { clip } from '@terrapulse/api/reasons';
+import { clipMiddle } from '@terrapulse/api/reasons';
 import type { PlannedResource } from '@terrapulse/engine';
 import type { Recovery } from '@terrapulse/protocol';
 import type { Rejection } from './judge';
@@ -48,7 +48,7 @@ export class Imports {
     const resources = [...unresolved, ...findings.filter((it) => !isUnresolved(it)), ...imported]
       .slice(0, MAX_REPORTED)
       .map(({ address, verdict, id = '', message = '' }) => {
-        return { address: maskAddress(address), verdict, id: mask(id), message: clip(mask(message), 1500) };
+        return { address: maskAddress(address), verdict, id: mask(id), message: clipMiddle(mask(message), 1500) };
       });
     return { complete: this.complete, unresolved: unresolved.length, resources };
   }

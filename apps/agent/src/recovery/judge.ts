@@ -1,4 +1,4 @@
-import { blockOfResource, clip, nameSome } from '@terrapulse/api/reasons';
+import { blockOfResource, clipMiddle, nameSome } from '@terrapulse/api/reasons';
 import type { Diagnostic, PlannedResource } from '@terrapulse/engine';
 import { OWN_IMPORT_BLOCK, type Attempt, type Finding } from './triage';
 
@@ -75,7 +75,7 @@ export function failedImports(
   const unclaimed = texts.filter((text) => !failed.some((attempt) => mentions(text, attempt)));
   return failed.map((attempt) => {
     const own = texts.filter((text) => mentions(text, attempt));
-    const causes = (own.length > 0 ? own : unclaimed).slice(0, 3).map((text) => clip(text, MAX_ERROR_LENGTH));
+    const causes = (own.length > 0 ? own : unclaimed).slice(0, 3).map((text) => clipMiddle(text, MAX_ERROR_LENGTH));
     const lead =
       own.length === 0 && causes.length > 1 ? 'The import failed with one of these errors' : 'The import failed';
     const { address, id } = attempt;

@@ -55,7 +55,8 @@ export function describeResourceState(resource: Pick<ResourceStanding, 'state'> 
     case 'Failed':
       return done ? `${done}, then the ${step ?? action} failed` : 'Failed';
     case 'Tainted':
-      return createsFirst(steps) ? 'Tainted, and the old object still exists' : 'Tainted, to be replaced';
+      if (createsFirst(steps)) return 'Tainted, and the old object still exists';
+      return stepsDone.includes('delete') ? 'Tainted, and the old object is destroyed' : 'Tainted, to be replaced';
     case 'Destroyed':
       return 'Destroyed, not yet created again';
     case 'Deposed':
@@ -74,7 +75,7 @@ export function describeResourceState(resource: Pick<ResourceStanding, 'state'> 
 
 /** Whether some of a change is made and the rest is not, and the engine is not at work on it. */
 export function isHalfDone({ state, steps = [], stepsDone = [] }: ResourceStanding): boolean {
-  if (state === 'Tainted') return createsFirst(steps);
+  if (state === 'Tainted') return steps.length > 1;
   return HALF_STATES.some((half) => half === state) || (state !== 'Running' && stepsDone.length > 0);
 }
 
