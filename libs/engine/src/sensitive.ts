@@ -17,6 +17,8 @@ export interface Values {
   leaves: Leaf[];
   /** It will have a sensitive value that only the apply can know. */
   makesSecret?: boolean;
+  /** The attributes that will hold such a value. */
+  secretAttributes?: string[];
 }
 
 interface Instance {
@@ -129,7 +131,13 @@ function ofChange(address: string, change: Change): Values {
     address,
     leaves: leavesOf(change.before, change.before_sensitive).concat(leavesOf(change.after, change.after_sensitive)),
     makesSecret: overlap(change.after_sensitive, change.after_unknown),
+    secretAttributes: overlappingKeys(change.after_sensitive, change.after_unknown),
   };
+}
+
+function overlappingKeys(left: unknown, right: unknown): string[] {
+  if (!hasMembers(left) || !hasMembers(right)) return [];
+  return Object.keys(left).filter((key) => overlap(left[key], right[key]));
 }
 
 /** `marks` has the shape of `value`, with `true` in place of each part that is sensitive. */

@@ -17,6 +17,8 @@ export interface Setup {
   secrets?: string[];
   /** The resources that the plan gives a sensitive value which only the apply will know. */
   secretMakers?: string[];
+  /** Those of them that have it in an attribute, such as a name, from which a provider may build their id. */
+  secretInId?: string[];
   /** All the variables that Terragrunt gave the plan as arguments. */
   plannedVariables?: string[];
   /** The same of init. */

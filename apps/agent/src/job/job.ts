@@ -260,12 +260,12 @@ export class Job {
   private hear(event: EngineEvent): void {
     const { record } = this;
     const { remains } = this.options;
-    this.guard.hear(event);
+    const shown = this.guard.hear(event);
     if (record.noteEvent(event) && record.backend !== MANAGED_BACKEND && remains.record) {
       // Without it, a lock that this engine leaves is only released by a person.
       remains.save({ ...remains.record, lockClaim: record.lockClaim }).catch(() => undefined);
     }
-    const entry = record.stage === 'apply' && journalEntryOf(event, record);
+    const entry = record.stage === 'apply' && journalEntryOf(shown, record);
     if (entry) this.journal.write(entry);
     if (isNews(event)) this.reportSoon();
   }

@@ -22,7 +22,9 @@ export async function layOut(task: Task, withPlan: boolean): Promise<void> {
   ]);
   const aside = await workspace.reset(assign.module ? undefined : source, variables);
   if (aside)
-    progress.warn(`An earlier apply may have left state that was never stored. Its folder is kept as ${aside}.`);
+    progress.warn(
+      `An earlier apply may have left state that was never stored. Its folder is kept as ${aside}. That holds secrets, so delete it once the Stack is Ready again.`,
+    );
   engine.setup = { ...engine.setup, path: assign.path, destroys: assign.destroy };
   await provideEnvironment(task, inputs);
   await requireEngineVersion(task);

@@ -11,6 +11,7 @@ import {
   valuesShown,
   type Values,
 } from '@terrapulse/engine';
+import type { FutureSecrets } from '../masking/job-secrets';
 import { pause } from '../waiting';
 import type { Task } from './task';
 
@@ -35,8 +36,8 @@ export async function learnSecretsOfState(task: Task, state: Buffer | undefined)
 
 export async function learnSecretsOfPlan(task: Task, json: PlanJson): Promise<void> {
   const { engine, secrets } = task;
-  const secretMakers = await learn(task, valuesShown(json));
-  engine.setup = { ...engine.setup, secretMakers };
+  const future = await learn(task, valuesShown(json));
+  engine.setup = { ...engine.setup, ...future };
   secrets.knowsPlan = true;
   task.releaseLog();
   await secrets.findUnmarked(() => valuesShown(json));
@@ -103,17 +104,17 @@ export async function followSecrets(
 /** What the plan learnt holds for its apply, on whichever runner. */
 export async function recallSecretsOfPlan(task: Task): Promise<void> {
   const { engine, workspace, secrets } = task;
-  const { secretMakers } = (await workspace.loadSetup()) ?? {};
-  engine.setup = { ...engine.setup, secretMakers };
+  const { secretMakers, secretInId } = (await workspace.loadSetup()) ?? {};
+  engine.setup = { ...engine.setup, secretMakers, secretInId };
   // The inputs name the settings that stay readable.
   if (task.assign.masks.length > 0) await task.inputs();
   await secrets.addMarked(engine.setup.secrets ?? []);
 }
 
-async function learn({ engine, secrets }: Task, values: AsyncIterable<Values>): Promise<string[]> {
-  const learnt = await secrets.learn(values);
-  engine.noteSecrets(learnt.secrets);
-  return learnt.makers;
+async function learn({ engine, secrets }: Task, values: AsyncIterable<Values>): Promise<FutureSecrets> {
+  const { secrets: learnt, ...future } = await secrets.learn(values);
+  engine.noteSecrets(learnt);
+  return future;
 }
 
 /** Asks the engine, which can read any backend, and knows the marks that an older state file leaves out. */

@@ -1,4 +1,4 @@
-import { MANAGED_BACKEND } from '@terrapulse/api/reasons';
+import { MANAGED_BACKEND, MASK } from '@terrapulse/api/reasons';
 import {
   describeDiagnostic,
   renderDiagnostic,
@@ -7,6 +7,7 @@ import {
   type Setup,
 } from '@terrapulse/engine';
 import { HeldLog, mayQuoteValues, redacted } from '../masking/held-log';
+import { SecretIds } from '../masking/secret-ids';
 import { SuppressedCommands } from '../masking/suppressed-commands';
 import type { JobRecord } from './job-record';
 import { followSecrets, learnSecretsOfFailedApply, learnSecretsOfFailedPlan } from './learn-secrets';
@@ -27,6 +28,7 @@ export class SecretGuard {
   private readonly errors: Diagnostic[] = [];
   private hasRedacted = false;
   private makers = new Set<string>();
+  private ids = new SecretIds();
 
   /** `write` masks and ships a line of the log. */
   constructor(record: JobRecord, write: (text: string) => void) {
@@ -43,16 +45,22 @@ export class SecretGuard {
     if (shown !== undefined) this.held.add(shown);
   }
 
-  noteApplyBegins({ secrets = [], secretMakers }: Setup): void {
+  noteApplyBegins({ secrets = [], secretMakers, secretInId }: Setup): void {
     // An earlier attempt may have failed to get the lock.
     this.errors.length = 0;
     this.makers = new Set(secretMakers);
+    this.ids = new SecretIds(secretInId);
     this.record.secrets.noteApplyBegins(secrets);
   }
 
-  /** Before the record hears of it. */
-  hear(heard: EngineEvent): void {
-    const event = this.withoutSuppressed(heard);
+  /** Call it before the record hears of the event. Returns the event without what must not be shown. */
+  hear(heard: EngineEvent): EngineEvent {
+    const event = this.withoutSecretId(this.withoutSuppressed(heard));
+    this.holdIfItMayQuote(event);
+    return event;
+  }
+
+  private holdIfItMayQuote(event: EngineEvent): void {
     const { record, held } = this;
     const { stage, secrets } = record;
     const makesSecret = event.type === 'started' && event.action !== 'delete' && this.makers.has(event.address);
@@ -101,13 +109,20 @@ export class SecretGuard {
     }
   }
 
+  private withoutSecretId(event: EngineEvent): EngineEvent {
+    const id = this.ids.idToWithhold(event, this.record.secrets.isBehind);
+    if (id === undefined || event.type !== 'finished') return event;
+    this.held.editLast((text) => text.replaceAll(id, MASK));
+    return { ...event, id: MASK };
+  }
+
   private withoutSuppressed(event: EngineEvent): EngineEvent {
     this.suppressed.note(event);
     if (event.type !== 'diagnostic') return event;
     const diagnostic = this.suppressed.redact(event.diagnostic);
     if (diagnostic === event.diagnostic) return event;
     this.hasRedacted = true;
-    this.held.replaceLast(renderDiagnostic(diagnostic));
+    this.held.editLast(() => renderDiagnostic(diagnostic));
     return { ...event, diagnostic };
   }
 }

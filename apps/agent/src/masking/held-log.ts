@@ -41,9 +41,9 @@ export class HeldLog {
   }
 
   /** For the line of the event that is being heard. */
-  replaceLast(text: string): void {
+  editLast(edit: (text: string) => string): void {
     const line = this.lines.at(-1);
-    if (line) line.text = text;
+    if (line) line.text = edit(line.text);
   }
 
   /** Holds the line that `event` came from, and all that follow. `notice` says so in the log. */

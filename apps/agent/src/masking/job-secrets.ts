@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isPlace, MIN_MASKED_LENGTH } from '@terrapulse/api/reasons';
-import type { Values } from '@terrapulse/engine';
+import type { Setup, Values } from '@terrapulse/engine';
 import { Masker } from './masker';
 import { isCredentialName } from './parts';
 import { keysOf, maskPlanPart, partsOfPlan } from './plan-text';
@@ -10,6 +10,8 @@ import { isCloudId } from './settings';
 const SLICE_MS = 20;
 const NOT_A_RESOURCE = /^(?:var|output)\./;
 const MAX_REMEMBERED_BYTES = 1024 * 1024;
+
+export type FutureSecrets = Pick<Setup, 'secretMakers' | 'secretInId'>;
 
 /** All the secrets that a job knows of, with those that it learns from the engine's marks. */
 export class JobSecrets {
@@ -47,10 +49,11 @@ export class JobSecrets {
   }
 
   /** Learns what is marked sensitive. Resolves to what was new, and to the resources that will make a secret. */
-  async learn(source: AsyncIterable<Values>): Promise<{ secrets: string[]; makers: string[] }> {
-    const [secrets, makers]: [string[], string[]] = [[], []];
-    for await (const { address, leaves, makesSecret } of source) {
-      if (makesSecret) makers.push(address);
+  async learn(source: AsyncIterable<Values>): Promise<{ secrets: string[] } & FutureSecrets> {
+    const [secrets, secretMakers, secretInId]: [string[], string[], string[]] = [[], [], []];
+    for await (const { address, leaves, makesSecret, secretAttributes } of source) {
+      if (makesSecret) secretMakers.push(address);
+      if (secretAttributes?.some((name) => !isCredentialName(name))) secretInId.push(address);
       for (const { text, name, mark } of leaves) {
         if (!mark || text === '' || isPlace(text, mark === 'own' ? '' : name)) continue;
         if (isCloudId(text) && !NOT_A_RESOURCE.test(address)) continue;
@@ -66,7 +69,7 @@ export class JobSecrets {
       await this.share();
     }
     await this.addMarked(secrets);
-    return { secrets, makers };
+    return { secrets, secretMakers, secretInId };
   }
 
   /** Notes which secrets are in values with no mark. Once their source is gone, nothing else would name them. */
