@@ -13,7 +13,8 @@ const undo: (() => unknown)[] = [];
 afterAll(async () => {
   for (const step of undo.reverse()) await step();
 });
-const machine = new Machine({}, (step) => undo.push(step));
+// However slow the machine, an engine's periodic save must not come before the kill.
+const machine = new Machine({ TF_STATE_PERSIST_INTERVAL: '3600' }, (step) => undo.push(step));
 await machine.serve();
 
 /** Without a retry, the Stack makes no plan of its own between the recoveries. */
@@ -114,7 +115,7 @@ it("recovers a Terragrunt unit on its own backend, adds up two kills, and keeps 
   const backend = await httpBackend();
   const module = (more: string, after: string) => `
     terraform {\n backend "http" {}\n}
-    resource "terraform_data" "first" {}
+    resource "terraform_data" "first" { triggers_replace = 1 }
     resource "terraform_data" "own" {}
     ${more}
     ${gate(machine, 'unit', ['terraform_data.first', 'terraform_data.own', after])}`;
@@ -140,7 +141,13 @@ it("recovers a Terragrunt unit on its own backend, adds up two kills, and keeps 
   await machine.apply(unit(module(`${later}\n${ownImport}`, 'terraform_data.second')));
   await until(async () => (await machine.stack('unit')).status.pendingPlan);
   const id = 'a="${b}\\%{c}';
-  const run = await recover('unit', 2, '--id', `terraform_data.gate=${id}`, '--create', 'terraform_data.first');
+  const partial = await recover('unit', 2, '--id', `terraform_data.gate=${id}`);
+  expect(verdictsOf(partial)).toMatchObject({
+    'terraform_data.first': 'WouldReplace',
+    'terraform_data.gate': 'Deferred',
+  });
+  expect(partial.status.plan.changes).toMatchObject({ import: 1, create: 0, replace: 0 });
+  const run = await recover('unit', 2, '--create', 'terraform_data.first');
   expect(verdictsOf(run)).toEqual({
     'terraform_data.first': 'Create',
     'terraform_data.second': 'Import',
