@@ -115,7 +115,7 @@ it.concurrent('lets an editor recover a killed apply, and only an approver apply
   expect((await vera.cli('recover', 'app', '--yes')).stderr).toContain('403 Forbidden');
   const { code, stdout, stderr } = await eddie.cli('recover', 'app', '--yes');
   expect(code, stdout + stderr).toBe(2);
-  expect(stdout).toContain('The recovery imports 1 resource, and finishes the apply.');
+  expect(stdout).toContain("The recovery imports 1 resource, and applies the rest of the Stack's plan.");
   const { name } = (await namespace.get('stacks', 'app')).status.lastRun;
   await expect(anna.patch(`run/${name}`, { recover: { create: ['terraform_data.first'] } })).rejects.toThrow(
     'recover cannot be changed',

@@ -51,7 +51,7 @@ it('recovers a killed apply, with an import id for one resource and another crea
   expect(await machine.runNames()).toHaveLength(2);
 
   await button(page, 'Plan the recovery').click();
-  await shows(page, 'The recovery imports 2 resources, and finishes the apply.');
+  await shows(page, "The recovery imports 2 resources, and applies the rest of the Stack's plan.");
   await shows(region(page, 'Creates again'), 'random_password.db');
   openGate(machine, 'app');
   await button(page, 'Plan').click();

@@ -88,7 +88,9 @@ it('imports what is clean, names the rest, and finishes the apply once each has 
   const again = await until(async () => (await machine.stack('app')).status.pendingPlan);
   expect(again.hold).toContain('random_integer.port');
   expect(again.hold).not.toContain('random_id.clean');
-  expect((await machine.cli('why', 'app')).stdout).toMatch(/ApplyOutcomeUnknown[^]*--create random_password.db\n/);
+  expect((await machine.cli('why', 'app')).stdout).toMatch(
+    /ApplyOutcomeUnknown[^]*has imported 3 of[^]*--create random_password.db\n/,
+  );
 
   const refused = await machine.cli('recover', 'app', '--id', 'random_password.db=hunter2-hunter2');
   expect(refused).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('is a secret') });
@@ -98,6 +100,7 @@ it('imports what is clean, names the rest, and finishes the apply once each has 
   expect(second.status.recovery).toMatchObject({ complete: false, imports: 2, unresolved: 2 });
   const third = await recover('app', 2, '--create', 'random_password.db', '--create', 'terraform_data.triggered');
   expect((await machine.run(second.metadata.name)).status.phase).toBe('Superseded');
+  expect((await machine.cli('why', second.metadata.name)).stdout).toMatch(/Recovery +The plan .* will not be applied/);
   expect(third.status.recovery.complete).toBe(true);
   expect(third.status.plan.changes).toMatchObject({ import: 2, create: 4, replace: 0, delete: 0 });
 
@@ -133,7 +136,7 @@ it("recovers a Terragrunt unit on its own backend, adds up two kills, and keeps 
     unit(`terraform {\n backend "http" {}\n}\n${later}\n${gate(machine, 'unit', ['terraform_data.second'])}`),
   );
   await until(async () => (await machine.stack('unit')).status.pendingPlan);
-  await machine.cli('approve', 'unit');
+  expect((await machine.cli('approve', 'unit')).stderr).toBe('');
   await killAtGate(machine, 'unit');
   expect(backend.state()?.resources ?? []).toEqual([]);
 
@@ -198,6 +201,9 @@ it('asks about what a runner that vanished may have begun without reporting it',
   await machine.apply(autoStack('lost', module, NO_RETRY));
   await killAtGate(machine, 'lost', { vanish: true });
   expect(verdictsOf(await recover('lost', 2))).toMatchObject({ 'local_file.later': 'NoId' });
+  await machine.apply(autoStack('lost', module, { ...NO_RETRY, approval: { mode: 'PlanOnly' } }));
+  expect((await recover('lost', 2, '--create', 'local_file.later')).stdout).toContain('so nothing is imported');
+  await machine.apply(autoStack('lost', module, NO_RETRY));
   openGate(machine, 'lost');
   await applyPlanOf(machine, await recover('lost', 2, '--create', 'local_file.later'));
   await machine.reaches('lost', 'Succeeded');

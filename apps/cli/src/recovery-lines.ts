@@ -1,6 +1,8 @@
 import {
   commandFor,
   describeRecovery,
+  hasBegunApply,
+  isFinal,
   isUnresolved,
   recoveryFlags,
   stackOf,
@@ -14,19 +16,27 @@ import { plain } from './terminal';
 export function recoveryLines(run: Run | undefined): string[] {
   const recovery = run?.status?.recovery;
   if (!run || !recovery) return [];
-  const { resources, unresolved } = recovery;
+  const again = commandFor('recover', stackOf(run));
+  const { phase, plan } = run.status ?? {};
+  if (isFinal(phase) && phase !== 'Succeeded')
+    return [
+      `The plan of Run ${run.metadata.name} ${hasBegunApply(run.status) ? 'did not succeed' : 'will not be applied'}. ${again} makes a new one.`,
+    ];
+  const applied = phase === 'Succeeded' && plan !== undefined && hasBegunApply(run.status);
+  const { unresolved } = recovery;
+  const resources = recovery.resources.filter(({ verdict }) => !applied || recovery.complete || verdict !== 'Import');
   const open = resources.filter(isUnresolved);
   const unlisted = unresolved - open.length;
   const flags = open.some(takesImportId) ? '--id gives the id to import it by, and --create says' : '--create says';
   return [
-    describeRecovery(recovery),
+    applied
+      ? `Run ${run.metadata.name} has imported ${recovery.imports} of the resources.`
+      : describeRecovery(recovery),
     // What needs an answer comes last, where a terminal stops.
     ...[...resources.filter((item) => !isUnresolved(item)), ...open].flatMap(itemLines),
     ...(unlisted > 0 ? [`  ${unlisted} more are named once these are settled.`] : []),
     ...(open.length > 0
-      ? [
-          `Run ${commandFor('recover', stackOf(run))} again with those flags: ${flags} that it does not exist, or that you have deleted it.`,
-        ]
+      ? [`Run ${again} again with those flags: ${flags} that it does not exist, or that you have deleted it.`]
       : []),
   ].map(plain);
 }

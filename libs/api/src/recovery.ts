@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { hasSecretImportId, MASK, shellQuoted } from './text';
+import { hasSecretImportId, isUnresolved, MASK, RECOVERY_VERDICTS, shellQuoted } from './reasons';
 
 const address = z.string().min(1).max(1024);
 const MAX_ANSWERS = 1000;
@@ -18,18 +18,7 @@ export const recoverSpec = z.strictObject({
 /** What a person has said of the resources that a killed apply left outside the state. */
 export type RecoverSpec = z.infer<typeof recoverSpec>;
 
-export const recoveryVerdict = z.enum([
-  'Import',
-  'Create',
-  'Deferred',
-  'NoId',
-  'ImportFailed',
-  'WouldReplace',
-  'Secret',
-  'AddressTaken',
-  'NotInModule',
-]);
-export type RecoveryVerdict = z.infer<typeof recoveryVerdict>;
+export const recoveryVerdict = z.enum(RECOVERY_VERDICTS);
 
 const recoveryItem = z.object({
   address: z.string().describe("The resource's address."),
@@ -53,11 +42,6 @@ export const recoveryStatus = z.object({
 });
 export type Recovery = z.infer<typeof recoveryStatus>;
 
-/** Whether a person has to say what becomes of the resource. `create` is an answer for each of these. */
-export function isUnresolved({ verdict }: Pick<RecoveryItem, 'verdict'>): boolean {
-  return verdict !== 'Import' && verdict !== 'Create' && verdict !== 'Deferred';
-}
-
 /** Whether an import id could settle it. */
 export function takesImportId({ verdict }: Pick<RecoveryItem, 'verdict'>): boolean {
   return verdict === 'NoId' || verdict === 'ImportFailed' || verdict === 'WouldReplace';
@@ -73,7 +57,7 @@ export function recoveryFlags(item: RecoveryItem): string[] {
 /** "Imports 13 resources. 2 need an answer, so …" */
 export function describeRecovery({ complete, imports, unresolved }: Recovery): string {
   const count = (n: number): string => `${n === 0 ? 'no' : n} ${n === 1 ? 'resource' : 'resources'}`;
-  if (complete) return `The recovery imports ${count(imports)}, and finishes the apply.`;
+  if (complete) return `The recovery imports ${count(imports)}, and applies the rest of the Stack's plan.`;
   const rest =
     unresolved > 0
       ? `${count(unresolved)} ${unresolved === 1 ? 'is' : 'are'} not accounted for`

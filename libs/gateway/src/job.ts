@@ -43,7 +43,7 @@ export type UploadSlots = Partial<Record<SlotName, UploadSlot>>;
 
 /** What killed applies may have left outside the state. `Doubts` in the protocol describes the fields. */
 export interface JobDoubts extends Required<RecoverSpec> {
-  made: { address: string; finished: boolean; id?: string; earlierIds: string[] }[];
+  made: { address: string; finished: boolean; id?: string; earlierIds: string[]; oldDestroyed: boolean }[];
   journalIncomplete: boolean;
   requested: string[];
 }

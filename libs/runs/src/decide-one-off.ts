@@ -44,7 +44,9 @@ export function awaitAdmission(status: RunStatus, facts: RunFacts): Decision {
   if (!stack || stack.metadata.deletionTimestamp) {
     return refuse(
       `${name} ${stack ? 'is being deleted' : 'does not exist'}.`,
-      'Create the Stack first, and then a new Run.',
+      stack && run.spec.recover
+        ? 'Abandon the Stack, create it again, and recover that.'
+        : 'Create the Stack first, and then a new Run.',
     );
   }
   const { lastRun, failure: trouble, blocked } = stack.status ?? {};

@@ -24,7 +24,9 @@ export function outcomeUnknown(
   };
   const cause = failure('ApplyOutcomeUnknown', {
     message: `${end.failure.message} The apply had not saved all that it did, so resources may exist that the state does not record.`,
-    hint: `Run ${commandFor('recover', stackOf(run))}, which plans the import of what the apply made. Any other plan waits for a person, because it may create those again.`,
+    hint: status.destroy
+      ? 'A new destroy plan follows, and waits for a person. Read it, and approve it.'
+      : `Run ${commandFor('recover', stackOf(run))}, which plans the import of what the apply made. Any other plan waits for a person, because it may create those again.`,
     evidence: [
       `${end.failure.reason}: ${end.failure.message}`,
       ...line(

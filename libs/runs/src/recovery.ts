@@ -13,11 +13,11 @@ import {
   type RunStatus,
 } from '@terrapulse/api';
 import type { JobDoubts } from '@terrapulse/runners';
-import { findDoubts, isWholeJournal, madeResources, mergeAnswers, type Ledger } from '@terrapulse/state';
+import { findDoubts, isWholeJournal, madeResources, mergeAnswers, stateConflict, type Ledger } from '@terrapulse/state';
 import type { UploadResources } from './uploads';
 
 /** Why a recovery cannot be planned now. Undefined for any other Run. Pure. */
-export function recoveryRefusal(run: Run, { apply, doubt, doubtRuns, hold }: Ledger): Failure | undefined {
+export function recoveryRefusal(run: Run, { apply, doubtRuns, hold, unwritten }: Ledger): Failure | undefined {
   if (!run.spec.recover) return undefined;
   const stack = stackOf(run);
   if (apply?.stage === 'stranded') {
@@ -27,11 +27,22 @@ export function recoveryRefusal(run: Run, { apply, doubt, doubtRuns, hold }: Led
       evidence: [`Its runner is ${apply.runner.name}.`],
     });
   }
+  // The state that could not be written has what an import would look for.
+  if (unwritten) return stateConflict(stack, unwritten);
   if (doubtRuns?.length) return undefined;
+  if (apply?.stage === 'open') {
+    return failure('InvalidSpec', {
+      message: `Run ${apply.run} is still applying, so there is nothing to recover yet.`,
+      hint: 'Wait for it to end, and recover if it ends in ApplyOutcomeUnknown.',
+    });
+  }
   return failure('InvalidSpec', {
     message: `Stack ${keyOf(stack)} has nothing to recover: no killed apply is on record as having left its state in doubt.`,
-    hint: doubt ? 'Check its resources by hand, and then approve its held plan.' : 'Nothing needs to be done.',
-    evidence: doubt && hold !== undefined ? [hold] : [],
+    hint:
+      hold === undefined
+        ? 'Nothing needs to be done.'
+        : 'Before you approve its held plan, check by hand that what it creates does not exist.',
+    evidence: hold === undefined ? [] : [hold],
   });
 }
 

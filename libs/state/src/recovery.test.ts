@@ -5,11 +5,16 @@ import { madeResources, mergeAnswers } from './recovery';
 const step = (action: string, address: string, id?: string) => ({ address, action, finished: id !== undefined, id });
 
 it('adds up what two killed applies created, and leaves out their updates and deletes', () => {
-  const first = [step('create', 't.twice', '1'), step('create', 't.named', 'n'), step('update', 't.updated', 'u')];
+  const first = [
+    step('delete', 't.named', 'n'),
+    step('create', 't.twice', '1'),
+    step('create', 't.named', 'n'),
+    step('update', 't.updated', 'u'),
+  ];
   const second = [step('create', 't.twice'), step('create', 't.named', 'n'), step('delete', 't.deleted', 'd')];
   expect(madeResources([first, second])).toEqual([
-    { address: 't.twice', finished: false, earlierIds: ['1'] },
-    { address: 't.named', finished: true, id: 'n', earlierIds: [] },
+    { address: 't.twice', finished: false, earlierIds: ['1'], oldDestroyed: false },
+    { address: 't.named', finished: true, id: 'n', earlierIds: [], oldDestroyed: true },
   ]);
 });
 

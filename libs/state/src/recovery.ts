@@ -9,16 +9,27 @@ export interface MadeResource {
   id?: string;
   /** Of the objects that earlier killed applies made at this address. */
   earlierIds: string[];
+  /** It is a replacement, and the old object was destroyed. */
+  oldDestroyed: boolean;
 }
 
 /** Adds up the steps of killed applies, given oldest first. Pure. */
 export function madeResources(applies: ResourceInDoubt[][]): MadeResource[] {
   const made = new Map<string, MadeResource>();
+  const destroyed = new Set(
+    applies.flat().flatMap(({ address, action, finished }) => (action === 'delete' && finished ? address : [])),
+  );
   for (const { address, action, finished, id } of applies.flat()) {
     if (action !== 'create') continue;
     const earlier = made.get(address);
     const earlierIds = [...(earlier?.earlierIds ?? []), earlier?.id].filter((it) => it !== undefined && it !== id);
-    made.set(address, { address, finished, id, earlierIds: earlierIds as string[] });
+    made.set(address, {
+      address,
+      finished,
+      id,
+      earlierIds: earlierIds as string[],
+      oldDestroyed: destroyed.has(address),
+    });
   }
   return [...made.values()];
 }

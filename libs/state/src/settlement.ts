@@ -181,7 +181,7 @@ function afterPartial(ledger: Ledger, { metadata, status }: Run): Ledger {
  */
 function afterSuccess(ledger: Ledger, home: Home | undefined, status: RunStatus): Ledger {
   const { plan, destroy } = status;
-  const recovered = status.recovery?.complete === true && ledger.hold === doubtHold(ledger.doubtRuns?.at(-1));
+  const recovered = status.recovery?.complete === true && !ledger.unwritten;
   const over = coversWholeStack(status) && (plan ? plan.hold?.includes(ledger.hold ?? '') : !ledger.doubt || recovered);
   const notDestroyed = destroy ? whatRemains(status) : undefined;
   const next = {
@@ -219,14 +219,10 @@ function strand(stack: Ref, ledger: Ledger, apply: ApplyEntry, ended: Failure): 
 
 function inDoubt({ doubtRuns, recoveryAnswers }: Ledger, { run }: ApplyEntry): Partial<Ledger> {
   return {
-    hold: doubtHold(run),
+    hold: `Run ${run} left the state in doubt.`,
     doubt: true,
     doubtRuns: [...new Set([...(doubtRuns ?? []), run])],
     // What a person said could be created may now exist.
     recoveryAnswers: doubtRuns && recoveryAnswers && { ids: recoveryAnswers.ids },
   };
-}
-
-function doubtHold(run = ''): string {
-  return `Run ${run} left the state in doubt.`;
 }

@@ -1,8 +1,9 @@
-import { clipMiddle } from '@terrapulse/api/reasons';
+import { clipMiddle, isUnresolved } from '@terrapulse/api/reasons';
 import type { PlannedResource } from '@terrapulse/engine';
 import type { Recovery } from '@terrapulse/protocol';
 import type { Rejection } from './judge';
-import type { Attempt, Finding, Masks } from './triage';
+import type { Masks } from './missing';
+import type { Attempt, Finding } from './triage';
 
 const MAX_REPORTED = 200;
 const WAITS_FOR_OTHERS = 'It depends on a resource that is not imported, and is tried again with that one.';
@@ -52,8 +53,4 @@ export class Imports {
       });
     return { complete: this.complete, unresolved: unresolved.length, resources };
   }
-}
-
-function isUnresolved({ verdict }: Finding): boolean {
-  return verdict !== 'Create' && verdict !== 'Deferred';
 }

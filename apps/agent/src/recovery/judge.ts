@@ -83,6 +83,17 @@ export function failedImports(
   });
 }
 
+/** Warns of given ids that lead to another object than the apply made. Some types get a new `id` from any import. Pure. */
+export function otherObjects(attempts: Attempt[], plan: PlannedResource[]): string[] {
+  const importedAs = new Map(plan.filter(({ importing }) => importing).map(({ address, id }) => [address, id]));
+  return attempts.flatMap(({ address, madeAs }) => {
+    const id = importedAs.get(address);
+    return madeAs !== undefined && id !== undefined && id !== madeAs
+      ? `The killed apply made ${address} as ${madeAs}, but the id that was given imports ${id}. If that is another object, ${madeAs} stays outside the state.`
+      : [];
+  });
+}
+
 export function onlyUpdates({ actions }: PlannedResource): boolean {
   return actions.every((action) => action === 'no-op' || action === 'update');
 }

@@ -3,9 +3,10 @@ import { Doubts, Slot, type Planned, type Recovery } from '@terrapulse/protocol'
 import type { ShownPlan } from '../job/show-plan';
 import type { Task } from '../job/task';
 import { Imports } from './imports';
-import { dependentImports, judgeImports, onlyUpdates, suspectImports } from './judge';
+import { dependentImports, judgeImports, onlyUpdates, otherObjects, suspectImports } from './judge';
+import { madeAgain } from './missing';
 import { tryImports, writeImports } from './trial';
-import { madeAgain, triage } from './triage';
+import { triage } from './triage';
 
 /** Makes the job's saved plan, in place of any earlier one, and reads it. */
 export type MakePlan = (options: PlanOptions) => Promise<ShownPlan>;
@@ -74,7 +75,10 @@ async function savePlan(
     imports.reject(rejections);
     imports.defer(unplanned);
     if (imports.left.length < attempts.length) continue;
-    if (complete || latest.every(onlyUpdates)) return shown;
+    if (complete || latest.every(onlyUpdates)) {
+      for (const warning of otherObjects(attempts, latest)) task.progress.warn(warning);
+      return shown;
+    }
     if (dependentImports(attempts, latest).length === 0) imports.defer(suspectImports(attempts, latest));
   }
 }

@@ -1,8 +1,9 @@
 import { Doubts } from '@terrapulse/protocol';
 import { describe, expect, it } from 'vitest';
 import { Imports } from './imports';
-import { dependentImports, failedImports, judgeImports, suspectImports } from './judge';
-import { madeAgain, triage } from './triage';
+import { dependentImports, failedImports, judgeImports, otherObjects, suspectImports } from './judge';
+import { madeAgain } from './missing';
+import { triage } from './triage';
 
 const mask = (text: string) => text.replaceAll('s3cret', '***');
 const masks = { mask, maskAddress: mask };
@@ -78,6 +79,40 @@ describe('triage', () => {
       verdicts: verdict ? [verdict] : [],
     });
     expect(JSON.stringify(new Imports([], findings).report(masks))).not.toMatch(/s3cret|given/);
+  });
+
+  it('names an object that a later apply has made again', () => {
+    const { warnings } = triage(
+      Doubts.fromPartial({ made: [made('1')] }),
+      [planned('t.a', 'no-op', { id: '2' })],
+      masks,
+    );
+    expect(warnings).toEqual([expect.stringContaining('also made t.a as 1,')]);
+  });
+
+  it('says where a resource may have been renamed to, and takes its id for that address', () => {
+    const sorted = (ids: object) =>
+      triage(
+        Doubts.fromPartial({ made: [made('1')], ids }),
+        [planned('t.b', 'create'), planned('u.c', 'create')],
+        masks,
+      );
+    expect(sorted({}).findings[0]!.message).toContain('If it is now t.b, give');
+    expect(sorted({ 't.b': '1' })).toMatchObject({ findings: [], attempts: [attempt('t.b', '1')] });
+  });
+
+  it('says that the old object of a replacement was destroyed, even if its provider cannot tell', () => {
+    const plan = [planned('t.a', 'delete,create', { id: '1', provider: 'terraform.io/builtin/terraform' })];
+    const [finding] = triage(Doubts.fromPartial({ made: [made('2', { oldDestroyed: true })] }), plan, masks).findings;
+    expect(finding!.message).toContain('The killed apply destroyed that');
+    expect(finding!.message).not.toContain('delete');
+  });
+
+  it('warns if a given id imports another object than was made', () => {
+    const { attempts } = triage(Doubts.fromPartial({ made: [made('1')], ids: { 't.a': 'n,0,9' } }), [create], masks);
+    const warnings = (id: string) => otherObjects(attempts, [planned('t.a', 'no-op', { importing: true, id })]);
+    expect(warnings('1')).toEqual([]);
+    expect(warnings('2')).toEqual([expect.stringContaining('made t.a as 1, but the id that was given imports 2')]);
   });
 
   it('imports the last of two objects, and names the other', () => {

@@ -1,22 +1,18 @@
-import { FailureError, hasSecretImportId, MASK, nameSome, typeOfResource } from '@terrapulse/api/reasons';
+import {
+  FailureError,
+  hasSecretImportId,
+  MASK,
+  nameSome,
+  typeOfResource,
+  type RecoveryVerdict,
+} from '@terrapulse/api/reasons';
 import type { PlannedResource } from '@terrapulse/engine';
 import type { Doubts, MadeResource } from '@terrapulse/protocol';
-
-/** The words of `status.recovery.resources[].verdict`. */
-export type Verdict =
-  | 'Import'
-  | 'Create'
-  | 'Deferred'
-  | 'NoId'
-  | 'ImportFailed'
-  | 'WouldReplace'
-  | 'Secret'
-  | 'AddressTaken'
-  | 'NotInModule';
+import { missingFromState, type Masks, type Missing } from './missing';
 
 export interface Finding {
   address: string;
-  verdict: Verdict;
+  verdict: RecoveryVerdict;
   id?: string;
   message?: string;
 }
@@ -27,6 +23,8 @@ export interface Attempt {
   id: string;
   /** The sensitive attributes that creating the resource would give a value. */
   generatedSecrets: string[];
+  /** The id that the killed apply gave, where a person has given another. */
+  madeAs?: string;
 }
 
 export interface Triage {
@@ -37,30 +35,10 @@ export interface Triage {
   warnings: string[];
 }
 
-export interface Masks {
-  mask: (text: string) => string;
-  maskAddress: (address: string) => string;
-}
-
 /** Their resources exist only in the state. */
 const STATE_ONLY_PROVIDER = /^terraform\.io\/builtin\/terraform$|\/hashicorp\/(random|null|time|tls)$/;
 
 export const OWN_IMPORT_BLOCK = 'To keep it, import it with an import block in the module.';
-
-/** A resource that a killed apply made or began, and that the state does not have. `planned` is unset if the plan lacks it. */
-interface Missing {
-  made: MadeResource;
-  planned?: PlannedResource;
-  /** The journal does not name it, but may have lost lines. */
-  unreported?: true;
-}
-
-/** What an ordinary plan would create although a killed apply has made it, or begun to. Pure. */
-export function madeAgain(doubts: Doubts, plan: PlannedResource[], masks: Masks): string[] {
-  return missingFromState(doubts, plan, masks).flatMap(({ planned, unreported }) =>
-    planned && !unreported ? planned.address : [],
-  );
-}
 
 /** Sorts the resources in doubt by what a plan without imports does to them. Pure. */
 export function triage(doubts: Doubts, plan: PlannedResource[], masks: Masks): Triage {
@@ -76,59 +54,47 @@ export function triage(doubts: Doubts, plan: PlannedResource[], masks: Masks): T
   return result;
 }
 
-function missingFromState(doubts: Doubts, plan: PlannedResource[], { maskAddress }: Masks): Missing[] {
-  const current = plan.filter(({ deposed }) => !deposed);
-  const byAddress = new Map<string, PlannedResource[]>();
-  for (const planned of current) {
-    // The journal has masked the keys that are secrets, so one of its addresses can stand for several.
-    for (const address of new Set([planned.address, maskAddress(planned.address), planned.previousAddress ?? '']))
-      byAddress.set(address, [...(byAddress.get(address) ?? []), planned]);
-  }
-  const journalled = doubts.made.flatMap((made): Missing[] => {
-    const matches = byAddress.get(made.address);
-    if (!matches) return [{ made }];
-    const lacking = ({ actions, importing, id, gone }: PlannedResource): boolean =>
-      actions.includes('create') && !importing && (made.id === '' || made.id !== (id ?? gone?.id));
-    return matches.filter(lacking).map((planned) => ({ made, planned }));
-  });
-  const listed = new Set(doubts.made.flatMap(({ address }) => byAddress.get(address) ?? []));
-  const others = current.filter((it) => it.actions.includes('create') && !it.importing && !listed.has(it));
-  return [
-    ...journalled,
-    ...others
-      .filter(({ address }) => doubts.journalIncomplete || Object.hasOwn(doubts.ids, address))
-      .map((planned): Missing => {
-        return {
-          made: { address: planned.address, finished: false, id: '', earlierIds: [] },
-          planned,
-          unreported: true,
-        };
-      }),
-  ];
-}
-
-function sort({ made, planned, unreported }: Missing, doubts: Doubts, masks: Masks): Finding | Attempt {
+function sort(
+  { made, planned, unreported, mayBeRenamedTo = [] }: Missing,
+  doubts: Doubts,
+  masks: Masks,
+): Finding | Attempt {
   const address = planned?.address ?? made.address;
   const shown = masks.maskAddress(address);
-  const finding = (verdict: Verdict, message: string, id?: string): Finding => ({ address, verdict, message, id });
+  const finding = (verdict: RecoveryVerdict, message: string, id?: string): Finding => ({
+    address,
+    verdict,
+    message,
+    id,
+  });
   const given = Object.hasOwn(doubts.ids, shown) ? doubts.ids[shown] : undefined;
-  if (given === undefined && doubts.create.includes(shown)) return finding('Create', 'A person said not to import it.');
+  if (given === undefined && doubts.create.includes(shown)) {
+    const effect = planned
+      ? 'Giving it an id takes that back.'
+      : 'The plan does not have it, and so creates nothing for it.';
+    return finding(
+      'Create',
+      `A person said not to import it. ${effect}`,
+      hasSecretImportId(address) ? undefined : made.id || undefined,
+    );
+  }
   const id = given ?? (made.id || undefined);
   const stateOnly = planned ? STATE_ONLY_PROVIDER.test(planned.provider) : typeOfResource(address) === 'terraform_data';
   if (!made.finished && given === undefined && stateOnly)
     return finding('Create', 'It was not finished, and has nothing outside the state.');
   if (!planned) {
-    const message = `The plan has no such resource any more. Put it back in the module, or delete it by hand.`;
+    const renamed =
+      mayBeRenamedTo.length > 0
+        ? ` If it is now ${nameSome(mayBeRenamedTo, undefined, 3)}, give its id for that address.`
+        : '';
+    const message = `The module no longer has it, or spec.targets or spec.destroy leaves it out of the plan.${renamed} Otherwise undo that, or delete it by hand if it is not wanted.`;
     return finding('NotInModule', message, hasSecretImportId(address) ? undefined : id);
   }
   if (hasSecretImportId(address))
     return finding('Secret', `Its import id is the secret itself, which was never saved. ${OWN_IMPORT_BLOCK}`);
   if (shown !== address || (id !== undefined && (id.includes(MASK) || masks.mask(id) !== id)))
     return finding('Secret', `Its address or its id holds a secret. ${OWN_IMPORT_BLOCK}`);
-  if (planned.actions.length > 1) {
-    const message = `The state has an object at this address${planned.id ? `, ${planned.id}` : ''}, which the plan replaces. If the killed apply made another, delete that by hand.`;
-    return finding('AddressTaken', message, id);
-  }
+  if (planned.actions.length > 1) return finding('AddressTaken', whyTaken(made, planned, stateOnly), id);
   if (planned.gone)
     return finding('Deferred', 'The state still has the object that it replaced. That is taken out first.', id);
   if (id === undefined) {
@@ -138,7 +104,18 @@ function sort({ made, planned, unreported }: Missing, doubts: Doubts, masks: Mas
     return finding('NoId', message + earlier);
   }
   const generatedSecrets = planned.sensitive.filter(({ unknown }) => unknown).map(({ attribute }) => attribute);
-  return { address, id, generatedSecrets };
+  return { address, id, generatedSecrets, madeAs: made.id !== '' && made.id !== id ? made.id : undefined };
+}
+
+function whyTaken({ oldDestroyed }: MadeResource, { id }: PlannedResource, stateOnly: boolean): string {
+  const old = id === undefined ? 'an object' : `object ${id}`;
+  const cause = oldDestroyed
+    ? `The state still has ${old} at this address. The killed apply destroyed that, but its provider cannot tell.`
+    : `The state has ${old} at this address, which the plan replaces.`;
+  const next = stateOnly
+    ? 'It has nothing outside the state, so creating it only repeats the replacement and its provisioners.'
+    : "Creating it makes one more object, so delete by hand any that the killed apply made; or, to keep that, remove the address with the engine's `state rm`.";
+  return `${cause} ${next}`;
 }
 
 /** Objects that an address has no room for, because it has or gets a later one. No plan would create them again. */

@@ -51,6 +51,10 @@ export async function recover(name: string, flags: RecoverFlags): Promise<number
         withTargetFlags(`The state is still in doubt. Run ${commandFor('recover', stack.metadata)} again.`, target),
       );
   }
+  if (exitCode === 0 && run.status?.plan && run.status.options?.planOnly) {
+    print("The Stack's approval.mode is PlanOnly, so nothing is imported. Change that, and recover again.");
+    return 2;
+  }
   return exitCode === 0 && !run.status?.recovery?.complete ? 2 : exitCode;
 }
 

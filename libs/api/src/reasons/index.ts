@@ -4,3 +4,4 @@ export * from './catalogue';
 export * from './failure';
 export * from './repairs';
 export * from './restore-check';
+export * from './recovery-verdicts';

@@ -556,6 +556,8 @@ export interface MadeResource {
   id: string;
   /** Of the objects that earlier killed applies made at this address. */
   earlierIds: string[];
+  /** It is a replacement, and the apply had destroyed the old object. */
+  oldDestroyed: boolean;
 }
 
 /** Sizes past which a plan fails with LimitExceeded. */
@@ -2254,7 +2256,7 @@ export const Doubts_IdsEntry: MessageFns<Doubts_IdsEntry> = {
 };
 
 function createBaseMadeResource(): MadeResource {
-  return { address: "", finished: false, id: "", earlierIds: [] };
+  return { address: "", finished: false, id: "", earlierIds: [], oldDestroyed: false };
 }
 
 export const MadeResource: MessageFns<MadeResource> = {
@@ -2270,6 +2272,9 @@ export const MadeResource: MessageFns<MadeResource> = {
     }
     for (const v of message.earlierIds) {
       writer.uint32(34).string(v!);
+    }
+    if (message.oldDestroyed !== false) {
+      writer.uint32(40).bool(message.oldDestroyed);
     }
     return writer;
   },
@@ -2319,6 +2324,14 @@ export const MadeResource: MessageFns<MadeResource> = {
             message.earlierIds.push(reader.string());
             continue;
           }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.oldDestroyed = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2340,6 +2353,7 @@ export const MadeResource: MessageFns<MadeResource> = {
     message.finished = object.finished ?? false;
     message.id = object.id ?? "";
     message.earlierIds = object.earlierIds?.map((e) => e) || [];
+    message.oldDestroyed = object.oldDestroyed ?? false;
     return message;
   },
 };

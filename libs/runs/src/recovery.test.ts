@@ -1,0 +1,19 @@
+import { expect, it } from 'vitest';
+import { recoveryRefusal } from './recovery';
+
+const run: any = { metadata: { namespace: 'default', name: 'r' }, spec: { stack: 'app', recover: {} } };
+
+it.each<[string, object, string | undefined]>([
+  ['a killed apply', { doubtRuns: ['app-1'] }, undefined],
+  [
+    'state that waits to be put back',
+    { doubtRuns: ['app-1'], unwritten: { managed: true, message: 'Kept.' } },
+    'state restore app',
+  ],
+  ['a state that a person pushed', { hold: 'The state was pushed by ada.' }, 'check by hand'],
+  ['an apply that goes on', { apply: { stage: 'open', run: 'app-1' } }, 'Wait for it to end'],
+  ['no trouble', {}, 'Nothing needs to be done'],
+])('answers a recovery after %s', (_, ledger, hint) => {
+  const refusal = recoveryRefusal(run, { format: 1, epoch: 1, ...ledger });
+  expect(refusal?.hint).toEqual(hint && expect.stringContaining(hint));
+});
