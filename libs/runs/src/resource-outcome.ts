@@ -86,7 +86,7 @@ function groupsOf({ items, counts }: ResourceProgress): Group[] {
     if (wordings.length === 1 || unsampled === 0)
       return wordings.map((words) => group(words, worded(words), unsampled));
     // Only the state's own words are sure to fit those that the sample leaves out.
-    const general = describeResourceState({ state });
+    const general = wordsFor({ address: '', action: '', state });
     const particular = wordings.filter((words) => words !== general).map((words) => group(words, worded(words), 0));
     return [...particular, group(general, worded(general), unsampled)];
   });
@@ -102,5 +102,6 @@ function describeGroup({ words, names, total }: Group, shown: number): string {
 }
 
 function wordsFor(item: ResourceItem): string {
-  return item.state === 'Pending' ? 'Never started' : item.state === 'Applied' ? APPLIED : describeResourceState(item);
+  const words = item.state === 'Applied' ? APPLIED : describeResourceState(item);
+  return words === 'Not started' ? 'Never started' : words;
 }

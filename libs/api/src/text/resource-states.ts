@@ -47,7 +47,8 @@ export function describeResourceState(resource: Pick<ResourceStanding, 'state'> 
   const done = stepsDoneInWords(steps, stepsDone);
   switch (state) {
     case 'Pending':
-      return 'Not started';
+      // These take effect when the state is saved, however far the engine had got.
+      return ['import', 'move', 'forget'].includes(action) ? `Not yet ${pastOf(action)}` : 'Not started';
     case 'Running':
       return done ? `${done}, ${next.subject}being ${next.past}` : 'In progress';
     case 'Applied':
