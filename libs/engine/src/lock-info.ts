@@ -22,8 +22,8 @@ export function lockInfoIn(text: string): LockInfo | undefined {
     new RegExp(`^[ \\t]*${name}:[ \\t]*(.*)$`, 'm').exec(block)?.[1]?.trim() ?? '';
   const [id, created] = [field('ID'), field('Created')];
   // Older engines describe their own attempt on the http backend, and give the holder's id only in the message.
-  // All do so on a `cloud` workspace.
-  const holderId = /already locked: ID=(\S+)/.exec(text)?.[1] ?? WORKSPACE_LOCK.exec(text)?.[1] ?? id;
+  // All do so on a `cloud` workspace. Without `-json`, that message is wrapped at any space.
+  const holderId = /already\s+locked:\s+ID=(\S+)/.exec(text)?.[1] ?? WORKSPACE_LOCK.exec(text)?.[1] ?? id;
   if (id === '' || holderId !== id) return undefined;
   // Go's form: 2026-01-01 00:00:00.123456789 +0000 UTC.
   const [, day = '', time = '', zone = ''] = /^(\S+) (\S+) ([-+]\d{4})/.exec(created) ?? [];
