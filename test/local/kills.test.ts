@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { SECRETS } from '@terrapulse/platform';
 import { describe, expect, it } from 'vitest';
 import { httpBackend } from '../support/http-backend';
+import { engines, Machine } from '../support/machine';
 import { midApply } from '../support/mid-apply';
 import { conditionOf, names } from '../support/stacks';
 import { until } from '../support/wait';
@@ -100,6 +101,36 @@ describe.each(['tofu', 'terraform'])('with %s', (name) => {
     expect(backend.lock).toBe('');
     expect((await machine.cli('why', 'app')).stdout).not.toContain('state unlock');
   });
+});
+
+it('releases by its id a lock on the http backend, whose holder Terraform 1.5 does not name', async () => {
+  const backend = await httpBackend();
+  const old = new Machine({ PATH: `${engines.oldTerraformBin}:/usr/bin:/bin` });
+  const { machine, open, killAll } = await midApply({ backend: { type: 'http', config: backend.config() } }, old);
+  const { ID } = JSON.parse(backend.lock);
+  killAll();
+  await heldPlan(machine);
+  open();
+  await machine.cli('approve', 'app');
+  await machine.reaches('app', 'StateLocked');
+  const fix = await machine.fix('app');
+  expect(fix.text).toContain(`--id ${ID}`);
+  await fix.run('terrapulse state unlock');
+  await machine.reaches('app', 'Succeeded');
+  expect(names(backend.state())).toEqual(['first', 'held', 'last']);
+});
+
+it('says that no control plane is following an apply once serve has been killed', async () => {
+  const { machine, server } = await midApply();
+  expect((await machine.cli('why', 'app')).stderr).toBe('');
+  server.child.kill('SIGKILL');
+  await server.finished;
+  for (const command of [
+    ['why', 'app'],
+    ['get', 'stacks'],
+    ['cancel', 'app'],
+  ])
+    expect((await machine.cli(...command)).stderr).toContain('No `terrapulse serve` is running');
 });
 
 it('starts an agent again to deliver what its engine finished without it', async () => {

@@ -3,7 +3,7 @@ import { homedir, userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { GROUP, keyOf, RUNS, shellQuoted, type Ref } from '@terrapulse/api';
 import type { FoundRelease, Installation, KubeFlags, PodSchemas, Release } from '@terrapulse/kubernetes';
-import { createDataDir, dataDirAt, fullDiskWarning, SqliteStore, type DataDir } from '@terrapulse/local';
+import { createDataDir, dataDirAt, fullDiskWarning, isClaimed, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { RunnerBeat, Store } from '@terrapulse/platform';
 import { warnOfFullDisk } from './disk-warning';
 
@@ -34,6 +34,8 @@ export interface Target {
   dryRunStore?: Store;
   /** Why no status can be stored at the moment, if none can. Unset where the store's own errors say that. */
   storageWarning?: () => string | undefined;
+  /** Whether a control plane is running. Unset where only `doctor` can tell. */
+  isServed?: () => boolean;
   /** Unset where there are no pods. */
   podSchemas?(): Promise<PodSchemas | undefined>;
   whoAmI(): Promise<string>;
@@ -90,7 +92,7 @@ export async function connect(flags: TargetFlags, options: { create?: boolean } 
     );
   }
   warnOfFullDisk(dataDir);
-  return localTarget(new SqliteStore(dataDir.database), dataDir, flags);
+  return { ...localTarget(new SqliteStore(dataDir.database), dataDir, flags), isServed: () => isClaimed(dataDir) };
 }
 
 async function connectToCluster(flags: TargetFlags): Promise<Target | undefined> {

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { codeOf } from '@terrapulse/api';
 import Database from 'libsql';
@@ -40,9 +40,10 @@ export function createDataDir(dir: DataDir): void {
 
 /** Claims the folder for one control plane. The system drops the claim when the process ends, however it ends. */
 export function claimDataDir(dir: DataDir): () => void {
-  const lock = new Database(join(dir.root, 'serve.lock'));
+  const lock = new Database(lockFileOf(dir));
   try {
-    lock.exec('BEGIN EXCLUSIVE');
+    // `isClaimed` holds the file for a moment.
+    lock.exec('PRAGMA busy_timeout = 500; BEGIN EXCLUSIVE');
   } catch (cause) {
     lock.close();
     if (codeOf(cause) !== 'SQLITE_BUSY') throw cause;
@@ -52,4 +53,23 @@ export function claimDataDir(dir: DataDir): () => void {
     );
   }
   return () => void lock.close();
+}
+
+/** Whether a control plane has the folder. Never call it in that control plane, where closing the file would drop the claim. */
+export function isClaimed(dir: DataDir): boolean {
+  if (!existsSync(lockFileOf(dir))) return false;
+  const lock = new Database(lockFileOf(dir));
+  try {
+    lock.exec('PRAGMA user_version');
+    return false;
+  } catch (error) {
+    if (codeOf(error) === 'SQLITE_BUSY') return true;
+    throw error;
+  } finally {
+    lock.close();
+  }
+}
+
+function lockFileOf({ root }: DataDir): string {
+  return join(root, 'serve.lock');
 }

@@ -3,6 +3,7 @@ import { modify, type Store } from '@terrapulse/platform';
 import { findRun } from '../lookup';
 import { connect, nameOn, type TargetFlags } from '../target';
 import { print, requireConsent } from '../terminal';
+import { warnIfUnserved } from '../unserved';
 
 export async function cancel(name: string, flags: TargetFlags & { yes?: boolean }): Promise<number> {
   const target = await connect(flags);
@@ -15,6 +16,7 @@ export async function cancel(name: string, flags: TargetFlags & { yes?: boolean 
   print(
     `Cancelled ${where}.${hasBegunApply(run.status) ? ' It ends once its agent has stopped the engine, which saves its state first.' : ''}`,
   );
+  warnIfUnserved(target, [run]);
   return 0;
 }
 

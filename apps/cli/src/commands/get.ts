@@ -17,6 +17,7 @@ import { stringify } from 'yaml';
 import { findObject, POOL_WORDS } from '../lookup';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { plain, print, table } from '../terminal';
+import { warnIfUnserved } from '../unserved';
 
 type Listed = Stack | Run | RunnerPool;
 type GetFlags = TargetFlags & { output?: 'json' | 'yaml'; allNamespaces?: boolean; watch?: boolean };
@@ -62,6 +63,7 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
     console.error(
       `No ${type.plural} in ${namespace === undefined ? 'any namespace' : `namespace ${namespace}`} (${target.description}).`,
     );
+  warnIfUnserved(target, objects);
   if (!flags.watch) return 0;
 
   const shown = new Map(objects.map(({ metadata }) => [metadata.uid, metadata.resourceVersion]));

@@ -4,6 +4,7 @@ import { findStackOrRun, lastRunOf, latestRecoveryOf } from '../lookup';
 import { recoveryLines } from '../recovery-lines';
 import { connect, withTargetFlags, type TargetFlags } from '../target';
 import { paint, plain, print, table } from '../terminal';
+import { warnIfUnserved } from '../unserved';
 
 interface Explanation {
   reason: string;
@@ -20,6 +21,7 @@ export async function why(name: string, flags: TargetFlags): Promise<number> {
   const run = object.kind === 'Run' ? object : await lastRunOf(target, object);
   const recovery = object.kind === 'Run' ? object : await latestRecoveryOf(target, object);
   print(withTargetFlags(explain(object, run, Date.now(), recovery), target));
+  warnIfUnserved(target, [object]);
   return 0;
 }
 

@@ -1,0 +1,16 @@
+import { isFinal, type Run, type RunnerPool, type Stack } from '@terrapulse/api';
+import type { Target } from './target';
+import { plain } from './terminal';
+
+/** Warns if one of `objects` shows a Run at work while no control plane is there to follow it. */
+export function warnIfUnserved(target: Target, objects: (Stack | Run | RunnerPool)[]): void {
+  if (!objects.some(showsWork) || target.isServed?.() !== false) return;
+  const warning = `No \`terrapulse serve\` is running for ${target.description}, so this status is not updated, and nothing that you ask for happens, until you start one.`;
+  console.error(`terrapulse: ${plain(warning)}`);
+}
+
+function showsWork(object: Stack | Run | RunnerPool): boolean {
+  if (object.kind === 'RunnerPool') return false;
+  const phase = object.kind === 'Run' ? object.status?.phase : object.status?.lastRun?.phase;
+  return phase !== undefined && phase !== 'AwaitingApproval' && !isFinal(phase);
+}
