@@ -25,8 +25,9 @@ it('keeps the last Run that applied, however many fail after it', async () => {
       }
     }
   }`;
-  await machine.apply(autoStack('app', module, { retry: { interval: '1s', maxInterval: '1s', limit: 10 } }));
-  await keeps(machine, ['app-1', ...Array.from({ length: 10 }, (_, index) => `app-${index + 3}`)]);
+  await machine.apply(autoStack('app', module, { retry: { interval: '1s', maxInterval: '1s', limit: 11 } }));
+  // `status.retry.first` names app-2.
+  await keeps(machine, ['app-1', 'app-2', ...Array.from({ length: 10 }, (_, index) => `app-${index + 4}`)]);
   expect((await machine.cli('logs', 'app-1')).stdout).toContain('terraform_data.a: Creation complete');
 });
 
