@@ -123,7 +123,7 @@ it('refuses mocks in a file that a unit only reads, or includes without merging'
     nested: [reading('nested'), 'DependencyNotReady'],
     disabled: [reading('disabled'), 'InvalidSpec'],
     included: [including('nested'), 'DependencyNotReady'],
-    skipped: [reading('skipped'), 'DependencyNotReady'],
+    skipped: [reading('skipped'), 'InvalidSpec'],
     // Terragrunt itself fails on this. If it ever stops doing so, such blocks have to be inspected too.
     unmerged: [including('merged'), 'InitFailed'],
     covered: [reading('covered'), 'Succeeded'],
