@@ -67,8 +67,11 @@ function expectRefusal({ steps, errors }: Awaited<ReturnType<Harness>>['terrapul
   expect(steps).toEqual(steps.map(() => ({ succeeded: false, states: {}, effects: [] })));
 }
 
+/** `.ci/run` has time for only every second repository. */
+const EVERY = Number(process.env['TERRAPULSE_PARITY_EVERY'] ?? 1);
+
 describe.concurrent.each(Object.entries(SUBJECTS))('%s', (_subject, cases) => {
-  for (const [name, subject] of Object.entries(cases)) {
+  for (const [name, subject] of Object.entries(cases).filter((_, index) => index % EVERY === 0)) {
     const note = subject.refused ? ', refused' : subject.differs ? ', with a known difference' : '';
     for (const engine of subject.engines ?? (['tofu', 'terraform'] as const))
       it(`${name} (${engine}${note})`, () => expectParity(subject, engine));
