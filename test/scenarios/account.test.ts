@@ -165,7 +165,8 @@ it('shows a short outage of the git host and stays Ready, and fails once the out
   const eventsBefore = served.eventsOf('remote');
 
   isDown = true;
-  const summary = expect.stringMatching(/is applied\. Its source has been unreachable since .*503/);
+  // A fetch that is under way fails with other words than those that follow it.
+  const summary = expect.stringMatching(/is applied\. Its source has been unreachable since .*unable to access.*503/);
   await served.agreeOn('remote', { state: 'Ready', waitsFor: 'Source', summary }, { announced: false });
   expect(await served.metric('stacks_source_unreachable')).toBe(1);
   isDown = false;

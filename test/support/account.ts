@@ -35,16 +35,15 @@ export async function servedAccounts(cleanUp: CleanUp) {
 
   /** Waits for the account in status to match, and checks that all who show it say the same. */
   const agreeOn = async (name: string, expected: object, { announced = true } = {}) => {
-    const account = await until(async () => {
+    const { account, why, table } = await until(async () => {
       const { metadata, status } = await machine.stack(name);
       expect(status).toMatchObject({ account: expected, observedGeneration: metadata.generation });
-      return status.account;
+      const [why, table] = await Promise.all([machine.cli('why', name), machine.cli('get', 'stack', name)]);
+      // The commands can only be compared with an account that did not change while they ran.
+      expect((await machine.stack(name)).status.account).toEqual(status.account);
+      return { account: status.account, why: why.stdout, table: table.stdout };
     });
     const { reason, summary, fix, next } = account;
-    const [{ stdout: why }, { stdout: table }] = await Promise.all([
-      machine.cli('why', name),
-      machine.cli('get', 'stack', name),
-    ]);
     expect(why).toMatch(new RegExp(`^Stack default/${name}: ${reason}\\b`));
     for (const sentence of [summary, fix, next].filter(Boolean)) expect(oneLine(why)).toContain(oneLine(sentence));
     expect(oneLine(table).slice(-oneLine(summary).length)).toBe(oneLine(summary));
