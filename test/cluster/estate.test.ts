@@ -51,7 +51,7 @@ it.for(['tofu', 'terraform'])(
     data "external" "generator" { program = ["sh", "-c", "hostname > generated.txt; echo '{}'"] }
     resource "terraform_data" "a" {
       input = module.remote.v
-      provisioner "local-exec" { command = "echo planned in $(cat generated.txt), applied in $(hostname), $(wc -c < /home/runner/.config/a) bytes at home" }
+      provisioner "local-exec" { command = "echo planned in $(cat generated.txt), applied in $(hostname), $(wc -c < /home/runner/.config/a) bytes" }
     }
     output "v" { value = terraform_data.a.output }`;
     commit({ 'main.tf': module, 'deploy/app.yaml': stringify(stack()) });
@@ -72,7 +72,7 @@ it.for(['tofu', 'terraform'])(
     expect(runs.map(({ status }: any) => [status.plan.id, status.approver])).toEqual([[id, 'approval.planId']]);
     const lines = [
       ...(await namespace.cli(['logs', 'app'])).stdout.matchAll(
-        /planned in (app-1-\w+), applied in (app-1-\w+), 4 bytes at home/g,
+        /planned in (app-1-\w+), applied in (app-1-\w+), 4 bytes/g,
       ),
     ];
     expect(lines.map(([, planner, applier]) => [planner === applier, applier])).toEqual([

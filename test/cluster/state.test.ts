@@ -12,6 +12,8 @@ import { autoStack, gatedModule, nameOf, names, TRIVIAL } from '../support/stack
 import { until } from '../support/wait';
 
 const MIB = 1024 * 1024;
+/** A Run of this size can take minutes on a busy machine. */
+const SLOW_MS = 300_000;
 /** The state has these bytes twice, in base64 and in hex. */
 const noise = (bytes: number) => `resource "random_bytes" "noise" { length = ${bytes} }\n`;
 const secretsIn = ({ name }: Namespace) => store.list(SECRETS, { namespace: name, metadataOnly: true });
@@ -51,14 +53,14 @@ async function killWhileWriting(namespace: Namespace, head: string, begin: () =>
 // The control plane writes the chunks, whichever engine runs. Terraform sends it the most snapshots.
 it(
   'a state of 20 MiB that does not compress, and a plan of it, survive a kill in mid-write',
-  { timeout: 400_000 },
+  { timeout: 900_000 },
   async (context) => {
     const namespace = await Namespace.create(context);
     context.onTestFinished(() => scaleControlPlane());
     const stack = (more = '') => autoStack('app', noise(10 * MIB) + more, withEngine('terraform'));
     const state = await killWhileWriting(namespace, 'tfstate-default-app', () => namespace.apply(stack()));
     expect([state.written < state.of, state.of * 1_000_000 > 20 * MIB]).toEqual([true, true]);
-    await namespace.reaches('app', 'Succeeded');
+    await namespace.reaches('app', 'Succeeded', SLOW_MS);
     const { hex } = (await namespace.state('app')).resources[0].instances[0].attributes;
     expect(hex).toHaveLength(20 * MIB);
 
@@ -67,9 +69,9 @@ it(
       namespace.apply({ ...stack(TRIVIAL), spec: { ...stack(TRIVIAL).spec, approval: { mode: 'Manual' } } }),
     );
     expect([plan.written < plan.of, plan.of * 1_000_000 > 20 * MIB]).toEqual([true, true]);
-    await namespace.reaches('app', 'AwaitingApproval');
+    await namespace.reaches('app', 'AwaitingApproval', SLOW_MS);
     await namespace.cli(['approve', 'app']);
-    expect((await namespace.reaches('app', 'Succeeded')).status.lastRun.name).toBe('app-2');
+    expect((await namespace.reaches('app', 'Succeeded', SLOW_MS)).status.lastRun.name).toBe('app-2');
     const after = await namespace.state('app');
     expect([names(after), after.resources[0].instances[0].attributes.hex === hex]).toEqual([['noise', 'a'], true]);
     // No chunk of either broken write is left. The state's history, terrapulse-app-HASH-state, is meant to stay.

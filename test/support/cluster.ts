@@ -168,8 +168,8 @@ export class Namespace {
     return Fix.read({ env }, [name, '-n', this.name]);
   }
 
-  reaches(name: string, reason: string) {
-    return until(async () => withReason(await this.get('stacks', name), reason), 110_000);
+  reaches(name: string, reason: string, timeout = 110_000) {
+    return until(async () => withReason(await this.get('stacks', name), reason), timeout);
   }
 
   /** As `reaches`, and notes in the verbose report how long that took. Nothing is asserted of the time. */
