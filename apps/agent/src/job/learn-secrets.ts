@@ -5,7 +5,7 @@ import {
   identityOf,
   isEncryptedState,
   PlanJson,
-  printedJson,
+  printedBytes,
   readWholeState,
   valuesInState,
   valuesShown,
@@ -128,9 +128,8 @@ async function learnShown(task: Task): Promise<boolean> {
 async function decrypted(task: Task, state: Buffer): Promise<Buffer | undefined> {
   if (!isEncryptedState(state)) return state;
   const { code, output } = await task.engine.capture(['state', 'pull']);
-  const json = code === 0 ? printedJson(output) : undefined;
-  if (json === undefined) return undefined;
-  const plain = Buffer.from(json);
+  const plain = code === 0 ? printedBytes(output) : undefined;
+  if (!plain) return undefined;
   // An encrypted state does not show whether it is empty.
   task.setState({ empty: identityOf(plain).empty });
   return plain;

@@ -5,7 +5,7 @@ import {
   inventoryOf,
   isEncryptedState,
   outputsInState,
-  printedJson,
+  printedBytes,
   sensitiveIn,
   withMasks,
   type Captured,
@@ -46,8 +46,7 @@ export async function inventoryIn(task: Task, state: Buffer | undefined, stage: 
 /** The JSON that a command printed. Throws if it failed. */
 export function jsonOf({ progress }: Task, result: Captured, stage: Command): Buffer | undefined {
   if (result.code !== 0) throw explainFailure(stage, result, progress);
-  const json = printedJson(result.output);
-  return json === undefined ? undefined : Buffer.from(json);
+  return printedBytes(result.output);
 }
 
 async function printed(task: Task, args: string[], stage: Command): Promise<Buffer | undefined> {

@@ -9,7 +9,7 @@ import {
   initialisedBackend,
   isEncryptedState,
   isUnlockError,
-  printedJson,
+  printedBytes,
   type Captured,
 } from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
@@ -113,6 +113,5 @@ async function push(task: Task, copy: Buffer, stored: Buffer | undefined): Promi
 
 function printedState(task: Task, result: Captured): Buffer | undefined {
   if (result.code !== 0) throw explainStateCommand(task, result);
-  const json = printedJson(result.output);
-  return json === undefined ? undefined : Buffer.from(json);
+  return printedBytes(result.output);
 }

@@ -1,4 +1,4 @@
-import { isEncryptedState, objectsIn, printedJson, type StateObjects } from '@terrapulse/engine';
+import { isEncryptedState, objectsIn, printedBytes, type StateObjects } from '@terrapulse/engine';
 import { isDiskFull } from '../resources';
 import { showPlan } from './show-plan';
 import type { Task } from './task';
@@ -44,6 +44,5 @@ async function objectsLeft(
   if (state && !(managed && saved)) return undefined;
   const { code, output } = await engine.capture(['state', 'pull'], AbortSignal.timeout(PULL_TIMEOUT_MS));
   if (code !== 0) return undefined;
-  const json = printedJson(output);
-  return objectsIn(json === undefined ? undefined : Buffer.from(json));
+  return objectsIn(printedBytes(output));
 }
