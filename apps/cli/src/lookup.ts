@@ -1,6 +1,7 @@
 import {
   fitName,
   keyOf,
+  latestRecovery,
   RUNS,
   STACK_LABEL,
   STACKS,
@@ -49,7 +50,10 @@ export async function lastRunOf({ store }: Target, { metadata, status }: Stack):
   return status?.lastRun && store.get(RUNS, { namespace: metadata.namespace, name: status.lastRun.name });
 }
 
-export async function runsOf({ store }: Target, { metadata: { namespace, name } }: Stack): Promise<Run[]> {
+export async function runsOf(
+  { store }: Pick<Target, 'store'>,
+  { metadata: { namespace, name } }: Stack,
+): Promise<Run[]> {
   const labelled = await store.list(RUNS, { namespace, withLabel: `${STACK_LABEL}=${fitName(name)}` });
   return labelled.filter(({ spec }) => spec.stack === name);
 }
@@ -57,12 +61,7 @@ export async function runsOf({ store }: Target, { metadata: { namespace, name } 
 /** The newest recovery since an apply was last killed, for as long as the Stack shows that failure. */
 export async function latestRecoveryOf(target: Target, stack: Stack): Promise<Run | undefined> {
   if (stack.status?.failure?.reason !== 'ApplyOutcomeUnknown') return undefined;
-  const killed = ({ status }: Run): boolean => status?.failure?.reason === 'ApplyOutcomeUnknown';
-  const newest = (await runsOf(target, stack))
-    .filter((run) => killed(run) || run.status?.recovery)
-    .sort((a, b) => (a.status?.startedAt ?? '').localeCompare(b.status?.startedAt ?? ''))
-    .at(-1);
-  return newest && !killed(newest) ? newest : undefined;
+  return latestRecovery(await runsOf(target, stack));
 }
 
 function noRunYet({ metadata, status }: Stack): string {

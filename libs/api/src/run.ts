@@ -43,6 +43,15 @@ export function coversWholeStack({ options, recovery }: RunStatus): boolean {
   return isFullPlan(options) && recovery?.complete !== false;
 }
 
+/** The newest of a Stack's Runs that has planned a recovery. One from before the latest killed apply no longer counts. */
+export function latestRecovery(runs: Run[]): Run | undefined {
+  const wasKilled = ({ status }: Run): boolean => status?.failure?.reason === 'ApplyOutcomeUnknown';
+  const [newest] = runs
+    .filter((run) => wasKilled(run) || run.status?.recovery)
+    .sort((a, b) => (b.status?.startedAt ?? '').localeCompare(a.status?.startedAt ?? ''));
+  return newest && !wasKilled(newest) ? newest : undefined;
+}
+
 /** Whether the Run has left its resources as its source and inputs describe them. */
 export function hasConverged(status: RunStatus | undefined): boolean {
   return status?.phase === 'Succeeded' && coversWholeStack(status) && (!status.plan || hasBegunApply(status));

@@ -3,6 +3,7 @@ import {
   DEFAULT_POLICY,
   describeRecovery,
   isFinal,
+  latestRecovery,
   maskedJsonOf,
   STACKS,
   type Ref,
@@ -40,7 +41,7 @@ export async function stackView(host: Host, board: Board | undefined, ref: Ref):
     lastRun: lastRun?.name,
     isBlocked: status?.blocked === true,
     isRecoverable: isRecoverable(stack),
-    recovery: isRecoverable(stack) || isRecoveryWaiting ? latestRecovery(runs) : undefined,
+    recovery: isRecoverable(stack) || isRecoveryWaiting ? recoverySummary(runs) : undefined,
     createdAt: metadata.creationTimestamp,
     source: describeSource(stack),
     path: spec.path,
@@ -69,13 +70,9 @@ function outputsStampOf({ metadata, status }: Stack): string {
   return JSON.stringify([metadata.uid, status?.lastRun?.name, isFinal(status?.lastRun?.phase), status?.dependencies]);
 }
 
-/** `runs` has the newest first. A recovery from before the latest killed apply no longer counts. */
-function latestRecovery(runs: Run[]): StackView['recovery'] {
-  for (const { metadata, status } of runs) {
-    if (status?.failure?.reason === 'ApplyOutcomeUnknown') return undefined;
-    if (status?.recovery) return { run: metadata.name, summary: describeRecovery(status.recovery) };
-  }
-  return undefined;
+function recoverySummary(runs: Run[]): StackView['recovery'] {
+  const run = latestRecovery(runs);
+  return run?.status?.recovery && { run: run.metadata.name, summary: describeRecovery(run.status.recovery) };
 }
 
 function startOf({ metadata, status }: Run): string {

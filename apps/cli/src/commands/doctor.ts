@@ -1,20 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
-import {
-  commandFor,
-  findCondition,
-  isCleanedUp,
-  messageOf,
-  RUNS,
-  STACKS,
-  stateTargetOf,
-  type Run,
-  type Stack,
-} from '@terrapulse/api';
+import { commandFor, findCondition, isCleanedUp, messageOf, STACKS, stateTargetOf, type Stack } from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
 import { Edits, openStates } from '@terrapulse/state';
 import { stringify } from 'yaml';
-import { findObject } from '../lookup';
+import { findObject, runsOf } from '../lookup';
 import { connect, withTargetFlags, type Target, type TargetFlags } from '../target';
 import { paint, plain, print, requireConsent } from '../terminal';
 import { logs } from './logs';
@@ -71,7 +61,7 @@ export async function doctor(flags: TargetFlags & { yes?: boolean; like?: string
 
 /** The trial is removed afterwards, so its log is printed in place of the command that would read it. */
 async function printTrial(target: Target, trial: Stack, flags: TargetFlags): Promise<void> {
-  const runs = await runsOf(target.store, trial);
+  const runs = await runsOf(target, trial);
   const screen = explain(trial, runs.at(-1), Date.now());
   const failed = runs.find(({ metadata }) => screen.includes(commandFor('logs', metadata)))?.metadata;
   print(`\n${withTargetFlags(failed ? screen.replace(commandFor('logs', failed), 'the log below') : screen, target)}`);
@@ -98,15 +88,11 @@ async function awaitVerdict({ store, isLocal }: Target, trial: Stack, signal: Ab
   }
 }
 
-async function runsOf(store: Store, { metadata }: Stack): Promise<Run[]> {
-  return (await store.list(RUNS, { namespace: metadata.namespace })).filter(({ spec }) => spec.stack === metadata.name);
-}
-
 /** State outlives its Stack, so the trial's is removed here, once no Run can write it again. */
 async function removeTrial(store: Store, trial: Stack): Promise<void> {
   await store.delete(STACKS, trial.metadata);
   const giveUpAt = Date.now() + CLEAN_UP_MS;
-  while (!(await runsOf(store, trial)).every(isCleanedUp) && Date.now() < giveUpAt) await delay(POLL_MS);
+  while (!(await runsOf({ store }, trial)).every(isCleanedUp) && Date.now() < giveUpAt) await delay(POLL_MS);
   const { namespace, name } = trial.metadata;
   const subject = { stack: trial.metadata, state: { namespace, ...stateTargetOf(name) }, user: 'doctor' };
   await new Edits(openStates(store), subject).erase();
