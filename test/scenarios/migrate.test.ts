@@ -32,7 +32,7 @@ it('prints a Stack for each Terraform object in a repository, and reads YAML val
     0,
     expect.stringMatching(/app\.yaml:3: Terraform app: spec\.branchPlanner[^]*glass: spec\.breakTheGlass/),
   ]);
-  expect(stdout).toContain('# spec.branchPlanner: is not supported');
+  expect(stdout).toContain('# spec.branchPlanner: pull requests get no plans until');
   const [app, glass] = stacksIn(stdout);
   expect([app.metadata, app.spec.varsFrom, app.spec.suspend, glass.spec.suspend]).toEqual([
     {
@@ -44,6 +44,21 @@ it('prints a Stack for each Terraform object in a repository, and reads YAML val
     [{ values: { v: [true, 'no', 420] } }],
     undefined,
     true,
+  ]);
+});
+
+it("turns the previews annotation into spec.previews, and leaves out the branch planner's copies", async () => {
+  const machine = new Machine();
+  const annotated = "  annotations: {terrapulse.dev/previews: '{forge: GitHub, useApplyIdentity: true}'}\nspec:";
+  const copy = TERRAFORM('app-pr-4').replace('team: a', 'infra.weave.works/branch-planner: "true"');
+  machine.write('all.yaml', `${TERRAFORM('app').replace('spec:', annotated)}---\n${copy}`);
+  const { code, stdout, stderr } = await machine.cli('migrate', '-f', 'all.yaml');
+  expect({ code, stderr }).toEqual({ code: 0, stderr: expect.stringContaining('app-pr-4: is left out') });
+  expect(stacksIn(stdout).map(({ metadata, spec }) => [metadata.annotations, spec.previews])).toEqual([
+    [
+      { 'terrapulse.dev/migrated-from': 'Terraform' },
+      { forge: 'GitHub', secretRef: { name: 'branch-planner-token' }, useApplyIdentity: true },
+    ],
   ]);
 });
 

@@ -35,6 +35,7 @@ export const NOT_FOLLOWED = {
   'docs/install.md#the-images': 'The cluster suite builds the same images, and loads them without kind or a registry.',
   'docs/aws.md#apply-it': 'test/cluster/aws.test.ts has a reader of its own, with moto for AWS.',
   'docs/migrating.md#steps': 'It takes a running tofu-controller.',
+  'docs/migrating.md#the-branch-planner': 'It takes a running branch planner.',
   'docs/migrating.md#from-terraform-k8s': 'test/scenarios/migrate.test.ts runs its script.',
   'docs/contributing.md#the-test-cluster': 'It runs the tests.',
   'docs/performance.md#running-it': 'It runs the benchmarks.',

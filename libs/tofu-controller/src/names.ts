@@ -8,6 +8,12 @@ export const FINALIZER = `${GROUP}/terraform`;
 export const REQUIRE_STATE_ANNOTATION = `${GROUP}/require-existing-state`;
 /** Chooses a Terraform object's engine: `tofu` or `terraform`. */
 export const ENGINE_ANNOTATION = `${GROUP}/engine`;
+/** The annotations of a Terraform object that each hold one field of its Stack's spec, as YAML. */
+export const FIELD_ANNOTATIONS = {
+  previews: `${GROUP}/previews`,
+  planAs: `${GROUP}/plan-as`,
+  watchPaths: `${GROUP}/watch-paths`,
+};
 /**
  * Marks a Terraform object that is being deleted and has had a Stack. The object then never gets a second Stack, which
  * would repeat the destroy. The value is the object's uid.
@@ -39,14 +45,20 @@ export function isOldFinalizer(name: string): boolean {
   return name === 'finalizers.tf.contrib.fluxcd.io' || name.startsWith('tf.dependency.of.');
 }
 
+/** Returns whether tofu-controller's branch planner made this object, to plan one pull request of another object. */
+export function isBranchPlannerCopy({ labels }: { labels?: Record<string, string> }): boolean {
+  return labels?.['infra.weave.works/branch-planner'] === 'true';
+}
+
 /**
- * Returns the labels or annotations without those that tools add for their own bookkeeping, or undefined if none
- * remain.
+ * Returns the labels or annotations without those that tools add for their own bookkeeping, and without those
+ * that become fields of the Stack. Returns undefined if none remain.
  */
 export function withoutBookkeeping(marks: Record<string, string> = {}): Record<string, string> | undefined {
   const own = Object.entries(marks).filter(
     ([name]) =>
       name !== HAD_STACK_ANNOTATION &&
+      !Object.values(FIELD_ANNOTATIONS).includes(name) &&
       !/^(kubectl\.kubernetes\.io|reconcile\.fluxcd\.io|meta\.helm\.sh|break-the-glass\.tf-controller)\//.test(name) &&
       !/^(kustomize|helm)\.toolkit\.fluxcd\.io\/(name|namespace)$/.test(name),
   );

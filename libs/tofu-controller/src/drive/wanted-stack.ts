@@ -1,5 +1,6 @@
 import {
   ALLOW_NAMESPACES_ANNOTATION,
+  ALLOW_PREVIEWS_ANNOTATION,
   canonicalJson,
   CHECK_REQUESTED_AT_ANNOTATION,
   DRIVEN_LABEL,
@@ -49,10 +50,12 @@ export function wantedStack({ object, stack, lastRun }: Observed, translated: St
   const request = annotations[RECONCILE_ANNOTATION];
   const {
     [ALLOW_NAMESPACES_ANNOTATION]: replaced,
+    [ALLOW_PREVIEWS_ANNOTATION]: replacedToo,
     [DRIVER_DELETED_ANNOTATION]: stale,
     ...kept
   } = stack?.metadata.annotations ?? {};
   const grant = annotations[ALLOW_NAMESPACES_ANNOTATION];
+  const previewGrant = annotations[ALLOW_PREVIEWS_ANNOTATION];
   const isNewRequest = request !== undefined && request !== kept[CHECK_REQUESTED_AT_ANNOTATION];
   return {
     metadata: {
@@ -62,6 +65,7 @@ export function wantedStack({ object, stack, lastRun }: Observed, translated: St
       annotations: {
         ...kept,
         ...(grant !== undefined && { [ALLOW_NAMESPACES_ANNOTATION]: grant }),
+        ...(previewGrant !== undefined && { [ALLOW_PREVIEWS_ANNOTATION]: previewGrant }),
         ...(isNewRequest && { [REQUESTED_AT_ANNOTATION]: request, [CHECK_REQUESTED_AT_ANNOTATION]: request }),
         ...(object.metadata.deletionTimestamp !== undefined && { [DRIVER_DELETED_ANNOTATION]: 'true' }),
         [TAKEOVER_ANNOTATION]: canonicalJson(takeover),
@@ -79,9 +83,15 @@ export function wantedStack({ object, stack, lastRun }: Observed, translated: St
 /**
  * Returns the Stack's current spec with `suspend` set. This is used while the Terraform object's spec cannot be
  * translated, or while tofu-controller is still running. Only `deletionPolicy` is still updated from the object.
+ * Previews are turned off, because removing their annotation could not stop them meanwhile.
  */
 export function pausedSpec({ spec: objectSpec }: Terraform, { spec }: Stack): StackSpecInput {
-  return { ...spec, suspend: true, deletionPolicy: objectSpec?.destroyResourcesOnDeletion ? 'Destroy' : 'Orphan' };
+  return {
+    ...spec,
+    suspend: true,
+    previews: undefined,
+    deletionPolicy: objectSpec?.destroyResourcesOnDeletion ? 'Destroy' : 'Orphan',
+  };
 }
 
 export function isAsWanted(stack: Stack, { metadata, spec }: Draft<Stack>): boolean {

@@ -6,6 +6,7 @@ import { healthChecksOf, webhooksOf } from './checks';
 import { filesOf, inSource, outputsOf, variablesOf } from './inputs';
 import type { Manifest } from './manifest';
 import { policyOf } from './policy';
+import { previewsOf } from './previews';
 import { unlessBlank, Diagnostics, unlessEmpty, type Translation } from './diagnostics';
 import { runnerOf } from './runner';
 
@@ -71,6 +72,7 @@ export function translateTerraform({ metadata, spec: written }: Manifest, contex
     }),
     deletionPolicy: spec.destroyResourcesOnDeletion ? 'Destroy' : 'Orphan',
     ...runnerOf(spec, context.hasDefaultAccount, diagnostics),
+    ...previewsOf(spec, metadata, diagnostics),
     suspend: spec.suspend === true || undefined,
   });
 }
@@ -103,7 +105,6 @@ function reportUnsupported(
   if (spec.breakTheGlass) diagnostics.block('spec.breakTheGlass', noShell);
   if (BREAK_GLASS_ANNOTATION in annotations)
     diagnostics.block(`annotation ${BREAK_GLASS_ANNOTATION} (breakTheGlass)`, noShell);
-  if (spec.branchPlanner) diagnostics.note('spec.branchPlanner', 'is not supported, so pull requests get no plans');
   if (spec.enterprise !== undefined) diagnostics.note('spec.enterprise', 'has no effect, as in tofu-controller');
   if (spec.refreshBeforeApply)
     diagnostics.note(

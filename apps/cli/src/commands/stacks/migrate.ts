@@ -1,6 +1,7 @@
 import { API_VERSION, describeProblem, namespaceName, objectName, stringMap } from '@terrapulse/api';
 import {
   hasApplied,
+  isBranchPlannerCopy,
   MIGRATED_ANNOTATION,
   TERRAFORM_GROUP,
   terraformStatus,
@@ -93,8 +94,12 @@ function migrateItem({ value, placeOf }: Item, namespace: string | undefined, pr
     return undefined;
   }
   const metadata = { ...parsed.value.metadata, namespace: parsed.value.metadata.namespace ?? namespace };
-  const { spec, notes, blockers } = translate({ ...parsed.value, metadata });
   const prefix = `${placeOf([])}: ${kind} ${metadata.name}`;
+  if (isBranchPlannerCopy(metadata)) {
+    console.error(sanitize(`${prefix}: is left out, because the branch planner made it for one pull request.`));
+    return undefined;
+  }
+  const { spec, notes, blockers } = translate({ ...parsed.value, metadata });
   const remarks =
     spec && blockers.length > 0 ? [...blockers, 'The Stack is suspended until you have seen to that', ...notes] : notes;
   for (const remark of remarks) console.error(sanitize(`${prefix}: ${remark}.`));
