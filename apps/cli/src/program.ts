@@ -12,6 +12,7 @@ import {
   parsePort,
   parseSince,
   parseUrl,
+  pullRequest,
   systemNamespace,
   yes,
 } from './args/flags';
@@ -117,8 +118,8 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(filename().makeOptionMandatory())
     .addOption(yes())
     .option('--wait', WAIT);
-  command('get', 'list Stacks, Runs or RunnerPools', () => import('./commands/status/get'))
-    .argument('<kind>', 'stacks, runs or pools')
+  command('get', 'list Stacks, Runs, RunnerPools or PullRequests', () => import('./commands/status/get'))
+    .argument('<kind>', 'stacks, runs, pools or pullrequests (prs)')
     .argument('[name]', 'list only the object with this name')
     .addOption(new Option('-o, --output <format>', 'print whole objects').choices(['json', 'yaml']))
     .option('-A, --all-namespaces', 'list objects in every namespace')
@@ -137,6 +138,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(yes());
   command('logs', "print the engine's output", () => import('./commands/runs/logs'))
     .argument('<name>', NAME)
+    .addOption(pullRequest())
     .option('-f, --follow', 'keep printing until the Run ends or waits for approval');
   command(
     'history',
@@ -147,7 +149,16 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('-A, --all-namespaces', 'in every namespace')
     .option('--since <time>', 'list only entries newer than this age or date, such as 30d or 2026-01-31', parseSince)
     .addOption(new Option('-o, --output <format>', 'print every field').choices(['json']));
-  command('plan', 'print a plan', () => import('./commands/runs/plan')).argument('<name>', NAME);
+  command('plan', 'print a plan', () => import('./commands/runs/plan'))
+    .argument('<name>', NAME)
+    .addOption(pullRequest());
+  command(
+    'previews',
+    'list pull requests, or show what one of them does to each Stack',
+    () => import('./commands/status/previews'),
+  )
+    .argument('[pull-request]', "a pull request's number, or its PullRequest's name")
+    .option('-A, --all-namespaces', 'list pull requests in every namespace');
   command('approve', 'approve the plan that is waiting', () => import('./commands/runs/approve'))
     .argument('<name>', NAME)
     .option('--plan <id>', 'approve only if this is the plan that is waiting')

@@ -1,7 +1,7 @@
-import { RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
+import { PULL_REQUESTS, RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
 import type { Command, Option } from 'commander';
 import { connect } from '../connection/connect';
-import { POOL_KIND_NAMES } from '../objects/lookup';
+import { LISTED_KINDS, POOL_KIND_NAMES, PULL_REQUEST_KIND_NAMES } from '../objects/lookup';
 import type { ConnectionFlags } from '../connection/connection';
 
 const LOOKUP_TIMEOUT_MS = 2000;
@@ -69,6 +69,7 @@ function positionAfter(program: Command, words: string[]): Position {
 }
 
 async function choicesAt({ command, flags, operands, awaiting }: Position, partial: string): Promise<string[]> {
+  if (awaiting?.long === '--pr') return namesInTime(flags, [PULL_REQUESTS]);
   if (awaiting) return awaiting.argChoices ?? [];
   if (partial.startsWith('-')) return [...optionsOf(command).flatMap(({ long }) => long ?? []), '--help'];
   if (command.commands.length > 0)
@@ -77,11 +78,17 @@ async function choicesAt({ command, flags, operands, awaiting }: Position, parti
       .visibleCommands(command)
       .map((visible) => visible.name());
   const argument = command.registeredArguments[operands.length];
-  if (argument?.name() === 'kind') return argument.argChoices ?? ['stacks', 'runs', 'pools'];
+  if (argument?.name() === 'kind') return argument.argChoices ?? LISTED_KINDS;
+  if (argument?.name() === 'pull-request') return namesInTime(flags, [PULL_REQUESTS]);
   if (argument?.name() !== 'name') return argument?.argChoices ?? [];
   const [kind = ''] = operands;
+  if (PULL_REQUEST_KIND_NAMES.includes(kind)) return namesInTime(flags, [PULL_REQUESTS]);
   const orRuns = partial !== '' && argument.description.includes('Run') ? [RUNS] : [];
   const types = POOL_KIND_NAMES.includes(kind) ? [RUNNER_POOLS] : kind.startsWith('run') ? [RUNS] : [STACKS, ...orRuns];
+  return namesInTime(flags, types);
+}
+
+function namesInTime(flags: ConnectionFlags, types: ResourceType[]): Promise<string[]> {
   const timedOut = new Promise<string[]>((resolve) => setTimeout(resolve, LOOKUP_TIMEOUT_MS, []));
   return Promise.race([namesOf(flags, types), timedOut]);
 }

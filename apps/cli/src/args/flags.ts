@@ -9,6 +9,9 @@ export const yes = (): Option => new Option('-y, --yes', 'do not ask for confirm
 export const systemNamespace = (): Option =>
   new Option('--system-namespace <name>', `the control plane's namespace, if not ${SYSTEM_NAMESPACE}`);
 
+export const pullRequest = (): Option =>
+  new Option('--pr <number>', "use the Stack's preview for the pull request with this number or name");
+
 export function parseDuration(text: string): string {
   if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('Give a duration such as 90s or 1h30m.');
   return text;

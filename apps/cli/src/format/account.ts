@@ -1,7 +1,5 @@
 import { accountOf, type Blockers, type DriftAccount, type Stack } from '@terrapulse/api';
-
-/** One labelled block of the output of `why`. Undefined lines are left out, and so is a block with no lines. */
-export type Section = [label: string, lines: (string | undefined)[]];
+import type { Section } from './sections';
 
 /**
  * Returns the sections that `terrapulse why` prints for a Stack. They are built from `status.account`, the control

@@ -3,6 +3,7 @@ import { withConnectionFlags } from '../connection/suggested-commands';
 import { paint, sanitize } from '../io/terminal';
 import { readableFilesOf } from '../objects/lookup';
 import type { Connection } from '../connection/connection';
+import { previewNote } from './previews';
 import { recoveryLines } from './recovery';
 
 /**
@@ -22,7 +23,6 @@ export async function describePlan(connection: Connection, run: Run): Promise<st
   const text = await readableFilesOf(connection).getPlan(run);
   if (text === undefined) throw new Error(`The readable copy of plan ${status.plan.id} has been deleted.`);
   const summary = `${status.plan.id} of Run ${keyOf(metadata)} (${status.phase}): ${describeChanges(status.plan.changes)}`;
-  return [sanitize(text).trim(), withConnectionFlags(recovery, connection), paint('bold', summary)]
-    .filter(Boolean)
-    .join('\n\n');
+  const note = withConnectionFlags(previewNote(run) ?? recovery, connection);
+  return [sanitize(text).trim(), note, paint('bold', summary)].filter(Boolean).join('\n\n');
 }

@@ -12,6 +12,16 @@ export function sanitize(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, '');
 }
 
+/**
+ * Sanitizes text that a stranger wrote, such as a pull request's title. Line breaks and bidirectional controls go too,
+ * so that the text can neither pose as another line of output nor reorder its own.
+ */
+export function oneLine(text: string): string {
+  return sanitize(text)
+    .replace(/\p{Bidi_Control}/gu, '')
+    .replace(/\s+/g, ' ');
+}
+
 export function paint(style: Style, text: string): string {
   return process.stdout.isTTY && !process.env['NO_COLOR'] ? styleText(style, text) : text;
 }

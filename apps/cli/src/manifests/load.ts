@@ -98,7 +98,8 @@ function destinationProblemsOf(
 }
 
 function podFieldOf(manifest: FoundManifest['manifest']): string | undefined {
-  if (manifest.kind === 'Stack') return hasOwnPod(manifest.spec.runner) ? 'runner' : undefined;
+  if (manifest.kind === 'Stack')
+    return (['runner', 'planAs'] as const).find((field) => hasOwnPod(manifest.spec[field]));
   if (manifest.kind !== 'RunnerPool') return undefined;
   return manifest.spec.podTemplate ? 'podTemplate' : manifest.spec.providerCache?.volume && 'providerCache.volume';
 }

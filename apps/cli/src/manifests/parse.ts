@@ -92,6 +92,13 @@ export function parseManifests(bytes: Buffer, file: string): ParsedManifests {
 
 function toManifest(item: unknown): StackManifest | InputManifest | Problem[] {
   if (Array.isArray(item)) return [{ path: [], message: 'is a bare list; put it under "items" of a "kind: List"' }];
+  if ((item as { kind?: unknown }).kind === 'PullRequest')
+    return [
+      {
+        path: ['kind'],
+        message: 'only the control plane writes PullRequests; to get them, set spec.previews in a Stack',
+      },
+    ];
   const kind = check(Object.hasOwn(item as object, 'kind') ? header : anyKind, item);
   if (!kind.valid) return kind.problems;
   const result = check<StackManifest | InputManifest>(KINDS[kind.value.kind], item);

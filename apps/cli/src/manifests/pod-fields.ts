@@ -29,12 +29,10 @@ export async function problemsInPodFields(connection: Connection, loaded: Loaded
 }
 
 function podFieldsOf({ stacks, inputs }: LoadedManifests): PodField[] {
-  const ofStacks = stacks.map(({ origin, spec }): PodField => ({
-    origin,
-    field: 'spec.runner.podTemplate.spec',
-    schema: 'spec',
-    written: spec.runner?.podTemplate?.spec,
-  }));
+  const ofStacks = stacks.flatMap(({ origin, spec }): PodField[] => [
+    { origin, field: 'spec.runner.podTemplate.spec', schema: 'spec', written: spec.runner?.podTemplate?.spec },
+    { origin, field: 'spec.planAs.podTemplate.spec', schema: 'spec', written: spec.planAs?.podTemplate?.spec },
+  ]);
   const ofPools = inputs.flatMap(({ origin, content }): PodField[] => {
     const pool = 'spec' in content ? content.spec : undefined;
     return [

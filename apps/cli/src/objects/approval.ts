@@ -1,11 +1,16 @@
-import { keyOf, RUNS, type Run } from '@terrapulse/api';
+import { isPreview, keyOf, RUNS, type Run } from '@terrapulse/api';
 import { retryOnConflict } from '@terrapulse/platform';
 import type { Connection } from '../connection/connection';
 
 /**
  * Returns the id of the Run's plan that awaits approval. Throws if there is no such plan, or if the plan has expired.
  */
-export function requireWaitingPlanId({ metadata, status }: Run): string {
+export function requireWaitingPlanId(run: Run): string {
+  const { metadata, status } = run;
+  if (isPreview(run))
+    throw new Error(
+      `Run ${keyOf(metadata)} previews a pull request, so it cannot be approved or applied. Once the pull request is merged, Stack ${run.spec.stack} makes a plan of its own.`,
+    );
   if (status?.phase === 'AwaitingApproval' && status.plan) {
     const { id, expiresAt } = status.plan;
     if (expiresAt === undefined || Date.now() < Date.parse(expiresAt)) return id;

@@ -3,6 +3,7 @@ import {
   accountOf,
   findCondition,
   isFinal,
+  isPreview,
   keyOf,
   maskedJsonOf,
   RUNS,
@@ -106,6 +107,8 @@ export class StackReporter {
   }
 
   private runChanged({ object, previous, deleted }: Change<Run>): void {
+    // A preview's plan would read as the Stack's own, and changes nothing that the command waits for.
+    if (isPreview(object)) return;
     const isHistory = !this.synced && isFinal(object.status?.phase);
     const isQuietCheck = object.status?.trigger === 'Drift' && !object.status.approver;
     if (isQuietCheck && !deleted) this.review();

@@ -3,15 +3,16 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { isFinal, keyOf, RUNS, stackOf, STACKS, waitsForPerson, type Run } from '@terrapulse/api';
 import { connect } from '../../connection/connect';
 import { sanitize } from '../../io/terminal';
-import { findRun, readableFilesOf } from '../../objects/lookup';
+import { readableFilesOf } from '../../objects/lookup';
+import { findRunOrPreview } from '../../objects/pull-requests';
 import type { ConnectionFlags } from '../../connection/connection';
 
 const POLL_MS = 500;
 
 /** Prints a Run's log. With `follow`, keeps printing until the Run ends or waits for approval. */
-export async function logs(name: string, flags: ConnectionFlags & { follow?: boolean }): Promise<number> {
+export async function logs(name: string, flags: ConnectionFlags & { follow?: boolean; pr?: string }): Promise<number> {
   const connection = await connect(flags);
-  let run: Run = await findRun(connection, name);
+  let run: Run = await findRunOrPreview(connection, name, flags.pr);
   const files = readableFilesOf(connection);
   const decoder = new StringDecoder('utf8');
   let offset = 0;

@@ -1,26 +1,30 @@
 import {
   accountOf,
   findCondition,
+  isPreview,
+  PULL_REQUESTS,
   RUNNER_POOLS,
   RUNS,
   STACKS,
   suggest,
+  type PullRequest,
   type ResourceType,
   type Run,
   type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
 import { Cache } from '@terrapulse/controller';
-import { formatDuration, messageOf } from '@terrapulse/text';
+import { clipMiddle, formatDuration, messageOf } from '@terrapulse/text';
 import { stringify } from 'yaml';
 import { connect } from '../../connection/connect';
 import { warnIfNotServing } from '../../connection/not-serving-warning';
 import { withConnectionFlags } from '../../connection/suggested-commands';
-import { sanitize, print, table } from '../../io/terminal';
-import { findObject, POOL_KIND_NAMES, withArchived } from '../../objects/lookup';
-import type { ConnectionFlags } from '../../connection/connection';
+import { oneLine, sanitize, print, table } from '../../io/terminal';
+import { findObject, LISTED_KINDS, POOL_KIND_NAMES, PULL_REQUEST_KIND_NAMES, withArchived } from '../../objects/lookup';
+import { findPullRequest, listPullRequests } from '../../objects/pull-requests';
+import type { Connection, ConnectionFlags } from '../../connection/connection';
 
-type Listed = Stack | Run | RunnerPool;
+type Listed = Stack | Run | RunnerPool | PullRequest;
 type GetFlags = ConnectionFlags & { output?: 'json' | 'yaml'; allNamespaces?: boolean; watch?: boolean };
 
 const KINDS: Record<string, ResourceType<Listed>> = {
@@ -29,30 +33,29 @@ const KINDS: Record<string, ResourceType<Listed>> = {
   runs: RUNS,
   run: RUNS,
   ...Object.fromEntries(POOL_KIND_NAMES.map((word) => [word, RUNNER_POOLS])),
+  ...Object.fromEntries(PULL_REQUEST_KIND_NAMES.map((word) => [word, PULL_REQUESTS])),
 };
 const HEADERS = {
   Stack: ['NAME', 'READY', 'REASON', 'RUN', 'AGE', 'MESSAGE'],
   Run: ['NAME', 'STACK', 'PHASE', 'TRIGGER', 'APPROVER', 'AGE', 'MESSAGE'],
   RunnerPool: ['NAME', 'READY', 'IDLE', 'BUSY', 'STARTING', 'QUEUED', 'MAX', 'AGE', 'MESSAGE'],
+  PullRequest: ['NAME', 'REPOSITORY', 'NUMBER', 'PHASE', 'TITLE', 'AGE', 'MESSAGE'],
 };
+const MAX_TITLE = 40;
 
 export async function get(kind: string, name: string | undefined, flags: GetFlags): Promise<number> {
   const type = Object.hasOwn(KINDS, kind.toLowerCase()) ? KINDS[kind.toLowerCase()] : undefined;
   if (!type) {
-    const meant = suggest(kind, ['stacks', 'runs', 'pools']);
+    const meant = suggest(kind, LISTED_KINDS);
     throw new Error(
-      `"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks, runs and pools.'}`,
+      `"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks, runs, pools and pullrequests.'}`,
     );
   }
   if (name !== undefined && flags.allNamespaces) throw new Error('A name cannot be combined with --all-namespaces.');
   const connection = await connect(flags);
   const namespace = flags.allNamespaces ? undefined : connection.namespace;
-  const objects =
-    name !== undefined
-      ? [await findObject(connection, type, name)]
-      : type === KINDS['runs']
-        ? await withArchived(connection, await connection.store.list(RUNS, { namespace }))
-        : await connection.store.list(type, { namespace });
+  const named = name === undefined ? undefined : await findOne(connection, type, name);
+  const objects = named ? [named] : await listAll(connection, type, namespace);
   const row = (object: Listed): string[] => [
     ...(flags.allNamespaces ? [object.metadata.namespace] : []),
     ...cellsOf(object).map((cell) => withConnectionFlags(cell, connection)),
@@ -80,7 +83,7 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
   });
   cache.onChange(({ object, deleted }) => {
     const { uid, resourceVersion } = object.metadata;
-    if ((name !== undefined && object.metadata.name !== name) || (!deleted && shown.get(uid) === resourceVersion))
+    if ((named && object.metadata.name !== named.metadata.name) || (!deleted && shown.get(uid) === resourceVersion))
       return;
     // Format the new row together with the initial rows, so that its columns line up with theirs.
     const line = (): string =>
@@ -93,10 +96,23 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
   return new Promise(() => undefined);
 }
 
+function findOne(connection: Connection, type: ResourceType<Listed>, name: string): Promise<Listed> {
+  return type.kind === 'PullRequest' ? findPullRequest(connection, name) : findObject(connection, type, name);
+}
+
+async function listAll(connection: Connection, type: ResourceType<Listed>, namespace?: string): Promise<Listed[]> {
+  if (type.kind === 'PullRequest') return listPullRequests(connection, namespace);
+  if (type.kind === 'Run') return withArchived(connection, await connection.store.list(RUNS, { namespace }));
+  return connection.store.list(type, { namespace });
+}
+
 function serialise(value: object, { output, watch }: GetFlags): string {
-  return output === 'json'
-    ? JSON.stringify(value, null, 4)
-    : `${watch ? '---\n' : ''}${stringify(value, { lineWidth: 0, version: '1.1' }).trimEnd()}`;
+  const text =
+    output === 'json'
+      ? JSON.stringify(value, null, 4)
+      : `${watch ? '---\n' : ''}${stringify(value, { lineWidth: 0, version: '1.1' }).trimEnd()}`;
+  // Both formats put these control characters in double quotes but do not escape them, and a terminal may obey them.
+  return text.replace(/[\u007f-\u009f]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
 }
 
 /** Sorts by namespace and name, comparing digits as numbers so that app-10 follows app-9. */
@@ -110,7 +126,12 @@ function cellsOf(object: Listed): string[] {
   const age = formatDuration(Math.max(1000, Math.round((Date.now() - Date.parse(creationTimestamp)) / 1000) * 1000));
   if (object.kind === 'Run') {
     const { phase = '', trigger = '', approver = '', message = '' } = object.status ?? {};
-    return [name, object.spec.stack, phase, trigger, approver, age, message];
+    return [name, object.spec.stack, phase, isPreview(object) ? 'Preview' : trigger, approver, age, message];
+  }
+  if (object.kind === 'PullRequest') {
+    const { phase = '', title = '', message = '' } = object.status ?? {};
+    const { repository, number } = object.spec;
+    return [name, repository, String(number), phase, clipMiddle(oneLine(title), MAX_TITLE), age, message];
   }
   const { status = '', reason = '', message = '' } = findCondition(object.status, 'Ready') ?? {};
   if (object.kind === 'RunnerPool') {

@@ -1,4 +1,4 @@
-import { describeChanges, keyOf, STACKS, type Ref } from '@terrapulse/api';
+import { describeChanges, keyOf, STACKS, webUrl, type Ref } from '@terrapulse/api';
 import { isStoreError, SECRETS } from '@terrapulse/platform';
 import { LEDGER_LABEL, openStates, stackOfLedger, type HistoryEntry, type States } from '@terrapulse/state';
 import { DamagedError, isStorageUnavailable } from '@terrapulse/storage';
@@ -102,10 +102,14 @@ function tableOf(rows: Row[], shows: { namespaces: boolean; stacks: boolean }): 
     ['REVISION', (row) => row.revision?.replace(/\b([0-9a-f]{12})[0-9a-f]{28,}$/, '$1')],
     ['PLAN', (row) => row.planId],
     ['CHANGES', changesOf],
+    ['PULL REQUEST', (row) => webUrl(row.pullRequest)],
   ];
-  const shown = columns.filter(
-    ([heading]) => (heading !== 'NAMESPACE' || shows.namespaces) && (heading !== 'STACK' || shows.stacks),
-  );
+  const optional: Record<string, boolean> = {
+    NAMESPACE: shows.namespaces,
+    STACK: shows.stacks,
+    'PULL REQUEST': rows.some((row) => row.pullRequest !== undefined),
+  };
+  const shown = columns.filter(([heading]) => optional[heading] ?? true);
   return table([shown.map(([heading]) => heading), ...rows.map((row) => shown.map(([, cell]) => cell(row) ?? ''))]);
 }
 

@@ -4,9 +4,11 @@ import { formatDuration } from '@terrapulse/text';
 import { connect } from '../../connection/connect';
 import { warnIfNotServing } from '../../connection/not-serving-warning';
 import { withConnectionFlags } from '../../connection/suggested-commands';
-import { accountSections, type Section } from '../../format/account';
+import { accountSections } from '../../format/account';
 import { downloadLines } from '../../format/downloads';
+import { previewNote, previewsFailureSection, reviewSection } from '../../format/previews';
 import { recoveryLines } from '../../format/recovery';
+import { layOut, type Section } from '../../format/sections';
 import { paint, sanitize, print, table } from '../../io/terminal';
 import { findStackOrRun, lastRunOf, latestRecoveryOf } from '../../objects/lookup';
 import type { ConnectionFlags } from '../../connection/connection';
@@ -17,8 +19,6 @@ interface Explanation {
   isHealthy: boolean;
   sections: Section[];
 }
-
-const LABEL_WIDTH = 10;
 
 export async function why(name: string, flags: ConnectionFlags): Promise<number> {
   const connection = await connect(flags);
@@ -38,6 +38,8 @@ export function explain(object: Stack | Run, run: Run | undefined, now: number, 
   const { reason, failure, isHealthy } = found;
   const sections: Section[] = [
     ...found.sections,
+    reviewSection(run),
+    object.kind === 'Stack' ? previewsFailureSection(object) : ['Preview', [previewNote(object)]],
     ['Recovery', recoveryLines(recovery)],
     ['Warnings', run?.status?.warnings ?? []],
     ['Run', [run && describeRun(run)]],
@@ -90,10 +92,4 @@ function timelineLines({ status }: Run, now: number): string[] {
     return [`${startedAt.slice(11, 19)}Z`, stage, took, failed ? 'failed' : finishedAt === undefined ? 'so far' : ''];
   });
   return rows.length > 0 ? table(rows).split('\n') : [];
-}
-
-function layOut([label, lines]: Section): string[] {
-  return lines
-    .flatMap((line) => (line ? sanitize(line).split('\n') : []))
-    .map((line, index) => paint('dim', (index === 0 ? label : '').padEnd(LABEL_WIDTH)) + line);
 }
