@@ -6,6 +6,8 @@ import { useShortcuts } from './browser';
 import { Empty } from './components/loading';
 import { StorageWarning } from './components/storage-warning';
 import icon from './icon.svg';
+import { PullRequestPage } from './pull-requests/pull-request-page';
+import { PullRequestsPage } from './pull-requests/pull-requests-page';
 import { RunPage } from './run/run-page';
 import { RunnersPage } from './runners/runners-page';
 import { StackPage } from './stack/stack-page';
@@ -17,6 +19,7 @@ const THEME_KEY = 'terrapulse-theme';
 const SECTIONS = [
   { href: '/', label: 'Stacks', covers: /^\/($|stacks|runs\/)/, keepsFilters: true },
   { href: '/graph', label: 'Graph', covers: /^\/graph/, keepsFilters: true },
+  { href: '/pull-requests', label: 'Pull requests', covers: /^\/pull-requests/, keepsFilters: false },
   { href: '/runners', label: 'Runners', covers: /^\/runners/, keepsFilters: false },
 ];
 
@@ -54,6 +57,12 @@ export function App(): ReactNode {
           </Route>
           <Route path="/graph">
             <StacksPage as="graph" />
+          </Route>
+          <Route path="/pull-requests">
+            <PullRequestsPage />
+          </Route>
+          <Route path="/pull-requests/:namespace/:name">
+            {(request) => <PullRequestPage key={keyOf(request)} request={request} />}
           </Route>
           <Route path="/runners">
             <RunnersPage />

@@ -3,6 +3,7 @@ import type { Ref, RunOptions } from '@terrapulse/api';
 export const keyOf = ({ namespace, name }: Ref): string => `${namespace}/${name}`;
 export const stackPath = (stack: Ref): string => `/stacks/${keyOf(stack)}`;
 export const runPath = (run: Ref): string => `/runs/${keyOf(run)}`;
+export const pullRequestPath = (request: Ref): string => `/pull-requests/${keyOf(request)}`;
 
 /**
  * Replaces control characters with symbols such as ␛, and bidirectional controls with their code points. The text may

@@ -4,7 +4,7 @@ import type { Failure } from '@terrapulse/failures';
 import { useState, type ReactNode } from 'react';
 import { usePolling, useFetch } from '../api/hooks';
 import { useQueryParameter, useTitle } from '../browser';
-import { PhaseBadge } from '../components/badges';
+import { Badge, PhaseBadge } from '../components/badges';
 import { Breadcrumbs } from '../components/breadcrumbs';
 import { Empty, Loaded } from '../components/loading';
 import { FailureCard } from '../components/prose';
@@ -48,7 +48,7 @@ export function RunPage({ run }: { run: Ref }): ReactNode {
 }
 
 function RunDetails({ view, status, answeredAt }: RunProps): ReactNode {
-  const { namespace, name, uid, spec, recovery } = view;
+  const { namespace, name, uid, spec, recovery, isPreview } = view;
   const [chosen, choose] = useQueryParameter('tab');
   // The default tab switches to the plan once the plan awaits approval. It never switches back, because the user may
   // still be reading the plan.
@@ -61,13 +61,14 @@ function RunDetails({ view, status, answeredAt }: RunProps): ReactNode {
   const path = `runs/${keyOf(view)}`;
   const { plan, finishedAt } = status;
   const failure = displayedFailure(view);
-  const subject = { namespace, stack: spec.stack, run: name };
+  const subject = { namespace, stack: spec.stack, run: name, isPreview };
   return (
     <>
       <Breadcrumbs namespace={namespace} stack={spec.stack} />
       <div className="heading">
         <h1 tabIndex={-1}>{name}</h1>
         <PhaseBadge phase={status.phase} />
+        {isPreview && <Badge tone="busy">Preview</Badge>}
         <Actions view={view} status={status} shownPlan={shownPlan} onApproved={() => choose('timeline')} />
       </div>
       <Summary view={view} status={status} answeredAt={answeredAt} subject={subject} />

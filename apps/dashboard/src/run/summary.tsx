@@ -8,6 +8,7 @@ import { HeartbeatAge, useAgedHeartbeat } from '../components/heartbeat';
 import { Facts, Prose } from '../components/prose';
 import { Ago } from '../components/time';
 import { count, describeOptions, runPath, stackPath } from '../text';
+import { PreviewNotice, ReviewRefusal } from './pull-request';
 
 interface SummaryProps {
   view: RunView;
@@ -35,7 +36,8 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
     <>
       {!failure && !view.waitsForPerson && !importedNothing && (
         <p role="status">
-          <Prose text={status.message} /> {status.phase === 'Superseded' && <Successor view={view} />}
+          <Prose text={status.message} />{' '}
+          {status.phase === 'Superseded' && !view.isPreview && <Successor view={view} />}
         </p>
       )}
       <div className="inline">
@@ -62,6 +64,8 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
           }}
         />
       </div>
+      {view.isPreview && <PreviewNotice request={view.spec.preview} />}
+      {view.review && <ReviewRefusal review={view.review} />}
       {view.recovery && <p className={`notice ${view.recovery.complete ? 'good' : 'warn'}`}>{view.recovery.summary}</p>}
       {plan?.hold && !finishedAt && (
         <p className="notice warn">

@@ -16,6 +16,7 @@ import { StackAccount } from './account';
 import { RunLink, StackLinks } from './links';
 import { Outputs } from './outputs';
 import { PlanNow } from './plan-now';
+import { StackPreviews } from './previews';
 
 export function StackPage({ stack }: { stack: Ref }): ReactNode {
   const query = usePolling<StackView>(`stacks/${keyOf(stack)}`);
@@ -64,6 +65,7 @@ function StackDetails({ view }: { view: StackView }): ReactNode {
           <Outputs stack={row} stamp={view.outputsStamp} />
         </section>
       </div>
+      {view.previews && <StackPreviews previews={view.previews} />}
       <section className="card" aria-label="Runs">
         <h2>Runs</h2>
         {view.runs.length === 0 ? (

@@ -3,6 +3,7 @@ import { Hono, type Context, type Handler } from 'hono';
 import type { Caller } from '../caller';
 import type { WatchCache } from '../objects/watch-cache';
 import { ProblemError } from '../problem';
+import { pullRequestsView, pullRequestView } from '../pull-requests/queries';
 import { runnersView } from '../runners/queries';
 import { approve, cancel, runAgain } from '../runs/actions';
 import { logPart, planView, resourcesView, runView } from '../runs/queries';
@@ -37,6 +38,9 @@ export function apiRoutes(installation: Installation): Hono<CallerEnv> {
   api.get('/storage', (c) => c.json({ warning: installation.storageWarning() } satisfies StorageView));
   api.get('/stacks', async (c) => c.json((await c.var.cache.open()).changesSince(c.req.query('cursor') ?? '')));
   api.get('/runners', async (c) => c.json(await runnersView(c.var.caller, await c.var.cache.open())));
+
+  api.get('/pull-requests', async (c) => c.json(await pullRequestsView(await c.var.cache.open())));
+  api.get('/pull-requests/:namespace/:name', query(pullRequestView));
 
   api.get(STACK, query(stackView));
   api.get(`${STACK}/outputs`, query(outputsView));

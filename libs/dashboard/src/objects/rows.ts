@@ -13,7 +13,7 @@ import {
 import { clipMiddle, withoutCredentials } from '@terrapulse/text';
 import type { PoolRow, RunRow, ShownStatus, StackRow } from '../views';
 
-const MAX_MESSAGE = 300;
+export const MAX_MESSAGE = 300;
 const DEFAULT_POOL_SPEC = runnerPoolSpec.parse({});
 
 export function stackRow(stack: Stack, account = accountOf(stack)): StackRow {

@@ -4,6 +4,7 @@ import { Cache } from '@terrapulse/controller';
 import { isStoreError, type Store } from '@terrapulse/platform';
 import type { Caller } from '../caller';
 import { problemOf } from '../problem';
+import { PullRequestWatch } from '../pull-requests/watch';
 import type { Problem, StackChanges, StackRow } from '../views';
 import { stackRow } from './rows';
 
@@ -12,13 +13,14 @@ const SHOW_ERROR_MS = 8000;
 const MAX_DELETED_ENTRIES = 10_000;
 
 /**
- * Caches the Stacks, Runs and RunnerPools of one namespace or of all namespaces. Also tells a page which Stacks have
- * changed since the page's last poll.
+ * Caches the Stacks, Runs, RunnerPools and PullRequests of one namespace or of all namespaces. Also tells a page which
+ * Stacks have changed since the page's last poll.
  */
 export class WatchCache {
   readonly namespace: string | undefined;
   readonly runs: Cache<Run>;
   readonly pools: Cache<RunnerPool>;
+  readonly pullRequests: PullRequestWatch;
   private readonly stacks: Cache<Stack>;
   /**
    * Each Stack's row in the dashboard's list, and the value of `version` when that row last changed. A deleted Stack's
@@ -35,7 +37,12 @@ export class WatchCache {
   private deletions = 0;
   private lastError: { at: number; problem: Problem } | undefined;
 
-  private constructor(store: Store, namespace: string | undefined, onError: (error: unknown) => void) {
+  private constructor(
+    store: Store,
+    namespace: string | undefined,
+    signal: AbortSignal,
+    onError: (error: unknown) => void,
+  ) {
     const common = {
       store,
       namespace,
@@ -48,6 +55,7 @@ export class WatchCache {
     this.stacks = new Cache({ ...common, type: STACKS });
     this.runs = new Cache({ ...common, type: RUNS, groupBy: (run: Run) => keyOf(stackOf(run)) });
     this.pools = new Cache({ ...common, type: RUNNER_POOLS });
+    this.pullRequests = new PullRequestWatch({ ...common, signal });
     this.stacks.onChange(({ object, deleted }) => this.recordChange(object, deleted));
   }
 
@@ -66,7 +74,7 @@ export class WatchCache {
     signal.addEventListener('abort', stop, { once: true });
     try {
       return await new Promise<WatchCache>((resolve, reject) => {
-        const cache = new WatchCache(store, namespace, reject);
+        const cache = new WatchCache(store, namespace, attempt.signal, reject);
         const started = [cache.stacks, cache.runs, cache.pools].map((cache) => cache.start(attempt.signal));
         Promise.all(started).then(() => resolve(cache), reject);
       });

@@ -1,10 +1,12 @@
 import {
   DEFAULT_TIMEOUTS,
   isFinal,
+  isPreview,
   keyOf,
   stackOf,
   STACKS,
   waitsForPerson,
+  webUrl,
   type Ref,
   type ResourceItem,
   type Run,
@@ -29,12 +31,13 @@ export async function runView(caller: Caller, ref: Ref, cache?: WatchCache): Pro
   const [stack, heartbeats, siblings, mayChange, mayRun] = await Promise.all([
     caller.store.get(STACKS, stackOf(run)),
     runner && caller.heartbeats([runner]),
-    run.status?.phase === 'Superseded' ? runsOf(caller, cache, stackOf(run)) : [],
+    run.status?.phase === 'Superseded' && !isPreview(run) ? runsOf(caller, cache, stackOf(run)) : [],
     caller.mayOnRuns('update', namespace),
     caller.mayOnRuns('create', namespace),
   ]);
   const latest = heartbeats?.find((found) => runner && keyOf(found.runner) === keyOf(runner));
   const later = admittedAfter(run, siblings);
+  const review = waitsForPerson(run, stack) ? run.status?.plan?.review : undefined;
   return {
     namespace,
     name,
@@ -42,6 +45,8 @@ export async function runView(caller: Caller, ref: Ref, cache?: WatchCache): Pro
     spec: run.spec,
     status: run.status && shownStatus(run.status),
     waitsForPerson: waitsForPerson(run, stack),
+    isPreview: isPreview(run),
+    review: review?.refusal === undefined ? undefined : { ...review, pullRequest: webUrl(review.pullRequest) },
     heartbeat: latest && heartbeatOf(latest),
     heartbeatTimeout: stack?.spec.timeouts?.heartbeat ?? DEFAULT_TIMEOUTS.heartbeat,
     successor: later[0],

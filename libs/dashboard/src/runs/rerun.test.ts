@@ -19,6 +19,7 @@ it.each([
   ['PlanOnly', undefined],
   ['Auto', 'Auto'],
   ['AutoUnlessDestructive', 'AutoUnlessDestructive'],
+  ['Reviewed', 'Reviewed'],
 ])('retries a Stack whose approval mode is %s, and sets `unreviewed` to %s', (mode, unreviewed) => {
   expect(rerunOf(failed(), stack({ approval: { mode } }))).toEqual({ type: 'retry', unreviewed, waitingFor: [] });
 });
@@ -34,6 +35,7 @@ it("warns that retrying a deleted Stack's destroy skips review, even in Manual m
 
 it.each([
   ['no longer exists', failed(), undefined],
+  ['is a preview', failed({ preview: { namespace: 'default', name: 'infra-7' } }), stack()],
   ['is being deleted', failed(), stack({}, {}, DELETED)],
   ['waits until it is resumed', failed({}, { destroy: true }), stack({ suspend: true }, {}, DELETED)],
   ['Nothing is left to recover', failed({ recover: {} }), stack({}, { settled: {} })],

@@ -1,4 +1,4 @@
-import { isLastRun, keyOf, stackOf, type Run, type Stack } from '@terrapulse/api';
+import { isLastRun, isPreview, keyOf, stackOf, type Run, type Stack } from '@terrapulse/api';
 import type { Rerun } from '../views';
 
 /**
@@ -6,6 +6,11 @@ import type { Rerun } from '../views';
  * function, so the dialog describes what will really happen.
  */
 export function rerunOf(run: Run, stack: Stack | undefined): Rerun {
+  if (isPreview(run))
+    return {
+      type: 'refused',
+      why: 'This Run is a preview. For a new one, comment `terrapulse plan` on its pull request.',
+    };
   const name = `Stack ${keyOf(stackOf(run))}`;
   if (!stack) return { type: 'refused', why: `${name} no longer exists.` };
   const { metadata, spec, status } = stack;
@@ -23,6 +28,6 @@ export function rerunOf(run: Run, stack: Stack | undefined): Rerun {
   // user, and left the Stack's work unfinished. Otherwise create a one-off Run, as `terrapulse run` does. Do the same
   // for a suspended Stack, which would not act on a retry but does carry out one-off Runs.
   if (!isStuckOnRun || isSuspended) return { type: 'oneOff', isSuspended, waitingFor };
-  const unreviewed = mode === 'Auto' || mode === 'AutoUnlessDestructive' ? mode : undefined;
+  const unreviewed = mode === 'Auto' || mode === 'AutoUnlessDestructive' || mode === 'Reviewed' ? mode : undefined;
   return { type: 'retry', unreviewed, waitingFor };
 }

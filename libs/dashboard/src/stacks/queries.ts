@@ -15,14 +15,16 @@ import type { Caller } from '../caller';
 import { find, runsOf } from '../objects/lookup';
 import { describeSource, runRow, stackRow } from '../objects/rows';
 import type { WatchCache } from '../objects/watch-cache';
+import { previewsOfStack } from '../pull-requests/queries';
 import { isRecoverable } from '../runs/recovery';
 import type { OutputRow, StackView } from '../views';
 import { outputText } from './output-text';
 
 export async function stackView(caller: Caller, ref: Ref, cache?: WatchCache): Promise<StackView> {
-  const [stack, unsorted, mayRun] = await Promise.all([
+  const [stack, unsorted, previews, mayRun] = await Promise.all([
     find(caller, STACKS, ref),
     runsOf(caller, cache, ref),
+    previewsOfStack(caller, ref, cache),
     caller.mayOnRuns('create', ref.namespace),
   ]);
   const { metadata, spec, status } = stack;
@@ -53,6 +55,7 @@ export async function stackView(caller: Caller, ref: Ref, cache?: WatchCache): P
     driftPolicy: { action, interval },
     outputsStamp: outputsStampOf(stack),
     runs: runs.map(runRow),
+    previews: spec.previews || previews.length > 0 ? { rows: previews, failure: status?.previews?.failure } : undefined,
     mayRun,
   };
 }

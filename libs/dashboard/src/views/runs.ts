@@ -1,5 +1,15 @@
 // The types of the API's responses about Runs.
-import type { Changes, Recovery, RecoveryItem, Ref, RunPhase, RunSpec, RunStatus, Trigger } from '@terrapulse/api';
+import type {
+  Changes,
+  PlanReview,
+  Recovery,
+  RecoveryItem,
+  Ref,
+  RunPhase,
+  RunSpec,
+  RunStatus,
+  Trigger,
+} from '@terrapulse/api';
 import type { Stage } from '@terrapulse/failures';
 import type { Heartbeat } from './common';
 
@@ -30,7 +40,7 @@ export type Rerun =
    * The Stack retries under its own approval mode, once the dependencies in `waitingFor` are ready. `unreviewed` is set
    * if the new plan could be applied without review, and gives the reason.
    */
-  | { type: 'retry'; unreviewed?: 'Auto' | 'AutoUnlessDestructive' | 'Destroy'; waitingFor: string[] };
+  | { type: 'retry'; unreviewed?: 'Auto' | 'AutoUnlessDestructive' | 'Reviewed' | 'Destroy'; waitingFor: string[] };
 
 /**
  * A Run's status as sent to the page. The omitted fields are either read only by the control plane, or sent to the page
@@ -61,6 +71,9 @@ export interface RunView extends Ref {
   /** Unset until a control plane has reconciled the Run. */
   status?: ShownStatus;
   waitsForPerson: boolean;
+  isPreview: boolean;
+  /** Why no review approves the plan that is waiting. `pullRequest` is always an http or https URL. */
+  review?: PlanReview;
   /** Unset if the Run has no runner now, or if the control plane cannot be asked. */
   heartbeat?: Heartbeat;
   /** How long the runner may be silent before the control plane reports a lost heartbeat. */

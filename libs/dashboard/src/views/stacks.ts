@@ -1,6 +1,8 @@
 // The types of the API's responses about Stacks.
 import type { Account, AccountState, Ref } from '@terrapulse/api';
+import type { Failure } from '@terrapulse/failures';
 import type { Problem } from './common';
+import type { StackPreviewRow } from './pull-requests';
 import type { RunRow } from './runs';
 
 export interface StackRow extends Ref {
@@ -58,6 +60,8 @@ export interface StackView {
   outputsStamp: string;
   /** The Stack's Runs, newest first. */
   runs: RunRow[];
+  /** Set if the Stack has `spec.previews`, or if a pull request affects it through another Stack's outputs. */
+  previews?: { rows: StackPreviewRow[]; failure?: Failure };
   mayRun: boolean;
 }
 

@@ -32,6 +32,11 @@ it.each([
   expect(asMarkdown(fix, APP)).toBe(fix);
 });
 
+it("does not link to buttons that a preview's page lacks", () => {
+  const fix = 'Run `terrapulse retry NAME` or `terrapulse approve NAME`.';
+  expect(asMarkdown(fix, { ...APP, isPreview: true })).toBe(fix);
+});
+
 it('does not link to a log if the Stack has no Run yet', () => {
   expect(asMarkdown('`terrapulse logs NAME`', { namespace: 'team', stack: 'app' })).toBe('`terrapulse logs NAME`');
 });

@@ -11,6 +11,8 @@ export interface FixSubject {
    * NAME` is a Run or a Stack. It is a Run if it is in this list or equals `run`.
    */
   otherRuns?: string[];
+  /** True if `run` is a preview, whose page has no button to approve it or run it again. */
+  isPreview?: boolean;
 }
 
 export type FixPart =
@@ -63,6 +65,7 @@ function linkFor(command: string, subject: FixSubject): { text: string; href: st
   const page = isRun ? runPath({ namespace, name }) : stackPath({ namespace, name });
   const onRun = (text: string, query = ''): ReturnType<typeof linkFor> =>
     run === undefined ? undefined : { text, href: run + query };
+  if (subject.isPreview && runName === subject.run && (verb === 'approve' || verb === 'retry')) return undefined;
   switch (verb) {
     case 'why':
       return { text: `the page of ${isRun ? 'Run' : 'Stack'} ${name}`, href: page };

@@ -35,6 +35,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
       disabledReason={!view.mayRun && `You may not create Runs in namespace ${namespace}.`}
     />
   );
+  if (view.rerun && view.isPreview) return null;
   if (view.rerun) {
     return (
       <div className="buttons">
@@ -58,7 +59,12 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
         action={cancel}
         body={{ uid }}
       >
-        <p>An apply is interrupted once, and saves its state. The Run is not tried again until someone asks.</p>
+        <p>
+          {view.isPreview
+            ? 'The pull request gets no plan for this Stack.'
+            : 'An apply is interrupted once, and saves its state.'}{' '}
+          The Run is not tried again until someone asks.
+        </p>
       </Confirm>
       {recover}
       {view.waitsForPerson && plan && (
@@ -80,6 +86,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
           </p>
           {view.recovery && <p>{view.recovery.summary}</p>}
           {options && <p className="notice warn">This is no ordinary plan: {options}.</p>}
+          {view.review?.refusal && <p className="notice warn">{escapeControls(view.review.refusal)}</p>}
           {plan.hold && <p className="notice warn">{escapeControls(plan.hold)}</p>}
           {warnings.length > 0 && <p className="notice warn">This Run has {count(warnings.length, 'warning')}.</p>}
           {destroys && <p className="notice bad">It deletes, replaces or forgets resources.</p>}

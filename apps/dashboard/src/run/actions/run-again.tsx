@@ -9,6 +9,8 @@ const UNREVIEWED = {
   Auto: 'The approval mode is Auto, so the new plan is applied without review, unless it is held for approval.',
   AutoUnlessDestructive:
     'The approval mode is AutoUnlessDestructive, so the new plan is applied without review, unless it is destructive or held for approval.',
+  Reviewed:
+    'The approval mode is Reviewed, so the new plan is applied at once if it equals the preview that a reviewer approved.',
   Destroy:
     'The Stack is being deleted, so its resources are destroyed without review, unless the plan is held for approval.',
 };

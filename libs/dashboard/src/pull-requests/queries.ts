@@ -1,0 +1,96 @@
+import {
+  isDestructive,
+  previewsByUrgency,
+  PULL_REQUESTS,
+  pullRequestLabel,
+  shownPreviews,
+  totalPreviewChanges,
+  webUrl,
+  type PullRequest,
+  type Ref,
+  type StackPreview,
+} from '@terrapulse/api';
+import { isStoreError } from '@terrapulse/platform';
+import { clipMiddle } from '@terrapulse/text';
+import type { Caller } from '../caller';
+import { MAX_MESSAGE } from '../objects/rows';
+import type { WatchCache } from '../objects/watch-cache';
+import { ProblemError } from '../problem';
+import type { PreviewRow, PullRequestRow, PullRequestsView, PullRequestView, StackPreviewRow } from '../views';
+
+export async function pullRequestsView(cache: WatchCache): Promise<PullRequestsView> {
+  const all = await cache.pullRequests.all().catch(explainMissingCrd);
+  return { rows: newestFirst(all).map(pullRequestRow), namespace: cache.namespace, watchError: cache.watchError };
+}
+
+export async function pullRequestView({ store }: Caller, ref: Ref): Promise<PullRequestView> {
+  const request = await store.get(PULL_REQUESTS, ref).catch(explainMissingCrd);
+  if (!request)
+    throw new ProblemError(
+      'missing',
+      `There is no pull request ${ref.name} in namespace ${ref.namespace}. It is removed once it is closed, or merged and applied.`,
+    );
+  const { message = '', url, baseBranch, head, consent, notice, failure, merge } = request.status ?? {};
+  return {
+    ...pullRequestRow(request),
+    message,
+    forge: request.spec.forge,
+    url: webUrl(url),
+    baseBranch,
+    head,
+    consent,
+    notice,
+    failure,
+    merge,
+    previews: previewsByUrgency(request.status).map(previewRow),
+  };
+}
+
+/**
+ * Returns a Stack's previews, newest pull request first. Returns none if the cluster has no PullRequests or the user may
+ * not read them. Without a cache of all namespaces, the pull requests of other namespaces are left out.
+ */
+export async function previewsOfStack(caller: Caller, stack: Ref, cache?: WatchCache): Promise<StackPreviewRow[]> {
+  const { namespace, name } = stack;
+  const listing = cache?.covers(namespace) ? cache.pullRequests.all() : caller.store.list(PULL_REQUESTS, { namespace });
+  const all = await listing.catch((error: unknown) => {
+    if (isStoreError(error, 'Forbidden', 'UnknownKind')) return [];
+    throw error;
+  });
+  return newestFirst(all).flatMap((request) =>
+    shownPreviews(request.status)
+      .filter((preview) => preview.namespace === namespace && preview.name === name)
+      .map((preview) => ({ pullRequest: pullRequestRow(request), preview: previewRow(preview) })),
+  );
+}
+
+function explainMissingCrd(error: unknown): never {
+  if (!isStoreError(error, 'UnknownKind')) throw error;
+  throw new ProblemError('missing', "This cluster has no PullRequest CRD. Upgrade Terrapulse's chart and its CRDs.");
+}
+
+function newestFirst(all: PullRequest[]): PullRequest[] {
+  return all.toSorted(
+    (a, b) => b.metadata.creationTimestamp.localeCompare(a.metadata.creationTimestamp) || b.spec.number - a.spec.number,
+  );
+}
+
+function pullRequestRow({ metadata, spec, status }: PullRequest): PullRequestRow {
+  const { phase, title = '', author = '', message = '' } = status ?? {};
+  return {
+    namespace: metadata.namespace,
+    name: metadata.name,
+    label: spec.repository + pullRequestLabel(spec),
+    phase,
+    title: clipMiddle(title, MAX_MESSAGE),
+    author,
+    message: clipMiddle(message, MAX_MESSAGE),
+    changes: totalPreviewChanges(shownPreviews(status)),
+    createdAt: metadata.creationTimestamp,
+  };
+}
+
+function previewRow({ uid, fingerprint, ...shown }: StackPreview): PreviewRow {
+  const { changes } = shown;
+  return { ...shown, isDestructive: changes !== undefined && isDestructive({ changes }) };
+}

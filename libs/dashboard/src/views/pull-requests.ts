@@ -1,0 +1,43 @@
+// The types of the API's responses about pull requests.
+import type { Changes, PullRequestPhase, PullRequestStatus, Ref, StackPreview } from '@terrapulse/api';
+import type { Problem } from './common';
+
+export interface PullRequestRow extends Ref {
+  /** The repository and the number, such as `acme/infra#12`. */
+  label: string;
+  /** Unset until the control plane has examined the pull request. */
+  phase?: PullRequestPhase;
+  title: string;
+  author: string;
+  message: string;
+  /** The sum of all the previews' changes. */
+  changes?: Changes;
+  createdAt: string;
+}
+
+export interface PullRequestsView {
+  /** Newest first. */
+  rows: PullRequestRow[];
+  /** The namespace that is watched, or undefined if all namespaces are. */
+  namespace?: string;
+  watchError?: Problem;
+}
+
+export type PreviewRow = Omit<StackPreview, 'uid' | 'fingerprint'> & { isDestructive: boolean };
+
+export interface PullRequestView
+  extends
+    PullRequestRow,
+    Partial<Pick<PullRequestStatus, 'baseBranch' | 'head' | 'consent' | 'notice' | 'failure' | 'merge'>> {
+  forge: string;
+  /** The pull request's page on the forge. Always an http or https URL. */
+  url?: string;
+  /** Destructive previews first, then failed ones. */
+  previews: PreviewRow[];
+}
+
+/** One Stack's preview, with the pull request that it is for. */
+export interface StackPreviewRow {
+  pullRequest: PullRequestRow;
+  preview: PreviewRow;
+}
