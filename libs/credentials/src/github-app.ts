@@ -3,7 +3,7 @@ import { FailureError } from '@terrapulse/failures';
 import { clip, messageOf, MIB, withoutCredentials } from '@terrapulse/text';
 import type { Credential } from './credential';
 import type { AddressGuard } from './http/address-guard';
-import { callUrl, jsonIn } from './http/call';
+import { callUrl, jsonIn, type HttpResponse } from './http/call';
 import { trustedCas } from './install';
 
 export interface GitHubAppOptions extends AddressGuard {
@@ -11,6 +11,8 @@ export interface GitHubAppOptions extends AddressGuard {
   caBundle?: string;
   /** The environment from which the proxy and CA variables are read. */
   env: NodeJS.ProcessEnv;
+  /** Called with each of GitHub's responses, so that the caller can count requests and notice a rate limit. */
+  onResponse?: (response: Omit<HttpResponse, 'body'> & { json: unknown }) => void;
 }
 
 interface ApiResponse {
@@ -83,7 +85,9 @@ export class GitHubApp {
     const ca = await trustedCas({ ...options, credentials: [app] });
     const settings = { ...options, tls: { ca, cert: app.data['tls.crt'], key: app.data['tls.key'] } };
     return callUrl(settings, { ...request, timeoutMs: TIMEOUT_MS, maxBytes: MIB }, async (response) => {
-      return { ...response, json: (await jsonIn(response)) ?? {} };
+      const answer = { ...response, json: (await jsonIn(response)) ?? {} };
+      options.onResponse?.(answer);
+      return answer;
     }).catch((cause: unknown) => {
       const message = `Could not ask ${withoutCredentials(this.baseUrl)} for a token of the GitHub App in ${app.origin}: ${messageOf(cause)}`;
       throw new FailureError(
@@ -94,7 +98,8 @@ export class GitHubApp {
     });
   }
 
-  private jwt(): string {
+  /** Returns a bearer token for the few requests that are made as the App itself, and not as an installation. */
+  jwt(): string {
     const { githubAppID: id = '', githubAppPrivateKey: key = '' } = this.app.data;
     const now = Math.floor(Date.now() / 1000);
     const claims = { iat: now - JWT_SECONDS.before, exp: now + JWT_SECONDS.after, iss: id.trim() };

@@ -1,4 +1,4 @@
-import { STATUS_CODES, type IncomingMessage } from 'node:http';
+import { STATUS_CODES, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import { formatBytes, formatDuration } from '@terrapulse/text';
 import type { AddressGuard } from './address-guard';
 import { sendRequest, type OutgoingRequest, type Route } from './request';
@@ -21,6 +21,7 @@ export interface HttpResponse {
   /** The status with its text, for messages: "404 Not Found". */
   statusLine: string;
   location: string | undefined;
+  headers: IncomingHttpHeaders;
   body: AsyncIterable<Buffer>;
 }
 
@@ -55,7 +56,7 @@ export async function callUrl<T>(
     );
     const { statusCode: status = 0, headers } = response;
     const statusLine = `${status} ${STATUS_CODES[status] ?? ''}`.trim();
-    return await read({ status, statusLine, location: headers.location, body: bounded(response) });
+    return await read({ status, statusLine, location: headers.location, headers, body: bounded(response) });
   } catch (error) {
     throw ending.signal.aborted ? ending.signal.reason : error;
   } finally {

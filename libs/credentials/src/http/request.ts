@@ -22,7 +22,8 @@ export interface Route {
 export interface OutgoingRequest {
   url: URL;
   headers?: Record<string, string>;
-  /** The body to POST. Without a body, the request is a GET. */
+  /** The default is POST if there is a body, and GET otherwise. */
+  method?: string;
   body?: string;
   signal: AbortSignal;
 }
@@ -39,12 +40,12 @@ export function authorizationIn({ username, password }: URL): string | undefined
 /** Sends a request, and resolves when the response headers arrive. Follows no redirect and sets no deadline. */
 export async function sendRequest(
   route: Route,
-  { url, headers: given, body, signal }: OutgoingRequest,
+  { url, method, headers: given, body, signal }: OutgoingRequest,
 ): Promise<IncomingMessage> {
   const proxy = proxyFor(url, route.env);
   const authorization = authorizationIn(url);
   const headers = { 'user-agent': 'terrapulse', ...(authorization && { authorization }), ...given, host: url.host };
-  const options = { method: body === undefined ? 'GET' : 'POST', headers, signal };
+  const options = { method: method ?? (body === undefined ? 'GET' : 'POST'), headers, signal };
   let request: http.ClientRequest;
   if (!proxy) {
     const lookup = route.guard && pinnedTo(await allowedAddresses(url.hostname, route.guard));
