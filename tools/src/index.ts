@@ -7,6 +7,7 @@ export { breaksInCrds, readCrds } from './compatibility/crds';
 export * from './origin/origin';
 export * from './origin/releases';
 export * from './programs/engines';
+export { installGitea, startGitea, type GiteaServer } from './programs/gitea';
 export { startMinio, type Minio } from './programs/minio';
 export { installOpa } from './programs/opa';
 export { installPostgres } from './programs/postgres';

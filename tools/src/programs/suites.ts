@@ -3,6 +3,7 @@
 import { installClients } from '../cluster/programs';
 import { installReleases } from '../origin/releases';
 import { installAwsProvider, installMoto } from './aws';
+import { installGitea } from './gitea';
 import { installMinio } from './minio';
 import { installOpa } from './opa';
 import { installPostgres } from './postgres';
@@ -15,6 +16,7 @@ export const FOR_SCENARIOS: Installer[] = [
   installTestPrograms,
   installClients,
   installGitLfs,
+  installGitea,
   installChromium,
   installMinio,
   installMoto,
