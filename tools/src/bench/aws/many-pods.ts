@@ -39,6 +39,7 @@ export function awsPods(testbed: ClusterTestbed, settings: Settings): Promise<Fi
     const before = aws.origin.downloads.length;
     const withOrigin = await burst();
     const downloads = aws.origin.downloads.length - before;
+    if (downloads === 0) throw new Error('The registry saw no download, so the pods got their provider elsewhere.');
     aws.origin.stop();
     const bursts = { 'registry up': withOrigin, 'registry down': await burst() };
     return {
