@@ -1,4 +1,13 @@
-import { isMarkedEnded, keyOf, RUNNER_POOLS, RUNS, stackOf, STACKS, stateTargetOf } from '@terrapulse/api';
+import {
+  isMarkedEnded,
+  keyOf,
+  PULL_REQUESTS,
+  RUNNER_POOLS,
+  RUNS,
+  stackOf,
+  STACKS,
+  stateTargetOf,
+} from '@terrapulse/api';
 import { Cache, statusWriter } from '@terrapulse/controller';
 import { failure } from '@terrapulse/failures';
 import { Links } from '@terrapulse/gateway';
@@ -114,6 +123,7 @@ export class Leader {
         announce: nothing,
         telemetry: nothing,
         retries: true,
+        previewsOf: () => undefined,
         wake: wakeStack,
         logger: quiet.logger,
         writeStatus: statusWriter({ store, type: STACKS, cache: stacks, ...quiet }),
@@ -126,6 +136,9 @@ export class Leader {
         memory: new MemoryBudget(),
         leaderSince: Date.now(),
         isUninstalling: () => false,
+        pullRequests: new Cache({ store, type: PULL_REQUESTS, onError: nothing }),
+        secretKey: Buffer.alloc(32),
+        sharesDisk: false,
         allocator,
         writeStatus: statusWriter({ store, type: RUNS, cache: runs, ...quiet }),
       }),

@@ -154,7 +154,9 @@ export class Namespace {
   }
 
   get(plural: string, name = ''): Promise<any> {
-    const ours = ['stacks', 'runs', 'runnerpools'].includes(plural) ? '/apis/terrapulse.dev/v1alpha1' : '/api/v1';
+    const ours = ['stacks', 'runs', 'runnerpools', 'pullrequests'].includes(plural)
+      ? '/apis/terrapulse.dev/v1alpha1'
+      : '/api/v1';
     const root = plural === 'terraforms' ? '/apis/infra.contrib.fluxcd.io/v1alpha2' : ours;
     return api('GET', `${root}/namespaces/${this.name}/${plural}/${name}`);
   }

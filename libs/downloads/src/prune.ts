@@ -38,7 +38,7 @@ export async function pruneLeastUsed(entries: string[], limits: PruneLimits): Pr
   for (const { path, bytes } of measured.sort((a, b) => a.usedAt - b.usedAt)) {
     if (total <= allowed) break;
     // Read the time again, because another process may have begun to use the entry meanwhile.
-    if (Date.now() - (await usedAtOf(path)) >= keepMs && (await remove(path))) total -= bytes;
+    if (Date.now() - (await usedAtOf(path)) >= keepMs && (await removeEntry(path))) total -= bytes;
   }
   return total;
 }
@@ -52,7 +52,7 @@ async function usableBytesIn(dir: string): Promise<number> {
 }
 
 /** Removes an entry, and resolves to whether it could. The entry is renamed first, so that no one sees half of it. */
-async function remove(path: string): Promise<boolean> {
+export async function removeEntry(path: string): Promise<boolean> {
   const hidden = join(dirname(path), `.removed-${randomUUID()}`);
   try {
     await rename(path, hidden);

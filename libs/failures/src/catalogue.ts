@@ -61,6 +61,23 @@ export const FAILURES = {
     fix: "Set spec.path to the folder with the root module's .tf files, relative to the source's root.",
     terminal: true,
   },
+  MergeConflict: {
+    stage: 'source',
+    meaning: 'A pull request cannot be merged into its base branch, so there is nothing to preview.',
+    fix: 'Merge the base branch into the pull request, or rebase it, and push.',
+    terminal: true,
+  },
+  ForgeUnreachable: {
+    stage: 'source',
+    meaning:
+      'The forge that hosts the pull requests did not answer, gave an answer that cannot be understood, or has limited the rate of requests.',
+    fix: 'None is needed for a passing outage or a rate limit. Otherwise check spec.previews.forge and spec.previews.apiUrl.',
+  },
+  ForgeRefused: {
+    stage: 'source',
+    meaning: "The forge refused the token, or does not show the repository to the token's owner.",
+    fix: 'Put a current token in the Secret that spec.previews.secretRef names. It must be able to read the repository, comment on pull requests and set commit statuses.',
+  },
   InvalidSpec: {
     stage: 'inputs',
     meaning: "The object's spec is invalid, or asks for something that cannot be done.",

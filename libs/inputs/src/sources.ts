@@ -1,6 +1,15 @@
 import { rm } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
-import { canonicalJson, keyOf, refOf, sha256, type Ref, type ResourceType, type SourceSpec } from '@terrapulse/api';
+import {
+  canonicalJson,
+  keyOf,
+  refOf,
+  sha256,
+  type GitSpec,
+  type Ref,
+  type ResourceType,
+  type SourceSpec,
+} from '@terrapulse/api';
 import { parseAddress, type AddressGuard, type Credential } from '@terrapulse/credentials';
 import { FailureError } from '@terrapulse/failures';
 import { isStoreError, type Network, type Store } from '@terrapulse/platform';
@@ -8,6 +17,7 @@ import { durationMs } from '@terrapulse/text';
 import { directoryFetcher, type DirectoryOptions } from './directory/fetcher';
 import { fluxFetcher } from './flux/fetcher';
 import { GitFetcher } from './git/fetcher';
+import { GitMerges } from './git/merges';
 import { SourcePoller, type PollerOptions, type SourceState } from './source/poller';
 import type { Fetcher } from './source/version';
 
@@ -102,6 +112,22 @@ export class Sources {
     return source.poller.read(ticket);
   }
 
+  /** Returns the current state of the source that the Stack follows, without asking for a fetch. */
+  latestOf(stack: Ref): SourceState {
+    const { source, ticket = 0 } = this.subscriptions.get(keyOf(stack)) ?? {};
+    return source?.poller.read(ticket) ?? { state: 'fetching' };
+  }
+
+  /** Returns a new cache of a repository in which pull requests are merged. The caller must close it. */
+  openMerges(spec: GitSpec, credential: () => Promise<Credential | undefined>): GitMerges {
+    const dir = join(this.options.cacheDir, String(++this.opened));
+    return new GitMerges(spec, { ...this.options, guard: this.guard, dir, credential });
+  }
+
+  get guard(): AddressGuard {
+    return this.options.guard ?? { allowsLoopback: this.options.trustsHost };
+  }
+
   forget(stack: Ref): void {
     const source = this.subscriptions.get(keyOf(stack))?.source;
     this.subscriptions.delete(keyOf(stack));
@@ -149,7 +175,7 @@ export class Sources {
     from: string,
     dir: string,
   ): Fetcher {
-    const options = { ...this.options, guard: this.options.guard ?? { allowsLoopback: this.options.trustsHost } };
+    const options = { ...this.options, guard: this.guard };
     if (git) return new GitFetcher(git, { ...options, dir, credential });
     if (flux && !options.trustsHost)
       return fluxFetcher(flux, { ...options, dir, from, onServed: (type) => this.watchFlux(type) });
@@ -193,7 +219,7 @@ export class Sources {
 }
 
 /** Returns a key for a repository that is the same for its HTTPS and SSH addresses. */
-function repositoryOf(url: string): string | undefined {
+export function repositoryOf(url: string): string | undefined {
   const address = parseAddress(url);
   return address && `${address.hostname}/${address.path.toLowerCase()}`;
 }

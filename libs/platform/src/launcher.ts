@@ -1,4 +1,4 @@
-import { reusesRunners, type Ref, type RunnerPoolSpec, type RunnerSpec } from '@terrapulse/api';
+import { reusesRunners, type Ref, type RunnerChoice, type RunnerPoolSpec } from '@terrapulse/api';
 import { parseFailure, type Failure } from '@terrapulse/failures';
 
 /**
@@ -16,8 +16,8 @@ export interface RunnerRequest extends Ref {
    * runners whose settings are out of date.
    */
   templateHash: string;
-  /** The Stack's `spec.runner`, which overrides the pool's settings. */
-  spec: RunnerSpec;
+  /** The Stack's `spec.runner` or `spec.planAs`, which overrides the pool's settings. */
+  spec: RunnerChoice;
   pool?: RunnerPoolSpec;
   handshakeTimeoutMs: number;
 }
@@ -106,6 +106,11 @@ export interface Launcher {
    * that has only just been started may be missing.
    */
   runnersOf(owner: Owner): ListedRunner[];
+  /**
+   * Whether a pool's runners can write to a cache that other runners use. Unset on a platform that cannot keep a runner
+   * from writing to a cache.
+   */
+  sharesCache?(pool: RunnerPoolSpec): boolean;
   /** Protects a runner from eviction by a node drain. Safe to repeat. Unset on a platform without drains. */
   shield?(runner: RunnerIdentity): Promise<void>;
   /** Undoes `shield`. Does nothing if the runner is not shielded. */

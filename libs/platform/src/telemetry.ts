@@ -43,6 +43,10 @@ export const CONTROLLERS = [
   'record',
   'snapshot',
   'source',
+  'subscription',
+  'pull-request',
+  'report',
+  'preview-sweep',
 ] as const;
 export type ControllerName = (typeof CONTROLLERS)[number];
 
@@ -54,6 +58,7 @@ export type Observation =
   | { type: 'handshake'; result: HandshakeResult; durationMs: number }
   | { type: 'store-error'; operation: 'read' | 'write' | 'watch' }
   | { type: 'bucket-error' }
+  | { type: 'forge-request'; isWrite: boolean; succeeded: boolean }
   | { type: 'runner-started' }
   | { type: 'runner-taken'; warm: boolean }
   | { type: 'runner-stopped'; reason: StopReason }

@@ -42,6 +42,8 @@ export interface Claim {
    * timeout, that does not count as a failure of the pool.
    */
   hasShortTimeouts?: boolean;
+  /** True if the runner has been given a preview, whose code nobody has reviewed. It then serves no other Run. */
+  hasRunPreview?: boolean;
   /** Why the platform last refused to start the runner, and when to ask again. */
   rejection?: { failure: Failure; count: number; retryAt: number };
 }

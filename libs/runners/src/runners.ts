@@ -1,4 +1,4 @@
-import type { Ref, RunnerPool } from '@terrapulse/api';
+import type { Ref, RunnerPool, RunnerPoolSpec } from '@terrapulse/api';
 import type { Cache, StatusWriter } from '@terrapulse/controller';
 import type { Store } from '@terrapulse/platform';
 import { RunnerAllocator } from './allocation/allocator';
@@ -31,7 +31,8 @@ export interface Runners {
 
 /** Creates and connects this library's parts. Call this each time that this control plane becomes the leader. */
 export function createRunners({ store, pools, writePoolStatus, maxRunners, ...options }: RunnersOptions): Runners {
-  const fleet = new Fleet({ ...options, pools: new Pools(pools) });
+  const sharesCache = (pool: RunnerPoolSpec): boolean => options.launcher.sharesCache?.(pool) === true;
+  const fleet = new Fleet({ ...options, pools: new Pools(pools, sharesCache) });
   const scheduler = new Scheduler({
     maxRunners,
     limitOf: (pool) => capacityOf(fleet, pool),

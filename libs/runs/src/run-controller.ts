@@ -4,6 +4,7 @@ import {
   hasFinalizer,
   isCleanedUp,
   isFinal,
+  isPreview,
   refOf,
   RUN_FINALIZER,
   RUNS,
@@ -22,6 +23,7 @@ import { Applies } from '@terrapulse/state';
 import { cleanUp, withCleanUpWarning, type CleanUpOptions } from './clean-up';
 import { atCurrentStage, blockedBy, type Effect } from './machine/decision';
 import { buildJob, jobId } from './jobs/build-job';
+import { runnerFor } from './jobs/runner-choice';
 import { decide } from './machine/decide';
 import type { RunContext, RunState } from './machine/state';
 import { observeApproval } from './observe/approval';
@@ -57,6 +59,7 @@ const URGENCIES: Record<Trigger, Urgency> = {
   Created: 'change',
   InputsChanged: 'change',
   Retry: 'change',
+  Preview: 'preview',
   Drift: 'drift',
 };
 
@@ -126,7 +129,7 @@ export class RunController {
   private async ensureFinalizer(run: Run): Promise<Run> {
     const { store, runs } = this.options;
     if (!run.status || hasFinalizer(run, RUN_FINALIZER) || run.metadata.deletionTimestamp) return run;
-    const labelled = withLabels(run, { [STACK_LABEL]: fitName(run.spec.stack) });
+    const labelled = isPreview(run) ? run : withLabels(run, { [STACK_LABEL]: fitName(run.spec.stack) });
     const updated = await store.update(RUNS, withFinalizer(labelled, RUN_FINALIZER, true));
     runs.recordWrite(updated);
     return updated;
@@ -144,7 +147,8 @@ export class RunController {
     const runner = status?.runner && (await options.allocator.track(metadata, status.runner, timeouts));
     const now = Date.now();
     const allocation = this.allocate(run, seen, runner);
-    const state = await observeState(run, { admission, approval, allocation, now }, options);
+    const mustMakeWay = options.allocator.mustMakeWay(metadata);
+    const state = await observeState(run, { admission, approval, allocation, mustMakeWay, now }, options);
     const context = {
       ...seen,
       run,
@@ -169,7 +173,7 @@ export class RunController {
     if (!admission) return current && { type: 'assigned', runner: current };
     return this.options.allocator.allocate({
       run: { namespace, name },
-      spec: spec && (spec.runner ?? {}),
+      spec: spec && runnerFor({ ...admission, ...status }, spec),
       urgency: status?.phase === 'Applying' ? 'apply' : URGENCIES[admission.trigger],
       createdAt: Date.parse(creationTimestamp),
       current,
@@ -188,7 +192,7 @@ export class RunController {
         const { spec, timeouts } = context;
         return allocator.launch(run.metadata, status.runner, {
           stack: run.spec.stack,
-          spec: spec?.runner ?? {},
+          spec: spec ? runnerFor(status, spec) : {},
           timeouts,
         });
       }
@@ -199,7 +203,7 @@ export class RunController {
         return;
       case 'assign':
         if (!status.job || facts.runner?.job?.id === jobId(run, status.job.kind)) return;
-        allocator.assign(runner, await buildJob(run, status, context, this.options));
+        allocator.assign(run.metadata, runner, await buildJob(run, status, context, this.options));
         if (hasBegunApply(status)) await allocator.shield(runner);
     }
   }

@@ -1,15 +1,17 @@
+import { createHmac } from 'node:crypto';
 import {
   ENDED_LABEL,
+  groupOfRun,
   isCleanedUp,
   isMarkedEnded,
   keyOf,
   OUTPUTS_LABEL,
+  PULL_REQUESTS,
   RUNNER_POOLS,
   RUNS,
-  stackOf,
   STACKS,
   type Ref,
-  type Run,
+  type PullRequest,
   type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
@@ -27,6 +29,7 @@ import {
   type Platform,
   type Telemetry,
 } from '@terrapulse/platform';
+import { Previews } from '@terrapulse/previews';
 import { createRunners, type Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
 import { DependencyGraph, StackController, StorageMaintenance } from '@terrapulse/stacks';
@@ -64,8 +67,8 @@ export interface Core {
   /** Replaces the runners of every pool. A busy runner is replaced once it is free. */
   renewPools(): void;
   /**
-   * Handles a git push: every git source whose repository has one of these URLs is fetched now. Returns the number of
-   * those sources.
+   * Handles a forge's webhook: every git source whose repository has one of these URLs is fetched now, and so are the
+   * repository's pull requests. Returns the number of those sources.
    */
   onPush(urls: string[]): number;
   /** Resolves once the caches are filled and the work queues have started. */
@@ -109,7 +112,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     store,
     type: RUNS,
     onError: onWatchError,
-    groupBy: (run: Run) => keyOf(stackOf(run)),
+    groupBy: groupOfRun,
     // A Run gets ENDED_LABEL once it has ended and been cleaned up. Skip such Runs in the initial list, but not in the
     // watch. A Run that is restored from a backup has the label too, and the watch must see that Run so that it can be
     // cancelled.
@@ -117,6 +120,12 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     filter: (run) => !(isMarkedEnded(run) && isCleanedUp(run)),
   });
   const pools = new Cache({ store, type: RUNNER_POOLS, onError: onWatchError });
+  const pullRequests = new Cache({
+    store,
+    type: PULL_REQUESTS,
+    onError: onWatchError,
+    groupBy: ({ metadata }: PullRequest) => metadata.namespace,
+  });
   const outputSecrets = new Cache({
     store,
     type: SECRETS,
@@ -181,6 +190,19 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     onWatchError,
   });
 
+  const previews = new Previews({
+    ...shared,
+    ...reporting,
+    pullRequests,
+    inputs,
+    budget,
+    network,
+    namespaces,
+    installationId: createHmac('sha256', deliveryKey).update('installation').digest('hex'),
+    wakeStack,
+    // A PullRequest's status only sums up its Runs, whose own changes are what is counted and announced.
+    writeStatus: statusWriter({ store, type: PULL_REQUESTS, cache: pullRequests, telemetry: () => undefined }),
+  });
   const stackController = new StackController({
     ...shared,
     ...reporting,
@@ -190,6 +212,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     states,
     deletionChecks,
     retries,
+    previewsOf: (stack) => previews.statusOf(stack),
     wake: wakeStack,
     onRunsDeleted: (stack) => budget.record('runs', stack, 0),
     writeStatus: statusWriter({ store, type: STACKS, cache: stacks, telemetry }),
@@ -202,6 +225,9 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     memory,
     states,
     allocator,
+    pullRequests,
+    secretKey: deliveryKey,
+    sharesDisk: trustsHost,
     leaderSince: Date.now(),
     isUninstalling: () => isUninstalling,
     writeStatus: statusWriter({ store, type: RUNS, cache: runs, telemetry }),
@@ -237,7 +263,10 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
   runs.onChange(
     ({ object, previous, deleted }) => deleted && previous && files.snapshots.dropFromMemory(object.metadata),
   );
-  wakeOnChanges({ stacks, runs, pools, outputSecrets }, { stacks: stackQueue, runs: runQueue, pools: poolQueue });
+  wakeOnChanges(
+    { stacks, runs, pools, pullRequests, outputSecrets },
+    { stacks: stackQueue, runs: runQueue, pools: poolQueue },
+  );
 
   return {
     leaderDependencies: { links, lateUploads: (claims) => lateUploads(states, claims) },
@@ -247,10 +276,13 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     stacks,
     pools,
     renewPools,
-    onPush: (urls) => inputs.sources.refreshRepository(urls),
+    onPush: (urls) => {
+      previews.refresh(urls);
+      return inputs.sources.refreshRepository(urls);
+    },
     start: async (signal) => {
       const maintenanceCaches = maintenance.watch(signal);
-      const caches = [stacks, runs, pools, outputSecrets, verifier].map((cache) => cache.start(signal));
+      const caches = [stacks, runs, pools, pullRequests, outputSecrets, verifier].map((cache) => cache.start(signal));
       await Promise.all([
         maintenanceCaches,
         ...caches,
@@ -262,9 +294,11 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
       for (const queue of queues) queue.start();
       driver?.start(signal);
       maintenance.start(signal);
+      // `terrapulse serve --once` ends when its Stacks have settled, which would cut previews short.
+      if (retries) previews.start(signal);
     },
     stop: async () => {
-      await Promise.all([driver?.stop(), maintenance.stop(), ...queues.map((queue) => queue.stop())]);
+      await Promise.all([driver?.stop(), previews.stop(), maintenance.stop(), ...queues.map((queue) => queue.stop())]);
       const freeRunners = platform.election ? undefined : poolController.stopFreeRunners();
       await Promise.all([inputs.stop(), stackController.stop(), freeRunners]);
       files.snapshots.clearMemory();

@@ -1,12 +1,17 @@
 import {
   awaitsAdmission,
+  groupOfPreviews,
   isCleanedUp,
+  isFinalOutcome,
+  isPreview,
   keyOf,
   OUTPUTS_LABEL,
   stackOf,
+  type PullRequest,
   type Run,
   type RunnerPool,
   type Stack,
+  type StackPreview,
 } from '@terrapulse/api';
 import type { Cache, Change, WorkQueue } from '@terrapulse/controller';
 import type { Secret } from '@terrapulse/platform';
@@ -15,6 +20,7 @@ interface Caches {
   stacks: Cache<Stack>;
   runs: Cache<Run>;
   pools: Cache<RunnerPool>;
+  pullRequests: Cache<PullRequest>;
   outputSecrets: Cache<Secret>;
 }
 
@@ -26,7 +32,7 @@ const PROGRESS_DELAY_MS = 150;
 
 /** Subscribes to the caches, and queues a reconcile for every object that a change affects. */
 export function wakeOnChanges(
-  { stacks, runs, pools, outputSecrets }: Caches,
+  { stacks, runs, pools, pullRequests, outputSecrets }: Caches,
   queues: Record<'stacks' | 'runs' | 'pools', WorkQueue>,
 ): void {
   stacks.onChange(({ object, previous, deleted }) => {
@@ -40,8 +46,23 @@ export function wakeOnChanges(
     // Ignore the deletion of a Run that ended and left the cache earlier, because nothing depends on that Run now.
     if (deleted && !previous && isCleanedUp(object)) return;
     queues.runs.add(keyOf(object.metadata));
+    if (isPreview(object)) return;
     if (isOnlyProgress(change)) queues.stacks.addWithin(keyOf(stackOf(object)), PROGRESS_DELAY_MS);
     else queues.stacks.add(keyOf(stackOf(object)));
+  });
+  pullRequests.onChange(({ object, previous, deleted }) => {
+    const [before, after] = [previous?.status?.stacks ?? [], deleted ? [] : (object.status?.stacks ?? [])];
+    // A preview that the PullRequest no longer waits for has to stop.
+    const wanted = new Set(after.map(({ state, run }) => state === 'Planning' && run));
+    for (const { metadata } of runs.group(groupOfPreviews(object.metadata)))
+      if (!wanted.has(metadata.name)) queues.runs.add(keyOf(metadata));
+    // After a merge, the PullRequest decides whether a review approves a Stack's plan.
+    const basisOf = ({ uid, outcome, shownAt }: StackPreview): string =>
+      JSON.stringify([uid, outcome?.revision, isFinalOutcome(outcome), shownAt]);
+    const [was, is] = [new Set(before.map(basisOf)), new Set(after.map(basisOf))];
+    for (const preview of [...before, ...after].filter(({ outcome }) => outcome))
+      if (was.has(basisOf(preview)) !== is.has(basisOf(preview)))
+        for (const { metadata } of runs.group(keyOf(preview))) queues.runs.add(keyOf(metadata));
   });
   pools.onChange(({ object }) => queues.pools.add(keyOf(object.metadata)));
   outputSecrets.onChange(({ object: { metadata } }) => {

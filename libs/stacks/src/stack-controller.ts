@@ -1,4 +1,12 @@
-import { refOf, RUNS, stateTargetOf, SUPERSEDED_ANNOTATION, type Ref, type Stack } from '@terrapulse/api';
+import {
+  refOf,
+  RUNS,
+  stateTargetOf,
+  SUPERSEDED_ANNOTATION,
+  type Ref,
+  type Stack,
+  type StackStatus,
+} from '@terrapulse/api';
 import { earliest, type Reconcile, type StatusWriter } from '@terrapulse/controller';
 import { failure, type Failure } from '@terrapulse/failures';
 import { withAnnotations } from '@terrapulse/platform';
@@ -20,6 +28,8 @@ import { RunPreparer, type RunPreparation, type RunPreparerOptions } from './run
 export interface StackControllerOptions
   extends ObserveOptions, DeletionObserveOptions, FinalizerOptions, CleanUpOptions, RunPreparerOptions {
   writeStatus: StatusWriter<Stack>;
+  /** Returns the value for a Stack's `status.previews`. */
+  previewsOf: (stack: Stack) => StackStatus['previews'];
 }
 
 type Result = Awaited<ReturnType<Reconcile>>;
@@ -111,8 +121,9 @@ export class StackController {
   /** Stores the status and performs the action, in an order that lets the next pass carry on after a crash. */
   private async act(decision: StackDecision, { facts, ledger }: Observed, wasPreparing: boolean): Promise<Result> {
     const { writeStatus } = this.options;
-    const { status, action, revisitAt } = decision;
+    const { action, revisitAt } = decision;
     const { stack } = facts;
+    const status = { ...decision.status, previews: this.options.previewsOf(stack) };
     const prepare = (preparation: RunPreparation): number | undefined =>
       wasPreparing ? undefined : this.preparer.start(preparation);
     switch (action?.type) {

@@ -59,10 +59,12 @@ export class Masks {
 
   /**
    * Stores `found`, the secrets that a runner of `stack` found in the state. Earlier masks that the runner did not find
-   * are kept, up to the limits, because an older version or a copy of the state may still contain them.
+   * are kept, up to the limits, because an older version or a copy of the state may still contain them. Pass
+   * `hadStackMasks: false` if the runner was not given the Stack's masks, and so could not search for them.
    */
-  async addToState(stack: Ref, lineage: string, found: string[]): Promise<void> {
-    if (await this.add(refOfState(stack.namespace, lineage), found)) await this.markChecked(stack, true);
+  async addToState(stack: Ref, lineage: string, found: string[], { hadStackMasks = true } = {}): Promise<void> {
+    const isStored = await this.add(refOfState(stack.namespace, lineage), found);
+    if (isStored && hadStackMasks) await this.markChecked(stack, true);
   }
 
   /**
@@ -79,7 +81,8 @@ export class Masks {
     await this.blobs.delete(refOfStack(stack));
   }
 
-  private async unchecked(stack: Ref): Promise<string[]> {
+  /** Returns the Stack's masks, unless a runner has already reported which of them the state contains. */
+  async unchecked(stack: Ref): Promise<string[]> {
     const root = await this.store.get(SECRETS, refOfStack(stack));
     return !root || root.metadata.annotations?.[CHECKED_ANNOTATION] === 'true' ? [] : this.read(refOfStack(stack));
   }

@@ -190,7 +190,7 @@ export class Job {
       return { $case: 'applied', value: {} };
     }
     const value = await plan(context);
-    if (context.secrets.knowsState) await context.storeMasks();
+    if (context.secrets.knowsState && !context.assign.preview) await context.storeMasks();
     return { $case: 'planned', value };
   }
 

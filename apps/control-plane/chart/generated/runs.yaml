@@ -111,6 +111,23 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 1024
+                preview:
+                  description: Marks the Run as a preview for this PullRequest. Only the control plane sets this field, and a Run that the PullRequest does not name is cancelled.
+                  type: object
+                  properties:
+                    namespace:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                      description: The PullRequest's namespace.
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: The PullRequest's name.
+                  required:
+                    - namespace
+                    - name
                 approval:
                   description: Approves the waiting plan. `terrapulse approve` sets it.
                   type: object
@@ -150,6 +167,8 @@ spec:
                   message: targets cannot be changed
                 - rule: "has(self.recover) ? has(oldSelf.recover) && self.recover == oldSelf.recover : !has(oldSelf.recover)"
                   message: recover cannot be changed
+                - rule: "has(self.preview) ? has(oldSelf.preview) && self.preview == oldSelf.preview : !has(oldSelf.preview)"
+                  message: preview cannot be changed
             status:
               type: object
               properties:
@@ -235,6 +254,9 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 1024
+                planAs:
+                  description: "Set if the Stack has `spec.planAs`. `Reader`: the plan runs under that identity. `RepairOnly`: the Run makes no plan, and only unlocks or restores the state, under the apply's identity."
+                  type: string
                 moduleVersion:
                   description: The version of the registry module that the Run plans and applies.
                   type: string
@@ -562,6 +584,27 @@ spec:
                     needsApprover:
                       description: True if the namespace has the label `terrapulse.dev/require-approval`. Only the Run's `spec.approval` can then approve the plan.
                       type: boolean
+                    fingerprint:
+                      description: A keyed hash of the plan's actions and values, and of the module and providers that it came from. Set only for a preview, and in the approval mode `Reviewed`.
+                      type: string
+                    review:
+                      description: "In the approval mode `Reviewed`: whether a pull request's review covers the plan."
+                      type: object
+                      properties:
+                        pullRequest:
+                          description: The URL of the merged pull request that the plan was compared with.
+                          type: string
+                        approver:
+                          description: The reviewers and the pull request. Set only if the plan equals the preview that they approved.
+                          type: string
+                        refusal:
+                          description: Why no review approves the plan.
+                          type: string
+                        differences:
+                          description: How the plan differs from the preview, in up to 20 lines.
+                          type: array
+                          items:
+                            type: string
                     expiresAt:
                       description: When the plan expires and a new plan replaces it. Set once the plan waits for approval.
                       type: string
@@ -570,7 +613,7 @@ spec:
                     - id
                     - changes
                 approver:
-                  description: The name of the user who approved the plan. If a setting of the Stack approved it, the value is `approval.planId`, `approval.mode=<mode>` or `deletionPolicy=Destroy`.
+                  description: The name of the user who approved the plan. If a setting of the Stack approved it, the value is `approval.planId`, `approval.mode=<mode>` or `deletionPolicy=Destroy`. If a review approved it, the value names the reviewers and the pull request.
                   type: string
                 resources:
                   description: The progress of the apply, for each resource.

@@ -702,12 +702,13 @@ spec:
                   properties:
                     mode:
                       default: Manual
-                      description: "What happens to a plan with changes. `Manual`: it waits for a person's approval. `Auto`: it is applied. `AutoUnlessDestructive`: it is applied, but waits for approval if it deletes, replaces or forgets a resource. `PlanOnly`: it can be read but not approved."
+                      description: "What happens to a plan with changes. `Manual`: it waits for a person's approval. `Auto`: it is applied. `AutoUnlessDestructive`: it is applied, but waits for approval if it deletes, replaces or forgets a resource. `Reviewed`: it is applied if it equals the preview of a merged pull request that a reviewer approved, and otherwise waits. `PlanOnly`: it can be read but not approved."
                       type: string
                       enum:
                         - Manual
                         - Auto
                         - AutoUnlessDestructive
+                        - Reviewed
                         - PlanOnly
                     planId:
                       description: Approves the waiting plan if that plan has this id. Use this field to approve a plan by committing a change to the Stack's manifest.
@@ -1039,6 +1040,260 @@ spec:
                           description: A partial pod spec. The container that runs the engine is named `runner`.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                planAs:
+                  description: A separate identity for plans, drift checks and previews, normally a read-only one. They then get nothing from `runner`, `env` and `envFrom`, which only applies use.
+                  type: object
+                  properties:
+                    serviceAccountName:
+                      description: The ServiceAccount of the plan's runner pod. Setting it gives each plan a new pod. Kubernetes only.
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    pool:
+                      description: The RunnerPool for plans. If this is unset, plans use no pool, not even the one named `default`.
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    podTemplate:
+                      description: A template for the plan's runner pod. If this and `pool` are unset, the pod takes only its image, resources, security context and placement from `spec.runner.podTemplate`. Kubernetes only.
+                      type: object
+                      properties:
+                        metadata:
+                          description: The pod's labels and annotations.
+                          type: object
+                          properties:
+                            labels:
+                              description: Labels to add to the pod.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            annotations:
+                              description: Annotations to add to the pod.
+                              type: object
+                              additionalProperties:
+                                type: string
+                        spec:
+                          description: A partial pod spec. The container that runs the engine is named `runner`.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                    env:
+                      description: Environment variables for plans, in place of `spec.env`.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[^=\s]+$
+                            description: The name of the environment variable.
+                          value:
+                            description: The value. `$(NAME)` is replaced by a variable from `envFrom`, or from an earlier entry of `env`.
+                            type: string
+                          valueFrom:
+                            description: Where the value comes from, in place of `value`.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                description: A key of a Secret. It is masked in logs, plans and status.
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    description: The name of the object, in the Stack's namespace.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: The key to read.
+                                  optional:
+                                    description: If true, it is not an error if the object or the key is missing.
+                                    type: boolean
+                                required:
+                                  - name
+                                  - key
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    description: The name of the object, in the Stack's namespace.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: The key to read.
+                                  optional:
+                                    description: If true, it is not an error if the object or the key is missing.
+                                    type: boolean
+                                required:
+                                  - name
+                                  - key
+                            x-kubernetes-validations:
+                              - rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1"
+                                message: set exactly one of secretKeyRef and configMapKeyRef
+                        required:
+                          - name
+                        x-kubernetes-validations:
+                          - rule: "(has(self.value) ? 1 : 0) + (has(self.valueFrom) ? 1 : 0) <= 1"
+                            message: set at most one of value and valueFrom
+                    envFrom:
+                      description: Secrets and ConfigMaps for the environment of plans, in place of `spec.envFrom`.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          prefix:
+                            description: A prefix for the name of each variable.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[^=\s]*$
+                          secretRef:
+                            description: A Secret. Its values are masked in logs, plans and status.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: The name of the object, in the Stack's namespace.
+                              optional:
+                                description: If true, it is not an error if the object is missing.
+                                type: boolean
+                            required:
+                              - name
+                          configMapRef:
+                            description: A ConfigMap.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: The name of the object, in the Stack's namespace.
+                              optional:
+                                description: If true, it is not an error if the object is missing.
+                                type: boolean
+                            required:
+                              - name
+                        x-kubernetes-validations:
+                          - rule: "(has(self.secretRef) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1"
+                            message: set exactly one of secretRef and configMapRef
+                    files:
+                      description: "Files to write into `$HOME` for plans, in place of the entries of `spec.files` that have `location: Home`."
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          secretRef:
+                            description: The key of a Secret that holds the file's content.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: The name of the object, in the Stack's namespace.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: The key to read.
+                              optional:
+                                description: If true, it is not an error if the object or the key is missing.
+                                type: boolean
+                            required:
+                              - name
+                              - key
+                          configMapRef:
+                            description: The key of a ConfigMap that holds the file's content.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: The name of the object, in the Stack's namespace.
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                description: The key to read.
+                              optional:
+                                description: If true, it is not an error if the object or the key is missing.
+                                type: boolean
+                            required:
+                              - name
+                              - key
+                          path:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            x-kubernetes-validations:
+                              - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
+                                message: must be relative to the source's root, without '..'
+                            description: Where to write the file, relative to the engine's `$HOME`.
+                        required:
+                          - path
+                        x-kubernetes-validations:
+                          - rule: "(has(self.secretRef) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) == 1"
+                            message: set exactly one of secretRef and configMapRef
+                previews:
+                  description: Plans each pull request that affects the Stack, and reports the result on it.
+                  type: object
+                  properties:
+                    forge:
+                      type: string
+                      enum:
+                        - GitHub
+                        - GitLab
+                        - Gitea
+                      description: The kind of server that hosts the repository. For Forgejo, use `Gitea`.
+                    apiUrl:
+                      description: The root of the forge's API, such as `https://git.example.com/api/v4`. By default it is worked out from the source's URL.
+                      type: string
+                      maxLength: 2048
+                      pattern: ^(https?:\/\/[^\s@?#]+)?$
+                    secretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: The name of the object, in the Stack's namespace.
+                      required:
+                        - name
+                      description: A Secret with the key `token`, or with a GitHub App's keys as in `source.git.secretRef`. No runner is given this Secret.
+                    interval:
+                      default: 1m
+                      description: How often to look for new and changed pull requests. With a webhook, they are found at once.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      x-kubernetes-validations:
+                        - rule: duration(self) >= duration('1s') && duration(self) <= duration('500h')
+                          message: must be between 1s and 500h
+                    checkName:
+                      default: terrapulse
+                      description: The name of the check on each pull request. If several installations of Terrapulse follow one repository, give each its own name.
+                      type: string
+                      maxLength: 64
+                      pattern: ^[A-Za-z0-9][-A-Za-z0-9_./]*$
+                    useApplyIdentity:
+                      description: If true, previews may run without `spec.planAs`. Anyone who can push a branch can then use the apply's credentials.
+                      type: boolean
+                  required:
+                    - forge
+                    - secretRef
                 suspend:
                   description: If true, the Stack starts no new Run and no apply. An apply in progress finishes. A Run that a user creates (a one-off Run) still goes ahead.
                   type: boolean
@@ -1049,6 +1304,13 @@ spec:
                     - TofuController
               required:
                 - source
+              x-kubernetes-validations:
+                - rule: "!has(self.previews) || has(self.planAs) || self.previews.?useApplyIdentity.orValue(false)"
+                  message: previews run the code of anyone who can push a branch, so give them read-only credentials in planAs, or set previews.useApplyIdentity
+                - rule: "!has(self.previews) || has(self.source.git) || (has(self.source.flux) && self.source.flux.kind == 'GitRepository')"
+                  message: previews need source.git, or a source.flux of kind GitRepository
+                - rule: self.?approval.?mode.orValue('') != 'Reviewed' || (has(self.previews) && has(self.source.git))
+                  message: the approval mode Reviewed needs previews and source.git
             status:
               type: object
               properties:
@@ -1423,6 +1685,9 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 1024
+                    planAs:
+                      description: "Set if the Stack has `spec.planAs`. `Reader`: the plan runs under that identity. `RepairOnly`: the Run makes no plan, and only unlocks or restores the state, under the apply's identity."
+                      type: string
                     confirmedPlan:
                       description: The id of the approved plan. After an approval, the Stack reads its inputs again, and sets this field if they are unchanged. Only then is the plan applied.
                       type: string
@@ -1694,6 +1959,27 @@ spec:
                     needsApprover:
                       description: True if the namespace has the label `terrapulse.dev/require-approval`. Only the Run's `spec.approval` can then approve the plan.
                       type: boolean
+                    fingerprint:
+                      description: A keyed hash of the plan's actions and values, and of the module and providers that it came from. Set only for a preview, and in the approval mode `Reviewed`.
+                      type: string
+                    review:
+                      description: "In the approval mode `Reviewed`: whether a pull request's review covers the plan."
+                      type: object
+                      properties:
+                        pullRequest:
+                          description: The URL of the merged pull request that the plan was compared with.
+                          type: string
+                        approver:
+                          description: The reviewers and the pull request. Set only if the plan equals the preview that they approved.
+                          type: string
+                        refusal:
+                          description: Why no review approves the plan.
+                          type: string
+                        differences:
+                          description: How the plan differs from the preview, in up to 20 lines.
+                          type: array
+                          items:
+                            type: string
                     expiresAt:
                       description: When the plan expires and a new plan replaces it. Set once the plan waits for approval.
                       type: string
@@ -1807,6 +2093,43 @@ spec:
                     - failures
                     - first
                     - last
+                previews:
+                  description: Set if the Stack has `spec.previews`, once the forge has been asked for its pull requests.
+                  type: object
+                  properties:
+                    repository:
+                      description: The repository's path on the forge.
+                      type: string
+                    failure:
+                      description: Why pull requests cannot be read. This does not affect `Ready`.
+                      type: object
+                      properties:
+                        reason:
+                          type: string
+                          description: One of the documented reasons, such as `PlanFailed`.
+                        stage:
+                          type: string
+                          description: The stage in which the failure happened.
+                        message:
+                          type: string
+                          description: What happened.
+                        hint:
+                          type: string
+                          description: What to do about it.
+                        evidence:
+                          type: array
+                          items:
+                            type: string
+                          description: What was observed, such as lines of output or Events.
+                        terminal:
+                          description: True if retrying cannot fix the failure.
+                          type: boolean
+                      required:
+                        - reason
+                        - stage
+                        - message
+                        - hint
+                        - evidence
                 outputsSecret:
                   description: The Secret that the outputs were last written to.
                   type: string

@@ -18,7 +18,10 @@ rules:
   - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [get, list, watch, update]}
   - {apiGroups: [terrapulse.dev], resources: [runs], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [terrapulse.dev], resources: [runnerpools], verbs: [list, watch]}
-  - {apiGroups: [terrapulse.dev], resources: [stacks/status, runs/status, runnerpools/status], verbs: [update]}
+  - {apiGroups: [terrapulse.dev], resources: [pullrequests], verbs: [get, list, watch, create, delete]}
+  - apiGroups: [terrapulse.dev]
+    resources: [stacks/status, runs/status, runnerpools/status, pullrequests/status]
+    verbs: [update]
   # Runner pods. The control plane cannot exec into a pod, read its logs or modify it.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
   # Terrapulse stores these in Secrets: state, each Stack's record of its applies, each Run's inputs, saved plans and

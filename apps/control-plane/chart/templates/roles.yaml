@@ -12,7 +12,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $builtIn }}: "true"
     {{- end }}
 rules:
-  - {apiGroups: [terrapulse.dev], resources: [stacks, runs, runnerpools], verbs: [get, list, watch]}
+  - {apiGroups: [terrapulse.dev], resources: [stacks, runs, runnerpools, pullrequests], verbs: [get, list, watch]}
   # Terrapulse stores logs and the text of plans in ConfigMaps.
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}

@@ -1,5 +1,6 @@
 import { GROUP, VERSION, type ResourceType } from '../meta/resource';
 import { RUNNER_POOLS, runnerPoolSpec, runnerPoolStatus } from '../pool/runner-pool';
+import { PULL_REQUESTS, pullRequestSpec, pullRequestStatus } from '../pull-request/pull-request';
 import { RUNS } from '../run/run';
 import { runSpec } from '../run/spec';
 import { runStatus } from '../run/status';
@@ -80,6 +81,20 @@ export function kindDefinitions(): KindDefinition[] {
         { name: 'Message', jsonPath: readyPath('message') },
       ],
     },
+    {
+      type: PULL_REQUESTS,
+      description: "A pull request and its previews of a namespace's Stacks. Only the control plane writes this kind.",
+      spec: toCrdSchema(pullRequestSpec),
+      status: toCrdSchema(pullRequestStatus),
+      columns: [
+        { name: 'Repository', jsonPath: '.spec.repository' },
+        { name: 'Number', type: 'integer', jsonPath: '.spec.number' },
+        { name: 'Phase', jsonPath: '.status.phase' },
+        { name: 'Title', jsonPath: '.status.title', priority: 1 },
+        AGE,
+        { name: 'Message', jsonPath: '.status.message' },
+      ],
+    },
   ];
 }
 
@@ -110,7 +125,10 @@ export function customResourceDefinition({ type, description, spec, status, colu
                 kind: { type: 'string' },
                 metadata: { type: 'object' },
                 spec,
-                status: { ...withoutEnums(status), ...(type !== RUNS && { default: { observedGeneration: -1 } }) },
+                status: {
+                  ...withoutEnums(status),
+                  ...('observedGeneration' in (status.properties ?? {}) && { default: { observedGeneration: -1 } }),
+                },
               },
             },
           },

@@ -13,6 +13,13 @@ export const RUN_LABEL = `${GROUP}/run`;
  * because it can serve many Runs.
  */
 export const POOL_LABEL = `${GROUP}/pool`;
+/**
+ * Set on a preview's Run. The value is the PullRequest's name. A preview has no Stack label, because it is no part of
+ * the Stack's history.
+ */
+export const PULL_REQUEST_LABEL = `${GROUP}/pull-request`;
+/** Set on a PullRequest. The value identifies the repository, together with the Secret and the check's name. */
+export const REPOSITORY_LABEL = `${GROUP}/repository`;
 export const OUTPUTS_LABEL = `${GROUP}/outputs-of`;
 /** On a Stack. Setting a new value makes the Stack fetch its source again, and retry a failed Run at once. */
 export const REQUESTED_AT_ANNOTATION = `${GROUP}/requested-at`;
@@ -32,6 +39,11 @@ export const DRIVEN_LABEL = `${GROUP}/driven-by`;
 export const DRIVER_DELETED_ANNOTATION = `${GROUP}/driver-deleted`;
 /** On a Stack or a Flux source. Lists the namespaces whose Stacks may refer to the object. `*` allows all. */
 export const ALLOW_NAMESPACES_ANNOTATION = `${GROUP}/allow-namespaces`;
+/**
+ * On a Stack. Lists the namespaces whose pull requests may preview this Stack with their planned outputs, and show the
+ * result on their forge. `*` allows all.
+ */
+export const ALLOW_PREVIEWS_ANNOTATION = `${GROUP}/allow-previews-from`;
 /**
  * On a namespace. If the value is "true", every plan in the namespace must be approved by a user who has permission to
  * approve Runs.

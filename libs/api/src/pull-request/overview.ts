@@ -3,7 +3,7 @@ import { isDestructive } from '../stack/approval';
 import { isPreviewUnderWay, shownPreviews, type PullRequestStatus, type StackPreview } from './pull-request';
 
 /** Returns the previews to show, with those that a reviewer must not miss first: destructive ones, then failed ones. */
-export function previewsByUrgency(status: PullRequestStatus | undefined): StackPreview[] {
+export function previewsByUrgency(status: Pick<PullRequestStatus, 'stacks'> | undefined): StackPreview[] {
   return shownPreviews(status).sort(
     (a, b) =>
       urgencyOf(a) - urgencyOf(b) ||

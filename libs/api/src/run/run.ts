@@ -2,6 +2,7 @@ import {
   API_VERSION,
   ENDED_LABEL,
   hasFinalizer,
+  keyOf,
   RUN_FINALIZER,
   type Ref,
   type Resource,
@@ -20,6 +21,23 @@ export const RUNS: ResourceType<Run> = { apiVersion: API_VERSION, kind: 'Run', p
 
 export function stackOf(run: Run): Ref {
   return { namespace: run.metadata.namespace, name: run.spec.stack };
+}
+
+/** Whether the Run plans a pull request. Such a Run works beside its Stack's current Run, and is never applied. */
+export function isPreview({ spec, status }: Run): boolean {
+  return spec.preview !== undefined || status?.trigger === 'Preview';
+}
+
+/**
+ * Returns the key under which caches group a Run. That is its Stack's key, except for a preview, which is grouped with
+ * the other previews of its pull request. So code that reads a Stack's Runs from a cache never sees a preview.
+ */
+export function groupOfRun(run: Run): string {
+  return isPreview(run) ? groupOfPreviews(run.spec.preview ?? run.metadata) : keyOf(stackOf(run));
+}
+
+export function groupOfPreviews(pullRequest: Ref): string {
+  return `${keyOf(pullRequest)}/previews`;
 }
 
 /** Whether the Run has ended, and its runner and lock have been released. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { addresses, cel, objectName } from '../schema/fields';
+import { addresses, cel, namespaceName, objectName } from '../schema/fields';
 import { recoverSpec } from './recovery';
 
 export const runOptions = z.object({
@@ -44,6 +44,15 @@ export const runSpec = z
       .describe(
         'Makes this Run a recovery, which plans the import of resources that a killed apply left out of the state. Entries that earlier recoveries gave in `ids` and `create` still apply. `terrapulse recover` sets this field.',
       ),
+    preview: z
+      .strictObject({
+        namespace: namespaceName.describe("The PullRequest's namespace."),
+        name: objectName.describe("The PullRequest's name."),
+      })
+      .optional()
+      .describe(
+        'Marks the Run as a preview for this PullRequest. Only the control plane sets this field, and a Run that the PullRequest does not name is cancelled.',
+      ),
     approval: z
       .strictObject({
         planId: z.string().min(1).max(64).describe('The id of the plan to approve. It must equal `status.plan.id`.'),
@@ -78,7 +87,7 @@ export const runSpec = z
         rule: `!has(self.recover) || !(${[...CEL_MODES, 'size(self.?targets.orValue([])) > 0'].join(' || ')})`,
         message: ONLY_RECOVER,
       },
-      ...[...runOptions.keyof().options, 'recover'].map((field) => ({
+      ...[...runOptions.keyof().options, 'recover', 'preview'].map((field) => ({
         rule: `has(self.${field}) ? has(oldSelf.${field}) && self.${field} == oldSelf.${field} : !has(oldSelf.${field})`,
         message: `${field} cannot be changed`,
       })),

@@ -12,7 +12,7 @@ export const runPhase = z.enum(['Queued', 'Starting', 'Planning', 'AwaitingAppro
 export type RunPhase = z.infer<typeof runPhase>;
 export type FinalPhase = (typeof FINAL_PHASES)[number];
 
-export const trigger = z.enum(['Created', 'InputsChanged', 'Retry', 'Requested', 'Drift', 'OneOff']);
+export const trigger = z.enum(['Created', 'InputsChanged', 'Retry', 'Requested', 'Drift', 'OneOff', 'Preview']);
 export type Trigger = z.infer<typeof trigger>;
 
 const runner = z.object({
@@ -120,6 +120,17 @@ const resourceInDoubt = z.object({
 });
 export type ResourceInDoubt = z.infer<typeof resourceInDoubt>;
 
+const review = z.object({
+  pullRequest: z.string().optional().describe('The URL of the merged pull request that the plan was compared with.'),
+  approver: z
+    .string()
+    .optional()
+    .describe('The reviewers and the pull request. Set only if the plan equals the preview that they approved.'),
+  refusal: z.string().optional().describe('Why no review approves the plan.'),
+  differences: z.array(z.string()).optional().describe('How the plan differs from the preview, in up to 20 lines.'),
+});
+export type PlanReview = z.infer<typeof review>;
+
 export const plan = z.object({
   id: z.string().describe('Identifies one saved plan, which is applied at most once.'),
   changes: changes.describe('How many changes the plan makes, by action.'),
@@ -130,6 +141,15 @@ export const plan = z.object({
     .describe(
       "True if the namespace has the label `terrapulse.dev/require-approval`. Only the Run's `spec.approval` can then approve the plan.",
     ),
+  fingerprint: z
+    .string()
+    .optional()
+    .describe(
+      "A keyed hash of the plan's actions and values, and of the module and providers that it came from. Set only for a preview, and in the approval mode `Reviewed`.",
+    ),
+  review: review
+    .optional()
+    .describe("In the approval mode `Reviewed`: whether a pull request's review covers the plan."),
   expiresAt: time
     .optional()
     .describe('When the plan expires and a new plan replaces it. Set once the plan waits for approval.'),
@@ -156,6 +176,12 @@ export const runStatus = z.object({
     .optional()
     .describe(
       "The Run's options, as they were when its Stack allowed it to start. Unset for an ordinary plan and apply.",
+    ),
+  planAs: z
+    .enum(['Reader', 'RepairOnly'])
+    .optional()
+    .describe(
+      "Set if the Stack has `spec.planAs`. `Reader`: the plan runs under that identity. `RepairOnly`: the Run makes no plan, and only unlocks or restores the state, under the apply's identity.",
     ),
   moduleVersion: z.string().optional().describe('The version of the registry module that the Run plans and applies.'),
   downloads: z
@@ -206,7 +232,7 @@ export const runStatus = z.object({
     .string()
     .optional()
     .describe(
-      'The name of the user who approved the plan. If a setting of the Stack approved it, the value is `approval.planId`, `approval.mode=<mode>` or `deletionPolicy=Destroy`.',
+      'The name of the user who approved the plan. If a setting of the Stack approved it, the value is `approval.planId`, `approval.mode=<mode>` or `deletionPolicy=Destroy`. If a review approved it, the value names the reviewers and the pull request.',
     ),
   resources: resourceProgress.optional().describe('The progress of the apply, for each resource.'),
   inDoubt: z

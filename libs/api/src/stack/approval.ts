@@ -76,9 +76,15 @@ export function whyPersonMustApprove(
     plan.needsApprover &&
       `Namespace ${stack?.metadata.namespace ?? ''} requires approval, so nothing in the Stack's spec can give it.`,
     mode === 'AutoUnlessDestructive' && isDestructive(plan) && 'It is destructive, so a person must approve it.',
+    mode === 'Reviewed' && describeRefusal(plan),
     approvedPlanId !== undefined && `The approval in spec.approval is for another plan, ${approvedPlanId}.`,
     planId === plan.id && trigger === 'OneOff' && "The Stack's approval.planId does not approve a one-off Run.",
   ].filter((reason) => typeof reason === 'string');
+}
+
+function describeRefusal({ review }: Plan): string | undefined {
+  const { refusal, differences = [] } = review ?? {};
+  return refusal && [refusal, ...differences.slice(0, 3)].join(' ');
 }
 
 /** Whether only the Run's own `spec.approval` can approve the plan. Permission to edit the Stack is then not enough. */
@@ -93,6 +99,7 @@ function approverByRule(run: Run, plan: Plan, stack: Stack | undefined): string 
   if (run.status?.destroy) return DELETION_APPROVER;
   if (run.status?.trigger === 'Drift' && drift?.action !== 'Remediate') return undefined;
   if (!hasConfirmedInputs(stack)) return undefined;
+  if (mode === 'Reviewed') return plan.review?.approver;
   const automatic = mode === 'Auto' || (mode === 'AutoUnlessDestructive' && !isDestructive(plan));
   return automatic ? MODE_APPROVER + mode : undefined;
 }

@@ -1,4 +1,10 @@
-import { ALLOW_NAMESPACES_ANNOTATION, keyOf, type Ref, type Resource } from '../meta/resource';
+import {
+  ALLOW_NAMESPACES_ANNOTATION,
+  ALLOW_PREVIEWS_ANNOTATION,
+  keyOf,
+  type Ref,
+  type Resource,
+} from '../meta/resource';
 import type { Stack } from './stack';
 
 export interface Dependency extends Ref {
@@ -21,8 +27,17 @@ export function dependenciesOf({ metadata, spec }: Stack): Dependency[] {
 }
 
 /** Whether Stacks in `namespace` may refer to the given Stack or Flux source. */
-export function allowsReferencesFrom({ metadata }: Resource, namespace: string): boolean {
-  const allowed = metadata.annotations?.[ALLOW_NAMESPACES_ANNOTATION]?.split(/[\s,]+/) ?? [];
+export function allowsReferencesFrom(object: Resource, namespace: string): boolean {
+  return grants(object, ALLOW_NAMESPACES_ANNOTATION, namespace);
+}
+
+/** Whether the pull requests of `namespace` may preview the given Stack, and show its plan. */
+export function allowsPreviewsFrom(stack: Stack, namespace: string): boolean {
+  return grants(stack, ALLOW_PREVIEWS_ANNOTATION, namespace);
+}
+
+function grants({ metadata }: Resource, annotation: string, namespace: string): boolean {
+  const allowed = metadata.annotations?.[annotation]?.split(/[\s,]+/) ?? [];
   return metadata.namespace === namespace || allowed.includes(namespace) || allowed.includes('*');
 }
 

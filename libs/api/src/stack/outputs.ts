@@ -15,10 +15,15 @@ export interface Output {
    * only for an output that is not marked sensitive.
    */
   masks?: string[];
+  /** True for an output of a preview that has placeholders for values which are unknown until applied. */
+  unknown?: boolean;
 }
 
 /** The output of `tofu output -json`, to which the agent adds the field `masks`. */
-type Document = Record<string, { sensitive?: unknown; type?: unknown; value?: unknown; masks?: unknown }>;
+type Document = Record<
+  string,
+  { sensitive?: unknown; type?: unknown; value?: unknown; masks?: unknown; unknown?: unknown }
+>;
 
 /**
  * When a Stack writes its outputs to a Secret, each output `<key>` that is not a string gets a second key,
@@ -29,13 +34,14 @@ export const TYPE_SUFFIX = '__type';
 const UNESCAPED_TEXT = /[^"\\]+/g;
 
 export function parseOutputs(document: string): Output[] {
-  return Object.entries(parse(document) as Document).map(([name, { sensitive, type, value, masks }]) => ({
+  return Object.entries(parse(document) as Document).map(([name, { sensitive, type, value, masks, unknown }]) => ({
     name,
     sensitive: sensitive === true,
     type: stringify(type) ?? 'null',
     json: stringify(value) ?? 'null',
     ...(typeof value === 'string' ? { text: value } : {}),
     ...(Array.isArray(masks) ? { masks: masks.map(String) } : {}),
+    ...(unknown === true ? { unknown } : {}),
   }));
 }
 

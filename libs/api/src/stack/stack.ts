@@ -12,7 +12,7 @@ import {
 import { basis } from '../run/basis';
 import type { Run } from '../run/run';
 import { runOptions } from '../run/spec';
-import { plan, runPhase, trigger } from '../run/status';
+import { plan, runPhase, runStatus, trigger } from '../run/status';
 import { time } from '../schema/fields';
 import { stateTarget } from '../schema/state-target';
 import { changes, conditions, engineStatus, failureStatus, type Condition } from '../schema/status-fields';
@@ -37,6 +37,7 @@ const lastRun = z.object({
     .optional()
     .describe("True if the Stack is being deleted, and this Run destroys the Stack's resources."),
   options: runOptions.optional().describe("The Run's options. Unset for an ordinary plan and apply."),
+  planAs: runStatus.shape.planAs,
   confirmedPlan: z
     .string()
     .optional()
@@ -162,6 +163,13 @@ export const stackStatus = z.object({
     })
     .optional()
     .describe("The progress of retries. Set while the Stack's Runs are failing."),
+  previews: z
+    .object({
+      repository: z.string().optional().describe("The repository's path on the forge."),
+      failure: failureStatus.optional().describe('Why pull requests cannot be read. This does not affect `Ready`.'),
+    })
+    .optional()
+    .describe('Set if the Stack has `spec.previews`, once the forge has been asked for its pull requests.'),
   outputsSecret: z.string().optional().describe('The Secret that the outputs were last written to.'),
 });
 export type StackStatus = z.infer<typeof stackStatus>;

@@ -1,3 +1,5 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { parseLockFile, type Block } from './lock-file-syntax';
 
 export const LOCK_FILE = '.terraform.lock.hcl';
@@ -6,6 +8,11 @@ export const LOCK_FILE = '.terraform.lock.hcl';
 export interface ProviderPin {
   version: string | undefined;
   hashes: string[];
+}
+
+/** Returns the text of the lock file in `dir`, which is empty if there is no such file. */
+export function readLockFile(dir: string): Promise<string> {
+  return readFile(join(dir, LOCK_FILE), 'utf8').catch(() => '');
 }
 
 /**

@@ -15,6 +15,12 @@ import type { Fetcher } from '../source/version';
 import { fetchArtifact, type Artifact } from './artifact';
 
 export interface FluxSource extends Resource {
+  /** Only the fields of a GitRepository that say which branch it follows. */
+  spec?: {
+    url?: string;
+    ref?: Partial<Record<'branch' | 'tag' | 'semver' | 'name' | 'commit', string>>;
+    recurseSubmodules?: boolean;
+  };
   status?: { artifact?: Artifact; conditions?: Condition[] };
 }
 
@@ -52,7 +58,7 @@ export function fluxFetcher(spec: FluxSpec, options: FluxOptions): Fetcher {
   return {
     describeWait: () => wait,
     fetch: async (previous, signal) => {
-      const object = await readSource(spec, options);
+      const object = await readFluxSource(spec, options);
       const what = `${spec.kind} ${keyOf(object.metadata)}`;
       const artifact = object.status?.artifact;
       if (!artifact) throw noArtifact(spec.kind, object);
@@ -75,9 +81,10 @@ export function fluxFetcher(spec: FluxSpec, options: FluxOptions): Fetcher {
   };
 }
 
-async function readSource(
+/** Reads a Flux source object. Throws if it is missing, or does not let the namespace `from` refer to it. */
+export async function readFluxSource(
   { kind, name, namespace }: FluxSpec,
-  { store, from, namespaces, onServed }: FluxOptions,
+  { store, from, namespaces, onServed }: Pick<FluxOptions, 'store' | 'from' | 'namespaces'> & Partial<FluxOptions>,
 ): Promise<FluxSource> {
   const ref = { namespace: namespace ?? from, name };
   const unserved = unwatchedNamespaceFailure(kind, ref, namespaces);
@@ -91,7 +98,7 @@ async function readSource(
       if (isStoreError(error, 'UnknownKind')) continue;
       throw error;
     }
-    onServed(type);
+    onServed?.(type);
     if (object && allowsReferencesFrom(object, from)) return object;
     // For a source in another namespace, give the same error whether the source is missing or access is not granted.
     // Otherwise the error would reveal whether the source exists.

@@ -11,6 +11,8 @@ export interface Checkout {
   commit: string;
   /** The checked-out branch. Undefined for a detached HEAD. */
   branch?: string;
+  /** True if the control plane made the commit, so that the remote does not have it. */
+  isOnlyInCache?: boolean;
 }
 
 /** A file of one repository or submodule. Its path is relative to the root of that repository. */

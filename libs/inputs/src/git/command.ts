@@ -40,6 +40,8 @@ export interface GitCall {
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
   timeoutMs?: number;
+  /** An exit code other than 0 that is an answer, and not a failure. */
+  alsoSucceedsWith?: number;
   /** What the command waits for from the remote, for messages. Undefined for a command that runs only locally. */
   awaits?: 'an answer' | 'the download';
 }
@@ -138,7 +140,7 @@ export async function* gitOutput(context: GitContext, call: GitCall): AsyncGener
   child.on('error', (error) => (errors = codeOf(error) === 'ENOENT' ? 'git is not installed' : error.message));
   try {
     yield* child.stdout as AsyncIterable<Buffer>;
-    if ((await closed) !== 0) throw toFailure(context, args, errors);
+    if (![0, call.alsoSucceedsWith].includes((await closed) ?? -1)) throw toFailure(context, args, errors);
   } finally {
     if (child.exitCode === null && child.signalCode === null) kill();
     await closed;

@@ -1,35 +1,21 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { GitSpec } from '@terrapulse/api';
-import {
-  GitHubApp,
-  installCredentials,
-  isGitHubApp,
-  type AddressGuard,
-  type Credential,
-} from '@terrapulse/credentials';
+import type { Credential, GitHubApp } from '@terrapulse/credentials';
 import { FailureError } from '@terrapulse/failures';
-import { proxyEnvironment, type Limits, type Network } from '@terrapulse/platform';
-import { withoutCredentials } from '@terrapulse/text';
-import type { Piece } from '../source/pieces';
-import { isTooLarge, SourceSize } from '../source/size';
-import { versionOf, type Fetcher, type SourceEntry, type SourceVersion } from '../source/version';
+import { isTooLarge } from '../source/size';
+import type { Fetcher, SourceVersion } from '../source/version';
+import { appOf, openContext, type GitAccess } from './access';
 import { GitCache } from './cache';
-import { readBlobs, type GitContext } from './command';
+import type { GitContext } from './command';
+import { versionOfCommit } from './commit-version';
 import { GitHistory } from './history';
-import { isInLfs, LfsCache } from './lfs/cache';
+import { LfsCache } from './lfs/cache';
 import { algorithmOf, createCache, fetchCommit, fetchRef, lookUp, type RemoteRef } from './remote';
-import { listTree } from './tree';
 import { GitUsageDetector } from './usage-detector';
 
-export interface GitOptions {
-  /** A cache folder that only this source uses. */
-  dir: string;
+export interface GitOptions extends GitAccess {
   credential: Credential | undefined;
-  trustsHost: boolean;
-  guard: AddressGuard;
-  network: Network;
-  limits: Limits;
 }
 
 /**
@@ -55,12 +41,10 @@ export class GitFetcher implements Fetcher {
   private refused: { commit: string | undefined; error: FailureError } | undefined;
 
   constructor(spec: GitSpec, options: GitOptions) {
-    const { credential, network, guard } = options;
-    const access = { ...guard, caBundle: network.caBundle, env: { ...process.env, ...proxyEnvironment(network) } };
     this.spec = spec;
     this.options = options;
     this.ref = spec.tag ? `refs/tags/${spec.tag}` : spec.branch ? `refs/heads/${spec.branch}` : 'HEAD';
-    this.app = credential && isGitHubApp(credential) ? new GitHubApp(credential, access) : undefined;
+    this.app = appOf(options.credential, options);
     this.lfs = new LfsCache(join(options.dir, 'lfs'));
     this.cache = new GitCache(options.dir);
     this.history = new GitHistory(join(options.dir, 'history'), options.limits);
@@ -136,20 +120,9 @@ export class GitFetcher implements Fetcher {
     if (spec.commit) await fetchCommit(context, spec.commit, signal);
     const commit = spec.commit ?? (await fetchRef(context, this.ref, signal));
     const revision = this.revisionOf(commit);
-    const what = `${withoutCredentials(spec.url)} at ${revision}`;
-    const size = new SourceSize(what, this.options.limits);
-    const wanted = { submodules: spec.submodules !== false, lfs: spec.lfs === false ? undefined : lfs };
-    const { entries, emptyFolders, submodules } = await listTree(context, commit, { ...wanted, size, signal });
-    async function* read(files: SourceEntry[]): AsyncGenerator<Piece> {
-      const inGit = files.filter((file) => !isInLfs(file));
-      yield* readBlobs(context, inGit);
-      yield* lfs.read(files.filter(isInLfs));
-    }
     const top = { path: '.', context, commit, branch: /^refs\/heads\/(.+)$/.exec(name)?.[1] };
-    const needsHistory = spec.history ?? (await this.gitUsage.findsUsageIn({ entries, read }));
-    const history = await this.history.fetch(needsHistory ? [top, ...submodules] : [], signal);
-    const isHistoryAutomatic = spec.history === undefined;
-    return versionOf({ what, revision, entries, emptyFolders, read, ...history, isHistoryAutomatic });
+    const { history, gitUsage, options } = this;
+    return versionOfCommit(top, { spec, revision, limits: options.limits, lfs, history, gitUsage, signal });
   }
 
   private revisionOf(commit: string): string {
@@ -158,19 +131,9 @@ export class GitFetcher implements Fetcher {
   }
 
   private async open(isCached: boolean, signal: AbortSignal): Promise<GitContext> {
-    const { dir, trustsHost, guard, network, limits } = this.options;
     const credential = (await this.app?.credential(signal)) ?? this.options.credential;
     if (isCached && this.opened && this.opened.credentials[0] === credential) return this.opened;
-    const credentials = credential ? [credential] : [];
-    const installed = await installCredentials({
-      dir: join(dir, 'credentials'),
-      credentials,
-      caBundle: network.caBundle,
-      env: process.env,
-    });
-    const env = { ...proxyEnvironment(network), ...installed };
-    const place = { url: this.spec.url, gitDir: this.cache.gitDir, maxBytes: limits.sourceBytes };
-    const onWait: GitContext['onWait'] = (wait) => (this.wait = wait);
-    return (this.opened = { ...place, trustsHost, mayReadFiles: trustsHost, guard, credentials, env, onWait });
+    const context = await openContext({ url: this.spec.url, gitDir: this.cache.gitDir }, credential, this.options);
+    return (this.opened = { ...context, onWait: (wait) => (this.wait = wait) });
   }
 }

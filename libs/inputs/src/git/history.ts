@@ -73,7 +73,10 @@ export class GitHistory {
       try {
         await fetchWithin(context, { flags: ['--prune', '--update-shallow'], refs: REFS, allowed, signal });
         // Fetch the commit too, since it may be on no branch. git does not download a commit that it already has.
-        await fetchWithin(context, { flags: ['--update-shallow'], refs: [`+${commit}:refs/source`], allowed, signal });
+        const holder = checkout.isOnlyInCache
+          ? { ...context, url: checkout.context.gitDir, mayReadFiles: true }
+          : context;
+        await fetchWithin(holder, { flags: ['--update-shallow'], refs: [`+${commit}:refs/source`], allowed, signal });
       } catch (error) {
         if (isTooLarge(error)) return undefined;
         throw error;

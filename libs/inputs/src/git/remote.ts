@@ -88,6 +88,12 @@ export async function fetchCommit(context: GitContext, id: string, signal: Abort
   }
 }
 
+/** Fetches refs with their whole history. Each entry of `refs` is a refspec. */
+export function fetchHistory(context: GitContext, refs: string[], signal: AbortSignal): Promise<void> {
+  const allowed = context.maxBytes * HISTORY_FACTOR + PACK_OVERHEAD_BYTES;
+  return fetchWithin(context, { flags: ['--update-shallow'], refs, allowed, signal });
+}
+
 function fetch(context: GitContext, depth: number, refs: string[], signal: AbortSignal): Promise<void> {
   const allowed = context.maxBytes * (depth === ALL_HISTORY ? HISTORY_FACTOR : 1) + PACK_OVERHEAD_BYTES;
   return fetchWithin(context, { flags: [`--depth=${depth}`], refs, allowed, signal });

@@ -108,3 +108,19 @@ function pathNotFound({ revision, entries }: SourceVersion, path: string, isUnit
     evidence: [folders.length > 0 ? `Folders with ${files}: ${nameSome(folders)}` : `No folder has ${files}.`],
   });
 }
+
+/**
+ * Whether going from one version of the source to another would start a Run of a Stack with this spec. A module that
+ * appears or disappears counts as changed.
+ */
+export function affects(spec: StackSpec, before: SourceVersion, after: SourceVersion): boolean {
+  const digestIn = (version: SourceVersion): string => {
+    try {
+      return findRootModule(version, spec).digest;
+    } catch (error) {
+      if (!(error instanceof FailureError)) throw error;
+      return error.failure.reason;
+    }
+  };
+  return digestIn(before) !== digestIn(after);
+}

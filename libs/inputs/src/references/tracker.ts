@@ -39,7 +39,7 @@ export class ReferenceTracker {
     return (kind, name) => {
       const ref = { namespace: stack.namespace, name };
       const key = `${kind} ${keyOf(ref)}`;
-      const reading = used.get(key) ?? this.read(kind, ref);
+      const reading = used.get(key) ?? readReference(this.options.store, kind, ref);
       this.uses.set(keyOf(stack), [...used.set(key, reading).keys()]);
       this.usedBy.set(key, (this.usedBy.get(key) ?? new Set<string>()).add(keyOf(stack)));
       if (!this.watches.has(kind)) this.watches.set(kind, this.watch(kind));
@@ -58,16 +58,6 @@ export class ReferenceTracker {
   async stop(): Promise<void> {
     this.stopping.abort();
     await Promise.all(this.watches.values());
-  }
-
-  private async read(kind: ReferenceKind, ref: Ref): Promise<Map<string, Buffer> | undefined> {
-    const { store } = this.options;
-    if (kind === 'Secret') {
-      const secret = await store.get(SECRETS, ref);
-      return secret && new Map(decoded(secret.data, 'base64'));
-    }
-    const configMap = await store.get(CONFIG_MAPS, ref);
-    return configMap && new Map([...decoded(configMap.binaryData, 'base64'), ...decoded(configMap.data, 'utf8')]);
   }
 
   private watch(kind: ReferenceKind): Promise<void> {
@@ -90,6 +80,15 @@ export class ReferenceTracker {
       },
     );
   }
+}
+
+export async function readReference(store: Store, kind: ReferenceKind, ref: Ref): ReturnType<ReadReference> {
+  if (kind === 'Secret') {
+    const secret = await store.get(SECRETS, ref);
+    return secret && new Map(decoded(secret.data, 'base64'));
+  }
+  const configMap = await store.get(CONFIG_MAPS, ref);
+  return configMap && new Map([...decoded(configMap.binaryData, 'base64'), ...decoded(configMap.data, 'utf8')]);
 }
 
 function decoded(data: Record<string, string> | undefined, encoding: BufferEncoding): [string, Buffer][] {

@@ -1,5 +1,5 @@
-import type { StackSpec } from '@terrapulse/api';
-import { readCredential, secretsOf, type Credential } from '@terrapulse/credentials';
+import type { GitSpec, StackSpec } from '@terrapulse/api';
+import { parseAddress, readCredential, secretsOf, type Credential } from '@terrapulse/credentials';
 import { FailureError } from '@terrapulse/failures';
 import type { JobInputs } from '@terrapulse/storage';
 import { nameSome } from '@terrapulse/text';
@@ -17,22 +17,29 @@ export const ENV_SUBSTITUTION = /\$\$|\$\(([^()]{0,253})\)/g;
 
 /**
  * Resolves the Stack's environment variables, extra files, credentials and CLI configuration. Terraform variables are
- * resolved elsewhere.
+ * resolved elsewhere. `parent` is where the user wrote `env` and `envFrom`, for messages.
  */
 export async function resolveEnvironment(
   spec: StackSpec,
   reader: ReferenceReader,
+  parent: 'spec' | 'spec.planAs',
 ): Promise<Omit<JobInputs, 'varFiles' | 'warnings'>> {
   const credentials: Credential[] = [];
   for (const [index, entry] of (spec.credentials ?? []).entries()) {
     credentials.push(await credentialIn(`spec.credentials[${index}]`, entry.host, entry, reader));
   }
   return {
-    ...(await variablesOf(spec, reader)),
-    files: await filesOf(spec, reader),
+    ...(await variablesOf(spec, reader, parent)),
+    files: await filesOf(spec, reader, parent),
     credentials,
     cliConfig: spec.cliConfigSecretRef && (await cliConfigIn({ secretRef: spec.cliConfigSecretRef }, reader)),
   };
+}
+
+/** Returns the credential with which a git source is fetched, or undefined if the source names none. */
+export async function sourceCredentialOf(git: GitSpec, reader: ReferenceReader): Promise<Credential | undefined> {
+  const host = parseAddress(git.url)?.host ?? 'localhost';
+  return git.secretRef && credentialIn('spec.source.git.secretRef', host, git, reader);
 }
 
 export async function credentialIn(
@@ -51,17 +58,23 @@ export async function credentialIn(
   return credential;
 }
 
-async function variablesOf(spec: StackSpec, reader: ReferenceReader): Promise<Pick<JobInputs, 'env' | 'envSecrets'>> {
+async function variablesOf(
+  spec: StackSpec,
+  reader: ReferenceReader,
+  parent: string,
+): Promise<Pick<JobInputs, 'env' | 'envSecrets'>> {
   const env = new Map<string, string>();
   const secrets = new Set<string>();
   for (const [index, source] of (spec.envFrom ?? []).entries()) {
-    const found = await reader.text(`spec.envFrom[${index}]`, source);
+    const found = await reader.text(`${parent}.envFrom[${index}]`, source);
     for (const [key, value] of found) env.set((source.prefix ?? '') + key, reader.countTowardsLimit(value));
     if (source.secretRef && found.size > 0) secrets.add(reader.originOf(source));
   }
   for (const [index, { name, value = '', valueFrom }] of (spec.env ?? []).entries()) {
     const reference = valueFrom && { secretRef: valueFrom.secretKeyRef, configMapRef: valueFrom.configMapKeyRef };
-    const found = reference ? await reader.textOfKey(`spec.env[${index}]`, reference) : expanded(value, env, reader);
+    const found = reference
+      ? await reader.textOfKey(`${parent}.env[${index}]`, reference)
+      : expanded(value, env, reader);
     if (found === undefined) continue;
     env.set(name, reference ? reader.countTowardsLimit(found) : found);
     if (reference?.secretRef) secrets.add(reader.originOf(reference));
@@ -76,11 +89,13 @@ function expanded(value: string, env: Map<string, string>, reader: ReferenceRead
   );
 }
 
-async function filesOf(spec: StackSpec, reader: ReferenceReader): Promise<JobInputs['files']> {
+async function filesOf(spec: StackSpec, reader: ReferenceReader, parent: string): Promise<JobInputs['files']> {
   const files: JobInputs['files'] = [];
   for (const [index, file] of (spec.files ?? []).entries()) {
     const { key } = targetOf(file);
-    const bytes = (await reader.bytes(`spec.files[${index}]`, file, { keys: [key] })).get(key);
+    // A plan's list mixes `spec.files` with `spec.planAs.files`, so its indexes would mean nothing to the user.
+    const field = parent === 'spec' ? `spec.files[${index}]` : `${file.location === 'Home' ? parent : 'spec'}.files`;
+    const bytes = (await reader.bytes(field, file, { keys: [key] })).get(key);
     if (!bytes) continue;
     const base64 = bytes.toString('base64');
     if (file.secretRef) reader.mask(asText(bytes) ?? (bytes.length > MAX_MASKED_BINARY ? '' : base64));

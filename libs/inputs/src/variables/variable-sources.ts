@@ -32,7 +32,7 @@ interface Source extends VariableSource {
   blanks?: string[];
 }
 
-const ENV_PREFIX = 'TF_VAR_';
+export const ENV_PREFIX = 'TF_VAR_';
 const DEFAULT_FILES = ['terraform.tfvars', 'terraform.tfvars.json'];
 
 /** The limit on the total size of variable names. They are stored in a status, and etcd limits an object to 1.5 MiB. */

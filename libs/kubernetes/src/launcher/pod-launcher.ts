@@ -1,5 +1,5 @@
 import { isIPv6 } from 'node:net';
-import { keyOf, RUN_LABEL, type Ref } from '@terrapulse/api';
+import { keyOf, RUN_LABEL, type Ref, type RunnerPoolSpec } from '@terrapulse/api';
 import { Cache } from '@terrapulse/controller';
 import {
   isStoreError,
@@ -24,7 +24,7 @@ import {
   STOP_GRACE_SECONDS,
   TEMPLATE_ANNOTATION,
 } from '../constants';
-import { cacheClaimFor } from '../pod/provider-cache';
+import { cacheClaimFor, hasSharedCache } from '../pod/provider-cache';
 import type { RunnerDefaults } from '../pod/runner-defaults';
 import { runnerPod, type Connection } from '../pod/runner-pod';
 import { KubernetesStore } from '../store/kubernetes-store';
@@ -136,6 +136,10 @@ export class PodLauncher implements Launcher {
   /**
    * Protects a runner from eviction with a PodDisruptionBudget. The pod owns the budget, so both are deleted together.
    */
+  sharesCache(pool: RunnerPoolSpec): boolean {
+    return hasSharedCache(pool, this.options.defaults.providerCache);
+  }
+
   async shield({ namespace, name, uid }: RunnerIdentity): Promise<void> {
     if (!this.options.defaults.shieldApplies) return;
     const run = this.pods.get({ namespace, name })?.metadata.labels?.[RUN_LABEL];

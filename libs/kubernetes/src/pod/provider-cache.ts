@@ -1,4 +1,4 @@
-import type { Draft } from '@terrapulse/api';
+import type { Draft, RunnerPoolSpec } from '@terrapulse/api';
 import { cacheBytesOf, isReusable, type ProviderCacheSettings, type RunnerRequest } from '@terrapulse/platform';
 import { quantityBytes } from '@terrapulse/text';
 import type { PodSpec, VolumeClaim } from '../api/resources';
@@ -26,6 +26,8 @@ export interface RunnerCache {
   maxBytes: number;
   /** True if the volume is an `emptyDir`, whose content counts as the pod's ephemeral storage. */
   isOnNode: boolean;
+  /** True for a preview's runner. A program that it put in a shared cache would later be run by a plan or an apply. */
+  isReadOnly: boolean;
 }
 
 /**
@@ -40,10 +42,19 @@ export function cacheOf(request: RunnerRequest, settings: ProviderCacheSettings 
   const volume = request.pool?.providerCache?.volume ?? ofNamespace ?? ofRunner;
   if (!volume) return undefined;
   const isOnNode = 'emptyDir' in volume;
-  return { volume, isOnNode, maxBytes: cacheBytesOf(request, isOnNode ? { maxSize: ON_NODE_SIZE } : settings) };
+  const maxBytes = cacheBytesOf(request, isOnNode ? { maxSize: ON_NODE_SIZE } : settings);
+  return { volume, isOnNode, maxBytes, isReadOnly: request.spec.isUntrusted === true && !isOnNode };
 }
 
-export function withProviderCache(spec: PodSpec, { volume, maxBytes }: RunnerCache): PodSpec {
+/** Whether the cache of a pool's runners is on a volume that other pods mount too. */
+export function hasSharedCache(
+  { providerCache }: RunnerPoolSpec,
+  settings: ProviderCacheSettings | undefined,
+): boolean {
+  return providerCache?.volume ? !('emptyDir' in providerCache.volume) : settings?.enabled === true;
+}
+
+export function withProviderCache(spec: PodSpec, { volume, maxBytes, isReadOnly }: RunnerCache): PodSpec {
   const runner = {
     name: RUNNER_CONTAINER,
     env: [
@@ -51,7 +62,7 @@ export function withProviderCache(spec: PodSpec, { volume, maxBytes }: RunnerCac
       { name: 'TERRAPULSE_ENGINE_CACHE_DIR', value: `${CACHE_DIR}/engines` },
       { name: 'TERRAPULSE_CACHE_BYTES', value: String(maxBytes) },
     ],
-    volumeMounts: [{ name: CACHE_VOLUME, mountPath: CACHE_DIR }],
+    volumeMounts: [{ name: CACHE_VOLUME, mountPath: CACHE_DIR, ...(isReadOnly && { readOnly: true }) }],
   };
   return overlay(spec, { containers: [runner], volumes: [{ ...volume, name: CACHE_VOLUME }] });
 }

@@ -1,4 +1,4 @@
-import { GROUP, keyOf, RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
+import { GROUP, keyOf, PULL_REQUESTS, RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
 import { isStoreError, LEASES, type Lease } from '@terrapulse/platform';
 import { messageOf } from '@terrapulse/text';
 import { isServiceAccountAllowed } from '../api/auth';
@@ -32,6 +32,8 @@ export const NEEDED_PERMISSIONS: [string, string, string[]][] = [
   [GROUP, 'stacks', ['get', 'list', 'watch', 'update']],
   [GROUP, 'runs', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   [GROUP, 'runnerpools', ['list', 'watch']],
+  [GROUP, 'pullrequests', ['get', 'list', 'watch', 'create', 'delete']],
+  [GROUP, 'pullrequests/status', ['update']],
   [GROUP, 'stacks/status', ['update']],
   [GROUP, 'runs/status', ['update']],
   [GROUP, 'runnerpools/status', ['update']],
@@ -57,8 +59,10 @@ export async function checkInstallation(client: ApiClient, namespace: string): P
   const store = new KubernetesStore(client);
   let pod: Pod | undefined;
   const crds = await check('the CRDs', async () => {
-    await Promise.all([STACKS, RUNS, RUNNER_POOLS].map((type: ResourceType) => store.list(type, { namespace })));
-    return { result: 'ok', text: 'The API server serves Stacks, Runs and RunnerPools.' };
+    await Promise.all(
+      [STACKS, RUNS, RUNNER_POOLS, PULL_REQUESTS].map((type: ResourceType) => store.list(type, { namespace })),
+    );
+    return { result: 'ok', text: 'The API server serves Stacks, Runs, RunnerPools and PullRequests.' };
   });
   const leader = await check('the control plane', async () => {
     const { objects } = await listAll(client, PODS, { withLabel: CONTROL_PLANE_SELECTOR });

@@ -1,5 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { DEFAULT_TIMEOUTS, keyOf, type Ref, type RunnerRecord, type RunnerSpec, type Timeouts } from '@terrapulse/api';
+import {
+  DEFAULT_TIMEOUTS,
+  keyOf,
+  type Ref,
+  type RunnerChoice,
+  type RunnerRecord,
+  type Timeouts,
+} from '@terrapulse/api';
 import { backoffMs } from '@terrapulse/controller';
 import { FailureError } from '@terrapulse/failures';
 import type { Job } from '@terrapulse/gateway';
@@ -16,10 +23,10 @@ import type { Scheduler, Urgency } from './scheduler';
 export interface RunnerDemand {
   run: Ref;
   /**
-   * The Stack's `spec.runner`. It is undefined if the Stack's spec is invalid. In that case the Run keeps the runner
+   * The runner that the Stack asks for. It is undefined if the Stack's spec is invalid. In that case the Run keeps the runner
    * that it has.
    */
-  spec: RunnerSpec | undefined;
+  spec: RunnerChoice | undefined;
   urgency: Urgency;
   createdAt: number;
   /** The runner that the Run's status names, as `RunnerAllocator.track` returned it. */
@@ -100,7 +107,7 @@ export class RunnerAllocator {
   async launch(
     run: Ref,
     record: RunnerRecord,
-    { stack, spec, timeouts }: { stack: string; spec: RunnerSpec; timeouts: Timeouts },
+    { stack, spec, timeouts }: { stack: string; spec: RunnerChoice; timeouts: Timeouts },
   ): Promise<void> {
     const { pools, links, wake } = this.fleet.options;
     const claim = this.claim(run, record);
@@ -130,7 +137,13 @@ export class RunnerAllocator {
     wake(runOwner(run));
   }
 
-  assign(runner: Ref, job: Job): void {
+  /** Whether a preview has to stop, because another Run of its namespace is waiting for the preview's place. */
+  mustMakeWay(run: Ref): boolean {
+    return this.scheduler.mustMakeWay(run);
+  }
+
+  assign(run: Ref, runner: Ref, job: Job): void {
+    for (const claim of this.fleet.claimsOf(run)) claim.hasRunPreview ||= job.settings.preview;
     this.fleet.options.links.assign(runner, job);
   }
 

@@ -35,7 +35,7 @@ export async function releaseRunners(fleet: Fleet, run: Ref, options: ReleaseOpt
   for (const runner of launcher.runnersOf(runOwner(run))) fleet.claim({ runner, run, pool: undefined, shared: false });
   let currentRunner: Promise<string | undefined> | undefined;
   for (const claim of fleet.claimsOf(run).filter(({ runner }) => runner.name !== keep)) {
-    const pool = claim.shared ? pools.get(ownerOf(claim)) : undefined;
+    const pool = claim.shared && !claim.hasRunPreview ? pools.get(ownerOf(claim)) : undefined;
     const poolFailure = claim.hasShortTimeouts ? undefined : failure;
     if (!(pool && (await prepareForReuse(fleet, claim.runner, pool, poolFailure)))) {
       if (claim.runner.name === (await (currentRunner ??= readCurrentRunner()))) continue;

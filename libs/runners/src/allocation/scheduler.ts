@@ -3,9 +3,9 @@ import type { Telemetry } from '@terrapulse/platform';
 
 /**
  * Within a namespace, waiting Runs go in this order: approved applies, Runs that a person asked for, Runs for changed
- * inputs, and drift checks.
+ * inputs, previews, and drift checks.
  */
-const URGENCIES = ['apply', 'person', 'change', 'drift'] as const;
+const URGENCIES = ['apply', 'person', 'change', 'preview', 'drift'] as const;
 export type Urgency = (typeof URGENCIES)[number];
 
 export interface Ticket {
@@ -25,7 +25,7 @@ export interface SchedulerOptions {
   maxRunners: number;
   /** How many Runs may have a runner of this pool now. Call `reconsider` when that number rises. */
   limitOf: (pool: Ref) => number;
-  /** Called when a waiting Run has been given its turn. */
+  /** Called when a waiting Run has been given its turn, and when a preview has to make way. */
   onTurn: (run: Ref) => void;
   telemetry: Telemetry;
 }
@@ -49,7 +49,10 @@ const DRIFT_PATIENCE_MS = 5 * 60_000;
 /**
  * Decides which Runs may have a runner. At most `maxRunners` Runs may have one at a time, and each such Run is said to
  * have a place. A free place goes to the namespace with the fewest running Runs. On a tie, it goes to the namespace
- * that has waited longest for a turn. No Run is preempted. Each new leader rebuilds the counts from the Runs' statuses.
+ * that has waited longest for a turn. Each new leader rebuilds the counts from the Runs' statuses.
+ *
+ * Only previews are preempted. A preview makes way for a waiting Run of its own namespace, other than a drift check or
+ * another preview, so that pull requests never hold up the namespace's real work.
  *
  * A Run whose runner cannot start is called stalled, and gives up its place. So a namespace whose pod quota is used up
  * does not block other namespaces. A stalled Run still counts against the limits of its pool and its namespace, so that
@@ -66,6 +69,8 @@ export class Scheduler {
    * connected, the value is the Run's `Ref`, which marks the Run as waiting for a place again.
    */
   private readonly stalled = new Map<string, Ref | undefined>();
+  /** The previews that have a place, by key. `makesWayFor` is the key of the waiting Run that needs the place. */
+  private readonly previews = new Map<string, { run: Ref; makesWayFor?: string }>();
   private turns = 0;
 
   constructor(options: SchedulerOptions) {
@@ -92,7 +97,12 @@ export class Scheduler {
     waiting.splice(waiting.findLastIndex((other) => inOrder(other, waiter) <= 0) + 1, 0, waiter);
     this.waiters.set(key, waiter);
     for (const { run } of this.grant()) if (keyOf(run) !== key) this.options.onTurn(run);
+    this.preempt();
     return this.running.has(key);
+  }
+
+  mustMakeWay(preview: Ref): boolean {
+    return this.waiters.has(this.previews.get(keyOf(preview))?.makesWayFor ?? '');
   }
 
   /** Counts a Run that already has a runner, even if that exceeds a limit. */
@@ -122,6 +132,7 @@ export class Scheduler {
 
   reconsider(): void {
     for (const { run } of this.grant()) this.options.onTurn(run);
+    this.preempt();
   }
 
   /** Whether as many Runs use the pool as its limit allows. */
@@ -158,10 +169,30 @@ export class Scheduler {
       queue.waiting.shift();
       this.waiters.delete(keyOf(next.run));
       this.occupy(next.run, queue);
+      if (next.urgency === 'preview') this.previews.set(keyOf(next.run), { run: next.run });
       granted.push(next);
       this.options.telemetry({ type: 'queue-wait', durationMs: Date.now() - next.queuedAt });
     }
     return granted;
+  }
+
+  /** Tells one preview to make way for each waiting Run that could have its place. The newest preview goes first. */
+  private preempt(): void {
+    const previews = [...this.previews.values()].reverse();
+    const served = new Set(previews.map(({ makesWayFor }) => makesWayFor));
+    for (const preview of previews.filter(({ run }) => !this.mustMakeWay(run))) {
+      const { namespace } = preview.run;
+      const own = this.running.get(keyOf(preview.run));
+      const waiter = [...this.queues.values()]
+        .filter((queue) => queue.namespace === namespace)
+        .filter((queue) => queue === own || queue.pool === undefined || !this.isFull({ namespace, name: queue.pool }))
+        .flatMap(({ waiting }) => waiting.slice(0, previews.length))
+        .find(({ run, urgency }) => urgency !== 'preview' && urgency !== 'drift' && !served.has(keyOf(run)));
+      if (!waiter) continue;
+      preview.makesWayFor = keyOf(waiter.run);
+      served.add(preview.makesWayFor);
+      this.options.onTurn(preview.run);
+    }
   }
 
   private next(): Waiter | undefined {
@@ -200,6 +231,7 @@ export class Scheduler {
     if (waiter) queue.waiting.splice(queue.waiting.indexOf(waiter), 1);
     this.running.delete(keyOf(run));
     this.stalled.delete(keyOf(run));
+    this.previews.delete(keyOf(run));
     this.waiters.delete(keyOf(run));
     if (queue.running + queue.waiting.length === 0) this.queues.delete(queueKey(queue.namespace, queue.pool));
     return occupied !== undefined;

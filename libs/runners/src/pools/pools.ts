@@ -14,7 +14,7 @@ import {
   type Ref,
   type RunnerPool,
   type RunnerPoolSpec,
-  type RunnerSpec,
+  type RunnerChoice,
 } from '@terrapulse/api';
 import { backoffMs, type Backoff, type Cache } from '@terrapulse/controller';
 import { failure, type Failure } from '@terrapulse/failures';
@@ -55,6 +55,7 @@ const hashOf = (value: unknown): string => sha256(canonicalJson(value)).slice(0,
 /** The parsed spec of each RunnerPool, and its recent failures to start a runner. */
 export class Pools {
   private readonly objects: Cache<RunnerPool>;
+  private readonly sharesCache: (pool: RunnerPoolSpec) => boolean;
   /**
    * A random value that goes into the template hash of every pool. Each leader has its own value, so runners that
    * another leader started look outdated, and a leader lends only the runners that it started itself. Otherwise a
@@ -65,8 +66,9 @@ export class Pools {
   private parsed = new WeakMap<RunnerPool, Pool | Failure>();
   private readonly histories = new Map<string, FailureHistory>();
 
-  constructor(objects: Cache<RunnerPool>) {
+  constructor(objects: Cache<RunnerPool>, sharesCache: (pool: RunnerPoolSpec) => boolean) {
     this.objects = objects;
+    this.sharesCache = sharesCache;
   }
 
   /** Makes all existing runners outdated, so that each is replaced once it is free. */
@@ -80,11 +82,15 @@ export class Pools {
     return 'spec' in found ? found : undefined;
   }
 
-  place(namespace: string, { pool: name, priority, ...own }: RunnerSpec = {}): Placement {
+  place(namespace: string, { pool: name, priority, avoidsDefaultPool, ...own }: RunnerChoice = {}): Placement {
     const poolRef = { namespace, name: name ?? DEFAULT_POOL };
-    if (name === undefined && !this.objects.get(poolRef)) return { shared: false, templateHash: hashOf(own) };
+    if (name === undefined && (avoidsDefaultPool || !this.objects.get(poolRef)))
+      return { shared: false, templateHash: hashOf(own) };
     const pool = this.get(poolRef);
-    if (pool && !hasOwnPod(own)) return { poolRef, pool, shared: true, templateHash: pool.templateHash };
+    // A pool's runners have already mounted their cache for writing. So if other runners use that cache, untrusted code
+    // gets a runner of its own, which mounts the cache read-only.
+    const needsOwnRunner = hasOwnPod(own) || (own.isUntrusted === true && pool && this.sharesCache(pool.spec));
+    if (pool && !needsOwnRunner) return { poolRef, pool, shared: true, templateHash: pool.templateHash };
     return { poolRef, pool, shared: false, templateHash: hashOf([own, pool?.templateHash]) };
   }
 

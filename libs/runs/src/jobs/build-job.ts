@@ -1,4 +1,4 @@
-import { DEFAULT_BACKEND, keyOf, type Run, type RunOptions, type RunStatus } from '@terrapulse/api';
+import { DEFAULT_BACKEND, isPreview, keyOf, type Run, type RunOptions, type RunStatus } from '@terrapulse/api';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/failures';
 import { FORMATS, type Network } from '@terrapulse/platform';
 import type { JobSettings } from '@terrapulse/protocol';
@@ -10,8 +10,10 @@ import type { RunContext } from '../machine/state';
 import { maskSlots } from './mask-slots';
 import { doubtsForPlan } from '../recovery';
 import { repairSlots } from './repair-slots';
+import { needsDigest, planDigestSlot, plannedOutputsSlot } from './review-slots';
 import {
   planSlots,
+  readablePlanSlot,
   resourceListSlot,
   resultSlots,
   stateSlots,
@@ -23,6 +25,10 @@ export interface JobResources extends UploadResources {
   network: Network;
   downloads: JobSettings['downloads'];
   memory: MemoryBudget;
+  /** The key with which the digests of plans are hashed. */
+  secretKey: Buffer;
+  /** True if all runners have the same work folder, as on the local platform. */
+  sharesDisk: boolean;
 }
 
 /**
@@ -31,13 +37,17 @@ export interface JobResources extends UploadResources {
  */
 const FIXED_BY_THE_PLAN: JobSettings = { destroy: false, targets: [], engineConstraint: '' };
 
+/** Turns off the parts of a plan job that tell other systems about the plan, or that store something for the Stack. */
+const FOR_A_PREVIEW: JobSettings = { preview: true, webhooks: [], keepJsonPlan: false, keepInventory: false };
+
 export function jobId(run: Run, kind: Job['kind']): string {
   return `${run.metadata.uid}/${kind.toLowerCase()}`;
 }
 
 /**
  * Builds the Run's current job: its settings, and its slots, which are the named files that the runner may download or
- * upload. A plan job has no slot for writing the state, and an apply job has no slot for replacing the plan.
+ * upload. A plan job has no slot for writing the state, and an apply job has no slot for replacing the plan. A
+ * preview has no slot for anything that belongs to its Stack.
  */
 export async function buildJob(
   run: Run,
@@ -55,7 +65,12 @@ export async function buildJob(
   // already running must still be able to deliver its results. A job that has not started yet fails later, when it
   // downloads its source.
   const [found, logOffset] = await Promise.all([files.snapshots.get(run.metadata), logs.log.size()]);
-  const { settings: stored = {}, engine, module, inputs, variables, masks = [] } = found?.header ?? {};
+  const { settings: stored = {}, engine, module, variables, forPlan, sourceDigest } = found?.header ?? {};
+  const preview = isPreview(run);
+  const isReader = kind === 'Plan' && status.planAs === 'Reader';
+  const { inputs, masks = [] } = (isReader ? forPlan : undefined) ?? found?.header ?? {};
+  // The masks that are stored for a Stack include the credentials of its applies.
+  const getsStackMasks = !isReader && !preview;
   const { planOnly, ...planOptions } = optionsOf(status, stored);
   // Health checks are skipped when the Stack's services are not expected to be up afterwards. That is the case for a
   // destroy, a plan-only Run, and a recovery that imports only some of a killed apply's resources.
@@ -66,7 +81,8 @@ export async function buildJob(
     ...settingsFromCurrentSpec(context.spec, stored),
     module,
     downloads: resources.downloads,
-    workDir: keyOf(stack),
+    // A preview uses the Stack's folder where it can, because a plan may contain absolute paths.
+    workDir: preview && resources.sharesDisk ? `${keyOf(stack)}_${run.metadata.name}` : keyOf(stack),
     workspace: writer.state.workspace,
     origin: {
       namespace: stack.namespace,
@@ -76,11 +92,12 @@ export async function buildJob(
       approver: status.approver,
     },
     healthChecks: skipsHealthChecks ? [] : stored.healthChecks,
-    masks: await files.masks.forJob(stack, masks, kind),
+    masks: getsStackMasks ? await files.masks.forJob(stack, masks, kind) : masks,
     logOffset,
   };
-  const stateMasks = maskSlots(stack, resources);
-  const repairs = repairSlots(states, writer, status);
+  const stateMasks = maskSlots(stack, { getsStackMasks }, resources);
+  const mayRepair = !isReader && !preview;
+  const repairs = mayRepair ? repairSlots(states, writer, status) : { downloads: {}, uploads: {} };
   const common = {
     id: jobId(run, kind),
     kind,
@@ -102,20 +119,30 @@ export async function buildJob(
     const isFromElsewhere = epoch === 0 && !home;
     const state = (): Promise<Pick<Content, 'stream'> | undefined> =>
       states.stored.open(writer.state, isFromElsewhere ? limits.stateBytes : undefined);
+    const digestPlan = needsDigest(run, context.spec);
+    const forReading = {
+      readablePlan: readablePlanSlot(run, getsStackMasks ? [] : await files.masks.unchecked(stack), resources),
+      ...(digestPlan && { planDigest: planDigestSlot(run, sourceDigest, resources) }),
+    };
     return {
       ...common,
       settings: {
         ...settings,
         ...planOptions,
+        ...(preview && FOR_A_PREVIEW),
+        digestPlan,
+        repairOnly: status.planAs === 'RepairOnly',
         engine: { name: engine },
         routine: status.trigger === 'Drift' && context.stack?.status?.settled !== undefined,
         limits,
         recover: run.spec.recover !== undefined,
-        hasRepairs: pendingRepairs(ledger) !== undefined,
+        hasRepairs: mayRepair && pendingRepairs(ledger) !== undefined,
       },
       doubts: ledger.doubtRuns && (() => doubtsForPlan(run, ledger, resources)),
       downloads: { ...downloads, state, masks: stateMasks.download },
-      uploads: { ...repairs.uploads, ...planSlots(run, settings, resources), masks: stateMasks.upload },
+      uploads: preview
+        ? { ...forReading, plannedOutputs: plannedOutputsSlot(run, resources) }
+        : { ...forReading, ...repairs.uploads, ...planSlots(run, settings, resources), masks: stateMasks.upload },
     };
   }
   const claims: DeliveryClaims = { ...writer, managed: status.backend === MANAGED_BACKEND };

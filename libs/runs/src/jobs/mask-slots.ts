@@ -18,9 +18,13 @@ export interface MaskSlots {
  * Returns the download and the upload for a state's masks, which are the secret values to hide in logs. The runner
  * identifies the state by its lineage (the id in the state file). The control plane cannot look the lineage up, because
  * it has no access to a module's own backend. A job may name only one lineage, and gets masks only from its own
- * namespace.
+ * namespace. Without `getsStackMasks`, the job gets no secret that is not known to be in the state.
  */
-export function maskSlots(stack: Ref, { files: { masks }, states }: UploadResources): MaskSlots {
+export function maskSlots(
+  stack: Ref,
+  { getsStackMasks }: { getsStackMasks: boolean },
+  { files: { masks }, states }: UploadResources,
+): MaskSlots {
   let named: string | undefined;
   const requireSameLineage = (lineage: string): string => {
     if ((named ??= lineage) === lineage) return lineage;
@@ -28,11 +32,11 @@ export function maskSlots(stack: Ref, { files: { masks }, states }: UploadResour
   };
   const store = async (content: Buffer): Promise<void> => {
     const found = parse(content);
-    await masks.addToState(stack, requireSameLineage(found.lineage), found.masks);
+    await masks.addToState(stack, requireSameLineage(found.lineage), found.masks, { hadStackMasks: getsStackMasks });
   };
   const download = async (lineage: string): Promise<Buffer> => {
     const isNew = (await states.ledgers.read(stack)).home?.lineage !== requireSameLineage(lineage);
-    const others = isNew ? await stacksOnState(states.store, stack.namespace, lineage) : [];
+    const others = isNew && getsStackMasks ? await stacksOnState(states.store, stack.namespace, lineage) : [];
     return Buffer.from(JSON.stringify(await masks.ofState(stack.namespace, lineage, others)));
   };
   return { download, upload: inMemory(2 * MIB, store) };

@@ -5,6 +5,7 @@ import type { JobSettings } from '@terrapulse/protocol';
 import type { UploadSlot, UploadSlots } from '@terrapulse/runners';
 import { Applies, hasMoreValuesThan, type States, type StateWriter } from '@terrapulse/state';
 import { bytesOf, contentOf, type Content, type RunFiles } from '@terrapulse/storage';
+import { MASK } from '@terrapulse/text';
 import { parseResourceList } from '../progress/resource-list';
 
 export interface UploadResources {
@@ -43,10 +44,23 @@ export function planSlots(run: Run, settings: JobSettings, resources: UploadReso
   const storeJson = (content: Content): Promise<void> => unlessNamespaceGone(files.putKept(run, 'json-plan', content));
   return {
     plan: { maxBytes, store: (content) => files.snapshots.putPlan(run.metadata, content) },
-    readablePlan: { maxBytes, store: (content) => files.readable.putPlan(run, content) },
     ...(settings.keepJsonPlan && { jsonPlan: { maxBytes, store: storeJson } }),
     ...resultSlots(run, settings, resources),
   };
+}
+
+/**
+ * Returns the slot for the plan's text. The agent has masked the secrets that it knows. `withheld` lists secrets that
+ * the state may contain but that the runner was not told, so they are masked here.
+ */
+export function readablePlanSlot(run: Run, withheld: string[], { files, limits }: UploadResources): UploadSlot {
+  const store = (content: Content): Promise<void> => files.readable.putPlan(run, content);
+  if (withheld.length === 0) return { maxBytes: limits.planBytes, store };
+  const forms = withheld.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
+  return inMemory(limits.planBytes, async (text) => {
+    const masked = forms.reduce((rest, secret) => rest.replaceAll(secret, MASK), text.toString());
+    await store(await contentOf(Buffer.from(masked)));
+  });
 }
 
 /** Returns the slots for outputs and the inventory, which both a plan and an apply may upload. */
@@ -54,13 +68,17 @@ export function resultSlots(run: Run, settings: JobSettings, resources: UploadRe
   const { files, limits } = resources;
   // A drift check passes no start time, so that outputs which have not changed are not written again.
   const startedAt = run.status?.trigger === 'Drift' ? undefined : run.status?.startedAt;
-  const outputs = inMemory(Math.ceil(limits.planBytes * OUTPUTS_SHARE_OF_PLAN), (json) =>
+  const outputs = inMemory(maxOutputsBytes(limits), (json) =>
     unlessNamespaceGone(files.putOutputs(stackOf(run), parseable(json, 'outputs'), startedAt)),
   );
   const inventory = inMemory(limits.planBytes, async (json) =>
     unlessNamespaceGone(files.putKept(run, 'inventory', await contentOf(parseable(json, 'inventory')))),
   );
   return { outputs, ...(settings.keepInventory && { inventory }) };
+}
+
+export function maxOutputsBytes({ planBytes }: Limits): number {
+  return Math.ceil(planBytes * OUTPUTS_SHARE_OF_PLAN);
 }
 
 /** Returns the slot for the full list of an apply's resources. */
@@ -100,7 +118,7 @@ export function stateSlots(states: States, { managed, ...writer }: DeliveryClaim
   };
 }
 
-function parseable(json: Buffer, what: string): Buffer {
+export function parseable(json: Buffer, what: string): Buffer {
   if (!hasMoreValuesThan(json, MAX_PARSED_VALUES)) return json;
   throw new FailureError('LimitExceeded', {
     stage: 'outputs',

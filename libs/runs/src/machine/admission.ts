@@ -4,6 +4,7 @@ import {
   findCondition,
   hasFinalizer,
   isFinal,
+  isPreview,
   keyOf,
   MAX_RUN_NAME_LENGTH,
   RUN_FINALIZER,
@@ -46,6 +47,10 @@ function isNewRequest(run: Run): boolean {
  */
 export function awaitAdmission(status: RunStatus, { ledger }: Unadmitted, context: RunContext): Decision {
   const { run, stack, timeouts, leaderSince, now } = context;
+  if (isPreview(run)) {
+    const message = 'The pull request has moved on or is closed, so it no longer needs this preview.';
+    return finish({ ...status, trigger: 'Preview' }, 'Superseded', message, now);
+  }
   if (!isNewRequest(run) && !awaitsAdmission(run)) {
     const why = run.status
       ? 'was deleted, or has moved on to another Run'

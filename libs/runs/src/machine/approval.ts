@@ -57,8 +57,9 @@ export function awaitApproval(
   const approver = effectiveApprover(status, context);
   if (approver !== undefined) {
     const applying: RunStatus = { ...status, phase: 'Applying', approver, job: undefined };
-    // The runner that planned already has the files and has run `init`, so it applies too if it is healthy.
-    if (planRunner?.state === 'alive' && !planRunner.stopping) {
+    // The runner that planned already has the files and has run `init`, so it applies too if it is healthy. With
+    // `planAs`, that runner has the wrong identity.
+    if (planRunner?.state === 'alive' && !planRunner.stopping && !status.planAs) {
       return planRunner.connected
         ? { status: startLocking(applying, now), effects: [], revisitAt: now }
         : { status: applying, effects: [], revisitAt: planRunner.silentAt };
@@ -108,11 +109,11 @@ function effectiveApprover(status: RunStatus, context: RunContext): string | und
 }
 
 /**
- * Sets `plan.needsApprover` if the namespace has turned automatic approval off. The CLI and the Stack read that field,
- * so they agree with the Run on whether the plan needs a person.
+ * Copies the rules into the plan's status. The CLI and the Stack read them there, so they agree with the Run on whether
+ * the plan needs a person.
  */
-function withRules(status: RunStatus, { requiresApproval }: ApprovalRules): RunStatus {
-  return { ...status, plan: status.plan && { ...status.plan, needsApprover: requiresApproval || undefined } };
+function withRules(status: RunStatus, { requiresApproval, review }: ApprovalRules): RunStatus {
+  return { ...status, plan: status.plan && { ...status.plan, needsApprover: requiresApproval || undefined, review } };
 }
 
 function describeWait(plan: Plan, status: RunStatus, context: RunContext): string {

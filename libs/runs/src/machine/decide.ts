@@ -9,6 +9,7 @@ import {
   type RunStatus,
 } from '@terrapulse/api';
 import { stampConditions } from '@terrapulse/controller';
+import type { Failure } from '@terrapulse/failures';
 import { withRunName, withStackName } from '@terrapulse/text';
 import { atCurrentStage, blockedBy, type Decision } from './decision';
 import { withResourceOutcome } from '../progress/resource-outcome';
@@ -60,7 +61,7 @@ function step(status: RunStatus, state: RunState, context: RunContext): Decision
  */
 function startingStatus({ run, admission, now }: RunContext): RunStatus {
   if (run.status && !(admission && awaitsAdmission(run))) return run.status;
-  const { trigger, revision, target, basis, destroy, options } = admission ?? {};
+  const { trigger, revision, target, basis, destroy, options, planAs } = admission ?? {};
   const initial = {
     phase: 'Queued',
     stage: 'admit',
@@ -68,7 +69,7 @@ function startingStatus({ run, admission, now }: RunContext): RunStatus {
     startedAt: timestamp(now),
     timeline: [],
   } satisfies RunStatus;
-  return { ...(run.status ?? initial), trigger, revision, target, basis, destroy, options };
+  return { ...(run.status ?? initial), trigger, revision, target, basis, destroy, options, planAs };
 }
 
 /**
@@ -92,9 +93,16 @@ function completeStatus(decided: RunStatus, state: RunState, { run, obstacle, no
 function withUsableHint(status: RunStatus, run: Run): RunStatus {
   if (!status.failure) return status;
   const { pool, shared } = status.runner ?? {};
-  const cause = shared && pool !== undefined ? rewordForPool(status.failure, pool) : status.failure;
+  const worded = shared && pool !== undefined ? rewordForPool(status.failure, pool) : status.failure;
+  const cause = status.planAs === 'Reader' && status.approver === undefined ? rewordForPlanAs(worded) : worded;
   const hint = withRunName(withStackName(cause.hint, stackOf(run)), run.metadata);
   return { ...status, failure: { ...cause, hint } };
+}
+
+/** Makes a failure of the plan's runner refer to `spec.planAs`, because that runner is not made from `spec.runner`. */
+function rewordForPlanAs(cause: Failure): Failure {
+  const reword = (text: string): string => text.replace(/\bspec\.runner\b/g, 'spec.planAs');
+  return { ...cause, message: reword(cause.message), hint: reword(cause.hint) };
 }
 
 function succeededCondition({ phase, failure: cause, message }: RunStatus): Omit<Condition, 'lastTransitionTime'> {

@@ -3,7 +3,7 @@ import { failure, type Failure } from '@terrapulse/failures';
 import { disruptionOf, type JobOutcome } from '@terrapulse/runners';
 import { checkExpectedState, stateLocationOf, stateConflict, type Ledger } from '@terrapulse/state';
 import { durationMs } from '@terrapulse/text';
-import { atCurrentStage, fail, moveTo, type Decision } from './decision';
+import { atCurrentStage, fail, finish, moveTo, type Decision } from './decision';
 import { holdOf } from '../holds/holds';
 import { variableLosses } from '../holds/lost-variables';
 import { describeWork, nextSlowTick, withReport } from '../progress/report';
@@ -62,6 +62,13 @@ export function endPlan(before: RunStatus, state: PlanEnded, context: RunContext
     const disruption = outcome.interrupted ? disruptionOf(health) : undefined;
     return fail(status, disruption ? atCurrentStage(status, disruption) : outcome.failure, now);
   }
+  if (status.planAs === 'RepairOnly')
+    return finish(
+      status,
+      'Superseded',
+      "The backend's lock and state have been seen to. A new Run makes the plan.",
+      now,
+    );
   if (run.spec.recover && !outcome.recovery) {
     const message = 'The runner made an ordinary plan, and not a recovery.';
     return fail(status, atCurrentStage(status, failure('ProtocolMismatch', { message })), now);
@@ -100,7 +107,7 @@ function checkStateUsable(
 function withSavedPlan(
   status: RunStatus,
   { hasChanges, changes, variables, recovery, madeAgain }: JobOutcome & { type: 'planned' },
-  { ledger, ownership }: PlanEnded,
+  { ledger, ownership, fingerprint }: PlanEnded,
   { run, spec }: RunContext,
 ): RunStatus {
   const basis = status.basis && { ...status.basis, inPlan: variables };
@@ -116,6 +123,6 @@ function withSavedPlan(
     recovery: run.spec.recover && recovery,
     resources: undefined,
     warnings: warnings.length > 0 ? warnings : undefined,
-    plan: hasChanges ? { id, changes, hold } : undefined,
+    plan: hasChanges ? { id, changes, hold, fingerprint } : undefined,
   };
 }

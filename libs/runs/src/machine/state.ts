@@ -2,6 +2,7 @@ import type {
   JobRecord,
   LastRun,
   Plan,
+  PlanReview,
   ResourceInDoubt,
   Run,
   RunnerRecord,
@@ -93,6 +94,8 @@ export interface Planning extends ActiveJob {
 export interface PlanEnded extends ActiveJob, ApprovalRules {
   type: 'planEnded';
   outcome: Exclude<JobOutcome, { type: 'applied' }>;
+  /** The plan's exact fingerprint, if the job was asked for a digest of its plan. */
+  fingerprint: string | undefined;
   ledger: Ledger;
   ownership: Ownership;
 }
@@ -104,6 +107,8 @@ export interface PlanEnded extends ActiveJob, ApprovalRules {
 export interface ApprovalRules {
   /** True if the namespace has the label that turns automatic approval off. */
   requiresApproval: boolean;
+  /** In the approval mode `Reviewed`: whether a pull request's review covers the plan. */
+  review?: PlanReview;
 }
 
 /** The plan is saved, and the Run has no runner. */
@@ -146,7 +151,7 @@ export interface Applying extends ActiveJob {
  * What a Stack lets a Run do. It is copied into the Run's status once, so later edits of the Run or the Stack cannot
  * make the Run do more.
  */
-export type Admission = Pick<LastRun, 'trigger' | 'revision' | 'target' | 'basis' | 'destroy' | 'options'>;
+export type Admission = Pick<LastRun, 'trigger' | 'revision' | 'target' | 'basis' | 'destroy' | 'options' | 'planAs'>;
 
 /** The facts about a Run that are available in every state. */
 export interface RunContext {
@@ -156,7 +161,7 @@ export interface RunContext {
   /** The Stack's spec with its defaults. Undefined if the Stack is gone or its spec is invalid. */
   spec: StackSpec | undefined;
   timeouts: Timeouts;
-  /** Set while the Run's Stack names it as its current Run. */
+  /** Set while the Run's Stack names it as its current Run, or a PullRequest names it as a preview. */
   admission: Admission | undefined;
   /** True while an uninstall waits for applies to end. No new apply may begin then. */
   isUninstalling: boolean;

@@ -5,15 +5,15 @@ import {
   hasFinalizer,
   isFinal,
   isLastRun,
+  isPreview,
   parseStackSpec,
   stackOf,
   STACKS,
   type Run,
   type Stack,
 } from '@terrapulse/api';
-import type { Cache } from '@terrapulse/controller';
-import type { Store } from '@terrapulse/platform';
 import type { Admission, RunContext } from '../machine/state';
+import { readPreviewAdmission, type PreviewSources } from './preview';
 
 export type StackObservation = Pick<RunContext, 'stack' | 'spec' | 'timeouts' | 'admission'>;
 
@@ -21,17 +21,18 @@ export type StackObservation = Pick<RunContext, 'stack' | 'spec' | 'timeouts' | 
  * Reads a Run's Stack. The cache may be out of date, so the Stack is read from the store whenever the result could end
  * the Run or begin its apply.
  */
-export async function observeStack(
-  run: Run,
-  { store, stacks }: { store: Store; stacks: Cache<Stack> },
-): Promise<StackObservation> {
+export async function observeStack(run: Run, sources: PreviewSources): Promise<StackObservation> {
+  const { store, stacks } = sources;
   const cached = stacks.get(stackOf(run));
   const isCacheEnough =
-    hasBegunApply(run.status) || (run.status?.phase !== 'Applying' && admissionOf(run, cached) !== undefined);
+    isPreview(run) ||
+    hasBegunApply(run.status) ||
+    (run.status?.phase !== 'Applying' && admissionOf(run, cached) !== undefined);
   const stack = isCacheEnough ? cached : await store.get(STACKS, stackOf(run));
   const parsed = stack && parseStackSpec(stack.spec);
   const spec = parsed?.valid ? parsed.value : undefined;
-  return { stack, spec, timeouts: spec?.timeouts ?? DEFAULT_TIMEOUTS, admission: admissionOf(run, stack) };
+  const admission = isPreview(run) ? await readPreviewAdmission(run, spec, sources) : admissionOf(run, stack);
+  return { stack, spec, timeouts: spec?.timeouts ?? DEFAULT_TIMEOUTS, admission };
 }
 
 /**

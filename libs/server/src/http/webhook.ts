@@ -30,8 +30,8 @@ const payload = z.object({ repository: urls, project: urls });
 const URL_FIELDS = ['clone_url', 'ssh_url', 'html_url', 'git_http_url', 'git_ssh_url', 'web_url'];
 
 /**
- * Returns the route that receives push events from GitHub and GitLab. An event only makes the control plane fetch the
- * named repository now instead of at the next poll. Nothing in the event is used as source code.
+ * Returns the route that receives events from GitHub, GitLab and Gitea. An event only makes the control plane fetch the
+ * named repository and its pull requests now instead of at the next poll. Nothing else in the event is used.
  */
 export function webhookRoutes({ token, core, leaderAddress, logger }: WebhookOptions): Hono<NodeEnv> {
   const app = new Hono<NodeEnv>();

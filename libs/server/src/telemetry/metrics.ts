@@ -29,6 +29,16 @@ export class Metrics {
   private readonly sources: MetricSources;
   private readonly registry = new Registry();
   private readonly runs = this.counter('runs_total', 'Runs that ended.', ['outcome', 'reason']);
+  private readonly previews = this.counter(
+    'previews_total',
+    'Previews of pull requests that ended. They are not counted as Runs.',
+    ['outcome', 'reason'],
+  );
+  private readonly forgeRequests = this.counter(
+    'forge_requests_total',
+    'Requests to the forges that host pull requests.',
+    ['operation', 'result'],
+  );
   private readonly stages = this.histogram(
     'stage_duration_seconds',
     'Time spent in each stage of a Run. The stage `source` measures each fetch that found a new revision. The stage `inputs` measures how long the inputs of a Run took to store. The stage `outputs` measures health checks, and writes of the outputs Secret. The stage `delete` measures the time from deleting a Stack to the end of its destroy.',
@@ -225,6 +235,12 @@ export class Metrics {
       case 'runner-stopped':
         this.runnersStopped.inc({ reason: observation.reason });
         break;
+      case 'forge-request':
+        this.forgeRequests.inc({
+          operation: observation.isWrite ? 'write' : 'read',
+          result: observation.succeeded ? 'succeeded' : 'failed',
+        });
+        break;
       case 'stage':
         this.stages.observe({ stage: observation.stage }, observation.durationMs / 1000);
         break;
@@ -238,7 +254,7 @@ export class Metrics {
     const reason = after.failure?.reason;
     if (reason === 'HeartbeatLost' && before?.failure?.reason !== reason) this.heartbeatLosses.inc();
     if (!isFinal(after.phase) || isFinal(before?.phase)) return;
-    this.runs.inc({ outcome: after.phase, reason: reason ?? 'None' });
+    (after.trigger === 'Preview' ? this.previews : this.runs).inc({ outcome: after.phase, reason: reason ?? 'None' });
     for (const { stage, startedAt, finishedAt = startedAt } of after.timeline) {
       this.stages.observe({ stage }, (Date.parse(finishedAt) - Date.parse(startedAt)) / 1000);
     }

@@ -45,7 +45,18 @@ function detailsOfChange(before: WithStatus, after: WithStatus): (EventDetails |
   const drift = driftEvent(before, after);
   // Flux can turn these events into a git commit status, which shows only the latest event. So the event about the
   // Stack's overall state comes last.
-  return [recoveryEvent(before, after), drift?.reason === headline?.reason ? undefined : drift, headline];
+  return [
+    previewsEvent(before, after),
+    recoveryEvent(before, after),
+    drift?.reason === headline?.reason ? undefined : drift,
+    headline,
+  ];
+}
+
+function previewsEvent(before: Stack, after: Stack): EventDetails | undefined {
+  const failure = after.status?.previews?.failure;
+  if (!failure || failure.reason === before.status?.previews?.failure?.reason) return undefined;
+  return warning(failure.reason, `Pull requests are not previewed. ${failure.message}`, failure.hint);
 }
 
 function poolEvent(before: RunnerPool, after: RunnerPool): EventDetails | undefined {

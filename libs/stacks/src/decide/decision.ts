@@ -40,6 +40,8 @@ export interface StackFacts {
    * nobody has yet restored or discarded that copy.
    */
   hasUnwrittenState?: boolean;
+  /** True if a lock has to be released, or a state has to be restored, in the module's own backend. */
+  hasRepairs?: boolean;
   /** True if an apply was killed, and a person has since accepted the state as it is, so that no recovery is needed. */
   isDoubtDismissed?: boolean;
   /** Set while the Stack has to wait for other Stacks. One-off Runs, which users create, do not wait. */

@@ -28,15 +28,26 @@ export function startRun(status: StackStatus, wanted: Trigger, facts: ResolvedFa
   while (isTaken(runName(stack.metadata.name, number))) number++;
   const name = reusesName ? uncreated.name : runName(stack.metadata.name, number);
   const trigger = uncreated && (reusesName || uncreated.trigger === 'Created') ? uncreated.trigger : wanted;
+  const frozen = frozenFields(facts);
+  const isRepair = frozen.planAs && (reusesName ? uncreated.planAs === 'RepairOnly' : needsRepairRun(status, facts));
   return {
     status: {
       ...status,
       lastHandledCheck: checkRequestOf(stack),
       runNumber: runNumber(stack.metadata.name, name),
-      lastRun: { name, trigger, ...frozenFields(facts) },
+      lastRun: { name, trigger, ...frozen, planAs: isRepair ? 'RepairOnly' : frozen.planAs },
     },
     action: { type: 'create-run', name, inputs, replaces: reusesName ? undefined : uncreated?.name },
   };
+}
+
+/**
+ * Whether a Stack with `planAs` needs a Run that only repairs its backend. Other Stacks repair at the start of a plan,
+ * but the identity in `planAs` may not write to the backend. A repair that stays pending must not keep the Stack from
+ * planning, so such a Run is always followed by a plan.
+ */
+function needsRepairRun({ lastRun }: StackStatus, { hasRepairs, inputs }: ResolvedFacts): boolean {
+  return hasRepairs === true && !(lastRun?.planAs === 'RepairOnly' && lastRun.fingerprint === inputs.fingerprint);
 }
 
 function highestRunNumber(status: StackStatus, { stack, runs, earlierRunNumber = 0 }: ResolvedFacts): number {
@@ -65,7 +76,8 @@ export function admitOneOff(status: StackStatus, { metadata: { name, uid }, spec
 function frozenFields({ stack, inputs, basis, policy, destroy }: ResolvedFacts): Omit<LastRun, 'name' | 'trigger'> {
   const { revision, fingerprint, target } = inputs;
   const options = policy.approval.mode === 'PlanOnly' && !destroy ? { planOnly: true } : undefined;
-  return { revision, fingerprint, generation: stack.metadata.generation ?? 0, target, basis, destroy, options };
+  const planAs = stack.spec.planAs && 'Reader';
+  return { revision, fingerprint, generation: stack.metadata.generation ?? 0, target, basis, destroy, options, planAs };
 }
 
 /** Returns `lastRun` if the Run that it names may not exist yet. `lastRun` gets a phase once that Run is seen. */

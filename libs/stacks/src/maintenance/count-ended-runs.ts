@@ -2,6 +2,7 @@ import {
   ENDED_LABEL,
   isMarkedEnded,
   keyOf,
+  PULL_REQUEST_LABEL,
   refOf,
   RUNS,
   STACK_LABEL,
@@ -59,7 +60,7 @@ export async function countEndedRuns(
   let since = performance.now();
   for await (const page of store.scan(RUNS, { withLabel: ENDED_LABEL, metadataOnly: true })) {
     for (const run of page) {
-      const stack = await stackOfRun(run);
+      const stack = run.metadata.labels?.[PULL_REQUEST_LABEL] === undefined && (await stackOfRun(run));
       if (!stack) continue;
       const count = counts.get(keyOf(stack)) ?? { runs: 0, fileBytes: 0, storedBytes: 0, hasCopy: false };
       count.runs++;

@@ -14,16 +14,15 @@ import {
 } from '@terrapulse/api';
 import type { Cache } from '@terrapulse/controller';
 import { failure } from '@terrapulse/failures';
-import type { Inputs, Resolution } from '@terrapulse/inputs';
+import { basisOf, type Inputs, type Resolution } from '@terrapulse/inputs';
 import type { Store } from '@terrapulse/platform';
-import type { Ledger } from '@terrapulse/state';
+import { pendingRepairs, type Ledger } from '@terrapulse/state';
 import { listRuns, type RunFiles } from '@terrapulse/storage';
 import { approvedPlanIdOf } from '../decide/active-run';
 import type { StackFacts } from '../decide/decision';
 import { destroyInputsOf } from '../deletion/destroy-inputs';
 import { dependencyToAwait } from '../dependencies/blockers';
 import type { DependencyGraph, Upstream } from '../dependencies/graph';
-import { basisOf } from './basis';
 import type { ExclusiveRuns } from './exclusive-runs';
 
 export interface ObserveOptions {
@@ -81,6 +80,7 @@ export async function observe(known: Known, options: ObserveOptions): Promise<Ob
     state,
     blocked,
     isDoubtDismissed: ledger.hold !== undefined && !ledger.doubt && !ledger.apply,
+    hasRepairs: pendingRepairs(ledger) !== undefined,
     hasUnwrittenState: ledger.unwritten !== undefined,
     destroy,
     retries,

@@ -23,6 +23,8 @@ export const historyEntry = z.object({
   run: z.string().optional(),
   trigger: z.string().optional(),
   revision: z.string().optional(),
+  /** The URL of the merged pull request that the plan was compared with. */
+  pullRequest: z.string().optional(),
   planId: z.string().optional(),
   /** The resource addresses that the plan was limited to. */
   targets: z.array(z.string()).optional(),
@@ -47,6 +49,7 @@ export function entryAtStart({ metadata, status }: Run): StartedEntry {
     run: metadata.name,
     trigger,
     revision,
+    pullRequest: plan?.review?.pullRequest,
     planId: plan?.id,
     targets: options?.targets?.length ? options.targets.slice(0, MAX_TARGETS) : undefined,
     changes: plan?.changes,

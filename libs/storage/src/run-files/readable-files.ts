@@ -2,6 +2,8 @@ import {
   fitName,
   isFinal,
   ownerReferenceTo,
+  planDigest,
+  type PlanDigestItem,
   RUN_LABEL,
   afterRunnerLoss,
   type ResourceItem,
@@ -31,7 +33,7 @@ import { RunLog, type LogPiece } from './run-log';
 export const MAX_TEXT_BYTES = 384 * MIB;
 
 const BLOBS = ['plan', 'resources'] as const;
-type Blob = (typeof BLOBS)[number];
+type Blob = (typeof BLOBS)[number] | 'digest';
 
 /**
  * The files of a Run that a user can read without access to Secrets: its log, its readable plan, its list of resources,
@@ -81,6 +83,16 @@ export class ReadableFiles {
     return (await this.get(run, 'plan'))?.toString();
   }
 
+  async putPlanDigest(run: Run, items: PlanDigestItem[]): Promise<void> {
+    await this.put(run, 'digest', await contentOf(Buffer.from(JSON.stringify(items))));
+  }
+
+  /** Returns undefined if the Run has stored no digest of its plan. A digest is not archived with its Run. */
+  async getPlanDigest(run: Run): Promise<PlanDigestItem[] | undefined> {
+    const packed = await this.blobs.get(refOf(run, 'digest'));
+    return packed && planDigest.parse(JSON.parse((await decompress(packed, MAX_TEXT_BYTES)).toString()));
+  }
+
   /**
    * Stores the full list of an apply's resources. The list is rewritten often during the apply. It is not put in the
    * bucket, because an outage of the bucket would delay each of those writes.
@@ -118,6 +130,7 @@ export class ReadableFiles {
     const sizes = await Promise.all([
       this.log(run).storedBytes(),
       plan ? this.blobs.storedBytes(refOf(run, 'plan')) : 0,
+      plan?.fingerprint ? this.blobs.storedBytes(refOf(run, 'digest')) : 0,
       resources && resources.items.length < resources.total ? this.blobs.storedBytes(refOf(run, 'resources')) : 0,
     ]);
     return sizes.reduce((sum, size) => sum + size);
@@ -143,7 +156,7 @@ export class ReadableFiles {
   }
 
   async delete(run: Run): Promise<void> {
-    const blobs = BLOBS.map((file) => this.blobs.delete(refOf(run, file)));
+    const blobs = [...BLOBS, 'digest' as const].map((file) => this.blobs.delete(refOf(run, file)));
     await Promise.all([this.log(run).delete(), this.journal(run).delete(), ...blobs]);
   }
 

@@ -1,4 +1,13 @@
-import { fitName, GROUP, STACK_LABEL, stackOf, type Ref, type Run, type Stack } from '@terrapulse/api';
+import {
+  fitName,
+  GROUP,
+  ownerReferenceTo,
+  STACK_LABEL,
+  stackOf,
+  type Ref,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import { SECRETS, type Store } from '@terrapulse/platform';
 import { Blobs, type BlobRef, type BucketReader, type Content } from '../artifacts';
 import { compress, decompress, withCompressed } from '../compression';
@@ -21,6 +30,8 @@ export const RUN_UID_ANNOTATION = `${GROUP}/run-uid`;
 
 const KEPT = ['json-plan', 'inventory'] as const;
 type Kept = (typeof KEPT)[number];
+
+const plannedOutputsOf = (run: Ref): BlobRef => fileOf(run, 'planned');
 
 /**
  * The entry point to all files stored for Runs and Stacks: snapshots (frozen copies of a Run's inputs), logs, plans,
@@ -65,6 +76,20 @@ export class RunFiles {
 
   getOutputs(stack: Ref): Promise<string | undefined> {
     return this.getText(fileOf(stack, 'outputs'));
+  }
+
+  /** Stores the outputs that a preview would change. They may be secret, and are kept until the Run is deleted. */
+  async putPlannedOutputs(run: Run, document: Buffer): Promise<void> {
+    const meta = { ownerReferences: [ownerReferenceTo(run)] };
+    await this.blobs.put(plannedOutputsOf(run.metadata), await compress(document), meta);
+  }
+
+  getPlannedOutputs(run: Ref): Promise<string | undefined> {
+    return this.getText(plannedOutputsOf(run));
+  }
+
+  deletePlannedOutputs(run: Ref): Promise<void> {
+    return this.blobs.delete(plannedOutputsOf(run));
   }
 
   /**

@@ -1,4 +1,4 @@
-import type { ModuleSpec } from '@terrapulse/api';
+import type { Basis, ModuleSpec } from '@terrapulse/api';
 import type { JobSettings } from '@terrapulse/protocol';
 import type { Content, Spool } from '../artifacts';
 import type { JobInputs } from '../job-inputs';
@@ -25,6 +25,12 @@ export interface SnapshotHeader {
   variables: string;
   /** The values that came from Secrets or from sensitive outputs, which logs and plans must not show. */
   masks: string[];
+  /** Set if the Stack has `spec.planAs`. The plan then gets these in place of `inputs` and `masks`, which the apply gets. */
+  forPlan?: Pick<SnapshotHeader, 'inputs' | 'masks'>;
+  /** The hash of the source files that the Stack watches. */
+  sourceDigest?: string;
+  /** For a preview: what its plan is made from. Other Runs have this in their Stack's status. */
+  basis?: Basis;
 }
 
 /** A snapshot that has not been stored yet. */

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
-import { FULL_VERSION, type Tool } from '@terrapulse/downloads';
+import { FULL_VERSION, removeEntry, type Tool } from '@terrapulse/downloads';
 import { PLATFORM } from '@terrapulse/engine';
 import type { Entry, Options, ZipFile } from 'yauzl';
 
@@ -51,7 +51,7 @@ export class EngineCache {
       readFile(join(entry, SIZE_FILE), 'utf8').catch(() => undefined),
     ]);
     if (!program || recorded === undefined || program.size === Number(recorded)) return false;
-    await rm(entry, { recursive: true, force: true });
+    await removeEntry(entry);
     return true;
   }
 

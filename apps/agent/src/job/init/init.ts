@@ -10,7 +10,6 @@ import {
   overrideBackend,
   type Backend,
   type CommandResult,
-  type Engine,
 } from '@terrapulse/engine';
 import { FailureError } from '@terrapulse/failures';
 import { BackendMode, JobKind } from '@terrapulse/protocol';
@@ -52,7 +51,7 @@ export async function init(context: JobContext, flags: string[]): Promise<void> 
   // Only a plan job runs `init -upgrade`, because an apply needs exactly the provider versions that made its plan.
   const upgrades = context.assign.upgrade && context.assign.kind === JobKind.PLAN;
   const { result, cached } = await withProviderCache(context, {
-    init: () => initWorkspace(context.engine, upgrades ? [...flags, '-upgrade'] : flags),
+    init: () => initWorkspace(context, upgrades ? [...flags, '-upgrade'] : flags),
     upgrades,
   });
   context.progress.downloads.stop({ cached });
@@ -60,9 +59,15 @@ export async function init(context: JobContext, flags: string[]): Promise<void> 
   if (result.code !== 0) throw await withMirrorError(context, explainFailure('init', result, context.progress));
 }
 
-async function initWorkspace(engine: Engine, flags: string[]): Promise<CommandResult> {
+async function initWorkspace({ assign, engine }: JobContext, flags: string[]): Promise<CommandResult> {
   let result = await engine.init(flags);
   if (result.errors.some((error) => /workspace "[^"]+" does not exist/.test(describeDiagnostic(error)))) {
+    if (assign.preview) {
+      throw new FailureError('InitFailed', {
+        message: `The backend has no workspace "${assign.workspace}", and a preview creates none, because that would write a state.`,
+        hint: 'Let the Stack run once from its own branch, and then ask for a new preview.',
+      });
+    }
     result = await engine.createWorkspace(flags);
     if (result.code === 0) result = await engine.init(flags);
   }

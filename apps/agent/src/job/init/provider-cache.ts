@@ -1,4 +1,4 @@
-import { lstat, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { lstat, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import {
   describeDiagnostic,
@@ -9,6 +9,7 @@ import {
   providerPathOf,
   pinsIn,
   ProviderCache,
+  readLockFile,
   withHash,
   type CommandResult,
   type CachedProvider,
@@ -76,10 +77,6 @@ function hasOwnCache(context: JobContext): boolean {
   const { TF_PLUGIN_CACHE_DIR: dir, TG_PROVIDER_CACHE: served = '' } = context.engine.env;
   if (context.assign.terragrunt && /^(1|t|true)$/i.test(served)) return true;
   return Boolean(dir && !dir.startsWith(privatePrefix(context)));
-}
-
-function readLockFile(dir: string): Promise<string> {
-  return readFile(join(dir, LOCK_FILE), 'utf8').catch(() => '');
 }
 
 /**

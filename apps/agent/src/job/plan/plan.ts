@@ -11,6 +11,7 @@ import { learnSecretsOfPlan, learnSecretsOfState, maskedPlan } from '../secrets/
 import { inventoryIn, outputsOf, pullState } from '../state/read-state';
 import { refuseNeededLinks } from '../workspace/left-out-links';
 import { joinPlan } from '../workspace/size-limits';
+import { storePlanDigest, storePlannedOutputs } from './review-uploads';
 import { showPlan, type ShownPlan } from './show-plan';
 import { canShowTwiceAtOnce, envForShow } from './show-settings';
 import { stateRewrites } from './state-rewrites';
@@ -24,6 +25,7 @@ export async function plan(context: JobContext): Promise<Planned> {
   const setup = await prepare(context, false);
   if (!setup.managed) await repairBackend(context);
   const state = setup.managed ? setup.initial : await pullState(context, 'init');
+  if (assign.repairOnly) return Planned.fromPartial({ hasChanges: false, changes: noChanges() });
   await learnSecretsOfState(context, state);
   context.enter('plan');
   const startedAt = performance.now();
@@ -53,7 +55,7 @@ interface FirstPlan {
 async function finishPlan(context: JobContext, first: FirstPlan): Promise<Planned> {
   const { setup, state, showEnv } = first;
   let { differs } = first;
-  const { assign, engine, workspace, progress } = context;
+  const { assign, progress } = context;
   const replan: MakePlan = async (options) => {
     differs = await runPlan(context, options);
     return readPlan(context, showEnv);
@@ -84,21 +86,33 @@ async function finishPlan(context: JobContext, first: FirstPlan): Promise<Planne
   const changes = shown?.changes ?? noChanges();
   const variables = await shown?.json.variableUse();
   const madeAgain = shown && assign.inDoubt && !recovery ? await findMadeAgain(context, shown) : undefined;
+  const planned = { hasChanges, changes, variables, recovery, madeAgain };
+  if (!hasChanges && assign.preview) return planned;
   if (!hasChanges) {
     const outputs = await outputsOf(context, state, 'plan');
     await context.upload(Slot.OUTPUTS, outputs);
     if (assign.keepInventory) await context.upload(Slot.INVENTORY, await inventoryIn(context, state, 'plan'));
     if (needsChecks) await checkHealth(context, outputs);
-    return { hasChanges, changes, variables, recovery, madeAgain };
+    return planned;
   }
-  await workspace.saveSetup(engine.setup);
-  await workspace.saveChanges(shown?.resources ?? []);
-  const archive = await joinPlan(context, await workspace.packPlan());
-  const steps = [context.upload(Slot.PLAN, archive), storeReadablePlan(context, reasons, first)];
-  // Wait for both steps even if one fails, so that neither is still running once the job has an outcome.
+  const archive = assign.preview ? undefined : await packPlan(context, shown);
+  const steps = [
+    archive && context.upload(Slot.PLAN, archive),
+    storeReadablePlan(context, reasons, first),
+    shown && assign.digestPlan && storePlanDigest(context, shown.json),
+    shown && assign.preview && changes.outputs > 0 && storePlannedOutputs(context, shown.json),
+  ].filter((step) => step instanceof Promise);
+  // Wait for every step even if one fails, so that none is still running once the job has an outcome.
   await Promise.allSettled(steps);
   await Promise.all(steps);
-  return { hasChanges, changes, variables, recovery, madeAgain };
+  return planned;
+}
+
+async function packPlan(context: JobContext, shown: ShownPlan | undefined): Promise<Buffer> {
+  const { engine, workspace } = context;
+  await workspace.saveSetup(engine.setup);
+  await workspace.saveChanges(shown?.resources ?? []);
+  return joinPlan(context, await workspace.packPlan());
 }
 
 /** Runs the engine's plan command, which saves the plan file. Resolves to whether the plan has changes. */

@@ -1,10 +1,10 @@
 // After a plan, the engine's `show` command runs twice, to get the plan as JSON and as text. Each `show` hashes and
 // starts every provider again, which takes seconds with the AWS provider. This file makes that cheaper.
 import { existsSync } from 'node:fs';
-import { readFile, stat, writeFile } from 'node:fs/promises';
+import { stat, writeFile } from 'node:fs/promises';
 import { freemem } from 'node:os';
 import { join } from 'node:path';
-import { installedDirOf, isRemotePlan, LOCK_FILE, pinsIn } from '@terrapulse/engine';
+import { installedDirOf, isRemotePlan, pinsIn, readLockFile } from '@terrapulse/engine';
 import { MIB } from '@terrapulse/text';
 import type { JobContext } from '../job-context';
 import { hasDevOverrides } from '../prepare/cli-config';
@@ -33,7 +33,7 @@ export async function canShowTwiceAtOnce({ workspace }: JobContext, planMs: numb
 export async function envForShow({ assign, engine, workspace }: JobContext): Promise<Record<string, string>> {
   // In these cases `show` needs the Stack's own CLI configuration, which the file below would replace.
   if (assign.terragrunt || (await hasDevOverrides(engine)) || (await isRemotePlan(workspace.planFile))) return {};
-  const pins = pinsIn(await readFile(join(engine.moduleDir, LOCK_FILE), 'utf8').catch(() => '')) ?? [];
+  const pins = pinsIn(await readLockFile(engine.moduleDir)) ?? [];
   const dirs = [...pins]
     .map(([address, { version = '' }]) => [address, installedDirOf(engine.moduleDir, { address, version })] as const)
     .filter(([, dir]) => existsSync(dir));

@@ -125,10 +125,22 @@ const envSource = withOneOf(
   ['secretRef', 'configMapRef'],
 );
 
+const fileContent = {
+  secretRef: keyReference.optional().describe("The key of a Secret that holds the file's content."),
+  configMapRef: keyReference.optional().describe("The key of a ConfigMap that holds the file's content."),
+};
+
+export const homeFile = withOneOf(
+  z.strictObject({
+    ...fileContent,
+    path: filePath.describe("Where to write the file, relative to the engine's `$HOME`."),
+  }),
+  ['secretRef', 'configMapRef'],
+);
+
 const file = withOneOf(
   z.strictObject({
-    secretRef: keyReference.optional().describe("The key of a Secret that holds the file's content."),
-    configMapRef: keyReference.optional().describe("The key of a ConfigMap that holds the file's content."),
+    ...fileContent,
     path: filePath.describe('Where to write the file, relative to `location`.'),
     location: z
       .enum(['Workspace', 'Home'])

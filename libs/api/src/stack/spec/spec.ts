@@ -13,6 +13,8 @@ import { validate, type Validated } from '../../schema/validate';
 import { backend, workspace } from './backend';
 import { checkFields } from './checks';
 import { inputFields } from './inputs';
+import { planAs } from './plan-as';
+import { PREVIEW_RULES, previews } from './previews';
 import { source } from './source';
 
 const engine = z.strictObject({
@@ -48,10 +50,10 @@ const engine = z.strictObject({
 
 const approval = z.strictObject({
   mode: z
-    .enum(['Manual', 'Auto', 'AutoUnlessDestructive', 'PlanOnly'])
+    .enum(['Manual', 'Auto', 'AutoUnlessDestructive', 'Reviewed', 'PlanOnly'])
     .default('Manual')
     .describe(
-      "What happens to a plan with changes. `Manual`: it waits for a person's approval. `Auto`: it is applied. `AutoUnlessDestructive`: it is applied, but waits for approval if it deletes, replaces or forgets a resource. `PlanOnly`: it can be read but not approved.",
+      "What happens to a plan with changes. `Manual`: it waits for a person's approval. `Auto`: it is applied. `AutoUnlessDestructive`: it is applied, but waits for approval if it deletes, replaces or forgets a resource. `Reviewed`: it is applied if it equals the preview of a merged pull request that a reviewer approved, and otherwise waits. `PlanOnly`: it can be read but not approved.",
     ),
   planId: z
     .string()
@@ -137,7 +139,7 @@ const timeouts = z.strictObject({
     .describe('How long the apply may take. After this time the engine is interrupted, and saves its state.'),
 });
 
-export const stackSpec = z.strictObject({
+const fields = z.strictObject({
   source: source.describe('Where the module comes from. Set exactly one kind of source.'),
   path: sourcePath.optional().describe("The root module's folder within the source. Default: the source's root."),
   watchPaths: z
@@ -206,6 +208,14 @@ export const stackSpec = z.strictObject({
     ),
   timeouts: timeouts.prefault({}).describe('The time limit for each stage of a Run.'),
   runner: runnerSpec.optional().describe("The runners that carry out the Stack's Runs."),
+  planAs: planAs
+    .optional()
+    .describe(
+      'A separate identity for plans, drift checks and previews, normally a read-only one. They then get nothing from `runner`, `env` and `envFrom`, which only applies use.',
+    ),
+  previews: previews
+    .optional()
+    .describe('Plans each pull request that affects the Stack, and reports the result on it.'),
   suspend: z
     .boolean()
     .optional()
@@ -219,6 +229,13 @@ export const stackSpec = z.strictObject({
       'Makes the Stack behave like tofu-controller in the few respects that no other field controls. The migration guide lists the differences.',
     ),
 });
+
+export const stackSpec = fields
+  .superRefine((spec, context) => {
+    for (const { holds, path, message } of PREVIEW_RULES)
+      if (!holds(spec)) context.addIssue({ code: 'custom', path, message });
+  })
+  .meta({ 'x-kubernetes-validations': PREVIEW_RULES.map(({ rule, message }) => ({ rule, message })) });
 
 /** A spec with its defaults filled in. */
 export type StackSpec = z.output<typeof stackSpec>;

@@ -290,6 +290,16 @@ export const Slot = {
    * as JSON, and an upload is a list of `RepairResult`.
    */
   REPAIRS: "SLOT_REPAIRS",
+  /**
+   * PLAN_DIGEST - Hashes from which the control plane can tell whether two plans do the same. The JSON is a list of {"subject",
+   * "action", "digest", "attributes"}, with one item for each change and for each thing that the plan was made from.
+   */
+  PLAN_DIGEST: "SLOT_PLAN_DIGEST",
+  /**
+   * PLANNED_OUTPUTS - The outputs that a preview changes, with their planned values, in the format of SLOT_OUTPUTS. An output that goes
+   * away has the value null. An output with placeholders for values that are unknown until applied has "unknown": true.
+   */
+  PLANNED_OUTPUTS: "SLOT_PLANNED_OUTPUTS",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -311,6 +321,8 @@ export namespace Slot {
   export type RESOURCES = typeof Slot.RESOURCES;
   export type DOUBTS = typeof Slot.DOUBTS;
   export type REPAIRS = typeof Slot.REPAIRS;
+  export type PLAN_DIGEST = typeof Slot.PLAN_DIGEST;
+  export type PLANNED_OUTPUTS = typeof Slot.PLANNED_OUTPUTS;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
 
@@ -361,6 +373,12 @@ export function slotFromJSON(object: any): Slot {
     case 15:
     case "SLOT_REPAIRS":
       return Slot.REPAIRS;
+    case 16:
+    case "SLOT_PLAN_DIGEST":
+      return Slot.PLAN_DIGEST;
+    case 17:
+    case "SLOT_PLANNED_OUTPUTS":
+      return Slot.PLANNED_OUTPUTS;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -400,6 +418,10 @@ export function slotToNumber(object: Slot): number {
       return 13;
     case Slot.REPAIRS:
       return 15;
+    case Slot.PLAN_DIGEST:
+      return 16;
+    case Slot.PLANNED_OUTPUTS:
+      return 17;
     case Slot.UNRECOGNIZED:
     default:
       return -1;
@@ -583,7 +605,18 @@ export interface Assign {
   terragruntConstraint: string;
   /** The versions that the source's files ask for. The keys are "tofu", "terraform" and "terragrunt". */
   sourceVersions: { [key: string]: SourceVersions };
-  downloads: Downloads | undefined;
+  downloads:
+    | Downloads
+    | undefined;
+  /**
+   * For a plan: true if it previews a pull request. The agent then saves no plan and changes nothing in the backend. Of
+   * the job's results, it uploads only SLOT_READABLE_PLAN, SLOT_PLAN_DIGEST and SLOT_PLANNED_OUTPUTS.
+   */
+  preview: boolean;
+  /** For a plan: upload SLOT_PLAN_DIGEST if the plan has changes. */
+  digestPlan: boolean;
+  /** For a plan with `has_repairs`: end the job after the repairs, without planning. */
+  repairOnly: boolean;
 }
 
 export interface Assign_SourceVersionsEntry {
@@ -1838,6 +1871,9 @@ function createBaseAssign(): Assign {
     terragruntConstraint: "",
     sourceVersions: {},
     downloads: undefined,
+    preview: false,
+    digestPlan: false,
+    repairOnly: false,
   };
 }
 
@@ -1950,6 +1986,15 @@ export const Assign: MessageFns<Assign> = {
     });
     if (message.downloads !== undefined) {
       Downloads.encode(message.downloads, writer.uint32(314).fork()).join();
+    }
+    if (message.preview !== false) {
+      writer.uint32(320).bool(message.preview);
+    }
+    if (message.digestPlan !== false) {
+      writer.uint32(328).bool(message.digestPlan);
+    }
+    if (message.repairOnly !== false) {
+      writer.uint32(336).bool(message.repairOnly);
     }
     return writer;
   },
@@ -2258,6 +2303,30 @@ export const Assign: MessageFns<Assign> = {
             message.downloads = Downloads.decode(reader, reader.uint32());
             continue;
           }
+          case 40: {
+            if (tag !== 320) {
+              break;
+            }
+
+            message.preview = reader.bool();
+            continue;
+          }
+          case 41: {
+            if (tag !== 328) {
+              break;
+            }
+
+            message.digestPlan = reader.bool();
+            continue;
+          }
+          case 42: {
+            if (tag !== 336) {
+              break;
+            }
+
+            message.repairOnly = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2331,6 +2400,9 @@ export const Assign: MessageFns<Assign> = {
     message.downloads = (object.downloads !== undefined && object.downloads !== null)
       ? Downloads.fromPartial(object.downloads)
       : undefined;
+    message.preview = object.preview ?? false;
+    message.digestPlan = object.digestPlan ?? false;
+    message.repairOnly = object.repairOnly ?? false;
     return message;
   },
 };

@@ -1,5 +1,6 @@
 import type { Basis, Stack, StackSpec } from '@terrapulse/api';
-import { moduleNameOf, type ResolvedInputs } from '@terrapulse/inputs';
+import { moduleNameOf } from './module/name';
+import type { ResolvedInputs } from './resolver';
 
 /**
  * Returns a plan's basis, which records the Stack, the module and the sources of variables that the plan is made from.

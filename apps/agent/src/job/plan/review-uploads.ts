@@ -1,0 +1,20 @@
+import { digestChanges, digestModule, plannedOutputs, withMasks, type PlanJson } from '@terrapulse/engine';
+import { Slot } from '@terrapulse/protocol';
+import type { JobContext } from '../job-context';
+
+/** Uploads the hashes with which the control plane compares a merged change's plan with its preview. */
+export async function storePlanDigest(context: JobContext, json: PlanJson): Promise<void> {
+  const { assign, engine } = context;
+  const changes = (await digestChanges(json)).map((item) => ({ ...item, subject: context.maskAddress(item.subject) }));
+  const madeFrom = await digestModule(engine.moduleDir, {
+    engine: `${engine.name} ${context.progress.version}`,
+    isDownloaded: assign.terragrunt,
+  });
+  await context.upload(Slot.PLAN_DIGEST, Buffer.from(JSON.stringify([...changes, ...madeFrom])));
+}
+
+/** Uploads the outputs that a preview changes, from which the Stacks that read them are previewed. */
+export async function storePlannedOutputs(context: JobContext, json: PlanJson): Promise<void> {
+  const document = await plannedOutputs(json, context.assign.origin?.stack ?? '');
+  await context.upload(Slot.PLANNED_OUTPUTS, Buffer.from(withMasks(document, context.secretsIn)));
+}

@@ -1,0 +1,1 @@
+export { Previews, type PreviewsOptions } from './previews';

@@ -1,0 +1,59 @@
+import { isFinal, keyOf, RUNS, type PullRequestStatus, type Run, type StackPreview } from '@terrapulse/api';
+import { clip } from '@terrapulse/text';
+import type { PreviewsOptions } from '../options';
+import { MAX_STACKS } from './examine';
+import { afterFailure } from './failed-preview';
+import type { OutputGraph } from './output-graph';
+import { waitingAgain } from './round';
+
+/**
+ * Copies the results of the previews' Runs into the status. If a preview changes outputs, the Stacks that read them are
+ * added, or planned again. `followsBase` tells by a Stack's uid whether it is to be planned from the merged source.
+ */
+export async function recordRuns(
+  status: PullRequestStatus,
+  { graph, followsBase }: { graph: OutputGraph; followsBase: (uid: string) => boolean },
+  { store, runs }: Pick<PreviewsOptions, 'store' | 'runs'>,
+): Promise<PullRequestStatus> {
+  const previews = new Map(status.stacks.map((preview) => [preview.uid, preview]));
+  for (const before of status.stacks) {
+    if (previews.get(before.uid)?.state !== 'Planning') continue;
+    const ref = { namespace: before.namespace, name: before.run ?? '' };
+    const after = withRun(before, runs.get(ref) ?? (await store.get(RUNS, ref)), Date.now());
+    previews.set(after.uid, after);
+    if (after.state !== 'Planned' || !after.changes?.outputs) continue;
+    const upstream = graph.allUpstreamOf(after);
+    // Leave out a reader that is also upstream. The Stacks form a cycle, and would plan each other again for ever.
+    for (const { metadata } of graph.readersOf(after).filter((reader) => !upstream.has(keyOf(reader.metadata)))) {
+      const { namespace, name, uid } = metadata;
+      const added = {
+        namespace,
+        name,
+        uid,
+        cause: 'Outputs',
+        followsBase: followsBase(uid) || undefined,
+        state: 'Waiting',
+      } as const;
+      if (previews.has(uid) || previews.size < MAX_STACKS) previews.set(uid, waitingAgain(previews.get(uid) ?? added));
+      else previews.set(after.uid, { ...after, message: 'Too many Stacks read its outputs for all to be previewed.' });
+    }
+  }
+  return { ...status, stacks: [...previews.values()] };
+}
+
+/** Pure. `run` is undefined if it was deleted, or if the control plane stopped before it had created the Run. */
+function withRun(preview: StackPreview, run: Run | undefined, now: number): StackPreview {
+  const { phase, failure, plan } = run?.status ?? {};
+  if (run && !isFinal(phase)) return { ...preview, message: failure && clip(failure.message, 500) };
+  if (phase !== 'Succeeded')
+    return failure ? afterFailure(preview, failure, now) : { ...waitingAgain(preview), retries: preview.retries };
+  return {
+    ...preview,
+    state: 'Planned',
+    message: plan?.hold && clip(`After the merge, a person will have to approve the plan. ${plan.hold}`, 500),
+    retries: undefined,
+    changes: plan?.changes,
+    fingerprint: plan?.fingerprint,
+    shownAt: plan?.fingerprint === preview.fingerprint ? preview.shownAt : undefined,
+  };
+}

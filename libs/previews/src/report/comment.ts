@@ -1,0 +1,176 @@
+import {
+  describeChanges,
+  isDestructive,
+  keyOf,
+  type MergeOutcome,
+  type PullRequestStatus,
+  type StackPreview,
+} from '@terrapulse/api';
+import type { Failure } from '@terrapulse/failures';
+import { clip, commandFor } from '@terrapulse/text';
+import { blockerOf, summarise } from '../summary';
+import type { PreviewDetails } from './details';
+import { asDiff, code, fenced, prose, startOf } from './markdown';
+
+/** One preview, with the details that were read for it. */
+export interface Row extends StackPreview {
+  details?: PreviewDetails;
+}
+
+/** The most of the comment that each list may take. The diffs share all that is left. */
+const SHARES = { destructive: 0.15, failures: 0.2, table: 0.3, notes: 0.15 };
+/** A diff that would have less room than this is left out. */
+const MIN_DIFF_BYTES = 300;
+const OUTCOMES: Record<MergeOutcome['state'], string> = {
+  Pending: 'Pending',
+  AwaitingApproval: '**Waits for a person**',
+  Applying: 'Applying',
+  Applied: 'Applied',
+  NoChanges: 'Nothing to apply',
+  Failed: '**Failed**',
+  NotApplied: 'Not applied',
+};
+
+/** Returns the comment's Markdown, which has at most `maxBytes`. Each status is of one namespace. Pure. */
+export function renderComment(statuses: PullRequestStatus[], rows: Row[], maxBytes: number): string {
+  const room = (part: keyof typeof SHARES): number => maxBytes * SHARES[part];
+  const top = [
+    `### Terrapulse: ${prose(summarise(statuses))}`,
+    ...introduction(statuses),
+    ...destructiveChanges(rows, room('destructive')),
+    ...failures(rows, room('failures')),
+    ...table(rows, room('table')),
+    ...notes(rows, room('notes')),
+  ].join('\n\n');
+  const isOpen = statuses.every(({ merge, phase }) => !merge && phase !== 'AwaitingConsent');
+  const footer = isOpen ? ['<sub>To plan again, comment `terrapulse plan`.</sub>'] : [];
+  return [top, ...diffs(rows, maxBytes - bytesOf([top, ...footer])), ...footer].join('\n\n');
+}
+
+const bytesOf = (blocks: string[]): number => blocks.reduce((sum, block) => sum + Buffer.byteLength(block) + 2, 0);
+const nameOf = (row: Row): string => code(keyOf(row));
+
+/** Returns as many of the first items as fit. `rest` words a last item for the number that were left out. */
+function fitting(items: string[], maxBytes: number, rest: (count: number) => string): string[] {
+  let room = maxBytes - bytesOf([rest(items.length)]);
+  const count = items.findIndex((item) => (room -= bytesOf([item])) < 0);
+  return count < 0 ? items : [...items.slice(0, count), rest(items.length - count)];
+}
+
+function introduction(statuses: PullRequestStatus[]): string[] {
+  const { head, base, baseBranch = '' } = statuses.find((status) => status.base) ?? statuses[0] ?? {};
+  const [notice] = statuses.flatMap((status) => status.notice ?? []);
+  const [blocker] = statuses.flatMap((status) => blockerOf(status) ?? []);
+  const short = (commit = ''): string => code(commit.slice(0, 10));
+  const needsConsent = statuses.some(({ phase }) => phase === 'AwaitingConsent');
+  return [
+    needsConsent
+      ? `This pull request is from a fork, and a plan runs its code. After reading the commit, comment:\n\n${fenced('text', `terrapulse plan ${head ?? ''}`)}`
+      : `Preview of ${short(head)}${base ? `, merged into ${code(baseBranch)} at ${short(base)}` : ''}.`,
+    ...(notice === undefined ? [] : [`**The last command was not carried out.** ${prose(notice)}`]),
+    ...(blocker ? [describeFailure(blocker)] : []),
+  ];
+}
+
+function destructiveChanges(rows: Row[], maxBytes: number): string[] {
+  const lines = rows.flatMap((row) => {
+    const why = row.cause === 'Outputs' ? ` (because outputs of ${row.upstream?.join(', ') ?? ''} change)` : '';
+    return (row.details?.destructive ?? []).map(
+      ({ action, address }) => `- ${keyOf(row)}: ${action} ${clip(address, 200).replace(/[\s`]+/g, ' ')}${why}`,
+    );
+  });
+  if (lines.length === 0) return [];
+  // Half of the room is kept for what `fenced` may add.
+  const shown = fitting(lines, maxBytes / 2, (count) => `- and ${count} more`);
+  return ['#### Destructive changes', fenced('diff', shown.join('\n'))];
+}
+
+function failures(rows: Row[], maxBytes: number): string[] {
+  const blocks = rows.flatMap((row) => {
+    const failure = row.details?.failure ?? row.failure;
+    const log =
+      row.run === undefined ? '' : ` The log: ${commandFor('logs', { namespace: row.namespace, name: row.run })}.`;
+    const doubt = row.unknownOutputs
+      ? '\n\nThe cause may be a placeholder for an unknown output, so this does not fail the check.'
+      : '';
+    return failure ? `#### ${nameOf(row)} failed: ${failure.reason}\n\n${describeFailure(failure)}${log}${doubt}` : [];
+  });
+  return fitting(blocks, maxBytes, (count) => `${count} more Stacks failed.`);
+}
+
+function describeFailure({ message, evidence, hint }: Failure): string {
+  const lines = [message, ...evidence.filter((line) => !message.includes(line))].join('\n');
+  return `${fenced('text', startOf(lines, 1500))}\n\n**Fix:** ${prose(clip(hint, 500))}`;
+}
+
+function table(rows: Row[], maxBytes: number): string[] {
+  if (rows.length === 0) return [];
+  const isMerged = rows.some(({ outcome }) => outcome);
+  const line = (cells: string[]): string => `| ${cells.slice(0, isMerged ? 3 : 2).join(' | ')} |`;
+  const lines = rows.map((row) => {
+    const name = row.cause === 'Outputs' ? `${nameOf(row)} (downstream)` : nameOf(row);
+    return line([name, resultOf(row), row.outcome ? OUTCOMES[row.outcome.state] : '']);
+  });
+  const body = fitting(lines, maxBytes, (count) => line([`${count} more Stacks`, '', '']));
+  return [[line(['Stack', 'Preview', 'After the merge']), line(['---', '---', '---']), ...body].join('\n')];
+}
+
+function resultOf({ state, changes, failure }: Row): string {
+  if (changes) return isDestructive({ changes }) ? `**${describeChanges(changes)}**` : describeChanges(changes);
+  if (state === 'Failed') return `**Failed: ${failure?.reason ?? ''}**`;
+  return state === 'Planned' ? 'No changes' : state === 'Skipped' ? 'Not previewed' : 'Planning';
+}
+
+function notes(rows: Row[], maxBytes: number): string[] {
+  // Stacks with the same note share a line. A hundred Stacks may have been approved by the same review.
+  const stacksByNote = new Map<string, string[]>();
+  for (const row of rows) {
+    const { outcome, unknownOutputs, message } = row;
+    const unknown =
+      unknownOutputs &&
+      `Unknown until applied, and previewed with a placeholder: ${unknownOutputs.map(code).join(', ')}.`;
+    const said = [outcome ? outcome.message : message].map((text) => text && prose(text));
+    const differences = (outcome?.differences ?? []).map((difference) => `\n  - ${code(difference)}`).join('');
+    const note = [unknown, ...said].filter(Boolean).join(' ') + differences;
+    if (note) stacksByNote.set(note, [...(stacksByNote.get(note) ?? []), nameOf(row)]);
+  }
+  const lines = [...stacksByNote].map(
+    ([note, names]) => `- ${names.length > 3 ? `${names.length} Stacks` : names.join(', ')}: ${note}`,
+  );
+  return lines.length === 0
+    ? []
+    : [fitting(lines, maxBytes, (count) => `- ${count} more notes are left out.`).join('\n')];
+}
+
+/** Gives each diff an equal share of the room. What a short diff does not need goes to the longer ones. */
+function diffs(rows: Row[], maxBytes: number): string[] {
+  const leftOut = (count: number): string =>
+    `The diffs of ${count} more Stacks do not fit. Read one with \`terrapulse plan STACK --pr NUMBER\`.`;
+  const withPlans = rows.filter(({ details }) => details?.plan);
+  let room = maxBytes - bytesOf([leftOut(withPlans.length)]);
+  const sizeOf = (row: Row): number => bytesOf([foldedDiff(row, Infinity)]);
+  let needed = 0;
+  const shown = withPlans.filter(
+    (row) => (needed += Math.min(sizeOf(row), bytesOf([foldedDiff(row, 0)]) + MIN_DIFF_BYTES)) <= room,
+  );
+  const blocks = new Map<Row, string>();
+  for (const row of shown.toSorted((a, b) => sizeOf(a) - sizeOf(b))) {
+    const share = room / (shown.length - blocks.size);
+    let block = foldedDiff(row, Infinity);
+    for (let bytes = share; bytesOf([block]) > share && bytes >= 1; bytes *= 0.9)
+      block = foldedDiff(row, Math.floor(bytes));
+    blocks.set(row, bytesOf([block]) <= room ? block : '');
+    room -= bytesOf([blocks.get(row) ?? '']);
+  }
+  const fitted = shown.map((row) => blocks.get(row) ?? '').filter(Boolean);
+  return fitted.length < withPlans.length ? [...fitted, leftOut(withPlans.length - fitted.length)] : fitted;
+}
+
+function foldedDiff(row: Row, maxBytes: number): string {
+  const { namespace, run: name = '', changes, details: { plan = '' } = {} } = row;
+  const start = startOf(plan, maxBytes);
+  const cut =
+    start === plan ? '' : `\n\nThe diff is cut short. ${commandFor('plan', { namespace, name })} shows all of it.`;
+  const title = `<code>${keyOf(row)}</code>: ${changes ? describeChanges(changes) : ''}`;
+  return `<details><summary>${title}</summary>\n\n${fenced('diff', asDiff(start))}${cut}\n\n</details>`;
+}

@@ -1,0 +1,38 @@
+import { RUNS, type StackPreview } from '@terrapulse/api';
+import type { Failure } from '@terrapulse/failures';
+import { unlessDamaged } from '@terrapulse/storage';
+import type { PreviewsOptions } from '../options';
+import { startOf } from './markdown';
+
+/** What the comment shows of a preview besides what the PullRequest's status has. The agent has masked all of it. */
+export interface PreviewDetails {
+  /** The resources that the preview deletes, replaces or forgets. */
+  destructive: { action: string; address: string }[];
+  plan?: string;
+  /** The failure with its evidence. */
+  failure?: Failure;
+}
+
+const DESTRUCTIVE = ['delete', 'replace', 'forget'];
+/** The legend at the top of every plan, which would take up much of a small diff. */
+const LEGEND = /^(OpenTofu|Terraform) used the selected providers[^]{0,1000}?will perform the following actions:\n+/m;
+
+/** Reads a preview's details from its Run. Of the plan's text, only the first `maxBytes` are kept. */
+export async function readDetails(
+  { namespace, run: name, state, changes }: StackPreview,
+  maxBytes: number,
+  { store, files }: Pick<PreviewsOptions, 'store' | 'files'>,
+): Promise<PreviewDetails | undefined> {
+  const hasDetails = name !== undefined && (state === 'Failed' || changes !== undefined);
+  const run = hasDetails ? await store.get(RUNS, { namespace, name }) : undefined;
+  if (!run) return undefined;
+  if (!changes) return { destructive: [], failure: run.status?.failure };
+  const [text, digest = []] = await Promise.all([
+    files.readable.getPlan(run).catch(unlessDamaged),
+    files.readable.getPlanDigest(run).catch(unlessDamaged),
+  ]);
+  const destructive = digest.flatMap(({ subject, action = '' }) =>
+    DESTRUCTIVE.includes(action) && !subject.startsWith('output.') ? { action, address: subject } : [],
+  );
+  return { destructive, plan: text && startOf(text.replace(LEGEND, '').replace(/^\n+/, '').trimEnd(), maxBytes) };
+}

@@ -1,0 +1,90 @@
+// Says in a few words how a pull request stands. The PullRequest's status, the comment and the check all use these
+// functions, so that they agree. All are pure.
+import {
+  describeChanges,
+  isFinalOutcome,
+  isPreviewUnderWay,
+  shownPreviews,
+  totalPreviewChanges,
+  type MergeOutcome,
+  type PullRequestPhase,
+  type PullRequestStatus,
+  type StackPreview,
+} from '@terrapulse/api';
+import type { Failure } from '@terrapulse/failures';
+
+const OUTCOME_WORDS: Record<MergeOutcome['state'], string> = {
+  Failed: 'failed',
+  AwaitingApproval: 'waiting for approval',
+  Applying: 'applying',
+  Pending: 'pending',
+  Applied: 'applied',
+  NoChanges: 'with nothing to apply',
+  NotApplied: 'not applied',
+};
+
+/** Whether a failure is one of talking to the forge. Such a failure says nothing about the pull request's code. */
+export function isForgeFailure(failure: Failure | undefined): boolean {
+  return failure?.reason === 'ForgeUnreachable' || failure?.reason === 'ForgeRefused';
+}
+
+/** Returns why no previews could be made at all. */
+export function blockerOf({ failure }: Pick<PullRequestStatus, 'failure'>): Failure | undefined {
+  return isForgeFailure(failure) ? undefined : failure;
+}
+
+/** A provider may reject a placeholder for an unknown output, so such a preview's failure does not fail the check. */
+export function failsCheck({ state, unknownOutputs }: StackPreview): boolean {
+  return state === 'Failed' && !unknownOutputs?.length;
+}
+
+/** Returns the phase of an open pull request whose head may be planned. */
+export function phaseOfPreviews(status: PullRequestStatus): PullRequestPhase {
+  if (blockerOf(status)) return 'Failed';
+  if (status.examined === undefined || status.stacks.some(isPreviewUnderWay)) return 'Planning';
+  return status.stacks.some(failsCheck) ? 'Failed' : 'Planned';
+}
+
+export function hasOpenOutcomes({ stacks }: PullRequestStatus): boolean {
+  return stacks.some(({ outcome }) => outcome && !isFinalOutcome(outcome));
+}
+
+/** Returns one sentence about a pull request, or about the same pull request in several namespaces. */
+export function summarise(statuses: PullRequestStatus[]): string {
+  const previews = statuses.flatMap(shownPreviews);
+  if (statuses.some(({ merge }) => merge)) return summariseOutcomes(previews);
+  if (statuses.some(({ phase }) => phase === 'AwaitingConsent'))
+    return 'Waiting for a user with write access to allow a plan of this commit.';
+  const [blocker] = statuses.flatMap((status) => blockerOf(status) ?? []);
+  if (blocker) return `No preview can be made: ${blocker.reason}.`;
+  const count = (matches: (preview: StackPreview) => boolean): number => previews.filter(matches).length;
+  const [underWay, failed, skipped] = [
+    count(isPreviewUnderWay),
+    count(({ state }) => state === 'Failed'),
+    count(({ state }) => state === 'Skipped'),
+  ];
+  const isExamined = statuses.every(({ examined }) => examined !== undefined);
+  if (previews.length === 0) return isExamined ? 'No Stack is affected.' : 'Looking for affected Stacks.';
+  const total = totalPreviewChanges(previews);
+  const planned = count(({ state }) => state === 'Planned');
+  const parts = [
+    underWay > 0 && `Planning ${underWay} of ${stacks(previews.length)}`,
+    failed > 0 && `${stacks(failed)} failed`,
+    total
+      ? `${capitalise(describeChanges(total))} in ${stacks(count(({ changes }) => changes !== undefined))}`
+      : planned > 0 && `No changes in ${stacks(planned)}`,
+    skipped > 0 && `${stacks(skipped)} not previewed`,
+  ];
+  return `${parts.filter(Boolean).join('. ')}.`;
+}
+
+function summariseOutcomes(previews: StackPreview[]): string {
+  const parts = Object.entries(OUTCOME_WORDS).flatMap(([state, words]) => {
+    const count = previews.filter(({ outcome }) => outcome?.state === state).length;
+    return count > 0 ? `${stacks(count)} ${words}` : [];
+  });
+  return parts.length > 0 ? `Merged: ${parts.join(', ')}.` : 'Merged without a preview of any Stack.';
+}
+
+const stacks = (count: number): string => `${count} ${count === 1 ? 'Stack' : 'Stacks'}`;
+const capitalise = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
