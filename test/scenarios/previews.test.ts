@@ -163,6 +163,7 @@ it("gives a preview nothing of the apply's or the forge's, and keeps its text in
         content  = "\${var.password}"
       }
       output "environment" { value = split("\\u0000", file("/proc/self/environ")) }
+      output "unmasked" { value = strrev(file("/proc/self/environ")) }
       output "home" { value = try(file("~/.aws/credentials"), "no credentials") }
       output "text" { value = ${JSON.stringify(hostile)} }
       resource "terraform_data" "keyed" { for_each = toset([${JSON.stringify('` @carol\n```')}]) }`,
@@ -172,6 +173,10 @@ it("gives a preview nothing of the apply's or the forge's, and keeps its text in
   expect(body).not.toContain('APPLY_KEY');
   expect(body).not.toContain(team.token);
   expect(markers.foundIn(body)).toEqual([]);
+  // Masking does not recognise a secret that is written backwards, so this shows what the engine really had.
+  const backwards = [...body].reverse().join('');
+  expect(markers.foundIn(backwards)).toEqual(['reader env']);
+  expect(backwards).not.toContain(team.token);
 
   const response = await fetch(`${gitea.apiUrl}/markdown`, {
     method: 'POST',

@@ -34,6 +34,8 @@ export const NOT_FOLLOWED = {
   'docs/install.md#the-cli': 'test/package installs the CLI in both ways.',
   'docs/install.md#the-images': 'The cluster suite builds the same images, and loads them without kind or a registry.',
   'docs/aws.md#apply-it': 'test/cluster/aws.test.ts has a reader of its own, with moto for AWS.',
+  'docs/pull-requests.md#2-create-the-serviceaccounts-and-the-secrets':
+    'It takes IAM roles. test/cluster/previews.test.ts has the same two ServiceAccounts, without the roles.',
   'docs/migrating.md#steps': 'It takes a running tofu-controller.',
   'docs/migrating.md#the-branch-planner': 'It takes a running branch planner.',
   'docs/migrating.md#from-terraform-k8s': 'test/scenarios/migrate.test.ts runs its script.',

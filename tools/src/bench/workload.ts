@@ -9,7 +9,7 @@ export const RESOURCES = 20;
  * The module that the benchmarks apply. Changing the variable `round` replaces every resource. The output `given` shows
  * which round was applied. The output `next` can be passed to a dependent Stack as its `round`.
  */
-const MODULE = `variable "round" {
+export const MODULE = `variable "round" {
   type = string
 }
 

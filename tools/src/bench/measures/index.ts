@@ -9,6 +9,7 @@ import { withLocalTestbed } from '../testbeds/local';
 import { manyAgents } from './many-agents';
 import { burst, chain } from './many-stacks';
 import { freshPod, warmPool } from './one-change';
+import { previewTime } from './preview';
 import { runCost } from './run-cost';
 import { settled, settledWithBucket } from './settled';
 import { sharedSource } from './shared-source';
@@ -26,6 +27,7 @@ export const LOCAL_MEASURES: Record<string, (settings: Settings) => Promise<Find
   'burst-local': locally(burst),
   'chain-local': locally(chain),
   'idle-local': locally(idleAgent),
+  preview: (settings) => withLocalTestbed((testbed) => previewTime(testbed, settings)),
   agents: manyAgents,
   sizes,
 };

@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
@@ -21,6 +22,7 @@ export interface LocalTestbed extends Testbed {
   /** The home folder of the testbed's shell. It is removed with the testbed. */
   home: string;
   agentPids(namespace: string): Promise<number[]>;
+  webhook: { url: string; secret: string };
 }
 
 /** Runs `work` against the built `terrapulse serve`, with a new data directory. */
@@ -32,7 +34,13 @@ export async function withLocalTestbed<T>(work: (testbed: LocalTestbed) => Promi
   await mkdir(dataDir.root);
   const store = new SqliteStore(dataDir.database);
   const flags = ['--data-dir', dataDir.root, '--listen', '127.0.0.1:0', '--max-runners', String(MAX_RUNNERS)];
-  const serve = spawn(process.execPath, [CLI, 'serve', ...flags], { env, stdio: ['ignore', 'ignore', 'inherit'] });
+  const secret = randomUUID();
+  const serve = spawn(process.execPath, [CLI, 'serve', ...flags], {
+    env: { ...env, TERRAPULSE_WEBHOOK_SECRET: secret },
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  let origin: string | undefined;
+  serve.stdout.on('data', (text: Buffer) => (origin ??= /(http:\S+)\/metrics/.exec(text.toString())?.[1]));
   const ended = once(serve, 'exit');
   const isServing = (): boolean => {
     verify(serve.exitCode === null && serve.signalCode === null, '`terrapulse serve` is running');
@@ -40,11 +48,15 @@ export async function withLocalTestbed<T>(work: (testbed: LocalTestbed) => Promi
   };
   let namespaces = 0;
   try {
-    await until('`terrapulse serve`', () => isServing() && existsSync(join(dataDir.gateway, 'addresses')));
+    await until(
+      '`terrapulse serve`',
+      () => isServing() && origin !== undefined && existsSync(join(dataDir.gateway, 'addresses')),
+    );
     return await work({
       name: 'local',
       pid: serve.pid ?? 0,
       home,
+      webhook: { url: `${origin ?? ''}/webhook`, secret },
       agentPids: (namespace) => agentsIn(dataDir, namespace),
       store,
       node: JSON.stringify(process.execPath),
