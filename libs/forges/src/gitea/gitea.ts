@@ -35,7 +35,7 @@ export class Gitea extends OctokitForge {
     const all = await this.listWithoutLinks(review, `GET ${REPO}/pulls/{number}/reviews`, number);
     const decisions = all
       .filter(({ state, user }) => DECISIONS.has(state) && user !== DELETED_USER)
-      // A review that was drafted first keeps its low id, but Gitea dismisses the earlier decisions when it is submitted.
+      // A draft keeps its low id when it is submitted, but Gitea then dismisses the user's other decisions.
       .sort((a, b) => Number(b.dismissed) - Number(a.dismissed) || a.id - b.id);
     const reviews: ForgeReview[] = [];
     for (const { user, state, dismissed, official, ...rest } of lastOfEach(decisions, ({ user }) => user)) {

@@ -39,9 +39,11 @@ function resourcesForOneCall(connection: Connection): Resources {
   const { options, errors } = connection;
   let pages = 0;
   const send = async (endpoint: string, request: RequestOptions = {}): Promise<FormattedResponse> => {
-    const { method = 'GET', searchParams, body } = request;
+    const { method = 'GET', prefixUrl = '', searchParams, body } = request;
+    // Gitbeaker adds `/api/v4` to the host, but the API's root is known already, and may be somewhere else.
+    const path = `${prefixUrl}/${endpoint}`.replace(/^\/api\/v4/, '').replace('//', '/');
     if (++pages > MAX_PAGES) throw errors.tooMany(endpoint);
-    const url = new URL(`${options.apiUrl}/${endpoint}${searchParams ? `?${searchParams}` : ''}`);
+    const url = new URL(`${options.apiUrl}${path}${searchParams ? `?${searchParams}` : ''}`);
     const headers = { accept: 'application/json' };
     const reply = await connection.send({ method, url, headers, body: typeof body === 'string' ? body : undefined });
     if (pages > 1 && !Array.isArray(reply.json)) throw errors.badAnswer('has a page that is not a list');
@@ -50,6 +52,7 @@ function resourcesForOneCall(connection: Connection): Resources {
     return { status: reply.status, headers: { link }, body: reply.json as ResponseBodyTypes };
   };
   const settings = {
+    host: '',
     requesterFn: createRequesterFn((_resource, request) => Promise.resolve(request), send),
     // The connection adds the token, and sets the deadline.
     queryTimeout: null,

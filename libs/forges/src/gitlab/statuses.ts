@@ -28,8 +28,8 @@ export class Statuses {
   }
 
   /**
-   * An unfinished status can only move forward: from `pending` to `running`, and from either to a result. GitLab refuses
-   * to repeat a state, so the description of a pending check can be changed only once.
+   * An unfinished status can only move forward: from `pending` to `running`, and from either to a result. GitLab
+   * refuses to repeat a state, so the description of a pending check can be changed only once.
    */
   async set(request: MergeRequest, commit: string, { name, state, description, url }: ForgeCheck): Promise<void> {
     const current = state === 'pending' ? await this.newest(commit, name) : undefined;

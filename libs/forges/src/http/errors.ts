@@ -30,7 +30,7 @@ export function isStatus(error: unknown, ...statuses: number[]): error is Status
   return error instanceof StatusError && statuses.includes(error.httpStatus);
 }
 
-/** Returns a handler for `catch` that gives undefined if the forge answered with one of `statuses`, or else rethrows. */
+/** Returns a handler for `catch` that gives undefined for an answer with one of `statuses`, and otherwise rethrows. */
 export function ignoreStatus(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {
     if (!isStatus(error, ...statuses)) throw error;
