@@ -99,7 +99,7 @@ export class Gitea implements TestForge {
     return this.writes.filter((write) => write.user === user).map(({ request }) => request);
   }
 
-  /** Returns the addresses of the pull requests that the user has been notified of. Gitea notifies in the background. */
+  /** Returns the URLs of the pull requests that the user was notified of. Gitea notifies in the background. */
   async notifications(user: string): Promise<string[]> {
     const threads = await this.api(user, 'GET', '/notifications?all=true&limit=50');
     return threads.map(({ subject }: any) => subject.html_url);

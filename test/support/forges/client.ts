@@ -1,4 +1,5 @@
 import { ForgeError, locateForge, openForge, type Forge, type ForgeOptions } from '@terrapulse/forges';
+import type { StandIn } from './stand-in';
 import type { TestForge, TestRepository } from './test-forge';
 
 /** Opens Terrapulse's client for a repository. `data` is the content of the Secret. */
@@ -27,4 +28,13 @@ export async function failureOf(call: Promise<unknown>) {
   if (!(error instanceof ForgeError)) throw error;
   const { reason, message, hint } = error.failure;
   return { reason, message, hint, retryAt: error.retryAt };
+}
+
+/** Gives a stand-in a repository with one pull request by `ann`, and opens a client as the user `bot`. */
+export async function withPullRequest<Server extends StandIn>(server: Server) {
+  const repo = await server.createRepository({ collaborators: { bot: 'write', ann: 'write', ben: 'write' } });
+  const head = await repo.push('ann', 'change', { 'main.tf': '# one\n' });
+  const number = await repo.open('ann', 'change');
+  const secret = { token: await server.user('bot') };
+  return { server, repo, head, number, secret, forge: clientFor(server, repo, secret) };
 }

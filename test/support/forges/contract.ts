@@ -27,7 +27,7 @@ export function forgeContract(start: (cleanUp: CleanUp) => Promise<ForgeUnderTes
   };
 
   it.concurrent('follows a pull request through pushes, comments and closing', async ({ expect, onTestFinished }) => {
-    const { forge, repo, head, number } = await setUp(onTestFinished);
+    const { forge, server, repo, head, number } = await setUp(onTestFinished);
     const opened = await forge.pullRequest(number);
     expect(opened).toEqual({
       ...{ number, head, title: 'Add a bucket', author: 'ann', baseBranch: 'main', isFork: false, state: 'open' },
@@ -35,6 +35,7 @@ export function forgeContract(start: (cleanUp: CleanUp) => Promise<ForgeUnderTes
       version: expect.any(String),
     });
     expect(await forge.openPullRequests()).toEqual([opened]);
+    server.advanceClock?.(1000);
     await repo.comment('ben', number, 'Why?');
     const commented = await forge.pullRequest(number);
     const second = await repo.push('ben', 'change', { 'main.tf': '# two\n' });
@@ -72,15 +73,18 @@ export function forgeContract(start: (cleanUp: CleanUp) => Promise<ForgeUnderTes
   });
 
   it.concurrent('gives the merge commit and the merged head for each method', async ({ expect, onTestFinished }) => {
-    const { forge, repo } = await setUp(onTestFinished);
-    for (const method of ['merge', 'squash', 'rebase'] as const) {
+    const { forge, repo, number } = await setUp(onTestFinished);
+    // The branches all start from the first commit, so the base has moved by the time of the second and third merge.
+    const numbers = { squash: number, merge: 0, rebase: 0 };
+    for (const method of ['merge', 'rebase'] as const) {
       await repo.push('ann', method, { [method]: 'text' });
-      const number = await repo.open('ann', method);
-      await repo.push('ben', 'main', { [`before-${method}`]: 'text' });
-      const mergeCommit = await repo.merge('ben', number, method);
-      const head = await repo.tip(forge.headRef(number));
-      await repo.push('ann', method, { late: 'pushed after the merge' });
-      expect(await forge.pullRequest(number), method).toMatchObject({ state: 'merged', mergeCommit, head });
+      numbers[method] = await repo.open('ann', method);
+    }
+    for (const method of ['squash', 'merge', 'rebase'] as const) {
+      const mergeCommit = await repo.merge('ben', numbers[method], method);
+      const head = await repo.tip(forge.headRef(numbers[method]));
+      if (method === 'squash') await repo.push('ann', 'change', { late: 'pushed after the merge' });
+      expect(await forge.pullRequest(numbers[method]), method).toMatchObject({ state: 'merged', mergeCommit, head });
     }
   });
 

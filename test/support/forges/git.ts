@@ -26,7 +26,7 @@ export async function inClone<T>(
   }
 }
 
-/** Commits on top of `branch`, or of `main` if there is no such branch, and pushes to `ref`. Returns the commit's id. */
+/** Commits on top of `branch`, or of `main` if there is no such branch, pushes to `ref`, and returns the id. */
 export function pushFiles(url: string, user: string, branch: string, files: Files, ref = `refs/heads/${branch}`) {
   return inClone(url, user, async (run, dir) => {
     if (branch !== 'main' && (await run('branch', '--remotes', '--list', `origin/${branch}`)))

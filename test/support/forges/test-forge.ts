@@ -48,6 +48,8 @@ export interface TestForge {
   createRepository(options?: RepositoryOptions): Promise<TestRepository>;
   /** Lists the API requests other than GET that arrived with the user's token. This object's own are left out. */
   writesBy(user: string): string[];
+  /** Moves a stand-in's clock. On GitHub, two comments in the same second give a pull request the same `version`. */
+  advanceClock?(ms: number): void;
 }
 
 export interface TestRepository {
@@ -55,8 +57,8 @@ export interface TestRepository {
   readonly path: string;
   readonly gitUrl: string;
   /**
-   * Commits to a branch, which starts from `main` if it is new, and returns the commit's id. Resolves once any open pull
-   * request from the branch has the commit.
+   * Commits to a branch, which starts from `main` if it is new, and returns the commit's id. Resolves once any open
+   * pull request from the branch has the commit.
    */
   push(user: string, branch: string, files: Files): Promise<string>;
   /** Returns the commit that a branch or a full ref points to. */
