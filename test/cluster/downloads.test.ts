@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, type TestContext } from 'vitest';
 import { installReleases, Origin } from '@terrapulse/tools';
 import { installChart, json, kubectl, Namespace, nodeAddress, SYSTEM } from '../support/cluster';
+import { Gitea } from '../support/gitea';
 import { scratchDir } from '../support/machine';
 import { IS_KIND } from '../support/node';
 import { RANDOM_ARCHIVE, RANDOM_MODULE } from '../support/origin';
 import { object } from '../support/pods';
-import { autoStack } from '../support/stacks';
+import { autoStack, poolManifest } from '../support/stacks';
+import { siteIn, Team } from '../support/team';
 
 // These tests are skipped with kind, because the origin must listen on the node's address, and the volumes must be
 // folders of the node.
@@ -85,6 +87,28 @@ describe.skipIf(IS_KIND)('with the mirror and the provider cache turned on', () 
     expect(metrics).toMatch(/^terrapulse_mirror_origin_downloads_total\{subject="engine",result="ok"\} 3$/m);
     const [pod] = (await json('-n', SYSTEM, 'get', 'pods', '-l', 'app.kubernetes.io/name=terrapulse-mirror')).items;
     expect(pod.spec.automountServiceAccountToken).toBe(false);
+  });
+
+  it('gives a preview a pod of its own, which reads the cache but cannot write to it', async (context) => {
+    const { namespace, path } = await namespaceWithVolume(context);
+    const gitea = await Gitea.start(await nodeAddress());
+    context.onTestFinished(() => gitea.stop());
+    const team = await Team.create(siteIn(namespace), gitea, { 'app/main.tf': RANDOM_MODULE });
+    await namespace.apply(poolManifest({}));
+    await team.bringUp(team.stack('app', { planAs: { pool: 'default' } }));
+    const cached = readdirSync(path, { recursive: true }).sort();
+    const mount = 'regex("/terrapulse/providers (r[ow])", file("/proc/mounts"))[0]';
+    const { number, head } = await team.open({
+      'app/mount.tf': `output "cache" { value = ${mount} }`,
+      'app/.opentofu-version': '~> 1.9.0',
+    });
+    await team.check(head, 'success');
+    await team.comment(number, 'cache = "ro"');
+    const [{ status }] = await team.previews();
+    expect({ shared: status.runner.shared, engine: status.engine.version }).toEqual({
+      engine: expect.stringMatching(/^1\.9\./),
+    });
+    expect(readdirSync(path, { recursive: true }).sort()).toEqual(cached);
   });
 
   it('goes on without the mirror while the mirror is down, and says so', async (context) => {

@@ -113,6 +113,7 @@ export const RESTRICTED = {
  */
 export class Namespace {
   readonly name = `test-${randomBytes(4).toString('hex')}`;
+  readonly store = store;
   private readonly dir = join(tmpdir(), `terrapulse-${this.name}`);
 
   static async create({ onTestFinished }: { onTestFinished(cleanUp: () => Promise<void>): void }): Promise<Namespace> {

@@ -1,4 +1,6 @@
 const inline = { inline: { 'main.tf': '' } };
+const git = { git: { url: 'https://example.com/x' } };
+const previews = { forge: 'Gitea', secretRef: { name: 'forge' } };
 
 /**
  * Stack specs that both the Kubernetes API server and `terrapulse serve` must refuse. Each row has a title, the spec,
@@ -26,6 +28,9 @@ export const INVALID_SPECS: [string, object, RegExp][] = [
     { source: inline, backend: { stateName: 'a', type: 's3' } },
     /cannot be combined/,
   ],
+  ['previews without planAs', { source: git, previews }, /read-only credentials in planAs/],
+  ['previews of an inline source', { source: inline, previews, planAs: {} }, /previews need source.git/],
+  ['Reviewed without previews', { source: git, approval: { mode: 'Reviewed' } }, /Reviewed needs previews/],
   ['a local backend', { source: inline, backend: { type: 'local' } }, /use mode Managed/],
   [
     'settings from nowhere',

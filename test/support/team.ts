@@ -3,6 +3,7 @@ import { PULL_REQUESTS, RUNS, STACKS } from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
 import { recordProvoked } from '@terrapulse/tools';
 import { expect } from 'vitest';
+import type { Namespace } from './cluster';
 import type { Files, RepositoryOptions, TestForge, TestRepository } from './forges/test-forge';
 import type { Machine } from './machine';
 import { list, secret, stackManifest, withReason } from './stacks';
@@ -27,6 +28,15 @@ export function siteOn(machine: Machine, namespace = 'default'): Site {
       expect({ code, stderr }).toMatchObject({ code: 0 });
     },
     cli: (...args) => machine.cli(...args, '-n', namespace),
+  };
+}
+
+export function siteIn(namespace: Namespace): Site {
+  return {
+    namespace: namespace.name,
+    store: namespace.store,
+    apply: (...objects) => namespace.apply(...objects),
+    cli: (...args) => namespace.cli(args),
   };
 }
 

@@ -10,6 +10,7 @@ const SECONDS: Record<string, number> = {
   takeover: 330,
   survival: 280,
   'terraform-objects': 220,
+  previews: 200,
   pools: 190,
   ports: 150,
   faults: 140,

@@ -138,3 +138,20 @@ it('gives the places of stalled Runs to other namespaces, and serves a resumed R
     resumes: true,
   });
 });
+
+it("makes one preview give way for each of its namespace's Runs that could have its place", () => {
+  const { scheduler, ask } = setUp(4, { 'ns/readers': 1 });
+  const previews = ['other/p', 'ns/pooled', 'ns/old', 'ns/new'];
+  for (const key of previews) ask(key, { urgency: 'preview', pool: key === 'ns/pooled' ? 'readers' : undefined });
+  const givingWay = () => previews.filter((key) => scheduler.mustMakeWay(refOf(key)));
+  ask('ns/check', { urgency: 'drift' });
+  ask('ns/another-preview', { urgency: 'preview' });
+  ask('third/change');
+  expect(givingWay()).toEqual([]);
+  ask('ns/change');
+  expect(givingWay()).toEqual(['ns/new']);
+  ask('ns/in-pool', { pool: 'readers' });
+  expect(givingWay()).toEqual(['ns/pooled', 'ns/new']);
+  scheduler.release(refOf('ns/change'));
+  expect(givingWay()).toEqual(['ns/pooled']);
+});
