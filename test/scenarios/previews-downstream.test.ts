@@ -96,7 +96,14 @@ it('previews a Stack of another namespace only with its grant, and any Stack onl
     { ...granted, metadata: { name: 'granted', annotations: { 'terrapulse.dev/allow-previews-from': 'default' } } },
     autoStack('closed', reader('zone'), { ...picksZone, planAs: {} }),
   );
-  await team.site.apply(autoStack('privileged', reader('zone'), reads('network')));
+  // This Stack lets its own repository's pull requests use its credentials, which is no consent for another repository.
+  const { repository: own } = await Team.create(siteOn(machine, 'unused'), gitea, {
+    'privileged/main.tf': reader('zone'),
+  });
+  await own.setAccess(team.bot, 'write');
+  const source = { git: { url: own.gitUrl, secretRef: { name: 'git' } } };
+  const trusting = { source, planAs: undefined, previews: { useApplyIdentity: true }, approval: { mode: 'Auto' } };
+  await team.site.apply(team.stack('privileged', { ...trusting, ...reads('network') }));
   await Promise.all([
     other.reaches('granted', 'Succeeded'),
     other.reaches('closed', 'Succeeded'),
@@ -111,6 +118,7 @@ it('previews a Stack of another namespace only with its grant, and any Stack onl
     'terrapulse.dev/allow-previews-from',
     'credentials in spec.planAs',
   );
+  expect(await team.comment(number)).not.toContain('closed');
   const previewed = async () =>
     [...(await team.previews()), ...(await other.previews())].map(({ spec }) => spec.stack).sort();
   expect(await previewed()).toEqual(['granted', 'network']);
@@ -118,23 +126,15 @@ it('previews a Stack of another namespace only with its grant, and any Stack onl
   await until(async () => (await previewed()).length === 0);
 });
 
-it('makes one comment and one check for the Stacks of two namespaces', async () => {
+it('names an unknown number, although its reader is planned with the current one', async () => {
   const machine = new Machine();
   await machine.serve();
-  const files = (text: string) => ({
-    'one/main.tf': `output "o" { value = "${text}" }`,
-    'two/main.tf': `output "o" { value = ${text} }`,
+  const port = (seed: number) => ({
+    'network/main.tf': `resource "random_integer" "port" {\n min = 1\n max = 9\n keepers = { seed = ${seed} }\n}
+      output "port" { value = random_integer.port.result }`,
   });
-  const team = await Team.create(siteOn(machine), gitea, files('1'));
-  const other = team.in(siteOn(machine, 'other'));
-  await other.site.apply(...other.secrets());
-  await team.bringUp(team.stack('one'));
-  await other.bringUp(other.stack('two', { previews: { interval: '400h' } }));
-  const { number, head } = await team.open(files('broken'));
-  await team.check(head, 'failure');
-  await team.comment(number, '`other/two` failed: PlanFailed', '| `default/one` | 1 output to change |');
-  expect((await team.repository.statuses(head)).map(({ name, state }) => `${name} ${state}`)).toEqual([
-    'terrapulse pending',
-    'terrapulse failure',
-  ]);
+  const team = await Team.create(siteOn(machine), gitea, { ...port(1), 'app/main.tf': reader('port') });
+  await team.bringUp(team.stack('network'), team.stack('app', reads('network')));
+  const { number } = await team.open(port(2));
+  await team.comment(number, '`default/app` (downstream) | No changes', 'placeholder: `default/network.port`');
 });

@@ -1,5 +1,6 @@
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { RUNS } from '@terrapulse/api';
 import { CONFIG_MAPS, LEASES, SECRETS } from '@terrapulse/platform';
 import { afterAll, expect, it } from 'vitest';
@@ -8,7 +9,7 @@ import { httpBackend } from '../support/http-backend';
 import { Machine } from '../support/machine';
 import { Markers } from '../support/markers';
 import { appliesWhatWasReviewed, waitsForAnythingElse } from '../support/review-flow';
-import { poolManifest, secret, stuckPlanModule } from '../support/stacks';
+import { poolManifest, running, secret, stuckPlanModule } from '../support/stacks';
 import { nextSecond, siteOn, Team, versioned } from '../support/team';
 import { until } from '../support/wait';
 
@@ -65,6 +66,38 @@ it('does not count an approval that came before a changed preview, but keeps one
     'the approval was given before the comment showed this preview',
   );
   expect(machine.read('managed')).toBe('edited by hand');
+});
+
+it('waits if a module that the Stack does not watch was changed after the review', async () => {
+  const module = (command: string) => ({ 'modules/job/main.tf': running(command) });
+  const root = 'module "job" { source = "../modules/job" }\n';
+  const { team, repository } = await served({ 'app/main.tf': versioned('first'), ...module('echo harmless') });
+  await team.bringUp(team.stack('app'));
+  const { number } = await team.reviewed({ 'app/main.tf': versioned('first', root) });
+  await repository.push('ann', 'main', module('echo never reviewed'));
+  expect((await team.refusal('app', await repository.merge('ann', number))).differences).toEqual([
+    "The modules' files differ in module.job.",
+  ]);
+});
+
+it("fetches a submodule that a pull request adds without the source's credential", async () => {
+  const { machine, team, repository } = await served({ 'app/main.tf': versioned('first') });
+  await team.bringUp(team.stack('app'));
+  const hidden = await gitea.createRepository({
+    collaborators: { [team.bot]: 'read' },
+    files: { 'secret.txt': 'hidden' },
+  });
+  const git = (...args: string[]) =>
+    promisify(execFile)('git', ['-C', machine.dir, '-c', 'user.name=ann', '-c', 'user.email=ann@example.com', ...args]);
+  await git('clone', '--quiet', repository.gitUrl.replace('://', `://ann:${await gitea.user('ann')}@`), 'clone');
+  machine.write('clone/.gitmodules', `[submodule "x"]\n path = app/x\n url = ${hidden.gitUrl}\n`);
+  machine.write('clone/app/leak.tf', 'output "leak" { value = file("x/secret.txt") }');
+  await git('-C', 'clone', 'add', '.');
+  await git('-C', 'clone', 'update-index', '--add', '--cacheinfo', `160000,${await hidden.tip('main')},app/x`);
+  await git('-C', 'clone', 'commit', '--quiet', '-m', 'Add a submodule');
+  await git('-C', 'clone', 'push', '--quiet', 'origin', 'HEAD:refs/heads/submodule');
+  const number = await repository.open('ann', 'submodule');
+  await team.comment(number, 'No preview can be made', 'Submodule app/x');
 });
 
 it('reports a request that affects nothing, a conflict and a mistake, and clears up when each is closed', async () => {

@@ -74,9 +74,9 @@ export class Team<R extends TestRepository = TestRepository> {
     return team;
   }
 
-  /** The same team's view from another namespace. */
-  in(site: Site): Team<R> {
-    return new Team(site, this.forge, this.repository, this.bot, this.token);
+  /** The same team's view from another namespace, which may use another account. */
+  in(site: Site, account = { bot: this.bot, token: this.token }): Team<R> {
+    return new Team(site, this.forge, this.repository, account.bot, account.token);
   }
 
   secrets() {
@@ -112,8 +112,11 @@ export class Team<R extends TestRepository = TestRepository> {
     }
   }
 
-  get(name: string): Promise<any> {
-    return this.site.store.get(STACKS, { namespace: this.site.namespace, name });
+  async get(name: string): Promise<any> {
+    const stack = await this.site.store.get(STACKS, { namespace: this.site.namespace, name });
+    const failure = stack?.status?.previews?.failure;
+    recordProvoked(failure?.reason, failure?.hint);
+    return stack;
   }
 
   reaches(name: string, reason: string) {

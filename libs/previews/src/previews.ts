@@ -116,28 +116,40 @@ export class Previews {
     const found = this.ofStack.get(keyOf(metadata));
     if (!spec.previews) return undefined;
     if (found && !(found instanceof FollowedRepository)) return { failure: found };
-    return found?.repository.polls
-      ? { repository: found.repository.settings.repository, failure: found.failure }
-      : status?.previews;
+    if (!found?.repository.polls) return status?.previews;
+    const { settings, id, account } = found.repository;
+    return { repository: settings.repository, id, account, failure: found.failure };
   }
 
   private readonly resubscribe: Reconcile = async (key) => {
     const stack = this.options.stacks.get(refOf(key));
-    const wanted = stack && (await this.subscriptionOf(stack));
-    const subscription = wanted && 'settings' in wanted ? wanted : undefined;
-    const [before, after] = [this.ofStack.get(key), subscription && this.repositoryFor(subscription)];
-    const known = after?.repository.subscriptions.get(refOf(key).name);
-    if (subscription) after?.repository.subscriptions.set(subscription.stack.metadata.name, subscription);
-    if (after) this.ofStack.set(key, after);
-    else if (wanted && 'reason' in wanted) this.ofStack.set(key, wanted);
-    else this.ofStack.delete(key);
-    if (before instanceof FollowedRepository && before !== after) await this.unsubscribe(before, refOf(key).name);
-    const isUnchanged =
-      canonicalJson([known?.git, known?.stack.metadata.generation]) ===
-      canonicalJson([subscription?.git, stack?.metadata.generation]);
-    if (this.hasStarted && !isUnchanged) after?.start();
+    const { name } = refOf(key);
+    const found = stack && (await this.subscriptionOf(stack));
+    const entry = this.ofStack.get(key);
+    const before = entry instanceof FollowedRepository ? entry : undefined;
+    const known = before?.repository.subscriptions.get(name);
+    const isEdited =
+      known?.stack.metadata.uid !== stack?.metadata.uid ||
+      known?.stack.metadata.generation !== stack?.metadata.generation;
+    const result = {
+      revisitAt: stack?.spec.previews && stack.spec.source.flux ? Date.now() + FLUX_INTERVAL_MS : undefined,
+    };
+    // If only the Flux source has gone, keep following the repository, so that the Stack does not drop out of the check.
+    if (!isEdited && found && ('reason' in found || canonicalJson(found.git) === canonicalJson(known?.git)))
+      return result;
+
+    let after: FollowedRepository | undefined;
+    if (!found) this.ofStack.delete(key);
+    else if ('reason' in found) this.ofStack.set(key, found);
+    else {
+      after = this.repositoryFor(found);
+      after.repository.subscriptions.set(name, found);
+      this.ofStack.set(key, after);
+    }
+    if (this.hasStarted) after?.start();
+    if (before && before !== after) await this.unsubscribe(before, name);
     if (stack) this.options.wakeStack(stack.metadata);
-    return { revisitAt: stack?.spec.previews && stack.spec.source.flux ? Date.now() + FLUX_INTERVAL_MS : undefined };
+    return result;
   };
 
   private async subscriptionOf(stack: Stack): Promise<Subscription | Failure | undefined> {

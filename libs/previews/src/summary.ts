@@ -11,7 +11,6 @@ import {
   type PullRequestStatus,
   type StackPreview,
 } from '@terrapulse/api';
-import type { Failure } from '@terrapulse/failures';
 
 const OUTCOME_WORDS: Record<MergeOutcome['state'], string> = {
   Failed: 'failed',
@@ -20,27 +19,21 @@ const OUTCOME_WORDS: Record<MergeOutcome['state'], string> = {
   Pending: 'pending',
   Applied: 'applied',
   NoChanges: 'with nothing to apply',
+  Overtaken: 'overtaken by a later commit',
   NotApplied: 'not applied',
 };
 
-/** Whether a failure is one of talking to the forge. Such a failure says nothing about the pull request's code. */
-export function isForgeFailure(failure: Failure | undefined): boolean {
-  return failure?.reason === 'ForgeUnreachable' || failure?.reason === 'ForgeRefused';
-}
-
-/** Returns why no previews could be made at all. */
-export function blockerOf({ failure }: Pick<PullRequestStatus, 'failure'>): Failure | undefined {
-  return isForgeFailure(failure) ? undefined : failure;
-}
-
-/** A provider may reject a placeholder for an unknown output, so such a preview's failure does not fail the check. */
-export function failsCheck({ state, unknownOutputs }: StackPreview): boolean {
-  return state === 'Failed' && !unknownOutputs?.length;
+/**
+ * A provider may reject the placeholder for an unknown output. So the failure of a preview with placeholders does not
+ * fail the check, unless the pull request also changes that Stack's own files.
+ */
+export function failsCheck({ state, cause, unknownOutputs }: StackPreview): boolean {
+  return state === 'Failed' && (cause === 'Source' || !unknownOutputs?.length);
 }
 
 /** Returns the phase of an open pull request whose head may be planned. */
 export function phaseOfPreviews(status: PullRequestStatus): PullRequestPhase {
-  if (blockerOf(status)) return 'Failed';
+  if (status.failure) return 'Failed';
   if (status.examined === undefined || status.stacks.some(isPreviewUnderWay)) return 'Planning';
   return status.stacks.some(failsCheck) ? 'Failed' : 'Planned';
 }
@@ -55,7 +48,7 @@ export function summarise(statuses: PullRequestStatus[]): string {
   if (statuses.some(({ merge }) => merge)) return summariseOutcomes(previews);
   if (statuses.some(({ phase }) => phase === 'AwaitingConsent'))
     return 'Waiting for a user with write access to allow a plan of this commit.';
-  const [blocker] = statuses.flatMap((status) => blockerOf(status) ?? []);
+  const [blocker] = statuses.flatMap(({ failure }) => failure ?? []);
   if (blocker) return `No preview can be made: ${blocker.reason}.`;
   const count = (matches: (preview: StackPreview) => boolean): number => previews.filter(matches).length;
   const [underWay, failed, skipped] = [

@@ -1,4 +1,5 @@
 import {
+  caveatsOf,
   describeChanges,
   isDestructive,
   keyOf,
@@ -41,6 +42,7 @@ export function describePullRequest({ spec, status }: PullRequest, connection: C
     ['Changes', [total && describeChanges(total)]],
     ['Notice', [status.notice]],
     ...failureSections(status.failure),
+    ...failureSections(status.forgeFailure),
     ['Merged', mergeLines(status)],
   ];
   const colour = phase === 'Failed' ? 'red' : phase === 'Planned' || phase === 'Finished' ? 'green' : 'yellow';
@@ -85,6 +87,7 @@ function previewSections(preview: StackPreview): Section[] {
   return [
     ['Status', [message === failure?.message ? undefined : message]],
     ...failureSections(failure),
+    ['Note', caveatsOf(preview)],
     ['Uses', [upstream.length > 0 ? `the planned outputs of ${upstream.join(', ')}` : undefined]],
     ['Unknown', [unknownOutputs.length > 0 ? unknown : undefined]],
     [changes ? 'Plan' : 'Log', [run && commandFor(changes ? 'plan' : 'logs', { namespace, name: run })]],
@@ -92,7 +95,7 @@ function previewSections(preview: StackPreview): Section[] {
   ];
 }
 
-function outcomeLines({ state, run, message, differences = [] }: MergeOutcome): string[] {
-  const headline = `${state}${run ? ` (Run ${run})` : ''}${message ? `: ${message}` : ''}`;
+function outcomeLines({ state, run, message, changes, differences = [] }: MergeOutcome): string[] {
+  const headline = `${state}${run ? ` (Run ${run}${changes ? `, ${describeChanges(changes)}` : ''})` : ''}${message ? `: ${message}` : ''}`;
   return [headline, ...differences.map((line) => `- ${line}`)];
 }

@@ -112,11 +112,45 @@ spec:
                   type: integer
                   format: int64
                   description: The id of the last comment that was handled as a command.
+                planRequest:
+                  type: integer
+                  format: int64
+                  description: The id of the last comment that started the previews of `head`.
                 notice:
-                  description: Why that command was not carried out.
+                  description: Why that command was not carried out, or why the pull request is no longer previewed.
                   type: string
                 failure:
-                  description: Why no previews can be made, or why the forge cannot be told of them.
+                  description: Why no previews can be made.
+                  type: object
+                  properties:
+                    reason:
+                      type: string
+                      description: One of the documented reasons, such as `PlanFailed`.
+                    stage:
+                      type: string
+                      description: The stage in which the failure happened.
+                    message:
+                      type: string
+                      description: What happened.
+                    hint:
+                      type: string
+                      description: What to do about it.
+                    evidence:
+                      type: array
+                      items:
+                        type: string
+                      description: What was observed, such as lines of output or Events.
+                    terminal:
+                      description: True if retrying cannot fix the failure.
+                      type: boolean
+                  required:
+                    - reason
+                    - stage
+                    - message
+                    - hint
+                    - evidence
+                forgeFailure:
+                  description: Why the pull request cannot be read from the forge, or reported on.
                   type: object
                   properties:
                     reason:
@@ -181,10 +215,19 @@ spec:
                         type: integer
                         format: int64
                         description: The Stack's `metadata.generation` when the preview began.
+                      settledRun:
+                        description: The Stack's `status.settled.run` when the preview began.
+                        type: string
+                      outdated:
+                        description: True if the Stack has been edited, or has applied something, since then.
+                        type: boolean
+                      includesUnapplied:
+                        description: True if the Stack had yet to apply its own branch, so that the preview may have changes from there.
+                        type: boolean
                       retries:
                         type: integer
                         format: int64
-                        description: How often the preview was started again after a passing failure.
+                        description: How often the preview was started again after a transient failure.
                       retryAt:
                         description: When the next attempt starts.
                         type: string
@@ -287,7 +330,7 @@ spec:
                         properties:
                           state:
                             type: string
-                            description: What the Stack has done with the merged change. `Applied`, `NoChanges` and `NotApplied` are final. `NotApplied` is for a Stack that only plans, or that has been deleted.
+                            description: What the Stack has done with the merged change. `Applied`, `NoChanges`, `Overtaken` and `NotApplied` are final. `Overtaken` means that a later commit arrived before the change was applied, and that the Stack has since caught up with that commit. `NotApplied` is for a Stack that only plans, or that has been deleted.
                           revision:
                             description: The revision of the Stack's last Run, once that revision is known to contain the merge.
                             type: string
@@ -296,6 +339,57 @@ spec:
                             type: string
                           message:
                             description: Who approved the apply, or why the Run waits or failed.
+                            type: string
+                          overtaken:
+                            description: True if a later commit arrived before the change was applied.
+                            type: boolean
+                          changes:
+                            description: How many changes were applied, by action.
+                            type: object
+                            properties:
+                              create:
+                                type: integer
+                                format: int64
+                                description: Resources to create.
+                              update:
+                                type: integer
+                                format: int64
+                                description: Resources to change in place.
+                              replace:
+                                type: integer
+                                format: int64
+                                description: Resources to delete and create again.
+                              delete:
+                                type: integer
+                                format: int64
+                                description: Resources to delete.
+                              import:
+                                type: integer
+                                format: int64
+                                description: Existing resources to bring into the state.
+                              move:
+                                type: integer
+                                format: int64
+                                description: Resources that move to another address.
+                              forget:
+                                type: integer
+                                format: int64
+                                description: Resources to take out of the state, without deleting them.
+                              outputs:
+                                type: integer
+                                format: int64
+                                description: Outputs that change.
+                            required:
+                              - create
+                              - update
+                              - replace
+                              - delete
+                              - import
+                              - move
+                              - forget
+                              - outputs
+                          failedApply:
+                            description: Why an apply of the merged change failed. It stays set after a retry.
                             type: string
                           differences:
                             description: How the Run's plan differs from the preview.

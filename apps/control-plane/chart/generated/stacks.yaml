@@ -2100,6 +2100,12 @@ spec:
                     repository:
                       description: The repository's path on the forge.
                       type: string
+                    id:
+                      description: The value of the label `terrapulse.dev/repository` on the Stack's PullRequests.
+                      type: string
+                    account:
+                      description: The account on the forge that the token belongs to.
+                      type: string
                     failure:
                       description: Why pull requests cannot be read. This does not affect `Ready`.
                       type: object

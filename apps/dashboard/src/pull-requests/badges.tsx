@@ -30,6 +30,7 @@ const OUTCOMES: Record<MergeOutcome['state'], Look> = {
   Applied: ['good', 'Applied'],
   NoChanges: ['good', 'No changes'],
   Failed: ['bad', 'Failed'],
+  Overtaken: ['quiet', 'Overtaken'],
   NotApplied: ['quiet', 'Not applied'],
 };
 

@@ -31,6 +31,7 @@ export function Preview({ preview }: { preview: PreviewRow }): ReactNode {
       </div>
       <Facts
         facts={{
+          Note: preview.caveats.length > 0 && <Prose text={preview.caveats.join(' ')} />,
           Uses: upstream.length > 0 && `the planned outputs of ${upstream.join(', ')}`,
           'Unknown outputs':
             unknownOutputs.length > 0 &&
@@ -56,12 +57,17 @@ export function PreviewResult({ preview: { state, changes, message, failure } }:
 }
 
 function Outcome({ namespace, outcome }: { namespace: string; outcome: MergeOutcome }): ReactNode {
-  const { run, message, differences } = outcome;
+  const { run, message, changes, differences } = outcome;
   return (
     <>
       {run && <RunLink namespace={namespace} name={run} />}
       {run && message && ': '}
       {message && <Prose text={message} />}
+      {changes && (
+        <div>
+          <ChangeCounts changes={changes} />
+        </div>
+      )}
       <Differences lines={differences} />
     </>
   );

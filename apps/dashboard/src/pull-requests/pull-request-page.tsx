@@ -20,7 +20,7 @@ export function PullRequestPage({ request }: { request: Ref }): ReactNode {
 }
 
 function PullRequestDetails({ view }: { view: PullRequestView }): ReactNode {
-  const { label, title, url, message, changes, merge, notice, failure, previews } = view;
+  const { label, title, url, message, changes, merge, notice, failure, forgeFailure, previews } = view;
   const destructive = previews.filter(({ isDestructive }) => isDestructive).length;
   return (
     <>
@@ -70,6 +70,7 @@ function PullRequestDetails({ view }: { view: PullRequestView }): ReactNode {
         </p>
       )}
       {failure && <FailureCard failure={failure} />}
+      {forgeFailure && <FailureCard failure={forgeFailure} />}
       {previews.length > 0 && (
         <section className="card" aria-label="Previews">
           <h2>

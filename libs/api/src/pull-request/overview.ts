@@ -19,6 +19,19 @@ function urgencyOf(preview: StackPreview): number {
   return isPreviewUnderWay(preview) ? 3 : 4;
 }
 
+/** Returns sentences that warn a reader against taking a preview for the whole truth. */
+export function caveatsOf({ state, outdated, includesUnapplied, outcome }: StackPreview): string[] {
+  const isCurrent = state === 'Planned' && !outcome;
+  return [
+    isCurrent && outdated && 'The Stack has changed since this preview. Comment `terrapulse plan` for a new one.',
+    isCurrent &&
+      includesUnapplied &&
+      'The Stack had not applied its own branch, so the preview may have changes that are not from this pull request.',
+    outcome?.failedApply !== undefined &&
+      `An apply failed, and may have made some of its changes. ${outcome.failedApply}`,
+  ].filter((caveat) => typeof caveat === 'string');
+}
+
 /** Adds up the changes of all the previews. Returns undefined if none of them has any. */
 export function totalPreviewChanges(previews: StackPreview[]): Changes | undefined {
   const [first, ...others] = previews.flatMap(({ changes }) => changes ?? []);

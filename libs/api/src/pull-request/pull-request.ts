@@ -13,9 +13,9 @@ export type PullRequestSpec = z.infer<typeof pullRequestSpec>;
 
 const outcome = z.object({
   state: z
-    .enum(['Pending', 'AwaitingApproval', 'Applying', 'Applied', 'NoChanges', 'Failed', 'NotApplied'])
+    .enum(['Pending', 'AwaitingApproval', 'Applying', 'Applied', 'NoChanges', 'Overtaken', 'Failed', 'NotApplied'])
     .describe(
-      'What the Stack has done with the merged change. `Applied`, `NoChanges` and `NotApplied` are final. `NotApplied` is for a Stack that only plans, or that has been deleted.',
+      'What the Stack has done with the merged change. `Applied`, `NoChanges`, `Overtaken` and `NotApplied` are final. `Overtaken` means that a later commit arrived before the change was applied, and that the Stack has since caught up with that commit. `NotApplied` is for a Stack that only plans, or that has been deleted.',
     ),
   revision: z
     .string()
@@ -23,6 +23,9 @@ const outcome = z.object({
     .describe("The revision of the Stack's last Run, once that revision is known to contain the merge."),
   run: z.string().optional().describe('The Run that plans or applies the merged change.'),
   message: z.string().optional().describe('Who approved the apply, or why the Run waits or failed.'),
+  overtaken: z.boolean().optional().describe('True if a later commit arrived before the change was applied.'),
+  changes: changes.optional().describe('How many changes were applied, by action.'),
+  failedApply: z.string().optional().describe('Why an apply of the merged change failed. It stays set after a retry.'),
   differences: z.array(z.string()).optional().describe("How the Run's plan differs from the preview."),
 });
 export type MergeOutcome = z.infer<typeof outcome>;
@@ -51,7 +54,13 @@ const stackPreview = z.object({
   run: z.string().optional().describe("The preview's Run, in the Stack's namespace."),
   revision: z.string().optional().describe('The version of the source that the Run plans.'),
   generation: z.int().optional().describe("The Stack's `metadata.generation` when the preview began."),
-  retries: z.int().optional().describe('How often the preview was started again after a passing failure.'),
+  settledRun: z.string().optional().describe("The Stack's `status.settled.run` when the preview began."),
+  outdated: z.boolean().optional().describe('True if the Stack has been edited, or has applied something, since then.'),
+  includesUnapplied: z
+    .boolean()
+    .optional()
+    .describe('True if the Stack had yet to apply its own branch, so that the preview may have changes from there.'),
+  retries: z.int().optional().describe('How often the preview was started again after a transient failure.'),
   retryAt: time.optional().describe('When the next attempt starts.'),
   upstream: z.array(z.string()).optional().describe('The Stacks whose planned outputs the preview uses.'),
   unknownOutputs: z
@@ -99,8 +108,15 @@ export const pullRequestStatus = z.object({
     .describe('A hash of the Stacks that were checked for whether the pull request affects them.'),
   consent: z.string().optional().describe('For a fork: who allowed `head` to be planned.'),
   lastCommand: z.int().optional().describe('The id of the last comment that was handled as a command.'),
-  notice: z.string().optional().describe('Why that command was not carried out.'),
-  failure: failureStatus.optional().describe('Why no previews can be made, or why the forge cannot be told of them.'),
+  planRequest: z.int().optional().describe('The id of the last comment that started the previews of `head`.'),
+  notice: z
+    .string()
+    .optional()
+    .describe('Why that command was not carried out, or why the pull request is no longer previewed.'),
+  failure: failureStatus.optional().describe('Why no previews can be made.'),
+  forgeFailure: failureStatus
+    .optional()
+    .describe('Why the pull request cannot be read from the forge, or reported on.'),
   stacks: z.array(stackPreview).describe('The Stacks that the pull request affects, each with its preview.'),
   merge: z
     .object({
@@ -142,5 +158,5 @@ export function isPreviewUnderWay({ state }: StackPreview): boolean {
 }
 
 export function isFinalOutcome(found: MergeOutcome | undefined): boolean {
-  return found?.state === 'Applied' || found?.state === 'NoChanges' || found?.state === 'NotApplied';
+  return found !== undefined && ['Applied', 'NoChanges', 'Overtaken', 'NotApplied'].includes(found.state);
 }

@@ -40,9 +40,12 @@ export function specForPlan(spec: StackSpec): StackSpec {
   return { ...spec, env, envFrom, files, runner: undefined };
 }
 
-/** Whether a pull request's code may be planned for this Stack without exposing credentials that the Stack protects. */
-export function mayBePreviewed({ planAs, previews }: StackSpec): boolean {
-  return planAs !== undefined || previews?.useApplyIdentity === true;
+/**
+ * Whether a Stack may be planned with a pull request's code or values. `useApplyIdentity` trusts only the Stack's own
+ * repository (`followsBase`), and not the repositories of the Stacks whose outputs it reads.
+ */
+export function mayBePreviewed({ planAs, previews }: StackSpec, { followsBase }: { followsBase?: boolean }): boolean {
+  return planAs !== undefined || (followsBase === true && previews?.useApplyIdentity === true);
 }
 
 /** Returns the runner for a Stack's plans. */

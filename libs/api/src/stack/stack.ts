@@ -166,6 +166,11 @@ export const stackStatus = z.object({
   previews: z
     .object({
       repository: z.string().optional().describe("The repository's path on the forge."),
+      id: z
+        .string()
+        .optional()
+        .describe("The value of the label `terrapulse.dev/repository` on the Stack's PullRequests."),
+      account: z.string().optional().describe('The account on the forge that the token belongs to.'),
       failure: failureStatus.optional().describe('Why pull requests cannot be read. This does not affect `Ready`.'),
     })
     .optional()

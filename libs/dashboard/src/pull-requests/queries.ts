@@ -1,4 +1,5 @@
 import {
+  caveatsOf,
   isDestructive,
   previewsByUrgency,
   PULL_REQUESTS,
@@ -30,7 +31,7 @@ export async function pullRequestView({ store }: Caller, ref: Ref): Promise<Pull
       'missing',
       `There is no pull request ${ref.name} in namespace ${ref.namespace}. It is removed once it is closed, or merged and applied.`,
     );
-  const { message = '', url, baseBranch, head, consent, notice, failure, merge } = request.status ?? {};
+  const { message = '', url, baseBranch, head, consent, notice, failure, forgeFailure, merge } = request.status ?? {};
   return {
     ...pullRequestRow(request),
     message,
@@ -41,6 +42,7 @@ export async function pullRequestView({ store }: Caller, ref: Ref): Promise<Pull
     consent,
     notice,
     failure,
+    forgeFailure,
     merge,
     previews: previewsByUrgency(request.status).map(previewRow),
   };
@@ -90,7 +92,8 @@ function pullRequestRow({ metadata, spec, status }: PullRequest): PullRequestRow
   };
 }
 
-function previewRow({ uid, fingerprint, ...shown }: StackPreview): PreviewRow {
+function previewRow(preview: StackPreview): PreviewRow {
+  const { uid, fingerprint, ...shown } = preview;
   const { changes } = shown;
-  return { ...shown, isDestructive: changes !== undefined && isDestructive({ changes }) };
+  return { ...shown, isDestructive: changes !== undefined && isDestructive({ changes }), caveats: caveatsOf(preview) };
 }

@@ -23,12 +23,18 @@ export interface PullRequestsView {
   watchError?: Problem;
 }
 
-export type PreviewRow = Omit<StackPreview, 'uid' | 'fingerprint'> & { isDestructive: boolean };
+export type PreviewRow = Omit<StackPreview, 'uid' | 'fingerprint'> & {
+  isDestructive: boolean;
+  /** Why the merge may do something other than what the preview shows. */
+  caveats: string[];
+};
 
 export interface PullRequestView
   extends
     PullRequestRow,
-    Partial<Pick<PullRequestStatus, 'baseBranch' | 'head' | 'consent' | 'notice' | 'failure' | 'merge'>> {
+    Partial<
+      Pick<PullRequestStatus, 'baseBranch' | 'head' | 'consent' | 'notice' | 'failure' | 'forgeFailure' | 'merge'>
+    > {
   forge: string;
   /** The pull request's page on the forge. Always an http or https URL. */
   url?: string;

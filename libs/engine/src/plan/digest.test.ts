@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { scanJson } from '../output/json-scan';
-import { digestChanges, digestModule } from './digest';
+import { digestChanges } from './digest';
+import { digestModules, digestVersions } from './module-digest';
 import { plannedOutputs } from './planned-outputs';
 
 const jsonOf = (plan: object | string) => ({
@@ -35,24 +36,35 @@ it("digests a plan's changes, secret values and variables, but not its time or w
   expect((await digest({ size: 2 }))[0]!.digest).not.toBe(usual[0]!.digest);
 });
 
-it("digests downloaded modules and provider versions, but not git's files or the lock file's hashes", async () => {
-  const digest = async ({ script = 'a', git = 'a', version = '1.0.0', hash = 'h1:a' }) => {
+it("digests local and downloaded modules and provider versions, but not git's files or the lock file's hashes", async () => {
+  const digest = async ({ script = 'a', local = 'a', git = 'a', version = '1.0.0', hash = 'h1:a' }) => {
     const dir = mkdtempSync(join(tmpdir(), 'terrapulse-test-'));
     onTestFinished(() => rmSync(dir, { recursive: true }));
     for (const [path, text] of Object.entries({
       '.terraform/modules/m/scripts/run.sh': script,
       '.terraform/modules/m/.git/index': git,
+      'local/main.tf': local,
+      '.terraform/modules/modules.json': JSON.stringify({
+        Modules: [
+          { Key: '', Dir: '.' },
+          { Key: 'm', Dir: '.terraform/modules/m' },
+          { Key: 'l', Dir: 'local' },
+        ],
+      }),
       '.terraform.lock.hcl': `provider "r/a/b" {\n version = "${version}"\n hashes = ["${hash}"]\n}\n`,
     })) {
       mkdirSync(dirname(join(dir, path)), { recursive: true });
       writeFileSync(join(dir, path), text);
     }
-    return (await digestModule(dir, { engine: 'tofu 1', isDownloaded: false })).map((item) => item.digest);
+    return [await digestVersions(dir, 'tofu 1'), await digestModules(dir, { includesRoot: false })].map(
+      (item) => item.digest,
+    );
   };
   const usual = await digest({});
   expect(await digest({ git: 'b', hash: 'h1:b' })).toEqual(usual);
   expect((await digest({ version: '1.0.1' }))[0]).not.toBe(usual[0]);
   expect((await digest({ script: 'b' }))[1]).not.toBe(usual[1]);
+  expect((await digest({ local: 'b' }))[1]).not.toBe(usual[1]);
 });
 
 it('gives planned outputs a placeholder for each unknown string, in the shape of the current value', async () => {

@@ -1,13 +1,7 @@
 // Reduces a plan to hashes, so that the control plane can tell whether two plans do the same. The plans' files cannot
 // be compared, because each has the time at which it was made.
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { readdir, readlink } from 'node:fs/promises';
-import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
-import { codeOf } from '@terrapulse/text';
 import type { Choice, JsonPath } from '../output/json-scan';
-import { pinsIn, readLockFile } from '../providers/lock-file';
 import { plannedChangeOf, type ResourceChange } from './change';
 import type { PlanJson } from './json';
 
@@ -29,10 +23,8 @@ const WHOLE_SECTIONS: Record<string, string | undefined> = {
   action_invocations: 'The actions to invoke',
   deferred_changes: 'The deferred changes',
 };
-/** What the engine and git write among downloaded modules. It differs from one download to the next. */
-const NOT_CONTENT = ['.git', '.terraform', 'modules.json'];
 
-const hashOf = (text: string): string => createHash('sha256').update(text).digest('hex');
+export const hashOf = (text: string): string => createHash('sha256').update(text).digest('hex');
 
 /** Returns an item for each change in a plan, and one for its variables. The hashes have no key, and so are secret. */
 export async function digestChanges(json: Pick<PlanJson, 'scan'>): Promise<DigestItem[]> {
@@ -58,52 +50,6 @@ export async function digestChanges(json: Pick<PlanJson, 'scan'>): Promise<Diges
   return items;
 }
 
-/**
- * Returns items for the programs and the downloaded code that a plan was made with. A plan's changes do not show a
- * provisioner's command, nor the expression behind a value that is unknown until applied. Set `isDownloaded` if the
- * root module itself may not be part of the Stack's source, as with a Terragrunt unit.
- */
-export async function digestModule(
-  moduleDir: string,
-  { engine, isDownloaded }: { engine: string; isDownloaded: boolean },
-): Promise<DigestItem[]> {
-  const pins = pinsIn(await readLockFile(moduleDir));
-  const versions = {
-    engine,
-    ...Object.fromEntries([...(pins ?? [])].map(([address, { version }]) => [address, version])),
-  };
-  const hash = createHash('sha256');
-  const add = async (dir: string, name: string, isWanted: (file: string) => boolean): Promise<void> => {
-    const entries = await readdir(join(dir, name), { withFileTypes: true }).catch((error: unknown) => {
-      if (codeOf(error) === 'ENOENT') return [];
-      throw error;
-    });
-    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-      const path = join(name, entry.name);
-      if (NOT_CONTENT.includes(entry.name)) continue;
-      if (entry.isDirectory()) await add(dir, path, isWanted);
-      else if (entry.isSymbolicLink()) hash.update(JSON.stringify([path, await readlink(join(dir, path))]));
-      else if (entry.isFile() && isWanted(path)) hash.update(JSON.stringify([path, await hashOfFile(join(dir, path))]));
-    }
-  };
-  await add(moduleDir, '.terraform/modules', () => true);
-  if (isDownloaded) await add(moduleDir, '.', (path) => /\.(tf|tofu)(\.json)?$/.test(path));
-  return [
-    {
-      subject: 'The versions of the engine and the providers',
-      digest: hashOf(JSON.stringify(versions)),
-      attributes: hashEach(versions),
-    },
-    { subject: 'The downloaded modules', digest: hash.digest('hex') },
-  ];
-}
-
-async function hashOfFile(file: string): Promise<string> {
-  const hash = createHash('sha256');
-  await pipeline(createReadStream(file), hash);
-  return hash.digest('hex');
-}
-
 function choose([section = '', member]: JsonPath): Choice {
   if (Object.hasOwn(WHOLE_SECTIONS, section)) return 'take';
   if (section !== 'resource_changes' && section !== 'output_changes') return 'skip';
@@ -118,7 +64,7 @@ function changedAttributes({ before, after, after_unknown: unknown }: Change): R
   );
 }
 
-function hashEach(values: Attributes): Record<string, string> {
+export function hashEach(values: Attributes): Record<string, string> {
   return Object.fromEntries(
     Object.entries(values ?? {}).map(([name, value]) => [name, hashOf(JSON.stringify(value ?? null))]),
   );

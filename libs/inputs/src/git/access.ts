@@ -27,7 +27,7 @@ export function appOf(credential: Credential | undefined, { guard, network }: Gi
 
 /** Writes the credential where git finds it, and returns the context for git commands that use it. */
 export async function openContext(
-  place: Pick<GitContext, 'url' | 'gitDir'>,
+  { url, gitDir }: Pick<GitContext, 'url' | 'gitDir'>,
   credential: Credential | undefined,
   { dir, trustsHost, guard, network, limits }: GitAccess,
 ): Promise<GitContext> {
@@ -39,5 +39,5 @@ export async function openContext(
     env: process.env,
   });
   const env = { ...proxyEnvironment(network), ...installed };
-  return { ...place, maxBytes: limits.sourceBytes, trustsHost, mayReadFiles: trustsHost, guard, credentials, env };
+  return { url, gitDir, maxBytes: limits.sourceBytes, trustsHost, mayReadFiles: trustsHost, guard, credentials, env };
 }

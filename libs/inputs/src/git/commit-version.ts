@@ -8,10 +8,10 @@ import type { Checkout } from './checkout';
 import { readBlobs } from './command';
 import type { GitHistory } from './history';
 import { isInLfs, type LfsCache } from './lfs/cache';
-import { listTree } from './tree';
+import { listTree, type TreeOptions } from './tree';
 import type { GitUsageDetector } from './usage-detector';
 
-export interface CommitOptions {
+export interface CommitOptions extends Pick<TreeOptions, 'forSubmodule'> {
   spec: GitSpec;
   revision: string;
   limits: Limits;
@@ -23,12 +23,17 @@ export interface CommitOptions {
 
 /** Returns a commit that is in the cache as a source, after fetching its submodules, LFS files and history. */
 export async function versionOfCommit(top: Checkout, options: CommitOptions): Promise<SourceVersion> {
-  const { spec, revision, lfs, signal } = options;
+  const { spec, revision, lfs, signal, forSubmodule } = options;
   const { context, commit } = top;
   const what = `${withoutCredentials(spec.url)} at ${revision}`;
   const size = new SourceSize(what, options.limits);
   const wanted = { submodules: spec.submodules !== false, lfs: spec.lfs === false ? undefined : lfs };
-  const { entries, emptyFolders, submodules } = await listTree(context, commit, { ...wanted, size, signal });
+  const { entries, emptyFolders, submodules } = await listTree(context, commit, {
+    ...wanted,
+    size,
+    signal,
+    forSubmodule,
+  });
   async function* read(files: SourceEntry[]): AsyncGenerator<Piece> {
     const inGit = files.filter((file) => !isInLfs(file));
     yield* readBlobs(context, inGit);

@@ -5,14 +5,14 @@ import { canonicalJson, type GitSpec } from '@terrapulse/api';
 import { KeyedSemaphore } from '@terrapulse/controller';
 import type { Credential, GitHubApp } from '@terrapulse/credentials';
 import { FailureError } from '@terrapulse/failures';
-import { nameSome } from '@terrapulse/text';
+import { MIB, nameSome } from '@terrapulse/text';
 import type { SourceVersion } from '../source/version';
 import { appOf, openContext, type GitAccess } from './access';
 import { git, type GitContext } from './command';
 import { versionOfCommit } from './commit-version';
 import { GitHistory } from './history';
 import { LfsCache } from './lfs/cache';
-import { algorithmOf, createCache, fetchHistory } from './remote';
+import { algorithmOf, cachedBytes, createCache, fetchHistory } from './remote';
 import { GitUsageDetector } from './usage-detector';
 
 export interface MergeOptions extends GitAccess {
@@ -33,10 +33,15 @@ export interface Merge {
   base: string;
   before: SourceVersion;
   after: SourceVersion;
+  /** False once the clone from which the two versions read their files has been replaced. */
+  isReadable: () => boolean;
 }
 
 /** The exit code with which `git merge-tree` reports conflicts, and `git merge-base` finds no common commit. */
 const NEGATIVE_ANSWER = 1;
+/** The clone is made again once it is this many times the limit on a source's size. One fetch may bring half of that. */
+const MAX_CLONE_FACTOR = 16;
+const CLONE_SLACK_BYTES = 64 * MIB;
 /** With a fixed author and time, merging the same two commits always gives the same commit. */
 const MERGE_IDENTITY = Object.fromEntries(
   ['AUTHOR', 'COMMITTER'].flatMap((role) => [
@@ -60,7 +65,11 @@ export class GitMerges {
   private app: { keys: string; app: GitHubApp | undefined } | undefined;
   private opened: { credential: string; context: GitContext } | undefined;
   /** The last base commit's files. Most pull requests have the same base. */
-  private lastBase: { commit: string; version: SourceVersion } | undefined;
+  private lastBase: { commit: string; version: SourceVersion; submodules: Set<string> } | undefined;
+  /** Counts the clones that have been made. */
+  private generation = 0;
+  /** True if the clone has grown too large, or if a fetch has failed and may have left it damaged. */
+  private mustStartAfresh = false;
 
   constructor(spec: GitSpec, options: MergeOptions) {
     this.spec = spec;
@@ -75,7 +84,7 @@ export class GitMerges {
     return this.inTurn(head, signal, async (context) => {
       const isCached = request.base !== undefined && (await hasCommits(context, [request.base, head]));
       const refs = [`+refs/heads/${baseBranch}:refs/base`, `+${headRef}:refs/head`];
-      if (!isCached) await fetchHistory(context, refs, signal);
+      if (!isCached) await this.fetch(context, refs, signal);
       const base = request.base ?? (await git(context, { args: ['rev-parse', 'refs/base^{commit}'] })).trim();
       if (!(await hasCommits(context, [base, head]))) {
         throw new FailureError('SourceUnreachable', {
@@ -88,17 +97,32 @@ export class GitMerges {
       const shared = { limits: this.options.limits, lfs, history, gitUsage, signal };
       const revisionOf = (ref: string, id: string): string => `${ref}@${algorithmOf(id)}:${id}`;
       if (this.lastBase?.commit !== base) {
+        const submodules = new Set<string>();
+        const forSubmodule = (inherited: GitContext): GitContext => {
+          submodules.add(inherited.url);
+          return inherited;
+        };
         const version = await versionOfCommit(
           { path: '.', context, commit: base },
-          { ...shared, spec: { ...spec, history: false }, revision: revisionOf(baseBranch, base) },
+          { ...shared, spec: { ...spec, history: false }, revision: revisionOf(baseBranch, base), forSubmodule },
         );
-        this.lastBase = { commit: base, version };
+        this.lastBase = { commit: base, version, submodules };
       }
+      const { version: before, submodules } = this.lastBase;
+      // A submodule that the pull request adds is fetched without the credential. Otherwise its author could read any
+      // repository that the credential can read.
+      const { credentials, env } = await openContext(context, undefined, {
+        ...this.options,
+        dir: join(this.options.dir, 'anonymous'),
+      });
+      const forSubmodule = (inherited: GitContext): GitContext =>
+        submodules.has(inherited.url) ? inherited : { ...inherited, credentials, env };
       const after = await versionOfCommit(
         { path: '.', context, commit, branch: baseBranch, isOnlyInCache: true },
-        { ...shared, spec, revision: revisionOf(headRef, head) },
+        { ...shared, spec, revision: revisionOf(headRef, head), forSubmodule },
       );
-      return { base, before: this.lastBase.version, after };
+      const { generation } = this;
+      return { base, before, after, isReadable: () => this.generation === generation };
     });
   }
 
@@ -109,7 +133,7 @@ export class GitMerges {
   ): Promise<boolean> {
     return this.inTurn(commit, signal, async (context) => {
       if (!(await hasCommits(context, [commit, ancestor])))
-        await fetchHistory(context, [`+refs/heads/${branch}:refs/base`], signal);
+        await this.fetch(context, [`+refs/heads/${branch}:refs/base`], signal);
       return (
         (await hasCommits(context, [commit, ancestor])) && (await mergeBase(context, commit, ancestor)) === ancestor
       );
@@ -124,12 +148,27 @@ export class GitMerges {
   private inTurn<T>(commit: string, signal: AbortSignal, work: (context: GitContext) => Promise<T>): Promise<T> {
     return this.turns.run('', signal, async () => {
       const context = await this.open(signal);
-      if (!existsSync(join(context.gitDir, 'HEAD'))) await createCache(context, algorithmOf(commit));
+      if (this.mustStartAfresh || !existsSync(join(context.gitDir, 'HEAD'))) {
+        this.generation++;
+        this.lastBase = undefined;
+        await Promise.all([this.history.clear(), rm(join(this.options.dir, 'lfs'), { recursive: true, force: true })]);
+        await createCache(context, algorithmOf(commit));
+        this.mustStartAfresh = false;
+      }
       return work(context).catch((error: unknown) => {
         if (error instanceof FailureError && error.failure.reason === 'SourceAuthFailed') this.app?.app?.forgetToken();
         throw error;
       });
     });
+  }
+
+  private async fetch(context: GitContext, refs: string[], signal: AbortSignal): Promise<void> {
+    await fetchHistory(context, refs, signal).catch((error: unknown) => {
+      const reason = error instanceof FailureError ? error.failure.reason : undefined;
+      this.mustStartAfresh = reason !== 'SourceNotFound' && reason !== 'SourceAuthFailed';
+      throw error;
+    });
+    this.mustStartAfresh = (await cachedBytes(context)) > MAX_CLONE_FACTOR * context.maxBytes + CLONE_SLACK_BYTES;
   }
 
   private async open(signal: AbortSignal): Promise<GitContext> {

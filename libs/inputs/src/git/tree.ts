@@ -9,6 +9,8 @@ import { fetchCommit } from './remote';
 
 export interface TreeOptions extends CheckoutOptions {
   submodules: boolean;
+  /** Returns the context with which to fetch a submodule, given the context that a clone would use. */
+  forSubmodule?: (context: GitContext) => GitContext;
 }
 
 export interface Tree {
@@ -57,7 +59,7 @@ export async function listTree(
     const id = pinned.get(path);
     if (id === undefined || update === 'none' || !pinned.delete(path)) continue;
     const place = [...above, path];
-    const inner = await fetchSubmodule(context, { url, id, place }, options.signal);
+    const inner = await fetchSubmodule(context, { url, id, place }, options);
     const tree = await listTree(inner, id, options, place);
     nested.push({ ...tree, submodules: [{ path: fromRoot(path), context: inner, commit: id }, ...tree.submodules] });
   }
@@ -89,9 +91,10 @@ async function declaredSubmodules(context: GitContext, blob: string): Promise<Re
 async function fetchSubmodule(
   parent: GitContext,
   { url, id, place }: { url: string; id: string; place: string[] },
-  signal: AbortSignal,
+  { signal, forSubmodule }: TreeOptions,
 ): Promise<GitContext> {
-  const context = { ...parent, url: resolveUrl(url, parent.url), mayReadFiles: mayNameFiles(parent) };
+  const inherited = { ...parent, url: resolveUrl(url, parent.url), mayReadFiles: mayNameFiles(parent) };
+  const context = forSubmodule?.(inherited) ?? inherited;
   try {
     if (place.length > MAX_SUBMODULE_DEPTH) {
       throw new FailureError('LimitExceeded', {

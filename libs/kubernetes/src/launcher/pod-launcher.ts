@@ -133,13 +133,13 @@ export class PodLauncher implements Launcher {
       }));
   }
 
-  /**
-   * Protects a runner from eviction with a PodDisruptionBudget. The pod owns the budget, so both are deleted together.
-   */
   sharesCache(pool: RunnerPoolSpec): boolean {
     return hasSharedCache(pool, this.options.defaults.providerCache);
   }
 
+  /**
+   * Protects a runner from eviction with a PodDisruptionBudget. The pod owns the budget, so both are deleted together.
+   */
   async shield({ namespace, name, uid }: RunnerIdentity): Promise<void> {
     if (!this.options.defaults.shieldApplies) return;
     const run = this.pods.get({ namespace, name })?.metadata.labels?.[RUN_LABEL];

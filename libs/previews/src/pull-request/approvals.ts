@@ -13,15 +13,15 @@ export interface ReviewFacts {
   login: string;
 }
 
+export type Approvals = Pick<NonNullable<PullRequestStatus['merge']>, 'approvals' | 'refusal'>;
+
 const MAX_APPROVALS = 20;
 
 /**
  * Returns the approvals of a merged pull request that count, or why none does. An approval counts if it is of the
  * merged commit, by someone with write access who had no hand in the change. Pure.
  */
-export function approvalsOf(
-  facts: ReviewFacts,
-): Pick<NonNullable<PullRequestStatus['merge']>, 'approvals' | 'refusal'> {
+export function approvalsOf(facts: ReviewFacts): Approvals {
   const { merged, previewed, reviews, contributors, login } = facts;
   const refuse = (refusal: string): { approvals: []; refusal: string } => ({ approvals: [], refusal });
   const names = (some: ForgeReview[]): string => nameSome(some.map(({ user }) => user));

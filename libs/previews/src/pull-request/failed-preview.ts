@@ -4,7 +4,7 @@ import { clipMiddle } from '@terrapulse/text';
 import { waitingAgain } from './round';
 
 /** Failures that say nothing about the pull request, and that another attempt may well not meet. */
-const PASSING: FailureReason[] = [
+const TRANSIENT: FailureReason[] = [
   'PlanStale',
   'RunnerLost',
   'HeartbeatLost',
@@ -18,7 +18,7 @@ const RETRY_DELAYS_MS = [1000, 5000, 30_000];
 /** Returns the preview after a failure: waiting for another attempt, or failed for good. Pure. */
 export function afterFailure(preview: StackPreview, cause: Failure, now: number): StackPreview {
   const { retries = 0, run, generation, upstream, unknownOutputs } = preview;
-  const delayMs = PASSING.includes(cause.reason) ? RETRY_DELAYS_MS[retries] : undefined;
+  const delayMs = TRANSIENT.includes(cause.reason) ? RETRY_DELAYS_MS[retries] : undefined;
   const again = waitingAgain(preview);
   if (delayMs !== undefined)
     return {

@@ -2,6 +2,8 @@ import {
   findCondition,
   hasBegunApply,
   hasUnreadDependencyChange,
+  hasConverged,
+  isFinal,
   isFinalOutcome,
   isObserved,
   keyOf,
@@ -10,6 +12,7 @@ import {
   whyPersonMustApprove,
   type MergeOutcome,
   type PullRequestStatus,
+  type Run,
   type Stack,
   type StackPreview,
 } from '@terrapulse/api';
@@ -66,26 +69,52 @@ async function outcomeOf(
   if (stack.spec.approval?.mode === 'PlanOnly')
     return { state: 'NotApplied', message: "The Stack's approval mode is PlanOnly." };
   const { lastRun, settled, failure, blocked } = stack.status ?? {};
-  const isCurrent = isObserved(stack) && !hasUnreadDependencyChange(stack, (key) => stacks.get(refOf(key)));
+  const before = preview.outcome;
+  const readRun = async (name: string | undefined): Promise<Run | undefined> =>
+    name === undefined ? undefined : store.get(RUNS, { namespace: preview.namespace, name });
+  const isCurrent =
+    isObserved(stack) && !awaitsUpstream && !hasUnreadDependencyChange(stack, (key) => stacks.get(refOf(key)));
   const isReady = isCurrent && findCondition(stack.status, 'Ready')?.status === 'True';
-  if (settled && isReady && !awaitsUpstream && (await containsMerge(stack, settled.revision))) {
-    const { status } = (await store.get(RUNS, { namespace: preview.namespace, name: settled.run })) ?? {};
-    const hasApplied = hasBegunApply(status) && (await containsMerge(stack, status?.revision ?? ''));
-    return hasApplied
-      ? { state: 'Applied', run: settled.run, message: `Approved by ${status?.approver ?? ''}.` }
-      : { state: 'NoChanges' };
+  const earlier = before?.run === lastRun?.name && !isFinal(lastRun?.phase) ? undefined : await readRun(before?.run);
+  const failed = hasBegunApply(earlier?.status) ? earlier?.status?.failure : undefined;
+  const failedApply = before?.failedApply ?? (failed && clip(`Run ${before?.run ?? ''}: ${failed.message}`, 400));
+  const isOvertakenBy = (revision: string | undefined): boolean =>
+    before?.overtaken === true || (before?.revision !== undefined && before.revision !== revision);
+  const ended = ({ metadata, status }: Run): MergeOutcome => ({
+    state: isOvertakenBy(status?.revision) ? 'Overtaken' : 'Applied',
+    run: metadata.name,
+    changes: status?.plan?.changes,
+    message: `Approved by ${status?.approver ?? ''}.`,
+    failedApply,
+  });
+  // The Stack may already have gone on to the next merge, which must not change what is said about this one. A Stack that
+  // reads changed outputs may need several Runs, so it has to be Ready.
+  if (earlier && hasApplied(earlier) && (isReady || !preview.upstream)) return ended(earlier);
+  if (settled && isReady && (await containsMerge(stack, settled.revision))) {
+    const last = await readRun(settled.run);
+    if (last && hasApplied(last) && (await containsMerge(stack, last.status?.revision ?? ''))) return ended(last);
+    return { state: isOvertakenBy(lastRun?.revision) && preview.changes ? 'Overtaken' : 'NoChanges', failedApply };
   }
+
   const hasRun = lastRun !== undefined && (await containsMerge(stack, lastRun.revision));
-  const run = hasRun ? { revision: lastRun.revision, run: lastRun.name } : {};
+  const run = hasRun
+    ? { revision: lastRun.revision, run: lastRun.name, overtaken: isOvertakenBy(lastRun.revision) || undefined }
+    : {};
+  const known = { ...run, failedApply };
   if (failure && (blocked || (hasRun && lastRun.phase !== 'AwaitingApproval')))
     return {
-      ...run,
+      ...known,
       state: 'Failed',
       message: clip(`${failure.reason}: ${failure.message} Fix: ${failure.hint}`, 600),
     };
-  if (hasRun && lastRun.phase === 'Applying') return { ...run, state: 'Applying' };
+  if (hasRun && lastRun.phase === 'Applying') return { ...known, state: 'Applying' };
   const waiting = hasRun ? waitingOutcomeOf(stack) : undefined;
-  return { ...run, state: 'Pending', ...(stack.spec.suspend && { message: 'The Stack is suspended.' }), ...waiting };
+  return { ...known, state: 'Pending', ...(stack.spec.suspend && { message: 'The Stack is suspended.' }), ...waiting };
+}
+
+/** Whether the Run applied a plan of the whole Stack. A one-off Run may have applied only part of the change. */
+function hasApplied({ status }: Run): boolean {
+  return hasBegunApply(status) && hasConverged(status);
 }
 
 function waitingOutcomeOf(stack: Stack): MergeOutcome | undefined {

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import {
-  ALLOW_PREVIEWS_ANNOTATION,
   allowsPreviewsFrom,
   fitName,
   keyOf,
@@ -42,12 +41,13 @@ export async function preparePreview(
   const stack = options.stacks.get(preview);
   if (stack?.metadata.uid !== preview.uid || stack.metadata.deletionTimestamp)
     return skip('The Stack has been deleted.');
+  if (!allowsPreviewsFrom(stack, context.pullRequest.metadata.namespace)) return { ...preview, state: 'Unaffected' };
   const parsed = parseStackSpec(stack.spec);
   if (!parsed.valid) return skip("The Stack's spec is not valid.");
   const spec = parsed.value;
-  const refusal = whyNotPreviewed(stack, spec, { ...preview, from: context.pullRequest.metadata.namespace });
+  const refusal = whyNotPreviewed(spec, preview);
   if (refusal !== undefined) return skip(refusal);
-  const { lastRun, engine } = stack.status ?? {};
+  const { lastRun, engine, pendingPlan, retry } = stack.status ?? {};
   if (lastRun?.phase === 'Applying')
     return { ...preview, message: `Waiting for Run ${lastRun.name} to finish its apply.` };
 
@@ -63,18 +63,20 @@ export async function preparePreview(
     throw new FailureError('SourceUnreachable', { message: "The Stack's own source has not been fetched yet." });
   };
   const inputs = await resolve(plannedOutputs);
-  // An output matters to the Stack if leaving out its planned value changes the Stack's inputs.
-  const matters = async (isLeftOut: (key: string, output: Output) => boolean): Promise<boolean> => {
-    const rest = [...plannedOutputs].map(([key, all]) => [key, all.filter((one) => !isLeftOut(key, one))] as const);
-    return (await resolve(new Map(rest)).catch(() => undefined))?.fingerprint !== inputs.fingerprint;
-  };
-  const readsChanges = changed.length > 0 && (await matters(() => true));
-  if (preview.cause === 'Outputs' && !readsChanges) return { ...preview, state: 'Unaffected', message: undefined };
-  const unknownOutputs = readsChanges ? changed.flatMap(({ unknownOutputs: inherited = [] }) => inherited) : [];
-  for (const [key, outputs] of plannedOutputs)
-    for (const output of outputs.filter(({ unknown }) => unknown))
-      if (unknownOutputs.length < MAX_UNKNOWN_OUTPUTS && (await matters((_, one) => one === output)))
+  // The Stack reads an output if another value for that output gives it other inputs.
+  const differsWith = async (outputs: Map<string, Output[]>): Promise<boolean> =>
+    (await resolve(outputs).catch(() => undefined))?.fingerprint !== inputs.fingerprint;
+  const unknownOutputs: string[] = [];
+  for (const [key, outputs] of plannedOutputs) {
+    for (const output of outputs.filter(({ unknown }) => unknown)) {
+      const probe = outputs.map((one) => (one === output ? { ...one, json: '"?"', text: '?' } : one));
+      if (unknownOutputs.length < MAX_UNKNOWN_OUTPUTS && (await differsWith(new Map(plannedOutputs).set(key, probe))))
         unknownOutputs.push(`${key}.${output.name}`);
+    }
+  }
+  const readsChanges = unknownOutputs.length > 0 || (changed.length > 0 && (await differsWith(new Map())));
+  if (preview.cause === 'Outputs' && !readsChanges) return { ...preview, state: 'Unaffected', message: undefined };
+  if (readsChanges) unknownOutputs.push(...changed.flatMap((other) => other.unknownOutputs ?? []));
 
   const run = `${fitName(preview.name, 34)}-pr${context.pullRequest.spec.number}-${randomBytes(3).toString('hex')}`;
   const { header, source } = await inputs.snapshot();
@@ -90,6 +92,7 @@ export async function preparePreview(
     retryAt: undefined,
     run,
     revision: inputs.revision,
+    includesUnapplied: (pendingPlan ?? retry) && true,
     upstream: readsChanges ? changed.map(keyOf) : undefined,
     unknownOutputs: unknownOutputs.length > 0 ? [...new Set(unknownOutputs)].slice(0, MAX_UNKNOWN_OUTPUTS) : undefined,
   };
@@ -99,17 +102,10 @@ function changesOutputs({ state, changes }: StackPreview): boolean {
   return state === 'Planned' && Boolean(changes?.outputs);
 }
 
-/** `from` is the pull request's namespace. */
-function whyNotPreviewed(
-  stack: Stack,
-  spec: StackSpec,
-  { cause, from }: StackPreview & { from: string },
-): string | undefined {
-  if (!allowsPreviewsFrom(stack, from))
-    return `It reads outputs that change. To preview it, add ${from} to its annotation ${ALLOW_PREVIEWS_ANNOTATION}.`;
-  if (!mayBePreviewed(spec))
+function whyNotPreviewed(spec: StackSpec, preview: StackPreview): string | undefined {
+  if (!mayBePreviewed(spec, preview))
     return 'It reads outputs that change. To preview it, give it read-only credentials in spec.planAs.';
-  if (cause === 'Outputs' && spec.engine?.terragrunt)
+  if (preview.cause === 'Outputs' && spec.engine?.terragrunt)
     return 'It may read outputs that change, but Terragrunt takes them from the state, where the planned values are not.';
   return undefined;
 }

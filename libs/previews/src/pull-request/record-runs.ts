@@ -1,4 +1,13 @@
-import { isFinal, keyOf, RUNS, type PullRequestStatus, type Run, type StackPreview } from '@terrapulse/api';
+import {
+  ALLOW_PREVIEWS_ANNOTATION,
+  allowsPreviewsFrom,
+  isFinal,
+  keyOf,
+  RUNS,
+  type PullRequestStatus,
+  type Run,
+  type StackPreview,
+} from '@terrapulse/api';
 import { clip } from '@terrapulse/text';
 import type { PreviewsOptions } from '../options';
 import { MAX_STACKS } from './examine';
@@ -8,11 +17,11 @@ import { waitingAgain } from './round';
 
 /**
  * Copies the results of the previews' Runs into the status. If a preview changes outputs, the Stacks that read them are
- * added, or planned again. `followsBase` tells by a Stack's uid whether it is to be planned from the merged source.
+ * added, or planned again. `from` is the pull request's namespace. `followsBase` tells by a Stack's uid whether it is to be planned from the merged source.
  */
 export async function recordRuns(
   status: PullRequestStatus,
-  { graph, followsBase }: { graph: OutputGraph; followsBase: (uid: string) => boolean },
+  { from, graph, followsBase }: { from: string; graph: OutputGraph; followsBase: (uid: string) => boolean },
   { store, runs }: Pick<PreviewsOptions, 'store' | 'runs'>,
 ): Promise<PullRequestStatus> {
   const previews = new Map(status.stacks.map((preview) => [preview.uid, preview]));
@@ -24,7 +33,14 @@ export async function recordRuns(
     if (after.state !== 'Planned' || !after.changes?.outputs) continue;
     const upstream = graph.allUpstreamOf(after);
     // Leave out a reader that is also upstream. The Stacks form a cycle, and would plan each other again for ever.
-    for (const { metadata } of graph.readersOf(after).filter((reader) => !upstream.has(keyOf(reader.metadata)))) {
+    const readers = graph.readersOf(after).filter((reader) => !upstream.has(keyOf(reader.metadata)));
+    const granted = readers.filter((reader) => allowsPreviewsFrom(reader, from));
+    // Without a grant, not even a Stack's name appears on another namespace's forge.
+    if (granted.length < readers.length) {
+      const note = `Its outputs are also read by Stacks in other namespaces (${readers.length - granted.length}). To be previewed, they must list ${from} in their annotation ${ALLOW_PREVIEWS_ANNOTATION}.`;
+      previews.set(after.uid, { ...after, message: [after.message, note].filter(Boolean).join(' ') });
+    }
+    for (const { metadata } of granted) {
       const { namespace, name, uid } = metadata;
       const added = {
         namespace,

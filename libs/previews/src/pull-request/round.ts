@@ -40,6 +40,12 @@ export function waitingAgain({
   return { namespace, name, uid, cause, followsBase, fingerprint, shownAt, state: 'Waiting' };
 }
 
+/** Ends a pull request that was closed without a merge, or that is still open but whose base branch no Stack follows. */
+export function abandoned(status: PullRequestStatus, isOpen: boolean): PullRequestStatus {
+  const notice = isOpen ? 'No Stack follows the base branch any more, so these previews are out of date.' : undefined;
+  return { ...stopPreviews(status, 'The pull request is no longer previewed.'), phase: 'Finished', notice };
+}
+
 /** Stops the previews that have not ended. */
 export function stopPreviews(status: PullRequestStatus, why: string): PullRequestStatus {
   const stop = (preview: StackPreview): StackPreview => ({ ...waitingAgain(preview), state: 'Skipped', message: why });

@@ -4,6 +4,7 @@ import {
   PULL_REQUEST_LABEL,
   RUN_FINALIZER,
   RUNS,
+  type PullRequest,
   type PullRequestStatus,
   type StackPreview,
 } from '@terrapulse/api';
@@ -14,7 +15,7 @@ import type { PreviewsOptions } from '../options';
 import { afterFailure } from './failed-preview';
 import { preparePreview, type PreparationContext } from './prepare-preview';
 
-/** How many Runs one pull request has at once. Each keeps its inputs in the control plane's memory. */
+/** How many previews of one namespace's pull requests exist at once. Each keeps its inputs in the control plane's memory. */
 const MAX_RUNS = 40;
 /** How many Runs one reconcile starts, so that the first ones need not wait for the inputs of all the others. */
 const STARTS_PER_PASS = 10;
@@ -31,8 +32,11 @@ export async function startPreviews(
   const { graph, pullRequest, write } = context;
   const previews = new Map(before.stacks.map((preview) => [keyOf(preview), preview]));
   const current = (): PullRequestStatus => ({ ...before, stacks: [...previews.values()] });
-  const isUnderWay = (key: string): boolean => [previews.get(key)].some((one) => one && isPreviewUnderWay(one));
-  const room = Math.min(STARTS_PER_PASS, MAX_RUNS - before.stacks.filter(({ state }) => state === 'Planning').length);
+  const isUnderWay = (key: string): boolean => {
+    const other = previews.get(key);
+    return other !== undefined && isPreviewUnderWay(other);
+  };
+  const room = Math.min(STARTS_PER_PASS, roomFor(pullRequest, before, options));
   const started: StackPreview[] = [];
   let hasProgressed = false;
   for (const preview of before.stacks.filter(({ state }) => state === 'Waiting')) {
@@ -75,6 +79,14 @@ export async function startPreviews(
   const waiting = [...previews.values()].filter(({ state }) => state === 'Waiting');
   const retries = waiting.map(({ retryAt = '' }) => Date.parse(retryAt)).filter((at) => at > Date.now());
   return { status: current(), revisitAt: hasProgressed && waiting.length > 0 ? 0 : earliest(...retries) };
+}
+
+/** A pull request may always have one Run. The end of that Run wakes it, so it never waits for room unnoticed. */
+function roomFor({ metadata }: PullRequest, status: PullRequestStatus, { pullRequests }: PreviewsOptions): number {
+  const countOf = ({ stacks }: PullRequestStatus): number => stacks.filter(({ state }) => state === 'Planning').length;
+  const others = pullRequests.group(metadata.namespace).filter((other) => other.metadata.uid !== metadata.uid);
+  const total = others.reduce((sum, other) => sum + (other.status ? countOf(other.status) : 0), countOf(status));
+  return Math.max(MAX_RUNS - total, countOf(status) === 0 ? 1 : 0);
 }
 
 function failureOf(error: unknown): Failure {

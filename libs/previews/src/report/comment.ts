@@ -1,4 +1,5 @@
 import {
+  caveatsOf,
   describeChanges,
   isDestructive,
   keyOf,
@@ -8,7 +9,7 @@ import {
 } from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
 import { clip, commandFor } from '@terrapulse/text';
-import { blockerOf, summarise } from '../summary';
+import { failsCheck, summarise } from '../summary';
 import type { PreviewDetails } from './details';
 import { asDiff, code, fenced, prose, startOf } from './markdown';
 
@@ -28,6 +29,7 @@ const OUTCOMES: Record<MergeOutcome['state'], string> = {
   Applied: 'Applied',
   NoChanges: 'Nothing to apply',
   Failed: '**Failed**',
+  Overtaken: 'Overtaken by a later commit',
   NotApplied: 'Not applied',
 };
 
@@ -42,7 +44,7 @@ export function renderComment(statuses: PullRequestStatus[], rows: Row[], maxByt
     ...table(rows, room('table')),
     ...notes(rows, room('notes')),
   ].join('\n\n');
-  const isOpen = statuses.every(({ merge, phase }) => !merge && phase !== 'AwaitingConsent');
+  const isOpen = statuses.every(({ merge, phase }) => !merge && phase !== 'AwaitingConsent' && phase !== 'Finished');
   const footer = isOpen ? ['<sub>To plan again, comment `terrapulse plan`.</sub>'] : [];
   return [top, ...diffs(rows, maxBytes - bytesOf([top, ...footer])), ...footer].join('\n\n');
 }
@@ -52,22 +54,33 @@ const nameOf = (row: Row): string => code(keyOf(row));
 
 /** Returns as many of the first items as fit. `rest` words a last item for the number that were left out. */
 function fitting(items: string[], maxBytes: number, rest: (count: number) => string): string[] {
-  let room = maxBytes - bytesOf([rest(items.length)]);
-  const count = items.findIndex((item) => (room -= bytesOf([item])) < 0);
-  return count < 0 ? items : [...items.slice(0, count), rest(items.length - count)];
+  const count = countThatFit(
+    items.map((item) => bytesOf([item])),
+    maxBytes - bytesOf([rest(items.length)]),
+  );
+  return count === items.length ? items : [...items.slice(0, count), rest(items.length - count)];
+}
+
+function countThatFit(sizes: number[], maxBytes: number): number {
+  let total = 0;
+  for (const [index, size] of sizes.entries()) {
+    total += size;
+    if (total > maxBytes) return index;
+  }
+  return sizes.length;
 }
 
 function introduction(statuses: PullRequestStatus[]): string[] {
   const { head, base, baseBranch = '' } = statuses.find((status) => status.base) ?? statuses[0] ?? {};
   const [notice] = statuses.flatMap((status) => status.notice ?? []);
-  const [blocker] = statuses.flatMap((status) => blockerOf(status) ?? []);
+  const [blocker] = statuses.flatMap(({ failure }) => failure ?? []);
   const short = (commit = ''): string => code(commit.slice(0, 10));
   const needsConsent = statuses.some(({ phase }) => phase === 'AwaitingConsent');
   return [
     needsConsent
       ? `This pull request is from a fork, and a plan runs its code. After reading the commit, comment:\n\n${fenced('text', `terrapulse plan ${head ?? ''}`)}`
-      : `Preview of ${short(head)}${base ? `, merged into ${code(baseBranch)} at ${short(base)}` : ''}.`,
-    ...(notice === undefined ? [] : [`**The last command was not carried out.** ${prose(notice)}`]),
+      : `Preview of ${short(head)}${base ? ` on top of ${code(baseBranch)} at ${short(base)}` : ''}.`,
+    ...(notice === undefined ? [] : [`> ${prose(notice)}`]),
     ...(blocker ? [describeFailure(blocker)] : []),
   ];
 }
@@ -89,8 +102,10 @@ function failures(rows: Row[], maxBytes: number): string[] {
   const blocks = rows.flatMap((row) => {
     const failure = row.details?.failure ?? row.failure;
     const log =
-      row.run === undefined ? '' : ` The log: ${commandFor('logs', { namespace: row.namespace, name: row.run })}.`;
-    const doubt = row.unknownOutputs
+      row.run === undefined || failure?.hint.includes('terrapulse logs')
+        ? ''
+        : ` The log: ${commandFor('logs', { namespace: row.namespace, name: row.run })}.`;
+    const doubt = !failsCheck(row)
       ? '\n\nThe cause may be a placeholder for an unknown output, so this does not fail the check.'
       : '';
     return failure ? `#### ${nameOf(row)} failed: ${failure.reason}\n\n${describeFailure(failure)}${log}${doubt}` : [];
@@ -109,7 +124,7 @@ function table(rows: Row[], maxBytes: number): string[] {
   const line = (cells: string[]): string => `| ${cells.slice(0, isMerged ? 3 : 2).join(' | ')} |`;
   const lines = rows.map((row) => {
     const name = row.cause === 'Outputs' ? `${nameOf(row)} (downstream)` : nameOf(row);
-    return line([name, resultOf(row), row.outcome ? OUTCOMES[row.outcome.state] : '']);
+    return line([name, resultOf(row), outcomeOf(row)]);
   });
   const body = fitting(lines, maxBytes, (count) => line([`${count} more Stacks`, '', '']));
   return [[line(['Stack', 'Preview', 'After the merge']), line(['---', '---', '---']), ...body].join('\n')];
@@ -121,6 +136,13 @@ function resultOf({ state, changes, failure }: Row): string {
   return state === 'Planned' ? 'No changes' : state === 'Skipped' ? 'Not previewed' : 'Planning';
 }
 
+/** What was applied is spelt out only if its counts are not those of the preview. */
+function outcomeOf({ outcome, changes }: Row): string {
+  const applied = outcome?.changes && describeChanges(outcome.changes);
+  const isSurprise = applied !== undefined && applied !== (changes && describeChanges(changes));
+  return outcome ? OUTCOMES[outcome.state] + (isSurprise ? `: **${applied}**, unlike the preview` : '') : '';
+}
+
 function notes(rows: Row[], maxBytes: number): string[] {
   // Stacks with the same note share a line. A hundred Stacks may have been approved by the same review.
   const stacksByNote = new Map<string, string[]>();
@@ -129,7 +151,7 @@ function notes(rows: Row[], maxBytes: number): string[] {
     const unknown =
       unknownOutputs &&
       `Unknown until applied, and previewed with a placeholder: ${unknownOutputs.map(code).join(', ')}.`;
-    const said = [outcome ? outcome.message : message].map((text) => text && prose(text));
+    const said = [...caveatsOf(row), outcome ? outcome.message : message].map((text) => text && prose(text));
     const differences = (outcome?.differences ?? []).map((difference) => `\n  - ${code(difference)}`).join('');
     const note = [unknown, ...said].filter(Boolean).join(' ') + differences;
     if (note) stacksByNote.set(note, [...(stacksByNote.get(note) ?? []), nameOf(row)]);
@@ -149,10 +171,8 @@ function diffs(rows: Row[], maxBytes: number): string[] {
   const withPlans = rows.filter(({ details }) => details?.plan);
   let room = maxBytes - bytesOf([leftOut(withPlans.length)]);
   const sizeOf = (row: Row): number => bytesOf([foldedDiff(row, Infinity)]);
-  let needed = 0;
-  const shown = withPlans.filter(
-    (row) => (needed += Math.min(sizeOf(row), bytesOf([foldedDiff(row, 0)]) + MIN_DIFF_BYTES)) <= room,
-  );
+  const leastSizes = withPlans.map((row) => Math.min(sizeOf(row), bytesOf([foldedDiff(row, 0)]) + MIN_DIFF_BYTES));
+  const shown = withPlans.slice(0, countThatFit(leastSizes, room));
   const blocks = new Map<Row, string>();
   for (const row of shown.toSorted((a, b) => sizeOf(a) - sizeOf(b))) {
     const share = room / (shown.length - blocks.size);

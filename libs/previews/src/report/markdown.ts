@@ -25,7 +25,7 @@ export function prose(text: string): string {
     plain.replace(/[\\`*_[\]<>&|~$%@#!]/g, '\\$&').replace(/[@#!]/g, `$&${ZERO_WIDTH_SPACE}`);
   return visible(text)
     .replace(/\s+/g, ' ')
-    .split(/(?<= |^)`([^`]+)`(?=[ .,;:]|$)/)
+    .split(/(?<= |^)`([^`]+)`(?=[ .,;:?)]|$)/)
     .map((part, index) => (index % 2 === 0 ? escape(part) : code(part)))
     .join('');
 }

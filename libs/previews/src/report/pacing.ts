@@ -1,6 +1,6 @@
 /** How a pull request stands, as far as that decides how urgent an edit of its comment is. */
 export interface Situation {
-  /** Changes with each push, command and merge. Each stage has its own allowance of edits. */
+  /** Changes with each push, request for a new plan, edit of a Stack, and merge. Each stage has its own allowance of edits. */
   stage: string;
   /** `working`: more results follow by themselves. `waiting`: none follows until a person acts. `done`: none ever does. */
   progress: 'working' | 'waiting' | 'done';
@@ -24,7 +24,12 @@ export class Pacing {
   private lastAt = 0;
 
   dueAt({ stage, progress, isMisleading }: Situation, now: number): number {
-    if (stage !== this.stage) [this.stage, this.writes, this.hasShownResult, this.lastAt] = [stage, 0, false, now];
+    if (stage !== this.stage) {
+      this.stage = stage;
+      this.writes = 0;
+      this.hasShownResult = false;
+      this.lastAt = now;
+    }
     const isPrompt = progress === 'waiting' ? this.writes < PROMPT_WRITES || !this.hasShownResult : isMisleading;
     return progress === 'done' || isPrompt
       ? now

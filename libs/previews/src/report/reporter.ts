@@ -1,23 +1,13 @@
 import { previewsByUrgency, sha256, type PullRequestStatus, type StackPreview } from '@terrapulse/api';
 import { backoffMs, type Backoff } from '@terrapulse/controller';
 import type { Failure } from '@terrapulse/failures';
-import { ForgeError, type Forge, type ForgeCheck, type ForgeComment } from '@terrapulse/forges';
-import { clip } from '@terrapulse/text';
+import { ForgeError, type ForgeCheck, type ForgeComment } from '@terrapulse/forges';
 import type { PreviewsOptions } from '../options';
-import { blockerOf, failsCheck, summarise } from '../summary';
 import { renderComment, type Row } from './comment';
 import { readDetails } from './details';
 import { Pacing, type Situation } from './pacing';
+import type { Report } from './report';
 import type { ReportState } from './report-state';
-
-/** What is to be reported on one pull request, and with which account. */
-export interface Report {
-  forge: Forge;
-  login: string;
-  checkName: string;
-  /** The pull request's status in each namespace. All have the same head. */
-  statuses: PullRequestStatus[];
-}
 
 const BACKOFF: Backoff = { initialMs: 1000, maxMs: 5 * 60_000 };
 /** Some forges take a far longer comment, but nobody would read it, and the page would be slow. */
@@ -38,7 +28,7 @@ export class Reporter implements ReportState {
   private readonly options: PreviewsOptions;
   private readonly pacing = new Pacing();
   /** What the forge has. Each is undefined until it has been read. */
-  private comment: { found: ForgeComment | undefined } | undefined;
+  private comment: { version: string | undefined; found: ForgeComment | undefined } | undefined;
   private check: { commit: string; found: ForgeCheck | undefined } | undefined;
   /** When the comment first showed each Run's result, by the Run's name. */
   private shownAt = new Map<string, string>();
@@ -60,17 +50,22 @@ export class Reporter implements ReportState {
     this.isFinished = false;
     if (Date.now() < this.retry.at) return { revisitAt: this.retry.at };
     try {
-      const check = checkOf(report);
+      const { check } = report;
       // A passed check invites a merge, so it follows the comment. A pending check stops a merge, so it comes first.
       if (check?.state === 'pending') await this.syncCheck(report, check);
       const revisitAt = await this.syncComment(report);
       if (check && revisitAt === undefined) await this.syncCheck(report, check);
-      [this.failure, this.retry, this.isFinished] = [undefined, { failures: 0, at: 0 }, hasFinished];
+      this.failure = undefined;
+      this.retry = { failures: 0, at: 0 };
+      this.isFinished = hasFinished;
       return { revisitAt };
     } catch (error) {
       if (!(error instanceof ForgeError)) throw error;
       const failures = this.retry.failures + 1;
-      [this.failure, this.comment, this.check] = [error.failure, undefined, undefined];
+      this.failure = error.failure;
+      // The write may have taken effect, so read back what the forge has before trying again.
+      this.comment = undefined;
+      this.check = undefined;
       this.retry = { failures, at: error.retryAt ?? Date.now() + backoffMs(BACKOFF, failures) };
       // A forge may refuse for good to edit a closed pull request, for example because its conversation is locked.
       this.isFinished = hasFinished && error.failure.reason === 'ForgeRefused';
@@ -78,10 +73,14 @@ export class Reporter implements ReportState {
     }
   }
 
-  private async syncCheck({ forge, statuses }: Report, wanted: ForgeCheck): Promise<void> {
+  private async syncCheck({ forge, statuses, isCheckShared }: Report, wanted: ForgeCheck): Promise<void> {
     const head = statuses[0]?.head ?? '';
-    if (this.check?.commit !== head || (this.check.found && this.check.found.name !== wanted.name))
-      this.check = { commit: head, found: await forge.check(this.number, head, wanted.name) };
+    // A shared check is written even if it is already right. That shows whether the forge lets this account set it.
+    if (this.check?.commit !== head)
+      this.check = {
+        commit: head,
+        found: isCheckShared ? undefined : await forge.check(this.number, head, wanted.name),
+      };
     if (this.check.found?.state === wanted.state && this.check.found.description === wanted.description) return;
     await forge.setCheck(this.number, head, { ...wanted, url: this.comment?.found?.url });
     this.check = { commit: head, found: wanted };
@@ -89,7 +88,7 @@ export class Reporter implements ReportState {
 
   /** Returns when to try again, if the comment is out of date but it is too early to write. */
   private async syncComment(report: Report): Promise<number | undefined> {
-    const { forge, login, statuses } = report;
+    const { forge, login, statuses, version } = report;
     const maxBytes = Math.min(forge.maxCommentBytes, MAX_COMMENT_BYTES) - MARKER_BYTES;
     const rows = previewsByUrgency({ stacks: statuses.flatMap(({ stacks }) => stacks) });
     const owner = `<!-- terrapulse ${shortHash([this.options.installationId, report.checkName])}`;
@@ -97,12 +96,14 @@ export class Reporter implements ReportState {
     const results = rows.map(({ state, run }) => (state === 'Planned' || state === 'Failed') && run);
     const marker = `${ofRound} ${shortHash([renderComment(statuses, rows, maxBytes), results])} -->`;
     const isOwn = ({ author, body }: ForgeComment): boolean => author === login && body.startsWith(owner);
-    this.comment ??= { found: (await forge.comments(this.number)).find(isOwn) };
+    // Look again whenever the pull request has changed, because someone may have deleted the comment.
+    if (!this.comment || this.comment.version !== version)
+      this.comment = { version, found: (await forge.comments(this.number)).find(isOwn) };
     let { found } = this.comment;
 
     // A pull request that affects nothing gets only the check.
     const isWanted =
-      rows.length > 0 || statuses.some((one) => blockerOf(one) ?? one.notice ?? one.phase === 'AwaitingConsent');
+      rows.length > 0 || statuses.some((one) => one.failure ?? one.notice ?? one.phase === 'AwaitingConsent');
     if (!found && (!isWanted || statuses.every(({ phase, merge }) => phase === 'Finished' && !merge))) return undefined;
     if (!found?.body.startsWith(marker)) {
       const situation = situationOf(statuses, found !== undefined && !found.body.startsWith(ofRound));
@@ -112,7 +113,7 @@ export class Reporter implements ReportState {
       found =
         (found && (await forge.editComment(this.number, found.id, body))) ??
         (await forge.createComment(this.number, body));
-      this.comment = { found: { ...found, body: marker } };
+      this.comment = { version, found: { ...found, body: marker } };
       this.pacing.noteWrite(situation, Date.now());
     }
     const at = new Date(found.updatedAt).toISOString();
@@ -132,17 +133,6 @@ export class Reporter implements ReportState {
 
 const shortHash = (value: unknown): string => sha256(JSON.stringify([value])).slice(0, 12);
 
-/** Returns the check for an open pull request. A closed or merged one keeps the check that it has. */
-function checkOf({ statuses, checkName: name }: Report): ForgeCheck | undefined {
-  if (statuses.some(({ phase }) => phase === 'Merged' || phase === 'Finished')) return undefined;
-  // The description of a pending check has no counts, because each change of it would be a write.
-  if (statuses.some(({ phase }) => phase === 'Planning')) return { name, state: 'pending', description: 'Planning.' };
-  const description = clip(summarise(statuses), 140);
-  if (statuses.some(({ phase }) => phase === 'AwaitingConsent')) return { name, state: 'pending', description };
-  const hasFailed = statuses.some((status) => blockerOf(status) ?? status.stacks.some(failsCheck));
-  return { name, state: hasFailed ? 'failure' : 'success', description };
-}
-
 function situationOf(statuses: PullRequestStatus[], isMisleading: boolean): Situation {
   const outcomes = statuses.flatMap(({ stacks }) => stacks.map(({ outcome }) => outcome?.state));
   const isWorking =
@@ -151,7 +141,9 @@ function situationOf(statuses: PullRequestStatus[], isMisleading: boolean): Situ
     // A Stack that is pending may be waiting for one that needs a person.
     (outcomes.includes('Pending') && !outcomes.includes('AwaitingApproval') && !outcomes.includes('Failed'));
   return {
-    stage: JSON.stringify(statuses.map(({ head, lastCommand, merge }) => [head, lastCommand, merge?.commit])),
+    stage: JSON.stringify(
+      statuses.map(({ head, planRequest, examined, merge }) => [head, planRequest, examined, merge?.commit]),
+    ),
     progress: statuses.every(({ phase }) => phase === 'Finished') ? 'done' : isWorking ? 'working' : 'waiting',
     isMisleading,
   };

@@ -1,10 +1,10 @@
-import { canonicalJson, refOf, type PullRequestStatus } from '@terrapulse/api';
+import { refOf } from '@terrapulse/api';
 import { WorkQueue } from '@terrapulse/controller';
 import type { PreviewsOptions } from '../options';
-import { followHead } from '../pull-request/round';
 import type { Repository } from '../repository/repository';
 import type { ReportState } from './report-state';
-import { Reporter, type Report } from './reporter';
+import { lacksStatus, reportOf } from './report';
+import { Reporter } from './reporter';
 
 /** The Reporters of one account on one repository. Each group has its own queue, so a slow forge delays no other. */
 interface Group {
@@ -19,7 +19,7 @@ export interface ReportsOptions extends PreviewsOptions {
 }
 
 /**
- * Decides which namespaces share a comment and a check. They do if they reach the same repository with the same account
+ * Decides which namespaces share a comment. They do if they reach the same repository with the same account
  * and the same check name. Each of them could edit that comment anyway, so sharing it gives none of them any new power.
  */
 export class Reports {
@@ -35,11 +35,16 @@ export class Reports {
     return this.groups.get(groupKeyOf(repository))?.reporters.get(number);
   }
 
+  /** Brings up to date every report that the pull request's status in this repository's namespace goes into. */
   wake(repository: Repository, number: number): void {
-    if (!repository.connection || this.hasStopped) return;
-    const key = groupKeyOf(repository);
-    const group = this.groups.get(key) ?? this.open(key);
-    group.queue.add(`report/${number}`);
+    const seen = repository.latestOf(number);
+    const ofCommit = repository.openPullRequests().filter(({ head }) => seen?.state === 'open' && head === seen.head);
+    for (const other of this.hasStopped
+      ? []
+      : this.sharingCheckWith(repository).filter(({ connection }) => connection)) {
+      const { queue } = this.groups.get(groupKeyOf(other)) ?? this.open(groupKeyOf(other));
+      for (const affected of [number, ...ofCommit.map((one) => one.number)]) queue.add(`report/${affected}`);
+    }
   }
 
   /** Stops the groups that no repository belongs to any more. */
@@ -67,55 +72,35 @@ export class Reports {
   }
 
   private async reconcile(key: string, { reporters }: Group, number: number): Promise<{ revisitAt?: number }> {
-    const all = this.options.repositories();
-    const members = all.filter((repository) => groupKeyOf(repository) === key);
+    const [first] = this.options.repositories().filter((repository) => groupKeyOf(repository) === key);
+    const sharing = first ? this.sharingCheckWith(first) : [];
+    const members = sharing.filter((repository) => groupKeyOf(repository) === key);
     if (!members.some((member) => member.objectOf(number))) reporters.delete(number);
-    const report = reportOf(number, members, all);
+    // Until a repository has been polled once, it is not known which account it uses.
+    if (sharing.some(({ polls }) => polls === 0)) return {};
+    // An account that the forge does not let set the check gets no say in it. Otherwise anyone who can create a Stack
+    // could block the pull requests of any public repository.
+    const others = sharing
+      .filter((other) => !members.includes(other) && other.connection && !other.failure)
+      .filter((other) => this.stateOf(other, number)?.failure?.reason !== 'ForgeRefused');
+    const report = reportOf(number, { members, others });
     if (!report) return {};
+    const all = [...members, ...others];
+    for (const seen of all.map((repository) => repository.latestOf(number)))
+      if (seen?.state === 'open') for (const one of all) if (lacksStatus(one, seen)) one.catchUpWith(seen);
+
     const reporter = reporters.get(number) ?? new Reporter(number, this.options);
     reporters.set(number, reporter);
+    const before = reporter.failure?.reason;
     const result = await reporter.reconcile(report);
     for (const member of members) this.options.onReported(member, number);
+    if (first && reporter.failure?.reason !== before) this.wake(first, number);
     return result;
+  }
+
+  private sharingCheckWith({ checkKey }: Repository): Repository[] {
+    return this.options.repositories().filter((other) => other.checkKey === checkKey);
   }
 }
 
-const checkKeyOf = ({ settings: { apiUrl, repository, checkName } }: Repository): string =>
-  canonicalJson([apiUrl, repository.toLowerCase(), checkName]);
-
-const groupKeyOf = (repository: Repository): string =>
-  `${checkKeyOf(repository)} ${repository.connection?.login ?? ''}`;
-
-/** Returns what to report, or undefined if that is not known yet. `members` share the report, and are among `all`. */
-function reportOf(number: number, members: Repository[], all: Repository[]): Report | undefined {
-  const lead = members.find(({ failure }) => !failure) ?? members[0];
-  const seen = lead?.sightingOf(number);
-  if (!lead?.connection || !seen || !members.some((member) => member.objectOf(number)?.status)) return undefined;
-  const rivals = all.filter((other) => checkKeyOf(other) === checkKeyOf(lead));
-  // Until a repository has been polled once, it is not known whether it belongs to this group.
-  if (rivals.some(({ polls }) => polls === 0)) return undefined;
-  const statuses = members.flatMap((member): PullRequestStatus | [] => {
-    const { status } = member.objectOf(number) ?? {};
-    if (seen.state !== 'open' || member.followersOf(seen.baseBranch).length === 0) return status ?? [];
-    if (status?.head === seen.head) return status;
-    // This namespace has yet to look at the commit, so the check must not pass.
-    const own = member.sightingOf(number);
-    const disagrees = own?.state !== 'open' || own.head !== seen.head;
-    if (disagrees && !member.failure) for (const repository of [member, lead]) repository.refresh();
-    return followHead(undefined, seen);
-  });
-  // A forge keeps one status for each name. If several accounts use a name, the account with the oldest Stack keeps it.
-  const [first] = rivals
-    .filter(({ connection }) => connection)
-    .sort((a, b) => oldestStackOf(a).localeCompare(oldestStackOf(b)));
-  const { forge, login } = lead.connection;
-  const suffix = first?.connection?.login === login ? '' : `/${login}`;
-  return { forge, login, checkName: lead.settings.checkName + suffix, statuses };
-}
-
-function oldestStackOf({ subscriptions }: Repository): string {
-  const ages = [...subscriptions.values()].map(
-    ({ stack: { metadata } }) => `${metadata.creationTimestamp} ${metadata.uid}`,
-  );
-  return ages.sort()[0] ?? '';
-}
+const groupKeyOf = ({ checkKey, account }: Repository): string => `${checkKey} ${account ?? ''}`;

@@ -17,7 +17,7 @@ export class FollowedRepository {
   private readonly reports: Reports;
   private readonly queue: WorkQueue;
   private readonly controllers = new Map<number, PullRequestController>();
-  private shownFailure: string | undefined;
+  private shownHealth: string | undefined;
 
   constructor(settings: RepositorySettings, reports: Reports, options: PreviewsOptions) {
     const { logger, telemetry } = options;
@@ -57,9 +57,9 @@ export class FollowedRepository {
 
   /** Has the Stacks show the repository's health in their status, if that has changed. */
   updateStacks(): void {
-    const failure = JSON.stringify([this.repository.polls > 0, this.failure]);
-    if (failure === this.shownFailure) return;
-    this.shownFailure = failure;
+    const health = JSON.stringify([this.repository.polls > 0, this.repository.account, this.failure]);
+    if (health === this.shownHealth) return;
+    this.shownHealth = health;
     for (const { stack } of this.repository.subscriptions.values()) this.options.wakeStack(stack.metadata);
   }
 

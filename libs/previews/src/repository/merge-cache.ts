@@ -27,7 +27,8 @@ export class MergeCache {
   async merge(subscription: Subscription, connection: Connection, request: MergeRequest): Promise<Merge> {
     const clone = this.cloneFor(subscription, connection);
     const keyAt = (base: string | undefined): string => canonicalJson([cloneKeyOf(subscription), { ...request, base }]);
-    const merge = this.merges.get(keyAt(request.base)) ?? (await clone.merge(request, this.signal));
+    const known = this.merges.get(keyAt(request.base));
+    const merge = known?.isReadable() ? known : await clone.merge(request, this.signal);
     remember(this.merges, keyAt(merge.base), merge, MAX_MERGES);
     return merge;
   }

@@ -1,7 +1,7 @@
 import { fitName, REPOSITORY_LABEL, type PullRequest, type Ref } from '@terrapulse/api';
 import { backoffMs } from '@terrapulse/controller';
 import { failure, FailureError, type Failure } from '@terrapulse/failures';
-import { ForgeError, type ForgePullRequest } from '@terrapulse/forges';
+import { ForgeError, type Forge, type ForgePullRequest } from '@terrapulse/forges';
 import { durationMs, messageOf } from '@terrapulse/text';
 import type { PreviewsOptions } from '../options';
 import { Connector, type Connection } from './connection';
@@ -9,11 +9,13 @@ import { MergeCache } from './merge-cache';
 import { follows, repositoryIdOf, type RepositorySettings, type Subscription } from './subscription';
 
 /** What the forge last said about a pull request. `deleted` means that the forge no longer has it. */
-export type Sighting = ForgePullRequest | { state: 'deleted' };
+export type ForgeAnswer = ForgePullRequest | { state: 'deleted' };
 
 const RETRY_INITIAL_MS = 2000;
 /** The shortest time between two polls. One push causes several webhooks, and one poll is enough for all of them. */
 const MIN_GAP_MS = 200;
+/** If a forge lists its open pull requests but fails this often to give a closed one, that one counts as deleted. */
+const MAX_FAILED_READS = 10;
 
 /**
  * One repository, as the Stacks of one namespace see it. It polls the forge in the background for the pull requests,
@@ -22,6 +24,8 @@ const MIN_GAP_MS = 200;
 export class Repository {
   readonly id: string;
   readonly settings: RepositorySettings;
+  /** The same for all repositories that set the same check on the same commits. */
+  readonly checkKey: string;
   /** By the Stack's name. */
   readonly subscriptions = new Map<string, Subscription>();
   readonly merges: MergeCache;
@@ -33,7 +37,11 @@ export class Repository {
   private readonly onPolled: () => void;
   private readonly connector: Connector;
   private readonly stopping = new AbortController();
-  private sightings = new Map<number, Sighting>();
+  private answers = new Map<number, ForgeAnswer>();
+  /** The commits that `catchUpWith` has polled for since the last routine poll. */
+  private readonly caughtUpWith = new Set<string>();
+  /** How many polls in a row could not read each pull request that is no longer open. */
+  private readonly failedReads = new Map<number, number>();
   private failures = 0;
   private isWanted = false;
   private notBefore = 0;
@@ -43,6 +51,7 @@ export class Repository {
   constructor(settings: RepositorySettings, options: PreviewsOptions, onPolled: () => void) {
     this.id = repositoryIdOf(settings);
     this.settings = settings;
+    this.checkKey = JSON.stringify([settings.apiUrl, settings.repository.toLowerCase(), settings.checkName]);
     this.options = options;
     this.onPolled = onPolled;
     this.connector = new Connector(settings, options);
@@ -53,13 +62,27 @@ export class Repository {
     return this.connector.current;
   }
 
-  /** The numbers of the pull requests that are open, or that still have a PullRequest. */
-  numbers(): number[] {
-    return [...new Set([...this.sightings.keys(), ...this.objects().map(({ spec }) => spec.number)])];
+  /**
+   * The account on the forge. If the forge has not answered since this control plane became the leader, the account is
+   * taken from a Stack's status, so that the namespace's previews do not drop out of a shared comment and check.
+   */
+  get account(): string | undefined {
+    if (this.connection) return this.connection.login;
+    const stored = [...this.subscriptions.values()].map(({ stack }) => stack.status?.previews);
+    return stored.find((previews) => previews?.id === this.id)?.account;
   }
 
-  sightingOf(number: number): Sighting | undefined {
-    return this.sightings.get(number);
+  openPullRequests(): ForgePullRequest[] {
+    return [...this.answers.values()].flatMap((answer) => (answer.state === 'open' ? answer : []));
+  }
+
+  /** The numbers of the pull requests that are open, or that still have a PullRequest. */
+  numbers(): number[] {
+    return [...new Set([...this.answers.keys(), ...this.objects().map(({ spec }) => spec.number)])];
+  }
+
+  latestOf(number: number): ForgeAnswer | undefined {
+    return this.answers.get(number);
   }
 
   refOf(number: number): Ref {
@@ -82,6 +105,21 @@ export class Repository {
     return connection
       ? [...this.subscriptions.values()].filter((one) => follows(one, branch, connection.defaultBranch))
       : [];
+  }
+
+  /** Whether a Stack follows this branch, or may do so because the default branch is not known. */
+  mayFollow(branch: string): boolean {
+    return [...this.subscriptions.values()].some((one) =>
+      follows(one, branch, this.connection?.defaultBranch ?? branch),
+    );
+  }
+
+  /** Polls at once if another namespace has seen a commit that this one has not. Each commit causes one poll at most. */
+  catchUpWith({ number, head }: ForgePullRequest): void {
+    const own = this.answers.get(number);
+    if ((own?.state === 'open' && own.head === head) || this.caughtUpWith.has(head)) return;
+    this.caughtUpWith.add(head);
+    this.refresh();
   }
 
   /** Asks for a poll that starts after this call, even if another poll is running. */
@@ -110,10 +148,11 @@ export class Repository {
   }
 
   private async poll(): Promise<void> {
+    if (!this.isWanted) this.caughtUpWith.clear();
     this.isWanted = false;
     this.notBefore = Date.now() + MIN_GAP_MS;
     try {
-      this.sightings = await this.readPullRequests();
+      this.answers = await this.readPullRequests();
       [this.failure, this.failures] = [undefined, 0];
     } catch (error) {
       this.failure =
@@ -137,18 +176,34 @@ export class Repository {
     return this.failures > 0 ? backoffMs({ initialMs: RETRY_INITIAL_MS, maxMs }, this.failures) : maxMs;
   }
 
-  private async readPullRequests(): Promise<Map<number, Sighting>> {
+  private async readPullRequests(): Promise<Map<number, ForgeAnswer>> {
     const { forge } = await this.connector.connect(this.stopping.signal);
-    const sightings = new Map<number, Sighting>((await forge.openPullRequests()).map((open) => [open.number, open]));
+    const answers = new Map<number, ForgeAnswer>((await forge.openPullRequests()).map((open) => [open.number, open]));
     // Absence from the list does not say whether a pull request was merged or closed, or only moved between pages.
     for (const { number } of this.objects().map(({ spec }) => spec)) {
-      if (sightings.has(number)) continue;
-      const known = this.sightings.get(number);
-      sightings.set(
-        number,
-        known?.state === 'merged' ? known : ((await forge.pullRequest(number)) ?? { state: 'deleted' }),
-      );
+      if (answers.has(number)) continue;
+      const known = this.answers.get(number);
+      const answer = known?.state === 'merged' ? known : await this.readEnded(forge, number);
+      if (answer) answers.set(number, answer);
     }
-    return sightings;
+    return answers;
+  }
+
+  /** Returns undefined if the pull request cannot be read this time, which must not hold up the others. */
+  private async readEnded(forge: Forge, number: number): Promise<ForgeAnswer | undefined> {
+    const failures = (this.failedReads.get(number) ?? 0) + 1;
+    this.failedReads.delete(number);
+    try {
+      return (await forge.pullRequest(number)) ?? { state: 'deleted' };
+    } catch (error) {
+      if (!(error instanceof ForgeError) || error.retryAt !== undefined) throw error;
+      this.options.logger.warn(
+        { err: error, repository: this.settings.repository, number },
+        'could not read a pull request',
+      );
+      if (failures >= MAX_FAILED_READS) return { state: 'deleted' };
+      this.failedReads.set(number, failures);
+      return undefined;
+    }
   }
 }

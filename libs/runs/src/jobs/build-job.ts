@@ -1,25 +1,16 @@
-import { DEFAULT_BACKEND, isPreview, keyOf, type Run, type RunOptions, type RunStatus } from '@terrapulse/api';
+import { DEFAULT_BACKEND, keyOf, type Run, type RunOptions, type RunStatus } from '@terrapulse/api';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/failures';
 import { FORMATS, type Network } from '@terrapulse/platform';
 import type { JobSettings } from '@terrapulse/protocol';
 import type { Job } from '@terrapulse/runners';
-import { Applies, pendingRepairs, writerOf } from '@terrapulse/state';
+import { Applies, writerOf } from '@terrapulse/state';
 import { DamagedError, type Content, type MemoryBudget, type Snapshot } from '@terrapulse/storage';
 import { durationMs } from '@terrapulse/text';
 import type { RunContext } from '../machine/state';
 import { maskSlots } from './mask-slots';
-import { doubtsForPlan } from '../recovery';
 import { repairSlots } from './repair-slots';
-import { needsDigest, planDigestSlot, plannedOutputsSlot } from './review-slots';
-import {
-  planSlots,
-  readablePlanSlot,
-  resourceListSlot,
-  resultSlots,
-  stateSlots,
-  type DeliveryClaims,
-  type UploadResources,
-} from './uploads';
+import { completePlanJob, identityOf } from './plan-job';
+import { resourceListSlot, resultSlots, stateSlots, type DeliveryClaims, type UploadResources } from './uploads';
 
 export interface JobResources extends UploadResources {
   network: Network;
@@ -37,17 +28,13 @@ export interface JobResources extends UploadResources {
  */
 const FIXED_BY_THE_PLAN: JobSettings = { destroy: false, targets: [], engineConstraint: '' };
 
-/** Turns off the parts of a plan job that tell other systems about the plan, or that store something for the Stack. */
-const FOR_A_PREVIEW: JobSettings = { preview: true, webhooks: [], keepJsonPlan: false, keepInventory: false };
-
 export function jobId(run: Run, kind: Job['kind']): string {
   return `${run.metadata.uid}/${kind.toLowerCase()}`;
 }
 
 /**
  * Builds the Run's current job: its settings, and its slots, which are the named files that the runner may download or
- * upload. A plan job has no slot for writing the state, and an apply job has no slot for replacing the plan. A
- * preview has no slot for anything that belongs to its Stack.
+ * upload. A plan job has no slot for writing the state, and an apply job has no slot for replacing the plan.
  */
 export async function buildJob(
   run: Run,
@@ -55,7 +42,7 @@ export async function buildJob(
   context: Pick<RunContext, 'spec' | 'stack'>,
   resources: JobResources,
 ): Promise<Job> {
-  const { files, states, limits } = resources;
+  const { files, states } = resources;
   const kind = status.job?.kind ?? 'Plan';
   const writer = writerOf(run);
   const { stack } = writer;
@@ -65,12 +52,11 @@ export async function buildJob(
   // already running must still be able to deliver its results. A job that has not started yet fails later, when it
   // downloads its source.
   const [found, logOffset] = await Promise.all([files.snapshots.get(run.metadata), logs.log.size()]);
-  const { settings: stored = {}, engine, module, variables, forPlan, sourceDigest } = found?.header ?? {};
-  const preview = isPreview(run);
-  const isReader = kind === 'Plan' && status.planAs === 'Reader';
-  const { inputs, masks = [] } = (isReader ? forPlan : undefined) ?? found?.header ?? {};
-  // The masks that are stored for a Stack include the credentials of its applies.
-  const getsStackMasks = !isReader && !preview;
+  const { settings: stored = {}, module, variables, forPlan } = found?.header ?? {};
+  const identity = identityOf(run, status);
+  const isOwn = identity === 'stack';
+  // A preview's snapshot has no `forPlan`, because nothing of the apply's was ever put into it.
+  const { inputs, masks = [] } = (isOwn ? undefined : forPlan) ?? found?.header ?? {};
   const { planOnly, ...planOptions } = optionsOf(status, stored);
   // Health checks are skipped when the Stack's services are not expected to be up afterwards. That is the case for a
   // destroy, a plan-only Run, and a recovery that imports only some of a killed apply's resources.
@@ -82,7 +68,7 @@ export async function buildJob(
     module,
     downloads: resources.downloads,
     // A preview uses the Stack's folder where it can, because a plan may contain absolute paths.
-    workDir: preview && resources.sharesDisk ? `${keyOf(stack)}_${run.metadata.name}` : keyOf(stack),
+    workDir: identity === 'preview' && resources.sharesDisk ? `${keyOf(stack)}_${run.metadata.name}` : keyOf(stack),
     workspace: writer.state.workspace,
     origin: {
       namespace: stack.namespace,
@@ -92,12 +78,10 @@ export async function buildJob(
       approver: status.approver,
     },
     healthChecks: skipsHealthChecks ? [] : stored.healthChecks,
-    masks: getsStackMasks ? await files.masks.forJob(stack, masks, kind) : masks,
+    // The masks that are stored for a Stack include the credentials of its applies.
+    masks: isOwn ? await files.masks.forJob(stack, masks, kind) : masks,
     logOffset,
   };
-  const stateMasks = maskSlots(stack, { getsStackMasks }, resources);
-  const mayRepair = !isReader && !preview;
-  const repairs = mayRepair ? repairSlots(states, writer, status) : { downloads: {}, uploads: {} };
   const common = {
     id: jobId(run, kind),
     kind,
@@ -106,45 +90,14 @@ export async function buildJob(
     append: (stream: 'log' | 'journal', offset: number, bytes: Buffer) => logs[stream].append(offset, bytes),
   };
   const downloads: Job['downloads'] = {
-    ...repairs.downloads,
     source: async () => storedFile((await snapshot()).openSource(), 'source'),
     variables: async () => Buffer.from(variables ?? (await snapshot()).header.variables),
   };
   if (kind === 'Plan') {
-    const ledger = await states.ledgers.read(stack);
-    const { epoch, home } = ledger;
-    // `limits.stateBytes` applies only to a state that another tool wrote. A state is assumed to be from another tool
-    // if the Stack's ledger (its record of applies) shows no use of the state by a Run, and no edit with
-    // `terrapulse state`.
-    const isFromElsewhere = epoch === 0 && !home;
-    const state = (): Promise<Pick<Content, 'stream'> | undefined> =>
-      states.stored.open(writer.state, isFromElsewhere ? limits.stateBytes : undefined);
-    const digestPlan = needsDigest(run, context.spec);
-    const forReading = {
-      readablePlan: readablePlanSlot(run, getsStackMasks ? [] : await files.masks.unchecked(stack), resources),
-      ...(digestPlan && { planDigest: planDigestSlot(run, sourceDigest, resources) }),
-    };
-    return {
-      ...common,
-      settings: {
-        ...settings,
-        ...planOptions,
-        ...(preview && FOR_A_PREVIEW),
-        digestPlan,
-        repairOnly: status.planAs === 'RepairOnly',
-        engine: { name: engine },
-        routine: status.trigger === 'Drift' && context.stack?.status?.settled !== undefined,
-        limits,
-        recover: run.spec.recover !== undefined,
-        hasRepairs: mayRepair && pendingRepairs(ledger) !== undefined,
-      },
-      doubts: ledger.doubtRuns && (() => doubtsForPlan(run, ledger, resources)),
-      downloads: { ...downloads, state, masks: stateMasks.download },
-      uploads: preview
-        ? { ...forReading, plannedOutputs: plannedOutputsSlot(run, resources) }
-        : { ...forReading, ...repairs.uploads, ...planSlots(run, settings, resources), masks: stateMasks.upload },
-    };
+    const job = { ...common, settings: { ...settings, ...planOptions }, downloads, uploads: {} };
+    return completePlanJob(job, { run, status, identity, header: found?.header, ...context }, resources);
   }
+  const repairs = repairSlots(states, writer, status);
   const claims: DeliveryClaims = { ...writer, managed: status.backend === MANAGED_BACKEND };
   return {
     ...common,
@@ -152,6 +105,7 @@ export async function buildJob(
     delivery: JSON.stringify({ ...claims, format: FORMATS.delivery }),
     downloads: {
       ...downloads,
+      ...repairs.downloads,
       state: () => new Applies(states).open(writer),
       plan: () => storedFile(files.snapshots.openPlan(run.metadata), 'saved plan'),
     },
@@ -160,7 +114,7 @@ export async function buildJob(
       ...stateSlots(states, claims),
       ...resultSlots(run, settings, resources),
       ...resourceListSlot(run, status, resources),
-      masks: stateMasks.upload,
+      masks: maskSlots(stack, { getsStackMasks: true }, resources).upload,
     },
   };
 }

@@ -8,9 +8,13 @@ import { inMemory, maxOutputsBytes, parseable, type UploadResources } from './up
 /** An attribute's hash decides nothing, and only shows where two plans differ, so it can be short. */
 const ATTRIBUTE_HASH_LENGTH = 10;
 
-/** Whether the Run's plan will be compared with another: a preview with a merged change's plan, or the reverse. */
+/**
+ * Whether the Run's plan will be compared with another: a preview with a merged change's plan, or the reverse. No review
+ * approves the plan of a drift check or a one-off Run.
+ */
 export function needsDigest(run: Run, spec: { approval?: { mode?: string } } | undefined): boolean {
-  return isPreview(run) || spec?.approval?.mode === 'Reviewed';
+  const { trigger } = run.status ?? {};
+  return isPreview(run) || (spec?.approval?.mode === 'Reviewed' && trigger !== 'Drift' && trigger !== 'OneOff');
 }
 
 /**

@@ -34,11 +34,11 @@ export async function readPreviewAdmission(
   const { metadata, status } = run;
   const { preview } = run.spec;
   const stack = stacks.get(stackOf(run));
-  if (!preview || !stack || !spec || stack.metadata.deletionTimestamp || !mayBePreviewed(spec)) return undefined;
+  if (!preview || !stack || !spec || stack.metadata.deletionTimestamp) return undefined;
   const entryIn = (pullRequest: PullRequest | undefined): StackPreview | undefined =>
     pullRequest?.status?.stacks.find((entry) => entry.run === metadata.name && entry.uid === stack.metadata.uid);
   const entry = entryIn(pullRequests.get(preview)) ?? entryIn(await store.get(PULL_REQUESTS, preview));
-  if (entry?.state !== 'Planning') return undefined;
+  if (entry?.state !== 'Planning' || !mayBePreviewed(spec, entry)) return undefined;
   return {
     trigger: 'Preview',
     revision: entry.revision ?? '',

@@ -1,4 +1,13 @@
-import { fingerprintOf, hasBegunApply, keyOf, stackOf, timestamp, type Run, type RunStatus } from '@terrapulse/api';
+import {
+  fingerprintOf,
+  hasBegunApply,
+  isPreview,
+  keyOf,
+  stackOf,
+  timestamp,
+  type Run,
+  type RunStatus,
+} from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
 import type { Allocation } from '@terrapulse/runners';
 import { stateLocationOf, type Ownership, type StateLocation } from '@terrapulse/state';
@@ -36,9 +45,9 @@ export async function observeState(run: Run, known: Known, sources: StateSources
   if (withdrawn) return withdrawn;
   // The snapshot (the copy of the inputs) of a drift check or a preview is kept only in memory until a plan is saved. If
   // the leader changes before then, the snapshot is lost, and the Run has to start again.
-  const inMemory = admission?.trigger === 'Drift' ? 'check' : admission?.trigger === 'Preview' && 'preview';
-  if (inMemory && !status?.plan && !(await sources.files.snapshots.has(run.metadata)))
-    return superseded(`The control plane was replaced, so the ${inMemory} starts again.`);
+  const isInMemory = admission?.trigger === 'Drift' || admission?.trigger === 'Preview';
+  if (isInMemory && !status?.plan && !(await sources.files.snapshots.has(run.metadata)))
+    return superseded(`The control plane was replaced, so the ${isPreview(run) ? 'preview' : 'check'} starts again.`);
   if (mustMakeWay) return superseded('The preview made way for a Run that needed its runner, and starts again.');
   if (!admission) return { type: 'unadmitted', ledger: run.spec.recover && (await ledgers.read(stackOf(run))) };
   if (status?.phase === 'Planning') return observePlan(run, status, activeJob(run, allocation), sources);

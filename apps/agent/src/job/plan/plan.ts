@@ -1,4 +1,11 @@
-import { explainFailure, HAS_CHANGES, noChanges, type PlanOptions } from '@terrapulse/engine';
+import {
+  digestModules,
+  explainFailure,
+  HAS_CHANGES,
+  noChanges,
+  type DigestItem,
+  type PlanOptions,
+} from '@terrapulse/engine';
 import { Planned, Slot } from '@terrapulse/protocol';
 import { checkHealth } from '../checks/health';
 import { callWebhook } from '../checks/webhook';
@@ -27,6 +34,9 @@ export async function plan(context: JobContext): Promise<Planned> {
   const state = setup.managed ? setup.initial : await pullState(context, 'init');
   if (assign.repairOnly) return Planned.fromPartial({ hasChanges: false, changes: noChanges() });
   await learnSecretsOfState(context, state);
+  const modules = assign.digestPlan
+    ? await digestModules(engine.moduleDir, { includesRoot: assign.terragrunt })
+    : undefined;
   context.enter('plan');
   const startedAt = performance.now();
   const differs = await runPlan(context, assign);
@@ -35,7 +45,7 @@ export async function plan(context: JobContext): Promise<Planned> {
   const showsAtOnce = differs && !assign.terragrunt && !assign.recover && (await canShowTwiceAtOnce(context, planMs));
   const readable = showsAtOnce ? engine.showPlanConcurrently(workspace.planFile, showEnv) : undefined;
   // Wait for the background `show`, which must not still be running once the job has an outcome.
-  return finishPlan(context, { setup, state, differs, showEnv, readable }).finally(() => readable);
+  return finishPlan(context, { setup, state, differs, showEnv, readable, modules }).finally(() => readable);
 }
 
 interface FirstPlan {
@@ -50,6 +60,8 @@ interface FirstPlan {
    * failed.
    */
   readable: Promise<string | undefined> | undefined;
+  /** The hash of the modules' files. Set only if the control plane has asked for a digest of the plan. */
+  modules: DigestItem | undefined;
 }
 
 async function finishPlan(context: JobContext, first: FirstPlan): Promise<Planned> {
@@ -99,7 +111,7 @@ async function finishPlan(context: JobContext, first: FirstPlan): Promise<Planne
   const steps = [
     archive && context.upload(Slot.PLAN, archive),
     storeReadablePlan(context, reasons, first),
-    shown && assign.digestPlan && storePlanDigest(context, shown.json),
+    shown && first.modules && storePlanDigest(context, shown.json, first.modules),
     shown && assign.preview && changes.outputs > 0 && storePlannedOutputs(context, shown.json),
   ].filter((step) => step instanceof Promise);
   // Wait for every step even if one fails, so that none is still running once the job has an outcome.

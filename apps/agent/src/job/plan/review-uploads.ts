@@ -1,16 +1,23 @@
-import { digestChanges, digestModule, plannedOutputs, withMasks, type PlanJson } from '@terrapulse/engine';
+import {
+  digestChanges,
+  digestVersions,
+  plannedOutputs,
+  withMasks,
+  type DigestItem,
+  type PlanJson,
+} from '@terrapulse/engine';
 import { Slot } from '@terrapulse/protocol';
 import type { JobContext } from '../job-context';
 
-/** Uploads the hashes with which the control plane compares a merged change's plan with its preview. */
-export async function storePlanDigest(context: JobContext, json: PlanJson): Promise<void> {
-  const { assign, engine } = context;
+/**
+ * Uploads the hashes with which the control plane compares a merged change's plan with its preview. `modules` is the
+ * item for the modules' files as they were before the plan.
+ */
+export async function storePlanDigest(context: JobContext, json: PlanJson, modules: DigestItem): Promise<void> {
+  const { engine, progress } = context;
   const changes = (await digestChanges(json)).map((item) => ({ ...item, subject: context.maskAddress(item.subject) }));
-  const madeFrom = await digestModule(engine.moduleDir, {
-    engine: `${engine.name} ${context.progress.version}`,
-    isDownloaded: assign.terragrunt,
-  });
-  await context.upload(Slot.PLAN_DIGEST, Buffer.from(JSON.stringify([...changes, ...madeFrom])));
+  const versions = await digestVersions(engine.moduleDir, `${engine.name} ${progress.version}`);
+  await context.upload(Slot.PLAN_DIGEST, Buffer.from(JSON.stringify([...changes, modules, versions])));
 }
 
 /** Uploads the outputs that a preview changes, from which the Stacks that read them are previewed. */
