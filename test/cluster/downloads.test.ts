@@ -97,7 +97,7 @@ describe.skipIf(IS_KIND)('with the mirror and the provider cache turned on', () 
     await namespace.apply(poolManifest({}));
     await team.bringUp(team.stack('app', { planAs: { pool: 'default' } }));
     const cached = readdirSync(path, { recursive: true }).sort();
-    const mount = 'regex("/terrapulse/providers (r[ow])", file("/proc/mounts"))[0]';
+    const mount = 'regex("/terrapulse/providers [^ ]+ (r[ow])", file("/proc/mounts"))[0]';
     const { number, head } = await team.open({
       'app/mount.tf': `output "cache" { value = ${mount} }`,
       'app/.opentofu-version': '~> 1.9.0',

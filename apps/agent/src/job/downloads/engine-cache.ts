@@ -43,7 +43,7 @@ export class EngineCache {
     return join(this.entryOf(tool, version), tool);
   }
 
-  /** Removes a cached version if its program no longer has the size that it was added with. Returns whether it did. */
+  /** Returns whether a cached program no longer has the size that it was added with. If so, tries to remove it. */
   async removeIfDamaged(tool: Tool, version: string): Promise<boolean> {
     const entry = this.entryOf(tool, version);
     const [program, recorded] = await Promise.all([

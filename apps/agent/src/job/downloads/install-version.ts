@@ -21,8 +21,11 @@ import { EngineCache } from './engine-cache';
 import { mirroredReleases } from './mirror';
 import { ANY_VERSION, bestOf, type WantedVersion } from './wanted-version';
 
-/** The error codes that mean that the shared cache cannot take another engine. */
-const UNWRITABLE = ['ENOSPC', 'EDQUOT', 'EACCES', 'EPERM', 'EROFS'];
+/**
+ * The error codes that mean that the shared cache cannot take another engine. ENOENT is what Node's recursive `mkdir`
+ * reports on a read-only volume.
+ */
+const UNWRITABLE = ['ENOSPC', 'EDQUOT', 'EACCES', 'EPERM', 'EROFS', 'ENOENT'];
 
 /** Finds and downloads versions of one tool. Its methods throw a DownloadError if the version cannot be had. */
 export class VersionInstaller {
@@ -62,9 +65,11 @@ export class VersionInstaller {
   /** Returns the path of the program in this version, after downloading it if it is not cached. */
   async install(version: string): Promise<string> {
     const { context, tool, shared } = this;
-    if (await shared?.removeIfDamaged(tool, version))
+    // A damaged copy stays in a read-only cache.
+    const isDamaged = await shared?.removeIfDamaged(tool, version);
+    if (isDamaged)
       context.progress.warn(`The cache's copy of ${tool} ${version} is damaged, so it is downloaded again.`);
-    const isCached = (await shared?.versions(tool))?.includes(version);
+    const isCached = !isDamaged && (await shared?.versions(tool))?.includes(version);
     const cache = shared && isCached ? shared : await this.download(version);
     await useCacheEntries(context, [cache.entryOf(tool, version)]);
     return cache.programOf(tool, version);
