@@ -1,5 +1,5 @@
 // What the comment says when the world moves on, before and after the merge.
-import { afterAll, expect, it } from 'vitest';
+import { afterAll, it } from 'vitest';
 import { Gitea } from '../support/gitea';
 import { Machine } from '../support/machine';
 import { running, waitForFile } from '../support/stacks';
