@@ -1,5 +1,6 @@
 // What the comment says when the world moves on, before and after the merge.
-import { afterAll, it } from 'vitest';
+import { openStates, recordRunEnd } from '@terrapulse/state';
+import { afterAll, expect, it } from 'vitest';
 import { Gitea } from '../support/gitea';
 import { Machine } from '../support/machine';
 import { running, waitForFile } from '../support/stacks';
@@ -63,4 +64,15 @@ it('says what was applied if that is not what was previewed', async () => {
   await team.comment(one.number, 'Nothing to apply');
   await repository.merge('ann', other.number);
   await team.comment(other.number, '| No changes | Applied: **1 to delete**, unlike the preview |');
+});
+
+it("keeps a Stack's hold when the end of its preview is recorded, as an uninstall does", async () => {
+  const { machine, team } = await served({ 'app/main.tf': versioned('first') });
+  const states = openStates(machine.store);
+  const stack = { namespace: 'default', name: 'app' };
+  const { head } = await team.open({ 'app/note.tf': '# Nothing\n' });
+  await team.check(head, 'success');
+  const held = await states.ledgers.change(stack, (ledger) => ({ ...ledger, hold: 'The state was rolled back.' }));
+  await recordRunEnd(states, (await team.previews())[0]);
+  expect((await states.ledgers.change(stack, () => undefined)).hold).toBe(held.hold);
 });

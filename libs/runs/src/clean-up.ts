@@ -53,12 +53,9 @@ export async function cleanUp(
   { store, stacks, runs, states, files }: CleanUpOptions,
 ): Promise<void> {
   if (!hasFinalizer(run, RUN_FINALIZER)) return;
-  // A preview plans code that is not the Stack's, so nothing about it may be recorded for the Stack.
   const stack = isPreview(run) ? undefined : stacks.get(stackOf(run));
-  if (!isPreview(run)) {
-    await saveRecoveryAnswers(states, run);
-    await recordRunEnd(states, run);
-  }
+  await saveRecoveryAnswers(states, run);
+  await recordRunEnd(states, run);
   const applied = !status.destroy && (hasBegunApply(status) || (hasConverged(status) && status.trigger !== 'Drift'));
   // With `deletionPolicy: Destroy`, keep a copy of this snapshot, because a later destroy uses the inputs that were
   // last applied.

@@ -1,4 +1,4 @@
-import { hasBegunApply, hasConverged, stackOf, type Ref, type Run, type RunStatus } from '@terrapulse/api';
+import { hasBegunApply, hasConverged, isPreview, stackOf, type Ref, type Run, type RunStatus } from '@terrapulse/api';
 import { failure } from '@terrapulse/failures';
 import { unlessNamespaceGone } from '@terrapulse/platform';
 import { withEntry } from '../ledger/ledger';
@@ -19,7 +19,8 @@ import { afterApply, afterPartial, afterSuccess, hasWritten, strand, whatRemains
  */
 export async function recordRunEnd(states: States, run: Run): Promise<void> {
   const { status, metadata } = run;
-  if (status?.epoch === undefined) return;
+  // A preview plans code that is not the Stack's, so nothing about it may be recorded for the Stack.
+  if (status?.epoch === undefined || isPreview(run)) return;
   const change = states.ledgers.change(stackOf(run), (ledger) => {
     const { apply } = ledger;
     if (apply?.runUid === metadata.uid) {
