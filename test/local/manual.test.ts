@@ -147,7 +147,7 @@ describe("the manual's names", () => {
       ]);
     const values = pathsOf(JSON.parse(read('apps/control-plane/chart/values.schema.json')));
     const fields = kindDefinitions().flatMap(({ spec, status }) => pathsOf({ properties: { spec, status } }));
-    const notOurs = ['ca.crt', 'status.plan.pending', 'status.tfplan'];
+    const notOurs = ['ca.crt', 'path.cwd', 'status.plan.pending', 'status.tfplan'];
     const known = [...notOurs, ...values, ...fields, ...fields.map((path) => path.replace(/^\w+\./, ''))];
     const roots = new Set(known.map((path) => path.split('.')[0]));
     const named = found(/^\w+(\.\w+)+(?=$|: |=)/g, spans).filter(({ text }) => roots.has(text.split('.')[0]));

@@ -12,7 +12,7 @@ const resources: any = {
 };
 
 it('takes a JSON plan or an inventory only if the Stack keeps it', () => {
-  expect(Object.keys(planSlots(run, {}, resources))).toEqual(['plan', 'readablePlan', 'outputs']);
+  expect(Object.keys(planSlots(run, {}, resources))).toEqual(['plan', 'outputs']);
   expect(Object.keys(resultSlots(run, keepAll, resources))).toEqual(['outputs', 'inventory']);
 });
 
