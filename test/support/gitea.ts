@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, request as forward, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { buffer } from 'node:stream/consumers';
 import { startGitea, type GiteaServer } from '@terrapulse/tools';
 import { GiteaRepository } from './forges/gitea-repository';
 import type { RepositoryOptions, TestForge } from './forges/test-forge';
@@ -38,7 +39,12 @@ export class Gitea implements TestForge {
       const inner = forward({ socketPath: server.socket, method, path, headers, agent: false }, (reply) =>
         reply.pipe(response.writeHead(reply.statusCode!, reply.headers)),
       );
-      request.pipe(inner.on('error', () => response.destroy()));
+      inner.on('error', () => response.destroy());
+      // The body is sent in one write. A pipe ends with an empty write, which fails if Gitea has already answered.
+      buffer(request).then(
+        (body) => inner.end(body),
+        () => inner.destroy(),
+      );
     });
   }
 
