@@ -1,15 +1,14 @@
 import { STACKS } from '@terrapulse/api';
-import { afterAll, expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { Gitea } from '../support/gitea';
 import { Machine } from '../support/machine';
 import { conditionOf, poolManifest } from '../support/stacks';
 import { siteOn, Team } from '../support/team';
 import { until } from '../support/wait';
 
-const gitea = await Gitea.start();
-afterAll(() => gitea.stop());
-
 it('reports on 100 Stacks in one comment and at most 15 writes, across a restart', { timeout: 900_000 }, async () => {
+  const gitea = await Gitea.start();
+  onTestFinished(() => gitea.stop());
   const machine = new Machine();
   const flags = ['--max-runners', '3'];
   const server = await machine.serve(undefined, ...flags);
