@@ -176,6 +176,11 @@ function endUnsaved(change: Change, phase: Phase, recorded: Recorded | undefined
     return !createsFirst(steps) && isAbsent(change, recorded) && !recorded.atOldAddress;
   };
   const done = steps.filter((step) => (isStateOnly(step) ? isRecorded(step) : phase.done.includes(step)));
+  // With `create_before_destroy`, the engine deposes the old object before it reports that the create has started. If
+  // the create fails, the engine reports that before it makes the old object current again. A kill at either moment
+  // leaves the old object deposed, and no event says so.
+  const isLeftDeposed =
+    createsFirst(steps) && !done.includes('create') && recorded?.hasDeposed === true && !recorded.current;
   switch (phase.type) {
     case 'applied':
       return phase;
@@ -184,9 +189,11 @@ function endUnsaved(change: Change, phase: Phase, recorded: Recorded | undefined
     case 'waiting': {
       const next = steps[phase.done.length];
       const cannotTell = !heardAll || (!recorded && next !== undefined && isStateOnly(next));
-      return cannotTell ? { type: 'unknown', done } : after(steps, done);
+      if (cannotTell) return { type: 'unknown', done };
+      return isLeftDeposed ? { type: 'deposed', done } : after(steps, done);
     }
     case 'failed':
+      return isLeftDeposed ? { type: 'deposed', done, step: 'create' } : { ...phase, done };
     case 'tainted':
     case 'deposed':
     case 'unknown':
