@@ -16,19 +16,12 @@ import {
   systemNamespace,
   yes,
 } from './args/flags';
-import type * as StateCommands from './commands/state/state';
+import { defineApprovalCommands } from './definitions/approval';
+import { commandDefiner, NAME, WAIT } from './definitions/define';
+import { defineStateCommands } from './definitions/state';
 import { print } from './io/terminal';
 import { POOL_KIND_NAMES } from './objects/lookup';
 import { VERSION } from './version';
-
-/**
- * Imports a command's module, which must export a function with the same name as the command. A module is imported only
- * when its command runs, which keeps start-up fast.
- */
-type Loader<Name extends string> = () => Promise<Record<NoInfer<Name>, (...args: never[]) => Promise<number>>>;
-
-const NAME = "a Run, or a Stack (meaning the Stack's newest Run)";
-const WAIT = 'show progress, then exit with 0 if the Stack is Ready, 2 if a plan needs approval, 1 on failure';
 
 /** Defines every command and flag. `finish` is called with the exit code of the command that ran. */
 export function createProgram(finish: (exitCode: number) => void): Command {
@@ -50,19 +43,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
       'the data folder of `terrapulse serve` (default: $TERRAPULSE_DATA_DIR or ./.terrapulse)',
     );
 
-  const command = <Name extends string>(
-    name: Name,
-    description: string,
-    load: Loader<Name>,
-    parent = program,
-  ): Command =>
-    parent
-      .command(name)
-      .description(description)
-      .action(async function (this: Command) {
-        const action = (await load())[name];
-        finish(await action(...([...(this.processedArgs as unknown[]), this.optsWithGlobals()] as never[])));
-      });
+  const command = commandDefiner(program, finish);
 
   command(
     'serve',
@@ -159,11 +140,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   )
     .argument('[pull-request]', "a pull request's number, or its PullRequest's name")
     .option('-A, --all-namespaces', 'list pull requests in every namespace');
-  command('approve', 'approve the plan that is waiting', () => import('./commands/runs/approve'))
-    .argument('<name>', NAME)
-    .option('--plan <id>', 'approve only if this is the plan that is waiting')
-    .addOption(yes())
-    .option('--wait', WAIT);
+  defineApprovalCommands(command);
   command(
     'run',
     'start a one-off Run, whose plan needs approval even if the Stack applies automatically',
@@ -267,47 +244,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .argument('<name>', 'a Stack')
     .addOption(yes());
 
-  const state = program.command('state').description("read and repair a Stack's state");
-  const stateCommand = (name: keyof typeof StateCommands, description: string): Command =>
-    command(name, description, () => import('./commands/state/state'), state).argument(
-      '<name>',
-      'a Stack, which need not exist any more',
-    );
-  stateCommand('pull', 'print the state')
-    .option('--id <version>', 'print this version from `state history`')
-    .addOption(systemNamespace());
-  stateCommand('push', 'replace the state')
-    .argument('<file>', 'a state file, or - for standard input')
-    .option('--force', 'push even if the file has another lineage, or a serial no higher than the current one')
-    .addOption(limit(['stateBytes']))
-    .addOption(yes());
-  stateCommand('history', 'list the saved versions of the state').addOption(systemNamespace());
-  stateCommand('rollback', 'make a saved version the current state')
-    .argument(
-      '[version]',
-      'an id from `state history`; default: the previous version, or the last good one if the state was lost or replaced',
-    )
-    .addOption(systemNamespace())
-    .addOption(yes());
-  stateCommand(
-    'restore',
-    'write the saved copy of a state that an apply failed to write; refused if someone has written the state since',
-  )
-    .argument(
-      '[version]',
-      'a version that `state history` lists as `aside`; default: the copy that the failure of the Stack names',
-    )
-    .option('--no-wait', 'if the module has its own backend, do not wait for a runner to carry out the request')
-    .addOption(systemNamespace())
-    .addOption(yes());
-  stateCommand('unlock', 'release a state lock that was left by a runner that no longer exists')
-    .option('--id <lock>', "release someone else's lock, if it has this id")
-    .option('--no-wait', 'if the module has its own backend, do not wait for a runner to carry out the request')
-    .addOption(yes());
-  stateCommand(
-    'accept',
-    'let a Stack that failed with StateMissing or BackendChanged continue with the state as it is now',
-  ).addOption(yes());
+  defineStateCommands(program, command);
 
   command(
     'migrate',

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { addresses, cel, namespaceName, objectName } from '../schema/fields';
+import { runApproval } from './approval';
 import { recoverSpec } from './recovery';
 
 export const runOptions = z.object({
@@ -53,17 +54,7 @@ export const runSpec = z
       .describe(
         'Marks the Run as a preview for this PullRequest. Only the control plane sets this field, and a Run that the PullRequest does not name is cancelled.',
       ),
-    approval: z
-      .strictObject({
-        planId: z.string().min(1).max(64).describe('The id of the plan to approve. It must equal `status.plan.id`.'),
-        approver: z
-          .string()
-          .min(1)
-          .max(256)
-          .describe('Who approves. On Kubernetes this must be the user name of whoever sets the field.'),
-      })
-      .optional()
-      .describe('Approves the waiting plan. `terrapulse approve` sets it.'),
+    approval: runApproval.optional().describe('Approves the waiting plan. `terrapulse approve` sets it.'),
     cancel: z
       .boolean()
       .optional()
