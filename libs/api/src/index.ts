@@ -30,7 +30,10 @@ export {
 export { stateTargetOf, type StateTarget } from './schema/state-target';
 export { changes, describeChanges, type Changes, type Condition, type EngineStatus } from './schema/status-fields';
 export * from './schema/validate';
+export * from './stack-set/check-template';
 export * from './stack-set/spec';
+export * from './stack-set/stack-set';
+export * from './stack-set/template';
 export * from './stack/approval';
 export * from './stack/dependencies';
 export * from './stack/outputs';

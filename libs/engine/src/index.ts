@@ -36,5 +36,6 @@ export * from './state/objects';
 export * from './state/outputs';
 export * from './state/summary';
 export * from './terragrunt/dependency-blocks';
+export * from './terragrunt/find-units';
 export * from './terragrunt/mock-outputs';
 export * from './terragrunt/unit-config';

@@ -1,9 +1,16 @@
 export { basisOf } from './basis';
 export { readFluxSource } from './flux/fetcher';
 export type { GitMerges, Merge, MergeRequest } from './git/merges';
+export { REFERENCE_KINDS } from './hcl/references';
 export * from './inputs';
+export { isModuleFile, realPathOf } from './module/files';
 export { moduleNameOf } from './module/name';
-export { affects } from './module/root-module';
+export { affects, isUnitFile } from './module/root-module';
+export { ancestorsAndSelf } from './module/watch-paths';
 export type { ResolvedInputs } from './resolver';
 export { credentialIn, sourceCredentialOf } from './settings/environment';
+export { matchesGlob } from './source/glob';
+export { isOutside, normalPath } from './source/paths';
+export { filesIn } from './source/pieces';
+export { versionOfFiles, type SourceVersion } from './source/version';
 export { repositoryOf } from './sources';

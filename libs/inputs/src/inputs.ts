@@ -1,7 +1,8 @@
 import { keyOf, type Ref, type SourceSpec } from '@terrapulse/api';
 import { FailureError, type Failure } from '@terrapulse/failures';
 import { withoutCredentials } from '@terrapulse/text';
-import { ParseTimeout } from './hcl/parser';
+import { ParseTimeout, type Parsed } from './hcl/parser';
+import { ModuleFiles } from './module/files';
 import { ReferenceReader } from './references/reader';
 import { readReference, ReferenceTracker } from './references/tracker';
 import { InputResolver, type ResolvedInputs, type ResolverOptions, type ResolverRequest } from './resolver';
@@ -22,6 +23,8 @@ export interface ResolveRequest extends Omit<ResolverRequest, 'preview'> {
    */
   requests: string[];
 }
+
+type SourceFollower = Pick<ResolveRequest, 'stack' | 'requests'> & { spec: { source: SourceSpec } };
 
 export type Resolution = Fetching | { state: 'failed'; failure: Failure; revision?: string } | ResolvedInputs;
 
@@ -92,6 +95,26 @@ export class Inputs {
     }
   }
 
+  /**
+   * Like `resolve`, but returns only the source's latest version. `stack` may be any key that is not a Stack's. It is
+   * passed to `onChange` and `forget` like one.
+   */
+  async follow(request: SourceFollower): Promise<SourceState> {
+    const { stack } = request;
+    try {
+      return await this.sourceOf(request, new ReferenceReader(stack.namespace, this.references.readerFor(stack)));
+    } catch (error) {
+      if (!(error instanceof FailureError)) throw error;
+      this.sources.forget(stack);
+      return { state: 'failed', failure: error.failure };
+    }
+  }
+
+  /** Parses files of a source, and returns what each refers to. The results are in the order of `paths`. */
+  referencesIn(version: SourceVersion, paths: string[]): Promise<Parsed[]> {
+    return new ModuleFiles(version, {}, [], this.resolver.hcl).find('references', paths);
+  }
+
   /** Returns a reader of a namespace's Secrets and ConfigMaps that watches nothing. */
   readerIn(namespace: string): ReferenceReader {
     return new ReferenceReader(namespace, (kind, name) => readReference(this.options.store, kind, { namespace, name }));
@@ -120,7 +143,7 @@ export class Inputs {
     if (!this.retries.has(key)) this.retries.set(key, setTimeout(retry, PARSE_RETRY_MS).unref());
   }
 
-  private async sourceOf({ stack, spec, requests }: ResolveRequest, reader: ReferenceReader): Promise<SourceState> {
+  private async sourceOf({ stack, spec, requests }: SourceFollower, reader: ReferenceReader): Promise<SourceState> {
     const { source } = spec;
     const version = await this.sourceInSpec(source);
     if (!version) {

@@ -91,7 +91,7 @@ const MAX_MASKED_BYTES = 3 * MIB;
 /** Turns a Stack's spec and one version of its source into the inputs of a Run. */
 export class InputResolver {
   private readonly options: ResolverOptions;
-  private readonly hcl = new HclParser();
+  readonly hcl = new HclParser();
   private readonly archiver: SourceArchiver;
 
   constructor(options: ResolverOptions) {

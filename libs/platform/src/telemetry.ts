@@ -1,4 +1,4 @@
-import type { Run, RunnerPool, Stack } from '@terrapulse/api';
+import type { Run, RunnerPool, Stack, StackSet } from '@terrapulse/api';
 import type { Stage } from '@terrapulse/failures';
 
 /** The subset of pino's logger that Terrapulse uses. */
@@ -43,6 +43,7 @@ export const CONTROLLERS = [
   'record',
   'snapshot',
   'source',
+  'stack-set',
   'subscription',
   'pull-request',
   'report',
@@ -50,7 +51,7 @@ export const CONTROLLERS = [
 ] as const;
 export type ControllerName = (typeof CONTROLLERS)[number];
 
-export type WithStatus = Stack | Run | RunnerPool;
+export type WithStatus = Stack | Run | RunnerPool | StackSet;
 
 export type Observation =
   | { type: 'status'; before: WithStatus; after: WithStatus }

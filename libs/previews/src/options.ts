@@ -1,6 +1,6 @@
 import type { PullRequest, Ref, Run, Stack } from '@terrapulse/api';
 import type { Cache, StatusWriter } from '@terrapulse/controller';
-import type { Inputs } from '@terrapulse/inputs';
+import type { Inputs, Merge } from '@terrapulse/inputs';
 import type { Logger, Network, Store, Telemetry } from '@terrapulse/platform';
 import type { RunFiles, StorageBudget } from '@terrapulse/storage';
 
@@ -21,6 +21,8 @@ export interface PreviewsOptions {
   /** Tells this installation's comments from those of another installation that uses the same account on the forge. */
   installationId: string;
   wakeStack: (stack: Ref) => void;
+  /** Has a StackSet make Stacks for the roots that a pull request adds. Resolves to whether any Stack was changed. */
+  proposeStacks: (set: Ref, pullRequest: string, merge: Merge) => Promise<boolean>;
   logger: Logger;
   telemetry: Telemetry;
 }

@@ -9,11 +9,13 @@ import {
   PULL_REQUESTS,
   RUNNER_POOLS,
   RUNS,
+  STACK_SETS,
   STACKS,
   type Ref,
   type PullRequest,
   type RunnerPool,
   type Stack,
+  type StackSet,
 } from '@terrapulse/api';
 import { Cache, statusWriter, WorkQueue } from '@terrapulse/controller';
 import { Links, type LeaderDependencies } from '@terrapulse/gateway';
@@ -32,6 +34,7 @@ import {
 import { Previews } from '@terrapulse/previews';
 import { createRunners, type Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
+import { setOfFollower, StackSetController, wakeSetsOnChanges } from '@terrapulse/stack-sets';
 import { DependencyGraph, StackController, StorageMaintenance } from '@terrapulse/stacks';
 import { StateVerifier, StateFinalizer, openStates } from '@terrapulse/state';
 import { RunFiles, StorageBudget, type Bucket, type MemoryBudget } from '@terrapulse/storage';
@@ -126,6 +129,12 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     onError: onWatchError,
     groupBy: ({ metadata }: PullRequest) => metadata.namespace,
   });
+  const sets = new Cache({
+    store,
+    type: STACK_SETS,
+    onError: onWatchError,
+    groupBy: ({ metadata }: StackSet) => metadata.namespace,
+  });
   const outputSecrets = new Cache({
     store,
     type: SECRETS,
@@ -185,11 +194,22 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     trustsHost,
     namespaces,
     secretKey: deliveryKey,
-    onChange: wakeStack,
+    onChange: (follower) => {
+      const set = setOfFollower(follower);
+      if (set) setQueue.add(keyOf(set));
+      else wakeStack(follower);
+    },
     onFetched: (durationMs) => telemetry({ type: 'stage', stage: 'source', durationMs }),
     onWatchError,
   });
 
+  const setController = new StackSetController({
+    ...shared,
+    sets,
+    pullRequests,
+    inputs,
+    writeStatus: statusWriter({ store, type: STACK_SETS, cache: sets, telemetry }),
+  });
   const previews = new Previews({
     ...shared,
     ...reporting,
@@ -200,6 +220,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     namespaces,
     installationId: createHmac('sha256', deliveryKey).update('installation').digest('hex'),
     wakeStack,
+    proposeStacks: (...proposal) => setController.propose(...proposal),
     // A PullRequest's status only sums up its Runs, whose own changes are what is counted and announced.
     writeStatus: statusWriter({ store, type: PULL_REQUESTS, cache: pullRequests, telemetry: () => undefined }),
   });
@@ -236,10 +257,11 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
   const stackQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'stack', reconcile: stackController.reconcile });
   const runQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'run', reconcile: runController.reconcile });
   const poolQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'pool', reconcile: poolController.reconcile });
+  const setQueue: WorkQueue = new WorkQueue({ ...queueing, name: 'stack-set', reconcile: setController.reconcile });
   const stateFinalizer = deletionChecks && new StateFinalizer({ states, deletionChecks, announce });
   const finalizerQueue =
     stateFinalizer && new WorkQueue({ ...queueing, name: 'guard', reconcile: stateFinalizer.reconcile });
-  const queues = [stackQueue, runQueue, poolQueue, ...(finalizerQueue ? [finalizerQueue] : [])];
+  const queues = [stackQueue, runQueue, poolQueue, setQueue, ...(finalizerQueue ? [finalizerQueue] : [])];
   const driver =
     deletionChecks &&
     otherControllers &&
@@ -267,6 +289,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     { stacks, runs, pools, pullRequests, outputSecrets },
     { stacks: stackQueue, runs: runQueue, pools: poolQueue },
   );
+  wakeSetsOnChanges({ sets, stacks, pullRequests }, setQueue);
 
   return {
     leaderDependencies: { links, lateUploads: (claims) => lateUploads(states, claims) },
@@ -282,7 +305,9 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     },
     start: async (signal) => {
       const maintenanceCaches = maintenance.watch(signal);
-      const caches = [stacks, runs, pools, pullRequests, outputSecrets, verifier].map((cache) => cache.start(signal));
+      const caches = [stacks, runs, pools, sets, pullRequests, outputSecrets, verifier].map((cache) =>
+        cache.start(signal),
+      );
       await Promise.all([
         maintenanceCaches,
         ...caches,

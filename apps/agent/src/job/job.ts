@@ -19,6 +19,7 @@ import { apply, redeliver } from './apply/apply';
 import type { RecoveryRecord } from './apply/recovery-record';
 import { keepingCacheEntries } from './downloads/cache-usage';
 import type { JobContext } from './job-context';
+import { listUnits } from './plan/list-units';
 import { plan } from './plan/plan';
 import { createEngine } from './prepare/create-engine';
 import { describeFailure } from './report/describe-failure';
@@ -189,7 +190,7 @@ export class Job {
       await (recoveryRecord.restarted ? redeliver(context, recoveryRecord.apply) : apply(context, hasPlanned));
       return { $case: 'applied', value: {} };
     }
-    const value = await plan(context);
+    const value = await (context.assign.listUnits ? listUnits(context) : plan(context));
     if (context.secrets.knowsState && !context.assign.preview) await context.storeMasks();
     return { $case: 'planned', value };
   }

@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
-import { API_VERSION, fitName, GROUP, stackSpec } from '@terrapulse/api';
+import { API_VERSION, fitName, GROUP, slugOf, stackSpec } from '@terrapulse/api';
 import { MODULE_FILE } from '@terrapulse/text';
 import { isFolder } from '../io/files';
 import { parseManifests, type InputManifest, type StackManifest } from './parse';
@@ -45,7 +45,7 @@ export async function findManifests(path: string, problems: string[]): Promise<F
  * still matches, and its error is reported later.
  */
 function mentionsOurKinds(text: string): boolean {
-  return /^[\s{"-]*kind"?:\s*["']?Stack\b/im.test(text) || text.toLowerCase().includes(`${GROUP}/v1`);
+  return /^[\s{"-]*kind"?:\s*["']?Stack(Set)?\b/im.test(text) || text.toLowerCase().includes(`${GROUP}/v1`);
 }
 
 function containsInputs(text: string): boolean {
@@ -58,11 +58,7 @@ function containsInputs(text: string): boolean {
 }
 
 function stackForFolder(path: string): FoundManifest {
-  const slug = basename(resolve(path))
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, '-')
-    .replace(/^-|-$/g, '');
-  const metadata = { name: fitName(slug || 'stack') };
+  const metadata = { name: fitName(slugOf(basename(resolve(path))) || 'stack') };
   const spec = stackSpec.parse({ source: { directory: '.' } });
   const manifest = { apiVersion: API_VERSION, kind: 'Stack', metadata, spec } as const;
   return { manifest, origin: path, base: path, implicit: true };

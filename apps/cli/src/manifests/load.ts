@@ -1,5 +1,14 @@
 import { resolve } from 'node:path';
-import { canonicalJson, hasOwnPod, keyOf, type DraftMeta, type RunnerPoolSpec, type StackSpec } from '@terrapulse/api';
+import {
+  canonicalJson,
+  hasOwnPod,
+  keyOf,
+  type DraftMeta,
+  type RunnerPoolSpec,
+  type SourceSpec,
+  type StackSetSpec,
+  type StackSpec,
+} from '@terrapulse/api';
 import { describeFileError, fileLabel } from '../io/files';
 import type { Connection } from '../connection/connection';
 import { findManifests, type FoundManifest } from './find';
@@ -10,14 +19,17 @@ export interface LoadedStack extends Pick<FoundManifest, 'origin' | 'implicit'> 
   spec: StackSpec;
 }
 
-/** A Secret, ConfigMap or RunnerPool that is applied together with the Stacks. */
+/** A Secret, ConfigMap, RunnerPool or StackSet that is applied together with the Stacks. */
 export interface LoadedInput {
   kind: InputManifest['kind'];
   metadata: DraftMeta;
   origin: string;
   /** The `type` of a Secret, which cannot be changed once the Secret exists. */
   type?: string;
-  content: { data?: Record<string, string>; binaryData?: Record<string, string> } | { spec: RunnerPoolSpec };
+  content:
+    | { data?: Record<string, string>; binaryData?: Record<string, string> }
+    | { spec: RunnerPoolSpec }
+    | { spec: StackSetSpec };
 }
 
 export interface LoadedManifests {
@@ -45,7 +57,7 @@ export async function loadManifests(paths: string[], destination: Destination): 
       stacks.set(keyOf(metadata), { origin, implicit, metadata, spec: withAbsoluteDirectory(manifest.spec, base) });
     } else {
       const type = manifest.kind === 'Secret' ? manifest.type : undefined;
-      const input = { kind: manifest.kind, origin, metadata, type, content: contentOf(manifest) };
+      const input = { kind: manifest.kind, origin, metadata, type, content: contentOf(manifest, base) };
       const named = `${input.kind} ${keyOf(metadata)}`;
       const duplicate = inputs.get(named);
       // The same object may be defined twice if both definitions are identical, because Stacks that share a Secret or
@@ -88,7 +100,7 @@ function destinationProblemsOf(
   const { name, namespace: own = namespace } = manifest.metadata;
   if (namespaceGiven && own !== namespace)
     problems.push(`${manifest.kind} ${name} is in namespace ${own}, but --namespace is ${namespace}`);
-  const source = manifest.kind === 'Stack' ? manifest.spec.source : undefined;
+  const source = manifest.kind === 'Stack' || manifest.kind === 'StackSet' ? manifest.spec.source : undefined;
   if (!isLocal && source?.directory !== undefined)
     problems.push('a cluster cannot read a folder of this machine; use a git or inline source, or pass --local');
   if (isLocal && source?.flux) problems.push('the local platform has no Flux; use a git or directory source');
@@ -104,12 +116,13 @@ function podFieldOf(manifest: FoundManifest['manifest']): string | undefined {
   return manifest.spec.podTemplate ? 'podTemplate' : manifest.spec.providerCache?.volume && 'providerCache.volume';
 }
 
-function withAbsoluteDirectory(spec: StackSpec, base: string): StackSpec {
+function withAbsoluteDirectory<Spec extends { source: SourceSpec }>(spec: Spec, base: string): Spec {
   const { directory } = spec.source;
   return directory === undefined ? spec : { ...spec, source: { directory: resolve(base, directory) } };
 }
 
-function contentOf(manifest: InputManifest): LoadedInput['content'] {
+function contentOf(manifest: InputManifest, base: string): LoadedInput['content'] {
+  if (manifest.kind === 'StackSet') return { spec: withAbsoluteDirectory(manifest.spec, base) };
   if (manifest.kind === 'RunnerPool') return { spec: manifest.spec };
   if (manifest.kind === 'ConfigMap') return { data: manifest.data, binaryData: manifest.binaryData };
   const encoded = Object.entries(manifest.stringData ?? {}).map(([key, text]): [string, string] => [

@@ -1,9 +1,11 @@
 import {
   API_VERSION,
+  checkTemplate,
   describeProblem,
   namespaceName,
   objectName,
   runnerPoolSpec,
+  stackSetSpec,
   stackSpec,
   stringMap,
   type Problem,
@@ -38,6 +40,7 @@ const ours = { apiVersion: z.literal(API_VERSION), metadata, status: z.unknown()
 
 const KINDS = {
   Stack: z.strictObject({ ...ours, kind: z.literal('Stack'), spec: stackSpec }),
+  StackSet: z.strictObject({ ...ours, kind: z.literal('StackSet'), spec: stackSetSpec }),
   RunnerPool: z.strictObject({ ...ours, kind: z.literal('RunnerPool'), spec: runnerPoolSpec }),
   Secret: z.strictObject({
     ...core,
@@ -53,7 +56,7 @@ const KINDS = {
     binaryData: base64Map.optional(),
   }),
 };
-const header = z.object({ kind: z.enum(['Stack', 'RunnerPool', 'Secret', 'ConfigMap']) });
+const header = z.object({ kind: z.enum(['Stack', 'StackSet', 'RunnerPool', 'Secret', 'ConfigMap']) });
 /**
  * The schema for an item with no `kind`. It accepts the fields of every kind, so that a misspelling such as `knid` is
  * the only field that gets reported as unknown.
@@ -68,8 +71,8 @@ const anyKind = z.strictObject({
 });
 
 export type StackManifest = z.infer<typeof KINDS.Stack>;
-/** The manifest of an object that a Stack can refer to. */
-export type InputManifest = z.infer<typeof KINDS.RunnerPool | typeof KINDS.Secret | typeof KINDS.ConfigMap>;
+/** The manifest of an object that Stacks refer to or are made from. */
+export type InputManifest = z.infer<(typeof KINDS)[Exclude<keyof typeof KINDS, 'Stack'>]>;
 
 export interface ParsedManifests {
   stacks: StackManifest[];
@@ -102,5 +105,7 @@ function toManifest(item: unknown): StackManifest | InputManifest | Problem[] {
   const kind = check(Object.hasOwn(item as object, 'kind') ? header : anyKind, item);
   if (!kind.valid) return kind.problems;
   const result = check<StackManifest | InputManifest>(KINDS[kind.value.kind], item);
-  return result.valid ? result.value : result.problems;
+  if (!result.valid) return result.problems;
+  const problems = result.value.kind === 'StackSet' ? checkTemplate(result.value.spec) : [];
+  return problems.length > 0 ? problems : result.value;
 }

@@ -34,7 +34,7 @@ function podFieldsOf({ stacks, inputs }: LoadedManifests): PodField[] {
     { origin, field: 'spec.planAs.podTemplate.spec', schema: 'spec', written: spec.planAs?.podTemplate?.spec },
   ]);
   const ofPools = inputs.flatMap(({ origin, content }): PodField[] => {
-    const pool = 'spec' in content ? content.spec : undefined;
+    const pool = 'spec' in content && 'minIdle' in content.spec ? content.spec : undefined;
     return [
       { origin, field: 'spec.podTemplate.spec', schema: 'spec', written: pool?.podTemplate?.spec },
       { origin, field: 'spec.providerCache.volume', schema: 'volume', written: pool?.providerCache?.volume },

@@ -4,12 +4,15 @@ import {
   REFRESH_REQUESTED_AT_ANNOTATION,
   REQUESTED_AT_ANNOTATION,
   RUNNER_POOLS,
+  STACK_SET_LABEL,
+  STACK_SETS,
   STACKS,
   timestamp,
   type Ref,
   type ResourceType,
   type RunnerPool,
   type Stack,
+  type StackSet,
 } from '@terrapulse/api';
 import {
   CONFIG_MAPS,
@@ -93,18 +96,19 @@ export function storeStack(
   });
 }
 
-const INPUT_TYPES = { Secret: SECRETS, ConfigMap: CONFIG_MAPS, RunnerPool: RUNNER_POOLS };
+const INPUT_TYPES = { Secret: SECRETS, ConfigMap: CONFIG_MAPS, RunnerPool: RUNNER_POOLS, StackSet: STACK_SETS };
 
-/** Creates the Secret, ConfigMap or RunnerPool, or replaces its content. */
+/** Creates the object or replaces its content. A StackSet is also asked to read its source again. */
 export function storeInput(
   store: Store,
   { kind, metadata, type: secretType, content }: LoadedInput,
 ): Promise<WriteResult> {
-  const type: ResourceType<Secret | ConfigMap | RunnerPool> = INPUT_TYPES[kind];
+  const type: ResourceType<Secret | ConfigMap | RunnerPool | StackSet> = INPUT_TYPES[kind];
   return retryOnConflict(async () => {
     const existing = await store.get(type, metadata);
     const labels = { ...existing?.metadata.labels, ...metadata.labels };
-    const annotations = { ...existing?.metadata.annotations, ...metadata.annotations };
+    const request = kind === 'StackSet' ? annotationFor('refresh') : {};
+    const annotations = { ...existing?.metadata.annotations, ...metadata.annotations, ...request };
     if (!existing) {
       await store.create(type, {
         metadata: { ...metadata, labels, annotations },
@@ -117,7 +121,9 @@ export function storeInput(
       ...existing,
       metadata: { ...existing.metadata, labels, annotations },
       ...content,
-    });
+    } as typeof existing);
+    if (stored.kind === 'StackSet' && existing.kind === 'StackSet')
+      return contentOf(stored) === contentOf(existing) ? 'unchanged' : 'configured';
     return stored.metadata.resourceVersion === existing.metadata.resourceVersion ? 'unchanged' : 'configured';
   });
 }
@@ -127,16 +133,25 @@ export async function requestRetry(store: Store, ref: Ref): Promise<void> {
   await modify(store, STACKS, ref, (stack) => withAnnotations(stack, annotationFor('retry')));
 }
 
-/** Asks a Stack to read its source again, without retrying a failed Run. */
-export async function requestRefresh(store: Store, ref: Ref): Promise<void> {
-  await modify(store, STACKS, ref, (stack) => withAnnotations(stack, annotationFor('refresh')));
+/** Asks every Stack and StackSet to read its source again, without retrying a failed Run. */
+export async function refreshAll(store: Store): Promise<void> {
+  const types: ResourceType[] = [STACKS, STACK_SETS];
+  for (const type of types)
+    for (const { metadata } of await store.list(type))
+      await modify(store, type, metadata, (object) => withAnnotations(object, annotationFor('refresh')));
+}
+
+/** Asks a set's Stacks to read their source again, so that none of them shows the result of an older revision. */
+export async function refreshStacksOf(store: Store, { namespace, name }: Ref): Promise<void> {
+  for (const { metadata } of await store.list(STACKS, { namespace, withLabel: `${STACK_SET_LABEL}=${name}` }))
+    await modify(store, STACKS, metadata, (stack) => withAnnotations(stack, annotationFor('refresh')));
 }
 
 function annotationFor(request: Request): Record<string, string> {
   return { [REQUESTS[request]]: timestamp(Date.now()) };
 }
 
-function contentOf({ metadata, spec }: Stack): string {
+function contentOf({ metadata, spec }: Stack | StackSet): string {
   return canonicalJson([
     spec,
     metadata.labels ?? {},

@@ -17,10 +17,12 @@ import { unlessForbidden } from './forbidden';
 
 /** The names that the command line accepts for the RunnerPool kind. */
 export const POOL_KIND_NAMES = ['pool', 'pools', 'runnerpool', 'runnerpools'];
+/** The names that the command line accepts for the StackSet kind. */
+export const SET_KIND_NAMES = ['stackset', 'stacksets'];
 /** The names that the command line accepts for the PullRequest kind. */
 export const PULL_REQUEST_KIND_NAMES = ['pullrequests', 'pullrequest', 'prs', 'pr'];
 /** One name for each kind that `get` lists. */
-export const LISTED_KINDS = ['stacks', 'runs', 'pools', 'pullrequests'];
+export const LISTED_KINDS = ['stacks', 'stacksets', 'runs', 'pools', 'pullrequests'];
 
 export function requireValidStackName(name: string): void {
   const problem = objectName.safeParse(name).error?.issues[0];

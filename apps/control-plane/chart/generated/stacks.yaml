@@ -223,6 +223,9 @@ spec:
                           type: string
                           maxLength: 256
                           pattern: ^ *((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?( *, *((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)* *$
+                        listUnits:
+                          description: If true, the Stack plans nothing, and lists the source's units in its output `units`. A StackSet makes such a Stack to learn their dependencies.
+                          type: boolean
                     parallelism:
                       type: integer
                       format: int64

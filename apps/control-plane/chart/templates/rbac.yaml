@@ -14,13 +14,14 @@ metadata:
   labels:
     {{- include "terrapulse.labels" . | nindent 4 }}
 rules:
-  # The control plane updates a Stack only to add or remove its finalizer.
-  - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [get, list, watch, update]}
+  # The control plane adds and removes Stacks' finalizers, and writes the Stacks of StackSets. Of those, it deletes only
+  # the ones that list Terragrunt units or exist for a pull request.
+  - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [terrapulse.dev], resources: [runs], verbs: [get, list, watch, create, update, delete]}
-  - {apiGroups: [terrapulse.dev], resources: [runnerpools], verbs: [list, watch]}
+  - {apiGroups: [terrapulse.dev], resources: [runnerpools, stacksets], verbs: [list, watch]}
   - {apiGroups: [terrapulse.dev], resources: [pullrequests], verbs: [get, list, watch, create, delete]}
   - apiGroups: [terrapulse.dev]
-    resources: [stacks/status, runs/status, runnerpools/status, pullrequests/status]
+    resources: [stacks/status, runs/status, runnerpools/status, pullrequests/status, stacksets/status]
     verbs: [update]
   # Runner pods. The control plane cannot exec into a pod, read its logs or modify it.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}
@@ -57,7 +58,6 @@ rules:
   # add or remove its own finalizer.
   - {apiGroups: [infra.contrib.fluxcd.io], resources: [terraforms], verbs: [get, list, watch, update]}
   - {apiGroups: [infra.contrib.fluxcd.io], resources: [terraforms/status], verbs: [update]}
-  - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [create, delete]}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [terraforms.infra.contrib.fluxcd.io]

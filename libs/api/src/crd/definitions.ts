@@ -5,6 +5,8 @@ import { RUNS } from '../run/run';
 import { runSpec } from '../run/spec';
 import { runStatus } from '../run/status';
 import type { Condition } from '../schema/status-fields';
+import { stackSetSpec } from '../stack-set/spec';
+import { STACK_SETS, stackSetStatus } from '../stack-set/stack-set';
 import { stackSpec } from '../stack/spec/spec';
 import { STACKS, stackStatus } from '../stack/stack';
 import { toCrdSchema, withoutEnums, type CrdSchema } from './schema';
@@ -47,6 +49,19 @@ export function kindDefinitions(): KindDefinition[] {
         { name: 'Revision', jsonPath: '.status.lastAppliedRevision', priority: 1 },
         AGE,
         { name: 'Message', jsonPath: '.status.account.summary' },
+      ],
+    },
+    {
+      type: STACK_SETS,
+      description: 'Makes a Stack for each root module and Terragrunt unit in a source.',
+      spec: toCrdSchema(stackSetSpec),
+      status: toCrdSchema(stackSetStatus),
+      columns: [
+        { name: 'Ready', jsonPath: readyPath('status') },
+        { name: 'Reason', jsonPath: readyPath('reason') },
+        { name: 'Stacks', type: 'integer', jsonPath: '.status.stacks' },
+        AGE,
+        { name: 'Message', jsonPath: readyPath('message'), priority: 1 },
       ],
     },
     {

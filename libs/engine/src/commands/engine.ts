@@ -142,6 +142,13 @@ export class Engine extends CommandRunner {
     return this.captureIn(dir, args, this.options.terragrunt && this.pathOf(this.options.terragrunt));
   }
 
+  /** Has Terragrunt list the units in and below `dir` as JSON. At level `debug`, the log may contain secrets. */
+  find(dir: string, logLevel: 'info' | 'debug'): Promise<Captured> {
+    const details = ['--dependencies', '--include', '--reading'];
+    const args = ['find', '--json', ...details, '--no-filters-file', `--log-level=${logLevel}`];
+    return this.captureIn(dir, args, this.options.terragrunt && this.pathOf(this.options.terragrunt));
+  }
+
   private planArgs(planFile: string, { destroy, refreshOnly, replace, targets }: PlanOptions): string[] {
     return [
       ...['plan', '-input=false', '-detailed-exitcode', `-out=${planFile}`, ...this.parallelismFlags],

@@ -1,6 +1,6 @@
 /**
  * What to extract from a file: the `variables` or `outputs` that it declares, the `keys` that it assigns, all of its
- * `values`, or only the values whose names mark them as `credentials`. The other queries find version constraints, and
+ * `values`, only the values whose names mark them as `credentials`, or its `references` to other files. The other queries find version constraints, and
  * are named after the setting that they read.
  */
 export type Query =
@@ -9,6 +9,7 @@ export type Query =
   | 'keys'
   | 'values'
   | 'credentials'
+  | 'references'
   | 'required_version'
   | 'compatible_with'
   | 'terraform_version_constraint'

@@ -11,13 +11,14 @@ export type { Parsed, Query };
  * takes far less, so its limit is higher.
  */
 const MAX_BYTES = { native: MIB, json: 16 * MIB };
-const KEYWORDS: Partial<Record<Query, string>> = {
-  variables: 'variable',
-  outputs: 'output',
-  required_version: 'required_version',
-  compatible_with: 'compatible_with',
-  terraform_version_constraint: 'terraform_version_constraint',
-  terragrunt_version_constraint: 'terragrunt_version_constraint',
+const KEYWORDS: Partial<Record<Query, string[]>> = {
+  variables: ['variable'],
+  outputs: ['output'],
+  references: ['module', '..', 'file', 'source', 'get_', 'find_in_parent_folders'],
+  required_version: ['required_version'],
+  compatible_with: ['compatible_with'],
+  terraform_version_constraint: ['terraform_version_constraint'],
+  terragrunt_version_constraint: ['terragrunt_version_constraint'],
 };
 const TIMEOUT_MS = 20_000;
 const MAX_CACHED_BYTES = 8 * MIB;
@@ -56,9 +57,9 @@ export class HclParser {
    */
   async find(query: Query, name: string, content: Buffer, what = name): Promise<Parsed> {
     const syntax = name.endsWith('.json') ? 'json' : 'native';
-    // Skip parsing if the file lacks the query's keyword, such as `variable`. Most files of a module lack it. This
+    // Skip parsing if the file lacks the query's keywords, such as `variable`. Most files of a module do. This
     // shortcut is not safe for JSON, in which the keyword could be written with escapes.
-    if (syntax === 'native' && !content.includes(KEYWORDS[query] ?? '')) return { found: [] };
+    if (syntax === 'native' && KEYWORDS[query]?.every((keyword) => !content.includes(keyword))) return { found: [] };
     if (content.length > MAX_BYTES[syntax]) return { problem: `it has more than ${formatBytes(MAX_BYTES[syntax])}` };
 
     const key = `${query} ${syntax} ${sha256(content)}`;

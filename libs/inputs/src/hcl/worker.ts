@@ -1,6 +1,7 @@
 import { parentPort } from 'node:worker_threads';
 import { isLosslessNumber, parse as parseJson } from 'lossless-json';
 import type { ParseRequest, Query, WorkerMessage } from './messages';
+import { referencesIn } from './references';
 
 // The cast stops TypeScript from loading the library's typings, which would add browser globals to every project.
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion
@@ -20,6 +21,7 @@ const QUERIES: Record<Query, (document: unknown) => string[]> = {
   keys: keysOf,
   values: valuesOf,
   credentials: credentialsOf,
+  references: (document) => referencesIn(moduleSourcesOf(document), valuesOf(document)),
   required_version: (document) => valuesAt(document, ['terraform', 'required_version']),
   compatible_with: (document) => valuesAt(document, ['language', 'compatible_with', 'opentofu']),
   terraform_version_constraint: (document) => valuesAt(document, ['terraform_version_constraint']),
@@ -30,6 +32,11 @@ const QUERIES: Record<Query, (document: unknown) => string[]> = {
 function valuesAt(value: unknown, [first, ...rest]: string[]): string[] {
   if (first === undefined) return valuesOf(value);
   return membersOf(value).flatMap(([name, member]) => (name === first ? valuesAt(member, rest) : []));
+}
+
+function moduleSourcesOf(document: unknown): string[] {
+  const blocks = membersOf(document).flatMap(([type, byLabel]) => (type === 'module' ? membersOf(byLabel) : []));
+  return blocks.flatMap(([, body]) => valuesAt(body, ['source']));
 }
 
 function labelsOf(document: unknown, blockType: string): string[] {

@@ -46,7 +46,12 @@ export class ModuleFiles {
   private readonly references = new Map<string, ObjectReference>();
 
   /** Pass undefined as `version` if only the runner downloads the source, so that its files are not available here. */
-  constructor(version: SourceVersion | undefined, spec: StackSpec, files: JobInputs['files'], hcl: HclParser) {
+  constructor(
+    version: SourceVersion | undefined,
+    spec: Pick<StackSpec, 'files'>,
+    files: JobInputs['files'],
+    hcl: HclParser,
+  ) {
     this.version = version;
     this.hcl = hcl;
     for (const { path, inHome, base64 } of files) if (!inHome) this.written.set(this.writePathOf(path), base64);

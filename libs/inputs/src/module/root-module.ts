@@ -22,7 +22,7 @@ export interface RootModule {
   warnings: string[];
 }
 
-const isUnitFile = (path: string): boolean => /(^|\/)terragrunt\.hcl(\.json)?$/.test(path);
+export const isUnitFile = (path: string): boolean => /(^|\/)terragrunt\.hcl(\.json)?$/.test(path);
 
 /**
  * Caches the root modules found in each version of a source. Without this cache, every reconcile of a Stack would
@@ -37,9 +37,10 @@ const rootModulesByVersion = new WeakMap<SourceVersion, Map<string, RootModule>>
 export function findRootModule(version: SourceVersion, spec: StackSpec): RootModule {
   const path = normalPath(spec.path ?? '.');
   const isUnit = spec.engine?.terragrunt !== undefined;
+  const listsUnits = spec.engine?.terragrunt?.listUnits === true;
   const named = [...(spec.varsFrom ?? []).flatMap(({ file }) => file ?? []), ...(spec.backend.configFiles ?? [])];
   const { refusedTemplate, manifestKinds } = conventionsOf(spec);
-  const key = JSON.stringify([path, isUnit, spec.watchPaths, named, refusedTemplate, manifestKinds]);
+  const key = JSON.stringify([path, isUnit, listsUnits, spec.watchPaths, named, refusedTemplate, manifestKinds]);
   const cached = rootModulesByVersion.get(version)?.get(key);
   if (cached) return cached;
 
@@ -47,12 +48,11 @@ export function findRootModule(version: SourceVersion, spec: StackSpec): RootMod
   const folder = realPathOf(version, path) ?? path;
   const files = entries.map((entry) => entry.path).filter((file) => posix.dirname(file) === folder);
   if (refusedTemplate !== undefined) refuseTemplate(version, folder, refusedTemplate);
-  if (!files.some(isUnit ? isUnitFile : isModuleFile)) throw pathNotFound(version, path, isUnit);
+  if (!listsUnits && !files.some(isUnit ? isUnitFile : isModuleFile)) throw pathNotFound(version, path, isUnit);
   const patterns = (spec.watchPaths ?? []).map(normalPath);
   const included = isUnit ? entries.filter((entry) => isIncludable(entry.path, path)).map((entry) => entry.path) : [];
-  const watched = spec.watchPaths
-    ? entriesAt(version, patterns, [path, ...named.map(normalPath), ...included, ...versionFilePaths(path)])
-    : entries;
+  const own = listsUnits ? [] : [path, ...named.map(normalPath), ...included, ...versionFilePaths(path)];
+  const watched = spec.watchPaths ? entriesAt(version, patterns, own) : entries;
   const ownKinds: unknown[] = manifestKinds;
   const rootModule = {
     // Leave Stack manifests out of the digest. A user can approve a plan by writing the plan's id into the Stack's
@@ -61,7 +61,7 @@ export function findRootModule(version: SourceVersion, spec: StackSpec): RootMod
     folder,
     files: files.sort(),
     warnings: patterns
-      .filter((pattern) => entriesAt(version, [pattern], []).length === 0)
+      .filter((pattern) => !listsUnits && entriesAt(version, [pattern], []).length === 0)
       .map((pattern) => `Nothing in the source matches "${pattern}" in spec.watchPaths.`)
       .concat(version.warnings),
   };

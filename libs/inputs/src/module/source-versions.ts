@@ -22,6 +22,8 @@ export async function sourceVersionsOf(
   rootModule: RootModule,
   files: ModuleFiles,
 ): Promise<JobSettings['sourceVersions']> {
+  // The source may pin a Terragrunt that is too old to list units.
+  if (spec.engine?.terragrunt?.listUnits) return undefined;
   const folder = normalPath(spec.path ?? '.');
   const isUnit = spec.engine?.terragrunt !== undefined;
   const programs: ProgramName[] = isUnit ? ['tofu', 'terraform', 'terragrunt'] : ['tofu', 'terraform'];

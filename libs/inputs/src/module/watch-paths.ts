@@ -1,3 +1,4 @@
+import { matchesGlob } from '../source/glob';
 import type { SourceEntry, SourceVersion } from '../source/version';
 
 /**
@@ -15,7 +16,7 @@ export function entriesAt({ entries, links }: SourceVersion, globs: string[], pa
   const roots = new Set([...globs, ...paths]);
   const isWatched = (path: string): boolean =>
     ancestorsAndSelf(path).some((folder) => roots.has(folder)) ||
-    patterns.some((pattern) => matches(pattern, path.split('/'), '**', matchesName));
+    patterns.some((pattern) => matchesGlob(pattern, path.split('/')));
   const followed = new Set<string>();
   for (let round = 0; round < MAX_LINK_ROUNDS; round++) {
     const onTheWay = new Set([...roots].flatMap(ancestorsAndSelf));
@@ -32,33 +33,4 @@ export function entriesAt({ entries, links }: SourceVersion, globs: string[], pa
 /** Returns a path's ancestors and the path itself: "a/b" gives ".", "a" and "a/b". */
 export function ancestorsAndSelf(path: string): string[] {
   return ['.', ...[...`${path}/`.matchAll(/\//g)].map(({ index }) => path.slice(0, index))];
-}
-
-function matchesName(pattern: string, name: string): boolean {
-  return matches(pattern, name, '*', (wanted, found) => wanted === '?' || wanted === found);
-}
-
-/**
- * Matches a sequence against a pattern. The sequence is either characters, with the wildcard `*`, or path segments,
- * with the wildcard `**`. Matching backtracks only to the last wildcard, which keeps it fast. Glob libraries are
- * avoided because they compile patterns to regular expressions, and a slow regular expression from one Stack could
- * stall the whole control plane.
- */
-function matches(
-  pattern: ArrayLike<string>,
-  text: ArrayLike<string>,
-  wildcard: string,
-  fits: (wanted: string, found: string) => boolean,
-): boolean {
-  let [at, position] = [0, 0];
-  let resume: [number, number] | undefined;
-  while (position < text.length) {
-    const wanted = pattern[at];
-    if (wanted === wildcard) resume = [++at, position];
-    else if (wanted !== undefined && fits(wanted, text[position] ?? '')) [at, position] = [at + 1, position + 1];
-    else if (resume) [at, position] = resume = [resume[0], resume[1] + 1];
-    else return false;
-  }
-  while (pattern[at] === wildcard) at++;
-  return at === pattern.length;
 }

@@ -38,6 +38,7 @@ function optionalSettingsOf(spec: StackSpec): JobSettings {
     targets: spec.targets,
     destroy: spec.destroy,
     terragruntConstraint: spec.engine?.terragrunt?.version,
+    listUnits: spec.engine?.terragrunt?.listUnits,
     upgrade: spec.engine?.upgrade,
     preferTerraform: conventionsOf(spec).preferTerraform,
     keepJsonPlan: spec.keep?.jsonPlan,

@@ -1,4 +1,13 @@
-import { GROUP, keyOf, PULL_REQUESTS, RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
+import {
+  GROUP,
+  keyOf,
+  PULL_REQUESTS,
+  RUNNER_POOLS,
+  RUNS,
+  STACK_SETS,
+  STACKS,
+  type ResourceType,
+} from '@terrapulse/api';
 import { isStoreError, LEASES, type Lease } from '@terrapulse/platform';
 import { messageOf } from '@terrapulse/text';
 import { isServiceAccountAllowed } from '../api/auth';
@@ -29,14 +38,16 @@ export interface InstallationReport {
  * this list with the chart.
  */
 export const NEEDED_PERMISSIONS: [string, string, string[]][] = [
-  [GROUP, 'stacks', ['get', 'list', 'watch', 'update']],
+  [GROUP, 'stacks', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   [GROUP, 'runs', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   [GROUP, 'runnerpools', ['list', 'watch']],
+  [GROUP, 'stacksets', ['list', 'watch']],
   [GROUP, 'pullrequests', ['get', 'list', 'watch', 'create', 'delete']],
   [GROUP, 'stacks/status', ['update']],
   [GROUP, 'runs/status', ['update']],
   [GROUP, 'runnerpools/status', ['update']],
   [GROUP, 'pullrequests/status', ['update']],
+  [GROUP, 'stacksets/status', ['update']],
   ['', 'pods', ['get', 'list', 'watch', 'create', 'delete']],
   ['', 'secrets', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   ['', 'configmaps', ['get', 'list', 'watch', 'create', 'update', 'delete']],
@@ -60,9 +71,11 @@ export async function checkInstallation(client: ApiClient, namespace: string): P
   let pod: Pod | undefined;
   const crds = await check('the CRDs', async () => {
     await Promise.all(
-      [STACKS, RUNS, RUNNER_POOLS, PULL_REQUESTS].map((type: ResourceType) => store.list(type, { namespace })),
+      [STACKS, STACK_SETS, RUNS, RUNNER_POOLS, PULL_REQUESTS].map((type: ResourceType) =>
+        store.list(type, { namespace }),
+      ),
     );
-    return { result: 'ok', text: 'The API server serves Stacks, Runs, RunnerPools and PullRequests.' };
+    return { result: 'ok', text: 'The API server serves Stacks, StackSets, Runs, RunnerPools and PullRequests.' };
   });
   const leader = await check('the control plane', async () => {
     const { objects } = await listAll(client, PODS, { withLabel: CONTROL_PLANE_SELECTOR });

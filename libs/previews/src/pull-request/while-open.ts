@@ -10,6 +10,7 @@ import { CommandReader } from './commands';
 import { examine, examinedHashOf, type MergeFor } from './examine';
 import { markOutdated } from './outdated';
 import type { Pass, Step } from './pass';
+import { proposeStacks } from './propose-stacks';
 import { recordRuns } from './record-runs';
 import { followHead } from './round';
 import { startPreviews } from './start-previews';
@@ -17,6 +18,9 @@ import { startPreviews } from './start-previews';
 const MERGE_BACKOFF: Backoff = { initialMs: 500, maxMs: 5 * 60_000 };
 /** A forge updates a pull request's ref a moment after the push, so the first failures to fetch it are not shown. */
 const UNSHOWN_MERGE_FAILURES = 3;
+
+/** The longest wait for a StackSet's new Stacks to be subscribed, which normally wakes the pull request sooner. */
+const PROPOSAL_DELAY_MS = 2000;
 
 const inPhase = (status: PullRequestStatus): PullRequestStatus => ({ ...status, phase: phaseOfPreviews(status) });
 
@@ -55,8 +59,24 @@ export class WhileOpen {
     if (status.examined !== examined) {
       // Store the status before the fetch, which may be slow, so that the previews of an earlier push stop at once.
       await write(status);
-      const step = await this.tryMerging(status, examined, () => examine(status, [...followers.values()], mergeFor));
-      if (step.status.examined !== examined || step.status.failure) return { ...step, status: inPhase(step.status) };
+      const unexamined = { ...status, examined: undefined };
+      const step = await this.tryMerging(status, examined, async () => {
+        const found = await examine(status, [...followers.values()], mergeFor);
+        const isChanging = await proposeStacks(
+          object,
+          [...followers.values()],
+          (one) => mergeFor(one, found.base),
+          options,
+        );
+        // New Stacks are about to become followers. Until they have, the check must not say that nothing is affected.
+        return isChanging ? { ...unexamined, base: found.base } : found;
+      });
+      if (step.status.examined !== examined || step.status.failure)
+        return {
+          revisitAt: step.status.failure ? undefined : Date.now() + PROPOSAL_DELAY_MS,
+          ...step,
+          status: inPhase(step.status),
+        };
       ({ status } = step);
     }
     status = await recordRuns(

@@ -9,7 +9,7 @@ import {
 } from '@terrapulse/api';
 import { MANAGED_BACKEND } from '@terrapulse/failures';
 import { lastApplier, type Ledger, type Ownership } from '@terrapulse/state';
-import { commandFor, nameSome, satisfiesVersion } from '@terrapulse/text';
+import { clip, commandFor, nameSome, satisfiesVersion } from '@terrapulse/text';
 import { variableLosses } from './lost-variables';
 
 /** A finished plan, and the records of earlier applies that it is compared with. */
@@ -21,6 +21,8 @@ export interface PlanContext {
   ownership: Ownership;
   /** The resources that this plan creates although a killed apply already created them, or began to. */
   madeAgain?: { total: number; first: string[] };
+  /** Why the Stack may not be meant to exist, if its StackSet has such a doubt. */
+  firstPlanHold?: string;
 }
 
 /**
@@ -52,6 +54,7 @@ const CAUSES: Cause[] = [
   duplicates,
   stateInDoubt,
   adoption,
+  firstPlan,
   pointedElsewhere,
   widerTargets,
   inputsLost,
@@ -83,6 +86,10 @@ function adoption({ ledger, spec, status: { state } }: PlanContext): Reason | un
   if (ledger.home || ledger.hold !== undefined || !spec?.approval.holdAdopted || !state?.lineage) return undefined;
   if (state.empty && !spec.backend.requireExistingState) return undefined;
   return { holds: 'any', text: 'This is the first plan of a state that something else wrote, and it is not empty.' };
+}
+
+function firstPlan({ ledger, firstPlanHold }: PlanContext): Reason | undefined {
+  return firstPlanHold === undefined || ledger.basis ? undefined : { holds: 'any', text: clip(firstPlanHold, 1000) };
 }
 
 function pointedElsewhere({ ledger, status, ownership: { formerOwner } }: PlanContext): Reason | undefined {

@@ -1,4 +1,4 @@
-import { isBlankState, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
+import { HOLD_FIRST_PLAN_ANNOTATION, isBlankState, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
 import { failure, type Failure } from '@terrapulse/failures';
 import { disruptionOf, type JobOutcome } from '@terrapulse/runners';
 import { checkExpectedState, stateLocationOf, stateConflict, type Ledger } from '@terrapulse/state';
@@ -108,13 +108,14 @@ function withSavedPlan(
   status: RunStatus,
   { hasChanges, changes, variables, recovery, madeAgain }: JobOutcome & { type: 'planned' },
   { ledger, ownership, fingerprint }: PlanEnded,
-  { run, spec }: RunContext,
+  { run, spec, stack }: RunContext,
 ): RunStatus {
   const basis = status.basis && { ...status.basis, inPlan: variables };
   // A Run makes only one plan, so an id made from the Run's uid is unique.
   const id = `plan-${sha256(run.metadata.uid).slice(0, 10)}`;
   const planContext = { stack: stackOf(run), status: { ...status, basis }, spec, ledger, ownership, madeAgain };
-  const hold = hasChanges ? holdOf(changes, planContext) : undefined;
+  const firstPlanHold = stack?.metadata.annotations?.[HOLD_FIRST_PLAN_ANNOTATION];
+  const hold = hasChanges ? holdOf(changes, { ...planContext, firstPlanHold }) : undefined;
   const lostVariables = status.destroy ? [] : variableLosses(ledger.basis, basis).map(({ text }) => text);
   const warnings = [...lostVariables.filter((text) => !hold?.includes(text)), ...(status.warnings ?? [])];
   return {

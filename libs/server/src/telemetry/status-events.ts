@@ -7,6 +7,7 @@ import {
   type Run,
   type RunnerPool,
   type Stack,
+  type StackSet,
 } from '@terrapulse/api';
 import type { ObjectEvent, WithStatus } from '@terrapulse/platform';
 
@@ -15,7 +16,7 @@ type EventDetails = Omit<ObjectEvent, 'object'>;
 const ROUTINE_REASONS = ['Fetching', 'Queued', 'Starting'];
 
 /**
- * Returns the events to publish for a change in the status of a Stack or a RunnerPool. No events are returned for a
+ * Returns the events to publish for a change in the status of a Stack, StackSet or RunnerPool. No events are returned for a
  * Run, because a Run's status already records its history.
  */
 export function eventsForStatusChange(before: WithStatus, after: WithStatus): ObjectEvent[] {
@@ -40,6 +41,7 @@ export function approvalEvent(
 
 function detailsOfChange(before: WithStatus, after: WithStatus): (EventDetails | undefined)[] {
   if (before.kind === 'RunnerPool' && after.kind === 'RunnerPool') return [poolEvent(before, after)];
+  if (before.kind === 'StackSet' && after.kind === 'StackSet') return [setEvent(before, after)];
   if (before.kind !== 'Stack' || after.kind !== 'Stack') return [];
   const headline = accountEvent(before, after);
   const drift = driftEvent(before, after);
@@ -64,6 +66,15 @@ function poolEvent(before: RunnerPool, after: RunnerPool): EventDetails | undefi
   if (failure)
     return failure.reason === was?.reason ? undefined : warning(failure.reason, failure.message, failure.hint);
   return was && { severity: 'Normal', reason: 'Recovered', message: `${was.reason} no longer applies.` };
+}
+
+function setEvent(before: StackSet, after: StackSet): EventDetails | undefined {
+  const [was, ready] = [findCondition(before.status, 'Ready'), findCondition(after.status, 'Ready')];
+  if (!ready || ready.status === 'Unknown' || ready.reason === was?.reason) return undefined;
+  const { status, reason, message } = ready;
+  return status === 'True'
+    ? { severity: 'Normal', reason, message }
+    : warning(reason, message, after.status?.failure?.hint);
 }
 
 function accountEvent(before: Stack, after: Stack): EventDetails | undefined {

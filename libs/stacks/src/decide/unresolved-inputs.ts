@@ -1,6 +1,7 @@
 import {
   findCondition,
   nextOneOff,
+  PROPOSED_ANNOTATION,
   REQUESTED_AT_ANNOTATION,
   timestamp,
   type Run,
@@ -40,6 +41,10 @@ export function whileInputsFail(
   facts: FactsWhen<'failed'>,
 ): Step {
   const { stack, inputs, wait } = facts;
+  if (inputs.failure.reason === 'PathNotFound' && stack.metadata.annotations?.[PROPOSED_ANNOTATION] !== undefined) {
+    const message = 'Its folder exists only in a pull request. Its StackSet resumes it after the merge.';
+    return { status, readiness: { state: 'progressing', reason: 'Suspended', message } };
+  }
   const sourceOutage = toleratedOutage(before, active, facts);
   if (sourceOutage) {
     const readiness = { state: 'ready', message: findCondition(before, 'Ready')?.message ?? '' } as const;

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
-import { keyOf, STACKS, type Run, type Stack } from '@terrapulse/api';
+import { keyOf, type Run, type Stack } from '@terrapulse/api';
 import type { Dashboard } from '@terrapulse/dashboard';
 import { openLocalPlatform, type DataDir, type LocalPlatform } from '@terrapulse/local';
 import { DEFAULT_LIMITS, type Limits, type RunnerHeartbeat } from '@terrapulse/platform';
@@ -26,9 +26,10 @@ import { dashboardFor } from '../../dashboard';
 import { describePlan } from '../../format/plan';
 import { confirm, isInteractive, paint, sanitize, print } from '../../io/terminal';
 import { loadManifests } from '../../manifests/load';
-import { refuseNameClashes, requestRefresh, storeInput, storeStack } from '../../manifests/store';
+import { refreshAll, refuseNameClashes, storeInput, storeStack } from '../../manifests/store';
 import { watchManifests } from '../../manifests/watch';
 import type { Display } from '../../progress/display';
+import { reportSets } from '../../progress/follow-sets';
 import { StackReporter } from '../../progress/stack-reporter';
 import type { Connection, ConnectionFlags } from '../../connection/connection';
 import { VERSION } from '../../version';
@@ -71,7 +72,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
   await refuseNameClashes(platform.store, stacks);
   // Sources may have changed while `serve` was not running, so a Stack's stored status may be out of date. Ask every
   // Stack to read its source again.
-  for (const { metadata } of await platform.store.list(STACKS)) await requestRefresh(platform.store, metadata);
+  await refreshAll(platform.store);
   for (const input of inputs) await storeInput(platform.store, input);
   for (const stack of stacks) await storeStack(platform.store, stack, 'refresh');
 
@@ -96,8 +97,11 @@ export async function serve(flags: ServeFlags): Promise<number> {
   print(paint('dim', `Terrapulse ${VERSION} is serving ${dataDir.root}, with metrics at ${origin}/metrics`));
   const everywhere = host === '0.0.0.0' || host === '::';
   print(`The dashboard is at ${dashboard.linkAt(everywhere ? originOf(DEFAULT_LISTEN.host, controlPlane) : origin)}`);
+  const scanned = reportSets(connection, { signal: stopping.signal, log: (text) => reporter.display.log([text]) });
+  // With `--once`, the reporter starts after the sets have made their Stacks, or it would find nothing to wait for.
+  const ofSets = flags.once ? await Promise.race([scanned, interrupted]) : 0;
   await reporter.start(stopping.signal);
-  const settled = reporter.settled();
+  const settled = reporter.settled().then((ofStacks) => ofSets || ofStacks);
   if (!flags.once) void settled.then(() => reporter.display.log([paint('dim', 'Watching for changes. Ctrl-C stops.')]));
 
   const onProblem = (message: string): void => reporter.display.log([paint('yellow', sanitize(message))]);

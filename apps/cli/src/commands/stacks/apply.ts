@@ -4,7 +4,8 @@ import { connect } from '../../connection/connect';
 import { print, requireConsent } from '../../io/terminal';
 import { loadManifests, throwIfProblems } from '../../manifests/load';
 import { problemsInPodFields } from '../../manifests/pod-fields';
-import { refuseNameClashes, dryRunAll, storeInput, storeStack } from '../../manifests/store';
+import { refreshStacksOf, refuseNameClashes, dryRunAll, storeInput, storeStack } from '../../manifests/store';
+import { waitForSets } from '../../progress/follow-sets';
 import { waitUntilSettled } from '../../progress/follow-stacks';
 import type { ConnectionFlags } from '../../connection/connection';
 
@@ -39,5 +40,8 @@ export async function apply(
       );
     }
   }
-  return flags.wait ? waitUntilSettled(connection, refs) : 0;
+  if (!flags.wait) return 0;
+  const sets = inputs.filter(({ kind }) => kind === 'StackSet').map(({ metadata }) => metadata);
+  for (const set of sets) await refreshStacksOf(connection.store, set);
+  return sets.length > 0 ? waitForSets(connection, sets, refs) : waitUntilSettled(connection, refs);
 }

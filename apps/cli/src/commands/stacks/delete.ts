@@ -4,8 +4,12 @@ import {
   hasFinalizer,
   isDriven,
   RUNNER_POOLS,
+  STACK_SET_LABEL,
+  STACK_SETS,
   STACKS,
+  VANISHED_ANNOTATION,
   withFinalizer,
+  type ObjectMeta,
   type Ref,
   type Stack,
 } from '@terrapulse/api';
@@ -16,7 +20,7 @@ import { connect } from '../../connection/connect';
 import { print, requireConsent } from '../../io/terminal';
 import { requestRetry } from '../../manifests/store';
 import { unlessForbidden } from '../../objects/forbidden';
-import { findObject, POOL_KIND_NAMES } from '../../objects/lookup';
+import { findObject, POOL_KIND_NAMES, SET_KIND_NAMES } from '../../objects/lookup';
 import { waitUntilSettled } from '../../progress/follow-stacks';
 import { fullNameOf, type Connection, type ConnectionFlags } from '../../connection/connection';
 import { requestCancel } from '../runs/cancel';
@@ -26,6 +30,7 @@ type DeleteFlags = ConnectionFlags & { yes?: boolean; wait: boolean; currentSour
 export { deleteObject as delete };
 
 function deleteObject(kind: string, name: string, flags: DeleteFlags): Promise<number> {
+  if (SET_KIND_NAMES.includes(kind)) return deleteSet(name, flags);
   return POOL_KIND_NAMES.includes(kind) ? deletePool(name, flags) : deleteStack(name, flags);
 }
 
@@ -39,12 +44,31 @@ async function deletePool(name: string, flags: DeleteFlags): Promise<number> {
   return 0;
 }
 
+async function deleteSet(name: string, flags: DeleteFlags): Promise<number> {
+  const connection = await connect(flags);
+  const { metadata } = await findObject(connection, STACK_SETS, name);
+  const fullName = fullNameOf(connection, 'StackSet', metadata);
+  await requireConsent(`Delete ${fullName}, and leave its Stacks?`, flags.yes);
+  await connection.store.delete(STACK_SETS, metadata);
+  print(`Deleted ${fullName}. Its Stacks remain, and go on running. They have the label ${STACK_SET_LABEL}=${name}.`);
+  return 0;
+}
+
+/** Returns a sentence to add to a question about deleting a Stack, if the Stack's set is likely to make it again. */
+async function returnNotice({ store }: Connection, { namespace, labels, annotations }: ObjectMeta): Promise<string> {
+  const name = labels?.[STACK_SET_LABEL];
+  if (name === undefined || annotations?.[VANISHED_ANNOTATION] !== undefined) return '';
+  const set = await unlessForbidden(store.get(STACK_SETS, { namespace, name }));
+  return set ? ` StackSet ${name} makes it again, unless its folder is in the set's spec.exclude.` : '';
+}
+
 async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   const connection = await connect(flags);
   const { metadata, spec } = refuseIfDriven(await findObject(connection, STACKS, name));
   const fullName = fullNameOf(connection, 'Stack', metadata);
   const destroys = spec.deletionPolicy === 'Destroy';
-  await requireConsent(`Delete ${fullName}, and ${destroys ? 'DESTROY' : 'leave'} its resources?`, flags.yes);
+  const notice = await returnNotice(connection, metadata);
+  await requireConsent(`Delete ${fullName}, and ${destroys ? 'DESTROY' : 'leave'} its resources?${notice}`, flags.yes);
   // The destroy finalizer keeps a deleted Stack until its resources are destroyed. The control plane normally adds it,
   // but may not have seen `deletionPolicy: Destroy` yet, so add the finalizer here if it is missing.
   await modify(connection.store, STACKS, metadata, (stack) => {
@@ -56,7 +80,7 @@ async function deleteStack(name: string, flags: DeleteFlags): Promise<number> {
   if (metadata.deletionTimestamp) await requestRetry(connection.store, metadata);
   await connection.store.delete(STACKS, metadata);
   if (!destroys) {
-    print(`Deleted ${fullName}. Its resources and its state remain.`);
+    print(`Deleted ${fullName}. Its resources and its state remain.${notice}`);
     if (spec.outputs?.secret) print(`Its outputs Secret ${spec.outputs.secret.name} goes with it.`);
     return 0;
   }

@@ -1,4 +1,12 @@
-import { accountOf, findCondition, keyOf, type Run, type Stack } from '@terrapulse/api';
+import {
+  accountOf,
+  findCondition,
+  keyOf,
+  STACK_SETS,
+  VANISHED_ANNOTATION,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
 import { formatDuration } from '@terrapulse/text';
 import { connect } from '../../connection/connect';
@@ -9,7 +17,9 @@ import { downloadLines } from '../../format/downloads';
 import { previewNote, previewsFailureSection, reviewSection } from '../../format/previews';
 import { recoveryLines } from '../../format/recovery';
 import { layOut, type Section } from '../../format/sections';
+import { explainSet } from '../../format/stack-set';
 import { paint, sanitize, print, table } from '../../io/terminal';
+import { unlessForbidden } from '../../objects/forbidden';
 import { findStackOrRun, lastRunOf, latestRecoveryOf } from '../../objects/lookup';
 import type { ConnectionFlags } from '../../connection/connection';
 
@@ -22,7 +32,15 @@ interface Explanation {
 
 export async function why(name: string, flags: ConnectionFlags): Promise<number> {
   const connection = await connect(flags);
-  const object = await findStackOrRun(connection, name);
+  const object = await findStackOrRun(connection, name).catch(async (error: unknown) => {
+    const set = await unlessForbidden(connection.store.get(STACK_SETS, { namespace: connection.namespace, name }));
+    if (!set) throw error;
+    return set;
+  });
+  if (object.kind === 'StackSet') {
+    print(withConnectionFlags(explainSet(object), connection));
+    return 0;
+  }
   const run = object.kind === 'Run' ? object : await lastRunOf(connection, object);
   const recovery = object.kind === 'Run' ? object : await latestRecoveryOf(connection, object);
   print(withConnectionFlags(explain(object, run, Date.now(), recovery), connection));
@@ -38,6 +56,7 @@ export function explain(object: Stack | Run, run: Run | undefined, now: number, 
   const { reason, failure, isHealthy } = found;
   const sections: Section[] = [
     ...found.sections,
+    ['Vanished', [object.metadata.annotations?.[VANISHED_ANNOTATION]]],
     reviewSection(run),
     object.kind === 'Stack' ? previewsFailureSection(object) : ['Preview', [previewNote(object)]],
     ['Recovery', recoveryLines(recovery)],

@@ -36,6 +36,12 @@ const engine = z.strictObject({
         .describe(
           'The Terragrunt version to use. If the runner has no version that fits, it downloads one. By default the version comes from a file such as `.terragrunt-version`.',
         ),
+      listUnits: z
+        .boolean()
+        .optional()
+        .describe(
+          "If true, the Stack plans nothing, and lists the source's units in its output `units`. A StackSet makes such a Stack to learn their dependencies.",
+        ),
     })
     .optional()
     .describe('Set this to `{}` to run the folder in `spec.path` as a Terragrunt unit.'),

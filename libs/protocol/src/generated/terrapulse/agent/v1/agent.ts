@@ -617,6 +617,8 @@ export interface Assign {
   digestPlan: boolean;
   /** For a plan with `has_repairs`: end the job after the repairs, without planning. */
   repairOnly: boolean;
+  /** For a plan: do not plan, but upload the source's Terragrunt units to SLOT_OUTPUTS, as the output `units`. */
+  listUnits: boolean;
 }
 
 export interface Assign_SourceVersionsEntry {
@@ -1874,6 +1876,7 @@ function createBaseAssign(): Assign {
     preview: false,
     digestPlan: false,
     repairOnly: false,
+    listUnits: false,
   };
 }
 
@@ -1995,6 +1998,9 @@ export const Assign: MessageFns<Assign> = {
     }
     if (message.repairOnly !== false) {
       writer.uint32(336).bool(message.repairOnly);
+    }
+    if (message.listUnits !== false) {
+      writer.uint32(720).bool(message.listUnits);
     }
     return writer;
   },
@@ -2327,6 +2333,14 @@ export const Assign: MessageFns<Assign> = {
             message.repairOnly = reader.bool();
             continue;
           }
+          case 90: {
+            if (tag !== 720) {
+              break;
+            }
+
+            message.listUnits = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2403,6 +2417,7 @@ export const Assign: MessageFns<Assign> = {
     message.preview = object.preview ?? false;
     message.digestPlan = object.digestPlan ?? false;
     message.repairOnly = object.repairOnly ?? false;
+    message.listUnits = object.listUnits ?? false;
     return message;
   },
 };

@@ -1,0 +1,44 @@
+import { canonicalJson, STACK_SET_LABEL, type Stack, type StackSpecInput } from '@terrapulse/api';
+import { repositoryOf } from '@terrapulse/inputs';
+import { pathOf } from './generated';
+
+/** The Stacks in a set's namespace that the set does not own. It never changes them, and must not duplicate them. */
+export class Neighbours {
+  private readonly byPath = new Map<string, Stack[]>();
+
+  constructor(source: StackSpecInput['source'], others: Stack[]) {
+    const repository = repositoryIn(source);
+    for (const stack of others.filter(({ spec }) => !spec.engine?.terragrunt?.listUnits))
+      if (repositoryIn(stack.spec.source) === repository)
+        this.byPath.set(pathOf(stack), [...this.at(pathOf(stack)), stack]);
+  }
+
+  /** Returns the Stacks that run this folder of the same repository. */
+  at(path: string): Stack[] {
+    return this.byPath.get(path) ?? [];
+  }
+
+  /** Returns a Stack that may manage the same resources as a new Stack with this spec. `isSure` if nothing differs. */
+  twinOf(path: string, spec: StackSpecInput): { stack: Stack; isSure: boolean } | undefined {
+    const twins = this.at(path).filter(
+      (other) => (other.spec.workspace ?? 'default') === (spec.workspace ?? 'default'),
+    );
+    const same = twins.find((other) => inputsIn(other.spec) === inputsIn(spec));
+    const stack = same ?? twins[0];
+    return stack && { stack, isSure: same !== undefined };
+  }
+}
+
+export function describeHandover({ metadata }: Stack, set: string): string {
+  return `To hand Stack ${metadata.name} to this set, give it the label ${STACK_SET_LABEL}=${set}.`;
+}
+
+function repositoryIn({ git, ...others }: StackSpecInput['source']): string {
+  return git ? (repositoryOf(git.url) ?? git.url) : canonicalJson(others);
+}
+
+function inputsIn({ source, vars, varsFrom, env, envFrom, backend, runner }: StackSpecInput): string {
+  const { branch, tag, commit } = source.git ?? {};
+  const { config, configFiles, configFrom } = backend ?? {};
+  return canonicalJson({ branch, tag, commit, vars, varsFrom, env, envFrom, config, configFiles, configFrom, runner });
+}

@@ -1,0 +1,108 @@
+import { posix } from 'node:path';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
+import {
+  ancestorsAndSelf,
+  filesIn,
+  isModuleFile,
+  isUnitFile,
+  REFERENCE_KINDS,
+  type Inputs,
+  type SourceVersion,
+} from '@terrapulse/inputs';
+
+/** What a file, or the files of one folder, say about other paths. Nothing here has been evaluated. */
+export interface References {
+  moduleSources: string[];
+  /** Pieces of text that may be paths. A final `*` stands for a part that is not known. */
+  paths: string[];
+  /** True if a file could not be parsed, so that the lists are incomplete. */
+  isPartial: boolean;
+}
+
+/** The folders of one version of a source, and what their code refers to. */
+export interface Layout {
+  version: SourceVersion;
+  /** The folders that have `.tf` files. */
+  modules: Map<string, References>;
+  /** The folders that have a `terragrunt.hcl`. */
+  units: Set<string>;
+  /** The folders that have a `terragrunt.stack.hcl`. */
+  terragruntStacks: Set<string>;
+  /** Every `.hcl` file, if the source has units. */
+  hclFiles: Map<string, References>;
+  /** The text of each module file that could not be parsed. */
+  unparsed: Map<string, string>;
+  /** The files directly in each folder. Every folder is a key. */
+  filesIn: Map<string, string[]>;
+  files: Set<string>;
+}
+
+const GENERATED_FOLDER = /(^|\/)\.(terraform|terragrunt-cache)\//;
+const ENTRIES_PER_YIELD = 2000;
+
+const layouts = new WeakMap<SourceVersion, Layout>();
+
+/** Reads a source's layout. The files are parsed on the parser's thread, and none of their code is run. */
+export async function layoutOf(version: SourceVersion, inputs: Pick<Inputs, 'referencesIn'>): Promise<Layout> {
+  const known = layouts.get(version);
+  if (known) return known;
+  const paths = version.entries.map(({ path }) => path).filter((path) => !GENERATED_FOLDER.test(path));
+  const units = new Set(paths.filter(isUnitFile).map(posix.dirname));
+  const isHcl = (path: string): boolean => units.size > 0 && /(?<!\.terraform\.lock)\.hcl(\.json)?$/.test(path);
+  const code = paths.filter((path) => isModuleFile(path) || isHcl(path));
+  const parsed = await inputs.referencesIn(version, code);
+
+  const modules = new Map<string, References>();
+  const hclFiles = new Map<string, References>();
+  const broken = new Set<string>();
+  for (const [index, path] of code.entries()) {
+    const result = parsed[index];
+    const [byKey, key] = isHcl(path) ? [hclFiles, path] : [modules, posix.dirname(path)];
+    const references = byKey.get(key) ?? { moduleSources: [], paths: [], isPartial: false };
+    byKey.set(key, references);
+    if (result && 'found' in result) {
+      references.moduleSources.push(...withPrefix(REFERENCE_KINDS.module, result.found));
+      references.paths.push(...withPrefix(REFERENCE_KINDS.path, result.found));
+    } else {
+      references.isPartial = true;
+      broken.add(path);
+    }
+  }
+  const layout = {
+    version,
+    modules,
+    units,
+    terragruntStacks: new Set(
+      paths.filter((path) => posix.basename(path) === 'terragrunt.stack.hcl').map(posix.dirname),
+    ),
+    hclFiles,
+    unparsed: await textsOf(version, broken),
+    filesIn: await byFolder(paths),
+    files: new Set(paths),
+  };
+  layouts.set(version, layout);
+  return layout;
+}
+
+function withPrefix(prefix: string, found: string[]): string[] {
+  return found.filter((text) => text.startsWith(prefix)).map((text) => text.slice(prefix.length));
+}
+
+async function textsOf(version: SourceVersion, paths: Set<string>): Promise<Map<string, string>> {
+  const texts = new Map<string, string>();
+  if (paths.size === 0) return texts;
+  for await (const { path, content } of filesIn(version.read(version.entries.filter((entry) => paths.has(entry.path)))))
+    texts.set(path, content.toString());
+  return texts;
+}
+
+async function byFolder(paths: string[]): Promise<Map<string, string[]>> {
+  const folders = new Map<string, string[]>();
+  for (const [index, path] of paths.entries()) {
+    if (index % ENTRIES_PER_YIELD === 0) await yieldToEventLoop();
+    const folder = posix.dirname(path);
+    if (!folders.has(folder)) for (const each of ancestorsAndSelf(folder)) folders.set(each, folders.get(each) ?? []);
+    folders.get(folder)?.push(path);
+  }
+  return folders;
+}
