@@ -9,6 +9,7 @@ import { httpBackend } from '../support/http-backend';
 import { Machine } from '../support/machine';
 import { Markers } from '../support/markers';
 import { appliesWhatWasReviewed, waitsForAnythingElse } from '../support/review-flow';
+import { setManifest } from '../support/stack-sets';
 import { poolManifest, running, secret, stuckPlanModule } from '../support/stacks';
 import { nextSecond, siteOn, Team, versioned } from '../support/team';
 import { until } from '../support/wait';
@@ -36,6 +37,26 @@ it('waits after drift, another merge, a later push or a self-approval', { timeou
   const machine = new Machine();
   await machine.serve();
   await waitsForAnythingElse(siteOn(machine), gitea, context);
+});
+
+it('previews a root that a pull request adds to a StackSet, and clears up if it is not merged', async () => {
+  const { team, repository } = await served({ 'app/main.tf': 'locals { empty = true }\n' });
+  const { source, path, watchPaths, ...spec } = team.stack('app').spec as any;
+  await team.site.apply(setManifest('set', { source, template: { metadata: { labels: { team: 'a' } }, spec } }));
+  await team.reaches('set-app', 'Succeeded');
+
+  const dropped = await team.open({ 'dropped/main.tf': versioned('first') });
+  await team.comment(dropped.number, '1 to create in 1 Stack', 'set-dropped');
+  expect((await team.reaches('set-dropped', 'Suspended')).metadata.labels).not.toHaveProperty('team');
+  await repository.close('ann', dropped.number);
+  await until(async () => !(await team.get('set-dropped')));
+
+  const { number, head } = await team.reviewed({ 'new/main.tf': versioned('first') });
+  const successes = (await repository.statuses(head)).filter(({ state }) => state === 'success');
+  expect(successes.map(({ description }) => description)).toEqual([expect.stringContaining('1 to create')]);
+  await repository.merge('ann', number);
+  await team.comment(number, 'Merged: 1 Stack applied.', 'Approved by bob');
+  expect((await team.get('set-new')).metadata.labels).toHaveProperty('team');
 });
 
 it('does not count an approval that came before a changed preview, but keeps one if the preview is the same', async () => {

@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { conventionsOf, suggest, type StackSpec } from '@terrapulse/api';
 import { FailureError } from '@terrapulse/failures';
 import { nameSome } from '@terrapulse/text';
+import { filesDirectlyIn } from '../source/entry-index';
 import { normalPath } from '../source/paths';
 import { digestOf, type SourceVersion } from '../source/version';
 import { isModuleFile, realPathOf } from './files';
@@ -46,7 +47,7 @@ export function findRootModule(version: SourceVersion, spec: StackSpec): RootMod
 
   const { entries, manifests } = version;
   const folder = realPathOf(version, path) ?? path;
-  const files = entries.map((entry) => entry.path).filter((file) => posix.dirname(file) === folder);
+  const files = filesDirectlyIn(version, folder);
   if (refusedTemplate !== undefined) refuseTemplate(version, folder, refusedTemplate);
   if (!listsUnits && !files.some(isUnit ? isUnitFile : isModuleFile)) throw pathNotFound(version, path, isUnit);
   const patterns = (spec.watchPaths ?? []).map(normalPath);

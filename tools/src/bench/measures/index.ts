@@ -11,6 +11,7 @@ import { burst, chain } from './many-stacks';
 import { freshPod, warmPool } from './one-change';
 import { previewTime } from './preview';
 import { runCost } from './run-cost';
+import { scanTime } from './scan';
 import { settled, settledWithBucket } from './settled';
 import { sharedSource } from './shared-source';
 import type { Testbed } from '../testbeds/testbed';
@@ -28,6 +29,7 @@ export const LOCAL_MEASURES: Record<string, (settings: Settings) => Promise<Find
   'chain-local': locally(chain),
   'idle-local': locally(idleAgent),
   preview: (settings) => withLocalTestbed((testbed) => previewTime(testbed, settings)),
+  scan: (settings) => withLocalTestbed((testbed) => scanTime(testbed, settings)),
   agents: manyAgents,
   sizes,
 };

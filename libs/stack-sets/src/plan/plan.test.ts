@@ -1,0 +1,341 @@
+import { checkTemplate, describeProblem, stackSetSpec } from '@terrapulse/api';
+import { Inputs, versionOfFiles } from '@terrapulse/inputs';
+import { DEFAULT_LIMITS } from '@terrapulse/platform';
+import { afterAll, describe, expect, it } from 'vitest';
+import { scanSource } from '../scan/scan';
+import { newStack, updatedStack, vanishedStack } from './generated';
+import { planSet } from './plan';
+
+const inputs = new Inputs({ limits: DEFAULT_LIMITS } as any);
+afterAll(() => inputs.stop());
+
+const ROOT = 'resource "terraform_data" "a" {}';
+const calls = (...sources: string[]) =>
+  sources.map((source, index) => `module "m${index}" {\n  source = "${source}"\n}\n`).join('');
+const source = { git: { url: 'https://git.example.com/infra.git' } };
+
+/** A namespace with one StackSet, whose plans are carried out in memory. */
+class World {
+  stacks: any[] = [];
+  constructor(public spec: object = {}) {}
+
+  async sync(files: Record<string, string>, units: any[] = []) {
+    const version = await versionOfFiles(
+      'the source',
+      Object.entries(files).map(([path, text]) =>
+        text.startsWith('->')
+          ? { path, kind: 'symlink', content: Buffer.from(text.slice(2)) }
+          : { path, kind: 'file', content: Buffer.from(text) },
+      ),
+    );
+    const set: any = { metadata: { namespace: 'ns', name: 'set' }, spec: stackSetSpec.parse({ source, ...this.spec }) };
+    const listed = new Map(units.map((unit) => [unit.path, { dependencies: [], includes: [], reading: [], ...unit }]));
+    const plan = await planSet(set, await scanSource(set.spec, { version, units: listed }, inputs), this.stacks);
+    const holds: Record<string, string> = {};
+    for (const action of plan.actions) {
+      if (action.type === 'create') {
+        const stack: any = newStack({ namespace: 'ns', name: action.member.name }, action.generated);
+        stack.metadata.creationTimestamp = String(1000 + this.stacks.length);
+        this.stacks.push(stack);
+        if (action.hold) holds[action.member.name] = action.hold;
+      } else {
+        const changed =
+          action.type === 'update'
+            ? updatedStack(action.stack, action.generated)
+            : vanishedStack(action.stack, action.why);
+        this.stacks[this.stacks.indexOf(action.stack)] = changed;
+      }
+    }
+    const problems = Object.fromEntries(
+      plan.problems.map(({ path, reason, message }) => [path, `${reason}: ${message}`]),
+    );
+    return { ...plan, holds, problems };
+  }
+
+  each(pick: (spec: any, metadata: any) => unknown) {
+    return Object.fromEntries(this.stacks.map(({ metadata, spec }) => [metadata.name, pick(spec, metadata)]));
+  }
+
+  paths() {
+    return this.each(({ path, suspend }) => (suspend ? `${path} suspended` : path));
+  }
+}
+
+async function watchedByApp(files: Record<string, string>) {
+  const world = new World({ include: ['envs/app'] });
+  await world.sync(files);
+  return world.stacks[0].spec.watchPaths;
+}
+
+describe('finding roots', () => {
+  it('makes Stacks for roots, and not for modules, examples or generated folders', async () => {
+    const world = new World();
+    const { skipped } = await world.sync({
+      'envs/test/main.tf': calls('../../shared/net'),
+      'envs/Prod_EU/main.tofu.json': '{"module": {"m": {"source": "./local"}}}',
+      'envs/Prod_EU/local/main.tf': ROOT,
+      'envs/test/.terraform/modules/x/main.tf': ROOT,
+      'envs/only-vars/dev.tfvars': 'a = 1',
+      'envs/editor/.#main.tf': ROOT,
+      'shared/net/main.tf': ROOT,
+      'modules/unused/main.tf': ROOT,
+      'examples/basic/main.tf': ROOT,
+    });
+    expect(world.paths()).toEqual({ 'set-envs-prod-eu': 'envs/Prod_EU', 'set-envs-test': 'envs/test' });
+    expect(skipped.map(({ path }) => path)).toEqual([
+      'envs/Prod_EU/local',
+      'examples/basic',
+      'modules/unused',
+      'shared/net',
+    ]);
+  });
+
+  it('lets include name a conventional folder, and lets exclude win', async () => {
+    const world = new World({ include: ['examples/*', 'envs'], exclude: ['**/old'] });
+    await world.sync({
+      'examples/a/main.tf': ROOT,
+      'envs/a/main.tf': ROOT,
+      'envs/old/b/main.tf': ROOT,
+      'x/main.tf': ROOT,
+    });
+    expect(Object.values(world.paths())).toEqual(['envs/a', 'examples/a']);
+  });
+
+  it('does not take a module for a root while its only caller has a syntax error', async () => {
+    const world = new World();
+    const files = { 'app/main.tf': calls('../net'), 'net/main.tf': ROOT };
+    await world.sync(files);
+    const { problems } = await world.sync({ ...files, 'app/main.tf': `${calls('../net')}}`, 'new/main.tf': ROOT });
+    expect(world.each(({ watchPaths }) => watchPaths)).toEqual({ 'set-app': undefined, 'set-new': [] });
+    expect(problems).toEqual({ net: expect.stringContaining('may be a module of app/main.tf') });
+  });
+
+  it('holds the first plan of a module that nothing calls any more', async () => {
+    const world = new World();
+    await world.sync({ 'app/main.tf': calls('../net'), 'net/main.tf': ROOT });
+    const { holds } = await world.sync({ 'app/main.tf': ROOT, 'net/main.tf': ROOT });
+    expect(holds).toEqual({ 'set-net': expect.stringContaining('was a module') });
+  });
+});
+
+describe('watchPaths', () => {
+  const others = {
+    'lib/a/main.tf': calls('../b'),
+    'lib/b/main.tf': calls('../a', './c'),
+    'lib/b/c/main.tf': ROOT,
+    'conf/x.yaml': '',
+    'run.sh': '',
+  };
+  it.each([
+    ['nothing else', ROOT, []],
+    ['remote modules', calls('hashicorp/consul/aws', 'git::https://example.com/a.git//../b'), []],
+    ['modules to any depth, through a cycle', calls('../../lib/a'), ['lib/a', 'lib/b']],
+    ['a file', 'locals { x = file("${path.module}/../../conf/x.yaml") }', ['conf/x.yaml']],
+    ['the folder of a file with a computed name', 'locals { x = file("../../conf/${var.env}.yaml") }', ['conf']],
+    ['a script', 'locals { command = "sh ../../run.sh now" }', ['run.sh']],
+    ['everything, if a source is an expression', calls('${var.where}/a'), undefined],
+    ['everything, if the root is named', 'locals { top = "${path.module}/../.." }', undefined],
+  ])('a root watches %s', async (_, main, expected) => {
+    expect(await watchedByApp({ ...others, 'envs/app/main.tf': main })).toEqual(expected);
+  });
+
+  it('follows a module call in a symlinked file, and a module behind a symlink', async () => {
+    const files = {
+      ...others,
+      'envs/app/common.tf': '->../../common.tf',
+      'common.tf': calls('../../current/c'),
+      current: '->lib/b',
+    };
+    expect(await watchedByApp(files)).toEqual(['current', 'lib/b/c']);
+  });
+
+  it('watches the parent of more modules than a Stack can list', async () => {
+    const names = Array.from({ length: 70 }, (_, index) => `lib/m${index}`);
+    const modules = Object.fromEntries(names.map((name) => [`${name}/main.tf`, ROOT]));
+    expect(
+      await watchedByApp({ ...modules, 'envs/app/main.tf': calls(...names.map((name) => `../../${name}`)) }),
+    ).toEqual(['lib']);
+  });
+});
+
+describe('templates', () => {
+  it('fills in placeholders and overrides, and leaves the templates of a Run alone', async () => {
+    const world = new World({
+      template: {
+        metadata: {
+          name: '${{ .folder.name }}-${{ index .folder.parts 1 }}',
+          labels: { env: '${{ index .folder.parts 1 }}' },
+        },
+        spec: {
+          approval: { mode: 'Auto', expiresAfter: '1h' },
+          healthChecks: [{ name: 'up', http: 'http://${{ .host }}/${{ .folder.slug }}' }],
+        },
+      },
+      overrides: [{ paths: ['envs/prod'], spec: { approval: { mode: 'Manual' } } }],
+    });
+    const { problems } = await world.sync({
+      'envs/dev/app/main.tf': ROOT,
+      'envs/prod/app/main.tf': ROOT,
+      'top/main.tf': ROOT,
+    });
+    expect(world.each(({ approval }, { labels }) => ({ ...approval, env: labels.env }))).toEqual({
+      'app-dev': { mode: 'Auto', expiresAfter: '1h', env: 'dev' },
+      'app-prod': { mode: 'Manual', expiresAfter: '1h', env: 'prod' },
+    });
+    expect(world.stacks[0].spec.healthChecks[0].http).toBe('http://${{ .host }}/envs-dev-app');
+    expect(Object.keys(problems)).toEqual(['top']);
+  });
+
+  it('names the mistakes that every folder would have', () => {
+    const spec = stackSetSpec.parse({
+      source,
+      template: { spec: { aproval: {}, path: 'a', vars: { a: '${{ .path }}' }, workspace: '${{ .variant }}' } },
+      overrides: [{ paths: ['a'], spec: { approval: { mode: 'auto' } } }],
+    });
+    expect(checkTemplate(spec).map(describeProblem)).toEqual([
+      expect.stringContaining('spec.template.spec.vars.a: ${{ .path }} has no value'),
+      expect.stringContaining('spec.template.spec.path: is chosen by the StackSet'),
+      'spec.template.spec.aproval: is not a field; did you mean "approval"?',
+      'spec.overrides.0.spec.approval.mode: cannot be "auto"; did you mean "Auto"?',
+    ]);
+  });
+
+  it('makes a Stack for each workspace or variables file', async () => {
+    const world = new World({
+      variants: [
+        { paths: ['a'], workspaces: ['dev', 'prod'] },
+        { paths: ['b', 'c'], varFiles: '*.tfvars' },
+      ],
+      overrides: [{ paths: ['**'], variants: ['prod'], spec: { vars: { size: 3 } } }],
+    });
+    const { problems } = await world.sync({
+      'a/main.tf': ROOT,
+      'b/main.tf': ROOT,
+      'b/eu.tfvars': '',
+      'b/terraform.tfvars': '',
+      'c/main.tf': ROOT,
+    });
+    expect(world.each(({ workspace, varsFrom, vars }) => ({ workspace, varsFrom, vars }))).toEqual({
+      'set-a-dev': { workspace: 'dev' },
+      'set-a-prod': { workspace: 'prod', vars: { size: 3 } },
+      'set-b-eu': { varsFrom: [{ file: 'b/eu.tfvars' }] },
+    });
+    expect(problems).toEqual({ c: expect.stringContaining('No file matches varFiles') });
+  });
+
+  it("keeps a Stack's name, and a person's suspension and labels, when the template changes", async () => {
+    const world = new World({ template: { metadata: { labels: { old: 'x' } } } });
+    await world.sync({ 'a/main.tf': ROOT });
+    Object.assign(world.stacks[0].spec, { suspend: true });
+    world.stacks[0].metadata.labels.mine = 'y';
+    expect((await world.sync({ 'a/main.tf': ROOT })).actions).toEqual([]);
+    world.spec = { template: { metadata: { name: 'other', labels: { new: 'z' } } } };
+    await world.sync({ 'a/main.tf': ROOT });
+    expect(world.each(({ suspend }, { labels }) => ({ suspend, labels: Object.keys(labels).sort() }))).toEqual({
+      'set-a': { suspend: true, labels: ['mine', 'new', 'terrapulse.dev/stack-set'] },
+    });
+  });
+});
+
+describe('names and owners', () => {
+  it('refuses colliding names, but lets an existing Stack keep its own', async () => {
+    const world = new World();
+    await world.sync({ 'x/y-z/main.tf': ROOT });
+    const { problems } = await world.sync({
+      'a/b-c/main.tf': ROOT,
+      'a-b/c/main.tf': ROOT,
+      'x/y-z/main.tf': ROOT,
+      'x-y/z/main.tf': ROOT,
+    });
+    expect(world.paths()).toEqual({ 'set-x-y-z': 'x/y-z' });
+    expect(Object.keys(problems)).toEqual(['a-b/c', 'a/b-c', 'x-y/z']);
+  });
+
+  it('never takes over or duplicates a Stack that it did not make', async () => {
+    const world = new World();
+    const own = (name: string, spec: object) => ({ metadata: { namespace: 'ns', name }, spec });
+    const ssh = { git: { url: 'git@git.example.com:infra' } };
+    const before = [
+      own('set-a', { source: { inline: {} } }),
+      own('by-hand', { source: ssh, path: './b/' }),
+      own('staging', { source, path: 'c', vars: { env: 'staging' } }),
+    ];
+    world.stacks = structuredClone(before);
+    const { problems, holds } = await world.sync({ 'a/main.tf': ROOT, 'b/main.tf': ROOT, 'c/main.tf': ROOT });
+    expect(world.stacks.slice(0, 3)).toEqual(before);
+    expect({ problems, holds }).toEqual({
+      problems: {
+        a: expect.stringContaining('Another Stack is named set-a'),
+        b: expect.stringContaining('Stack by-hand already runs'),
+      },
+      holds: { 'set-c': expect.stringContaining('Stack staging runs the same folder') },
+    });
+  });
+});
+
+describe('folders that go away', () => {
+  it('suspends their Stacks, and resumes only those that it suspended', async () => {
+    const world = new World();
+    const files = { 'a/main.tf': ROOT, 'b/main.tf': ROOT };
+    await world.sync(files);
+    world.stacks[1].spec.suspend = true;
+    await world.sync({});
+    expect(world.paths()).toEqual({ 'set-a': 'a suspended', 'set-b': 'b suspended' });
+    expect((await world.sync(files)).problems).toEqual({});
+    expect(world.paths()).toEqual({ 'set-a': 'a', 'set-b': 'b suspended' });
+  });
+
+  it('moves Stacks with spec.renames, and keeps the key of their state', async () => {
+    const template = {
+      spec: { backend: { config: { key: '${{ .folder.path }}' } }, vars: { at: '${{ .folder.path }}' } },
+    };
+    const world = new World({ template, renames: [{ from: 'old', to: 'new/' }] });
+    await world.sync({ 'old/a/main.tf': ROOT });
+    await world.sync({ 'new/a/main.tf': ROOT });
+    world.spec = { template };
+    expect((await world.sync({ 'new/a/main.tf': ROOT })).actions).toEqual([]);
+    expect(world.each(({ path, backend, vars }) => [path, backend.config.key, vars.at])).toEqual({
+      'set-old-a': ['new/a', 'old/a', 'new/a'],
+    });
+  });
+
+  it('moves a Stack to a new folder that would get the same name', async () => {
+    const world = new World({ template: { metadata: { name: '${{ .folder.name }}' } } });
+    await world.sync({ 'old/app/main.tf': ROOT });
+    await world.sync({ 'new/app/main.tf': ROOT });
+    expect(world.paths()).toEqual({ app: 'new/app' });
+  });
+});
+
+describe('Terragrunt units', () => {
+  const files = {
+    'terragrunt.hcl': 'inputs = yamldecode(file("${get_parent_terragrunt_dir()}/common.yaml"))',
+    'common.yaml': '',
+    'live/vpc/terragrunt.hcl': 'terraform { source = "${get_repo_root()}/code//vpc" }',
+    'live/db/terragrunt.hcl': 'dependency "vpc" { config_path = "../vpc" }\nterraform { source = "../../code/db" }',
+    'code/vpc/main.tf': calls('../tags'),
+    'code/db/main.tf': ROOT,
+    'code/tags/main.tf': ROOT,
+  };
+  const child = { includes: ['terragrunt.hcl'], reading: ['terragrunt.hcl'] };
+  const db = { path: 'live/db', ...child, dependencies: ['live/vpc'] };
+
+  it('watches what a unit reads, and skips a parent configuration and the modules', async () => {
+    const world = new World();
+    await world.sync(files, [{ path: '.', problem: 'no account.hcl' }, { path: 'live/vpc', ...child }, db]);
+    expect(world.each(({ watchPaths, dependsOn }) => ({ watchPaths, dependsOn }))).toEqual({
+      'set-live-db': {
+        watchPaths: ['code/db', 'common.yaml', 'terragrunt.hcl'],
+        dependsOn: [{ name: 'set-live-vpc' }],
+      },
+      'set-live-vpc': { watchPaths: ['code/tags', 'code/vpc', 'common.yaml', 'terragrunt.hcl'] },
+    });
+  });
+
+  it('makes a unit wait for a dependency that cannot be parsed', async () => {
+    const world = new World();
+    const { problems } = await world.sync(files, [{ path: 'live/vpc', problem: 'Unclosed block' }, db]);
+    expect(problems).toEqual({ 'live/vpc': expect.stringContaining('Unclosed block') });
+    expect(world.each(({ dependsOn }) => dependsOn)).toEqual({ 'set-live-db': [{ name: 'set-live-vpc' }] });
+  });
+});
