@@ -17,6 +17,7 @@ export * from './run/recovery';
 export * from './run/resource-progress';
 export * from './run/run';
 export * from './run/spec';
+export * from './run/state-command';
 export * from './run/status';
 export {
   cacheSize,

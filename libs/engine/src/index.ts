@@ -32,6 +32,7 @@ export * from './secrets/decrypt-state';
 export * from './secrets/encryption';
 export * from './secrets/sensitive';
 export * from './state/local-file';
+export * from './state/scratch-backend';
 export * from './state/objects';
 export * from './state/outputs';
 export * from './state/summary';

@@ -203,6 +203,13 @@ export const FAILURES = {
     meaning: 'The engine could not make a plan.',
     fix: 'Correct the error in the message; `terrapulse logs RUN` has the full output.',
   },
+  StateCommandFailed: {
+    stage: 'plan',
+    meaning:
+      'The engine refused a `state list`, `show`, `mv`, `rm` or `import`, for example because of a wrong address. Nothing was changed.',
+    fix: 'Correct the cause in the message, and give the command again. `terrapulse state list NAME` lists the addresses.',
+    terminal: true,
+  },
   PlanRejected: {
     stage: 'plan',
     meaning: 'A webhook in spec.planWebhooks rejected the plan, so the plan was not saved.',

@@ -53,7 +53,8 @@ export async function cleanUp(
   { store, stacks, runs, states, files }: CleanUpOptions,
 ): Promise<void> {
   if (!hasFinalizer(run, RUN_FINALIZER)) return;
-  const stack = isPreview(run) ? undefined : stacks.get(stackOf(run));
+  // Neither a preview nor a command on the state applies the Stack's inputs.
+  const stack = isPreview(run) || status.options?.stateCommand ? undefined : stacks.get(stackOf(run));
   await saveRecoveryAnswers(states, run);
   await recordRunEnd(states, run);
   const applied = !status.destroy && (hasBegunApply(status) || (hasConverged(status) && status.trigger !== 'Drift'));

@@ -24,6 +24,7 @@ import { observe, type Observed, type ObserveOptions } from './observe/observe';
 import { decideOutputs } from './outputs/decide';
 import { syncOutputsSecret } from './outputs/secret';
 import { RunPreparer, type RunPreparation, type RunPreparerOptions } from './run-preparer';
+import { StateReaders } from './state-readers';
 
 export interface StackControllerOptions
   extends ObserveOptions, DeletionObserveOptions, FinalizerOptions, CleanUpOptions, RunPreparerOptions {
@@ -44,11 +45,13 @@ const OUTPUTS_RETRY_MS = 10_000;
 export class StackController {
   private readonly options: StackControllerOptions;
   private readonly preparer: RunPreparer;
+  private readonly readers: StateReaders;
   private readonly bursts = new EditBursts();
 
   constructor(options: StackControllerOptions) {
     this.options = options;
     this.preparer = new RunPreparer(options);
+    this.readers = new StateReaders(options);
   }
 
   readonly reconcile: Reconcile = async (key, lastError) => {
@@ -58,21 +61,31 @@ export class StackController {
     // before reading anything else. If it ends during this pass, what this pass has read may not show the result, so
     // this pass must not start a second preparation. The end of a preparation triggers a new pass anyway.
     const wasPreparing = this.preparer.isRunning(cached.metadata);
-    const obstacle = lastError ?? this.preparer.failureOf(cached.metadata);
+    const obstacle = lastError ?? this.preparer.failureOf(cached.metadata) ?? this.readers.failureOf(cached.metadata);
 
     const found = await this.prepareAndObserve(cached).catch(async (error: unknown) => {
       await this.showObstacle(cached, obstacle);
       throw error;
     });
     if (!found) return {};
-    const observed = { ...found, facts: { ...found.facts, obstacle, quietAt: this.quietAt(found.facts) } };
+    const hasWaitingReader = this.readers.isWaiting(cached.metadata);
+    const observed = {
+      ...found,
+      facts: { ...found.facts, obstacle, hasWaitingReader, quietAt: this.quietAt(found.facts) },
+    };
     const decision = await this.decideWithFreeName(observed);
-    return this.act(decision, observed, wasPreparing);
+    const { stateReader, revisitAt } = this.readers.admit(observed);
+    const status = { ...decision.status, stateReader };
+    return this.act(
+      { ...decision, status, revisitAt: earliest(decision.revisitAt, revisitAt) },
+      observed,
+      wasPreparing,
+    );
   };
 
   /** Waits for the snapshots that are being stored in the background. */
-  stop(): Promise<void> {
-    return this.preparer.stop();
+  async stop(): Promise<void> {
+    await Promise.all([this.preparer.stop(), this.readers.stop()]);
   }
 
   /** Runs the steps that come before `decide`. Returns undefined for a deleted Stack that needs nothing more. */
@@ -231,6 +244,7 @@ export class StackController {
     this.options.inputs.forget(ref);
     this.options.verifier.forget(ref);
     this.preparer.forget(ref);
+    this.readers.forget(ref);
     await cleanUpAfterStack(ref, this.options);
     return {};
   }

@@ -1,5 +1,6 @@
 export * from './applies/applies';
 export * from './applies/run-end';
+export * from './applies/state-before-edit';
 export * from './edits/edits';
 export { hasMoreValuesThan } from './json';
 export * from './ledger/ledger';

@@ -30,6 +30,8 @@ import { ResourceListSender } from './report/resource-list';
 import { recallSecretsOfPlan } from './secrets/learn-secrets';
 import { SecretGuard } from './secrets/secret-guard';
 import { fetchMasks, storeMasks } from './secrets/state-masks';
+import { applyEdit } from './state-command/apply-edit';
+import { runStateCommand } from './state-command/run-command';
 import { Workspace } from './workspace/workspace';
 
 export interface JobOptions {
@@ -185,10 +187,13 @@ export class Job {
 
   private async work(context: JobContext): Promise<Report['outcome']> {
     const { recoveryRecord, hasPlanned } = this.options;
+    const { stateCommand } = context.assign;
     if (recoveryRecord.restarted || this.isApply) {
-      await (recoveryRecord.restarted ? redeliver(context, recoveryRecord.apply) : apply(context, hasPlanned));
+      const write = stateCommand ? applyEdit : apply;
+      await (recoveryRecord.restarted ? redeliver(context, recoveryRecord.apply) : write(context, hasPlanned));
       return { $case: 'applied', value: {} };
     }
+    if (stateCommand) return { $case: 'planned', value: await runStateCommand(context, stateCommand) };
     const value = await plan(context);
     if (context.secrets.knowsState && !context.assign.preview) await context.storeMasks();
     return { $case: 'planned', value };

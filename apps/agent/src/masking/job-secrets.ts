@@ -3,7 +3,7 @@ import type { EngineSetup, Values } from '@terrapulse/engine';
 import { isRegion, MIN_MASKED_LENGTH } from '@terrapulse/text';
 import { Masker } from './masker';
 import { isCredentialName } from './parts';
-import { keysOf, maskPlanPart, partsOfPlan } from './plan-text';
+import { keysOf, maskPlanPart, maskShownResource, partsOfPlan } from './plan-text';
 import { isCloudId } from './readable-settings';
 
 /** How long masking may run before it yields to the event loop, so that the agent can keep sending heartbeats. */
@@ -135,6 +135,10 @@ export class JobSecrets {
       await this.yieldToEventLoop();
     }
     return parts.join('');
+  }
+
+  maskResource(text: string, mask: (text: string) => string): string {
+    return maskShownResource(text, mask, this.short);
   }
 
   private async yieldToEventLoop(): Promise<void> {

@@ -1,6 +1,7 @@
+import { MASK } from '@terrapulse/text';
 import { expect, it } from 'vitest';
 import { Masker } from './masker';
-import { maskPlanPart, partsOfPlan } from './plan-text';
+import { maskPlanPart, maskShownResource, partsOfPlan } from './plan-text';
 
 function masked(plan: string, secrets: string[], short: Record<string, string[]> = {}): string {
   const masker = new Masker();
@@ -48,4 +49,10 @@ it('hides a value of under four characters only in the resource that marks it se
     }
 `;
   expect(masked(plan('ab', '42'), [], { 'a.b["x y"]': ['ab', '42'] })).toBe(plan('***', '***'));
+});
+
+it("masks a resource's short secrets in what `state show` prints", () => {
+  const shown = '# a.b["x: y"]: (tainted)\nresource "a" "b" {\n    copy = "pin"\n    name = "web"\n}\n';
+  const masked = maskShownResource(shown, (text) => text, new Map([['a.b["x: y"]', new Set(['pin'])]]));
+  expect(masked).toBe(shown.replace('pin', MASK));
 });

@@ -55,6 +55,16 @@ export function maskPlanPart(
     .join('');
 }
 
+/** Masks what `state show` printed for one resource. Its first line is `# ADDRESS:`, and may go on with a status. */
+export function maskShownResource(
+  text: string,
+  mask: (text: string) => string,
+  shortValues: ReadonlyMap<string, Set<string>>,
+): string {
+  const short = shortValues.get(/^# (.*):(?: \(.*\))?$/m.exec(text)?.[1] ?? '');
+  return mask(short ? withoutValues(text, short) : text);
+}
+
 function withoutValues(part: string, values: Set<string>): string {
   const written = new Set([...values].map((value) => JSON.stringify(value).slice(1, -1)));
   return part.replace(VALUE, (whole, text?: string, number?: string) => {

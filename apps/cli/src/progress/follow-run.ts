@@ -12,18 +12,21 @@ export const REMIND_AFTER_MS = 3000;
 /**
  * Prints a Run's progress until the Run ends or waits for approval. `shown` is an earlier version of the Run, whose
  * progress is not printed again. The exit code is 0 if the Run succeeded, 2 if it waits for approval, and otherwise 1.
+ * With `isQuiet`, only delays and failures are printed, and to standard error.
  */
 export async function followRun(
   connection: Connection,
   ref: Ref,
   shown?: Run,
+  { isQuiet = false } = {},
 ): Promise<{ run: Run; exitCode: number }> {
   const { store } = connection;
   // List the Runs once, to fail immediately if the user may not list them. The watch below would retry forever.
   await store.list(RUNS, { namespace: ref.namespace, metadataOnly: true });
   const asked = await store.get(RUNS, ref);
   const stack = asked && (await store.get(STACKS, stackOf(asked)));
-  const say = (lines: string[]): void => lines.forEach((line) => print(withConnectionFlags(line, connection)));
+  const write = isQuiet ? console.error : print;
+  const say = (lines: string[]): void => lines.forEach((line) => write(withConnectionFlags(line, connection)));
   const runs = new Cache({
     store,
     type: RUNS,
@@ -44,7 +47,7 @@ export async function followRun(
         if (metadata.name !== ref.name) return;
         if (deleted) gone();
         if (deleted || !status) return;
-        say(runLines(ref.name, before, status));
+        if (!isQuiet) say(runLines(ref.name, before, status));
         if (status.failure && status.failure.message !== before?.failure?.message) say(describeFailure(status.failure));
         before = status;
         if (isFinal(status.phase)) resolve({ run, exitCode: status.phase === 'Succeeded' ? 0 : 1 });

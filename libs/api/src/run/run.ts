@@ -71,8 +71,8 @@ export function nextOneOff(runs: Run[]): Run | undefined {
 }
 
 /** Whether a Run with these options makes an ordinary plan of all the Stack's resources. */
-export function isFullPlan({ refreshOnly, destroy, targets }: RunOptions = {}): boolean {
-  return !refreshOnly && !destroy && !targets?.length;
+export function isFullPlan({ refreshOnly, destroy, targets, stateCommand }: RunOptions = {}): boolean {
+  return !refreshOnly && !destroy && !targets?.length && !stateCommand;
 }
 
 /**

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { addresses, cel, namespaceName, objectName } from '../schema/fields';
 import { runApproval } from './approval';
 import { recoverSpec } from './recovery';
+import { stateCommand } from './state-command';
 
 export const runOptions = z.object({
   planOnly: z
@@ -22,17 +23,24 @@ export const runOptions = z.object({
   targets: addresses.describe(
     "Limits the plan to these resources and modules, as `-target` does. After this Run, the Stack's next plan needs a person's approval.",
   ),
+  stateCommand: stateCommand
+    .optional()
+    .describe(
+      "Makes the Run read or edit the state, instead of planning. It changes no resource. After an edit, the Stack's next plan needs a person's approval. `terrapulse state list`, `show`, `mv`, `rm` and `import` set this field.",
+    ),
 });
 /** The options that a user can set on a Run that they create themselves (a one-off Run). */
 export type RunOptions = z.infer<typeof runOptions>;
 
 const ONE_MODE = 'set at most one of refreshOnly, destroy and replace';
 const ONLY_RECOVER = 'recover cannot be combined with refreshOnly, destroy, replace or targets';
+const ONLY_STATE = 'stateCommand cannot be combined with refreshOnly, destroy, replace, targets or recover';
 const CEL_MODES = [
   'self.?refreshOnly.orValue(false)',
   'self.?destroy.orValue(false)',
   'size(self.?replace.orValue([])) > 0',
 ];
+const CEL_PLAN_FLAGS = [...CEL_MODES, 'size(self.?targets.orValue([])) > 0'].join(' || ');
 
 export const runSpec = z
   .strictObject({
@@ -71,13 +79,16 @@ export const runSpec = z
       !recover || ![refreshOnly, destroy, replace?.length, targets?.length].some(Boolean),
     ONLY_RECOVER,
   )
+  .refine(
+    ({ stateCommand: command, recover, refreshOnly, destroy, replace, targets }) =>
+      !command || ![recover, refreshOnly, destroy, replace?.length, targets?.length].some(Boolean),
+    ONLY_STATE,
+  )
   .meta({
     'x-kubernetes-validations': [
       { rule: `${CEL_MODES.map((mode) => `(${mode} ? 1 : 0)`).join(' + ')} <= 1`, message: ONE_MODE },
-      {
-        rule: `!has(self.recover) || !(${[...CEL_MODES, 'size(self.?targets.orValue([])) > 0'].join(' || ')})`,
-        message: ONLY_RECOVER,
-      },
+      { rule: `!has(self.recover) || !(${CEL_PLAN_FLAGS})`, message: ONLY_RECOVER },
+      { rule: `!has(self.stateCommand) || !(has(self.recover) || ${CEL_PLAN_FLAGS})`, message: ONLY_STATE },
       ...[...runOptions.keyof().options, 'recover', 'preview'].map((field) => ({
         rule: `has(self.${field}) ? has(oldSelf.${field}) && self.${field} == oldSelf.${field} : !has(oldSelf.${field})`,
         message: `${field} cannot be changed`,

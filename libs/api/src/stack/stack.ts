@@ -60,7 +60,10 @@ export const stackStatus = z.object({
       'The conditions `Ready`, `Reconciling`, `Stalled`, `Drifted` and `Suspended`. The first three follow the kstatus convention.',
     ),
   failure: failureStatus.optional().describe('What is wrong now.'),
-  lastRun: lastRun.optional().describe('The newest Run. No Run executes unless it is named here.'),
+  lastRun: lastRun.optional().describe('The newest Run. No Run plans or applies unless it is named here.'),
+  stateReader: lastRun
+    .optional()
+    .describe('The Run that is carrying out `terrapulse state list` or `show`. It works beside `lastRun`.'),
   runNumber: z.int().optional().describe('The number in the name of the newest Run that the Stack itself created.'),
   settled: z
     .object({

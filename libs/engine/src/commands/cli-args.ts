@@ -11,9 +11,14 @@ const VARIABLE_FLAG = /^["']?--?var(?:-file)?(?:=|["']?$)/;
  * commands that Terrapulse adds to a Run, such as `show`, refuse flags that suit a plan, such as `-input=false`. So those
  * commands get only the `-var` and `-var-file` flags, and only if they accept them.
  */
-export function cliArgsFor(engine: EngineRelease, command: string, given: string | undefined): string | undefined {
+export function cliArgsFor(
+  engine: EngineRelease,
+  command: string,
+  given: string | undefined,
+  subcommand?: string,
+): string | undefined {
   if (USERS_COMMANDS.includes(command)) return given;
-  if (given === undefined || !takesVariables(engine, command)) return undefined;
+  if (given === undefined || !takesVariables(engine, command, subcommand)) return undefined;
   const words = given.match(WORD) ?? [];
   const isValueOfFlag = (before = ''): boolean => VARIABLE_FLAG.test(before) && !before.includes('=');
   return words.filter((word, index) => VARIABLE_FLAG.test(word) || isValueOfFlag(words[index - 1])).join(' ');

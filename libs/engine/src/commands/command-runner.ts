@@ -258,7 +258,7 @@ export class CommandRunner {
     const { binary, scratchDir, signal, onProcess } = this.options;
     const applies = args[0] === 'apply';
     const outputFile = join(scratchDir, applies ? APPLY_OUTPUT : 'engine.out');
-    const TF_CLI_ARGS = cliArgsFor(this.release, args[0] ?? '', this.env['TF_CLI_ARGS']);
+    const TF_CLI_ARGS = cliArgsFor(this.release, args[0] ?? '', this.env['TF_CLI_ARGS'], args[1]);
     const where = { cwd: this.rootDir, env: { ...this.env, TF_CLI_ARGS, PWD: this.rootDir, ...env } };
     const stopBy = applies ? 'interrupt' : args[0] === 'plan' ? this.stopPlanBy : 'interrupt-then-kill';
     return { program: this.pathOf(binary), args, ...where, outputFile, onLine, onProcess, signal, stopBy };
@@ -266,12 +266,12 @@ export class CommandRunner {
 
   private async run(bare: Invocation, engineOutput: string, env: Record<string, string> = {}): Promise<Exit> {
     const { terragrunt, scratchDir, forcesLocalBackend } = this.options;
-    const [command = ''] = bare.args;
+    const [command = '', subcommand] = bare.args;
     const onProcess: Invocation['onProcess'] = (process) => {
       if (typeof process === 'number') this.spawned++;
       bare.onProcess(process);
     };
-    const invocation = { ...bare, args: withFlags(bare.args, variableFlags(this, command)), onProcess };
+    const invocation = { ...bare, args: withFlags(bare.args, variableFlags(this, command, subcommand)), onProcess };
     if (!terragrunt) return runProcess({ ...invocation, env: { ...invocation.env, ...env } });
     const overrides = {
       env: { ...unitEnvironment(this.setup, command), ...env },

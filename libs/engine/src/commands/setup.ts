@@ -55,8 +55,9 @@ export interface EngineSetup {
 export function variableFlags(
   { setup, release }: { setup: EngineSetup; release: EngineRelease },
   command: string,
+  subcommand?: string,
 ): string[] {
-  if (!takesVariables(release, command)) return [];
+  if (!takesVariables(release, command, subcommand)) return [];
   const own = setup.varFiles.map((file) => `-var-file=${file}`);
   if (command === 'init') return own;
   if (command === 'plan') return [...(setup.unitExtras?.planArgs ?? []), ...own];

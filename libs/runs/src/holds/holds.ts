@@ -38,7 +38,8 @@ interface Reason {
 
 /** Returns why the plan needs a person's approval in every approval mode, or undefined if it does not. Pure. */
 export function holdOf(changes: Changes, context: PlanContext): string | undefined {
-  const causes = context.status.destroy ? DESTROY_CAUSES : CAUSES;
+  const { destroy, options } = context.status;
+  const causes = destroy ? DESTROY_CAUSES : options?.stateCommand ? EDIT_CAUSES : CAUSES;
   const texts = causes
     .flatMap((cause) => cause(context) ?? [])
     .filter(({ holds }) => holds === 'any' || isDestructive({ changes }))
@@ -63,6 +64,8 @@ const CAUSES: Cause[] = [
  * whoever deleted the Stack asked to remove everything in its state, no matter what created those resources.
  */
 const DESTROY_CAUSES: Cause[] = [stateInDoubt, adoption, olderEngine, wantedByAnother, meantToBeKept];
+/** An edit of the state changes no resource, so only the engine that rewrites the state can do unexpected harm. */
+const EDIT_CAUSES: Cause[] = [otherEngine, olderEngine];
 
 function duplicates({ stack, madeAgain }: PlanContext): Reason | undefined {
   if (!madeAgain?.total) return undefined;

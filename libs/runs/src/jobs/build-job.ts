@@ -1,4 +1,12 @@
-import { DEFAULT_BACKEND, keyOf, type Run, type RunOptions, type RunStatus } from '@terrapulse/api';
+import {
+  DEFAULT_BACKEND,
+  editsState,
+  keyOf,
+  readsState,
+  type Run,
+  type RunOptions,
+  type RunStatus,
+} from '@terrapulse/api';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/failures';
 import { FORMATS, type Network } from '@terrapulse/platform';
 import type { JobSettings } from '@terrapulse/protocol';
@@ -10,7 +18,14 @@ import type { RunContext } from '../machine/state';
 import { maskSlots } from './mask-slots';
 import { repairSlots } from './repair-slots';
 import { completePlanJob, identityOf } from './plan-job';
-import { resourceListSlot, resultSlots, stateSlots, type DeliveryClaims, type UploadResources } from './uploads';
+import {
+  resourceListSlot,
+  resultSlots,
+  stateBeforeEditSlot,
+  stateSlots,
+  type DeliveryClaims,
+  type UploadResources,
+} from './uploads';
 
 export interface JobResources extends UploadResources {
   network: Network;
@@ -61,6 +76,7 @@ export async function buildJob(
   // Health checks are skipped when the Stack's services are not expected to be up afterwards. That is the case for a
   // destroy, a plan-only Run, and a recovery that imports only some of a killed apply's resources.
   const skipsHealthChecks = planOptions.destroy === true || planOnly === true || status.recovery?.complete === false;
+  const worksBesideOthers = identity === 'preview' || readsState(status.options);
   const settings: JobSettings = {
     path: '.',
     ...stored,
@@ -68,8 +84,9 @@ export async function buildJob(
     module,
     downloads: resources.downloads,
     // A preview uses the Stack's folder where it can, because a plan may contain absolute paths.
-    workDir: identity === 'preview' && resources.sharesDisk ? `${keyOf(stack)}_${run.metadata.name}` : keyOf(stack),
+    workDir: worksBesideOthers && resources.sharesDisk ? `${keyOf(stack)}_${run.metadata.name}` : keyOf(stack),
     workspace: writer.state.workspace,
+    stateCommand: status.options?.stateCommand,
     origin: {
       namespace: stack.namespace,
       stack: stack.name,
@@ -112,7 +129,7 @@ export async function buildJob(
     uploads: {
       ...repairs.uploads,
       ...stateSlots(states, claims),
-      ...resultSlots(run, settings, resources),
+      ...(editsState(status.options) ? stateBeforeEditSlot(states, writer) : resultSlots(run, settings, resources)),
       ...resourceListSlot(run, status, resources),
       masks: maskSlots(stack, { getsStackMasks: true }, resources).upload,
     },

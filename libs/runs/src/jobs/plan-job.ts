@@ -1,4 +1,4 @@
-import { isPreview, type Run, type RunStatus } from '@terrapulse/api';
+import { isPreview, readsState, type Run, type RunStatus } from '@terrapulse/api';
 import type { JobSettings } from '@terrapulse/protocol';
 import type { Job } from '@terrapulse/runners';
 import { pendingRepairs, writerOf } from '@terrapulse/state';
@@ -67,6 +67,7 @@ export async function completePlanJob(common: Job, facts: PlanJobFacts, resource
       ...(digestPlan && { planDigest: planDigestSlot(run, header?.sourceDigest, resources) }),
     },
   };
+  if (readsState(status.options)) return reading;
   const results = { ...planSlots(run, common.settings, resources), masks: stateMasks.upload };
   switch (identity) {
     case 'preview':

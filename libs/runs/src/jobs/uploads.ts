@@ -3,7 +3,7 @@ import { FailureError } from '@terrapulse/failures';
 import { refuseNewer, unlessNamespaceGone, type Limits } from '@terrapulse/platform';
 import type { JobSettings } from '@terrapulse/protocol';
 import type { UploadSlot, UploadSlots } from '@terrapulse/runners';
-import { Applies, hasMoreValuesThan, type States, type StateWriter } from '@terrapulse/state';
+import { Applies, hasMoreValuesThan, keepStateBeforeEdit, type States, type StateWriter } from '@terrapulse/state';
 import { bytesOf, contentOf, type Content, type RunFiles } from '@terrapulse/storage';
 import { MASK } from '@terrapulse/text';
 import { parseResourceList } from '../progress/resource-list';
@@ -116,6 +116,10 @@ export function stateSlots(states: States, { managed, ...writer }: DeliveryClaim
   return {
     rescuedState: { store: (content, sequence) => applies.saveUnwritten(writer, content, { sequence, why, managed }) },
   };
+}
+
+export function stateBeforeEditSlot(states: States, writer: StateWriter): UploadSlots {
+  return { stateBeforeEdit: { store: (content) => keepStateBeforeEdit(states, writer, content) } };
 }
 
 export function parseable(json: Buffer, what: string): Buffer {

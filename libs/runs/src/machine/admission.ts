@@ -7,6 +7,7 @@ import {
   isPreview,
   keyOf,
   MAX_RUN_NAME_LENGTH,
+  readsState,
   RUN_FINALIZER,
   runSpec,
   stackOf,
@@ -73,15 +74,16 @@ export function awaitAdmission(status: RunStatus, { ledger }: Unadmitted, contex
         : 'Create the Stack first, and then a new Run.',
     );
   }
-  const { lastRun, failure: stackFailure, blocked } = stack.status ?? {};
+  const { lastRun, stateReader, failure: stackFailure, blocked } = stack.status ?? {};
   // A recovery imports the resources that a killed apply left out of the state. It is refused if the Stack's ledger
   // (its record of applies) shows no killed apply. But the ledger is updated only a moment after the killed Run has
   // ended, so do not refuse a recovery during that moment.
   const settling = ledger?.apply?.stage === 'open' && lastRun?.phase !== 'Applying';
   const refusal = ledger && !settling ? recoveryRefusal(run, ledger) : undefined;
   if (refusal) return fail({ ...status, trigger: 'OneOff' }, atCurrentStage(status, refusal), now);
-  const ahead =
+  const working =
     lastRun?.phase && !isFinal(lastRun.phase) ? `Run ${lastRun.name}, which is ${lastRun.phase}` : undefined;
+  const ahead = readsState(run.spec) ? stateReader && `Run ${stateReader.name}, which reads the state` : working;
   const queued = moveTo(
     { ...status, trigger: 'OneOff' },
     'admit',

@@ -19,6 +19,7 @@ import { awaitApproval, revokeIfUnapproved } from './approval';
 import { beginApply } from './begin-apply';
 import { beginPlan, endPlan, followPlan } from './plan';
 import { awaitRunner } from './runner';
+import { rewordForStateCommand } from './state-command';
 import type { RunContext, RunState } from './state';
 import { endWithdrawn } from './withdrawal';
 
@@ -93,7 +94,8 @@ function completeStatus(decided: RunStatus, state: RunState, { run, obstacle, no
 function withUsableHint(status: RunStatus, run: Run): RunStatus {
   if (!status.failure) return status;
   const { pool, shared } = status.runner ?? {};
-  const worded = shared && pool !== undefined ? rewordForPool(status.failure, pool) : status.failure;
+  const found = rewordForStateCommand(status.failure, status);
+  const worded = shared && pool !== undefined ? rewordForPool(found, pool) : found;
   const cause = status.planAs === 'Reader' && status.approver === undefined ? rewordForPlanAs(worded) : worded;
   const hint = withRunName(withStackName(cause.hint, stackOf(run)), run.metadata);
   return { ...status, failure: { ...cause, hint } };

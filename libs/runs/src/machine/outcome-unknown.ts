@@ -1,14 +1,15 @@
-import { stackOf, type ResourceInDoubt, type RunStatus } from '@terrapulse/api';
+import { editsState, stackOf, type ResourceInDoubt, type RunStatus } from '@terrapulse/api';
 import { failure, type Failure } from '@terrapulse/failures';
 import { commandFor, nameSome } from '@terrapulse/text';
-import { fail, type Decision } from './decision';
+import { atCurrentStage, fail, type Decision } from './decision';
 import type { Applying, RunContext } from './state';
 
 const MAX_IN_STATUS = 200;
 
 /**
  * Fails a Run whose apply stopped without saving its state. `end.proven` is true if the runner's processes are known to
- * have ended. Otherwise the engine may still be running, so the Run keeps the lock.
+ * have ended. Otherwise the engine may still be running, so the Run keeps the lock. An edit of the state changes no
+ * resource and is written in one piece, so it leaves nothing to recover.
  */
 export function outcomeUnknown(
   status: RunStatus,
@@ -16,6 +17,10 @@ export function outcomeUnknown(
   { doubts, report }: Applying,
   { run, now }: RunContext,
 ): Decision {
+  if (editsState(status.options)) {
+    const job = status.job && { ...status.job, keepsLock: !end.proven || undefined };
+    return fail({ ...status, job }, atCurrentStage(status, end.failure), now);
+  }
   const line = (label: string, found: ResourceInDoubt[]): string[] => {
     const names = found.map(({ address, action }) => `${address} (${action})`);
     return names.length > 0 ? [`${label}: ${nameSome(names, names.length, 20)}`] : [];

@@ -1,4 +1,4 @@
-import { isBlankState, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
+import { isBlankState, readsState, sha256, stackOf, timestamp, type RunStatus } from '@terrapulse/api';
 import { failure, type Failure } from '@terrapulse/failures';
 import { disruptionOf, type JobOutcome } from '@terrapulse/runners';
 import { checkExpectedState, stateLocationOf, stateConflict, type Ledger } from '@terrapulse/state';
@@ -62,6 +62,7 @@ export function endPlan(before: RunStatus, state: PlanEnded, context: RunContext
     const disruption = outcome.interrupted ? disruptionOf(health) : undefined;
     return fail(status, disruption ? atCurrentStage(status, disruption) : outcome.failure, now);
   }
+  if (readsState(status.options)) return finish(status, 'Succeeded', 'Read the state.', now);
   if (status.planAs === 'RepairOnly')
     return finish(
       status,
@@ -78,6 +79,8 @@ export function endPlan(before: RunStatus, state: PlanEnded, context: RunContext
 
 /** Returns a failure if the state has changed during the plan, or is not the state that the Stack last applied. */
 function checkStateFound(status: RunStatus, ledger: Ledger, { run, spec }: RunContext): Failure | undefined {
+  // A Run that only reads the state works beside applies. It shows the state as it was when it was read.
+  if (ledger.epoch !== status.epoch && readsState(status.options)) return undefined;
   if (ledger.epoch !== status.epoch)
     return atCurrentStage(status, failure('PlanStale', { message: 'The state changed during the plan.' }));
   const found = status.state && stateLocationOf(status);
@@ -97,6 +100,7 @@ function checkStateUsable(
   { outcome, ledger: { unwritten }, ownership }: PlanEnded,
   { run }: RunContext,
 ): Failure | undefined {
+  if (readsState(status.options)) return undefined;
   if (ownership.refusal && !status.options?.planOnly) return ownership.refusal;
   if (unwritten?.managed !== false || unwritten.optional) return undefined;
   // The backend's state lacks the last apply's resources, so applying this plan would create them a second time.
@@ -115,7 +119,8 @@ function withSavedPlan(
   const id = `plan-${sha256(run.metadata.uid).slice(0, 10)}`;
   const planContext = { stack: stackOf(run), status: { ...status, basis }, spec, ledger, ownership, madeAgain };
   const hold = hasChanges ? holdOf(changes, planContext) : undefined;
-  const lostVariables = status.destroy ? [] : variableLosses(ledger.basis, basis).map(({ text }) => text);
+  const lostVariables =
+    status.destroy || status.options?.stateCommand ? [] : variableLosses(ledger.basis, basis).map(({ text }) => text);
   const warnings = [...lostVariables.filter((text) => !hold?.includes(text)), ...(status.warnings ?? [])];
   return {
     ...status,

@@ -7,6 +7,7 @@ import {
   isLastRun,
   isPreview,
   parseStackSpec,
+  readsState,
   stackOf,
   STACKS,
   type Run,
@@ -37,11 +38,11 @@ export async function observeStack(run: Run, sources: PreviewSources): Promise<S
 
 /**
  * Returns what the Stack lets this Run do, or undefined if the Stack does not let it run. A Stack lets one Run work at
- * a time, by naming it in `status.lastRun`. The Run's state machine does not know that rule, and uses only this
- * function's result to decide whether the Run may work.
+ * a time, by naming it in `status.lastRun`, and beside it one Run that only reads the state. The Run's state machine does
+ * not know that rule, and uses only this function's result to decide whether the Run may work.
  */
 function admissionOf(run: Run, stack: Stack | undefined): Admission | undefined {
-  const lastRun = stack?.status?.lastRun;
+  const lastRun = readsState(run.spec) ? stack?.status?.stateReader : stack?.status?.lastRun;
   if (!stack || !lastRun || !isLastRun(lastRun, run) || isFinal(lastRun.phase)) return undefined;
   // A Stack that is being deleted lets only its destroy Run work. If a user abandons the Stack (chooses to leave its
   // resources in place), even the destroy Run has to stop.

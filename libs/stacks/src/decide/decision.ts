@@ -50,6 +50,8 @@ export interface StackFacts {
   destroy?: true;
   /** Whether retries and drift checks start on a timer. False under the command `terrapulse serve --once`. */
   retries: boolean;
+  /** True if a Run that only reads the state waits for the Stack's inputs. Such a Run is not in `runs`. */
+  hasWaitingReader?: boolean;
   /** The error of the last reconcile, or a failure to store a snapshot or the outputs Secret. The status shows it. */
   obstacle?: Failure;
   now: number;

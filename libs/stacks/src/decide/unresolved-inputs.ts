@@ -87,6 +87,7 @@ function someoneNeedsSource(status: StackStatus, active: Run | undefined, facts:
     status.observedGeneration !== stack.metadata.generation ||
     status.lastHandledRequest !== stack.metadata.annotations?.[REQUESTED_AT_ANNOTATION] ||
     nextOneOff(runs) !== undefined ||
+    facts.hasWaitingReader === true ||
     (active?.status?.phase === 'AwaitingApproval' && approvedPlanIdOf(active, stack) !== undefined)
   );
 }

@@ -1,4 +1,4 @@
-import { isFinal, keyOf, RUNS, type Run, type Stack } from '@terrapulse/api';
+import { isFinal, keyOf, readsState, RUNS, type Run, type Stack } from '@terrapulse/api';
 import type { Cache } from '@terrapulse/controller';
 import type { Store } from '@terrapulse/platform';
 
@@ -26,7 +26,7 @@ export async function readExclusiveRuns(
   { metadata, status }: Stack,
   { store, runs }: { store: Store; runs: Cache<Run> },
 ): Promise<ExclusiveRuns> {
-  const cached = runs.group(keyOf(metadata));
+  const cached = runs.group(keyOf(metadata)).filter((run) => !readsState(run.spec));
   const last = status?.lastRun;
   if (!last || isFinal(last.phase) || cached.some((run) => run.metadata.name === last.name)) return { runs: cached };
   // The cache holds only Runs that are under way, and it lacks the last Run. Either that Run has ended or the cache is

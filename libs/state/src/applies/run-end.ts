@@ -1,4 +1,14 @@
-import { hasBegunApply, hasConverged, isPreview, stackOf, type Ref, type Run, type RunStatus } from '@terrapulse/api';
+import {
+  editsState,
+  hasBegunApply,
+  hasConverged,
+  isPreview,
+  readsState,
+  stackOf,
+  type Ref,
+  type Run,
+  type RunStatus,
+} from '@terrapulse/api';
 import { failure } from '@terrapulse/failures';
 import { unlessNamespaceGone } from '@terrapulse/platform';
 import { withEntry } from '../ledger/ledger';
@@ -10,7 +20,7 @@ import { entryOfRun } from '../record/entry';
 import type { States } from '../states';
 import { writerOf } from './applies';
 import { finishClosing } from './closing';
-import { afterApply, afterPartial, afterSuccess, hasWritten, strand, whatRemains } from './transitions';
+import { afterApply, afterEdit, afterPartial, afterSuccess, hasWritten, strand, whatRemains } from './transitions';
 
 /**
  * Records how a Run ended in the Stack's ledger, the Secret that tracks the Stack's applies. Also updates which Stack
@@ -19,13 +29,16 @@ import { afterApply, afterPartial, afterSuccess, hasWritten, strand, whatRemains
  */
 export async function recordRunEnd(states: States, run: Run): Promise<void> {
   const { status, metadata } = run;
-  // A preview plans code that is not the Stack's, so nothing about it may be recorded for the Stack.
-  if (status?.epoch === undefined || isPreview(run)) return;
+  // A preview plans code that is not the Stack's, so nothing about it may be recorded for the Stack. A Run that
+  // only reads the state has nothing to record.
+  if (status?.epoch === undefined || isPreview(run) || readsState(status.options)) return;
   const change = states.ledgers.change(stackOf(run), (ledger) => {
     const { apply } = ledger;
     if (apply?.runUid === metadata.uid) {
       if (apply.stage !== 'open') return undefined;
-      const recorded = hasBegunApply(status) ? withEntry(ledger, entryOfRun(run)) : ledger;
+      const entry = { ...entryOfRun(run), versionBefore: apply.record?.versionBefore };
+      const recorded = hasBegunApply(status) ? withEntry(ledger, entry) : ledger;
+      if (editsState(status.options)) return requestAfterApply(afterEdit(stackOf(run), recorded, apply, status));
       return requestAfterApply(afterPartial(afterApply(stackOf(run), recorded, apply, status), run));
     }
     if (status.plan?.changes.forget && !hasBegunApply(status) && ledger.epoch === status.epoch)

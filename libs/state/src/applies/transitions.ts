@@ -52,6 +52,25 @@ export function afterApply(stack: Ref, before: Ledger, entry: ApplyEntry, status
   return close(afterConflict(ledger, apply, verified, cause), true);
 }
 
+/**
+ * Like `afterApply`, for a Run that edited the state. The module may not match the edited state: after `state rm`, it
+ * would create the resource again. So the Stack plans at once, and that plan needs approval. An edit that failed may
+ * have been written all the same, but it changed no resource, so the state is never in doubt.
+ */
+export function afterEdit(stack: Ref, before: Ledger, entry: ApplyEntry, status: RunStatus): Ledger {
+  const apply: ApplyEntry = { ...entry, stage: 'closing' };
+  const { phase, failure: cause, job, options, engine } = status;
+  if (!hasBegunApply(status) || cause?.reason === 'PlanStale') return { ...before, apply };
+  const did = `${phase === 'Succeeded' ? 'edited' : 'may have edited'} the state`;
+  const held = withReplan(
+    before,
+    before.hold ?? `Run ${apply.run} ${did} with \`state ${options?.stateCommand?.name ?? ''}\`.`,
+  );
+  if (!cause) return { ...held, apply, engine, home: stateLocationOf(status) ?? apply.home };
+  if (!job?.keepsLock) return closeAbruptly(held, apply);
+  return { ...held, apply: { ...apply, stage: 'stranded', failure: { ...cause, hint: howToRelease(stack) } } };
+}
+
 function afterConflict(ledger: Ledger, { run }: ApplyEntry, home: StateLocation, { message }: Failure): Ledger {
   const held = { ...ledger, hold: ledger.hold ?? message, doubt: true };
   const { unwritten } = ledger;

@@ -114,7 +114,7 @@ export class StateHistory {
   async save(id: StateId, given: Buffer | PackedState, origin: string): Promise<number> {
     const state = await packedOf(given);
     const { packed } = state;
-    const versionId = state.sha256.slice(0, 10);
+    const versionId = versionIdOf(state);
     const ref = versionRef(id, id.namespace, versionId);
     const existing = await this.store.get(SECRETS, ref);
     const known = versionIn(existing);
@@ -136,6 +136,20 @@ export class StateHistory {
       if (!known) await this.blobs.delete(ref);
       return others;
     }
+  }
+
+  /**
+   * Makes a state the newest version, so that it outlasts the others. Returns that version, or undefined if there is no
+   * room for it together with the edited state, which may be saved next.
+   */
+  async saveBeforeEdit(id: StateId, state: PackedState, origin: string): Promise<Version | undefined> {
+    if (2 * state.packed.size > this.options.budgetBytes) return undefined;
+    const versionId = versionIdOf(state);
+    const older = (await this.list(id)).slice(1).find((version) => version.id === versionId);
+    if (older) await this.blobs.delete(blobAt(older.secret));
+    await this.save(id, state, older?.origin ?? origin);
+    await this.deletePlainVersions(id, state);
+    return this.get(id, versionId);
   }
 
   /**
@@ -280,6 +294,10 @@ function describe(facts: VersionFacts, { identity, packed, encrypted }: PackedSt
     encrypted,
   };
   return { ...GZIP, [RECORD_ANNOTATION]: JSON.stringify(record) };
+}
+
+function versionIdOf(state: PackedState): string {
+  return state.sha256.slice(0, 10);
 }
 
 function labelsOf(id: StateId): Record<string, string> {

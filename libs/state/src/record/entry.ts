@@ -28,6 +28,10 @@ export const historyEntry = z.object({
   planId: z.string().optional(),
   /** The resource addresses that the plan was limited to. */
   targets: z.array(z.string()).optional(),
+  /** For `state mv`, `rm` and `import`: the first addresses that the command was given. */
+  addresses: z.array(z.string()).optional(),
+  /** For those commands: the id under which `terrapulse state history` lists the state as it was before. */
+  versionBefore: z.string().optional(),
   /** The counts of changes in the plan, whether or not all were applied. */
   changes: changes.optional(),
   /** For an apply that did not succeed, the number of resources that it is known to have finished. */
@@ -41,9 +45,10 @@ export type StartedEntry = Omit<HistoryEntry, 'outcome'>;
 /** Returns the fields of a Run's entry that are known when its apply starts. */
 export function entryAtStart({ metadata, status }: Run): StartedEntry {
   const { approver = '', destroy, options, trigger, revision, plan, job } = status ?? {};
+  const command = options?.stateCommand;
   return {
     id: metadata.uid,
-    action: destroy || options?.destroy ? 'destroy' : 'apply',
+    action: command ? `state ${command.name}` : destroy || options?.destroy ? 'destroy' : 'apply',
     by: approver,
     startedAt: job?.kind === 'Apply' ? job.assignedAt : timestamp(Date.now()),
     run: metadata.name,
@@ -52,14 +57,15 @@ export function entryAtStart({ metadata, status }: Run): StartedEntry {
     pullRequest: plan?.review?.pullRequest,
     planId: plan?.id,
     targets: options?.targets?.length ? options.targets.slice(0, MAX_TARGETS) : undefined,
+    addresses: command?.addresses.slice(0, MAX_TARGETS),
     changes: plan?.changes,
   };
 }
 
 /** Returns the entry for a Run that began an apply and has ended. */
 export function entryOfRun(run: Run): HistoryEntry {
-  const { finishedAt, phase = 'Unknown', failure, state, resources } = run.status ?? {};
-  const resourcesDone = phase === 'Succeeded' ? undefined : (resources?.applied ?? 0);
+  const { finishedAt, phase = 'Unknown', failure, state, resources, options } = run.status ?? {};
+  const resourcesDone = phase === 'Succeeded' || options?.stateCommand ? undefined : (resources?.applied ?? 0);
   return {
     ...entryAtStart(run),
     finishedAt,

@@ -21,11 +21,13 @@ const MAX_PROBE_INTERVAL_MS = 16_000;
  * that are not about the lock.
  *
  * An engine that did not get the lock has changed nothing, so it is safe to start it again once the lock is free.
+ * `beforeRetry` is called before each new start.
  */
-export async function applyWhenUnlocked(
+export async function applyWhenUnlocked<Result extends CommandResult>(
   context: JobContext,
-  apply: () => Promise<CommandResult>,
-): Promise<CommandResult> {
+  apply: () => Promise<Result>,
+  beforeRetry = (): Promise<void> => context.beginApply(),
+): Promise<Result> {
   const deadline = performance.now() + (context.assign.backend?.lockTimeoutMs ?? 0);
   for (;;) {
     const spawnedBefore = context.engine.spawned;
@@ -39,7 +41,7 @@ export async function applyWhenUnlocked(
     await context.workspace.markUnsaved(false);
     context.flushLog();
     await waitForLock(context, lock, deadline).finally(() => context.setLockWait(undefined));
-    await context.beginApply();
+    await beforeRetry();
   }
 }
 

@@ -120,7 +120,7 @@ async function finishPlan(context: JobContext, first: FirstPlan): Promise<Planne
   return planned;
 }
 
-async function packPlan(context: JobContext, shown: ShownPlan | undefined): Promise<Buffer> {
+export async function packPlan(context: JobContext, shown: ShownPlan | undefined): Promise<Buffer> {
   const { engine, workspace } = context;
   await workspace.saveSetup(engine.setup);
   await workspace.saveChanges(shown?.resources ?? []);

@@ -1,20 +1,9 @@
-import { randomUUID } from 'node:crypto';
-import { rm, writeFile } from 'node:fs/promises';
-import { hostname } from 'node:os';
-import { join } from 'node:path';
-import {
-  decryptState,
-  summariseState,
-  initialisedBackend,
-  isEncryptedState,
-  isUnlockError,
-  printedBytes,
-  type Captured,
-} from '@terrapulse/engine';
+import { initialisedBackend, summariseState } from '@terrapulse/engine';
 import { FailureError } from '@terrapulse/failures';
 import { Slot } from '@terrapulse/protocol';
 import { checkRestore, type PendingRestore, type StateLeft } from '@terrapulse/repairs';
 import type { JobContext } from '../job-context';
+import { plainCopy, pushAfter, readBackend } from './backend-state';
 import { releaseLeftLock } from './left-lock';
 import { answeringFailure, answerTo, explainStateCommand, fetchRepairs, sendResults } from './requests';
 
@@ -77,57 +66,12 @@ async function restoreState(context: JobContext, { version, base, requestId }: P
   await sendResults(context, { type: 'restored', version, lineage, serial }, ...answer);
 }
 
-/**
- * Returns the backend's state. This function deliberately leaves the state out of the job's report to the control
- * plane. The backend may be empty until the restore is done, and a report of an empty backend would make the control
- * plane conclude that the state is lost.
- */
-async function readBackend(context: JobContext): Promise<Buffer | undefined> {
-  const state = printedState(context, await context.engine.capture(['state', 'pull']));
-  return summariseState(state).lineage === '' ? undefined : state;
-}
-
 async function readCopy(context: JobContext): Promise<Buffer | undefined> {
   const copy = await context.download(Slot.RESCUED_STATE);
-  if (!copy || !isEncryptedState(copy)) return copy;
-  const plain = printedState(
-    context,
-    await decryptState(context.engine, copy, join(context.workspace.root, 'decrypt')),
-  );
-  if (plain) return plain;
-  throw new FailureError('InitFailed', { message: 'The engine printed nothing when asked to decrypt the copy.' });
+  return copy && plainCopy(context, copy);
 }
 
-/**
- * Writes `copy` to the backend with `state push`. The engine takes the lock, and accepts the copy only if it has the
- * same lineage as the backend's state and a higher serial. The copy gets exactly the next serial, so the push fails if
- * anyone has written since `stored` was read.
- */
 async function push(context: JobContext, copy: Buffer, stored: Buffer | undefined): Promise<void> {
-  const { engine, workspace } = context;
-  const { lineage, serial } = summariseState(stored ?? copy);
-  // The state is edited as text, because parsing it would round large numbers. Engines write `serial` and `lineage`
-  // before any nested value, so the first match of each is the top-level field.
-  const text = copy
-    .toString()
-    .replace(/"serial":\s*\d+/, `"serial": ${serial + 1}`)
-    // Always set a lineage. An engine that could not read its backend leaves the lineage empty, and `state push` would
-    // let a file with an empty lineage overwrite any state.
-    .replace(/"lineage":\s*"[^"]*"/, () => `"lineage": ${JSON.stringify(lineage || randomUUID())}`);
-  const file = join(workspace.root, 'restore.tfstate');
-  const notBefore = new Date().toISOString();
-  await writeFile(file, text, { mode: 0o600 });
-  const result = await engine
-    .capture(['state', 'push', '-no-color', '-lock=true', '-lock-timeout=0s', file])
-    .finally(() => rm(file, { force: true }));
-  if (result.errors.some(isUnlockError)) {
-    const claim = { host: hostname(), notBefore, notAfter: new Date().toISOString() };
-    await sendResults(context, { type: 'lockLeft', claim });
-  }
+  const result = await pushAfter(context, copy, stored);
   if (result.code !== 0) throw explainStateCommand(context, result);
-}
-
-function printedState(context: JobContext, result: Captured): Buffer | undefined {
-  if (result.code !== 0) throw explainStateCommand(context, result);
-  return printedBytes(result.output);
 }

@@ -141,7 +141,7 @@ async function learn({ engine, secrets }: JobContext, values: AsyncIterable<Valu
  * over reading the state file: the engine can read any backend, and it knows which values are sensitive even where an
  * older state file does not mark them.
  */
-async function learnShown(context: JobContext): Promise<boolean> {
+export async function learnShown(context: JobContext): Promise<boolean> {
   const json = new PlanJson(join(context.workspace.root, 'state.json'));
   const { code } = await context.engine.captureTo(json.file, ['show', '-json', '-no-color']);
   if (code === 0) await learn(context, valuesShown(json));

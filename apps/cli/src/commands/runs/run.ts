@@ -10,6 +10,7 @@ import {
   STACKS,
   validate,
   type Run,
+  type Stack,
 } from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
 import { commandFor } from '@terrapulse/text';
@@ -44,8 +45,7 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
   const stack = await findObject(connection, STACKS, name);
   if (!checked.valid) throw new Error(checked.problems.map(describeProblem).join('; '));
   const fullName = fullNameOf(connection, 'Stack', stack.metadata);
-  const pending = stack.status?.lastRun?.trigger === 'OneOff' ? undefined : stack.status?.pendingPlan;
-  const replacing = pending ? ` Its waiting plan, ${pending.id}, is made again afterwards, with a new id.` : '';
+  const replacing = replacedPlanNotice(stack);
   await requireConsent(`Plan ${destroy ? 'to DESTROY the resources of ' : ''}${fullName}?${replacing}`, flags.yes);
   const created = await createOneOff(connection.store, stack.metadata.namespace, checked.value);
   const { metadata } = created;
@@ -60,6 +60,12 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
   return 0;
 }
 
+/** Returns a sentence to append if a one-off Run takes the place of the Stack's waiting plan, and otherwise ''. */
+export function replacedPlanNotice({ status }: Stack): string {
+  const pending = status?.lastRun?.trigger === 'OneOff' ? undefined : status?.pendingPlan;
+  return pending ? ` Its waiting plan, ${pending.id}, is made again afterwards, with a new id.` : '';
+}
+
 export function createOneOff(store: Store, namespace: string, spec: Run['spec']): Promise<Run> {
   const suffix = `-run-${randomBytes(3).toString('hex').slice(0, 5)}`;
   const name = fitName(spec.stack, MAX_RUN_NAME_LENGTH - suffix.length) + suffix;
@@ -70,7 +76,11 @@ export function createOneOff(store: Store, namespace: string, spec: Run['spec'])
  * Shows the Run's progress and prints its plan. Approves the plan if `--approve` was given or the user agrees at a
  * prompt. Returns the exit code.
  */
-async function followAndApprove(connection: Connection, { metadata }: Run, flags: RunFlags): Promise<number> {
+export async function followAndApprove(
+  connection: Connection,
+  { metadata }: Run,
+  flags: Pick<RunFlags, 'approve'>,
+): Promise<number> {
   const { run: planned, exitCode } = await followRun(connection, metadata);
   if (!planned.status?.plan || exitCode === 1) return exitCode;
   if (!planned.status.approver) print(`\n${await describePlan(connection, planned)}`);

@@ -102,18 +102,22 @@ function tableOf(rows: Row[], shows: { namespaces: boolean; stacks: boolean }): 
     ['REVISION', (row) => row.revision?.replace(/\b([0-9a-f]{12})[0-9a-f]{28,}$/, '$1')],
     ['PLAN', (row) => row.planId],
     ['CHANGES', changesOf],
+    ['VERSION BEFORE', (row) => row.versionBefore],
     ['PULL REQUEST', (row) => webUrl(row.pullRequest)],
   ];
   const optional: Record<string, boolean> = {
     NAMESPACE: shows.namespaces,
     STACK: shows.stacks,
+    'VERSION BEFORE': rows.some((row) => row.versionBefore !== undefined),
     'PULL REQUEST': rows.some((row) => row.pullRequest !== undefined),
   };
   const shown = columns.filter(([heading]) => optional[heading] ?? true);
   return table([shown.map(([heading]) => heading), ...rows.map((row) => shown.map(([, cell]) => cell(row) ?? ''))]);
 }
 
-function changesOf({ changes, targets, resourcesDone, serial }: Row): string {
+function changesOf({ action, addresses, changes, targets, resourcesDone, serial }: Row): string {
+  if (addresses && changes)
+    return `${describeChanges(changes)} (${addresses.join(action === 'state mv' ? ' to ' : ', ')})`;
   if (!changes) return serial === undefined ? '' : `serial ${serial}`;
   const notes = [...(targets ? ['targeted'] : []), ...(resourcesDone === undefined ? [] : [`${resourcesDone} done`])];
   return notes.length > 0 ? `${describeChanges(changes)} (${notes.join(', ')})` : describeChanges(changes);

@@ -300,6 +300,11 @@ export const Slot = {
    * away has the value null. An output with placeholders for values that are unknown until applied has "unknown": true.
    */
   PLANNED_OUTPUTS: "SLOT_PLANNED_OUTPUTS",
+  /**
+   * STATE_BEFORE_EDIT - The state as it is before an edit, encrypted if the module encrypts its state. The edit is written only after this
+   * upload has been stored.
+   */
+  STATE_BEFORE_EDIT: "SLOT_STATE_BEFORE_EDIT",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -323,6 +328,7 @@ export namespace Slot {
   export type REPAIRS = typeof Slot.REPAIRS;
   export type PLAN_DIGEST = typeof Slot.PLAN_DIGEST;
   export type PLANNED_OUTPUTS = typeof Slot.PLANNED_OUTPUTS;
+  export type STATE_BEFORE_EDIT = typeof Slot.STATE_BEFORE_EDIT;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
 
@@ -379,6 +385,9 @@ export function slotFromJSON(object: any): Slot {
     case 17:
     case "SLOT_PLANNED_OUTPUTS":
       return Slot.PLANNED_OUTPUTS;
+    case 18:
+    case "SLOT_STATE_BEFORE_EDIT":
+      return Slot.STATE_BEFORE_EDIT;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -422,6 +431,8 @@ export function slotToNumber(object: Slot): number {
       return 16;
     case Slot.PLANNED_OUTPUTS:
       return 17;
+    case Slot.STATE_BEFORE_EDIT:
+      return 18;
     case Slot.UNRECOGNIZED:
     default:
       return -1;
@@ -617,11 +628,25 @@ export interface Assign {
   digestPlan: boolean;
   /** For a plan with `has_repairs`: end the job after the repairs, without planning. */
   repairOnly: boolean;
+  /**
+   * Set if the Run carries out a command on the state. The plan job then makes no plan. For `list` and `show`, it uploads
+   * the command's output as SLOT_READABLE_PLAN. For an edit, it edits a copy of the state and uploads that as SLOT_PLAN,
+   * and the apply job writes the copy to the backend.
+   */
+  stateCommand: StateCommand | undefined;
 }
 
 export interface Assign_SourceVersionsEntry {
   key: string;
   value: SourceVersions | undefined;
+}
+
+export interface StateCommand {
+  /** "list", "show", "mv", "rm" or "import". */
+  name: string;
+  addresses: string[];
+  /** For "import", the id to import by. */
+  id: string;
 }
 
 /** What a Stack's source says about the version of one program. */
@@ -1874,6 +1899,7 @@ function createBaseAssign(): Assign {
     preview: false,
     digestPlan: false,
     repairOnly: false,
+    stateCommand: undefined,
   };
 }
 
@@ -1995,6 +2021,9 @@ export const Assign: MessageFns<Assign> = {
     }
     if (message.repairOnly !== false) {
       writer.uint32(336).bool(message.repairOnly);
+    }
+    if (message.stateCommand !== undefined) {
+      StateCommand.encode(message.stateCommand, writer.uint32(346).fork()).join();
     }
     return writer;
   },
@@ -2327,6 +2356,14 @@ export const Assign: MessageFns<Assign> = {
             message.repairOnly = reader.bool();
             continue;
           }
+          case 43: {
+            if (tag !== 346) {
+              break;
+            }
+
+            message.stateCommand = StateCommand.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2403,6 +2440,9 @@ export const Assign: MessageFns<Assign> = {
     message.preview = object.preview ?? false;
     message.digestPlan = object.digestPlan ?? false;
     message.repairOnly = object.repairOnly ?? false;
+    message.stateCommand = (object.stateCommand !== undefined && object.stateCommand !== null)
+      ? StateCommand.fromPartial(object.stateCommand)
+      : undefined;
     return message;
   },
 };
@@ -2472,6 +2512,85 @@ export const Assign_SourceVersionsEntry: MessageFns<Assign_SourceVersionsEntry> 
     message.value = (object.value !== undefined && object.value !== null)
       ? SourceVersions.fromPartial(object.value)
       : undefined;
+    return message;
+  },
+};
+
+function createBaseStateCommand(): StateCommand {
+  return { name: "", addresses: [], id: "" };
+}
+
+export const StateCommand: MessageFns<StateCommand> = {
+  encode(message: StateCommand, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    for (const v of message.addresses) {
+      writer.uint32(18).string(v!);
+    }
+    if (message.id !== "") {
+      writer.uint32(26).string(message.id);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): StateCommand {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseStateCommand();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.addresses.push(reader.string());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<StateCommand>): StateCommand {
+    return StateCommand.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<StateCommand>): StateCommand {
+    const message = createBaseStateCommand();
+    message.name = object.name ?? "";
+    message.addresses = object.addresses?.map((e) => e) || [];
+    message.id = object.id ?? "";
     return message;
   },
 };
