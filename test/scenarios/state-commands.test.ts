@@ -1,5 +1,6 @@
 import { createServer, request } from 'node:http';
 import { afterAll, expect, it } from 'vitest';
+import { cloudBackend } from '../support/cloud-backend';
 import { listen } from '../support/listen';
 import { Machine } from '../support/machine';
 import { Moto, s3Backend, s3BackendBlock } from '../support/moto';
@@ -116,4 +117,13 @@ it("edits the encrypted state of a Terragrunt unit's workspace, and keeps the ea
     expect(stored).toMatchObject({ lineage: before.lineage, encrypted_data: expect.any(String) });
     expect(stored.resources).toBeUndefined();
   }
+});
+
+it('edits the state of the workspace that a cloud block selects', async () => {
+  const cloud = await cloudBackend({ mode: 'local', engine: 'terraform' });
+  const machine = new Machine(cloud.env);
+  await machine.serve(autoStack('app', TRIVIAL, { engine: { name: 'terraform' }, backend: { hcl: cloud.block() } }));
+  await machine.reaches('app', 'Succeeded');
+  await state(machine, 0, 'mv', 'app', 'terraform_data.a', 'terraform_data.b', '--approve');
+  expect(names(cloud.state())).toEqual(['b']);
 });

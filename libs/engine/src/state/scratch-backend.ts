@@ -19,7 +19,7 @@ export async function withScratchBackend<T>(
   const recordFile = join(engine.moduleDir, '.terraform', 'terraform.tfstate');
   const original = await readFile(recordFile, 'utf8');
   const record = JSON.parse(original) as { backend: object };
-  const file = join(scratchDir, localStatePath(engine.env['TF_WORKSPACE'] ?? 'default'));
+  const file = join(scratchDir, localStatePath(await selectedWorkspace(engine)));
   const config = {
     path: join(scratchDir, 'terraform.tfstate'),
     workspace_dir: join(scratchDir, 'terraform.tfstate.d'),
@@ -32,4 +32,10 @@ export async function withScratchBackend<T>(
     await writeFile(recordFile, original);
     await rm(scratchDir, { recursive: true, force: true });
   }
+}
+
+/** With a `cloud` block, `init` selects the block's workspace, even if the Stack names none. */
+async function selectedWorkspace({ env, moduleDir }: Engine): Promise<string> {
+  const selected = await readFile(join(moduleDir, '.terraform', 'environment'), 'utf8').catch(() => '');
+  return env['TF_WORKSPACE'] ?? (selected.trim() || 'default');
 }
