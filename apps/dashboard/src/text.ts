@@ -35,11 +35,13 @@ export function describeOptions({
   planOnly,
   replace = [],
   targets = [],
+  stateCommand,
 }: RunOptions = {}): string {
   const parts = [
     destroy && 'destroy the resources',
     refreshOnly && 'only refresh the state',
     planOnly && 'only plan',
+    stateCommand && ['run state', stateCommand.name, ...stateCommand.addresses, stateCommand.id ?? []].flat().join(' '),
     replace.length > 0 && `replace ${replace.join(', ')}`,
     targets.length > 0 && `target only ${targets.join(', ')}`,
   ];

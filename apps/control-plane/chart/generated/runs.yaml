@@ -92,6 +92,39 @@ spec:
                     type: string
                     minLength: 1
                     maxLength: 1024
+                stateCommand:
+                  description: Makes the Run read or edit the state, instead of planning. It changes no resource. After an edit, the Stack's next plan needs a person's approval. `terrapulse state list`, `show`, `mv`, `rm` and `import` set this field.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      enum:
+                        - list
+                        - show
+                        - mv
+                        - rm
+                        - import
+                      description: "`list` and `show` read the state. `mv`, `rm` and `import` edit it, once a person has approved."
+                    addresses:
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        pattern: ^[^-]
+                      description: "The addresses, in the order of the engine's command. For `mv`: the old address, then the new one."
+                    id:
+                      description: "For `import`: the id to import by. Anyone who can read the Run can read it, so never give a secret."
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                  required:
+                    - name
+                    - addresses
+                  x-kubernetes-validations:
+                    - rule: ((self.name == 'list' && size(self.addresses) >= 0 && size(self.addresses) <= 100) || (self.name == 'show' && size(self.addresses) >= 1 && size(self.addresses) <= 1) || (self.name == 'mv' && size(self.addresses) >= 2 && size(self.addresses) <= 2) || (self.name == 'rm' && size(self.addresses) >= 1 && size(self.addresses) <= 100) || (self.name == 'import' && size(self.addresses) >= 1 && size(self.addresses) <= 1)) && (self.name == 'import') == has(self.id)
+                      message: show takes one address, mv two, rm at least one, and import one address and an id; no other command takes an id
                 recover:
                   description: Makes this Run a recovery, which plans the import of resources that a killed apply left out of the state. Entries that earlier recoveries gave in `ids` and `create` still apply. `terrapulse recover` sets this field.
                   type: object
@@ -155,6 +188,8 @@ spec:
                   message: set at most one of refreshOnly, destroy and replace
                 - rule: "!has(self.recover) || !(self.?refreshOnly.orValue(false) || self.?destroy.orValue(false) || size(self.?replace.orValue([])) > 0 || size(self.?targets.orValue([])) > 0)"
                   message: recover cannot be combined with refreshOnly, destroy, replace or targets
+                - rule: "!has(self.stateCommand) || !(has(self.recover) || self.?refreshOnly.orValue(false) || self.?destroy.orValue(false) || size(self.?replace.orValue([])) > 0 || size(self.?targets.orValue([])) > 0)"
+                  message: stateCommand cannot be combined with refreshOnly, destroy, replace, targets or recover
                 - rule: "has(self.planOnly) ? has(oldSelf.planOnly) && self.planOnly == oldSelf.planOnly : !has(oldSelf.planOnly)"
                   message: planOnly cannot be changed
                 - rule: "has(self.refreshOnly) ? has(oldSelf.refreshOnly) && self.refreshOnly == oldSelf.refreshOnly : !has(oldSelf.refreshOnly)"
@@ -165,6 +200,8 @@ spec:
                   message: replace cannot be changed
                 - rule: "has(self.targets) ? has(oldSelf.targets) && self.targets == oldSelf.targets : !has(oldSelf.targets)"
                   message: targets cannot be changed
+                - rule: "has(self.stateCommand) ? has(oldSelf.stateCommand) && self.stateCommand == oldSelf.stateCommand : !has(oldSelf.stateCommand)"
+                  message: stateCommand cannot be changed
                 - rule: "has(self.recover) ? has(oldSelf.recover) && self.recover == oldSelf.recover : !has(oldSelf.recover)"
                   message: recover cannot be changed
                 - rule: "has(self.preview) ? has(oldSelf.preview) && self.preview == oldSelf.preview : !has(oldSelf.preview)"
@@ -254,6 +291,33 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 1024
+                    stateCommand:
+                      description: Makes the Run read or edit the state, instead of planning. It changes no resource. After an edit, the Stack's next plan needs a person's approval. `terrapulse state list`, `show`, `mv`, `rm` and `import` set this field.
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          description: "`list` and `show` read the state. `mv`, `rm` and `import` edit it, once a person has approved."
+                        addresses:
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            pattern: ^[^-]
+                          description: "The addresses, in the order of the engine's command. For `mv`: the old address, then the new one."
+                        id:
+                          description: "For `import`: the id to import by. Anyone who can read the Run can read it, so never give a secret."
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                      required:
+                        - name
+                        - addresses
+                      x-kubernetes-validations:
+                        - rule: ((self.name == 'list' && size(self.addresses) >= 0 && size(self.addresses) <= 100) || (self.name == 'show' && size(self.addresses) >= 1 && size(self.addresses) <= 1) || (self.name == 'mv' && size(self.addresses) >= 2 && size(self.addresses) <= 2) || (self.name == 'rm' && size(self.addresses) >= 1 && size(self.addresses) <= 100) || (self.name == 'import' && size(self.addresses) >= 1 && size(self.addresses) <= 1)) && (self.name == 'import') == has(self.id)
+                          message: show takes one address, mv two, rm at least one, and import one address and an id; no other command takes an id
                 planAs:
                   description: "Set if the Stack has `spec.planAs`. `Reader`: the plan runs under that identity. `RepairOnly`: the Run makes no plan, and only unlocks or restores the state, under the apply's identity."
                   type: string

@@ -1557,7 +1557,7 @@ spec:
                     - hint
                     - evidence
                 lastRun:
-                  description: The newest Run. No Run executes unless it is named here.
+                  description: The newest Run. No Run plans or applies unless it is named here.
                   type: object
                   properties:
                     name:
@@ -1688,6 +1688,205 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 1024
+                        stateCommand:
+                          description: Makes the Run read or edit the state, instead of planning. It changes no resource. After an edit, the Stack's next plan needs a person's approval. `terrapulse state list`, `show`, `mv`, `rm` and `import` set this field.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: "`list` and `show` read the state. `mv`, `rm` and `import` edit it, once a person has approved."
+                            addresses:
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 1024
+                                pattern: ^[^-]
+                              description: "The addresses, in the order of the engine's command. For `mv`: the old address, then the new one."
+                            id:
+                              description: "For `import`: the id to import by. Anyone who can read the Run can read it, so never give a secret."
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                          required:
+                            - name
+                            - addresses
+                          x-kubernetes-validations:
+                            - rule: ((self.name == 'list' && size(self.addresses) >= 0 && size(self.addresses) <= 100) || (self.name == 'show' && size(self.addresses) >= 1 && size(self.addresses) <= 1) || (self.name == 'mv' && size(self.addresses) >= 2 && size(self.addresses) <= 2) || (self.name == 'rm' && size(self.addresses) >= 1 && size(self.addresses) <= 100) || (self.name == 'import' && size(self.addresses) >= 1 && size(self.addresses) <= 1)) && (self.name == 'import') == has(self.id)
+                              message: show takes one address, mv two, rm at least one, and import one address and an id; no other command takes an id
+                    planAs:
+                      description: "Set if the Stack has `spec.planAs`. `Reader`: the plan runs under that identity. `RepairOnly`: the Run makes no plan, and only unlocks or restores the state, under the apply's identity."
+                      type: string
+                    confirmedPlan:
+                      description: The id of the approved plan. After an approval, the Stack reads its inputs again, and sets this field if they are unchanged. Only then is the plan applied.
+                      type: string
+                  required:
+                    - name
+                    - trigger
+                    - revision
+                    - fingerprint
+                    - generation
+                    - target
+                stateReader:
+                  description: The Run that is carrying out `terrapulse state list` or `show`. It works beside `lastRun`.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: The name of the Run.
+                    uid:
+                      description: The Run's uid. Set only if a user created the Run (a one-off Run).
+                      type: string
+                    phase:
+                      description: The Run's phase. Unset until the Run exists.
+                      type: string
+                    trigger:
+                      type: string
+                      description: Why the Run was made.
+                    revision:
+                      type: string
+                      description: The version of the source that the Run plans.
+                    fingerprint:
+                      type: string
+                      description: A hash of the source's content and the inputs.
+                    generation:
+                      type: integer
+                      format: int64
+                      description: The Stack's `metadata.generation` when Terrapulse last checked that the Stack's inputs are still those that this Run uses. It is updated only while the Run is active.
+                    target:
+                      type: object
+                      properties:
+                        workspace:
+                          type: string
+                          description: The engine's workspace.
+                        name:
+                          type: string
+                          description: The name of the state. If Terrapulse stores the state, it is in the Secret `tfstate-<workspace>-<name>`.
+                      required:
+                        - workspace
+                        - name
+                      description: The state that the Run works on.
+                    basis:
+                      description: The Stack, module and variable sources that the plan is made from.
+                      type: object
+                      properties:
+                        stackUid:
+                          type: string
+                          description: The Stack's uid, which distinguishes it from an earlier Stack with the same name.
+                        module:
+                          type: string
+                          description: Identifies the root module by its source and path, without a branch, tag or version.
+                        variables:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              origin:
+                                type: string
+                                description: Where the variables come from, such as `Stack infra/network`, `spec.vars` or a file in the source.
+                              external:
+                                description: True if the origin is another Stack, a Secret or a ConfigMap. Such an origin can change without an edit to this Stack or its source.
+                                type: boolean
+                              names:
+                                type: array
+                                items:
+                                  type: string
+                                description: The names of the variables that the origin sets.
+                            required:
+                              - origin
+                              - names
+                          description: Where the variables come from. If several entries set a variable, the last entry wins.
+                        unset:
+                          description: The variables that the module declares, but that no entry of `variables` sets. Omitted if the control plane cannot read the module's files, for example because the runner downloads them.
+                          type: array
+                          items:
+                            type: string
+                        inPlan:
+                          description: Which variables were set, according to the engine's plan. This also covers variables that the control plane cannot see, such as a Terragrunt unit's inputs.
+                          type: object
+                          properties:
+                            set:
+                              type: array
+                              items:
+                                type: string
+                              description: The variables with a value other than their default.
+                            defaulted:
+                              type: array
+                              items:
+                                type: string
+                              description: The variables that have their default value.
+                          required:
+                            - set
+                            - defaulted
+                        targets:
+                          description: The Stack's `spec.targets`, if it has any.
+                          type: array
+                          items:
+                            type: string
+                      required:
+                        - stackUid
+                        - module
+                        - variables
+                    destroy:
+                      description: True if the Stack is being deleted, and this Run destroys the Stack's resources.
+                      type: boolean
+                    options:
+                      description: The Run's options. Unset for an ordinary plan and apply.
+                      type: object
+                      properties:
+                        planOnly:
+                          description: If true, the Run makes a plan for review only. The plan is never applied.
+                          type: boolean
+                        refreshOnly:
+                          description: If true, the Run updates the state to match the real resources, and changes no resource.
+                          type: boolean
+                        destroy:
+                          description: If true, the Run destroys the Stack's resources. After this Run, the Stack's next plan needs a person's approval.
+                          type: boolean
+                        replace:
+                          description: The addresses of resources to replace, as with `-replace`.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                        targets:
+                          description: Limits the plan to these resources and modules, as `-target` does. After this Run, the Stack's next plan needs a person's approval.
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                        stateCommand:
+                          description: Makes the Run read or edit the state, instead of planning. It changes no resource. After an edit, the Stack's next plan needs a person's approval. `terrapulse state list`, `show`, `mv`, `rm` and `import` set this field.
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: "`list` and `show` read the state. `mv`, `rm` and `import` edit it, once a person has approved."
+                            addresses:
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: string
+                                minLength: 1
+                                maxLength: 1024
+                                pattern: ^[^-]
+                              description: "The addresses, in the order of the engine's command. For `mv`: the old address, then the new one."
+                            id:
+                              description: "For `import`: the id to import by. Anyone who can read the Run can read it, so never give a secret."
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                          required:
+                            - name
+                            - addresses
+                          x-kubernetes-validations:
+                            - rule: ((self.name == 'list' && size(self.addresses) >= 0 && size(self.addresses) <= 100) || (self.name == 'show' && size(self.addresses) >= 1 && size(self.addresses) <= 1) || (self.name == 'mv' && size(self.addresses) >= 2 && size(self.addresses) <= 2) || (self.name == 'rm' && size(self.addresses) >= 1 && size(self.addresses) <= 100) || (self.name == 'import' && size(self.addresses) >= 1 && size(self.addresses) <= 1)) && (self.name == 'import') == has(self.id)
+                              message: show takes one address, mv two, rm at least one, and import one address and an id; no other command takes an id
                     planAs:
                       description: "Set if the Stack has `spec.planAs`. `Reader`: the plan runs under that identity. `RepairOnly`: the Run makes no plan, and only unlocks or restores the state, under the apply's identity."
                       type: string
