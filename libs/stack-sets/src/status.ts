@@ -80,16 +80,17 @@ function readinessOf(outcome: Outcome): Pick<Condition, 'status' | 'reason' | 'm
 
 /** A pattern with a typo would silently leave some folders with the wrong settings, so each is reported. */
 function unmatchedPatternsOf({ spec }: ValidSet, scan: Scan): string[] {
-  const folders = [...scan.folders.keys()];
+  const folders = [...scan.withCode];
   const patterns = {
     include: spec.include,
+    exclude: spec.exclude,
     overrides: spec.overrides?.flatMap(({ paths }) => paths),
     variants: spec.variants?.flatMap(({ paths }) => paths),
   };
   return Object.entries(patterns).flatMap(([field, list = []]) =>
     list
       .filter((pattern) => !folders.some((folder) => covers(pattern, folder)))
-      .map((pattern) => `"${pattern}" in spec.${field} matches no folder of the set.`),
+      .map((pattern) => `"${pattern}" in spec.${field} matches no folder with code.`),
   );
 }
 

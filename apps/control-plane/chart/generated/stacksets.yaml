@@ -172,22 +172,16 @@ spec:
                   type: array
                   items:
                     type: string
-                    minLength: 1
                     maxLength: 1024
-                    x-kubernetes-validations:
-                      - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
-                        message: must be relative to the source's root, without '..'
+                    pattern: ^[^/!]
                 exclude:
                   description: Patterns for folders to leave out, with all that is below them. They win over `include`.
                   maxItems: 256
                   type: array
                   items:
                     type: string
-                    minLength: 1
                     maxLength: 1024
-                    x-kubernetes-validations:
-                      - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
-                        message: must be relative to the source's root, without '..'
+                    pattern: ^[^/!]
                 template:
                   description: What the Stacks have in common. Any text may use `${{ .folder.path }}`, `${{ .folder.name }}`, `${{ .folder.slug }}`, `${{ index .folder.parts 0 }}` and `${{ .variant }}`.
                   type: object
@@ -228,11 +222,8 @@ spec:
                         type: array
                         items:
                           type: string
-                          minLength: 1
                           maxLength: 1024
-                          x-kubernetes-validations:
-                            - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
-                              message: must be relative to the source's root, without '..'
+                          pattern: ^[^/!]
                         description: Patterns for the folders that this entry applies to.
                       variants:
                         description: Limits this entry to the Stacks of these variants.
@@ -280,11 +271,8 @@ spec:
                         type: array
                         items:
                           type: string
-                          minLength: 1
                           maxLength: 1024
-                          x-kubernetes-validations:
-                            - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
-                              message: must be relative to the source's root, without '..'
+                          pattern: ^[^/!]
                         description: Patterns for the folders that this entry applies to.
                       workspaces:
                         description: Makes a Stack for each of these workspaces. The variant is the name of the workspace.

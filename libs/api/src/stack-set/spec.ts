@@ -4,7 +4,12 @@ import { source } from '../stack/spec/source';
 import { workspace } from '../stack/spec/backend';
 
 const folder = sourcePath.min(1);
-const patterns = z.array(folder).max(256);
+// `sourcePath` is not used for these, because its CEL rule would exceed the API server's budget in lists of lists.
+const pattern = z
+  .string()
+  .max(1024)
+  .regex(/^[^/!]/, 'must be relative to the source\'s root, and cannot start with "!"');
+const patterns = z.array(pattern).max(256);
 
 const metadata = z.strictObject({
   name: z

@@ -41,7 +41,7 @@ export async function matchStacks(
     const path = currentPathOf(stack, set, scan);
     const key = keyOf(path, variantOf(stack));
     if (scan.folders.get(path)?.type === 'unknown') undecided.add(stack);
-    else if (!scan.hasCode(path) && !isProposed(stack)) moved.set(stack.metadata.name, stack);
+    else if (!scan.withCode.has(path) && !isProposed(stack)) moved.set(stack.metadata.name, stack);
     else if (!byKey.has(key)) byKey.set(key, stack);
   }
   const members: Member[] = [];
@@ -60,7 +60,7 @@ export async function matchStacks(
 /** Returns where a Stack's folder is now. A rename counts only once the old folder has gone and the new one exists. */
 export function currentPathOf(stack: Stack, { spec }: ValidSet, scan: Scan): string {
   const path = pathOf(stack);
-  if (scan.hasCode(path)) return path;
+  if (scan.withCode.has(path)) return path;
   let renamed = path;
   for (const { from, to } of spec.renames ?? []) {
     if (isWithin(normalPath(from), renamed)) renamed = normalPath(posix.join(to, posix.relative(from, renamed)));

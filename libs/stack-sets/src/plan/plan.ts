@@ -155,7 +155,7 @@ function dependenciesOf({ root, variant }: Member, { set, scan, membersAt, neigh
 
 function whyVanished(stack: Stack, { set, scan, membersAt }: Context): string {
   const path = currentPathOf(stack, set, scan);
-  if (!scan.hasCode(path)) return `The folder ${path} is no longer in the source.`;
+  if (!scan.withCode.has(path)) return `The folder ${path} is no longer in the source.`;
   if (!scan.folders.has(path)) return `The set no longer includes the folder ${path}.`;
   const holder = membersAt.get(path)?.find(({ variant }) => variant.name === variantOf(stack));
   if (holder) return `The folder ${path} belongs to the older Stack ${holder.name}.`;

@@ -34,8 +34,8 @@ export type Folder =
 /** The folders that a set selects in one version of its source, by path. */
 export interface Scan {
   folders: Map<string, Folder>;
-  /** Whether the source has a folder with code at this path, selected or not. */
-  hasCode: (path: string) => boolean;
+  /** Every folder with code, selected or not. */
+  withCode: Set<string>;
   /** Whether any of the folders is a Terragrunt unit. */
   hasUnits: boolean;
 }
@@ -84,7 +84,11 @@ export async function scanSource(
       },
     );
   }
-  return { folders, hasUnits, hasCode: (path) => layout.modules.has(path) || layout.units.has(path) };
+  return {
+    folders,
+    hasUnits,
+    withCode: new Set([...layout.modules.keys(), ...layout.units, ...layout.terragruntStacks]),
+  };
 }
 
 function whatIsUnknown(path: string, units: Units, layout: Layout): Folder | undefined {
