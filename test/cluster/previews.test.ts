@@ -92,18 +92,11 @@ describe.skipIf(IS_KIND)('with a real Gitea', { timeout: 480_000 }, () => {
       namespace.kubectl('patch', 'pullrequest', name, '--subresource=status', '--type=merge', '-p', '{}', ...asEditor),
     ).rejects.toThrow(/forbidden/);
 
-    const writes = gitea.writesBy(team.bot);
-    const old = await leader();
-    await kubectl('-n', SYSTEM, 'delete', 'pod', old);
-    await until(async () => (await leader()) !== old);
-    const docs = await team.open({ 'README.md': 'Hello\n' });
-    await team.check(docs.head, 'success');
-    expect(
-      gitea
-        .writesBy(team.bot)
-        .slice(writes.length)
-        .filter((write) => !write.includes(docs.head)),
-    ).toEqual([]);
+    await team.expectNoRepeatedWrite(async () => {
+      const old = await leader();
+      await kubectl('-n', SYSTEM, 'delete', 'pod', old);
+      await until(async () => (await leader()) !== old);
+    });
     await scaleControlPlane();
   });
 

@@ -318,20 +318,13 @@ it('finds a pull request and its merge by webhook alone, and repeats nothing aft
   await team.bringUp(team.stack('app', {}, '400h'));
   const { number } = await team.reviewed({ 'app/main.tf': versioned('second') });
   await until(async () => (await team.pullRequest(number)).status.stacks[0].shownAt);
-  const writes = gitea.writesBy(team.bot);
   const [preview] = await team.previews();
 
-  server.child.kill('SIGKILL');
-  await server.finished;
-  await machine.serve(undefined, '--listen', new URL(server.url).host);
-  const docs = await team.open({ 'README.md': 'Hello\n' });
-  await team.check(docs.head, 'success');
-  expect(
-    gitea
-      .writesBy(team.bot)
-      .slice(writes.length)
-      .filter((write) => !write.includes(docs.head)),
-  ).toEqual([]);
+  await team.expectNoRepeatedWrite(async () => {
+    server.child.kill('SIGKILL');
+    await server.finished;
+    await machine.serve(undefined, '--listen', new URL(server.url).host);
+  });
   expect((await team.previews()).map(({ metadata }) => metadata.uid)).toEqual([preview.metadata.uid]);
   await repository.merge('ann', number);
   await team.comment(number, 'Merged: 1 Stack applied.');

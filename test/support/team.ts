@@ -179,6 +179,19 @@ export class Team<R extends TestRepository = TestRepository> {
     return status.pendingPlan.review;
   }
 
+  /**
+   * Checks that Terrapulse repeats no write to the forge after `restart`. A new pull request that affects no Stack
+   * shows when the new control plane has caught up.
+   */
+  async expectNoRepeatedWrite(restart: () => Promise<unknown>) {
+    const before = this.forge.writesBy(this.bot).length;
+    await restart();
+    const { head } = await this.open({ 'README.md': 'Hello\n' });
+    await this.check(head, 'success');
+    const since = this.forge.writesBy(this.bot).slice(before);
+    expect(since.filter((write) => !write.includes(head))).toEqual([]);
+  }
+
   async history(name: string): Promise<any[]> {
     return JSON.parse((await this.site.cli('history', name, '-o', 'json')).stdout);
   }

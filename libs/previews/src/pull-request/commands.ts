@@ -1,10 +1,10 @@
 import type { PullRequestStatus } from '@terrapulse/api';
 import { ForgeError, type Forge, type ForgeComment, type ForgePullRequest } from '@terrapulse/forges';
+import { isFullCommit } from '../full-commit';
 import { startAgain } from './round';
 
 /** `!replan` is the command of tofu-controller's branch planner. */
 const COMMAND = /^(?:\/?terrapulse[ \t]+(plan|apply)|!replan)(?:[ \t]+(.*))?$/i;
-const FULL_COMMIT = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 /** Each author costs a request to the forge, and anyone may be able to comment. The rest wait for the next read. */
 const MAX_AUTHORS = 20;
 const SETTLE_MS = 1500;
@@ -71,7 +71,7 @@ function refusalOf(
   if (isApply) return 'Terrapulse applies a change after it is merged, and not on a comment.';
   if (argument === '')
     return isFork && consent === undefined ? 'For a fork, the command must name the commit that it allows.' : undefined;
-  if (!FULL_COMMIT.test(argument)) return "`terrapulse plan` takes no arguments, other than a commit's full id.";
+  if (!isFullCommit(argument)) return "`terrapulse plan` takes no arguments, other than a commit's full id.";
   return argument === head ? undefined : 'The command names a commit that is not the newest of this pull request.';
 }
 

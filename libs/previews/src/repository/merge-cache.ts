@@ -1,5 +1,6 @@
 import { canonicalJson, type GitSpec } from '@terrapulse/api';
 import { sourceCredentialOf, type GitMerges, type Inputs, type Merge, type MergeRequest } from '@terrapulse/inputs';
+import { isFullCommit } from '../full-commit';
 import type { Connection } from './connection';
 import type { Subscription } from './subscription';
 
@@ -39,8 +40,9 @@ export class MergeCache {
     connection: Connection,
     { branch, revision, ancestor }: Record<'branch' | 'revision' | 'ancestor', string>,
   ): Promise<boolean> {
-    const commit = /:([0-9a-f]{40}|[0-9a-f]{64})$/.exec(revision)?.[1];
-    if (commit === undefined || commit === ancestor) return commit !== undefined;
+    const commit = /:([^:]+)$/.exec(revision)?.[1] ?? '';
+    if (!isFullCommit(commit)) return false;
+    if (commit === ancestor) return true;
     const key = `${commit} ${ancestor}`;
     const answer =
       this.answers.get(key) ??
