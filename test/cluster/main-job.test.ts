@@ -67,11 +67,10 @@ it('applies a Stack from git in a real pod with a real provider, and writes stat
   });
   expect(stack.status.conditions.map((condition: any) => condition.type)).toEqual(['Ready']);
   expect(await namespace.kubectl('get', 'stacks')).toMatch(
-    /NAME +READY +REASON +RUN +AGE +MESSAGE\napp +True +Succeeded +app-1/,
+    /^NAME +READY +STATE +REASON +AGE\napp +True +Ready +Succeeded +\w+\s*$/,
   );
-  expect(await namespace.kubectl('get', 'runs', '-l', 'terrapulse.dev/stack=app')).toMatch(
-    /app-1 +app +Succeeded +Created/,
-  );
+  expect(await namespace.kubectl('get', 'stacks', '-o', 'wide')).toMatch(/ RUN .* MESSAGE\napp .* app-1 /);
+  expect(await namespace.kubectl('get', 'runs', '-l', 'terrapulse.dev/stack=app')).toMatch(/app-1 +Succeeded +Created/);
   await until(async () => (await namespace.runners()).length === 0);
 
   const tofu = await byHand('tofu', namespace, MODULE);

@@ -13,6 +13,7 @@ interface Column {
   name: string;
   jsonPath: string;
   type?: 'date' | 'boolean' | 'integer';
+  /** 1 shows the column only with `-o wide`. kubectl never clips a row, so this is set on free text of any length. */
   priority?: number;
 }
 
@@ -25,6 +26,7 @@ export interface KindDefinition {
 }
 
 const AGE: Column = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+const FAILURE_REASON: Column = { name: 'Reason', jsonPath: '.status.failure.reason' };
 
 export function readyPath(field: keyof Condition): string {
   return `.status.conditions[?(@.type=="Ready")].${field}`;
@@ -39,14 +41,15 @@ export function kindDefinitions(): KindDefinition[] {
       status: toCrdSchema(stackStatus),
       columns: [
         { name: 'Ready', jsonPath: readyPath('status') },
-        { name: 'Reason', jsonPath: readyPath('reason') },
-        { name: 'Run', jsonPath: '.status.lastRun.name' },
-        { name: 'State', jsonPath: '.status.account.state', priority: 1 },
+        // These come from the summary, because the Ready condition does not show drift or a failed drift check.
+        { name: 'State', jsonPath: '.status.account.state' },
+        { name: 'Reason', jsonPath: '.status.account.reason' },
+        { name: 'Run', jsonPath: '.status.lastRun.name', priority: 1 },
         { name: 'Drifted', jsonPath: '.status.conditions[?(@.type=="Drifted")].status', priority: 1 },
         { name: 'Suspended', jsonPath: '.spec.suspend', type: 'boolean', priority: 1 },
         { name: 'Revision', jsonPath: '.status.lastAppliedRevision', priority: 1 },
         AGE,
-        { name: 'Message', jsonPath: '.status.account.summary' },
+        { name: 'Message', jsonPath: '.status.account.summary', priority: 1 },
       ],
     },
     {
@@ -55,13 +58,14 @@ export function kindDefinitions(): KindDefinition[] {
       spec: toCrdSchema(runSpec),
       status: toCrdSchema(runStatus),
       columns: [
-        { name: 'Stack', jsonPath: '.spec.stack' },
+        { name: 'Stack', jsonPath: '.spec.stack', priority: 1 },
         { name: 'Phase', jsonPath: '.status.phase' },
+        FAILURE_REASON,
         { name: 'Trigger', jsonPath: '.status.trigger' },
         { name: 'Approver', jsonPath: '.status.approver' },
         { name: 'Plan', jsonPath: '.status.plan.id', priority: 1 },
         AGE,
-        { name: 'Message', jsonPath: '.status.message' },
+        { name: 'Message', jsonPath: '.status.message', priority: 1 },
       ],
     },
     {
@@ -71,6 +75,7 @@ export function kindDefinitions(): KindDefinition[] {
       status: toCrdSchema(runnerPoolStatus),
       columns: [
         { name: 'Ready', jsonPath: readyPath('status') },
+        { name: 'Reason', jsonPath: readyPath('reason') },
         ...['Idle', 'Busy', 'Starting', 'Queued'].map((name): Column => ({
           name,
           type: 'integer',
@@ -78,7 +83,7 @@ export function kindDefinitions(): KindDefinition[] {
         })),
         { name: 'Max', type: 'integer', jsonPath: '.spec.maxRunners' },
         AGE,
-        { name: 'Message', jsonPath: readyPath('message') },
+        { name: 'Message', jsonPath: readyPath('message'), priority: 1 },
       ],
     },
     {
@@ -90,9 +95,10 @@ export function kindDefinitions(): KindDefinition[] {
         { name: 'Repository', jsonPath: '.spec.repository' },
         { name: 'Number', type: 'integer', jsonPath: '.spec.number' },
         { name: 'Phase', jsonPath: '.status.phase' },
+        FAILURE_REASON,
         { name: 'Title', jsonPath: '.status.title', priority: 1 },
         AGE,
-        { name: 'Message', jsonPath: '.status.message' },
+        { name: 'Message', jsonPath: '.status.message', priority: 1 },
       ],
     },
   ];
