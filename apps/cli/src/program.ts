@@ -13,6 +13,7 @@ import {
   parseSince,
   parseUrl,
   pullRequest,
+  selector,
   systemNamespace,
   yes,
 } from './args/flags';
@@ -102,7 +103,13 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   command('get', 'list Stacks, Runs, RunnerPools or PullRequests', () => import('./commands/status/get'))
     .argument('<kind>', 'stacks, runs, pools or pullrequests (prs)')
     .argument('[name]', 'list only the object with this name')
-    .addOption(new Option('-o, --output <format>', 'print whole objects').choices(['json', 'yaml']))
+    .addOption(
+      new Option(
+        '-o, --output <format>',
+        "print whole objects, or with `wide` whole rows, which are otherwise clipped to the terminal's width",
+      ).choices(['json', 'yaml', 'wide']),
+    )
+    .addOption(selector('list only objects, or the Runs of Stacks,'))
     .option('-A, --all-namespaces', 'list objects in every namespace')
     .option('-w, --watch', 'keep printing changes');
   command(
@@ -187,7 +194,9 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     'show progress, then exit with 0 if the Stack or Run has succeeded, 2 if it waits for approval or is suspended, 1 on failure',
     () => import('./commands/status/wait'),
   )
-    .argument('<name>', 'a Stack or a Run')
+    .argument('[name]', 'a Stack or a Run')
+    .addOption(selector('every Stack'))
+    .option('-A, --all-namespaces', 'in every namespace')
     .option('--timeout <duration>', 'give up after this long, and exit with 1', parseDuration);
   const switches = [
     command(
@@ -200,7 +209,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
   for (const each of switches) {
     each
       .argument('[name]', 'a Stack')
-      .option('-l, --selector <labels>', 'every Stack with these labels, such as env=prod')
+      .addOption(selector('every Stack'))
       .option('-A, --all-namespaces', 'in every namespace')
       .addOption(yes());
   }
@@ -217,7 +226,9 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     'stop a Run; a running apply gets one interrupt signal, and saves its state',
     () => import('./commands/runs/cancel'),
   )
-    .argument('<name>', NAME)
+    .argument('[name]', NAME)
+    .addOption(selector('the unfinished Runs, except previews, of every Stack'))
+    .option('-A, --all-namespaces', 'in every namespace')
     .addOption(yes());
   command(
     'retry',

@@ -12,6 +12,12 @@ export const systemNamespace = (): Option =>
 export const pullRequest = (): Option =>
   new Option('--pr <number>', "use the Stack's preview for the pull request with this number or name");
 
+/** A repeated `--selector` narrows the selection. If the last one won, a command would act on more than was asked. */
+export const selector = (what: string): Option =>
+  new Option('-l, --selector <labels>', `${what} with these labels, such as env=prod`).argParser(
+    (text, earlier: string | undefined) => (earlier === undefined ? text : `${earlier},${text}`),
+  );
+
 export function parseDuration(text: string): string {
   if (!DURATION_PATTERN.test(text)) throw new InvalidArgumentError('Give a duration such as 90s or 1h30m.');
   return text;

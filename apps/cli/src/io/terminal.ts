@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { stripVTControlCharacters, styleText } from 'node:util';
 import type { Failure } from '@terrapulse/failures';
+import { clip } from '@terrapulse/text';
 
 type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
@@ -68,6 +69,19 @@ export function table(rows: string[][]): string {
         .join('   ')
         .trimEnd(),
     )
+    .join('\n');
+}
+
+/**
+ * Clips each line to the terminal's width, less `reserved` columns. Output that goes to a pipe or a file stays whole, as
+ * it does on a terminal that reports no width.
+ */
+export function fitToTerminal(text: string, reserved = 0): string {
+  const { isTTY, columns } = process.stdout;
+  if (!isTTY || columns <= reserved) return text;
+  return text
+    .split('\n')
+    .map((line) => clip(line, columns - reserved))
     .join('\n');
 }
 

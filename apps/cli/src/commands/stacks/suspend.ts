@@ -1,24 +1,23 @@
-import { keyOf, STACKS, type Stack } from '@terrapulse/api';
+import { keyOf, STACKS } from '@terrapulse/api';
 import { modify } from '@terrapulse/platform';
 import { nameSome } from '@terrapulse/text';
 import { isSuspendedByObject } from '@terrapulse/tofu-controller';
-import { parseSelector } from '../../args/selector';
+import { requireNameOrSelector, selectStacks, type SelectorFlags } from '../../args/selector';
 import { connect } from '../../connection/connect';
 import { print, requireConsent } from '../../io/terminal';
 import { findObject } from '../../objects/lookup';
-import type { Connection, ConnectionFlags } from '../../connection/connection';
+import type { ConnectionFlags } from '../../connection/connection';
 
-type Flags = ConnectionFlags & { yes?: boolean; selector?: string; allNamespaces?: boolean };
+type Flags = ConnectionFlags & SelectorFlags & { yes?: boolean };
 
 export const suspend = (name: string | undefined, flags: Flags): Promise<number> => setSuspended(true, name, flags);
 export const resume = (name: string | undefined, flags: Flags): Promise<number> => setSuspended(false, name, flags);
 
 async function setSuspended(suspended: boolean, name: string | undefined, flags: Flags): Promise<number> {
-  if ((name === undefined) === (flags.selector === undefined && !flags.allNamespaces)) {
-    throw new Error('Give either the name of a Stack, or --selector, --all-namespaces or both.');
-  }
+  requireNameOrSelector(name, flags, 'a Stack');
   const connection = await connect(flags);
-  const stacks = name === undefined ? await select(connection, flags) : [await findObject(connection, STACKS, name)];
+  const stacks =
+    name === undefined ? await selectStacks(connection, flags) : [await findObject(connection, STACKS, name)];
   const [verb, done] = suspended ? ['Suspend', 'suspended'] : ['Resume', 'resumed'];
   await requireConsent(
     `${verb} ${nameSome(stacks.map(({ metadata }) => keyOf(metadata)))} (${connection.description})?`,
@@ -39,15 +38,5 @@ async function setSuspended(suspended: boolean, name: string | undefined, flags:
   if (blocked.length === 0) return 0;
   throw new Error(
     `These stay suspended, because of the Terraform objects that drive them: ${nameSome(blocked.map(({ metadata }) => keyOf(metadata)))}. Take spec.suspend out of those, or see what their status says.`,
-  );
-}
-
-async function select(connection: Connection, { selector, allNamespaces }: Flags): Promise<Stack[]> {
-  const matches = selector === undefined ? () => true : parseSelector(selector);
-  const all = await connection.store.list(STACKS, { namespace: allNamespaces ? undefined : connection.namespace });
-  const stacks = all.filter(({ metadata }) => matches(metadata.labels));
-  if (stacks.length > 0) return stacks;
-  throw new Error(
-    `No Stack in ${allNamespaces ? 'any namespace' : `namespace ${connection.namespace}`} matches (${connection.description}).`,
   );
 }

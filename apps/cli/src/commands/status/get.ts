@@ -13,19 +13,20 @@ import {
   type RunnerPool,
   type Stack,
 } from '@terrapulse/api';
-import { Cache } from '@terrapulse/controller';
-import { clipMiddle, formatDuration, messageOf } from '@terrapulse/text';
+import { clipMiddle, formatDuration } from '@terrapulse/text';
 import { stringify } from 'yaml';
+import { describeScope, labelTestOf, namespaceOf, selectRuns, type SelectorFlags } from '../../args/selector';
 import { connect } from '../../connection/connect';
 import { warnIfNotServing } from '../../connection/not-serving-warning';
 import { withConnectionFlags } from '../../connection/suggested-commands';
-import { oneLine, sanitize, print, table } from '../../io/terminal';
+import { fitToTerminal, oneLine, sanitize, print, table } from '../../io/terminal';
 import { findObject, LISTED_KINDS, POOL_KIND_NAMES, PULL_REQUEST_KIND_NAMES, withArchived } from '../../objects/lookup';
 import { findPullRequest, listPullRequests } from '../../objects/pull-requests';
+import { watchSelected } from '../../objects/watch-selected';
 import type { Connection, ConnectionFlags } from '../../connection/connection';
 
 type Listed = Stack | Run | RunnerPool | PullRequest;
-type GetFlags = ConnectionFlags & { output?: 'json' | 'yaml'; allNamespaces?: boolean; watch?: boolean };
+type GetFlags = ConnectionFlags & SelectorFlags & { output?: 'json' | 'yaml' | 'wide'; watch?: boolean };
 
 const KINDS: Record<string, ResourceType<Listed>> = {
   stacks: STACKS,
@@ -52,47 +53,39 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
     );
   }
   if (name !== undefined && flags.allNamespaces) throw new Error('A name cannot be combined with --all-namespaces.');
+  if (name !== undefined && flags.selector !== undefined) throw new Error('A name cannot be combined with --selector.');
   const connection = await connect(flags);
-  const namespace = flags.allNamespaces ? undefined : connection.namespace;
   const named = name === undefined ? undefined : await findOne(connection, type, name);
-  const objects = named ? [named] : await listAll(connection, type, namespace);
+  const objects = named ? [named] : await listSelected(connection, type, flags);
   const row = (object: Listed): string[] => [
     ...(flags.allNamespaces ? [object.metadata.namespace] : []),
     ...cellsOf(object).map((cell) => withConnectionFlags(cell, connection)),
   ];
   const header = [...(flags.allNamespaces ? ['NAMESPACE'] : []), ...HEADERS[type.kind]];
+  const asObjects = flags.output === 'json' || flags.output === 'yaml';
+  const fit = (rows: string, suffix = ''): string =>
+    (flags.output === 'wide' ? rows : fitToTerminal(rows, suffix.length)) + suffix;
 
-  if (flags.output && (flags.watch || name !== undefined))
-    for (const object of objects) print(serialise(object, flags));
-  else if (flags.output)
+  if (asObjects && (flags.watch || name !== undefined)) for (const object of objects) print(serialise(object, flags));
+  else if (asObjects)
     print(serialise({ apiVersion: 'v1', kind: 'List', items: objects, metadata: { resourceVersion: '' } }, flags));
-  else if (objects.length > 0 || flags.watch) print(table([header, ...sortedByName(objects).map(row)]));
-  else
-    console.error(
-      `No ${type.plural} in ${namespace === undefined ? 'any namespace' : `namespace ${namespace}`} (${connection.description}).`,
-    );
+  else if (objects.length > 0 || flags.watch) print(fit(table([header, ...sortedByName(objects).map(row)])));
+  else {
+    const matching = flags.selector === undefined ? '' : ` match ${flags.selector}`;
+    console.error(sanitize(`No ${type.plural} ${describeScope(connection, flags)}${matching}.`));
+  }
   warnIfNotServing(connection, objects);
   if (!flags.watch) return 0;
 
-  const shown = new Map(objects.map(({ metadata }) => [metadata.uid, metadata.resourceVersion]));
-  const cache = new Cache({
-    store: connection.store,
-    type,
-    namespace,
-    onError: (error) => console.error(sanitize(messageOf(error))),
-  });
-  cache.onChange(({ object, deleted }) => {
-    const { uid, resourceVersion } = object.metadata;
-    if ((named && object.metadata.name !== named.metadata.name) || (!deleted && shown.get(uid) === resourceVersion))
-      return;
+  await watchSelected(connection, { type, flags, listed: objects }, (object, deleted) => {
+    if (named && object.metadata.name !== named.metadata.name) return;
     // Format the new row together with the initial rows, so that its columns line up with theirs.
     const line = (): string =>
       table([header, ...objects.map(row), row(object)])
         .split('\n')
         .at(-1) ?? '';
-    print(flags.output ? serialise(object, flags) : `${line()}${deleted ? ' (deleted)' : ''}`);
+    print(asObjects ? serialise(object, flags) : fit(line(), deleted ? ' (deleted)' : ''));
   });
-  await cache.start(new AbortController().signal);
   return new Promise(() => undefined);
 }
 
@@ -100,10 +93,15 @@ function findOne(connection: Connection, type: ResourceType<Listed>, name: strin
   return type.kind === 'PullRequest' ? findPullRequest(connection, name) : findObject(connection, type, name);
 }
 
-async function listAll(connection: Connection, type: ResourceType<Listed>, namespace?: string): Promise<Listed[]> {
-  if (type.kind === 'PullRequest') return listPullRequests(connection, namespace);
-  if (type.kind === 'Run') return withArchived(connection, await connection.store.list(RUNS, { namespace }));
-  return connection.store.list(type, { namespace });
+async function listSelected(connection: Connection, type: ResourceType<Listed>, flags: GetFlags): Promise<Listed[]> {
+  const { store } = connection;
+  const namespace = namespaceOf(connection, flags);
+  const matches = labelTestOf(flags);
+  if (type.kind === 'Run')
+    return selectRuns(connection, await withArchived(connection, await store.list(RUNS, { namespace })), flags);
+  const all: Listed[] =
+    type.kind === 'PullRequest' ? await listPullRequests(connection, namespace) : await store.list(type, { namespace });
+  return all.filter(({ metadata }) => matches(metadata.labels));
 }
 
 function serialise(value: object, { output, watch }: GetFlags): string {
