@@ -259,9 +259,20 @@ export function createProgram(finish: (exitCode: number) => void): Command {
 
   command(
     'migrate',
-    "convert tofu-controller's Terraform objects and terraform-k8s's Workspaces to Stacks, and print the Stacks",
+    "convert tofu-controller's Terraform objects, terraform-k8s's Workspaces and Atlantis's atlantis.yaml to Stacks, and print the Stacks",
     () => import('./commands/stacks/migrate'),
-  ).addOption(filename('a manifest, a folder to search, or - for standard input').makeOptionMandatory());
+  )
+    .addOption(
+      filename('a manifest, an atlantis.yaml, a folder to search, or - for standard input').makeOptionMandatory(),
+    )
+    .option('--repository <url>', 'the git URL for the Stacks of an atlantis.yaml (default: the remote of its clone)')
+    .option('--branch <name>', "the branch that those Stacks follow (default: the clone's branch)")
+    .addOption(
+      new Option(
+        '--previews <forge>',
+        "have those Stacks plan pull requests, with the apply's credentials as in Atlantis",
+      ).choices(['GitHub', 'GitLab', 'Gitea']),
+    );
 
   command(
     'uninstall',

@@ -11,15 +11,18 @@ import {
   WORKSPACE_API_VERSION,
   type Translation,
 } from '@terrapulse/tofu-controller';
-import { stringify } from 'yaml';
 import { z } from 'zod';
+import { hasAtlantisName } from '../../atlantis/config';
+import type { AtlantisFlags } from '../../atlantis/convert';
+import { isAtlantisFile, migrateAtlantisFile } from '../../atlantis/migrate-file';
 import { fileLabel, isFolder } from '../../io/files';
 import { sanitize, print } from '../../io/terminal';
 import { check } from '../../manifests/check';
-import { candidatesIn, readFiles } from '../../manifests/read-files';
+import { commentedYaml } from '../../manifests/commented-yaml';
+import { candidatesIn, readFiles, type ManifestFile } from '../../manifests/read-files';
 import { readItems, type Item } from '../../manifests/yaml/documents';
 
-interface MigrateFlags {
+interface MigrateFlags extends AtlantisFlags {
   filename: string[];
   namespace?: string;
 }
@@ -45,16 +48,25 @@ const TRANSLATIONS: Record<string, ((object: Manifest) => Translation) | undefin
 const GROUPS = /infra\.contrib\.fluxcd\.io|app\.terraform\.io/;
 
 /**
- * Translates the manifests in the given files into Stacks on standard output, without contacting a cluster. Settings
- * that cannot be translated are reported both in YAML comments and on standard error.
+ * Translates the manifests and Atlantis configs in the given files into Stacks on standard output, without contacting
+ * a cluster. Settings that cannot be translated are reported both in YAML comments and on standard error.
  */
-export async function migrate({ filename, namespace }: MigrateFlags): Promise<number> {
+export async function migrate(flags: MigrateFlags): Promise<number> {
+  const { filename, namespace } = flags;
   const problems: string[] = [];
+  const fromAtlantis = new Map<string, string>();
   let printed = 0;
+  const emit = (document: string | undefined): void => {
+    if (document !== undefined) print(`${printed++ > 0 ? '---\n' : ''}${document.trimEnd()}`);
+  };
   for (const path of filename) {
-    for await (const item of itemsAt(path, problems)) {
-      const document = migrateItem(item, namespace, problems);
-      if (document !== undefined) print(`${printed++ > 0 ? '---\n' : ''}${document.trimEnd()}`);
+    for (const file of await filesAt(path, problems)) {
+      if (isAtlantisFile(file)) {
+        (await migrateAtlantisFile(file, { flags, problems, printed: fromAtlantis })).forEach(emit);
+        continue;
+      }
+      for (const item of readItems(file.bytes, file.label, { problems, ambiguous: 'as-kubectl' }))
+        emit(migrateItem(item, namespace, problems));
     }
   }
   if (problems.length > 0)
@@ -62,15 +74,20 @@ export async function migrate({ filename, namespace }: MigrateFlags): Promise<nu
       `Printed ${printed} ${printed === 1 ? 'Stack' : 'Stacks'}. This could not be migrated:\n${problems.join('\n')}`,
     );
   if (printed === 0)
-    throw new Error(`There is no Terraform or Workspace object in ${filename.map(fileLabel).join(', ')}.`);
+    throw new Error(
+      `There is no Terraform or Workspace object in ${filename.map(fileLabel).join(', ')}, and no atlantis.yaml.`,
+    );
   return 0;
 }
 
-async function* itemsAt(path: string, problems: string[]): AsyncGenerator<Item> {
-  const files = (await isFolder(path))
-    ? await readFiles(await candidatesIn(path, { recursive: true }), { problems, wanted: (text) => GROUPS.test(text) })
-    : await readFiles([path], { problems });
-  for (const { bytes, label } of files) yield* readItems(bytes, label, { problems, ambiguous: 'as-kubectl' });
+async function filesAt(path: string, problems: string[]): Promise<ManifestFile[]> {
+  if (!(await isFolder(path))) return readFiles([path], { problems });
+  const candidates = await candidatesIn(path, { recursive: true });
+  const others = candidates.filter((candidate) => !hasAtlantisName(candidate));
+  return [
+    ...(await readFiles(others, { problems, wanted: (text) => GROUPS.test(text) })),
+    ...(await readFiles(candidates.filter(hasAtlantisName), { problems })),
+  ];
 }
 
 /**
@@ -114,10 +131,7 @@ function migrateItem({ value, placeOf }: Item, namespace: string | undefined, pr
     labels: withoutBookkeeping(metadata.labels),
     annotations,
   };
-  const comments = remarks.map((remark) => `# ${sanitize(remark).replace(/[\s\u0085]+/g, ' ')}.\n`).join('');
-  // Quote the strings that kubectl, which reads YAML 1.1, would otherwise take for booleans or numbers.
-  const format = { lineWidth: 0, compat: 'yaml-1.1', aliasDuplicateObjects: false } as const;
-  return comments + stringify({ apiVersion: API_VERSION, kind: 'Stack', metadata: stackMetadata, spec }, format);
+  return commentedYaml(remarks, { apiVersion: API_VERSION, kind: 'Stack', metadata: stackMetadata, spec });
 }
 
 function fromTerraform(object: Manifest): Translation {

@@ -28,9 +28,9 @@ export interface ReadOptions {
   /**
    * What to do with an unquoted value that kubectl reads differently from our parser. For example, kubectl reads `no`
    * as false. Use `as-kubectl` for manifests that were already applied with kubectl, to get the values that the cluster
-   * has.
+   * has. `as-text` keeps every unquoted value but null as it was written, so that the version `1.10` is not 1.1.
    */
-  ambiguous: 'refuse' | 'as-kubectl';
+  ambiguous: 'refuse' | 'as-kubectl' | 'as-text';
 }
 
 type Report = (offset: number, message: string) => void;
@@ -76,7 +76,7 @@ export function* readItems(bytes: Buffer, file: string, { problems, ambiguous }:
   for (const document of documents) {
     // The parser only warns about an unknown YAML tag such as `!abc`. Treat that warning as an error, or an unquoted
     // password that starts with `!` would be read as a tag with an empty value.
-    const tags = document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED' && ambiguous === 'refuse');
+    const tags = document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED' && ambiguous !== 'as-kubectl');
     const [error] = [...document.errors, ...tags];
     if (error) {
       report(error.pos[0], explain(error, text));
@@ -112,6 +112,7 @@ function valueOf(document: Document.Parsed, ambiguous: ReadOptions['ambiguous'],
       if (message !== undefined)
         report(node.range?.[0] ?? 0, describeProblem({ path: pathOf([...ancestors, node]), message }));
       if (ambiguous === 'as-kubectl') node.value = asKubectlReads(node);
+      if (ambiguous === 'as-text' && node.value !== null) node.value = node.source;
     },
     Alias: (_key, alias, ancestors) => {
       const anchored = anchors.get(alias.source);
