@@ -34,7 +34,9 @@ export function flagsOf(command: Flag['command'], words: string[]): Flag[] {
   const flags: Flag[] = [];
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
     const [, name = '', value] = /^--?([\w-]+)(?:=(.*))?$/s.exec(word) ?? [word, '', word];
-    flags.push({ command, name, value: value ?? (TAKES_VALUE.test(name) ? rest.shift() : undefined) });
+    // Atlantis's documentation has the example `[-lock, false]`.
+    const takesNext = TAKES_VALUE.test(name) || (name === 'lock' && rest[0] === 'false');
+    flags.push({ command, name, value: value ?? (takesNext ? rest.shift() : undefined) });
   }
   return flags;
 }

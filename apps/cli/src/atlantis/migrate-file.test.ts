@@ -52,7 +52,7 @@ describe('projects', () => {
     const { specs } = await migrate(
       `projects:
         - &base
-          name: Net/Core
+          name: Net/Coré
           dir: ./net/
           terraform_version: 1.10
           autoplan: { enabled: yes, when_modified: ['*.tf', '../modules/**.tf', '../v[12]/*'] }
@@ -61,7 +61,7 @@ describe('projects', () => {
           workspace: prod
           terraform_version: v1.9.1
           terraform_distribution: opentofu
-          depends_on: [Net/Core]`,
+          depends_on: [Net/Coré]`,
       { path: cloneWith(['net/main.tf', 'net/env/prod.tfvars']) },
     );
     expect(specs['net-core']).toEqual({
@@ -136,7 +136,7 @@ describe('a workflow', () => {
   it('gives its arguments to the Stack, in the order that decides which value wins', async () => {
     const { spec } = await withWorkflow([
       { init: { extra_args: ['-backend-config', '../$WORKSPACE.hcl', '-backend-config="key=a b"', '-upgrade'] } },
-      { plan: { extra_args: ['-var', 'a=1', '-var-file x.tfvars', "-var 'b=2 3'", '-lock=false', '-parallelism=3'] } },
+      { plan: { extra_args: ['-var', 'a=1', '-var-file x.tfvars', "-var 'b=2 3'", '-lock false', '-parallelism=3'] } },
     ]);
     expect(spec).toMatchObject({
       engine: { upgrade: true, parallelism: 3 },
@@ -161,8 +161,10 @@ describe('a workflow', () => {
       engine: { name: 'tofu', terragrunt: {} },
       mode: 'Manual',
     });
-    const selects = await withWorkflow([{ run: 'terraform workspace select $WORKSPACE && terraform plan' }]);
-    expect(selects.spec.workspace).toBe('prod');
+    const selects = await withWorkflow([
+      { run: 'tofu workspace select $WORKSPACE || tofu workspace new $WORKSPACE; tofu plan' },
+    ]);
+    expect({ workspace: selects.spec.workspace, suspend: selects.spec.suspend }).toEqual({ workspace: 'prod' });
   });
 
   it.each<[string, unknown[], unknown[]?]>([
@@ -197,6 +199,9 @@ describe('a workflow', () => {
     const { specs } = await migrate('projects: [{dir: a, workflow: theirs}, {dir: b}]', { path });
     expect(specs).toMatchObject({ a: { suspend: true }, b: { engine: { terragrunt: {} } } });
     expect(specs['b'].suspend).toBeUndefined();
+    const generated = await migrate("projects: [{dir: a, workspace: live_a, autoplan: {when_modified: ['*.hcl']}}]");
+    const { engine, workspace, suspend } = generated.specs['a-live-a'];
+    expect({ terragrunt: engine.terragrunt, workspace, suspend }).toEqual({ terragrunt: {}, suspend: true });
   });
 });
 

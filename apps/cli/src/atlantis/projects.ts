@@ -52,7 +52,8 @@ export function nameOfRepository({ url }: Repository): string {
 }
 
 function slugOf(text: string): string {
-  const words = text.toLowerCase().match(/[a-z0-9]+/g) ?? ['project'];
+  const withoutAccents = text.normalize('NFKD').replace(/\p{M}/gu, '');
+  const words = withoutAccents.toLowerCase().match(/[a-z0-9]+/g) ?? ['project'];
   return fitName(words.join('-'));
 }
 

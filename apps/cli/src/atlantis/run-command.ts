@@ -24,6 +24,8 @@ export function withoutAtlantisIdioms(script: string): string {
       )
       // These are the arguments of a pull request's comment, and there are none unless someone adds them.
       .replace(/\$\((printf|echo) [^()]*\$COMMENT_ARGS[^()]*\)|\$COMMENT_ARGS\b/g, '')
+      // A Run creates its workspace if that does not exist.
+      .replace(/(?<=workspace select [^|;\n]*)\|\| *(terraform|tofu|terragrunt) workspace new [^&;\n]*/g, '')
       .replace(/ *> *"?\$\{?SHOWFILE\}?"?| +2>&1| +[12]?> *\/dev\/null/g, '')
   );
 }

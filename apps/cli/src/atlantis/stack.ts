@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import type { StackSpecInput, VarsSource } from '@terrapulse/api';
+import { suggest, type StackSpecInput, type VarsSource } from '@terrapulse/api';
 import type { Config } from './config';
 import { settingsOf } from './engine-flags';
 import { approvalOf, EXISTING_STATE, previewsOf, type PolicyFlags } from './policy';
@@ -84,16 +84,26 @@ function readingOf(project: Project, { workflows }: Config, clone: Clone | undef
   if (workflow?.policy_check) notes.push('Policy checks are not carried over');
   if (workflow) return reading;
 
-  if (name !== undefined && name !== 'default')
-    blockers.push(`The workflow ${name} is not in this file. Copy it from the server's repos.yaml, and migrate again`);
-  else if (workflows?.['default'] && name === undefined)
+  if (name !== undefined && name !== 'default') {
+    const meant = suggest(name, Object.keys(workflows ?? {}));
+    const fix = meant === undefined ? 'Copy' : `If you did not mean ${meant}, copy`;
+    blockers.push(
+      `The workflow ${name} is not in this file. ${fix} it from the server's repos.yaml, and migrate again`,
+    );
+  } else if (workflows?.['default'] && name === undefined)
     notes.push("The file's workflow named default is not used, because the project does not name it");
-  if (!(clone?.files.has(posix.join(dir, 'terragrunt.hcl')) ?? name?.includes('terragrunt'))) return reading;
+  if (!isTerragruntUnit(project, clone)) return reading;
   // Only a custom workflow can run Terragrunt, so the server must have one.
   notes.push("The Stack runs Terragrunt, without any arguments or variables that the server's workflow adds");
   if (workspace !== 'default')
     blockers.push("Check whether the server's workflow selects the project's workspace. Terragrunt alone does not");
   return { ...reading, terragrunt: true, plansWith: 'run' };
+}
+
+/** If the clone lacks the folder, this goes by the signs that terragrunt-atlantis-config leaves. */
+function isTerragruntUnit({ config, dir }: Project, clone: Clone | undefined): boolean {
+  if (clone?.folders.has(dir)) return clone.files.has(posix.join(dir, 'terragrunt.hcl'));
+  return /terragrunt/i.test(config.workflow ?? '') || (config.autoplan?.when_modified ?? []).includes('*.hcl');
 }
 
 /**

@@ -48,8 +48,8 @@ const TRANSLATIONS: Record<string, ((object: Manifest) => Translation) | undefin
 const GROUPS = /infra\.contrib\.fluxcd\.io|app\.terraform\.io/;
 
 /**
- * Translates the manifests and Atlantis configs in the given files into Stacks on standard output, without contacting
- * a cluster. Settings that cannot be translated are reported both in YAML comments and on standard error.
+ * Translates the manifests and Atlantis configs in the given files into Stacks on standard output, without contacting a
+ * cluster. Settings that cannot be translated are reported both in YAML comments and on standard error.
  */
 export async function migrate(flags: MigrateFlags): Promise<number> {
   const { filename, namespace } = flags;
