@@ -33,7 +33,9 @@ export function flagsOf(command: Flag['command'], words: string[]): Flag[] {
   const rest = [...words];
   const flags: Flag[] = [];
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
-    const [, name = '', value] = /^--?([\w-]+)(?:=(.*))?$/s.exec(word) ?? [word, '', word];
+    const match = /^--?([\w-]+)(?:=(.*))?$/s.exec(word);
+    const name = match?.[1] ?? '';
+    const value = match ? match[2] : word;
     // Atlantis's documentation has the example `[-lock, false]`.
     const takesNext = TAKES_VALUE.test(name) || (name === 'lock' && rest[0] === 'false');
     flags.push({ command, name, value: value ?? (takesNext ? rest.shift() : undefined) });

@@ -49,12 +49,16 @@ export function readWorkflow(workflow: Workflow, variables: Variables, remarks: 
 }
 
 function readStep(step: Step, context: Context): void {
-  if (step.env) return readEnv(step.env, context);
-  if (step.multienv) return leaveOut(`The multienv step ${quoted(step.multienv.command)}`, context);
-  if (step.run) return readRun(step.run.command, context);
   const command = (['init', 'plan', 'apply'] as const).find((name) => name in step);
-  if (!command) return 'show' in step ? undefined : leaveOut(`The step ${Object.keys(step).join()}`, context);
-  const words = (step[command]?.extra_args ?? []).map((arg) => {
+  if (command) readBuiltIn(command, step[command]?.extra_args ?? [], context);
+  else if (step.env) readEnv(step.env, context);
+  else if (step.run) readRun(step.run.command, context);
+  else if (step.multienv) leaveOut(`The multienv step ${quoted(step.multienv.command)}`, context);
+  else if (!('show' in step)) leaveOut(`The step ${Object.keys(step).join()}`, context);
+}
+
+function readBuiltIn(command: Flag['command'], extraArgs: string[], context: Context): void {
+  const words = extraArgs.map((arg) => {
     const found = wordsOfExtraArg(arg, context.variables);
     const shown = quoted(arg.replace(/(?<!^-[\w-]*)=(?!.*\$).*/s, '=…'));
     if (!found)
@@ -101,7 +105,8 @@ function readEnv({ name, value, command }: NonNullable<Step['env']>, context: Co
   const text = command ? echoed(command, variables) : (value ?? '');
   if (text === undefined) {
     variables.delete(name);
-    return leaveOut(`The variable ${name}, which the command ${quoted(command ?? '')} sets,`, context);
+    leaveOut(`The variable ${name}, which the command ${quoted(command ?? '')} sets,`, context);
+    return;
   }
   variables.set(name, text);
   if (ENGINE_PATH.test(name)) {
