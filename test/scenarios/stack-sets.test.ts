@@ -76,7 +76,9 @@ it(
     await site.apply(renamed);
     await until(async () => (await stacks())['infra-web'] === 'web suspended');
     expect(await machine.cli('abandon', 'infra-web')).toMatchObject({ code: 0 });
-    expect(await machine.apply(renamed, '--wait')).toMatchObject({ code: 0 });
+    await setReaches(site, 'infra', 'Generated');
+    expect(await machine.cli('wait', 'infra')).toMatchObject({ code: 0 });
+    expect((await machine.cli('get', 'stacksets')).stdout).toMatch(/infra +True +Generated +1 /);
     expect(await stacks()).toEqual({ 'infra-app': 'web' });
 
     expect(await machine.cli('delete', 'stackset', 'infra')).toMatchObject({ code: 0 });

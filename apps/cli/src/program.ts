@@ -100,8 +100,8 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(filename().makeOptionMandatory())
     .addOption(yes())
     .option('--wait', WAIT);
-  command('get', 'list Stacks, Runs, RunnerPools or PullRequests', () => import('./commands/status/get'))
-    .argument('<kind>', 'stacks, runs, pools or pullrequests (prs)')
+  command('get', 'list Stacks, StackSets, Runs, RunnerPools or PullRequests', () => import('./commands/status/get'))
+    .argument('<kind>', 'stacks, stacksets, runs, pools or pullrequests (prs)')
     .argument('[name]', 'list only the object with this name')
     .addOption(
       new Option(
@@ -194,7 +194,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     'show progress, then exit with 0 if the Stack or Run has succeeded, 2 if it waits for approval or is suspended, 1 on failure',
     () => import('./commands/status/wait'),
   )
-    .argument('[name]', 'a Stack or a Run')
+    .argument('[name]', 'a Stack, a Run, or a StackSet with its Stacks')
     .addOption(selector('every Stack'))
     .option('-A, --all-namespaces', 'in every namespace')
     .option('--timeout <duration>', 'give up after this long, and exit with 1', parseDuration);

@@ -1,7 +1,7 @@
-import { PULL_REQUESTS, RUNNER_POOLS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
+import { PULL_REQUESTS, RUNNER_POOLS, RUNS, STACK_SETS, STACKS, type ResourceType } from '@terrapulse/api';
 import type { Command, Option } from 'commander';
 import { connect } from '../connection/connect';
-import { LISTED_KINDS, POOL_KIND_NAMES, PULL_REQUEST_KIND_NAMES } from '../objects/lookup';
+import { LISTED_KINDS, POOL_KIND_NAMES, PULL_REQUEST_KIND_NAMES, SET_KIND_NAMES } from '../objects/lookup';
 import type { ConnectionFlags } from '../connection/connection';
 
 const LOOKUP_TIMEOUT_MS = 2000;
@@ -83,6 +83,7 @@ async function choicesAt({ command, flags, operands, awaiting }: Position, parti
   if (argument?.name() !== 'name') return argument?.argChoices ?? [];
   const [kind = ''] = operands;
   if (PULL_REQUEST_KIND_NAMES.includes(kind)) return namesInTime(flags, [PULL_REQUESTS]);
+  if (SET_KIND_NAMES.includes(kind)) return namesInTime(flags, [STACK_SETS]);
   const orRuns = partial !== '' && argument.description.includes('Run') ? [RUNS] : [];
   const types = POOL_KIND_NAMES.includes(kind) ? [RUNNER_POOLS] : kind.startsWith('run') ? [RUNS] : [STACKS, ...orRuns];
   return namesInTime(flags, types);

@@ -1,8 +1,8 @@
-import { isFinal, type PullRequest, type Run, type RunnerPool, type Stack } from '@terrapulse/api';
+import { isFinal, type PullRequest, type Run, type RunnerPool, type Stack, type StackSet } from '@terrapulse/api';
 import { sanitize } from '../io/terminal';
 import type { Connection } from './connection';
 
-type Shown = Stack | Run | RunnerPool | PullRequest;
+type Shown = Stack | StackSet | Run | RunnerPool | PullRequest;
 
 /**
  * Prints a warning if one of `objects` shows a Run in progress while no `terrapulse serve` is running to update its
@@ -15,7 +15,7 @@ export function warnIfNotServing(connection: Connection, objects: Shown[]): void
 }
 
 function showsWork(object: Shown): boolean {
-  if (object.kind === 'RunnerPool') return false;
+  if (object.kind === 'RunnerPool' || object.kind === 'StackSet') return false;
   if (object.kind === 'PullRequest') return object.status?.phase === 'Planning' || object.status?.phase === 'Merged';
   const phase = object.kind === 'Run' ? object.status?.phase : object.status?.lastRun?.phase;
   return phase !== undefined && phase !== 'AwaitingApproval' && !isFinal(phase);

@@ -3,12 +3,14 @@ import {
   latestRecovery,
   objectName,
   RUNS,
+  STACK_SETS,
   STACKS,
   suggest,
   type Resource,
   type ResourceType,
   type Run,
   type Stack,
+  type StackSet,
 } from '@terrapulse/api';
 import { listRuns, ReadableFiles } from '@terrapulse/storage';
 import { sanitize } from '../io/terminal';
@@ -72,6 +74,15 @@ export async function findStackOrRun(connection: Connection, name: string): Prom
   const { store, namespace } = connection;
   const found = (await store.get(STACKS, { namespace, name })) ?? (await store.get(RUNS, { namespace, name }));
   return found ?? (await findArchived(connection, name)) ?? findObject(connection, STACKS, name);
+}
+
+/** Like `findStackOrRun`, but returns the StackSet with this name if there is no such Stack or Run. */
+export function findStackRunOrSet(connection: Connection, name: string): Promise<Stack | Run | StackSet> {
+  return findStackOrRun(connection, name).catch(async (error: unknown) => {
+    const set = await unlessForbidden(connection.store.get(STACK_SETS, { namespace: connection.namespace, name }));
+    if (!set) throw error;
+    return set;
+  });
 }
 
 /**

@@ -31,6 +31,9 @@ spec:
           name: Phase
           jsonPath: .status.phase
         - type: string
+          name: Reason
+          jsonPath: .status.failure.reason
+        - type: string
           name: Title
           jsonPath: .status.title
           priority: 1
@@ -40,6 +43,7 @@ spec:
         - type: string
           name: Message
           jsonPath: .status.message
+          priority: 1
       schema:
         openAPIV3Schema:
           type: object

@@ -24,6 +24,9 @@ spec:
         - type: string
           name: Ready
           jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - type: string
+          name: Reason
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - type: integer
           name: Idle
           jsonPath: .status.idle
@@ -45,6 +48,7 @@ spec:
         - type: string
           name: Message
           jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           type: object

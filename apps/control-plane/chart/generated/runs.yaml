@@ -24,9 +24,13 @@ spec:
         - type: string
           name: Stack
           jsonPath: .spec.stack
+          priority: 1
         - type: string
           name: Phase
           jsonPath: .status.phase
+        - type: string
+          name: Reason
+          jsonPath: .status.failure.reason
         - type: string
           name: Trigger
           jsonPath: .status.trigger
@@ -43,6 +47,7 @@ spec:
         - type: string
           name: Message
           jsonPath: .status.message
+          priority: 1
       schema:
         openAPIV3Schema:
           type: object

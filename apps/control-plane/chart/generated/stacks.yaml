@@ -25,14 +25,14 @@ spec:
           name: Ready
           jsonPath: .status.conditions[?(@.type=="Ready")].status
         - type: string
+          name: State
+          jsonPath: .status.account.state
+        - type: string
           name: Reason
-          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+          jsonPath: .status.account.reason
         - type: string
           name: Run
           jsonPath: .status.lastRun.name
-        - type: string
-          name: State
-          jsonPath: .status.account.state
           priority: 1
         - type: string
           name: Drifted
@@ -52,6 +52,7 @@ spec:
         - type: string
           name: Message
           jsonPath: .status.account.summary
+          priority: 1
       schema:
         openAPIV3Schema:
           type: object

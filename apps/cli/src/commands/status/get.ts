@@ -5,6 +5,7 @@ import {
   PULL_REQUESTS,
   RUNNER_POOLS,
   RUNS,
+  STACK_SETS,
   STACKS,
   suggest,
   type PullRequest,
@@ -12,6 +13,7 @@ import {
   type Run,
   type RunnerPool,
   type Stack,
+  type StackSet,
 } from '@terrapulse/api';
 import { clipMiddle, formatDuration } from '@terrapulse/text';
 import { stringify } from 'yaml';
@@ -20,12 +22,19 @@ import { connect } from '../../connection/connect';
 import { warnIfNotServing } from '../../connection/not-serving-warning';
 import { withConnectionFlags } from '../../connection/suggested-commands';
 import { fitToTerminal, oneLine, sanitize, print, table } from '../../io/terminal';
-import { findObject, LISTED_KINDS, POOL_KIND_NAMES, PULL_REQUEST_KIND_NAMES, withArchived } from '../../objects/lookup';
+import {
+  findObject,
+  LISTED_KINDS,
+  POOL_KIND_NAMES,
+  PULL_REQUEST_KIND_NAMES,
+  SET_KIND_NAMES,
+  withArchived,
+} from '../../objects/lookup';
 import { findPullRequest, listPullRequests } from '../../objects/pull-requests';
 import { watchSelected } from '../../objects/watch-selected';
 import type { Connection, ConnectionFlags } from '../../connection/connection';
 
-type Listed = Stack | Run | RunnerPool | PullRequest;
+type Listed = Stack | StackSet | Run | RunnerPool | PullRequest;
 type GetFlags = ConnectionFlags & SelectorFlags & { output?: 'json' | 'yaml' | 'wide'; watch?: boolean };
 
 const KINDS: Record<string, ResourceType<Listed>> = {
@@ -33,11 +42,13 @@ const KINDS: Record<string, ResourceType<Listed>> = {
   stack: STACKS,
   runs: RUNS,
   run: RUNS,
+  ...Object.fromEntries(SET_KIND_NAMES.map((word) => [word, STACK_SETS])),
   ...Object.fromEntries(POOL_KIND_NAMES.map((word) => [word, RUNNER_POOLS])),
   ...Object.fromEntries(PULL_REQUEST_KIND_NAMES.map((word) => [word, PULL_REQUESTS])),
 };
 const HEADERS = {
   Stack: ['NAME', 'READY', 'REASON', 'RUN', 'AGE', 'MESSAGE'],
+  StackSet: ['NAME', 'READY', 'REASON', 'STACKS', 'AGE', 'MESSAGE'],
   Run: ['NAME', 'STACK', 'PHASE', 'TRIGGER', 'APPROVER', 'AGE', 'MESSAGE'],
   RunnerPool: ['NAME', 'READY', 'IDLE', 'BUSY', 'STARTING', 'QUEUED', 'MAX', 'AGE', 'MESSAGE'],
   PullRequest: ['NAME', 'REPOSITORY', 'NUMBER', 'PHASE', 'TITLE', 'AGE', 'MESSAGE'],
@@ -49,7 +60,7 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
   if (!type) {
     const meant = suggest(kind, LISTED_KINDS);
     throw new Error(
-      `"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks, runs, pools and pullrequests.'}`,
+      `"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks, stacksets, runs, pools and pullrequests.'}`,
     );
   }
   if (name !== undefined && flags.allNamespaces) throw new Error('A name cannot be combined with --all-namespaces.');
@@ -132,6 +143,7 @@ function cellsOf(object: Listed): string[] {
     return [name, repository, String(number), phase, clipMiddle(oneLine(title), MAX_TITLE), age, message];
   }
   const { status = '', reason = '', message = '' } = findCondition(object.status, 'Ready') ?? {};
+  if (object.kind === 'StackSet') return [name, status, reason, String(object.status?.stacks ?? ''), age, message];
   if (object.kind === 'RunnerPool') {
     const { idle, busy, starting, queued } = object.status ?? {};
     const counts = [idle, busy, starting, queued, object.spec.maxRunners].map((count) => String(count ?? ''));

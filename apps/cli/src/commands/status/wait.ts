@@ -3,8 +3,9 @@ import { durationMs, shellQuoted } from '@terrapulse/text';
 import { requireNameOrSelector, selectStacks, type SelectorFlags } from '../../args/selector';
 import { connect } from '../../connection/connect';
 import { withConnectionFlags } from '../../connection/suggested-commands';
-import { findStackOrRun } from '../../objects/lookup';
+import { findStackRunOrSet } from '../../objects/lookup';
 import { followRun } from '../../progress/follow-run';
+import { waitForSets } from '../../progress/follow-sets';
 import { waitUntilSettled } from '../../progress/follow-stacks';
 import type { Connection, ConnectionFlags } from '../../connection/connection';
 
@@ -35,12 +36,14 @@ export async function wait(name: string | undefined, flags: WaitFlags): Promise<
 }
 
 async function waitForNamed(connection: Connection, name: string): Promise<Waiting> {
-  const { kind, metadata } = await findStackOrRun(connection, name);
+  const { kind, metadata } = await findStackRunOrSet(connection, name);
+  const settlers = {
+    Stack: () => waitUntilSettled(connection, [metadata]),
+    StackSet: () => waitForSets(connection, [metadata]),
+    Run: () => followRun(connection, metadata).then(({ exitCode }) => exitCode),
+  };
   return {
-    settled:
-      kind === 'Stack'
-        ? waitUntilSettled(connection, [metadata])
-        : followRun(connection, metadata).then(({ exitCode }) => exitCode),
+    settled: settlers[kind](),
     describeTimeout: (timeout) =>
       `${kind} ${keyOf(metadata)} has not settled in ${timeout}. \`terrapulse why ${name} -n ${metadata.namespace}\` says where it stands.`,
   };

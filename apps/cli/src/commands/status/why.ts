@@ -19,8 +19,7 @@ import { recoveryLines } from '../../format/recovery';
 import { layOut, type Section } from '../../format/sections';
 import { explainSet } from '../../format/stack-set';
 import { paint, sanitize, print, table } from '../../io/terminal';
-import { unlessForbidden } from '../../objects/forbidden';
-import { findStackOrRun, lastRunOf, latestRecoveryOf } from '../../objects/lookup';
+import { findStackRunOrSet, lastRunOf, latestRecoveryOf } from '../../objects/lookup';
 import type { ConnectionFlags } from '../../connection/connection';
 
 interface Explanation {
@@ -32,11 +31,7 @@ interface Explanation {
 
 export async function why(name: string, flags: ConnectionFlags): Promise<number> {
   const connection = await connect(flags);
-  const object = await findStackOrRun(connection, name).catch(async (error: unknown) => {
-    const set = await unlessForbidden(connection.store.get(STACK_SETS, { namespace: connection.namespace, name }));
-    if (!set) throw error;
-    return set;
-  });
+  const object = await findStackRunOrSet(connection, name);
   if (object.kind === 'StackSet') {
     print(withConnectionFlags(explainSet(object), connection));
     return 0;
