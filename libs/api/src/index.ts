@@ -11,6 +11,7 @@ export * from './pool/runner-pool';
 export * from './pool/runner-spec';
 export * from './pull-request/overview';
 export * from './pull-request/pull-request';
+export * from './run/approval';
 export * from './run/basis';
 export * from './run/plan-digest';
 export * from './run/recovery';

@@ -2,11 +2,13 @@ import {
   awaitsAdmission,
   groupOfPreviews,
   isCleanedUp,
+  isFinal,
   isFinalOutcome,
   isPreview,
   keyOf,
   OUTPUTS_LABEL,
   stackOf,
+  waveOf,
   type PullRequest,
   type Run,
   type RunnerPool,
@@ -47,6 +49,7 @@ export function wakeOnChanges(
     if (deleted && !previous && isCleanedUp(object)) return;
     queues.runs.add(keyOf(object.metadata));
     if (isPreview(object)) return;
+    for (const { metadata } of laterWavesToWake(change, runs)) queues.runs.add(keyOf(metadata));
     if (isOnlyProgress(change)) queues.stacks.addWithin(keyOf(stackOf(object)), PROGRESS_DELAY_MS);
     else queues.stacks.add(keyOf(stackOf(object)));
   });
@@ -72,6 +75,28 @@ export function wakeOnChanges(
   });
 }
 
+/**
+ * Returns the Runs of later waves whose wait a change of a Run may end. While a wave goes well, the next wave is woken
+ * only at its end, because each of those Runs has to read the wave's ended Runs from the store.
+ */
+function laterWavesToWake({ object, previous, deleted }: Change<Run>, runs: Cache<Run>): Run[] {
+  const rollouts = [object, previous].flatMap((run) => run?.spec.approval?.wave?.rollout ?? []);
+  const { metadata, status } = object;
+  if (rollouts.length === 0 || (status?.phase === 'Applying' && !deleted && isSameGeneration(object, previous)))
+    return [];
+  return runs.all().filter((run) => {
+    const { rollout = '', after = [] } = run.spec.approval?.wave ?? {};
+    if (!rollouts.includes(rollout) || waveOf(run, run.status?.plan)?.state !== 'Waiting') return false;
+    const awaited = after.map(({ namespace, run: name }) => ({ namespace, name }));
+    const mayStop = status?.phase !== 'Succeeded' && awaited.some((ref) => keyOf(ref) === keyOf(metadata));
+    return mayStop || awaited.every((ref) => isFinal(runs.get(ref)?.status?.phase ?? 'Succeeded'));
+  });
+}
+
+function isSameGeneration({ metadata }: Run, previous: Run | undefined): boolean {
+  return previous?.metadata.generation === metadata.generation;
+}
+
 /** Returns the fields of a Stack that its active Run depends on, as one string that can be compared. */
 function fieldsReadByRuns(stack: Stack | undefined): string {
   const { generation, confirmedPlan } = stack?.status?.lastRun ?? {};
@@ -79,7 +104,8 @@ function fieldsReadByRuns(stack: Stack | undefined): string {
 }
 
 /** True if a change of a Run only reports progress. The Run's Stack shows progress, but need not act on it. */
-function isOnlyProgress({ object: { metadata, status }, previous, deleted }: Change<Run>): boolean {
+function isOnlyProgress({ object, previous, deleted }: Change<Run>): boolean {
+  const { status } = object;
   const isRunning = status && ['Starting', 'Planning', 'Applying'].includes(status.phase) && !status.failure;
-  return isRunning === true && !deleted && previous?.metadata.generation === metadata.generation;
+  return isRunning === true && !deleted && isSameGeneration(object, previous);
 }

@@ -5,7 +5,7 @@ import { describeRecovery } from '../run/recovery';
 import type { Run } from '../run/run';
 import { isFinal } from '../run/status';
 import type { Condition } from '../schema/status-fields';
-import { approverOf } from '../stack/approval';
+import { approverOf, describeWaveWait, waitsForWave } from '../stack/approval';
 import { findCondition, HELD_BACK_REASON, RETRYING_REASON, type Stack, type StackStatus } from '../stack/stack';
 import type { Blockers, DriftAccount, StoredAccount, WaitingPlan } from './account';
 import { actionsIn } from './actions';
@@ -115,6 +115,8 @@ function whileUnapplied(facts: Facts): Headline {
   const { reason, message: summary } = ready;
   if (reason === 'Suspended') return blockedBySuspension(facts, summary);
   if (plan) return awaitingApproval(plan, facts);
+  const inWave = awaitingWave(facts);
+  if (inWave) return inWave;
   if (reason === 'Fetching') return { state: 'Working', reason, summary, waitsFor: 'Source' };
   if (reason !== 'AwaitingApproval') return { state: 'Working', reason, summary, waitsFor: 'Run' };
   // No plan is waiting for approval any more, although the Ready condition still has the reason AwaitingApproval. The
@@ -137,7 +139,7 @@ function whileApplied(facts: Facts): Headline {
     return { state: 'Working', reason: 'Applying', summary: `Run ${name} is applying.`, waitsFor: 'Run' };
   if (phase === 'AwaitingApproval' && !plan && (!suspension || trigger === 'OneOff')) {
     const summary = `Run ${name} no longer waits for approval.`;
-    return { state: 'Working', reason: 'Queued', summary, waitsFor: 'Run' };
+    return awaitingWave(facts) ?? { state: 'Working', reason: 'Queued', summary, waitsFor: 'Run' };
   }
   if (plan && trigger !== 'Drift') return awaitingApproval(plan, facts);
   if (suspension?.reason === HELD_BACK_REASON)
@@ -201,6 +203,19 @@ function awaitingApproval(plan: WaitingPlan, { stack }: Facts): Headline {
     fix: wouldDuplicate
       ? `Run ${recover}, which plans the import of what the killed apply made.`
       : howToApprove(plan, stack),
+  };
+}
+
+/** Returns the headline of a Stack whose plan is approved, and waits for the plans of an earlier wave. */
+function awaitingWave({ stack, run }: Facts): Headline | undefined {
+  const plan = run?.status?.phase === 'AwaitingApproval' ? run.status.plan : undefined;
+  if (!run || !plan || !waitsForWave(run, plan, stack)) return undefined;
+  return {
+    state: 'Waiting',
+    reason: 'AwaitingWave',
+    summary: `Plan ${plan.id} is waiting for its turn. ${describeWaveWait(run)}`,
+    waitsFor: 'Run',
+    next: 'If an earlier plan fails, this plan needs approval again.',
   };
 }
 

@@ -1,3 +1,6 @@
+import { nameSome } from '@terrapulse/text';
+import { keyOf } from '../meta/resource';
+import type { WaveStatus } from '../run/approval';
 import type { Run } from '../run/run';
 import type { Plan, Trigger } from '../run/status';
 import type { Stack } from './stack';
@@ -12,16 +15,38 @@ const DELETION_APPROVER = 'deletionPolicy=Destroy';
  * state machine decides whether the plan is applied now.
  */
 export function approverOf(run: Run, plan: Plan | undefined, stack: Stack | undefined): string | undefined {
-  return plan && (approverByPlanId(run, plan, stack) ?? approverByRule(run, plan, stack));
+  return plan && (approverByPlanId(run, plan, stack) ?? approverByRule(run, plan, stack) ?? approverInWave(run, plan));
+}
+
+/** Returns whether the turn of the plan's wave has come. Returns undefined unless its approval waits for other plans. */
+export function waveOf({ spec: { approval } }: Run, plan: Plan | undefined): WaveStatus | undefined {
+  if (!plan || approval?.planId !== plan.id || !approval.wave?.after.length) return undefined;
+  const { rollout } = approval.wave;
+  return plan.wave?.rollout === rollout ? plan.wave : { rollout, state: 'Waiting' };
+}
+
+/** Whether the plan's only approval is one that waits for earlier waves. */
+export function waitsForWave(run: Run, plan: Plan, stack: Stack | undefined): boolean {
+  const other = approverByPlanId(run, plan, stack) ?? approverByRule(run, plan, stack);
+  return other === undefined && approverInWave(run, plan) !== undefined;
+}
+
+/** Returns a sentence that says what an approved plan of a later wave is waiting for. */
+export function describeWaveWait({ spec: { approval } }: Run): string {
+  const { number = 0, after = [] } = approval?.wave ?? {};
+  const runs = after.map(({ namespace, run }) => keyOf({ namespace, name: run }));
+  return `It is approved by ${approval?.approver ?? ''} for wave ${number}, and applies after ${nameSome(runs, runs.length, 3)}.`;
 }
 
 /**
  * Returns who has approved this plan by its id, in the Run's `spec.approval` or the Stack's `approval.planId`. Returns
  * undefined if neither field approves the plan. An approval by id can come long after the plan was made, so the Stack
- * checks its inputs again before the apply.
+ * checks its inputs again before the apply. An approval for a later wave counts only once its turn has come, so that
+ * the check is made then.
  */
 export function approverByPlanId(run: Run, plan: Plan, stack: Stack | undefined): string | undefined {
-  if (run.spec.approval?.planId === plan.id) return run.spec.approval.approver;
+  const isDue = (waveOf(run, plan)?.state ?? 'Due') === 'Due';
+  if (run.spec.approval?.planId === plan.id && isDue) return run.spec.approval.approver;
   return !needsApprovalOnRun(run, plan) && stack?.spec.approval?.planId === plan.id ? COMMIT_APPROVER : undefined;
 }
 
@@ -77,7 +102,11 @@ export function whyPersonMustApprove(
       `Namespace ${stack?.metadata.namespace ?? ''} requires approval, so nothing in the Stack's spec can give it.`,
     mode === 'AutoUnlessDestructive' && isDestructive(plan) && 'It is destructive, so a person must approve it.',
     mode === 'Reviewed' && describeRefusal(plan),
-    approvedPlanId !== undefined && `The approval in spec.approval is for another plan, ${approvedPlanId}.`,
+    plan.wave?.state === 'Stopped' &&
+      `It was approved with its group, but the waves stopped before its turn: ${plan.wave.cause ?? ''}`,
+    approvedPlanId !== undefined &&
+      approvedPlanId !== plan.id &&
+      `The approval in spec.approval is for another plan, ${approvedPlanId}.`,
     planId === plan.id && trigger === 'OneOff' && "The Stack's approval.planId does not approve a one-off Run.",
   ].filter((reason) => typeof reason === 'string');
 }
@@ -90,6 +119,10 @@ function describeRefusal({ review }: Plan): string | undefined {
 /** Whether only the Run's own `spec.approval` can approve the plan. Permission to edit the Stack is then not enough. */
 function needsApprovalOnRun(run: Run, plan: Plan): boolean {
   return run.status?.trigger === 'OneOff' || plan.needsApprover === true;
+}
+
+function approverInWave(run: Run, plan: Plan): string | undefined {
+  return waveOf(run, plan)?.state === 'Waiting' ? run.spec.approval?.approver : undefined;
 }
 
 function approverByRule(run: Run, plan: Plan, stack: Stack | undefined): string | undefined {

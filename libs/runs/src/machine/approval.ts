@@ -2,11 +2,13 @@ import {
   approverOf,
   DEFAULT_POLICY,
   describeChanges,
+  describeWaveWait,
   hasConfirmedPlan,
   isBlockedBySuspension,
   approverByPlanId,
   stackOf,
   timestamp,
+  waitsForWave,
   whyPersonMustApprove,
   type Plan,
   type RunStatus,
@@ -103,7 +105,7 @@ function effectiveApprover(status: RunStatus, context: RunContext): string | und
   const { plan } = status;
   const { stack } = context;
   const run = { ...context.run, status };
-  if (!plan || isBlockedBySuspension(run, stack)) return undefined;
+  if (!plan || isBlockedBySuspension(run, stack) || waitsForWave(run, plan, stack)) return undefined;
   const unconfirmed = approverByPlanId(run, plan, stack) !== undefined && !hasConfirmedPlan(stack, plan.id);
   return unconfirmed ? undefined : approverOf(run, plan, stack);
 }
@@ -112,14 +114,18 @@ function effectiveApprover(status: RunStatus, context: RunContext): string | und
  * Copies the rules into the plan's status. The CLI and the Stack read them there, so they agree with the Run on whether
  * the plan needs a person.
  */
-function withRules(status: RunStatus, { requiresApproval, review }: ApprovalRules): RunStatus {
-  return { ...status, plan: status.plan && { ...status.plan, needsApprover: requiresApproval || undefined, review } };
+function withRules(status: RunStatus, { requiresApproval, review, wave }: ApprovalRules): RunStatus {
+  return {
+    ...status,
+    plan: status.plan && { ...status.plan, needsApprover: requiresApproval || undefined, review, wave },
+  };
 }
 
 function describeWait(plan: Plan, status: RunStatus, context: RunContext): string {
   const { run, stack } = context;
   const approver = approverOf({ ...run, status }, plan, stack);
   if (approver !== undefined) {
+    if (waitsForWave(run, plan, stack) && !isBlockedBySuspension(run, stack)) return describeWaveWait(run);
     return isBlockedBySuspension(run, stack)
       ? `It is approved by ${approver}, but the Stack is suspended; ${commandFor('resume', stackOf(run))} lets it apply.`
       : `It is approved by ${approver}, and applies once the Stack has seen that its source and inputs are unchanged.`;

@@ -1,12 +1,11 @@
 import { hasBegunApply, REQUIRE_APPROVAL_LABEL, type Run } from '@terrapulse/api';
 import { NAMESPACES } from '@terrapulse/platform';
-import { Applies, type ApplyReadiness, type States } from '@terrapulse/state';
+import { Applies, type ApplyReadiness } from '@terrapulse/state';
 import type { ApprovalRules } from '../machine/state';
 import { readReview, type ReviewSources } from '../review/read-review';
+import { readWave, type WaveSources } from '../review/waves';
 
-export interface ApprovalSources extends ReviewSources {
-  states: States;
-}
+export type ApprovalSources = ReviewSources & WaveSources;
 
 export interface ApprovalObservation extends ApprovalRules {
   readiness: ApplyReadiness | undefined;
@@ -36,12 +35,17 @@ export const NO_RULES: ApprovalRules = { requiresApproval: false };
 export async function readApprovalRules(
   run: Run,
   fingerprint: string | undefined,
-  sources: ReviewSources,
+  sources: ApprovalSources,
 ): Promise<ApprovalRules> {
-  const [namespace, review] = await Promise.all([
+  const [namespace, review, wave] = await Promise.all([
     sources.store.get(NAMESPACES, { namespace: '', name: run.metadata.namespace }),
     readReview(run, fingerprint, sources),
+    readWave(run, sources),
   ]);
   // Any value other than "false" turns the rule on, so that a typo in the label fails safe.
-  return { requiresApproval: (namespace?.metadata.labels?.[REQUIRE_APPROVAL_LABEL] ?? 'false') !== 'false', review };
+  return {
+    requiresApproval: (namespace?.metadata.labels?.[REQUIRE_APPROVAL_LABEL] ?? 'false') !== 'false',
+    review,
+    wave,
+  };
 }
