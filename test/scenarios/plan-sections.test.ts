@@ -50,4 +50,7 @@ it.each(['tofu', 'terraform'])('splits a plan of %s into one section per change,
       .sort();
   expect(lines(sections.flatMap((section: any) => section.lines))).toEqual(lines(printed));
   expect(sections.at(-1).lines.join('\n')).not.toContain('resource "');
+  // A plan that `review` does not understand in full gets a caution.
+  const { groups } = JSON.parse((await machine.cli('review', '-o', 'json')).stdout);
+  expect(groups).toMatchObject([{ isDestructive: true, cautions: [] }]);
 });

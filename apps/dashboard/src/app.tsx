@@ -8,6 +8,7 @@ import { StorageWarning } from './components/storage-warning';
 import icon from './icon.svg';
 import { PullRequestPage } from './pull-requests/pull-request-page';
 import { PullRequestsPage } from './pull-requests/pull-requests-page';
+import { ReviewPage } from './review/review-page';
 import { RunPage } from './run/run-page';
 import { RunnersPage } from './runners/runners-page';
 import { StackPage } from './stack/stack-page';
@@ -19,6 +20,7 @@ const THEME_KEY = 'terrapulse-theme';
 const SECTIONS = [
   { href: '/', label: 'Stacks', covers: /^\/($|stacks|runs\/)/, keepsFilters: true },
   { href: '/graph', label: 'Graph', covers: /^\/graph/, keepsFilters: true },
+  { href: '/review', label: 'Review', covers: /^\/review/, keepsFilters: false },
   { href: '/pull-requests', label: 'Pull requests', covers: /^\/pull-requests/, keepsFilters: false },
   { href: '/runners', label: 'Runners', covers: /^\/runners/, keepsFilters: false },
 ];
@@ -57,6 +59,9 @@ export function App(): ReactNode {
           </Route>
           <Route path="/graph">
             <StacksPage as="graph" />
+          </Route>
+          <Route path="/review">
+            <ReviewPage />
           </Route>
           <Route path="/pull-requests">
             <PullRequestsPage />

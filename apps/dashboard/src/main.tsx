@@ -11,6 +11,7 @@ import './styles/graph.css';
 import './styles/code.css';
 import './styles/run.css';
 import './styles/pull-requests.css';
+import './styles/review.css';
 
 // The server is on localhost, so requests must not pause when the browser reports that it is offline.
 const client = new QueryClient({

@@ -1,4 +1,5 @@
 // The types of the API's responses. The page imports this file, so it must export nothing but types.
+export type * from '@terrapulse/plan-groups/views';
 export type * from './views/common';
 export type * from './views/pull-requests';
 export type * from './views/runners';

@@ -7,6 +7,7 @@ import { pullRequestsView, pullRequestView } from '../pull-requests/queries';
 import { runnersView } from '../runners/queries';
 import { approve, cancel, runAgain } from '../runs/actions';
 import { logPart, planView, resourcesView, runView } from '../runs/queries';
+import { approveShownGroup, reviewView } from '../runs/review';
 import { planNow, recover } from '../stacks/actions';
 import { outputsView, stackView } from '../stacks/queries';
 import type { Session, StorageView } from '../views';
@@ -39,6 +40,9 @@ export function apiRoutes(installation: Installation): Hono<CallerEnv> {
   api.get('/stacks', async (c) => c.json((await c.var.cache.open()).changesSince(c.req.query('cursor') ?? '')));
   api.get('/runners', async (c) => c.json(await runnersView(c.var.caller, await c.var.cache.open())));
 
+  api.get('/review', async (c) => c.json(await reviewView(c.var.caller, await c.var.cache.open())));
+  api.post('/review/approve', (c) => actOnce(c, (body) => approveShownGroup(c.var.caller, body)));
+
   api.get('/pull-requests', async (c) => c.json(await pullRequestsView(await c.var.cache.open())));
   api.get('/pull-requests/:namespace/:name', query(pullRequestView));
 
@@ -70,20 +74,25 @@ function query(read: (caller: Caller, ref: Ref, cache?: WatchCache) => Promise<o
   return async (c) => c.json(await read(c.var.caller, refInPath(c), c.var.cache.ifOpen));
 }
 
-/**
- * Returns a handler that calls `act` for the object named in the path. If the `requestId` in the JSON body has been
- * seen before, the handler returns the earlier result, and `act` is not called again.
- */
+/** Returns a handler that calls `act` for the object named in the path. */
 function action(act: (caller: Caller, ref: Ref, body: unknown) => Promise<object>): Handler<CallerEnv> {
-  return async (c) => {
+  return (c) => {
     const ref = refInPath(c);
-    if (Number(c.req.header('content-length') ?? Infinity) > MAX_BODY_BYTES)
-      throw new ProblemError('refused', `The request must say its length, of at most ${MAX_BODY_BYTES} bytes.`);
-    const body = await c.req.json<unknown>().catch((): never => {
-      throw new ProblemError('refused', 'The request is not valid JSON.');
-    });
-    return c.json(await c.var.recentActions.once(c.req.path, body, () => act(c.var.caller, ref, body)));
+    return actOnce(c, (body) => act(c.var.caller, ref, body));
   };
+}
+
+/**
+ * Calls `act` with the request's JSON body. If the body's `requestId` has been seen before, this responds with the
+ * earlier result, and `act` is not called again.
+ */
+async function actOnce(c: Context<CallerEnv>, act: (body: unknown) => Promise<object>): Promise<Response> {
+  if (Number(c.req.header('content-length') ?? Infinity) > MAX_BODY_BYTES)
+    throw new ProblemError('refused', `The request must say its length, of at most ${MAX_BODY_BYTES} bytes.`);
+  const body = await c.req.json<unknown>().catch((): never => {
+    throw new ProblemError('refused', 'The request is not valid JSON.');
+  });
+  return c.json(await c.var.recentActions.once(c.req.path, body, () => act(body)));
 }
 
 function refInPath(c: Context): Ref {

@@ -11,6 +11,7 @@ import {
   type ResourceItem,
   type Run,
 } from '@terrapulse/api';
+import { planSections } from '@terrapulse/plan-groups';
 import type { Caller } from '../caller';
 import { findRun, readableFilesOf, runsOf } from '../objects/lookup';
 import { shownStatus } from '../objects/rows';
@@ -18,7 +19,6 @@ import type { WatchCache } from '../objects/watch-cache';
 import { ProblemError } from '../problem';
 import { heartbeatOf, runnerOf } from '../runners/queries';
 import type { PlanView, RunView } from '../views';
-import { planSections } from './plan-sections';
 import { offersRecovery, recoveryView } from './recovery';
 import { rerunOf } from './rerun';
 

@@ -10,6 +10,7 @@ import type {
   RunStatus,
   Trigger,
 } from '@terrapulse/api';
+import type { PlanSection } from '@terrapulse/plan-groups/views';
 import type { Stage } from '@terrapulse/failures';
 import type { Heartbeat } from './common';
 
@@ -90,16 +91,6 @@ export interface RunView extends Ref {
   offersRecovery: boolean;
   mayChange: boolean;
   mayRun: boolean;
-}
-
-export type PlanAction =
-  'delete' | 'replace' | 'forget' | 'update' | 'create' | 'import' | 'move' | 'read' | 'drift' | 'other';
-
-export interface PlanSection {
-  action: PlanAction;
-  /** The resource's address, or a caption such as "Outputs". */
-  title: string;
-  lines: string[];
 }
 
 export interface PlanView {

@@ -5,12 +5,22 @@ import { describePlan } from '../../format/plan';
 import { isInteractive, paint, sanitize, print, requireConsent } from '../../io/terminal';
 import { findRun } from '../../objects/lookup';
 import { waitUntilSettled } from '../../progress/follow-stacks';
-import { fullNameOf, type Connection, type ConnectionFlags } from '../../connection/connection';
+import { fullNameOf, type Connection } from '../../connection/connection';
+import { approveListed } from './approve-group';
+import type { ScopeFlags } from './review';
 
 export async function approve(
-  name: string,
-  flags: ConnectionFlags & { plan?: string; yes?: boolean; wait?: boolean },
+  name: string | undefined,
+  flags: ScopeFlags & { plan?: string; group?: string; yes?: boolean; wait?: boolean },
 ): Promise<number> {
+  if (flags.group !== undefined) {
+    if (name !== undefined) throw new Error('Give either a name or --group, and not both.');
+    return approveListed(flags.group, flags);
+  }
+  if (name === undefined || flags.selector !== undefined || flags.allNamespaces)
+    throw new Error(
+      'Give the name of one Stack or Run. To approve many plans, run `terrapulse review`, and pass an id to --group.',
+    );
   const connection = await connect(flags);
   const run = await findRun(connection, name);
   const waiting = requireWaitingPlanId(run);

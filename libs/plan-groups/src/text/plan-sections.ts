@@ -46,10 +46,16 @@ const SYMBOLS: Record<string, PlanAction | undefined> = {
   '+': 'create',
 };
 
+export const OUTPUTS_TITLE = 'Outputs';
+export const REMARKS_TITLE = "The engine's remarks";
+
 const HEADING = /^ ? # [^(]/;
 const OUTPUTS_HEADING = 'Changes to Outputs:';
-/** Matches a line that continues a resource's diff: it is empty, is indented, or starts with a symbol such as `-/+`. */
-const PART_OF_A_DIFF = /^($|\s|[-+./]{3} )/;
+/**
+ * Matches a line that continues a resource's diff: it is empty, is indented, or starts with a symbol such as `-/+`.
+ * OpenTofu does not indent the brace that ends the diff of a resource that it forgets.
+ */
+const PART_OF_A_DIFF = /^(\}?$|\s|[-+./]{3} )/;
 const RESOURCE_LINE = /^ {0,2}(\S+) (?:resource|data) "/;
 
 /**
@@ -63,14 +69,14 @@ export function planSections(text: string): PlanSection[] {
   let current: PlanSection | undefined;
   for (const line of text.split('\n')) {
     if (HEADING.test(line) && !isInHeading(current)) sections.push((current = sectionFor(line)));
-    else if (line === OUTPUTS_HEADING) sections.push((current = { action: 'other', title: 'Outputs', lines: [] }));
+    else if (line === OUTPUTS_HEADING) sections.push((current = { action: 'other', title: OUTPUTS_TITLE, lines: [] }));
     else if (!PART_OF_A_DIFF.test(line)) current = undefined;
     if (line === OUTPUTS_HEADING) continue;
     (current?.lines ?? rest).push(line);
     const symbol = current?.action === 'other' ? RESOURCE_LINE.exec(line)?.[1] : undefined;
     if (current && symbol !== undefined) current.action = SYMBOLS[symbol] ?? 'other';
   }
-  sections.push({ action: 'other', title: "The engine's remarks", lines: rest });
+  sections.push({ action: 'other', title: REMARKS_TITLE, lines: rest });
   return sections
     .map((section) => ({ ...section, lines: withoutBlankEnds(section.lines) }))
     .filter(({ lines }) => lines.length > 0)
