@@ -29,7 +29,9 @@ it('reports on 100 Stacks in one comment and at most 15 writes, across a restart
   await machine.serve(undefined, ...flags);
   await until(async () => (await team.repository.statuses(head)).at(-1)?.state === 'success', SLOW);
   const body = await team.comment(number, '100 to create in 100 Stacks');
-  expect(body.match(/<details>/g)).toHaveLength(100);
+  expect(body.match(/<details><summary>[^<]*/g)).toEqual([
+    '<details><summary>100 plans, each with 1 to create, such as ',
+  ]);
 
   await team.repository.review('bob', number, 'approve');
   await team.repository.merge('ann', number);

@@ -48,6 +48,16 @@ it('shares one comment and check, which a namespace does not drop out of when it
   expect(await statesOf(head)).toEqual(['pending', 'failure']);
 });
 
+it('shows one diff for Stacks that do the same, with the value that differs', async () => {
+  const { team, other } = await twoNamespaces();
+  await other.bringUp(other.stack('two'));
+  const { number, head } = await team.open(files('2'));
+  await team.check(head, 'success');
+  const body = await team.comment(number, '2 plans, each with 1 output to change');
+  expect(body.match(/<details>/g)).toHaveLength(1);
+  expect(body).toContain('Outputs: ~ o\n    default/one: "1" -> "2"\n    other/two: 1 -> 2\n');
+});
+
 it("does not let one account's success overwrite another's failure", async () => {
   const { team, other, statesOf } = await twoNamespaces({ bot: 'second-bot', access: 'write' });
   await other.bringUp(other.stack('two'));

@@ -1,4 +1,5 @@
 import { failure } from '@terrapulse/failures';
+import { outlineOf } from '@terrapulse/plan-groups';
 import fc from 'fast-check';
 import { fromMarkdown } from 'mdast-util-from-markdown';
 import { expect, it } from 'vitest';
@@ -16,6 +17,11 @@ const row = (name: string, text: string, more: object = {}): any => ({
   details: { plan: text, destructive: [{ action: 'replace', address: text }] },
   ...more,
 });
+/** Returns the row of a preview that replaces a resource, with this value for its attribute. */
+function rowWithValue(name: string, value: string, attribute = 'size') {
+  const plan = `  # a.b must be replaced\n-/+ resource "a" "b" {\n      ~ ${attribute} = ${value}\n    }\n`;
+  return row(name, '', { details: { plan, destructive: [], outline: outlineOf(plan, changes) } });
+}
 const render = (rows: any[], maxBytes = 65_000, more: object = {}) =>
   renderComment(
     [
@@ -74,6 +80,8 @@ it('keeps any plan, address, branch or error as text, with a Markdown parser as 
       row('a', text, { message: text, unknownOutputs: [text] }),
       row('b', '', { state: 'Failed', changes: undefined, details: { destructive: [], failure: cause } }),
       row('c', 'plain', { outcome }),
+      rowWithValue('d', 'plain'),
+      rowWithValue('e', `${text.replaceAll('\n', '\r')}!`),
     ];
     return render(rows, 65_000, { baseBranch: text, notice: text });
   };
@@ -118,4 +126,24 @@ it('shows a short diff whole beside a long one, and marks the long one as cut', 
   expect(comment).toContain('-   the only line\n```\n\n</details>');
   expect(comment.match(/cut short. `terrapulse plan ([\w-]+)/g)).toEqual(['cut short. `terrapulse plan long-pr1']);
   expect(Buffer.byteLength(comment)).toBeGreaterThan(55_000);
+});
+
+it('shows one diff for the Stacks that do the same, with the values that differ', () => {
+  const comment = render([
+    rowWithValue('a', '1'),
+    rowWithValue('b', '1'),
+    rowWithValue('c', '9'),
+    rowWithValue('d', '1', 'zone'),
+  ]);
+  expect(comment.match(/(?<=<summary>).*(?=<\/summary>)/g)).toEqual([
+    '3 plans, each with 1 to replace, such as <code>ns/a</code>',
+    '<code>ns/d</code>: 1 to replace',
+  ]);
+  expect(comment).toContain('a.b: ~ size\n    ns/c: 9\n    ns/a, ns/b: 1\nStacks: ns/a, ns/b, ns/c');
+});
+
+it('fits the values of a large group into the limit, and says that it cut them', () => {
+  const comment = render(Array.from({ length: 1000 }, (_, index) => rowWithValue(`s${index}`, `${index}`.repeat(50))));
+  expect(Buffer.byteLength(comment)).toBeLessThanOrEqual(65_000);
+  expect(comment).toContain('The list of values and Stacks is cut short.');
 });

@@ -11,7 +11,8 @@ import type { Failure } from '@terrapulse/failures';
 import { clip, commandFor } from '@terrapulse/text';
 import { failsCheck, summarise } from '../summary';
 import type { PreviewDetails } from './details';
-import { asDiff, code, fenced, prose, startOf } from './markdown';
+import { diffGroups, foldedDiff, type DiffGroup } from './diff-groups';
+import { code, fenced, prose, startOf } from './markdown';
 
 /** One preview, with the details that were read for it. */
 export interface Row extends StackPreview {
@@ -164,33 +165,25 @@ function notes(rows: Row[], maxBytes: number): string[] {
     : [fitting(lines, maxBytes, (count) => `- ${count} more notes are left out.`).join('\n')];
 }
 
-/** Gives each diff an equal share of the room. What a short diff does not need goes to the longer ones. */
+/** Gives each group's diff an equal share of the room. What a short diff does not need goes to the longer ones. */
 function diffs(rows: Row[], maxBytes: number): string[] {
   const leftOut = (count: number): string =>
     `The diffs of ${count} more Stacks do not fit. Read one with \`terrapulse plan STACK --pr NUMBER\`.`;
-  const withPlans = rows.filter(({ details }) => details?.plan);
-  let room = maxBytes - bytesOf([leftOut(withPlans.length)]);
-  const sizeOf = (row: Row): number => bytesOf([foldedDiff(row, Infinity)]);
-  const leastSizes = withPlans.map((row) => Math.min(sizeOf(row), bytesOf([foldedDiff(row, 0)]) + MIN_DIFF_BYTES));
-  const shown = withPlans.slice(0, countThatFit(leastSizes, room));
-  const blocks = new Map<Row, string>();
-  for (const row of shown.toSorted((a, b) => sizeOf(a) - sizeOf(b))) {
+  const groups = diffGroups(rows);
+  let room = maxBytes - bytesOf([leftOut(rows.length)]);
+  const sizeOf = (group: DiffGroup): number => bytesOf([foldedDiff(group, Infinity)]);
+  const leastSizes = groups.map((group) => Math.min(sizeOf(group), bytesOf([foldedDiff(group, 0)]) + MIN_DIFF_BYTES));
+  const shown = groups.slice(0, countThatFit(leastSizes, room));
+  const blocks = new Map<DiffGroup, string>();
+  for (const group of shown.toSorted((a, b) => sizeOf(a) - sizeOf(b))) {
     const share = room / (shown.length - blocks.size);
-    let block = foldedDiff(row, Infinity);
+    let block = foldedDiff(group, Infinity);
     for (let bytes = share; bytesOf([block]) > share && bytes >= 1; bytes *= 0.9)
-      block = foldedDiff(row, Math.floor(bytes));
-    blocks.set(row, bytesOf([block]) <= room ? block : '');
-    room -= bytesOf([blocks.get(row) ?? '']);
+      block = foldedDiff(group, Math.floor(bytes));
+    blocks.set(group, bytesOf([block]) <= room ? block : '');
+    room -= bytesOf([blocks.get(group) ?? '']);
   }
-  const fitted = shown.map((row) => blocks.get(row) ?? '').filter(Boolean);
-  return fitted.length < withPlans.length ? [...fitted, leftOut(withPlans.length - fitted.length)] : fitted;
-}
-
-function foldedDiff(row: Row, maxBytes: number): string {
-  const { namespace, run: name = '', changes, details: { plan = '' } = {} } = row;
-  const start = startOf(plan, maxBytes);
-  const cut =
-    start === plan ? '' : `\n\nThe diff is cut short. ${commandFor('plan', { namespace, name })} shows all of it.`;
-  const title = `<code>${keyOf(row)}</code>: ${changes ? describeChanges(changes) : ''}`;
-  return `<details><summary>${title}</summary>\n\n${fenced('diff', asDiff(start))}${cut}\n\n</details>`;
+  const fitted = shown.map((group) => blocks.get(group) ?? '').filter(Boolean);
+  const missing = groups.reduce((sum, group) => sum + (blocks.get(group) ? 0 : group.size), 0);
+  return missing > 0 ? [...fitted, leftOut(missing)] : fitted;
 }

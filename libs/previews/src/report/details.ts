@@ -1,5 +1,6 @@
 import { RUNS, type StackPreview } from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
+import { MAX_COMPARED_BYTES, outlineOf, type Outline } from '@terrapulse/plan-groups';
 import { unlessDamaged } from '@terrapulse/storage';
 import type { PreviewsOptions } from '../options';
 import { startOf } from './markdown';
@@ -9,6 +10,8 @@ export interface PreviewDetails {
   /** The resources that the preview deletes, replaces or forgets. */
   destructive: { action: string; address: string }[];
   plan?: string;
+  /** Made from the whole plan, even if `plan` is only its start. Unset if the plan is too long to compare. */
+  outline?: Outline;
   /** The failure with its evidence. */
   failure?: Failure;
 }
@@ -34,5 +37,10 @@ export async function readDetails(
   const destructive = digest.flatMap(({ subject, action = '' }) =>
     DESTRUCTIVE.includes(action) && !subject.startsWith('output.') ? { action, address: subject } : [],
   );
-  return { destructive, plan: text && startOf(text.replace(LEGEND, '').replace(/^\n+/, '').trimEnd(), maxBytes) };
+  const outline = text && text.length <= MAX_COMPARED_BYTES ? outlineOf(text, changes) : undefined;
+  return {
+    destructive,
+    outline,
+    plan: text && startOf(text.replace(LEGEND, '').replace(/^\n+/, '').trimEnd(), maxBytes),
+  };
 }
