@@ -5,6 +5,8 @@ import { withConnectionFlags } from '../connection/suggested-commands';
 import { oneLine, paint, sanitize } from '../io/terminal';
 
 const WIDTH = 116;
+/** If the commonest value has more Stacks than this, they are counted. The group's heading has already named them. */
+const MAX_NAMED = 10;
 
 /** Returns a Stack's `namespace/name` without the namespace, if that is the one that the command works in. */
 const shorten = (key: string, { namespace }: Connection): string =>
@@ -52,7 +54,9 @@ export function groupLines(group: PlanGroup, connection: Connection): string[] {
 }
 
 function varyingLines({ subject, attribute, values }: VaryingValue, connection: Connection): string[] {
-  const rows = values.flatMap(({ value, stacks }) => {
+  const rows = values.flatMap(({ value, stacks }, index) => {
+    if (index === values.length - 1 && stacks.length > MAX_NAMED)
+      return [`      The other ${stacks.length} Stacks:`, ...indented(value, 10)];
     const names = stacks.map((key) => shorten(key, connection));
     const isShort = names.length === 1 && !value.includes('\n');
     return isShort

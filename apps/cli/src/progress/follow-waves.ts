@@ -25,7 +25,8 @@ export async function followWaves(connection: Connection, waves: PlanRef[][]): P
   let applied = 0;
   const follow = async (plan: PlanRef): Promise<void> => {
     const quietUntil = Date.now() + QUIET_MS;
-    for (let shown = ''; ; await delay(POLL_MS)) {
+    let shown = '';
+    for (;;) {
       const { state, lines } = await readProgress(plan, connection).catch((error: unknown): Progress => {
         if (!isStoreError(error, 'Unavailable')) throw error;
         return { state: 'working', lines: [oneLine(messageOf(error))] };
@@ -35,6 +36,7 @@ export async function followWaves(connection: Connection, waves: PlanRef[][]): P
       if (text !== shown && (state !== 'working' || Date.now() > quietUntil)) print((shown = text));
       if (state === 'applied') applied++;
       if (state !== 'working') return;
+      await delay(POLL_MS);
     }
   };
   for (const wave of waves) await Promise.all(wave.map(follow));

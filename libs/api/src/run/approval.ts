@@ -20,7 +20,7 @@ const awaitedPlan = planRef.extend({
     .boolean()
     .optional()
     .describe(
-      'True for the plan of a Stack that this Stack depends on, which must be applied. Any other plan is passed over if it is superseded.',
+      'True if a dependency between the two Stacks requires this plan to be applied first. Any other plan is passed over if it is superseded.',
     ),
 });
 export type AwaitedPlan = z.infer<typeof awaitedPlan>;
@@ -47,7 +47,7 @@ export const runApproval = z.strictObject({
     .min(1)
     .max(256)
     .describe('Who approves. On Kubernetes this must be the user name of whoever sets the field.'),
-  wave: wave.optional().describe('Makes the plan wait for other plans. `terrapulse approve --group` sets it.'),
+  wave: wave.optional().describe('Makes the plan wait for other plans. `terrapulse approve --group ID` sets it.'),
 });
 
 export const waveStatus = z.object({

@@ -2,13 +2,19 @@ import { StoreError } from '@terrapulse/platform';
 import { expect, it } from 'vitest';
 import { approveGroup } from './approve-group';
 
-/** Approves the plans of `names`. `dependsOn` may also have Stacks outside the group. */
+/** Approves the plans of `names`. `dependsOn` may have other Stacks too. A Stack named `old-…` is destroyed. */
 async function approve(names: string[], dependsOn: Record<string, string[]> = {}, errors: Record<string, any> = {}) {
   const written: Record<string, any> = {};
   const store: any = {
     get: async ({ kind }: any, metadata: any) =>
       kind === 'Stack'
-        ? { metadata, spec: { dependsOn: dependsOn[metadata.name]?.map((name) => ({ name })) } }
+        ? {
+            metadata,
+            spec: {
+              destroy: metadata.name.startsWith('old-'),
+              dependsOn: dependsOn[metadata.name]?.map((name) => ({ name })),
+            },
+          }
         : { metadata, spec: {}, status: { phase: 'AwaitingApproval', plan: { id: metadata.name } } },
     update: async (_: unknown, { metadata, spec }: any) => {
       if (errors[metadata.name]) throw new StoreError(errors[metadata.name], 'refused');
@@ -35,6 +41,11 @@ it('puts a Stack in a later wave than its dependencies, even through a Stack out
   const { waves, after } = await approve(['app', 'db', 'net', 'x'], { app: ['between'], between: ['db'], db: ['net'] });
   expect(waves).toEqual([['net'], ['x', 'db'], ['app']]);
   expect(after['app']).toEqual(['x', 'net!', 'db!']);
+});
+
+it('destroys a Stack before its dependencies', async () => {
+  const { waves } = await approve(['old-net', 'old-db', 'old-app'], { 'old-app': ['old-db'], 'old-db': ['old-net'] });
+  expect(waves).toEqual([['old-app'], ['old-db'], ['old-net']]);
 });
 
 it('skips a forbidden plan and its dependants, and makes no plan wait for them', async () => {

@@ -18,7 +18,7 @@ import { KeyedSemaphore } from '@terrapulse/controller';
 import { isStoreError, retryOnConflict, type Store } from '@terrapulse/platform';
 import { messageOf } from '@terrapulse/text';
 import type { GroupApproval } from '../views';
-import { stackKeyOf, upstreamOf } from './dependencies';
+import { prerequisitesOf, stackKeyOf } from './dependencies';
 
 /** One plan goes first, so that a change which fails everywhere fails once. The last size repeats. */
 const WAVE_SIZES = [1, 5, 25];
@@ -44,19 +44,19 @@ interface Refusal {
  */
 export async function approveGroup(plans: PlanRef[], { store, approver }: Approver): Promise<GroupApproval> {
   const stacks = await readWithDependencies(plans.map(stackKeyOf), store);
-  const upstream = new Map(plans.map((plan) => [plan, upstreamOf(stackKeyOf(plan), stacks)]));
-  // A Stack has more direct and indirect dependencies than any of them has, so this order puts dependencies first.
-  const ordered = plans.toSorted((a, b) => (upstream.get(a)?.size ?? 0) - (upstream.get(b)?.size ?? 0));
+  const before = prerequisitesOf(plans, stacks);
+  // Indirect prerequisites are included, so a plan has more than any of its prerequisites has, and comes after them.
+  const ordered = plans.toSorted((a, b) => (before.get(a)?.size ?? 0) - (before.get(b)?.size ?? 0));
   const rollout = randomUUID();
   const { waves, skipped }: GroupApproval = { waves: [], skipped: [] };
   const unapplied: PlanRef[] = [];
   for (const [index, plan] of ordered.entries()) {
-    const isDependency = (other: PlanRef): boolean => upstream.get(plan)?.has(stackKeyOf(other)) === true;
-    const wave = { rollout, ...placeIn(waves, isDependency) };
-    const missing = unapplied.find(isDependency);
+    const isPrerequisite = (other: PlanRef): boolean => before.get(plan)?.has(other) === true;
+    const wave = { rollout, ...placeIn(waves, isPrerequisite) };
+    const missing = unapplied.find(isPrerequisite);
     try {
       const refusal: Refusal | undefined = missing
-        ? { why: `It depends on Stack ${stackKeyOf(missing)}, whose plan was not approved.` }
+        ? { why: `It must follow the plan of Stack ${stackKeyOf(missing)}, which was not approved.` }
         : await approveInWave(plan, { wave, stack: stacks.get(stackKeyOf(plan)), store, approver });
       if (refusal) skipped.push({ plan, why: refusal.why });
       else (waves[wave.number - 1] ??= []).push(plan);
@@ -71,12 +71,12 @@ export async function approveGroup(plans: PlanRef[], { store, approver }: Approv
   return { waves, skipped };
 }
 
-/** Returns the wave for the next plan: the last one, unless that is full or has the plan of a dependency. */
-function placeIn(waves: PlanRef[][], isDependency: (other: PlanRef) => boolean): Omit<Wave, 'rollout'> {
+/** Returns the wave for the next plan: the last one, unless that is full or has one of its prerequisites. */
+function placeIn(waves: PlanRef[][], isPrerequisite: (other: PlanRef) => boolean): Omit<Wave, 'rollout'> {
   const last = waves.at(-1);
   const size = WAVE_SIZES[Math.min(waves.length, WAVE_SIZES.length) - 1] ?? 0;
-  const number = last && last.length < size && !last.some(isDependency) ? waves.length : waves.length + 1;
-  const required = waves.flat().filter(isDependency);
+  const number = last && last.length < size && !last.some(isPrerequisite) ? waves.length : waves.length + 1;
+  const required = waves.flat().filter(isPrerequisite);
   const previous = (waves[number - 2] ?? []).filter((other) => !required.includes(other));
   return { number, after: [...previous, ...required.map((other): AwaitedPlan => ({ ...other, required: true }))] };
 }

@@ -91,7 +91,7 @@ function outcomeOf(
       ? { type: 'stopped', cause: turn.cause }
       : stopped('of an earlier wave was stopped');
   if (status?.phase === 'Superseded')
-    return plan.required ? stopped('of a dependency was superseded') : { type: 'superseded', wave: own };
+    return plan.required ? stopped('had to be applied first, and was superseded') : { type: 'superseded', wave: own };
   if (status?.phase === 'Failed') return stopped(`failed with ${status.failure?.reason ?? 'no reason'}`);
   if (isFinal(status?.phase)) return stopped('was cancelled');
   if (isBlockedBySuspension(run, stack) && !hasBegunApply(status))
