@@ -180,6 +180,59 @@ spec:
                       minLength: 1
                       maxLength: 256
                       description: Who approves. On Kubernetes this must be the user name of whoever sets the field.
+                    wave:
+                      description: Makes the plan wait for other plans. `terrapulse approve --group ID` sets it.
+                      type: object
+                      properties:
+                        rollout:
+                          type: string
+                          minLength: 1
+                          maxLength: 64
+                          description: An id that is shared by the approvals that were given together, and is never used again.
+                        number:
+                          type: integer
+                          format: int64
+                          minimum: 1
+                          description: The number of this plan's wave, from 1.
+                        after:
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              namespace:
+                                type: string
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: The Run's namespace.
+                              stack:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: The Run's Stack.
+                              run:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                description: The Run that made the plan.
+                              planId:
+                                type: string
+                                minLength: 1
+                                maxLength: 64
+                                description: The plan's id.
+                              required:
+                                description: True if a dependency between the two Stacks requires this plan to be applied first. Any other plan is passed over if it is superseded.
+                                type: boolean
+                            required:
+                              - namespace
+                              - stack
+                              - run
+                              - planId
+                          description: "The plans to apply first: those of the previous wave, and those of the dependencies."
+                      required:
+                        - rollout
+                        - number
+                        - after
                   required:
                     - planId
                     - approver
@@ -674,6 +727,22 @@ spec:
                           type: array
                           items:
                             type: string
+                    wave:
+                      description: Set if `spec.approval.wave` makes the plan wait for other plans.
+                      type: object
+                      properties:
+                        rollout:
+                          type: string
+                          description: The `spec.approval.wave.rollout` that this status is about.
+                        state:
+                          type: string
+                          description: "`Due` once the earlier plans are applied. `Stopped` if one was not, which voids the approval. Both are final."
+                        cause:
+                          description: What stopped the waves.
+                          type: string
+                      required:
+                        - rollout
+                        - state
                     expiresAt:
                       description: When the plan expires and a new plan replaces it. Set once the plan waits for approval.
                       type: string

@@ -2183,6 +2183,22 @@ spec:
                           type: array
                           items:
                             type: string
+                    wave:
+                      description: Set if `spec.approval.wave` makes the plan wait for other plans.
+                      type: object
+                      properties:
+                        rollout:
+                          type: string
+                          description: The `spec.approval.wave.rollout` that this status is about.
+                        state:
+                          type: string
+                          description: "`Due` once the earlier plans are applied. `Stopped` if one was not, which voids the approval. Both are final."
+                        cause:
+                          description: What stopped the waves.
+                          type: string
+                      required:
+                        - rollout
+                        - state
                     expiresAt:
                       description: When the plan expires and a new plan replaces it. Set once the plan waits for approval.
                       type: string

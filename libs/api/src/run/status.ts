@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { time } from '../schema/fields';
 import { stateTarget } from '../schema/state-target';
 import { changes, conditions, engineStatus, failureStatus, stage } from '../schema/status-fields';
+import { waveStatus } from './approval';
 import { basis } from './basis';
 import { recoveryStatus } from './recovery';
 import { resourceProgress } from './resource-progress';
@@ -150,6 +151,7 @@ export const plan = z.object({
   review: review
     .optional()
     .describe("In the approval mode `Reviewed`: whether a pull request's review covers the plan."),
+  wave: waveStatus.optional().describe('Set if `spec.approval.wave` makes the plan wait for other plans.'),
   expiresAt: time
     .optional()
     .describe('When the plan expires and a new plan replaces it. Set once the plan waits for approval.'),

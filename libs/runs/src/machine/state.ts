@@ -9,6 +9,7 @@ import type {
   Stack,
   StackSpec,
   Timeouts,
+  WaveStatus,
 } from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
 import type { Allocation, JobOutcome, JobReport, RunnerHealth } from '@terrapulse/runners';
@@ -109,6 +110,8 @@ export interface ApprovalRules {
   requiresApproval: boolean;
   /** In the approval mode `Reviewed`: whether a pull request's review covers the plan. */
   review?: PlanReview;
+  /** For a plan that was approved with its group: whether the earlier waves have been applied. */
+  wave?: WaveStatus;
 }
 
 /** The plan is saved, and the Run has no runner. */
