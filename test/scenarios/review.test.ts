@@ -6,7 +6,7 @@ import { button, closeBrowser, linkOf, openPage, region, shows } from '../suppor
 import { commandIn } from '../support/cli';
 import { Machine } from '../support/machine';
 import { expectReadable } from '../support/page-checks';
-import { conditionOf, list, stackManifest, waitForFile } from '../support/stacks';
+import { conditionOf, list, running, stackManifest, waitForFile } from '../support/stacks';
 import { until } from '../support/wait';
 
 afterAll(closeBrowser);
@@ -161,4 +161,19 @@ it('keeps the order of waves across a restart, and stops them at a failure', { t
   expect(conditionOf(await machine.stack('d')).status).toBe('True');
   const runsOfC = (await machine.store.list(RUNS)).filter(({ spec }) => spec.stack === 'c');
   expect(runsOfC.map(({ status }) => status?.phase).sort()).toEqual(['AwaitingApproval', 'Superseded']);
+});
+
+it('begins no other apply of a wave once one has failed', async () => {
+  const machine = new Machine();
+  const names = ['a', 'b', 'c', 'd'];
+  const command = `cd ${machine.dir}; echo $TERRAPULSE_STACK >> started; test $TERRAPULSE_STACK = a`;
+  const source = { inline: { 'main.tf': running(command) } };
+  await machine.serve(list(...names.map((name) => stackManifest(name, { source }))), '--max-runners', '1');
+  await each(names, (name) => planOf(machine, name));
+  const approved = await machine.cli(...approveCommandIn((await machine.cli('review')).stdout, '4 plans'), '--wait');
+  expect(approved).toMatchObject({ code: 1, stdout: expect.stringContaining('Applied 1 of 4') });
+  expect(machine.read('started')).toMatch(/^a\n[bcd]\n$/);
+  expect((await machine.cli('review')).stdout).toMatch(
+    /2 plans[^]*An earlier approval stopped: Run default\/[bcd]-1 failed/,
+  );
 });

@@ -30,8 +30,9 @@ import { observeApproval } from './observe/approval';
 import { observeStack, type StackObservation } from './observe/stack';
 import { observeState, type StateSources } from './observe/state';
 import { PendingProgress } from './progress/pending-progress';
+import { FailedRollouts } from './review/failed-rollouts';
 
-export interface RunControllerOptions extends StateSources, CleanUpOptions {
+export interface RunControllerOptions extends Omit<StateSources, 'failedRollouts'>, CleanUpOptions {
   allocator: RunnerAllocator;
   writeStatus: StatusWriter<Run>;
   /** When this control plane became the leader. */
@@ -69,11 +70,11 @@ const URGENCIES: Record<Trigger, Urgency> = {
  * happened.
  */
 export class RunController {
-  private readonly options: RunControllerOptions;
+  private readonly options: RunControllerOptions & StateSources;
   private readonly progress = new PendingProgress();
 
   constructor(options: RunControllerOptions) {
-    this.options = options;
+    this.options = { ...options, failedRollouts: new FailedRollouts(options.runs) };
   }
 
   /**

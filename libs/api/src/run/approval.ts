@@ -55,7 +55,7 @@ export const waveStatus = z.object({
   state: z
     .enum(['Waiting', 'Due', 'Stopped'])
     .describe(
-      '`Due` once the earlier plans are applied. `Stopped` if one was not, which voids the approval. Both are final.',
+      '`Due` once the earlier plans are applied. `Stopped` if one was not, or if a plan of the same wave has failed. That voids the approval, and is final.',
     ),
   cause: z.string().optional().describe('What stopped the waves.'),
 });

@@ -21,6 +21,7 @@ async function stateOf(waiting: any, stored: any[], { cached = [], recorded = []
     runs: { get: finder(cached) },
     stacks: { get: () => ({ spec: { suspend } }) },
     store: { get: async (_: unknown, wanted: any) => finder(stored)(wanted) },
+    failedRollouts: { causeOf: () => undefined },
     states: { record: { read: () => [recorded] } },
   };
   return (await readWave(waiting, sources))?.state;

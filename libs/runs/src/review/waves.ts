@@ -18,12 +18,14 @@ import {
 import type { Cache } from '@terrapulse/controller';
 import type { Store } from '@terrapulse/platform';
 import type { States } from '@terrapulse/state';
+import type { FailedRollouts } from './failed-rollouts';
 
 export interface WaveSources {
   store: Store;
   stacks: Cache<Stack>;
   runs: Cache<Run>;
   states: States;
+  failedRollouts: FailedRollouts;
 }
 
 /** What has become of a plan that another plan waits for. */
@@ -38,8 +40,11 @@ export async function readWave(run: Run, sources: WaveSources): Promise<WaveStat
   const wave = run.spec.approval?.wave;
   const known = waveOf(run, run.status?.plan);
   // A stop is final, so that mending the failed Stack does not apply plans that were approved before anyone knew of it.
-  if (!wave || known?.state !== 'Waiting') return known;
-  return { rollout: wave.rollout, ...(await readTurn(run, wave, sources)) };
+  if (!wave || !known || known.state === 'Stopped') return known;
+  const { rollout } = wave;
+  const turn = known.state === 'Due' ? known : { rollout, ...(await readTurn(run, wave, sources)) };
+  const cause = turn.state === 'Due' ? sources.failedRollouts.causeOf(rollout, run.metadata.namespace) : undefined;
+  return cause === undefined ? turn : { rollout, state: 'Stopped', cause };
 }
 
 async function readTurn(waiting: Run, wave: Wave, sources: WaveSources): Promise<Omit<WaveStatus, 'rollout'>> {
