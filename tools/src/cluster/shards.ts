@@ -4,31 +4,29 @@ import { ROOT } from '../shell';
 
 const SUITE = 'test/cluster';
 
-/** Roughly how many seconds each of the slower test files takes. A wrong figure only makes the shards less even. */
+/** Roughly how many seconds each of the slower test files takes in CI. A wrong figure only makes the shards less even. */
 const SECONDS: Record<string, number> = {
-  deletion: 345,
-  takeover: 330,
-  survival: 280,
+  deletion: 300,
   'terraform-objects': 220,
-  previews: 200,
-  pools: 190,
-  ports: 150,
-  faults: 140,
-  aws: 120,
-  state: 105,
-  downloads: 80,
-  split: 75,
+  takeover: 180,
+  survival: 180,
+  faults: 165,
+  previews: 150,
+  pools: 140,
+  ports: 135,
+  state: 75,
+  downloads: 70,
   network: 70,
-  'main-job': 70,
-  estate: 65,
-  kills: 60,
-  approvers: 50,
-  flux: 50,
-  manual: 45,
-  storage: 45,
-  'user-ids': 30,
-  monitoring: 30,
-  quota: 30,
+  flux: 60,
+  estate: 55,
+  kills: 50,
+  'main-job': 40,
+  approvers: 35,
+  storage: 35,
+  aws: 35,
+  manual: 30,
+  'stack-sets': 30,
+  quota: 25,
 };
 const USUAL_SECONDS = 15;
 
