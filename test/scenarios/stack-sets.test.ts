@@ -126,6 +126,7 @@ it(
       'prod/account.hcl': 'locals { id = 1 }',
       ...Object.fromEntries(['app', 'db', 'vpc'].map((name) => [`prod/eu/${name}/terragrunt.hcl`, include(name)])),
       'prod/eu/typo/terragrunt.hcl': `${include('vpc')}\ndependency "db" {`,
+      'other-team/terragrunt.hcl': `locals { a = run_cmd("sh", "-c", "echo other team >> ${machine.dir}/order") }`,
       'no-account/vpc/terragrunt.hcl': include('vpc'),
       'code/step/main.tf': `variable "name" {}
       output "name" { value = var.name }
@@ -134,7 +135,11 @@ it(
       }`,
     };
     for (const [path, text] of Object.entries(files)) machine.write(`live/${path}`, text);
-    const set = setManifest('live', { source: { directory: 'live' }, template: { spec: AUTO } });
+    const set = setManifest('live', {
+      source: { directory: 'live' },
+      exclude: ['other-team'],
+      template: { spec: AUTO },
+    });
     const { code, stdout } = await machine.once(list(poolManifest({ minIdle: 1, maxRunsPerRunner: 10 }), set));
 
     expect({ code, order: machine.read('order') }, stdout).toEqual({ code: 1, order: 'vpc\ndb-in-vpc\napp\n' });

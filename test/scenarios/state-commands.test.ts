@@ -1,6 +1,7 @@
 import { createServer, request } from 'node:http';
 import { afterAll, expect, it } from 'vitest';
 import { cloudBackend } from '../support/cloud-backend';
+import { httpBackend } from '../support/http-backend';
 import { listen } from '../support/listen';
 import { Machine } from '../support/machine';
 import { Moto, s3Backend, s3BackendBlock } from '../support/moto';
@@ -126,4 +127,16 @@ it('edits the state of the workspace that a cloud block selects', async () => {
   await machine.reaches('app', 'Succeeded');
   await state(machine, 0, 'mv', 'app', 'terraform_data.a', 'terraform_data.b', '--approve');
   expect(names(cloud.state())).toEqual(['b']);
+});
+
+it("writes an import into an empty backend of the module's own only once it is approved", async () => {
+  const machine = newMachine();
+  const backend = await httpBackend();
+  const spec = { approval: { mode: 'Manual' }, backend: { type: 'http', config: backend.config() } };
+  await machine.serve(autoStack('app', TRIVIAL, spec));
+  await machine.reaches('app', 'AwaitingApproval');
+  await state(machine, 2, 'import', 'app', 'terraform_data.a', 'made-by-hand');
+  expect(backend.state()).toBeNull();
+  expect(await machine.cli('approve', 'app', '--wait')).toMatchObject({ code: 0 });
+  expect(backend.state().resources[0].instances[0].attributes.id).toBe('made-by-hand');
 });

@@ -22,6 +22,7 @@ export * from './run/state-command';
 export * from './run/status';
 export {
   cacheSize,
+  duration,
   DURATION_LIMITS,
   FREE_FORM,
   namespaceName,

@@ -1,6 +1,7 @@
 export { basisOf } from './basis';
 export { readFluxSource } from './flux/fetcher';
 export type { GitMerges, Merge, MergeRequest } from './git/merges';
+export type { ReferenceQuery } from './hcl/messages';
 export { REFERENCE_KINDS } from './hcl/references';
 export * from './inputs';
 export { isModuleFile, realPathOf } from './module/files';

@@ -1,6 +1,7 @@
 import { keyOf, type Ref, type SourceSpec } from '@terrapulse/api';
 import { FailureError, type Failure } from '@terrapulse/failures';
 import { withoutCredentials } from '@terrapulse/text';
+import type { ReferenceQuery } from './hcl/messages';
 import { ParseTimeout, type Parsed } from './hcl/parser';
 import { ModuleFiles } from './module/files';
 import { ReferenceReader } from './references/reader';
@@ -111,8 +112,8 @@ export class Inputs {
   }
 
   /** Parses files of a source, and returns what each refers to. The results are in the order of `paths`. */
-  referencesIn(version: SourceVersion, paths: string[]): Promise<Parsed[]> {
-    return new ModuleFiles(version, {}, [], this.resolver.hcl).find('references', paths);
+  referencesIn(version: SourceVersion, query: ReferenceQuery, paths: string[]): Promise<Parsed[]> {
+    return new ModuleFiles(version, {}, [], this.resolver.hcl).find(query, paths);
   }
 
   /** Returns a reader of a namespace's Secrets and ConfigMaps that watches nothing. */

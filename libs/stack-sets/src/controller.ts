@@ -2,6 +2,7 @@ import {
   checkTemplate,
   describeProblem,
   keyOf,
+  MAX_STACKS_IN_SET,
   REFRESH_REQUESTED_AT_ANNOTATION,
   refOf,
   STACK_SET_LABEL,
@@ -16,13 +17,14 @@ import {
 } from '@terrapulse/api';
 import type { Cache, Reconcile, StatusWriter } from '@terrapulse/controller';
 import { failure, type Failure } from '@terrapulse/failures';
-import type { Inputs, Merge, SourceVersion } from '@terrapulse/inputs';
+import type { Inputs, Merge } from '@terrapulse/inputs';
 import type { RunFiles } from '@terrapulse/storage';
 import { isProposed, isUpToDate } from './plan/generated';
 import { planSet } from './plan/plan';
 import type { ValidSet } from './plan/render';
 import { propose, proposersOf } from './proposals';
-import { scanSource, type Scan } from './scan/scan';
+import { Roots } from './scan/roots';
+import { scanSource } from './scan/scan';
 import { listerNameOf, listerOf, readUnits } from './scan/units';
 import { statusOf, type Outcome } from './status';
 import { carryOut, put, type StackStores } from './write';
@@ -35,7 +37,6 @@ export interface StackSetControllerOptions extends StackStores {
   writeStatus: StatusWriter<StackSet>;
 }
 
-const MAX_STACKS = 5000;
 /** A set is reconciled again after this long if it has problems, because a quota or a policy may have changed. */
 const RETRY_MS = 60_000;
 /** Sets follow their sources in the same way as Stacks. No Stack's name can have this prefix. */
@@ -82,8 +83,8 @@ export class StackSetController {
     const object = sets.get(ref);
     const set = object && validated(object);
     if (!set || 'reason' in set || set.spec.dryRun) return false;
-    const scan = await scanSource(set.spec, { version: after, units: 'unlisted' }, inputs);
-    const base = await scanSource(set.spec, { version: before, units: 'unlisted' }, inputs);
+    const scan = await scanSource(await Roots.find(set.spec, after, inputs), 'unlisted');
+    const base = await scanSource(await Roots.find(set.spec, before, inputs), 'unlisted');
     const stacks = this.stacksIn(ref.namespace);
     const isInBase = (path: string, variant: string | undefined): boolean => {
       const folder = base.folders.get(path);
@@ -110,35 +111,39 @@ export class StackSetController {
     if (source.state === 'fetching') return { type: 'fetching' };
     if (source.state === 'failed') return { type: 'failed', failure: source.failure };
 
-    const { scan, failure: ofUnits } = await this.scan(set, source.version);
+    const roots = await Roots.find(set.spec, source.version, inputs);
+    const unitPaths = roots.units();
+    if (unitPaths.length > MAX_STACKS_IN_SET) return { type: 'failed', failure: tooLarge(unitPaths.length) };
+    const { units, failure: ofUnits } = await this.listUnits(set, unitPaths, source.version.revision);
+    const scan = await scanSource(roots, units);
     const plan = await planSet(set, scan, this.stacksIn(namespace));
-    if (plan.size > MAX_STACKS) return { type: 'failed', failure: tooLarge(plan.size) };
+    if (plan.size > MAX_STACKS_IN_SET) return { type: 'failed', failure: tooLarge(plan.size) };
     if (!set.spec.dryRun) plan.problems.push(...(await carryOut(namespace, plan.actions, this.options)));
     const isOpen = (name: string): boolean => {
       const request = pullRequests.get({ namespace, name });
       return request !== undefined && request.status?.phase !== 'Finished';
     };
-    await this.deleteHelpers(object.metadata, { needsLister: scan.hasUnits, isOpen });
+    await this.deleteHelpers(object.metadata, { needsLister: unitPaths.length > 0, isOpen });
     return { type: 'scanned', set, revision: source.version.revision, scan, plan, failure: ofUnits };
   }
 
-  /** Scans the source. If it has Terragrunt units, this also keeps up the Stack that lists them. */
-  private async scan(set: ValidSet, version: SourceVersion): Promise<{ scan: Scan; failure?: Failure }> {
-    const { stacks, files, inputs } = this.options;
+  /** Keeps up the Stack that lists the set's Terragrunt units, and returns what it has found at this revision. */
+  private async listUnits(set: ValidSet, paths: string[], revision: string): ReturnType<typeof readUnits> {
+    if (paths.length === 0) return { units: new Map() };
+    const { stacks, files } = this.options;
     const ref = { namespace: set.metadata.namespace, name: listerNameOf(set.metadata.name) };
     const existing = stacks.get(ref);
-    const isOurs = existing?.metadata.labels?.[UNITS_OF_LABEL] === set.metadata.name;
-    const generated = listerOf(set.metadata, set.spec);
-    const lister = existing && isOurs && isUpToDate(existing, generated) ? existing : undefined;
-    const { units, failure: ofLister } = await readUnits(lister, version.revision, files);
-    const scan = await scanSource(set.spec, { version, units }, inputs);
-    if (!scan.hasUnits) return { scan };
-    if (existing && !isOurs) {
+    if (existing && existing.metadata.labels?.[UNITS_OF_LABEL] !== set.metadata.name) {
       const message = `The set needs the name ${keyOf(ref)} for the Stack that lists its Terragrunt units.`;
-      return { scan, failure: failure('InvalidSpec', { message, hint: 'Give the set or that Stack another name.' }) };
+      return {
+        units: 'pending',
+        failure: failure('InvalidSpec', { message, hint: 'Give the set or that Stack another name.' }),
+      };
     }
-    if (!lister) await put({ ...ref, existing, generated }, this.options);
-    return { scan, failure: ofLister };
+    const generated = listerOf(set.metadata, set.spec, paths);
+    if (existing && isUpToDate(existing, generated)) return readUnits(existing, revision, files);
+    await put({ ...ref, existing, generated }, this.options);
+    return { units: 'pending' };
   }
 
   /** Deletes the lister and the proposed Stacks once they are not needed. Neither has any resources. */
@@ -149,7 +154,7 @@ export class StackSetController {
     const isUnused = (stack: Stack): boolean => {
       const { metadata, spec, status } = stack;
       if (metadata.labels?.[UNITS_OF_LABEL] === set.name)
-        return !needsLister && spec.engine?.terragrunt?.listUnits === true;
+        return !needsLister && spec.engine?.terragrunt?.listUnits !== undefined;
       const isOwned = metadata.labels?.[STACK_SET_LABEL] === set.name;
       return isOwned && isProposed(stack) && !status?.lastRun && !proposersOf(stack).some(isOpen);
     };
@@ -162,19 +167,19 @@ export class StackSetController {
   }
 }
 
-function validated({ metadata, spec }: StackSet): ValidSet | Failure {
+function validated({ metadata, spec, status }: StackSet): ValidSet | Failure {
   const parsed = validate(stackSetSpec, spec);
   const problems = parsed.valid
     ? checkTemplate(parsed.value)
     : parsed.problems.map(({ path, message }) => ({ path: ['spec', ...path], message }));
   if (metadata.name.length > 63)
     problems.push({ path: ['metadata', 'name'], message: 'must be at most 63 characters' });
-  if (parsed.valid && problems.length === 0) return { metadata, spec: parsed.value };
+  if (parsed.valid && problems.length === 0) return { metadata, spec: parsed.value, status };
   const message = `${problems.map(describeProblem).join('; ')}.`;
   return failure('InvalidSpec', { message, hint: 'Correct the StackSet. Until then its Stacks stay as they are.' });
 }
 
 function tooLarge(size: number): Failure {
-  const message = `The set would have ${size} Stacks, and a set may have at most ${MAX_STACKS}.`;
+  const message = `The set would have ${size} Stacks, and a set may have at most ${MAX_STACKS_IN_SET}.`;
   return failure('LimitExceeded', { stage: 'source', message, hint: 'Split it with spec.include.' });
 }

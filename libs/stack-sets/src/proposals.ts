@@ -26,7 +26,7 @@ export async function propose(
     action.type === 'create' && action.generated.spec.previews ? action : [],
   );
   if (wanted.length > MAX_PROPOSED) {
-    const message = `The pull request adds ${wanted.length} Stacks to StackSet ${set.metadata.name}, and at most ${MAX_PROPOSED} can be previewed.`;
+    const message = `They would be ${wanted.length} Stacks, and at most ${MAX_PROPOSED} can be previewed.`;
     throw new FailureError('LimitExceeded', {
       stage: 'source',
       message,
@@ -58,11 +58,11 @@ export async function propose(
   return changed + withdrawn.length;
 }
 
-function asProposal({ annotations, spec, origin }: Generated, set: ValidSet, proposers: string[]): Generated {
+function asProposal({ annotations, spec, ...others }: Generated, set: ValidSet, proposers: string[]): Generated {
   return {
+    ...others,
     labels: { [STACK_SET_LABEL]: set.metadata.name },
     annotations: { ...annotations, [PROPOSED_ANNOTATION]: proposers.join() },
     spec: { ...spec, suspend: true, deletionPolicy: 'Orphan' },
-    origin,
   };
 }

@@ -46,6 +46,7 @@ export function statusOf({ metadata, status }: StackSet, outcome: Outcome, now: 
     ...common,
     revision,
     stacks: plan.size,
+    keptNames: plan.keptNames.length > 0 ? plan.keptNames : undefined,
     problems: listed(problems, MAX_PROBLEMS),
     warnings: listed(unmatchedPatternsOf(set, scan), MAX_PROBLEMS),
     changes: set.spec.dryRun ? listed([...plan.actions.map(changeOf), ...plan.skipped], MAX_CHANGES) : undefined,

@@ -1,7 +1,7 @@
 import { HOLD_FIRST_PLAN_ANNOTATION, STACKS, type FolderProblem, type Stack } from '@terrapulse/api';
 import type { Cache } from '@terrapulse/controller';
 import { isStoreError, modify, withAnnotations, type Store } from '@terrapulse/platform';
-import { newStack, pathOf, updatedStack, vanishedStack, type Generated } from './plan/generated';
+import { newStack, pathOf, updatedStack, suspendedStack, type Generated } from './plan/generated';
 import type { Action } from './plan/plan';
 
 export interface StackStores {
@@ -46,7 +46,7 @@ async function perform(namespace: string, action: Action, stores: StackStores): 
     case 'update':
       return replace(action.stack, (stack) => updatedStack(stack, action.generated), stores);
     case 'suspend':
-      return replace(action.stack, (stack) => vanishedStack(stack, action.why), stores);
+      return replace(action.stack, (stack) => suspendedStack(stack, action.why), stores);
   }
 }
 

@@ -195,7 +195,7 @@ export class Job {
       return { $case: 'applied', value: {} };
     }
     if (stateCommand) return { $case: 'planned', value: await runStateCommand(context, stateCommand) };
-    const value = await (context.assign.listUnits ? listUnits(context) : plan(context));
+    const value = await (context.assign.listUnits.length > 0 ? listUnits(context) : plan(context));
     if (context.secrets.knowsState && !context.assign.preview) await context.storeMasks();
     return { $case: 'planned', value };
   }

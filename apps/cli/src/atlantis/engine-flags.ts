@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { duration } from '@terrapulse/api';
 import type { VarsSource } from '@terrapulse/api';
 import type { Remarks } from './remarks';
 
@@ -74,7 +75,8 @@ function convert({ command, name, value }: Flag, { dir, settings, remarks }: Con
   const file = value.includes('=') ? undefined : pathFrom(dir, value);
 
   if (name === 'parallelism' && /^[1-9]\d{0,3}$/.test(value)) settings.parallelism = Number(value);
-  else if (name === 'lock-timeout') settings.lockTimeout = /^[1-9]\d{0,2}[smh]$/.test(value) ? value : undefined;
+  else if (name === 'lock-timeout' && duration.safeParse(value).success) settings.lockTimeout = value;
+  else if (name === 'lock-timeout') remarks.notes.push(`-lock-timeout=${value} is left out; see backend.lockTimeout`);
   else if (command === 'plan' && name === 'target') settings.targets.push(value);
   else if (command === 'plan' && name === 'var-file' && file !== undefined) settings.varsFrom.push({ file });
   else if (command === 'plan' && name === 'var' && key !== undefined) {

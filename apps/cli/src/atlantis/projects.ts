@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { fitName, sha256 } from '@terrapulse/api';
+import { fitName, slugOf, sha256 } from '@terrapulse/api';
 import type { Item } from '../manifests/yaml/documents';
 import type { Config, ProjectConfig } from './config';
 import type { Remarks } from './remarks';
@@ -34,7 +34,7 @@ export async function projectsOf({ projects }: Config, context: Context): Promis
     const workspace = config.workspace || 'default';
     for (const dir of dirs.folders) {
       const folder = dir === '.' ? nameOfRepository(repository) : dir;
-      const stackName = slugOf(config.name ?? (workspace === 'default' ? folder : `${folder}-${workspace}`));
+      const stackName = stackNameOf(config.name ?? (workspace === 'default' ? folder : `${folder}-${workspace}`));
       const notes = [...branch.notes, ...dirs.notes];
       found.push({ config, place, stackName, dir, workspace, branch: branch.name, notes, blockers: [] });
     }
@@ -48,14 +48,10 @@ export function normalDir(dir: string): string {
 }
 
 export function nameOfRepository({ url }: Repository): string {
-  return slugOf(/[^/:]*$/.exec(url.replace(/(\/?\.git)?\/*$/, ''))?.[0] ?? '');
+  return stackNameOf(/[^/:]*$/.exec(url.replace(/(\/?\.git)?\/*$/, ''))?.[0] ?? '');
 }
 
-function slugOf(text: string): string {
-  const withoutAccents = text.normalize('NFKD').replace(/\p{M}/gu, '');
-  const words = withoutAccents.toLowerCase().match(/[a-z0-9]+/g) ?? ['project'];
-  return fitName(words.join('-'));
-}
+const stackNameOf = (text: string): string => fitName(slugOf(text) || 'project');
 
 async function foldersOf(
   { dir }: ProjectConfig,

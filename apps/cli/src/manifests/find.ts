@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
-import { API_VERSION, fitName, GROUP, slugOf, stackSpec } from '@terrapulse/api';
+import { API_VERSION, fitName, GROUP, stackSpec } from '@terrapulse/api';
 import { MODULE_FILE } from '@terrapulse/text';
 import { isFolder } from '../io/files';
 import { parseManifests, type InputManifest, type StackManifest } from './parse';
@@ -58,7 +58,12 @@ function containsInputs(text: string): boolean {
 }
 
 function stackForFolder(path: string): FoundManifest {
-  const metadata = { name: fitName(slugOf(basename(resolve(path))) || 'stack') };
+  // The name is also that of the state, so it must not change from one release to the next.
+  const slug = basename(resolve(path))
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .replace(/^-|-$/g, '');
+  const metadata = { name: fitName(slug || 'stack') };
   const spec = stackSpec.parse({ source: { directory: '.' } });
   const manifest = { apiVersion: API_VERSION, kind: 'Stack', metadata, spec } as const;
   return { manifest, origin: path, base: path, implicit: true };

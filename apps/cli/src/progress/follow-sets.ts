@@ -1,12 +1,11 @@
 import {
   findCondition,
   hasScanned,
+  isSuspendedBySet,
   keyOf,
-  PROPOSED_ANNOTATION,
   STACK_SET_LABEL,
   STACK_SETS,
   STACKS,
-  VANISHED_ANNOTATION,
   type Ref,
   type StackSet,
 } from '@terrapulse/api';
@@ -74,9 +73,7 @@ export async function waitForSets(connection: Connection, sets: Ref[], others: R
   for (const set of sets) {
     if ((await store.get(STACK_SETS, set))?.spec.dryRun) continue;
     const owned = await store.list(STACKS, { namespace: set.namespace, withLabel: `${STACK_SET_LABEL}=${set.name}` });
-    for (const { metadata } of owned)
-      if (![VANISHED_ANNOTATION, PROPOSED_ANNOTATION].some((mark) => metadata.annotations?.[mark] !== undefined))
-        stacks.push(metadata);
+    stacks.push(...owned.filter((stack) => !isSuspendedBySet(stack)).map(({ metadata }) => metadata));
   }
   const ofStacks = stacks.length > 0 ? await waitUntilSettled(connection, stacks) : 0;
   return ofSets || ofStacks;

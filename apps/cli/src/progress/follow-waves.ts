@@ -1,5 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { isFinal, RUNS, STACKS, waitsForPerson, waveOf, type PlanRef, type Run, type Stack } from '@terrapulse/api';
+import {
+  isBlockedBySuspension,
+  isFinal,
+  RUNS,
+  STACKS,
+  waitsForPerson,
+  waveOf,
+  type PlanRef,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import { isStoreError } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { messageOf } from '@terrapulse/text';
@@ -49,9 +59,8 @@ async function readProgress(plan: PlanRef, { store, bucket }: Connection): Promi
   if (run?.status?.plan?.id === planId)
     return progressOf(run, await store.get(STACKS, { namespace, name: plan.stack }));
   // A Run that destroyed a deleted Stack is deleted with it, but the record of applies stays.
-  for await (const page of openStates(store, { bucket }).record.read({ namespace, name: plan.stack }))
-    if (page.some((entry) => entry.planId === planId && entry.outcome === 'Succeeded'))
-      return { state: 'applied', lines: [paint('green', 'Applied')] };
+  if (await openStates(store, { bucket }).record.hasApplied({ namespace, name: plan.stack }, planId))
+    return { state: 'applied', lines: [paint('green', 'Applied')] };
   return notApplied(`Run ${plan.run} has been deleted.`);
 }
 
@@ -65,8 +74,7 @@ function progressOf(run: Run, stack: Stack | undefined): Progress {
     return failure ? { state: 'notApplied', lines: describeFailure(failure) } : notApplied(message);
   }
   if (waitsForPerson(run, stack)) return notApplied(waveOf(run, plan)?.cause ?? 'Its approval was withdrawn.');
-  if (phase === 'AwaitingApproval' && stack?.spec.suspend && run.status?.trigger !== 'OneOff')
-    return notApplied('Its Stack is suspended.');
+  if (phase === 'AwaitingApproval' && isBlockedBySuspension(run, stack)) return notApplied('Its Stack is suspended.');
   const problem = failure ?? (blocked ? stack?.status?.failure : undefined);
   return { state: 'working', lines: problem ? describeFailure(problem) : [paint('dim', oneLine(message))] };
 }

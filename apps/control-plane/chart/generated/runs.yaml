@@ -736,7 +736,7 @@ spec:
                           description: The `spec.approval.wave.rollout` that this status is about.
                         state:
                           type: string
-                          description: "`Due` once the earlier plans are applied. `Stopped` if one was not, which voids the approval. Both are final."
+                          description: "`Due` once the earlier plans are applied. `Stopped` if one was not, or if a plan of the same wave has failed. That voids the approval, and is final."
                         cause:
                           description: What stopped the waves.
                           type: string

@@ -225,8 +225,14 @@ spec:
                           maxLength: 256
                           pattern: ^ *((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?( *, *((=|!=|>=?|<=?|~>) *)?v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?)* *$
                         listUnits:
-                          description: If true, the Stack plans nothing, and lists the source's units in its output `units`. A StackSet makes such a Stack to learn their dependencies.
-                          type: boolean
+                          description: If this is set, the Stack plans nothing, and describes the units in these folders in its output `units`. A StackSet makes such a Stack to learn their dependencies.
+                          minItems: 1
+                          maxItems: 5000
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
                     parallelism:
                       type: integer
                       format: int64
@@ -2192,7 +2198,7 @@ spec:
                           description: The `spec.approval.wave.rollout` that this status is about.
                         state:
                           type: string
-                          description: "`Due` once the earlier plans are applied. `Stopped` if one was not, which voids the approval. Both are final."
+                          description: "`Due` once the earlier plans are applied. `Stopped` if one was not, or if a plan of the same wave has failed. That voids the approval, and is final."
                         cause:
                           description: What stopped the waves.
                           type: string

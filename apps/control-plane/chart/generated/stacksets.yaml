@@ -437,6 +437,28 @@ spec:
                       - path
                       - reason
                       - message
+                keptNames:
+                  description: The Stacks that the template would name differently today, as after a rename. If one is deleted, it is made again with the same name and state.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        description: The folder, relative to the source's root.
+                      variant:
+                        description: The variant, if the folder is several Stacks.
+                        type: string
+                      stack:
+                        type: string
+                        description: The Stack's name.
+                      origin:
+                        type: string
+                        description: The folder's path for the placeholders in `backend` and `workspace`.
+                    required:
+                      - path
+                      - stack
+                      - origin
                 warnings:
                   description: The patterns in the spec that match no folder.
                   type: array

@@ -8,6 +8,9 @@ const MAX_LABEL_LENGTH = 63;
  */
 export const MAX_RUN_NAME_LENGTH = MAX_LABEL_LENGTH - 5;
 
+/** The most Stacks that one StackSet may have. */
+export const MAX_STACKS_IN_SET = 5000;
+
 /** Matches a DNS subdomain, which Kubernetes requires as the name of most objects. */
 export const NAME_PATTERN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 

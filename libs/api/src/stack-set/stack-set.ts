@@ -46,6 +46,13 @@ const change = z.object({
 });
 export type FolderChange = z.infer<typeof change>;
 
+const keptName = z.object({
+  ...folderFields,
+  stack: z.string().describe("The Stack's name."),
+  origin: z.string().describe("The folder's path for the placeholders in `backend` and `workspace`."),
+});
+export type KeptName = z.infer<typeof keptName>;
+
 export const stackSetStatus = z.object({
   observedGeneration: z.int().optional().describe('The `metadata.generation` that this status is about.'),
   lastHandledRefresh: z
@@ -63,6 +70,12 @@ export const stackSetStatus = z.object({
   revision: z.string().optional().describe('The version of the source that was last scanned.'),
   stacks: z.int().optional().describe('How many Stacks the set generates from that version.'),
   problems: z.array(problem).optional().describe('The first 50 folders that need a person.'),
+  keptNames: z
+    .array(keptName)
+    .optional()
+    .describe(
+      'The Stacks that the template would name differently today, as after a rename. If one is deleted, it is made again with the same name and state.',
+    ),
   warnings: z.array(z.string()).optional().describe('The patterns in the spec that match no folder.'),
   changes: z.array(change).optional().describe('In a dry run, the first 500 things that the set would do.'),
 });
@@ -85,4 +98,10 @@ export function hasScanned({ metadata, status }: StackSet): boolean {
     status.lastHandledRefresh === metadata.annotations?.[REFRESH_REQUESTED_AT_ANNOTATION] &&
     status.conditions?.[0]?.status !== 'Unknown'
   );
+}
+
+/** Whether a set keeps the Stack suspended, because its folder has vanished or exists only in a pull request. */
+export function isSuspendedBySet({ metadata: { labels, annotations } }: Resource): boolean {
+  const isMarked = [VANISHED_ANNOTATION, PROPOSED_ANNOTATION].some((mark) => annotations?.[mark] !== undefined);
+  return isMarked && labels?.[STACK_SET_LABEL] !== undefined;
 }

@@ -11,9 +11,11 @@ export interface TemplateValues {
 const FIELDS_WITH_TEMPLATES = ['healthChecks', 'planWebhooks', 'varsFrom'];
 const KNOWN = '.folder.path, .folder.name, .folder.slug, index .folder.parts N and .variant';
 
-/** Turns text into lower-case letters and digits, with one "-" for each run of other characters. */
+/** Turns text into lower-case letters without accents and digits, with one "-" for each run of other characters. */
 export function slugOf(text: string): string {
   return text
+    .normalize('NFKD')
+    .replace(/\p{M}/gu, '')
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, '-')
     .replace(/^-|-$/g, '');

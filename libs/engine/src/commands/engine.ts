@@ -142,10 +142,10 @@ export class Engine extends CommandRunner {
     return this.captureIn(dir, args, this.options.terragrunt && this.pathOf(this.options.terragrunt));
   }
 
-  /** Has Terragrunt list the units in and below `dir` as JSON. At level `debug`, the log may contain secrets. */
-  find(dir: string, logLevel: 'info' | 'debug'): Promise<Captured> {
+  /** Has Terragrunt list the units that a file of filters selects, as JSON. At level `debug`, the log may contain secrets. */
+  find(dir: string, filtersFile: string, logLevel: 'info' | 'debug'): Promise<Captured> {
     const details = ['--dependencies', '--include', '--reading'];
-    const args = ['find', '--json', ...details, '--no-filters-file', `--log-level=${logLevel}`];
+    const args = ['find', '--json', ...details, `--filters-file=${filtersFile}`, `--log-level=${logLevel}`];
     return this.captureIn(dir, args, this.options.terragrunt && this.pathOf(this.options.terragrunt));
   }
 

@@ -1,5 +1,5 @@
-import { realpath } from 'node:fs/promises';
-import { join, posix } from 'node:path';
+import { realpath, writeFile } from 'node:fs/promises';
+import { posix } from 'node:path';
 import type { Engine } from '../commands/engine';
 import { explainFailure } from '../output/explain';
 import type { Progress } from '../progress/progress';
@@ -24,44 +24,53 @@ interface Listed {
   reading?: string[];
 }
 
+interface Finder {
+  engine: Engine;
+  progress: Progress;
+  /** A file outside the source, which `findUnits` may overwrite. */
+  filtersFile: string;
+}
+
 /** `find` lists a unit that it cannot parse like any other, and exits with 0. Only this line of its debug log tells. */
 const SUPPRESSED = 'Suppressed parsing errors ';
+/** Up to this many units that all seem to fail are parsed one by one, so that each gets its own error. */
+const MAX_PARSED_ALONE = 8;
 
-/** Lists the units in the source. This evaluates their configuration, including any `run_cmd`. */
-export async function findUnits(engine: Engine, progress: Progress): Promise<FoundUnit[]> {
+/** Describes the units in these folders. This evaluates their configuration, including any `run_cmd`, and no other's. */
+export async function findUnits(paths: string[], finder: Finder): Promise<FoundUnit[]> {
+  const { units, errors } = await find(paths, finder);
+  const [first] = errors;
+  if (first === undefined) return units;
+  // Each unit that fails logs one error, but the error names a file, which several units may share.
+  if (paths.length === 1 || (errors.length >= paths.length && paths.length > MAX_PARSED_ALONE)) {
+    const ownError = (path: string): string | undefined =>
+      errors.find((error) => error.startsWith(posix.join(path, 'terragrunt.hcl')));
+    return units.map((unit) => ({ ...unit, problem: ownError(unit.path) ?? first }));
+  }
+  const middle = paths.length >> 1;
+  return [...(await findUnits(paths.slice(0, middle), finder)), ...(await findUnits(paths.slice(middle), finder))];
+}
+
+async function find(
+  paths: string[],
+  { engine, progress, filtersFile }: Finder,
+): Promise<{ units: FoundUnit[]; errors: string[] }> {
   const root = await realpath(engine.rootDir);
-  const find = async (folder: string): Promise<{ listed: Listed[]; errors: string[] }> => {
-    const result = await engine.find(join(root, folder), 'debug');
-    // The debug log may contain secrets, so the error to show comes from a second attempt without it.
-    if (result.code !== 0) throw explainFailure('plan', await engine.find(join(root, folder), 'info'), progress);
-    const lines = result.output.split('\n');
-    const log = lines.filter((line) => line.startsWith('{') && line.includes(SUPPRESSED));
-    const messages = log.map((line) => (JSON.parse(line) as { msg: string }).msg.replaceAll(`${root}/`, ''));
-    // Output of `run_cmd` may come before the list, which is the last thing that starts a line with a bracket.
-    const start = lines.findLastIndex((line) => line === '[' || line === '[]');
-    const json = lines.slice(start).filter((line) => /^[[\] ]/.test(line));
-    return {
-      listed: JSON.parse(json.join('\n')) as Listed[],
-      errors: messages.map((message) => message.replace(SUPPRESSED, '')),
-    };
+  const filterOf = (path: string): string => (path === '.' ? '{.}' : `{./${path.replace(/[*?[\]{}\\]/g, '\\$&')}}`);
+  await writeFile(filtersFile, paths.map(filterOf).join('\n'));
+  const result = await engine.find(root, filtersFile, 'debug');
+  // The debug log may contain secrets, so the error to show comes from a second attempt without it.
+  if (result.code !== 0) throw explainFailure('plan', await engine.find(root, filtersFile, 'info'), progress);
+  const lines = result.output.split('\n');
+  const log = lines.filter((line) => line.startsWith('{') && line.includes(SUPPRESSED));
+  const messages = log.map((line) => (JSON.parse(line) as { msg: string }).msg.replaceAll(`${root}/`, ''));
+  // Output of `run_cmd` may come before the list, which is the last thing that starts a line with a bracket.
+  const start = lines.findLastIndex((line) => line === '[' || line === '[]');
+  const json = lines.slice(start).filter((line) => /^[[\] ]/.test(line));
+  return {
+    units: (JSON.parse(json.join('\n')) as Listed[]).filter(({ type }) => type === 'unit').map(unitOf),
+    errors: messages.map((message) => message.replace(SUPPRESSED, '')),
   };
-
-  const { listed, errors } = await find('.');
-  const units = listed.filter(({ type }) => type === 'unit').map(unitOf);
-  const isIn = (file: string) => (error: string) => error.startsWith(`${file}:`);
-  const unexplained = new Set(errors.keys());
-  for (const unit of units) {
-    const index = errors.findIndex(isIn(posix.join(unit.path, 'terragrunt.hcl')));
-    if (unexplained.delete(index)) unit.problem = errors[index];
-  }
-  // An error in a shared file does not say which units it stopped, so each unit that it may concern is parsed alone.
-  const shared = errors.filter((_, index) => unexplained.has(index));
-  for (const unit of shared.length > 0 ? units : []) {
-    const files = [...unit.includes, ...unit.reading];
-    if (files.length === 0 || files.some((file) => shared.some(isIn(file))))
-      unit.problem ??= (await find(unit.path)).errors[0];
-  }
-  return units;
 }
 
 function unitOf({ path, dependencies = [], include = {}, reading = [] }: Listed): FoundUnit {

@@ -1,6 +1,6 @@
 /**
  * What to extract from a file: the `variables` or `outputs` that it declares, the `keys` that it assigns, all of its
- * `values`, only the values whose names mark them as `credentials`, or its `references` to other files. The other queries find version constraints, and
+ * `values`, only the values whose names mark them as `credentials`, or its references to other files. The other queries find version constraints, and
  * are named after the setting that they read.
  */
 export type Query =
@@ -9,11 +9,13 @@ export type Query =
   | 'keys'
   | 'values'
   | 'credentials'
-  | 'references'
+  | ReferenceQuery
   | 'required_version'
   | 'compatible_with'
   | 'terraform_version_constraint'
   | 'terragrunt_version_constraint';
+
+export type ReferenceQuery = 'module_references' | 'unit_references';
 
 export interface ParseRequest {
   query: Query;

@@ -14,7 +14,7 @@ const MAX_BYTES = { native: MIB, json: 16 * MIB };
 const KEYWORDS: Partial<Record<Query, string[]>> = {
   variables: ['variable'],
   outputs: ['output'],
-  references: ['module', '..', 'file', 'source', 'get_', 'find_in_parent_folders'],
+  module_references: ['module', '..'],
   required_version: ['required_version'],
   compatible_with: ['compatible_with'],
   terraform_version_constraint: ['terraform_version_constraint'],

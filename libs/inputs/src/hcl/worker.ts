@@ -1,7 +1,7 @@
 import { parentPort } from 'node:worker_threads';
 import { isLosslessNumber, parse as parseJson } from 'lossless-json';
 import type { ParseRequest, Query, WorkerMessage } from './messages';
-import { referencesIn } from './references';
+import { referencesOfModule, referencesOfUnit } from './references';
 
 // The cast stops TypeScript from loading the library's typings, which would add browser globals to every project.
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion
@@ -21,7 +21,8 @@ const QUERIES: Record<Query, (document: unknown) => string[]> = {
   keys: keysOf,
   values: valuesOf,
   credentials: credentialsOf,
-  references: (document) => referencesIn(moduleSourcesOf(document), valuesOf(document)),
+  module_references: (document) => referencesOfModule(moduleSourcesOf(document), valuesOf(document)),
+  unit_references: (document) => referencesOfUnit(valuesAt(document, ['terraform', 'source']), valuesOf(document)),
   required_version: (document) => valuesAt(document, ['terraform', 'required_version']),
   compatible_with: (document) => valuesAt(document, ['language', 'compatible_with', 'opentofu']),
   terraform_version_constraint: (document) => valuesAt(document, ['terraform_version_constraint']),

@@ -38,7 +38,7 @@ const rootModulesByVersion = new WeakMap<SourceVersion, Map<string, RootModule>>
 export function findRootModule(version: SourceVersion, spec: StackSpec): RootModule {
   const path = normalPath(spec.path ?? '.');
   const isUnit = spec.engine?.terragrunt !== undefined;
-  const listsUnits = spec.engine?.terragrunt?.listUnits === true;
+  const listsUnits = spec.engine?.terragrunt?.listUnits !== undefined;
   const named = [...(spec.varsFrom ?? []).flatMap(({ file }) => file ?? []), ...(spec.backend.configFiles ?? [])];
   const { refusedTemplate, manifestKinds } = conventionsOf(spec);
   const key = JSON.stringify([path, isUnit, listsUnits, spec.watchPaths, named, refusedTemplate, manifestKinds]);

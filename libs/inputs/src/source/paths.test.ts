@@ -59,9 +59,11 @@ it('matches each watchPaths glob as its equivalent regular expression does', () 
         .split('/')
         .map((step) => (step === '**' ? '([^/]+/)*' : `${step.replaceAll('?', '[^/]').replaceAll('*', '[^/]*')}/`));
       const version: any = { entries: paths.map((path) => ({ path })), links: new Map() };
-      expect(entriesAt(version, [glob], []).map(({ path }) => path)).toEqual(
-        paths.filter((path) => new RegExp(`^${steps.join('')}`).test(`${path}/`)),
-      );
+      expect(
+        entriesAt(version, [glob], [])
+          .map(({ path }) => path)
+          .sort(),
+      ).toEqual(paths.filter((path) => new RegExp(`^${steps.join('')}`).test(`${path}/`)).sort());
     }),
     SEEDED,
   );

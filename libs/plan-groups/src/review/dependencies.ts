@@ -19,6 +19,15 @@ export function prerequisitesOf(plans: PlanRef[], stacks: ReadonlyMap<string, St
   return prerequisites;
 }
 
+/** Like `prerequisitesOf`, for every waiting plan of these Stacks. The result has the keys of Stacks. */
+export function waitingPrerequisitesOf(stacks: Stack[]): Map<string, string[]> {
+  const plans = stacks.flatMap(({ metadata: { namespace, name }, status: { pendingPlan, lastRun } = {} }) =>
+    pendingPlan && lastRun ? { namespace, stack: name, run: lastRun.name, planId: pendingPlan.id } : [],
+  );
+  const found = prerequisitesOf(plans, new Map(stacks.map((stack) => [keyOf(stack.metadata), stack])));
+  return new Map([...found].map(([plan, before]) => [stackKeyOf(plan), [...before].map(stackKeyOf)]));
+}
+
 function destroys(stack: Stack | undefined): boolean {
   const { destroy, options } = stack?.status?.lastRun ?? {};
   return [destroy, options?.destroy, stack?.spec.destroy].includes(true);

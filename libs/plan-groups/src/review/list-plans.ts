@@ -20,7 +20,7 @@ import { describeGroup, groupByShape, varyingValues } from '../text/groups';
 import { unusualRemarks } from '../text/outline';
 import { planSections, REMARKS_TITLE } from '../text/plan-sections';
 import type { PlanGroup, Review } from '../views';
-import { stackKeyOf, upstreamOf } from './dependencies';
+import { stackKeyOf, waitingPrerequisitesOf } from './dependencies';
 import { readWaitingPlan, type WaitingPlan } from './waiting-plan';
 
 export interface ReviewScope {
@@ -58,10 +58,10 @@ export async function listWaitingPlans(
       return reads.run('', undefined, () => readWaitingPlan({ stack, run, plan }, files));
     }),
   );
-  const stacks = new Map(all.map((stack) => [keyOf(stack.metadata), stack]));
+  const prerequisites = waitingPrerequisitesOf(all);
   const rank = (group: PlanGroup): number => (group.isDestructive ? 0 : group.cautions.length > 0 ? 1 : 2);
   const groups = groupByShape(waiting)
-    .map((members) => groupOf(members, stacks))
+    .map((members) => groupOf(members, prerequisites))
     .sort((a, b) => rank(a) - rank(b) || b.plans.length - a.plans.length);
   return { groups, notes: notesOnUnlisted(selected) };
 }
@@ -72,12 +72,11 @@ export function groupIdOf(plans: PlanRef[]): string {
   return `group-${sha256(members.sort().join()).slice(0, 16)}`;
 }
 
-function groupOf(members: [WaitingPlan, ...WaitingPlan[]], stacks: ReadonlyMap<string, Stack>): PlanGroup {
+function groupOf(members: [WaitingPlan, ...WaitingPlan[]], prerequisites: Map<string, string[]>): PlanGroup {
   const [{ changes, cautions, text = '' }] = members;
   const plans = members.map(({ ref }) => ref);
   const own = new Set(plans.map(stackKeyOf));
-  const upstream = new Set([...own].flatMap((key) => [...upstreamOf(key, stacks)]));
-  const first = [...upstream].filter((key) => !own.has(key) && stacks.get(key)?.status?.pendingPlan);
+  const first = [...new Set([...own].flatMap((key) => prerequisites.get(key) ?? []))].filter((key) => !own.has(key));
   const causes = new Set(members.flatMap(({ stoppedBecause }) => stoppedBecause ?? []));
   const hasSecrets = members.length > 1 && (text.includes('(sensitive value)') || text.includes(MASK));
   return {
@@ -90,7 +89,7 @@ function groupOf(members: [WaitingPlan, ...WaitingPlan[]], stacks: ReadonlyMap<s
     notes: [
       ...[...causes].map((cause) => `An earlier approval stopped: ${cause}`),
       ...(first.length > 0
-        ? [`Dependencies have plans outside this group, to approve first: ${nameSome(first)}.`]
+        ? [`Because of dependencies, approve these plans outside this group first: ${nameSome(first)}.`]
         : []),
       ...(hasSecrets ? ['Sensitive values are hidden, and may differ between these plans.'] : []),
     ],

@@ -64,7 +64,8 @@ function isOneValue({ body, tail, column }: DiffNode, start: string): boolean {
 
 function textOf({ body, tail, column }: DiffNode, start: string): string {
   const lines = body.map((line) => line.slice(column));
-  if (!start.endsWith('EOT')) return [start, ...lines.map((line) => line.trim().replace(/ +=/, ' =')), tail].join(' ');
+  if (!start.endsWith('EOT'))
+    return [start, ...lines.map((line) => line.trim().replace(/(?<! ) +=/, ' =')), tail].join(' ');
   // In a heredoc that is edited, the marks have a column of their own, and the other lines are context.
   const edits = tail === 'EOT' ? lines.filter((line) => /^ {2}[-+]/.test(line)) : [];
   return (edits.length > 0 ? edits.map((line) => line.slice(2)) : [start, ...lines, tail]).join('\n');

@@ -37,7 +37,9 @@ export function varyingValues(group: Shaped[]): VaryingValue[] {
       const stacksByValue = new Map<string, string[]>();
       for (const { stack, values } of plans) {
         const value = values.get(subject)?.get(attribute) ?? '(not in this plan)';
-        stacksByValue.set(value, [...(stacksByValue.get(value) ?? []), stack]);
+        const stacks = stacksByValue.get(value);
+        if (stacks) stacks.push(stack);
+        else stacksByValue.set(value, [stack]);
       }
       // The rarest value is the one most likely to be a mistake, so it comes first.
       const values = [...stacksByValue]

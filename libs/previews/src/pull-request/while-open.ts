@@ -5,12 +5,13 @@ import type { ForgePullRequest } from '@terrapulse/forges';
 import type { Merge } from '@terrapulse/inputs';
 import type { PreviewsOptions } from '../options';
 import type { Repository } from '../repository/repository';
+import type { Subscription } from '../repository/subscription';
 import { phaseOfPreviews } from '../summary';
 import { CommandReader } from './commands';
 import { examine, examinedHashOf, type MergeFor } from './examine';
 import { markOutdated } from './outdated';
 import type { Pass, Step } from './pass';
-import { proposeStacks } from './propose-stacks';
+import { withProposedStacks } from './propose-stacks';
 import { recordRuns } from './record-runs';
 import { followHead } from './round';
 import { startPreviews } from './start-previews';
@@ -59,17 +60,14 @@ export class WhileOpen {
     if (status.examined !== examined) {
       // Store the status before the fetch, which may be slow, so that the previews of an earlier push stop at once.
       await write(status);
-      const unexamined = { ...status, examined: undefined };
       const step = await this.tryMerging(status, examined, async () => {
         const found = await examine(status, [...followers.values()], mergeFor);
-        const isChanging = await proposeStacks(
-          object,
-          [...followers.values()],
-          (one) => mergeFor(one, found.base),
-          options,
+        const mergeOf = (one: Subscription): Promise<Merge> => mergeFor(one, found.base);
+        const proposal = { pullRequest: object, followers: [...followers.values()], mergeOf };
+        // If new Stacks are about to become followers, the check must not say meanwhile that nothing is affected.
+        return (
+          (await withProposedStacks(found, proposal, options)) ?? { ...status, examined: undefined, base: found.base }
         );
-        // New Stacks are about to become followers. Until they have, the check must not say that nothing is affected.
-        return isChanging ? { ...unexamined, base: found.base } : found;
       });
       if (step.status.examined !== examined || step.status.failure)
         return {

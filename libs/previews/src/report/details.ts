@@ -20,10 +20,10 @@ const DESTRUCTIVE = ['delete', 'replace', 'forget'];
 /** The legend at the top of every plan, which would take up much of a small diff. */
 const LEGEND = /^(OpenTofu|Terraform) used the selected providers[^]{0,1000}?will perform the following actions:\n+/m;
 
-/** Reads a preview's details from its Run. Of the plan's text, only the first `maxBytes` are kept. */
+/** Reads a preview's details from its Run. Of the plan's text, only the first `shownBytes` are kept. */
 export async function readDetails(
   { namespace, run: name, state, changes }: StackPreview,
-  maxBytes: number,
+  { shownBytes, comparedBytes }: { shownBytes: number; comparedBytes: number },
   { store, files }: Pick<PreviewsOptions, 'store' | 'files'>,
 ): Promise<PreviewDetails | undefined> {
   const hasDetails = name !== undefined && (state === 'Failed' || changes !== undefined);
@@ -37,10 +37,11 @@ export async function readDetails(
   const destructive = digest.flatMap(({ subject, action = '' }) =>
     DESTRUCTIVE.includes(action) && !subject.startsWith('output.') ? { action, address: subject } : [],
   );
-  const outline = text && text.length <= MAX_COMPARED_BYTES ? outlineOf(text, changes) : undefined;
+  const outline =
+    text && text.length <= Math.min(comparedBytes, MAX_COMPARED_BYTES) ? outlineOf(text, changes) : undefined;
   return {
     destructive,
     outline,
-    plan: text && startOf(text.replace(LEGEND, '').replace(/^\n+/, '').trimEnd(), maxBytes),
+    plan: text && startOf(text.replace(LEGEND, '').replace(/^\n+/, '').trimEnd(), shownBytes),
   };
 }

@@ -2,6 +2,7 @@ import { previewsByUrgency, sha256, type PullRequestStatus, type StackPreview } 
 import { backoffMs, type Backoff } from '@terrapulse/controller';
 import type { Failure } from '@terrapulse/failures';
 import { ForgeError, type ForgeCheck, type ForgeComment } from '@terrapulse/forges';
+import { MIB } from '@terrapulse/text';
 import type { PreviewsOptions } from '../options';
 import { renderComment, type Row } from './comment';
 import { readDetails } from './details';
@@ -126,10 +127,14 @@ export class Reporter implements ReportState {
   private async withDetails(rows: Row[], maxBytes: number): Promise<Row[]> {
     const detailed: Row[] = [];
     // Each plan keeps more than fits in a comment, so that a plan which is cut here is also shown as cut short.
-    for (const row of rows) detailed.push({ ...row, details: await readDetails(row, 2 * maxBytes, this.options) });
+    const limits = { shownBytes: 2 * maxBytes, comparedBytes: MAX_COMPARED_IN_ALL / rows.length };
+    for (const row of rows) detailed.push({ ...row, details: await readDetails(row, limits, this.options) });
     return detailed;
   }
 }
+
+/** The plans of one comment share this limit. A plan above its share is shown by itself, and not in a group. */
+const MAX_COMPARED_IN_ALL = 16 * MIB;
 
 const shortHash = (value: unknown): string => sha256(JSON.stringify([value])).slice(0, 12);
 

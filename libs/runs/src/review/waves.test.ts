@@ -1,4 +1,5 @@
 import { approverByPlanId, waitsForPerson } from '@terrapulse/api';
+import { ApplyRecord } from '@terrapulse/state';
 import { expect, it } from 'vitest';
 import { readWave } from './waves';
 
@@ -22,7 +23,7 @@ async function stateOf(waiting: any, stored: any[], { cached = [], recorded = []
     stacks: { get: () => ({ spec: { suspend } }) },
     store: { get: async (_: unknown, wanted: any) => finder(stored)(wanted) },
     failedRollouts: { causeOf: () => undefined },
-    states: { record: { read: () => [recorded] } },
+    states: { record: { read: () => [recorded], hasApplied: ApplyRecord.prototype.hasApplied } },
   };
   return (await readWave(waiting, sources))?.state;
 }

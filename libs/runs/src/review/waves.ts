@@ -73,8 +73,7 @@ async function readOutcome(plan: AwaitedPlan, waiting: Run, wave: Wave, sources:
 /** An ended Run may be archived, or deleted with the Stack that it destroyed. The record of applies outlives it. */
 async function readRecordedOutcome(plan: AwaitedPlan, { states }: WaveSources): Promise<Outcome> {
   const { namespace, stack, run, planId } = plan;
-  for await (const page of states.record.read({ namespace, name: stack }))
-    if (page.some((entry) => entry.planId === planId && entry.outcome === 'Succeeded')) return { type: 'applied' };
+  if (await states.record.hasApplied({ namespace, name: stack }, planId)) return { type: 'applied' };
   return { type: 'stopped', cause: `Run ${keyOf({ namespace, name: run })} is gone, and did not apply ${planId}.` };
 }
 

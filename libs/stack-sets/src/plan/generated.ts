@@ -11,6 +11,7 @@ import {
   type Stack,
   type StackSpecInput,
 } from '@terrapulse/api';
+import { normalPath } from '@terrapulse/inputs';
 import { z } from 'zod';
 
 export interface Generated {
@@ -19,13 +20,18 @@ export interface Generated {
   spec: StackSpecInput;
   /** The path that the folder had when its Stack was made. The location of the state is worked out from this path. */
   origin: string;
+  /** The local modules that the folder calls. If one loses its callers, it is not simply taken for a new root. */
+  modules: string[];
 }
 
 const GENERATED_ANNOTATION = `${GROUP}/generated`;
+/** Keeps the annotation small. */
+const MAX_MODULES = 200;
 
 const record = z.object({
   hash: z.string(),
   origin: z.string(),
+  modules: z.array(z.string()),
   labels: z.array(z.string()),
   annotations: z.array(z.string()),
   /** True if the set has suspended the Stack, and so may resume it. */
@@ -44,7 +50,8 @@ function recordOf({ metadata }: Stack): GenerationRecord | undefined {
 
 const hashOf = (generated: Generated): string => sha256(canonicalJson(generated)).slice(0, 16);
 
-export const pathOf = ({ spec }: Stack): string => spec.path?.replace(/^(\.\/)+|\/+$/g, '') || '.';
+export const pathOf = ({ spec }: Stack): string => normalPath(spec.path ?? '.');
+export const modulesOf = (stack: Stack): string[] => recordOf(stack)?.modules ?? [];
 export const originOf = (stack: Stack): string => recordOf(stack)?.origin ?? pathOf(stack);
 export const hasVanished = ({ metadata }: Stack): boolean => metadata.annotations?.[VANISHED_ANNOTATION] !== undefined;
 export const isProposed = ({ metadata }: Stack): boolean => metadata.annotations?.[PROPOSED_ANNOTATION] !== undefined;
@@ -54,10 +61,11 @@ export function isUpToDate(stack: Stack, generated: Generated): boolean {
 }
 
 export function newStack(ref: Ref, generated: Generated): { metadata: DraftMeta; spec: StackSpecInput } {
-  const { labels, annotations, spec, origin } = generated;
+  const { labels, annotations, spec, origin, modules } = generated;
   const noted: GenerationRecord = {
     hash: hashOf(generated),
     origin,
+    modules: modules.slice(0, MAX_MODULES),
     labels: Object.keys(labels),
     annotations: Object.keys(annotations),
     suspended: spec.suspend === true,
@@ -81,16 +89,26 @@ export function updatedStack(stack: Stack, generated: Generated): Stack {
   const labels = { ...without(stack.metadata.labels, last?.labels ?? []), ...metadata.labels };
   const stale = [...(last?.annotations ?? []), VANISHED_ANNOTATION];
   const annotations = { ...without(stack.metadata.annotations, stale), ...metadata.annotations };
-  const suspend = spec.suspend ?? (last?.suspended ? undefined : stack.spec.suspend);
+  const suspend = spec.suspend === true || (last?.suspended ? undefined : stack.spec.suspend);
   const approval = { planId: stack.spec.approval?.planId, ...spec.approval };
   return { ...stack, metadata: { ...stack.metadata, labels, annotations }, spec: { ...spec, suspend, approval } };
 }
 
-/** Returns the Stack suspended and marked, with the rest of its spec untouched. */
-export function vanishedStack(stack: Stack, why: string): Stack {
-  const last = recordOf(stack) ?? { hash: '', origin: pathOf(stack), labels: [], annotations: [], suspended: false };
+/** Returns the Stack suspended, and marked as vanished if `why` is given. The rest of its spec is untouched. */
+export function suspendedStack(stack: Stack, why: string | undefined): Stack {
+  const last = recordOf(stack) ?? {
+    hash: '',
+    origin: pathOf(stack),
+    modules: [],
+    labels: [],
+    annotations: [],
+    suspended: false,
+  };
   const noted = { ...last, suspended: last.suspended || stack.spec.suspend !== true };
-  const marks = { [VANISHED_ANNOTATION]: why, [GENERATED_ANNOTATION]: JSON.stringify(noted) };
+  const marks = {
+    ...(why !== undefined && { [VANISHED_ANNOTATION]: why }),
+    [GENERATED_ANNOTATION]: JSON.stringify(noted),
+  };
   const metadata = { ...stack.metadata, annotations: { ...stack.metadata.annotations, ...marks } };
   return { ...stack, metadata, spec: { ...stack.spec, suspend: true } };
 }

@@ -1,60 +1,76 @@
 import { posix } from 'node:path';
-import { VARIANT_ANNOTATION, type Stack } from '@terrapulse/api';
+import { HOLD_FIRST_PLAN_ANNOTATION, VARIANT_ANNOTATION, type KeptName, type Stack } from '@terrapulse/api';
 import { normalPath } from '@terrapulse/inputs';
 import { isWithin } from '../patterns';
 import type { Scan } from '../scan/scan';
 import { withBreaks } from '../with-breaks';
-import { isProposed, pathOf } from './generated';
+import { hasVanished, isProposed, originOf, pathOf } from './generated';
 import { nameFor, type Entry, type ValidSet } from './render';
 
 export interface Member extends Entry {
+  stack: Stack | undefined;
   /** The name of `stack`, or the name that a new Stack would get. */
   name: string;
-  stack: Stack | undefined;
+  /** The path after which the location of the state is named. */
+  origin: string;
+  /** True if `name` and `origin` come from the folder's Stack, or from one that it has had. */
+  isKnown: boolean;
+}
+
+export interface Matching {
+  members: Member[];
+  /** The set's Stacks that have no folder. Those of folders that could not be read are in neither list. */
+  unmatched: Stack[];
+  keptNames: KeptName[];
 }
 
 export const variantOf = ({ metadata }: Stack): string | undefined => metadata.annotations?.[VARIANT_ANNOTATION];
 const keyOf = (path: string, variant = ''): string => `${path}\0${variant}`;
 
 /**
- * Pairs the scanned folders with the set's Stacks. A Stack belongs to the folder at its path, whatever its name. If
- * that folder has gone, the Stack follows `spec.renames`, or goes to a new folder that would get the same name.
- * `unmatched` has the Stacks that are left over.
+ * Pairs the scanned folders with the set's Stacks. A Stack belongs to the folder at its path, whatever its name, and
+ * follows `spec.renames` if that folder has gone.
  */
-export async function matchStacks(
-  set: ValidSet,
-  scan: Scan,
-  owned: Stack[],
-): Promise<{ members: Member[]; unmatched: Stack[] }> {
+export async function matchStacks(set: ValidSet, scan: Scan, owned: Stack[]): Promise<Matching> {
   const entries = [...scan.folders].flatMap(([path, root]) =>
     root.type === 'root' ? root.variants.map((variant): Entry => ({ path, variant, root })) : [],
   );
   const byKey = new Map<string, Stack>();
-  const moved = new Map<string, Stack>();
   const undecided = new Set<Stack>();
-  // The oldest Stack of a folder wins, because a newer one can only be a duplicate.
-  const age = ({ metadata }: Stack): string => `${metadata.creationTimestamp} ${metadata.name}`;
-  const ranked = owned.toSorted(
-    (a, b) => Number(isProposed(a)) - Number(isProposed(b)) || age(a).localeCompare(age(b)),
-  );
+  const ranked = owned.toSorted((a, b) => rankOf(a) - rankOf(b) || a.metadata.name.localeCompare(b.metadata.name));
   for (const stack of ranked) {
     const path = currentPathOf(stack, set, scan);
     const key = keyOf(path, variantOf(stack));
-    if (scan.folders.get(path)?.type === 'unknown') undecided.add(stack);
-    else if (!scan.withCode.has(path) && !isProposed(stack)) moved.set(stack.metadata.name, stack);
+    if ((scan.folders.get(path)?.type ?? 'root') !== 'root') undecided.add(stack);
     else if (!byKey.has(key)) byKey.set(key, stack);
   }
+  const remembered = (set.status?.keptNames ?? []).filter(({ path }) => scan.withCode.has(path));
+  const kept = new Map(remembered.map((one) => [keyOf(one.path, one.variant), one]));
   const members: Member[] = [];
   for await (const entry of withBreaks(entries)) {
-    const own = byKey.get(keyOf(entry.path, entry.variant.name));
-    if (entry.root.objection && (!own || isProposed(own))) continue;
-    const name = own?.metadata.name ?? nameFor(set, entry);
-    const stack = own ?? moved.get(name);
-    moved.delete(name);
-    members.push({ ...entry, name, stack });
+    const { path, variant, root } = entry;
+    const key = keyOf(path, variant.name);
+    const stack = byKey.get(key);
+    const isReal = stack !== undefined && !isProposed(stack);
+    if (root.objection && !isReal) continue;
+    const usual = nameFor(set, entry);
+    const name = stack?.metadata.name ?? kept.get(key)?.stack ?? usual;
+    const origin = stack ? originOf(stack) : (kept.get(key)?.origin ?? path);
+    members.push({ ...entry, stack, name, origin, isKnown: isReal || kept.has(key) });
+    if (name === usual && origin === path) kept.delete(key);
+    else kept.set(key, { path, variant: variant.name, stack: name, origin });
   }
   const matched = new Set(members.map(({ stack }) => stack));
-  return { members, unmatched: owned.filter((stack) => !matched.has(stack) && !undecided.has(stack)) };
+  const unmatched = owned.filter((stack) => !matched.has(stack) && !undecided.has(stack));
+  return { members, unmatched, keptNames: [...kept.values()] };
+}
+
+/** Of two Stacks for one folder, the lower rank wins. One that may be a duplicate loses until it has been applied. */
+function rankOf(stack: Stack): number {
+  if (isProposed(stack)) return 3;
+  const isHeld = stack.metadata.annotations?.[HOLD_FIRST_PLAN_ANNOTATION] !== undefined;
+  if (isHeld && stack.status?.lastAppliedRevision === undefined) return 2;
+  return hasVanished(stack) ? 1 : 0;
 }
 
 /** Returns where a Stack's folder is now. A rename counts only once the old folder has gone and the new one exists. */

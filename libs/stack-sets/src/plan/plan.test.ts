@@ -2,8 +2,9 @@ import { checkTemplate, describeProblem, stackSetSpec } from '@terrapulse/api';
 import { Inputs, versionOfFiles } from '@terrapulse/inputs';
 import { DEFAULT_LIMITS } from '@terrapulse/platform';
 import { afterAll, describe, expect, it } from 'vitest';
+import { Roots } from '../scan/roots';
 import { scanSource } from '../scan/scan';
-import { newStack, updatedStack, vanishedStack } from './generated';
+import { newStack, updatedStack, suspendedStack } from './generated';
 import { planSet } from './plan';
 
 const inputs = new Inputs({ limits: DEFAULT_LIMITS } as any);
@@ -17,6 +18,7 @@ const source = { git: { url: 'https://git.example.com/infra.git' } };
 /** A namespace with one StackSet, whose plans are carried out in memory. */
 class World {
   stacks: any[] = [];
+  status: object = {};
   constructor(public spec: object = {}) {}
 
   async sync(files: Record<string, string>, units: any[] = []) {
@@ -28,21 +30,25 @@ class World {
           : { path, kind: 'file', content: Buffer.from(text) },
       ),
     );
-    const set: any = { metadata: { namespace: 'ns', name: 'set' }, spec: stackSetSpec.parse({ source, ...this.spec }) };
+    const set: any = {
+      metadata: { namespace: 'ns', name: 'set' },
+      spec: stackSetSpec.parse({ source, ...this.spec }),
+      status: this.status,
+    };
     const listed = new Map(units.map((unit) => [unit.path, { dependencies: [], includes: [], reading: [], ...unit }]));
-    const plan = await planSet(set, await scanSource(set.spec, { version, units: listed }, inputs), this.stacks);
+    const plan = await planSet(set, await scanSource(await Roots.find(set.spec, version, inputs), listed), this.stacks);
+    this.status = { keptNames: plan.keptNames };
     const holds: Record<string, string> = {};
     for (const action of plan.actions) {
       if (action.type === 'create') {
         const stack: any = newStack({ namespace: 'ns', name: action.member.name }, action.generated);
-        stack.metadata.creationTimestamp = String(1000 + this.stacks.length);
         this.stacks.push(stack);
         if (action.hold) holds[action.member.name] = action.hold;
       } else {
         const changed =
           action.type === 'update'
             ? updatedStack(action.stack, action.generated)
-            : vanishedStack(action.stack, action.why);
+            : suspendedStack(action.stack, action.why);
         this.stacks[this.stacks.indexOf(action.stack)] = changed;
       }
     }
@@ -112,9 +118,18 @@ describe('finding roots', () => {
 
   it('holds the first plan of a module that nothing calls any more', async () => {
     const world = new World();
-    await world.sync({ 'app/main.tf': calls('../net'), 'net/main.tf': ROOT });
-    const { holds } = await world.sync({ 'app/main.tf': ROOT, 'net/main.tf': ROOT });
-    expect(holds).toEqual({ 'set-net': expect.stringContaining('was a module') });
+    const modules = { 'app/inner/main.tf': ROOT, 'net/main.tf': calls('./sub'), 'net/sub/main.tf': ROOT };
+    await world.sync({ ...modules, 'app/main.tf': calls('../net', './inner') });
+    const { holds } = await world.sync({ ...modules, 'app/main.tf': ROOT, 'net/main.tf': ROOT, 'new/main.tf': ROOT });
+    const held = expect.stringContaining('was a module');
+    expect(holds).toEqual({ 'set-app-inner': held, 'set-net': held, 'set-net-sub': held });
+  });
+
+  it('is not stopped by a file with very many paths', async () => {
+    const world = new World();
+    const paths = Array.from({ length: 150_000 }, (_, index) => `../${index}`);
+    await world.sync({ 'a/main.tf.json': JSON.stringify({ locals: { paths } }), 'b/main.tf': ROOT });
+    expect(world.each(({ watchPaths }) => watchPaths)).toEqual({ 'set-a': undefined, 'set-b': [] });
   });
 });
 
@@ -229,7 +244,7 @@ describe('templates', () => {
     Object.assign(world.stacks[0].spec, { suspend: true });
     world.stacks[0].metadata.labels.mine = 'y';
     expect((await world.sync({ 'a/main.tf': ROOT })).actions).toEqual([]);
-    world.spec = { template: { metadata: { name: 'other', labels: { new: 'z' } } } };
+    world.spec = { template: { metadata: { name: 'other', labels: { new: 'z' } }, spec: { suspend: false } } };
     await world.sync({ 'a/main.tf': ROOT });
     expect(world.each(({ suspend }, { labels }) => ({ suspend, labels: Object.keys(labels).sort() }))).toEqual({
       'set-a': { suspend: true, labels: ['mine', 'new', 'terrapulse.dev/stack-set'] },
@@ -299,11 +314,35 @@ describe('folders that go away', () => {
     });
   });
 
-  it('moves a Stack to a new folder that would get the same name', async () => {
+  it('does not give a vanished Stack to another folder that would get its name, and keeps it suspended', async () => {
     const world = new World({ template: { metadata: { name: '${{ .folder.name }}' } } });
-    await world.sync({ 'old/app/main.tf': ROOT });
-    await world.sync({ 'new/app/main.tf': ROOT });
-    expect(world.paths()).toEqual({ app: 'new/app' });
+    await world.sync({ 'dev/app/main.tf': ROOT });
+    await world.sync({ 'prod/app/main.tf': ROOT });
+    world.stacks[0].spec.suspend = undefined;
+    const { problems } = await world.sync({ 'prod/app/main.tf': ROOT });
+    expect(world.paths()).toEqual({ app: 'dev/app suspended' });
+    expect(problems['prod/app']).toContain('add it to spec.renames');
+  });
+
+  it('makes a deleted Stack again with the name and state that it had before a rename', async () => {
+    const template = { spec: { backend: { config: { key: '${{ .folder.path }}' } } } };
+    const world = new World({ template, renames: [{ from: 'old', to: 'new' }] });
+    await world.sync({ 'old/main.tf': ROOT });
+    await world.sync({ 'new/main.tf': ROOT });
+    world.stacks = [];
+    expect((await world.sync({ 'new/main.tf': ROOT })).holds).toEqual({});
+    expect(world.each(({ backend }) => backend.config.key)).toEqual({ 'set-old': 'old' });
+    Object.assign(world, { stacks: [], status: {} });
+    const { holds } = await world.sync({ 'new/main.tf': ROOT });
+    expect(holds).toEqual({ 'set-new': expect.stringContaining('may have moved from old') });
+  });
+
+  it('holds a folder that may have moved here from another set', async () => {
+    const world = new World({ include: ['prod'] });
+    const metadata = { namespace: 'ns', name: 'staging-db' };
+    world.stacks = [{ metadata, spec: { source, path: 'staging/db' }, status: { lastRun: {} } }];
+    const { holds } = await world.sync({ 'prod/db/main.tf': ROOT });
+    expect(holds).toEqual({ 'set-prod-db': expect.stringContaining('lost the folders staging/db') });
   });
 });
 
@@ -330,6 +369,18 @@ describe('Terragrunt units', () => {
       },
       'set-live-vpc': { watchPaths: ['code/tags', 'code/vpc', 'common.yaml', 'terragrunt.hcl'] },
     });
+  });
+
+  it.each([
+    ['../..', undefined, { 'main.tf': ROOT }],
+    ['${get_repo_root()}/${local.where}', ['code/db', 'code/tags', 'code/vpc'], {}],
+    ['${local.url}?ref=v1', [], {}],
+  ])('with the source %s, a unit watches %j', async (from, expected, more) => {
+    const world = new World({ include: ['live/db'] });
+    await world.sync({ ...files, ...more, 'live/db/terragrunt.hcl': `terraform { source = "${from}" }` }, [
+      { path: 'live/db' },
+    ]);
+    expect(world.stacks[0].spec.watchPaths).toEqual(expected);
   });
 
   it('makes a unit wait for a dependency that cannot be parsed', async () => {

@@ -11,13 +11,15 @@ import {
   type StackSet,
   type StackSetSpec,
   type StackSpecInput,
+  type Validated,
 } from '@terrapulse/api';
 import { covers } from '../patterns';
-import type { Root, Variant } from '../scan/scan';
+import type { Root } from '../scan/scan';
+import type { Variant } from '../scan/variants';
 import type { Generated } from './generated';
 
 /** A StackSet whose spec has been validated. */
-export type ValidSet = Pick<StackSet, 'metadata'> & { spec: StackSetSpec };
+export type ValidSet = Pick<StackSet, 'metadata' | 'status'> & { spec: StackSetSpec };
 
 /** One Stack that a set should have. */
 export interface Entry {
@@ -45,12 +47,12 @@ export function nameFor({ metadata, spec }: ValidSet, entry: Entry): string {
   return problems.length > 0 ? '' : fitName(slugOf(name));
 }
 
-/** Returns the content of an entry's Stack, or a sentence that says why the template cannot be filled in. Pure. */
+/** Returns the content of an entry's Stack, or the placeholders that have no value. Pure. */
 export function render(
   set: ValidSet,
   entry: Entry,
   { origin, dependsOn }: { origin: string; dependsOn: string[] },
-): Generated | string {
+): Validated<Generated> {
   const { path, variant, root } = entry;
   const { metadata: { labels, annotations } = {}, spec: { backend, workspace, ...others } = {} } = templateFor(
     set.spec,
@@ -64,7 +66,7 @@ export function render(
   );
   // A folder that has moved keeps its state, even if the template names the state after the folder.
   const ofState = fillTemplate({ spec: { backend, workspace } }, templateValuesOf(origin, variant.name), problems);
-  if (problems.length > 0) return `The template cannot be filled in: ${problems.map(describeProblem).join('; ')}.`;
+  if (problems.length > 0) return { valid: false, problems };
 
   const written = { ...filled.spec, ...ofState.spec } as Partial<StackSpecInput>;
   const listOf = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
@@ -83,7 +85,7 @@ export function render(
     ]),
     dependsOn: listOf([...(written.dependsOn ?? []), ...dependsOn.map((name) => ({ name }))]),
   };
-  return {
+  const value = {
     labels: { ...filled.metadata.labels, [STACK_SET_LABEL]: set.metadata.name },
     annotations: {
       ...filled.metadata.annotations,
@@ -91,5 +93,7 @@ export function render(
     },
     spec,
     origin,
+    modules: root.modules,
   };
+  return { valid: true, value };
 }

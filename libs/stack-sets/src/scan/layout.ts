@@ -1,5 +1,4 @@
 import { posix } from 'node:path';
-import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import {
   ancestorsAndSelf,
   filesIn,
@@ -7,15 +6,18 @@ import {
   isUnitFile,
   REFERENCE_KINDS,
   type Inputs,
+  type ReferenceQuery,
   type SourceVersion,
 } from '@terrapulse/inputs';
+import { withBreaks } from '../with-breaks';
 
 /** What a file, or the files of one folder, say about other paths. Nothing here has been evaluated. */
 export interface References {
-  moduleSources: string[];
+  /** The `source` of each `module` block, or of a unit's `terraform` block. */
+  sources: string[];
   /** Pieces of text that may be paths. A final `*` stands for a part that is not known. */
   paths: string[];
-  /** True if a file could not be parsed, so that the lists are incomplete. */
+  /** True if a file could not be parsed or has too many references, so that the lists are incomplete. */
   isPartial: boolean;
 }
 
@@ -30,7 +32,7 @@ export interface Layout {
   terragruntStacks: Set<string>;
   /** Every `.hcl` file, if the source has units. */
   hclFiles: Map<string, References>;
-  /** The text of each module file that could not be parsed. */
+  /** The text of each file that could not be parsed. */
   unparsed: Map<string, string>;
   /** The files directly in each folder. Every folder is a key. */
   filesIn: Map<string, string[]>;
@@ -38,7 +40,6 @@ export interface Layout {
 }
 
 const GENERATED_FOLDER = /(^|\/)\.(terraform|terragrunt-cache)\//;
-const ENTRIES_PER_YIELD = 2000;
 
 const layouts = new WeakMap<SourceVersion, Layout>();
 
@@ -49,25 +50,28 @@ export async function layoutOf(version: SourceVersion, inputs: Pick<Inputs, 'ref
   const paths = version.entries.map(({ path }) => path).filter((path) => !GENERATED_FOLDER.test(path));
   const units = new Set(paths.filter(isUnitFile).map(posix.dirname));
   const isHcl = (path: string): boolean => units.size > 0 && /(?<!\.terraform\.lock)\.hcl(\.json)?$/.test(path);
-  const code = paths.filter((path) => isModuleFile(path) || isHcl(path));
-  const parsed = await inputs.referencesIn(version, code);
-
-  const modules = new Map<string, References>();
-  const hclFiles = new Map<string, References>();
   const broken = new Set<string>();
-  for (const [index, path] of code.entries()) {
-    const result = parsed[index];
-    const [byKey, key] = isHcl(path) ? [hclFiles, path] : [modules, posix.dirname(path)];
-    const references = byKey.get(key) ?? { moduleSources: [], paths: [], isPartial: false };
-    byKey.set(key, references);
-    if (result && 'found' in result) {
-      references.moduleSources.push(...withPrefix(REFERENCE_KINDS.module, result.found));
-      references.paths.push(...withPrefix(REFERENCE_KINDS.path, result.found));
-    } else {
-      references.isPartial = true;
-      broken.add(path);
+  const read = async (
+    query: ReferenceQuery,
+    files: string[],
+    keyOf: (file: string) => string,
+  ): Promise<Map<string, References>> => {
+    const byKey = new Map<string, References>();
+    const parsed = await inputs.referencesIn(version, query, files);
+    for await (const [index, file] of withBreaks(files.entries())) {
+      const references = byKey.get(keyOf(file)) ?? { sources: [], paths: [], isPartial: false };
+      byKey.set(keyOf(file), references);
+      const result = parsed[index];
+      const found = result && 'found' in result ? result.found : undefined;
+      if (!found) broken.add(file);
+      references.isPartial ||= found?.includes(REFERENCE_KINDS.more) ?? true;
+      references.sources.push(...withPrefix(REFERENCE_KINDS.source, found ?? []));
+      references.paths.push(...withPrefix(REFERENCE_KINDS.path, found ?? []));
     }
-  }
+    return byKey;
+  };
+  const modules = await read('module_references', paths.filter(isModuleFile), posix.dirname);
+  const hclFiles = await read('unit_references', paths.filter(isHcl), (file) => file);
   const layout = {
     version,
     modules,
@@ -98,8 +102,7 @@ async function textsOf(version: SourceVersion, paths: Set<string>): Promise<Map<
 
 async function byFolder(paths: string[]): Promise<Map<string, string[]>> {
   const folders = new Map<string, string[]>();
-  for (const [index, path] of paths.entries()) {
-    if (index % ENTRIES_PER_YIELD === 0) await yieldToEventLoop();
+  for await (const path of withBreaks(paths)) {
     const folder = posix.dirname(path);
     if (!folders.has(folder)) for (const each of ancestorsAndSelf(folder)) folders.set(each, folders.get(each) ?? []);
     folders.get(folder)?.push(path);

@@ -5,9 +5,9 @@ import { ancestorsAndSelf, isOutside, normalPath, realPathOf } from '@terrapulse
 import { isWithin } from '../patterns';
 import type { Layout } from './layout';
 
-/** Returns the local modules that a folder calls. Undefined if a `source` may be local and is an expression. */
+/** Returns the local modules that a folder calls. `hasOthers` is true if a `source` may be local and is an expression. */
 export function modulesCalledBy(folder: string, layout: Layout): { known: string[]; hasOthers: boolean } {
-  const sources = layout.modules.get(folder)?.moduleSources ?? [];
+  const sources = layout.modules.get(folder)?.sources ?? [];
   const mayBeLocal = sources
     .map((source) => source.replaceAll('\\', '/'))
     .filter((source) => /^(\.\.?(\/|$)|\$\{)/.test(source));

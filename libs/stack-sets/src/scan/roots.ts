@@ -1,45 +1,55 @@
 import { posix } from 'node:path';
 import type { StackSetSpec } from '@terrapulse/api';
-import { ancestorsAndSelf, normalPath } from '@terrapulse/inputs';
+import { ancestorsAndSelf, normalPath, type Inputs, type SourceVersion } from '@terrapulse/inputs';
 import { covers, namesOf } from '../patterns';
-import type { Layout } from './layout';
-import { modulesAt, modulesCalledBy, pathsReadByModule, pathsReadByUnit } from './references';
+import { withBreaks } from '../with-breaks';
+import { callersIn } from './callers';
+import { layoutOf, type Layout } from './layout';
 
 /** By convention, what is in these folders is not deployed. `test` is missing, because it often names an environment. */
 const NOT_DEPLOYED = ['modules', 'examples', 'tests', 'testdata', 'fixtures'];
 
 /** Says which of a source's folders a set makes Stacks for. */
 export class Roots {
-  private readonly spec: StackSetSpec;
-  private readonly layout: Layout;
-  /** For each folder that other code uses as a module, one place that does. */
-  private readonly callers = new Map<string, string>();
+  readonly spec: StackSetSpec;
+  readonly layout: Layout;
+  /** Every folder with code. */
+  readonly withCode: Set<string>;
+  /** The folders that `include` and `exclude` select, sorted. Each has the reason why it is not a root, if it is not. */
+  readonly selected = new Map<string, string | undefined>();
+  private readonly callers: Map<string, string>;
+  private readonly parentsOfUnits: Set<string>;
 
-  constructor(spec: StackSetSpec, layout: Layout) {
+  private constructor(spec: StackSetSpec, layout: Layout, callers: Map<string, string>) {
+    const { modules, units, terragruntStacks } = layout;
     this.spec = spec;
     this.layout = layout;
-    for (const folder of layout.modules.keys()) {
-      const { known, hasOthers } = modulesCalledBy(folder, layout);
-      const possible = hasOthers ? modulesAt(pathsReadByModule(folder, folder, layout), layout) : [];
-      for (const called of [...known, ...possible]) if (called !== folder) this.callers.set(called, folder);
-    }
-    for (const file of layout.hclFiles.keys())
-      for (const called of modulesAt(pathsReadByUnit(posix.dirname(file), file, layout), layout))
-        if (!layout.units.has(called)) this.callers.set(called, file);
+    this.callers = callers;
+    this.withCode = new Set([...modules.keys(), ...units, ...terragruntStacks].sort());
+    this.parentsOfUnits = new Set(
+      [...units].flatMap((unit) => (unit === '.' ? [] : ancestorsAndSelf(posix.dirname(unit)))),
+    );
   }
 
-  /** Returns the folders with code that `include` and `exclude` select, sorted. */
-  selected(): string[] {
-    const { include, exclude = [] } = this.spec;
-    const { modules, units, terragruntStacks } = this.layout;
-    const isSelected = (folder: string): boolean =>
-      (include?.some((pattern) => covers(pattern, folder)) ?? true) &&
-      !exclude.some((pattern) => covers(pattern, folder));
-    return [...new Set([...modules.keys(), ...units, ...terragruntStacks])].filter(isSelected).sort();
+  static async find(spec: StackSetSpec, version: SourceVersion, inputs: Pick<Inputs, 'referencesIn'>): Promise<Roots> {
+    const layout = await layoutOf(version, inputs);
+    const roots = new Roots(spec, layout, await callersIn(layout));
+    const { include, exclude = [] } = spec;
+    for await (const folder of withBreaks(roots.withCode)) {
+      const matches = (pattern: string): boolean => covers(pattern, folder);
+      if ((include?.some(matches) ?? true) && !exclude.some(matches))
+        roots.selected.set(folder, roots.whyNotRoot(folder));
+    }
+    return roots;
+  }
+
+  /** Returns the units that may get a Stack. Only these are evaluated, because the others may be another team's. */
+  units(): string[] {
+    return [...this.selected].flatMap(([folder, whyNot]) => (this.layout.units.has(folder) && !whyNot ? folder : []));
   }
 
   /** Returns why a selected folder is not a root, or undefined if it is one. */
-  whyNotRoot(folder: string): string | undefined {
+  private whyNotRoot(folder: string): string | undefined {
     const patterns = (this.spec.include ?? []).map(normalPath).filter((pattern) => covers(pattern, folder));
     if (patterns.includes(folder)) return undefined;
     const named = patterns.flatMap(namesOf);
@@ -49,7 +59,9 @@ export class Roots {
     const caller = this.layout.units.has(folder) ? undefined : this.callers.get(folder);
     if (caller !== undefined) return `${caller} uses it as a module.`;
     if (aside !== undefined) return `It is in a folder named ${aside}.`;
-    const unit = ancestorsAndSelf(folder).find((above) => above !== '.' && this.isLeafUnit(above));
+    const unit = ancestorsAndSelf(folder).find(
+      (above) => above !== '.' && this.layout.units.has(above) && !this.isAboveUnits(above),
+    );
     return unit === undefined || this.layout.units.has(folder) ? undefined : `It is inside the unit ${unit}.`;
   }
 
@@ -66,10 +78,8 @@ export class Roots {
     return undefined;
   }
 
-  /** Whether the folder is a unit with no other unit below it. Otherwise it may be a configuration that units include. */
-  isLeafUnit(folder: string): boolean {
-    const { units } = this.layout;
-    const below = folder === '.' ? '' : `${folder}/`;
-    return units.has(folder) && ![...units].some((other) => other !== folder && other.startsWith(below));
+  /** Whether the folder is a unit with other units below it. It may then be a configuration that they include. */
+  isAboveUnits(folder: string): boolean {
+    return this.layout.units.has(folder) && this.parentsOfUnits.has(folder);
   }
 }

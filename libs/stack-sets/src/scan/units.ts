@@ -27,6 +27,7 @@ export type Unit = z.infer<typeof unit>;
 
 /** The fields of the template that a unit's configuration may need in order to be evaluated. */
 const INHERITED = ['env', 'envFrom', 'files', 'credentials', 'cliConfigSecretRef', 'runner', 'planAs', 'timeouts'];
+const REPLACED_BY_PLAN_AS = ['env', 'envFrom', 'files', 'runner'];
 /** The kinds of file that a unit's configuration may take its dependencies from. */
 const WATCHED = ['**/*.hcl', '**/*.yaml', '**/*.yml', '**/*.json'];
 
@@ -34,27 +35,32 @@ const WATCHED = ['**/*.hcl', '**/*.yaml', '**/*.yml', '**/*.json'];
 export const listerNameOf = (set: string): string => `${fitName(set, 40)}--units`;
 
 /** Returns the Stack that lists a set's units. Fields with placeholders are left out, because it has no folder. */
-export function listerOf(set: Ref, { source, template }: StackSetSpec): Generated {
-  const inherited = Object.entries(template?.spec ?? {}).filter(
-    ([field, value]) => INHERITED.includes(field) && !JSON.stringify(value).includes('${{'),
+export function listerOf(set: Ref, { source, template }: StackSetSpec, units: string[]): Generated {
+  const written = template?.spec ?? {};
+  const hasPlaceholder = (value: unknown): boolean => JSON.stringify(value ?? null).includes('${{');
+  // If `planAs` has to be left out, the lister must not fall back on the identity that is meant for applies.
+  const isForApplies = (field: string): boolean =>
+    hasPlaceholder(written['planAs']) && REPLACED_BY_PLAN_AS.includes(field);
+  const inherited = Object.entries(written).filter(
+    ([field, value]) => INHERITED.includes(field) && !hasPlaceholder(value) && !isForApplies(field),
   );
   const spec: StackSpecInput = {
     ...Object.fromEntries(inherited),
     source,
     watchPaths: WATCHED,
-    engine: { terragrunt: { listUnits: true } },
+    engine: { terragrunt: { listUnits: units } },
     drift: { action: 'Disabled' },
   };
-  return { labels: { [UNITS_OF_LABEL]: set.name }, annotations: {}, spec, origin: '.' };
+  return { labels: { [UNITS_OF_LABEL]: set.name }, annotations: {}, spec, origin: '.', modules: [] };
 }
 
 /** Returns the units at `revision`, or `pending` if the lister has not got there, with its failure if it has one. */
 export async function readUnits(
-  lister: Stack | undefined,
+  lister: Stack,
   revision: string,
   files: RunFiles,
 ): Promise<{ units: Map<string, Unit> | 'pending'; failure?: Failure }> {
-  if (!lister || !isObserved(lister)) return { units: 'pending' };
+  if (!isObserved(lister)) return { units: 'pending' };
   const { settled, failure: cause } = lister.status ?? {};
   if (settled?.revision !== revision || findCondition(lister.status, 'Ready')?.status !== 'True') {
     const message = `Stack ${lister.metadata.name} could not list the Terragrunt units. ${cause?.message ?? ''}`;

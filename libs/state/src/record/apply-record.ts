@@ -49,6 +49,13 @@ export class ApplyRecord {
     this.bucket = bucket;
   }
 
+  /** Whether the Stack has applied this plan successfully. */
+  async hasApplied(stack: Ref, planId: string): Promise<boolean> {
+    for await (const page of this.read(stack))
+      if (page.some((entry) => entry.planId === planId && entry.outcome === 'Succeeded')) return true;
+    return false;
+  }
+
   /**
    * Yields the entries one page at a time, so that a reader can stop early. The newest page comes first. Within a page,
    * entries are in the order in which they were added.

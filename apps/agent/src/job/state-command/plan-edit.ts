@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import {
@@ -73,11 +74,11 @@ function editOwn(context: JobContext, command: StateCommand, state: Buffer | und
   return withScratchBackend(context.engine, join(context.workspace.root, 'edit'), async (file) => {
     // The engine makes the copy, because only it can encrypt it. That also proves that the engine uses the scratch
     // backend, before it is given an edit that nobody has approved.
-    const pushed = state && (await pushAsItIs(context, state));
-    if (pushed && pushed.code !== 0) throw explainStateCommand(context, pushed);
+    const pushed = await pushAsItIs(context, state ?? JSON.stringify({ version: 4, serial: 0, lineage: randomUUID() }));
+    if (pushed.code !== 0) throw explainStateCommand(context, pushed);
     const copy = await readCompleteState(file);
-    if (state && !copy) throw notOnTheCopy();
-    return { ...(await editFile(context, command, file)), before: copy && isEncryptedState(copy) ? copy : state };
+    if (!copy) throw notOnTheCopy();
+    return { ...(await editFile(context, command, file)), before: state && isEncryptedState(copy) ? copy : state };
   });
 }
 

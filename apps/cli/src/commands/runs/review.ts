@@ -1,16 +1,13 @@
 import { listWaitingPlans, type ReviewScope } from '@terrapulse/plan-groups';
 import { messageOf, shellQuoted } from '@terrapulse/text';
-import { parseSelector } from '../../args/selector';
+import { describeScope, labelTestOf, namespaceOf, type SelectorFlags } from '../../args/selector';
 import { connect } from '../../connection/connect';
 import type { Connection, ConnectionFlags } from '../../connection/connection';
 import { groupLines } from '../../format/review';
 import { oneLine, paint, print } from '../../io/terminal';
 import { rememberGroups } from '../../objects/listings';
 
-export interface ScopeFlags extends ConnectionFlags {
-  selector?: string;
-  allNamespaces?: boolean;
-}
+export type ScopeFlags = ConnectionFlags & SelectorFlags;
 
 export async function review(flags: ScopeFlags & { output?: 'json' }): Promise<number> {
   const connection = await connect(flags);
@@ -31,8 +28,7 @@ export async function review(flags: ScopeFlags & { output?: 'json' }): Promise<n
     print([...groupLines(group, connection), ...advice, ''].join('\n'));
   }
   const total = groups.reduce((sum, { plans }) => sum + plans.length, 0);
-  const where = flags.allNamespaces ? 'any namespace' : `namespace ${connection.namespace}`;
-  if (total === 0) print(`No plan is waiting in ${where} (${connection.description}).`);
+  if (total === 0) print(`No plan is waiting ${describeScope(connection, flags)}.`);
   else print(paint('bold', `${count(total, 'plan')} waiting, in ${count(groups.length, 'group')}.`));
   // The destructive groups are printed first, and may have scrolled out of sight.
   if (groups.length > 1)
@@ -42,11 +38,8 @@ export async function review(flags: ScopeFlags & { output?: 'json' }): Promise<n
   return 0;
 }
 
-export function scopeOf({ selector, allNamespaces }: ScopeFlags, { namespace }: Connection): ReviewScope {
-  return {
-    namespace: allNamespaces ? undefined : namespace,
-    selects: selector === undefined ? undefined : parseSelector(selector),
-  };
+export function scopeOf(flags: ScopeFlags, connection: Connection): ReviewScope {
+  return { namespace: namespaceOf(connection, flags), selects: labelTestOf(flags) };
 }
 
 /** Returns the flags with which another command reaches the same Stacks. */

@@ -1,4 +1,4 @@
-import { keyOf, STACKS } from '@terrapulse/api';
+import { isSuspendedBySet, keyOf, STACK_SET_LABEL, STACKS } from '@terrapulse/api';
 import { modify } from '@terrapulse/platform';
 import { nameSome } from '@terrapulse/text';
 import { isSuspendedByObject } from '@terrapulse/tofu-controller';
@@ -24,7 +24,12 @@ async function setSuspended(suspended: boolean, name: string | undefined, flags:
     flags.yes,
   );
   const blocked = suspended ? [] : stacks.filter(isSuspendedByObject);
-  for (const { metadata, spec } of stacks.filter((stack) => !blocked.includes(stack))) {
+  const ofSets = suspended ? [] : stacks.filter(isSuspendedBySet);
+  for (const { metadata } of ofSets)
+    print(
+      `Stack ${keyOf(metadata)} stays suspended, because its folder is not in its StackSet. To run it by itself, take off the label ${STACK_SET_LABEL}.`,
+    );
+  for (const { metadata, spec } of stacks.filter((stack) => !blocked.includes(stack) && !ofSets.includes(stack))) {
     const stack = await modify(connection.store, STACKS, metadata, (current) =>
       (current.spec.suspend ?? false) === suspended
         ? undefined
@@ -35,7 +40,7 @@ async function setSuspended(suspended: boolean, name: string | undefined, flags:
       suspended && stack?.status?.lastRun?.phase === 'Applying' ? '; an apply that has begun carries on' : '';
     print(`Stack ${keyOf(metadata)} ${outcome} (${connection.description})${applying}`);
   }
-  if (blocked.length === 0) return 0;
+  if (blocked.length === 0) return name !== undefined && ofSets.length > 0 ? 1 : 0;
   throw new Error(
     `These stay suspended, because of the Terraform objects that drive them: ${nameSome(blocked.map(({ metadata }) => keyOf(metadata)))}. Take spec.suspend out of those, or see what their status says.`,
   );

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MAX_STACKS_IN_SET } from '../../meta/names';
 import { runnerSpec } from '../../pool/runner-spec';
 import {
   addresses,
@@ -37,10 +38,12 @@ const engine = z.strictObject({
           'The Terragrunt version to use. If the runner has no version that fits, it downloads one. By default the version comes from a file such as `.terragrunt-version`.',
         ),
       listUnits: z
-        .boolean()
+        .array(z.string().min(1).max(1024))
+        .min(1)
+        .max(MAX_STACKS_IN_SET)
         .optional()
         .describe(
-          "If true, the Stack plans nothing, and lists the source's units in its output `units`. A StackSet makes such a Stack to learn their dependencies.",
+          'If this is set, the Stack plans nothing, and describes the units in these folders in its output `units`. A StackSet makes such a Stack to learn their dependencies.',
         ),
     })
     .optional()

@@ -636,8 +636,8 @@ export interface Assign {
   stateCommand:
     | StateCommand
     | undefined;
-  /** For a plan: do not plan, but upload the source's Terragrunt units to SLOT_OUTPUTS, as the output `units`. */
-  listUnits: boolean;
+  /** For a plan: do not plan, but describe the Terragrunt units in these folders in the output `units` of SLOT_OUTPUTS. */
+  listUnits: string[];
 }
 
 export interface Assign_SourceVersionsEntry {
@@ -1904,7 +1904,7 @@ function createBaseAssign(): Assign {
     digestPlan: false,
     repairOnly: false,
     stateCommand: undefined,
-    listUnits: false,
+    listUnits: [],
   };
 }
 
@@ -2030,8 +2030,8 @@ export const Assign: MessageFns<Assign> = {
     if (message.stateCommand !== undefined) {
       StateCommand.encode(message.stateCommand, writer.uint32(346).fork()).join();
     }
-    if (message.listUnits !== false) {
-      writer.uint32(352).bool(message.listUnits);
+    for (const v of message.listUnits) {
+      writer.uint32(354).string(v!);
     }
     return writer;
   },
@@ -2373,11 +2373,11 @@ export const Assign: MessageFns<Assign> = {
             continue;
           }
           case 44: {
-            if (tag !== 352) {
+            if (tag !== 354) {
               break;
             }
 
-            message.listUnits = reader.bool();
+            message.listUnits.push(reader.string());
             continue;
           }
         }
@@ -2459,7 +2459,7 @@ export const Assign: MessageFns<Assign> = {
     message.stateCommand = (object.stateCommand !== undefined && object.stateCommand !== null)
       ? StateCommand.fromPartial(object.stateCommand)
       : undefined;
-    message.listUnits = object.listUnits ?? false;
+    message.listUnits = object.listUnits?.map((e) => e) || [];
     return message;
   },
 };
