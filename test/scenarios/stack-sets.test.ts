@@ -45,7 +45,9 @@ it(
     await machine.serve();
 
     const dryRun = await machine.apply(setManifest('infra', { ...spec, dryRun: true }), '--wait');
-    expect(dryRun.stdout).toMatch(/Create +app \(Stack infra-app\)\n +watches its folder, shared\nSkip +shared/);
+    expect(dryRun.stdout).toMatch(
+      /Create +app \(Stack infra-app\)\n +approval Auto; watches its folder, shared\nSkip +shared/,
+    );
     expect({ code: dryRun.code, stacks: await stacks() }).toEqual({ code: 0, stacks: {} });
     expect(await machine.apply(setManifest('infra', spec), '--wait')).toMatchObject({ code: 0 });
     expect(machine.read('events')).toBe('made app\n');
@@ -127,6 +129,7 @@ it(
       ...Object.fromEntries(['app', 'db', 'vpc'].map((name) => [`prod/eu/${name}/terragrunt.hcl`, include(name)])),
       'prod/eu/typo/terragrunt.hcl': `${include('vpc')}\ndependency "db" {`,
       'other-team/terragrunt.hcl': `locals { a = run_cmd("sh", "-c", "echo other team >> ${machine.dir}/order") }`,
+      'prod/eu/off/terragrunt.hcl': `${include('vpc')}\nexclude {\n if = true\n actions = ["all"]\n}`,
       'no-account/vpc/terragrunt.hcl': include('vpc'),
       'code/step/main.tf': `variable "name" {}
       output "name" { value = var.name }

@@ -1,4 +1,5 @@
 import {
+  DEFAULT_POLICY,
   REFRESH_REQUESTED_AT_ANNOTATION,
   type Condition,
   type FolderChange,
@@ -87,6 +88,8 @@ function unmatchedPatternsOf({ spec }: ValidSet, scan: Scan): string[] {
     exclude: spec.exclude,
     overrides: spec.overrides?.flatMap(({ paths }) => paths),
     variants: spec.variants?.flatMap(({ paths }) => paths),
+    // An entry that waits for its commit matches with `from`, and one that has been carried out with `to`.
+    renames: spec.renames?.flatMap(({ from, to }) => (folders.some((folder) => covers(from, folder)) ? [] : to)),
   };
   return Object.entries(patterns).flatMap(([field, list = []]) =>
     list
@@ -109,9 +112,11 @@ function changeOf(action: Action): FolderChange {
   const { member, generated } = action;
   const some = (names: string[]): string[] =>
     names.length > MAX_LISTED ? [...names.slice(0, MAX_LISTED), `and ${names.length - MAX_LISTED} more`] : names;
-  const { watchPaths, dependsOn } = generated.spec;
+  const { watchPaths, dependsOn, approval, destroy } = generated.spec;
+  const edit = action.type === 'create' ? 'Create' : pathOf(action.stack) === member.path ? 'Update' : 'Move';
   return {
-    action: action.type === 'create' ? 'Create' : pathOf(action.stack) === member.path ? 'Update' : 'Move',
+    action: destroy ? 'Destroy' : edit,
+    mode: approval?.mode ?? DEFAULT_POLICY.approval.mode,
     path: member.path,
     variant: member.variant.name,
     stack: member.name,

@@ -13,6 +13,11 @@ export function watchPathsOf({ config, dir, notes }: Project): string[] | undefi
   const excluded = patterns.filter((pattern) => pattern.startsWith('!'));
   if (excluded.length > 0) notes.push(`watchPaths cannot exclude ${excluded.join(', ')}, so such changes are planned`);
   if (dir === '.') return undefined;
+  // By default Atlantis misses a change to a shared module, unless the server follows modules, which is not known here.
+  if (patterns.length === 0) {
+    notes.push('It has no when_modified, so it plans every commit. Set watchPaths to its modules, or use a StackSet');
+    return undefined;
+  }
 
   const outside = patterns
     .filter((pattern) => !excluded.includes(pattern))

@@ -3,14 +3,14 @@ import { paint, sanitize } from '../io/terminal';
 import { layOut, type Section } from './sections';
 
 /** Says what a StackSet has found: its folders that need a person and, in a dry run, what it would do. */
-export function explainSet({ metadata, status }: StackSet): string {
+export function explainSet({ metadata, spec, status }: StackSet): string {
   const title = `StackSet ${keyOf(metadata)}`;
   const ready = findCondition(status, 'Ready');
   if (!ready) return `No control plane has looked at ${title} yet. Check with \`terrapulse doctor\`.`;
   const { failure, problems = [], changes = [], warnings = [], revision, stacks = 0 } = status ?? {};
   const colour = ready.status === 'True' ? 'green' : ready.status === 'False' ? 'red' : 'yellow';
-  const summary =
-    problems.length > 0 && !failure ? `It has ${stacks} Stacks. Some folders need a person.` : ready.message;
+  const size = spec.dryRun ? `It would have ${stacks} Stacks. Nothing was changed.` : `It has ${stacks} Stacks.`;
+  const summary = problems.length > 0 && !failure ? `${size} Some folders need a person.` : ready.message;
   const sections: Section[] = [
     [failure ? 'Cause' : 'Status', [summary]],
     ['Evidence', failure?.evidence ?? []],
@@ -28,10 +28,10 @@ function nameOf({ path, variant, stack }: FolderProblem | FolderChange): string 
 }
 
 function linesOf(change: FolderChange): (string | undefined)[] {
-  const { action, watchPaths, dependsOn, message } = change;
+  const { mode, watchPaths, dependsOn, message } = change;
   const watched = watchPaths ? ['its folder', ...watchPaths].join(', ') : 'the whole source';
   const details = [
-    action === 'Skip' || action === 'Suspend' ? undefined : `watches ${watched}`,
+    mode && `approval ${mode}; watches ${watched}`,
     dependsOn && `depends on ${dependsOn.join(', ')}`,
     message,
   ];

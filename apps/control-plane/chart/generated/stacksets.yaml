@@ -482,6 +482,9 @@ spec:
                       action:
                         type: string
                         description: What the set would do.
+                      mode:
+                        description: The Stack's `approval.mode`.
+                        type: string
                       watchPaths:
                         description: What the Stack would watch. Unset for the whole source.
                         type: array

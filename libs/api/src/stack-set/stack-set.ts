@@ -39,7 +39,8 @@ export type FolderProblem = z.infer<typeof problem>;
 
 const change = z.object({
   ...folderFields,
-  action: z.enum(['Create', 'Update', 'Move', 'Suspend', 'Skip']).describe('What the set would do.'),
+  action: z.enum(['Create', 'Update', 'Move', 'Destroy', 'Suspend', 'Skip']).describe('What the set would do.'),
+  mode: z.string().optional().describe("The Stack's `approval.mode`."),
   watchPaths: z.array(z.string()).optional().describe('What the Stack would watch. Unset for the whole source.'),
   dependsOn: z.array(z.string()).optional().describe('The Stacks that it would depend on.'),
   message: z.string().optional().describe('Why the folder is skipped, or why its first plan would be held.'),

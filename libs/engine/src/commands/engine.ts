@@ -144,7 +144,7 @@ export class Engine extends CommandRunner {
 
   /** Has Terragrunt list the units that a file of filters selects, as JSON. At level `debug`, the log may contain secrets. */
   find(dir: string, filtersFile: string, logLevel: 'info' | 'debug'): Promise<Captured> {
-    const details = ['--dependencies', '--include', '--reading'];
+    const details = ['--dependencies', '--include', '--reading', '--exclude'];
     const args = ['find', '--json', ...details, `--filters-file=${filtersFile}`, `--log-level=${logLevel}`];
     return this.captureIn(dir, args, this.options.terragrunt && this.pathOf(this.options.terragrunt));
   }

@@ -12,6 +12,8 @@ export interface FoundUnit {
   includes: string[];
   /** The files that Terragrunt read to parse the unit. It leaves out those read with `file()`. */
   reading: string[];
+  /** True if the unit's `exclude` block keeps `terragrunt run --all` from planning or applying it. */
+  isExcluded: boolean;
   /** Why Terragrunt could not parse the unit. The lists may then be incomplete. */
   problem?: string;
 }
@@ -22,6 +24,7 @@ interface Listed {
   dependencies?: string[];
   include?: Record<string, string>;
   reading?: string[];
+  exclude?: { if: boolean; actions: string[] | null };
 }
 
 interface Finder {
@@ -33,6 +36,7 @@ interface Finder {
 
 /** `find` lists a unit that it cannot parse like any other, and exits with 0. Only this line of its debug log tells. */
 const SUPPRESSED = 'Suppressed parsing errors ';
+const EXCLUDING_ACTIONS = ['all', 'all_except_output', 'plan', 'apply'];
 /** Up to this many units that all seem to fail are parsed one by one, so that each gets its own error. */
 const MAX_PARSED_ALONE = 8;
 
@@ -73,6 +77,7 @@ async function find(
   };
 }
 
-function unitOf({ path, dependencies = [], include = {}, reading = [] }: Listed): FoundUnit {
-  return { path, dependencies, includes: Object.values(include), reading };
+function unitOf({ path, dependencies = [], include = {}, reading = [], exclude }: Listed): FoundUnit {
+  const isExcluded = exclude?.if === true && EXCLUDING_ACTIONS.some((action) => exclude.actions?.includes(action));
+  return { path, dependencies, includes: Object.values(include), reading, isExcluded };
 }

@@ -4,6 +4,8 @@
 export const REFERENCE_KINDS = {
   /** The `source` of a `module` block, or of a unit's `terraform` block, as written. */
   source: 'source ',
+  /** The `config_path` of a `dependency` block, as written. */
+  dependency: 'dependency ',
   /** A piece of text that may be a path. A `*` stands for whatever an expression or a pattern puts there. */
   path: 'path ',
   /** Followed by nothing. The file has too many references to list. */
@@ -23,11 +25,12 @@ export function referencesOfModule(sources: string[], texts: string[]): string[]
 }
 
 /** Terragrunt's functions can start a path at any folder above the unit, so even a file's bare name counts. */
-export function referencesOfUnit(sources: string[], texts: string[]): string[] {
-  return listed(
-    sources,
-    piecesOf(texts).filter((piece) => /[./]/.test(piece) && /\.\.|\p{L}/u.test(piece)),
-  );
+export function referencesOfUnit(sources: string[], dependencies: string[], texts: string[]): string[] {
+  const paths = piecesOf(texts).filter((piece) => /[./]/.test(piece) && /\.\.|\p{L}/u.test(piece));
+  return [
+    ...dependencies.slice(0, MAX_REFERENCES).map((path) => REFERENCE_KINDS.dependency + path),
+    ...listed(sources, paths),
+  ];
 }
 
 /**
@@ -36,7 +39,7 @@ export function referencesOfUnit(sources: string[], texts: string[]): string[] {
  */
 function piecesOf(texts: string[]): string[] {
   const pieces = texts
-    .flatMap((text) => text.replaceAll('${', '*\n').split(/["'}\n]/))
+    .flatMap((text) => text.replace(/\$\{|%[a-z]/g, '*\n').split(/["'}\n]/))
     .flatMap((piece) => [piece, ...piece.split(/[\s=;]/)])
     .filter((piece) => piece.length <= MAX_PATH_LENGTH)
     .map((piece) => piece.replace(/[*?%[{].*/, '*'));

@@ -21,8 +21,14 @@ const QUERIES: Record<Query, (document: unknown) => string[]> = {
   keys: keysOf,
   values: valuesOf,
   credentials: credentialsOf,
-  module_references: (document) => referencesOfModule(moduleSourcesOf(document), valuesOf(document)),
-  unit_references: (document) => referencesOfUnit(valuesAt(document, ['terraform', 'source']), valuesOf(document)),
+  module_references: (document) =>
+    referencesOfModule(inLabelledBlocks(document, 'module', 'source'), valuesOf(document)),
+  unit_references: (document) =>
+    referencesOfUnit(
+      valuesAt(document, ['terraform', 'source']),
+      inLabelledBlocks(document, 'dependency', 'config_path'),
+      valuesOf(document),
+    ),
   required_version: (document) => valuesAt(document, ['terraform', 'required_version']),
   compatible_with: (document) => valuesAt(document, ['language', 'compatible_with', 'opentofu']),
   terraform_version_constraint: (document) => valuesAt(document, ['terraform_version_constraint']),
@@ -35,9 +41,9 @@ function valuesAt(value: unknown, [first, ...rest]: string[]): string[] {
   return membersOf(value).flatMap(([name, member]) => (name === first ? valuesAt(member, rest) : []));
 }
 
-function moduleSourcesOf(document: unknown): string[] {
-  const blocks = membersOf(document).flatMap(([type, byLabel]) => (type === 'module' ? membersOf(byLabel) : []));
-  return blocks.flatMap(([, body]) => valuesAt(body, ['source']));
+function inLabelledBlocks(document: unknown, blockType: string, attribute: string): string[] {
+  const blocks = membersOf(document).flatMap(([type, byLabel]) => (type === blockType ? membersOf(byLabel) : []));
+  return blocks.flatMap(([, body]) => valuesAt(body, [attribute]));
 }
 
 function labelsOf(document: unknown, blockType: string): string[] {

@@ -1,4 +1,5 @@
 import {
+  editsState,
   isBlockedBySuspension,
   keyOf,
   waveOf,
@@ -34,6 +35,7 @@ export async function readWaitingPlan(subject: Subject, files: ReadableFiles): P
   const { stack, run, plan } = subject;
   const { text, problem } = await readText(run, files);
   const outline = text === undefined ? undefined : outlineOf(text, plan.changes);
+  const why = (opaque: { why: string }): string => (editsState(run.spec) ? 'It is an edit of the state.' : opaque.why);
   return {
     stack: keyOf(stack.metadata),
     ref: { namespace: run.metadata.namespace, stack: run.spec.stack, run: run.metadata.name, planId: plan.id },
@@ -42,7 +44,7 @@ export async function readWaitingPlan(subject: Subject, files: ReadableFiles): P
     text,
     cautions: [
       problem && `${problem} Read it with ${commandFor('plan', run.metadata)}, and approve it by itself.`,
-      outline?.type === 'opaque' && `This plan is not compared with others. ${outline.why}`,
+      outline?.type === 'opaque' && `This plan is not compared with others. ${why(outline)}`,
       ...cautionsOf(subject),
     ].filter((caution) => typeof caution === 'string'),
     stoppedBecause: waveOf(run, plan)?.cause,

@@ -13,7 +13,7 @@ export interface Attribute {
 const ASSIGNMENT = /^("(?:[^"\\]|\\.)*"|[^\s"=]+) += (.*)$/s;
 const BLOCK = /^([\w-]+(?: "(?:[^"\\]|\\.)*")*) (\{.*)$/s;
 const OPENS = /(?:[{[(]|<<-EOT)$/;
-const HIDDEN = /^# \(\d+ unchanged \w+ hidden\)$/;
+const HIDDEN = /^# \((\d+) unchanged \w+ hidden\)$/;
 const FORCES_REPLACEMENT = / # forces replacement$/;
 const BECOMES_UNKNOWN = /-> \(known after apply\)/;
 const MAX_DEPTH = 100;
@@ -48,18 +48,26 @@ function attributesOf(nodes: DiffNode[], parent: string[], withContext: boolean)
     const forces = start !== text || FORCES_REPLACEMENT.test(tail) ? ' (forces replacement)' : '';
     const name = `${mark} ${pathOf(path)}${forces}`.trim();
     const changes = mark !== '';
+    // The old value of what becomes unknown, such as an id, differs in every Stack and would bury the real differences.
+    if (BECOMES_UNKNOWN.test(opens ? tail : start.slice(-'-> (known after apply)'.length)))
+      return [{ name, value: '… -> (known after apply)', changes }];
     if (!opens || isOneValue(node, start))
       return changes || withContext ? [{ name, value: opens ? textOf(node, start) : start, changes }] : [];
     // An unchanged value says which of several blocks is the one that changes, so it is kept as context.
-    const members = attributesOf(diffNodes(body), path, withContext || (isNumbered && changes));
+    const children = diffNodes(body);
+    const members = attributesOf(children, path, withContext || (isNumbered && changes));
     const outer = /^[{[(]$|^jsonencode\($/.test(start) && /^[}\])],?$/.test(tail) ? undefined : `${start} … ${tail}`;
-    return [{ name, value: changes ? outer : undefined, changes }, ...members];
+    const places =
+      start === '[' && mark === '~'
+        ? [{ name: `${pathOf(path)} (place)`, value: placesInList(children), changes: false }]
+        : [];
+    return [{ name, value: changes ? outer : undefined, changes }, ...members, ...places];
   });
 }
 
-/** Whether the body is compared as a whole: a heredoc, a value that changes its type, or one that becomes unknown. */
-function isOneValue({ body, tail, column }: DiffNode, start: string): boolean {
-  return start.endsWith('EOT') || BECOMES_UNKNOWN.test(tail) || body.some((line) => line[column] !== ' ');
+/** Whether the body is compared as a whole: a heredoc, or a value that changes its type. */
+function isOneValue({ body, column }: DiffNode, start: string): boolean {
+  return start.endsWith('EOT') || body.some((line) => line[column] !== ' ');
 }
 
 function textOf({ body, tail, column }: DiffNode, start: string): string {
@@ -67,8 +75,27 @@ function textOf({ body, tail, column }: DiffNode, start: string): string {
   if (!start.endsWith('EOT'))
     return [start, ...lines.map((line) => line.trim().replace(/(?<! ) +=/, ' =')), tail].join(' ');
   // In a heredoc that is edited, the marks have a column of their own, and the other lines are context.
-  const edits = tail === 'EOT' ? lines.filter((line) => /^ {2}[-+]/.test(line)) : [];
-  return (edits.length > 0 ? edits.map((line) => line.slice(2)) : [start, ...lines, tail]).join('\n');
+  const isEdit = (line: string): boolean => /^ {2}[-+]/.test(line);
+  if (tail !== 'EOT' || !lines.some(isEdit)) return [start, ...lines, tail].join('\n');
+  const edits = lines.flatMap((line, index) => {
+    const before = lines[index - 1];
+    if (!isEdit(line)) return [];
+    if (before !== undefined && isEdit(before)) return line.slice(2);
+    return [before === undefined ? 'at the start:' : `after line ${index}, ${before.trim()}:`, line.slice(2)];
+  });
+  return edits.join('\n');
+}
+
+/** Says where each run of changed elements is. The same element can mean something else at another place in a list. */
+function placesInList(elements: DiffNode[]): string {
+  const places: string[] = [];
+  let count = 0;
+  for (const [index, { mark, head }] of elements.entries()) {
+    const before = elements[index - 1];
+    if (mark !== '' && !before?.mark) places.push(count === 0 ? 'at the start' : `after element ${count}`);
+    count += Number(HIDDEN.exec(head)?.[1] ?? 1);
+  }
+  return places.join(', ');
 }
 
 function pathOf(steps: string[]): string {

@@ -31,7 +31,9 @@ it('shows each changed value that varies, the rarest first, and ignores unchange
 
 it('compares heredocs, jsonencode, lists and blocks', () => {
   const heredoc = (line: string) => `~ text = <<-EOT\n      - context ${line}\n      EOT\n    + ${line}\n  EOT`;
-  expect(varying(heredoc('x = {'), heredoc('}'))).toEqual({ '~ text': ['+ x = {', '+ }'] });
+  expect(varying(heredoc('x = {'), heredoc('}'))).toEqual({
+    '~ text': ['after line 2, EOT:\n+ x = {', 'after line 2, EOT:\n+ }'],
+  });
   const json = (to: number) => `~ policy = jsonencode(\n    ~ {\n        ~ a = 1 -> ${to}\n      }\n  )`;
   expect(varying(json(2), json(3))).toEqual({ '~ policy.a': ['1 -> 2', '1 -> 3'] });
   const cidrs = (...added: string[]) =>
@@ -41,6 +43,18 @@ it('compares heredocs, jsonencode, lists and blocks', () => {
   expect(varying(block('size'), block('count'))).toEqual({ 'setting.name': ['"size"', '"count"'] });
   const retyped = (to: number) => `~ v = <<-EOT\n      a\n  EOT -> {\n    + n = ${to}\n  }`;
   expect(Object.keys(varying(retyped(1), retyped(2)))).toEqual(['~ v']);
+});
+
+it('shows that the same line or element is added at different places, but not the old values of unknowns', () => {
+  const text = (...lines: string[]) => `~ text = <<-EOT\n${lines.map((line) => `    ${line}\n`).join('')}  EOT`;
+  expect(varying(text('  [deny]', '+ guest', '  [allow]'), text('  [deny]', '  [allow]', '+ guest'))).toEqual({
+    '~ text': ['after line 1, [deny]:\n+ guest', 'after line 2, [allow]:\n+ guest'],
+  });
+  const rules = (...lines: string[]) => `~ rules = [\n${lines.map((line) => `    ${line}\n`).join('')}  ]`;
+  expect(varying(rules('  "deny",', '+ "allow",'), rules('+ "allow",', '  "deny",'))).toEqual({
+    'rules (place)': ['after element 1', 'at the start'],
+  });
+  expect(varying('~ id = "a" -> (known after apply)', '~ id = "b" -> (known after apply)')).toEqual({});
 });
 
 it.each([

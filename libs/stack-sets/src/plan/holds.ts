@@ -21,6 +21,8 @@ export class FirstPlanHolds {
 
   /** `twin` is a Stack outside the set that runs the same folder. */
   reasonFor({ path, isKnown }: Member, twin: Stack | undefined): string | undefined {
+    if (this.vanishedPaths.includes(path))
+      return `The folder ${path} has lost a variant. If this is that variant under a new name, this plan creates its resources again: go back to the old name instead, and delete this Stack.`;
     if (this.vanishedPaths.length > 0)
       return `The folder ${path} is new, and Stacks have lost the folders ${nameSome(this.vanishedPaths)}. If it is one of those, this plan creates its resources again: add the move to spec.renames of StackSet ${this.set.metadata.name} instead, and delete this Stack.`;
     if (twin) return `Stack ${twin.metadata.name} runs the same folder, so this plan may create its resources again.`;

@@ -52,7 +52,7 @@ export async function matchStacks(set: ValidSet, scan: Scan, owned: Stack[]): Pr
     const key = keyOf(path, variant.name);
     const stack = byKey.get(key);
     const isReal = stack !== undefined && !isProposed(stack);
-    if (root.objection && !isReal) continue;
+    if (root.objection && (!isReal || root.objection.type === 'exclude')) continue;
     const usual = nameFor(set, entry);
     const name = stack?.metadata.name ?? kept.get(key)?.stack ?? usual;
     const origin = stack ? originOf(stack) : (kept.get(key)?.origin ?? path);

@@ -1,5 +1,5 @@
 import { canonicalJson, STACK_SET_LABEL, type Stack, type StackSpecInput } from '@terrapulse/api';
-import { repositoryOf } from '@terrapulse/inputs';
+import { normalPath, repositoryOf } from '@terrapulse/inputs';
 import { pathOf } from './generated';
 
 /** The Stacks in a set's namespace that the set does not own. It never changes them, and must not duplicate them. */
@@ -42,7 +42,9 @@ export function describeHandover({ metadata }: Stack, set: string): string {
 }
 
 function repositoryIn({ git, ...others }: StackSpecInput['source']): string {
-  return git ? (repositoryOf(git.url) ?? git.url) : canonicalJson(others);
+  return git
+    ? (repositoryOf(git.url) ?? normalPath(git.url.replace(/^file:\/\//, '')).replace(/\/?\.git$/, ''))
+    : canonicalJson(others);
 }
 
 function refIn({ git }: StackSpecInput['source']): string {

@@ -125,6 +125,13 @@ describe('finding roots', () => {
     expect(holds).toEqual({ 'set-app-inner': held, 'set-net': held, 'set-net-sub': held });
   });
 
+  it('takes no root for a module because a computed source starts above it', async () => {
+    const world = new World();
+    const computed = `locals { top = "../.." }\n${calls('${local.top}/${var.name}')}`;
+    await world.sync({ 'envs/a/main.tf': computed, 'envs/b/main.tf': ROOT });
+    expect(Object.values(world.paths())).toEqual(['envs/a', 'envs/b']);
+  });
+
   it('is not stopped by a file with very many paths', async () => {
     const world = new World();
     const paths = Array.from({ length: 150_000 }, (_, index) => `../${index}`);
@@ -147,11 +154,27 @@ describe('watchPaths', () => {
     ['modules to any depth, through a cycle', calls('../../lib/a'), ['lib/a', 'lib/b']],
     ['a file', 'locals { x = file("${path.module}/../../conf/x.yaml") }', ['conf/x.yaml']],
     ['the folder of a file with a computed name', 'locals { x = file("../../conf/${var.env}.yaml") }', ['conf']],
+    ['a path in a format', 'locals { x = file(format("%s/../../conf/x.yaml", path.module)) }', ['conf/x.yaml']],
+    [
+      'a path that goes on from another',
+      'locals {\n d = "../../lib/b/c"\n x = file("${local.d}/../../../run.sh")\n}',
+      ['lib/b/c', 'run.sh'],
+    ],
+    [
+      'everything, if a path is joined',
+      'locals { x = file(join("/", [path.module, "..", "..", "run.sh"])) }',
+      undefined,
+    ],
     ['a script', 'locals { command = "sh ../../run.sh now" }', ['run.sh']],
     ['everything, if a source is an expression', calls('${var.where}/a'), undefined],
     ['everything, if the root is named', 'locals { top = "${path.module}/../.." }', undefined],
   ])('a root watches %s', async (_, main, expected) => {
     expect(await watchedByApp({ ...others, 'envs/app/main.tf': main })).toEqual(expected);
+  });
+
+  it('watches a file that a variables file names', async () => {
+    const own = { 'envs/app/main.tf': ROOT, 'envs/app/env/dev.tfvars': 'script = "../../run.sh"' };
+    expect(await watchedByApp({ ...others, ...own })).toEqual(['run.sh']);
   });
 
   it('follows a module call in a symlinked file, and a module behind a symlink', async () => {
@@ -215,6 +238,13 @@ describe('templates', () => {
     ]);
   });
 
+  it('leaves a destroy to a person, in every mode', async () => {
+    const overrides = [{ paths: ['net'], spec: { destroy: true } }];
+    const world = new World({ template: { spec: { approval: { mode: 'Auto' } } }, overrides });
+    await world.sync({ 'app/main.tf': ROOT, 'net/main.tf': ROOT });
+    expect(world.each(({ approval }) => approval.mode)).toEqual({ 'set-app': 'Auto', 'set-net': 'Manual' });
+  });
+
   it('makes a Stack for each workspace or variables file', async () => {
     const world = new World({
       variants: [
@@ -264,6 +294,12 @@ describe('names and owners', () => {
     });
     expect(world.paths()).toEqual({ 'set-x-y-z': 'x/y-z' });
     expect(Object.keys(problems)).toEqual(['a-b/c', 'a/b-c', 'x-y/z']);
+  });
+
+  it.each(['/git/infra', 'file:///git/infra/', '/git/infra/.git'])('knows %s for the same repository', async (url) => {
+    const world = new World({ source: { git: { url: 'file:///git/infra.git' } } });
+    world.stacks = [{ metadata: { namespace: 'ns', name: 'other' }, spec: { source: { git: { url } }, path: 'a' } }];
+    expect((await world.sync({ 'a/main.tf': ROOT })).problems).toEqual({ a: expect.stringContaining('already runs') });
   });
 
   it('never takes over or duplicates a Stack that it did not make', async () => {
@@ -381,6 +417,23 @@ describe('Terragrunt units', () => {
       { path: 'live/db' },
     ]);
     expect(world.stacks[0].spec.watchPaths).toEqual(expected);
+  });
+
+  it('finds a dependency in a file that a unit only reads, and refuses one that is computed', async () => {
+    const reader = { path: 'live/db', reading: ['live/deps.hcl'] };
+    const withPath = (path: string) => ({ ...files, 'live/deps.hcl': `dependency "vpc" { config_path = "${path}" }` });
+    const world = new World({ include: ['live'] });
+    await world.sync(withPath('${get_terragrunt_dir()}/vpc'), [{ path: 'live/vpc' }, reader]);
+    expect(world.each(({ dependsOn }) => dependsOn)).toEqual({ 'set-live-db': [{ name: 'set-live-vpc' }] });
+    const { problems } = await world.sync(withPath('${local.where}'), [{ path: 'live/vpc' }, reader]);
+    expect(problems).toEqual({ 'live/db': expect.stringContaining('whose path is computed') });
+  });
+
+  it('suspends the Stack of a unit that has come to exclude itself', async () => {
+    const world = new World({ include: ['live/vpc'] });
+    await world.sync(files, [{ path: 'live/vpc' }]);
+    await world.sync(files, [{ path: 'live/vpc', isExcluded: true }]);
+    expect(world.paths()).toEqual({ 'set-live-vpc': 'live/vpc suspended' });
   });
 
   it('makes a unit wait for a dependency that cannot be parsed', async () => {

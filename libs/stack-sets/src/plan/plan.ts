@@ -70,9 +70,9 @@ export async function planSet(set: ValidSet, scan: Scan, stacks: Stack[]): Promi
   for (const stack of unmatched.filter((one) => isProposed(one) && one.spec.suspend !== true))
     plan.actions.push({ type: 'suspend', stack, why: undefined });
   for (const stack of vanished) {
-    const why = whyVanished(stack, context);
+    const { why, advice } = whyVanished(stack, context);
     if (!hasVanished(stack) || stack.spec.suspend !== true) plan.actions.push({ type: 'suspend', stack, why });
-    const message = `${why} Nothing was destroyed. If the folder has moved, add it to spec.renames. Otherwise delete the Stack; ${commandFor('abandon', stack.metadata)} leaves its resources in place.`;
+    const message = `${why} Nothing was destroyed. ${advice} ${commandFor('abandon', stack.metadata)} deletes the Stack, and leaves its resources in place.`;
     const where = { path: pathOf(stack), variant: variantOf(stack), stack: stack.metadata.name };
     plan.problems.push({ ...where, reason: 'Vanished', message });
   }
@@ -88,7 +88,7 @@ export async function planSet(set: ValidSet, scan: Scan, stacks: Stack[]): Promi
     else if (folder.type === 'unreadable') plan.problems.push({ path, reason: 'Refused', message: folder.problem });
     else if (folder.objection && !context.membersAt.has(path)) {
       const { type, message } = folder.objection;
-      if (type === 'skip') plan.skipped.push({ path, action: 'Skip', message });
+      if (type !== 'refuse') plan.skipped.push({ path, action: 'Skip', message });
       else plan.problems.push({ path, reason: 'Refused', message });
     }
   }
@@ -132,12 +132,20 @@ function nameClashOf(member: Member, { set, byName, membersNamed }: Context): st
   return `Another Stack is named ${name}. ${advice}${handover}`;
 }
 
-function whyVanished(stack: Stack, { set, scan, membersAt }: Context): string {
+function whyVanished(stack: Stack, { set, scan, membersAt }: Context): { why: string; advice: string } {
   const path = currentPathOf(stack, set, scan);
-  if (!scan.withCode.has(path)) return `The folder ${path} is no longer in the source.`;
-  if (!scan.folders.has(path)) return `The set no longer includes the folder ${path}.`;
+  const folder = scan.folders.get(path);
   const holder = membersAt.get(path)?.find(({ variant }) => variant.name === variantOf(stack));
-  return holder ? `The folder ${path} belongs to Stack ${holder.name}.` : `The folder ${path} has other variants now.`;
+  if (!scan.withCode.has(path))
+    return {
+      why: `The folder ${path} is no longer in the source.`,
+      advice: 'If it has moved, add it to spec.renames.',
+    };
+  if (!folder || (folder.type === 'root' && folder.objection?.type === 'exclude'))
+    return { why: `The set no longer includes the folder ${path}.`, advice: 'Include it again to resume the Stack.' };
+  if (holder) return { why: `The folder ${path} belongs to Stack ${holder.name}.`, advice: 'This one is not needed.' };
+  const advice = 'A variant cannot be renamed, so give it its old name again to keep its state.';
+  return { why: `The folder ${path} has other variants now.`, advice };
 }
 
 function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {

@@ -1,5 +1,4 @@
 import {
-  describeProblem,
   fillTemplate,
   fitName,
   mergeTemplates,
@@ -74,6 +73,11 @@ export function render(
     ...written,
     source: set.spec.source,
     path,
+    // A pattern also covers the folders below it, so it may select more for destruction than was meant.
+    approval:
+      written.destroy && written.approval?.mode !== 'PlanOnly'
+        ? { ...written.approval, mode: 'Manual' }
+        : written.approval,
     workspace: variant.workspace ?? written.workspace,
     watchPaths: root.watchPaths && [...root.watchPaths, ...(written.watchPaths ?? [])],
     engine: root.isUnit

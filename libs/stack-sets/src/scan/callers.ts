@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { isWithin } from '../patterns';
 import { withBreaks } from '../with-breaks';
 import type { Layout } from './layout';
 import { modulesAt, modulesCalledBy, pathsReadByModule, pathsReadByUnit } from './references';
@@ -12,8 +13,9 @@ export async function callersIn(layout: Layout): Promise<Map<string, string>> {
   const callers = new Map<string, string>();
   for await (const folder of withBreaks(layout.modules.keys())) {
     const { known: called, hasOthers } = modulesCalledBy(folder, layout);
-    const possible = hasOthers ? modulesAt(pathsReadByModule(folder, folder, layout), layout) : [];
-    for (const module of [...called, ...possible]) if (module !== folder) callers.set(module, folder);
+    // A path to one of the caller's own parents says nothing about which module is meant.
+    const named = hasOthers ? pathsReadByModule(folder, folder, layout).filter((path) => !isWithin(path, folder)) : [];
+    for (const module of [...called, ...modulesAt(named, layout)]) if (module !== folder) callers.set(module, folder);
   }
   for await (const file of withBreaks(layout.hclFiles.keys()))
     for (const module of modulesAt(pathsReadByUnit(posix.dirname(file), file, layout), layout))

@@ -15,6 +15,8 @@ import { withBreaks } from '../with-breaks';
 export interface References {
   /** The `source` of each `module` block, or of a unit's `terraform` block. */
   sources: string[];
+  /** The `config_path` of each `dependency` block. */
+  dependencies: string[];
   /** Pieces of text that may be paths. A final `*` stands for a part that is not known. */
   paths: string[];
   /** True if a file could not be parsed or has too many references, so that the lists are incomplete. */
@@ -41,6 +43,8 @@ export interface Layout {
 
 const GENERATED_FOLDER = /(^|\/)\.(terraform|terragrunt-cache)\//;
 
+const folderOf = (file: string): string => posix.dirname(file);
+
 const layouts = new WeakMap<SourceVersion, Layout>();
 
 /** Reads a source's layout. The files are parsed on the parser's thread, and none of their code is run. */
@@ -48,7 +52,7 @@ export async function layoutOf(version: SourceVersion, inputs: Pick<Inputs, 'ref
   const known = layouts.get(version);
   if (known) return known;
   const paths = version.entries.map(({ path }) => path).filter((path) => !GENERATED_FOLDER.test(path));
-  const units = new Set(paths.filter(isUnitFile).map(posix.dirname));
+  const units = new Set(paths.filter(isUnitFile).map(folderOf));
   const isHcl = (path: string): boolean => units.size > 0 && /(?<!\.terraform\.lock)\.hcl(\.json)?$/.test(path);
   const broken = new Set<string>();
   const read = async (
@@ -59,26 +63,31 @@ export async function layoutOf(version: SourceVersion, inputs: Pick<Inputs, 'ref
     const byKey = new Map<string, References>();
     const parsed = await inputs.referencesIn(version, query, files);
     for await (const [index, file] of withBreaks(files.entries())) {
-      const references = byKey.get(keyOf(file)) ?? { sources: [], paths: [], isPartial: false };
+      const references = byKey.get(keyOf(file)) ?? { sources: [], dependencies: [], paths: [], isPartial: false };
       byKey.set(keyOf(file), references);
       const result = parsed[index];
       const found = result && 'found' in result ? result.found : undefined;
       if (!found) broken.add(file);
       references.isPartial ||= found?.includes(REFERENCE_KINDS.more) ?? true;
       references.sources.push(...withPrefix(REFERENCE_KINDS.source, found ?? []));
+      references.dependencies.push(...withPrefix(REFERENCE_KINDS.dependency, found ?? []));
       references.paths.push(...withPrefix(REFERENCE_KINDS.path, found ?? []));
     }
     return byKey;
   };
-  const modules = await read('module_references', paths.filter(isModuleFile), posix.dirname);
+  const modules = await read('module_references', paths.filter(isModuleFile), folderOf);
+  const moduleOf = (file: string): string => ancestorsAndSelf(file).findLast((folder) => modules.has(folder)) ?? '';
+  // A variables file can give `file()` its path. One that cannot be parsed hides no module, so it is simply left out.
+  const varFiles = paths.filter((path) => /\.tfvars(\.json)?$/.test(path));
+  for (const [folder, { paths: named }] of await read('module_references', varFiles, moduleOf))
+    for (const path of named) modules.get(folder)?.paths.push(path);
+  for (const file of varFiles) broken.delete(file);
   const hclFiles = await read('unit_references', paths.filter(isHcl), (file) => file);
   const layout = {
     version,
     modules,
     units,
-    terragruntStacks: new Set(
-      paths.filter((path) => posix.basename(path) === 'terragrunt.stack.hcl').map(posix.dirname),
-    ),
+    terragruntStacks: new Set(paths.filter((path) => posix.basename(path) === 'terragrunt.stack.hcl').map(folderOf)),
     hclFiles,
     unparsed: await textsOf(version, broken),
     filesIn: await byFolder(paths),

@@ -5,6 +5,8 @@ import { ancestorsAndSelf, isOutside, normalPath, realPathOf } from '@terrapulse
 import { isWithin } from '../patterns';
 import type { Layout } from './layout';
 
+const MAX_STARTS = 16;
+
 /** Returns the local modules that a folder calls. `hasOthers` is true if a `source` may be local and is an expression. */
 export function modulesCalledBy(folder: string, layout: Layout): { known: string[]; hasOthers: boolean } {
   const sources = layout.modules.get(folder)?.sources ?? [];
@@ -21,8 +23,26 @@ export function modulesCalledBy(folder: string, layout: Layout): { known: string
  * module itself or to the root module.
  */
 export function pathsReadByModule(folder: string, root: string, layout: Layout): string[] {
-  const climbing = (layout.modules.get(folder)?.paths ?? []).filter((text) => text.split('/').includes('..'));
-  return climbing.flatMap((text) => existingAt([folder, root], text, layout));
+  const texts = layout.modules.get(folder)?.paths ?? [];
+  // A lone `..` is one of several parts that some function joins, and the result could be anywhere.
+  if (texts.includes('..')) return ['.'];
+  const direct = texts.map((text) => existingAt([folder, root], text, layout));
+  // A path that leads nowhere from the module may go on from one of the folders that the code names.
+  const folders = [...new Set(direct.flat())].filter((path) => layout.filesIn.has(path)).slice(0, MAX_STARTS);
+  return texts.flatMap((text, index) => (direct[index]?.length ? direct[index] : existingAt(folders, text, layout)));
+}
+
+/**
+ * Returns the units that the `dependency` blocks of a file name, if a unit reads it with `read_terragrunt_config`.
+ * Terragrunt does not list those. An entry is undefined if its path cannot be worked out without evaluating it.
+ */
+export function dependenciesIn(file: string, unit: string, layout: Layout): (string | undefined)[] {
+  const starts = [posix.dirname(file), ...ancestorsAndSelf(unit).reverse()];
+  return (layout.hclFiles.get(file)?.dependencies ?? []).map((written) => {
+    const end = written.slice(written.lastIndexOf('}') + 1);
+    const found = starts.flatMap((start) => existingAt([start], end, layout));
+    return found.find((path) => path !== unit && layout.units.has(path));
+  });
 }
 
 /**

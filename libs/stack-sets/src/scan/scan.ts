@@ -1,6 +1,8 @@
 import { posix } from 'node:path';
 import { isOutside } from '@terrapulse/inputs';
 import { withBreaks } from '../with-breaks';
+import type { Layout } from './layout';
+import { dependenciesIn } from './references';
 import type { Roots } from './roots';
 import type { Unit } from './units';
 import { variantsOf, type Variant } from './variants';
@@ -12,8 +14,8 @@ export interface Root extends Watched {
   variants: Variant[];
   /** The folders of the units that this one depends on. */
   dependencies: string[];
-  /** Why the folder should get no Stack. A Stack that it already has is kept, because it shows that it is a root. */
-  objection?: { type: 'skip' | 'refuse'; message: string };
+  /** Why the folder should get no Stack. Unless the folder excludes itself, a Stack that it already has is kept. */
+  objection?: { type: 'skip' | 'refuse' | 'exclude'; message: string };
 }
 
 /** The Stacks of a folder that is `pending` (its unit has not been listed yet) or `unreadable` are left as they are. */
@@ -52,10 +54,19 @@ function whatIsUnknown(path: string, units: Units, { layout }: Roots): Folder | 
   }
   if (!layout.units.has(path) || units === 'unlisted') return undefined;
   if (units === 'pending') return { type: 'pending' };
-  const { problem } = units.get(path) ?? { problem: 'It was not listed.' };
+  const unit = units.get(path);
+  const isOpaque = unit && dependenciesOfUnit(unit, layout).includes(undefined);
+  const opaque =
+    'A file that it reads with read_terragrunt_config has a dependency whose path is computed. Use `include` for that file.';
+  const problem = unit ? (unit.problem ?? (isOpaque ? opaque : undefined)) : 'It was not listed.';
   return problem === undefined
     ? undefined
     : { type: 'unreadable', problem: `Terragrunt cannot tell what it depends on. ${problem}` };
+}
+
+function dependenciesOfUnit({ path, dependencies, includes, reading }: Unit, layout: Layout): (string | undefined)[] {
+  const onlyRead = reading.filter((file) => !includes.includes(file) && file !== posix.join(path, 'terragrunt.hcl'));
+  return [...dependencies, ...onlyRead.flatMap((file) => dependenciesIn(file, path, layout))];
 }
 
 function rootAt(path: string, { unit, whyNot }: { unit?: Unit; whyNot?: string }, roots: Roots): Root {
@@ -70,12 +81,17 @@ function rootAt(path: string, { unit, whyNot }: { unit?: Unit; whyNot?: string }
     variants,
     modules,
     watchPaths: isUnit && !unit ? undefined : watchPaths,
-    dependencies: unit?.dependencies ?? [],
-    objection: whyNot === undefined ? refusalOf(path, variants, roots) : { type: 'skip', message: whyNot },
+    dependencies: unit ? dependenciesOfUnit(unit, layout).filter((one) => one !== undefined) : [],
+    objection: whyNot === undefined ? objectionTo(path, { unit, variants }, roots) : { type: 'skip', message: whyNot },
   };
 }
 
-function refusalOf(path: string, variants: Variant[], roots: Roots): Root['objection'] {
+function objectionTo(
+  path: string,
+  { unit, variants }: { unit?: Unit; variants: Variant[] },
+  roots: Roots,
+): Root['objection'] {
+  if (unit?.isExcluded) return { type: 'exclude', message: 'Its `exclude` block leaves it out of plans or applies.' };
   if (variants.length === 0)
     return { type: 'refuse', message: 'No file matches varFiles in its entry of spec.variants.' };
   const caller = roots.unparsedCallerOf(path);

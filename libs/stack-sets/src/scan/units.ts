@@ -21,6 +21,7 @@ const unit = z.object({
   dependencies: z.array(z.string()),
   includes: z.array(z.string()),
   reading: z.array(z.string()),
+  isExcluded: z.boolean().optional(),
   problem: z.string().optional(),
 });
 export type Unit = z.infer<typeof unit>;

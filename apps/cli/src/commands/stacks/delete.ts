@@ -50,7 +50,9 @@ async function deleteSet(name: string, flags: DeleteFlags): Promise<number> {
   const fullName = fullNameOf(connection, 'StackSet', metadata);
   await requireConsent(`Delete ${fullName}, and leave its Stacks?`, flags.yes);
   await connection.store.delete(STACK_SETS, metadata);
-  print(`Deleted ${fullName}. Its Stacks remain, and go on running. They have the label ${STACK_SET_LABEL}=${name}.`);
+  print(
+    `Deleted ${fullName}. Any Stacks that it made remain and go on running, with the label ${STACK_SET_LABEL}=${name}.`,
+  );
   return 0;
 }
 

@@ -1,12 +1,4 @@
-import {
-  accountOf,
-  findCondition,
-  keyOf,
-  STACK_SETS,
-  VANISHED_ANNOTATION,
-  type Run,
-  type Stack,
-} from '@terrapulse/api';
+import { accountOf, findCondition, keyOf, VANISHED_ANNOTATION, type Run, type Stack } from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
 import { formatDuration } from '@terrapulse/text';
 import { connect } from '../../connection/connect';
