@@ -71,7 +71,10 @@ it.for([
   ['create', 'pods', 'yes'],
   ['update', 'pods', 'no'],
   ['create', 'pods --subresource=exec', 'no'],
-  ['delete', 'stacks', 'no'],
+  // A StackSet deletes the Stack that lists its units, and those that it made for pull requests.
+  ['delete', 'stacks', 'yes'],
+  ['update', 'stacksets', 'no'],
+  ['delete', 'stacksets', 'no'],
   ['update', 'deployments/terrapulse -n terrapulse-system', 'no'],
   ['create', 'serviceaccounts --subresource=token', 'no'],
   ['create', 'rolebindings', 'no'],

@@ -84,7 +84,8 @@ it.skipIf(IS_KIND)('follows the API server back in time when etcd is restored fr
   rmSync(data, { recursive: true });
   cpSync(`${data}.backup`, data, { recursive: true });
   await start();
-  await create('new');
+  // The first write to an etcd that has just started may time out, and may still take effect.
+  await until(async () => (await store.get(CONFIG_MAPS, { namespace: 'default', name: 'new' })) ?? create('new'));
   await until(() => cache.get({ namespace: 'default', name: 'new' }), 30_000);
   expect(cache.all().map(({ metadata }) => metadata.name)).toEqual(['backed-up', 'new']);
 });
