@@ -5,7 +5,6 @@ import {
   MAX_STACKS_IN_SET,
   REFRESH_REQUESTED_AT_ANNOTATION,
   refOf,
-  STACK_SET_LABEL,
   STACKS,
   stackSetSpec,
   UNITS_OF_LABEL,
@@ -19,7 +18,7 @@ import type { Cache, Reconcile, StatusWriter } from '@terrapulse/controller';
 import { failure, type Failure } from '@terrapulse/failures';
 import type { Inputs, Merge } from '@terrapulse/inputs';
 import type { RunFiles } from '@terrapulse/storage';
-import { isProposed, isUpToDate } from './plan/generated';
+import { belongsTo, isProposed, isUpToDate } from './plan/generated';
 import { planSet } from './plan/plan';
 import type { ValidSet } from './plan/render';
 import { propose, proposersOf } from './proposals';
@@ -93,7 +92,7 @@ export class StackSetController {
     const actions = (await planSet(set, scan, stacks)).actions.filter(
       (action) => action.type === 'create' && !isInBase(action.member.path, action.member.variant.name),
     );
-    const owned = stacks.filter(({ metadata }) => metadata.labels?.[STACK_SET_LABEL] === ref.name);
+    const owned = stacks.filter((stack) => belongsTo(stack, ref));
     return (await propose({ set, pullRequest, actions, owned }, this.options)) > 0;
   }
 
@@ -155,8 +154,7 @@ export class StackSetController {
       const { metadata, spec, status } = stack;
       if (metadata.labels?.[UNITS_OF_LABEL] === set.name)
         return !needsLister && spec.engine?.terragrunt?.listUnits !== undefined;
-      const isOwned = metadata.labels?.[STACK_SET_LABEL] === set.name;
-      return isOwned && isProposed(stack) && !status?.lastRun && !proposersOf(stack).some(isOpen);
+      return belongsTo(stack, set) && isProposed(stack) && !status?.lastRun && !proposersOf(stack).some(isOpen);
     };
     for (const { metadata } of this.stacksIn(set.namespace).filter(isUnused))
       await this.options.store.delete(STACKS, metadata);

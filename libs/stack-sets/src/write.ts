@@ -1,5 +1,5 @@
 import { HOLD_FIRST_PLAN_ANNOTATION, STACKS, type FolderProblem, type Stack } from '@terrapulse/api';
-import type { Cache } from '@terrapulse/controller';
+import { KeyedSemaphore, type Cache } from '@terrapulse/controller';
 import { isStoreError, modify, withAnnotations, type Store } from '@terrapulse/platform';
 import { newStack, pathOf, updatedStack, suspendedStack, type Generated } from './plan/generated';
 import type { Action } from './plan/plan';
@@ -18,20 +18,18 @@ const CONCURRENT_WRITES = 8;
 export async function carryOut(namespace: string, actions: Action[], stores: StackStores): Promise<FolderProblem[]> {
   const problems: FolderProblem[] = [];
   const errors: unknown[] = [];
+  const writes = new KeyedSemaphore(CONCURRENT_WRITES);
+  const attempt = (action: Action): Promise<unknown> =>
+    writes
+      .run('', undefined, () => perform(namespace, action, stores))
+      .catch((error: unknown) => {
+        if (!isStoreError(error, 'Invalid', 'Forbidden', 'Full')) return errors.push(error);
+        const path = action.type === 'suspend' ? pathOf(action.stack) : action.member.path;
+        return problems.push({ path, reason: 'Refused', message: error.message });
+      });
   // New Stacks come first, because the reason to hold one may be found in a Stack that is about to be updated.
-  for (const types of [['create'], ['suspend', 'update']]) {
-    const queue = actions.filter(({ type }) => types.includes(type)).values();
-    const work = async (): Promise<void> => {
-      for (const action of queue) {
-        await perform(namespace, action, stores).catch((error: unknown) => {
-          if (!isStoreError(error, 'Invalid', 'Forbidden', 'Full')) return errors.push(error);
-          const path = action.type === 'suspend' ? pathOf(action.stack) : action.member.path;
-          return problems.push({ path, reason: 'Refused', message: error.message });
-        });
-      }
-    };
-    await Promise.all(Array.from({ length: CONCURRENT_WRITES }, work));
-  }
+  await Promise.all(actions.filter(({ type }) => type === 'create').map(attempt));
+  await Promise.all(actions.filter(({ type }) => type !== 'create').map(attempt));
   if (errors.length > 0) throw errors[0];
   return problems.sort((a, b) => a.path.localeCompare(b.path));
 }

@@ -1,3 +1,4 @@
+import { valueAt } from '@terrapulse/text';
 import { validate, type Problem } from '../schema/validate';
 import { stackSpec } from '../stack/spec/spec';
 import type { StackSetSpec } from './spec';
@@ -25,10 +26,7 @@ export function checkTemplate({ source, template = {}, overrides = [] }: StackSe
     // Report only what this part has written itself. A missing field may come from an override, and the value of a
     // placeholder from the folder.
     const isWrittenHere = ({ path }: Problem): boolean => {
-      const written = path.reduce<unknown>(
-        (value, key) => (value as Record<PropertyKey, unknown> | undefined)?.[key],
-        part.spec,
-      );
+      const written = valueAt(part.spec, path.map(String));
       return written !== undefined && !JSON.stringify(written).includes('${{');
     };
     const isRuleAcrossFields = ({ path }: Problem): boolean => overrides.length > 0 && path.join() === 'previews';

@@ -1,5 +1,5 @@
 // Fills in a StackSet's template for one folder.
-import { parseTemplate, valueAt } from '@terrapulse/text';
+import { isRecord, parseTemplate, valueAt } from '@terrapulse/text';
 import type { Problem } from '../schema/validate';
 
 export interface TemplateValues {
@@ -59,11 +59,7 @@ function fillText(text: string, values: TemplateValues, problems: Problem[], at:
 
 /** Merges maps key by key. Any other value in `over` replaces the one in `base`. */
 export function mergeTemplates<T>(base: T, over: T): T {
-  if (!isMap(base) || !isMap(over)) return over ?? base;
+  if (!isRecord(base) || !isRecord(over)) return over ?? base;
   const keys = new Set([...Object.keys(base), ...Object.keys(over)]);
   return Object.fromEntries([...keys].map((key) => [key, mergeTemplates(base[key], over[key])])) as T;
-}
-
-function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

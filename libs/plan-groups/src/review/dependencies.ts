@@ -34,7 +34,7 @@ function destroys(stack: Stack | undefined): boolean {
 }
 
 /** Returns the keys of a Stack's direct and indirect dependencies, as far as `stacks` shows them. */
-export function upstreamOf(key: string, stacks: ReadonlyMap<string, Stack>): Set<string> {
+function upstreamOf(key: string, stacks: ReadonlyMap<string, Stack>): Set<string> {
   const reached = new Set([key]);
   for (const found of reached) {
     const stack = stacks.get(found);

@@ -5,6 +5,7 @@ import {
   GROUP,
   PROPOSED_ANNOTATION,
   sha256,
+  STACK_SET_LABEL,
   VANISHED_ANNOTATION,
   type DraftMeta,
   type Ref,
@@ -50,6 +51,7 @@ function recordOf({ metadata }: Stack): GenerationRecord | undefined {
 
 const hashOf = (generated: Generated): string => sha256(canonicalJson(generated)).slice(0, 16);
 
+export const belongsTo = ({ metadata }: Stack, set: Ref): boolean => metadata.labels?.[STACK_SET_LABEL] === set.name;
 export const pathOf = ({ spec }: Stack): string => normalPath(spec.path ?? '.');
 export const modulesOf = (stack: Stack): string[] => recordOf(stack)?.modules ?? [];
 export const originOf = (stack: Stack): string => recordOf(stack)?.origin ?? pathOf(stack);

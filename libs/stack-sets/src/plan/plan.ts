@@ -1,7 +1,6 @@
 import {
   describeProblem,
   parseStackSpec,
-  STACK_SET_LABEL,
   type FolderChange,
   type FolderProblem,
   type KeptName,
@@ -11,7 +10,7 @@ import { commandFor } from '@terrapulse/text';
 import type { Scan } from '../scan/scan';
 import { withBreaks } from '../with-breaks';
 import { dependenciesOf, type DependencyContext } from './dependencies';
-import { hasVanished, isProposed, isUpToDate, pathOf, type Generated } from './generated';
+import { belongsTo, hasVanished, isProposed, isUpToDate, pathOf, type Generated } from './generated';
 import { FirstPlanHolds } from './holds';
 import { currentPathOf, matchStacks, variantOf, type Member } from './match';
 import { describeHandover, Neighbours } from './neighbours';
@@ -46,7 +45,7 @@ interface Context extends DependencyContext {
 
 /** Works out what a set should do. `stacks` has every Stack in its namespace. This function writes nothing. */
 export async function planSet(set: ValidSet, scan: Scan, stacks: Stack[]): Promise<Plan> {
-  const isOwned = ({ metadata }: Stack): boolean => metadata.labels?.[STACK_SET_LABEL] === set.metadata.name;
+  const isOwned = (stack: Stack): boolean => belongsTo(stack, set.metadata);
   const owned = stacks.filter(isOwned);
   const { members, unmatched, keptNames } = await matchStacks(set, scan, owned);
   const vanished = unmatched.filter((stack) => !isProposed(stack) && !stack.metadata.deletionTimestamp);
@@ -126,7 +125,7 @@ function nameClashOf(member: Member, { set, byName, membersNamed }: Context): st
     return `Its name, ${name}, is also that of ${[rival.path, rival.variant.name].filter(Boolean).join(' ')}. ${advice}`;
   const existing = byName.get(name);
   if (!existing) return undefined;
-  if (existing.metadata.labels?.[STACK_SET_LABEL] === set.metadata.name)
+  if (belongsTo(existing, set.metadata))
     return `Its name, ${name}, is that of the Stack of ${pathOf(existing)}. ${advice} If that folder has moved here, add it to spec.renames instead.`;
   const handover = pathOf(existing) === path ? ` ${describeHandover(existing, set.metadata.name)}` : '';
   return `Another Stack is named ${name}. ${advice}${handover}`;
