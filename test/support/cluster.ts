@@ -155,7 +155,9 @@ export class Namespace {
   }
 
   get(plural: string, name = ''): Promise<any> {
-    const ours = ['stacks', 'runs', 'runnerpools', 'pullrequests', 'stacksets'].includes(plural)
+    const ours = ['stacks', 'runs', 'runnerpools', 'pullrequests', 'stacksets', 'policies', 'notifiers'].includes(
+      plural,
+    )
       ? '/apis/terrapulse.dev/v1alpha1'
       : '/api/v1';
     const root = plural === 'terraforms' ? '/apis/infra.contrib.fluxcd.io/v1alpha2' : ours;

@@ -7,6 +7,10 @@ export { toCrdSchema, type CrdSchema } from './crd/schema';
 export * from './meta/hash';
 export * from './meta/names';
 export * from './meta/resource';
+export * from './notifier/notifier';
+export * from './policy/policy';
+export * from './policy/spec';
+export * from './policy/verdict';
 export * from './pool/runner-pool';
 export * from './pool/runner-spec';
 export * from './pull-request/overview';
@@ -30,6 +34,7 @@ export {
   stringMap,
   templateProblem,
 } from './schema/fields';
+export { selects, type LabelSelector } from './schema/label-selector';
 export { stateTargetOf, type StateTarget } from './schema/state-target';
 export { changes, describeChanges, type Changes, type Condition, type EngineStatus } from './schema/status-fields';
 export * from './schema/validate';

@@ -1,4 +1,4 @@
-import type { Run, RunnerPool, Stack, StackSet } from '@terrapulse/api';
+import type { Notifier, Policy, Run, RunnerPool, Stack, StackSet } from '@terrapulse/api';
 import type { Stage } from '@terrapulse/failures';
 
 /** The subset of pino's logger that Terrapulse uses. */
@@ -44,6 +44,8 @@ export const CONTROLLERS = [
   'snapshot',
   'source',
   'stack-set',
+  'policy',
+  'notifier',
   'subscription',
   'pull-request',
   'report',
@@ -51,7 +53,7 @@ export const CONTROLLERS = [
 ] as const;
 export type ControllerName = (typeof CONTROLLERS)[number];
 
-export type WithStatus = Stack | Run | RunnerPool | StackSet;
+export type WithStatus = Stack | Run | RunnerPool | StackSet | Policy | Notifier;
 
 export type Observation =
   | { type: 'status'; before: WithStatus; after: WithStatus }

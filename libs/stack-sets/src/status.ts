@@ -1,5 +1,5 @@
 import {
-  DEFAULT_POLICY,
+  DEFAULT_SCHEDULING,
   REFRESH_REQUESTED_AT_ANNOTATION,
   type Condition,
   type FolderChange,
@@ -116,7 +116,7 @@ function changeOf(action: Action): FolderChange {
   const edit = action.type === 'create' ? 'Create' : pathOf(action.stack) === member.path ? 'Update' : 'Move';
   return {
     action: destroy ? 'Destroy' : edit,
-    mode: approval?.mode ?? DEFAULT_POLICY.approval.mode,
+    mode: approval?.mode ?? DEFAULT_SCHEDULING.approval.mode,
     path: member.path,
     variant: member.variant.name,
     stack: member.name,

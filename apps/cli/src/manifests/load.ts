@@ -4,6 +4,8 @@ import {
   hasOwnPod,
   keyOf,
   type DraftMeta,
+  type NotifierSpec,
+  type PolicySpec,
   type RunnerPoolSpec,
   type SourceSpec,
   type StackSetSpec,
@@ -19,7 +21,7 @@ export interface LoadedStack extends Pick<FoundManifest, 'origin' | 'implicit'> 
   spec: StackSpec;
 }
 
-/** A Secret, ConfigMap, RunnerPool or StackSet that is applied together with the Stacks. */
+/** An object of any other kind that is applied together with the Stacks. */
 export interface LoadedInput {
   kind: InputManifest['kind'];
   metadata: DraftMeta;
@@ -28,8 +30,7 @@ export interface LoadedInput {
   type?: string;
   content:
     | { data?: Record<string, string>; binaryData?: Record<string, string> }
-    | { spec: RunnerPoolSpec }
-    | { spec: StackSetSpec };
+    | { spec: RunnerPoolSpec | StackSetSpec | PolicySpec | NotifierSpec };
 }
 
 export interface LoadedManifests {
@@ -123,7 +124,7 @@ function withAbsoluteDirectory<Spec extends { source: SourceSpec }>(spec: Spec, 
 
 function contentOf(manifest: InputManifest, base: string): LoadedInput['content'] {
   if (manifest.kind === 'StackSet') return { spec: withAbsoluteDirectory(manifest.spec, base) };
-  if (manifest.kind === 'RunnerPool') return { spec: manifest.spec };
+  if ('spec' in manifest) return { spec: manifest.spec };
   if (manifest.kind === 'ConfigMap') return { data: manifest.data, binaryData: manifest.binaryData };
   const encoded = Object.entries(manifest.stringData ?? {}).map(([key, text]): [string, string] => [
     key,

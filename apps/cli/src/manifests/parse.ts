@@ -3,7 +3,9 @@ import {
   checkTemplate,
   describeProblem,
   namespaceName,
+  notifierSpec,
   objectName,
+  policySpec,
   runnerPoolSpec,
   stackSetSpec,
   stackSpec,
@@ -42,6 +44,8 @@ const KINDS = {
   Stack: z.strictObject({ ...ours, kind: z.literal('Stack'), spec: stackSpec }),
   StackSet: z.strictObject({ ...ours, kind: z.literal('StackSet'), spec: stackSetSpec }),
   RunnerPool: z.strictObject({ ...ours, kind: z.literal('RunnerPool'), spec: runnerPoolSpec }),
+  Policy: z.strictObject({ ...ours, kind: z.literal('Policy'), spec: policySpec }),
+  Notifier: z.strictObject({ ...ours, kind: z.literal('Notifier'), spec: notifierSpec }),
   Secret: z.strictObject({
     ...core,
     kind: z.literal('Secret'),
@@ -56,7 +60,9 @@ const KINDS = {
     binaryData: base64Map.optional(),
   }),
 };
-const header = z.object({ kind: z.enum(['Stack', 'StackSet', 'RunnerPool', 'Secret', 'ConfigMap']) });
+const header = z.object({
+  kind: z.enum(['Stack', 'StackSet', 'RunnerPool', 'Policy', 'Notifier', 'Secret', 'ConfigMap']),
+});
 /**
  * The schema for an item with no `kind`. It accepts the fields of every kind, so that a misspelling such as `knid` is
  * the only field that gets reported as unknown.

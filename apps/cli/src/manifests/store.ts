@@ -3,7 +3,11 @@ import {
   keyOf,
   REFRESH_REQUESTED_AT_ANNOTATION,
   REQUESTED_AT_ANNOTATION,
+  NOTIFIERS,
+  POLICIES,
   RUNNER_POOLS,
+  type Notifier,
+  type Policy,
   STACK_SET_LABEL,
   STACK_SETS,
   STACKS,
@@ -96,14 +100,21 @@ export function storeStack(
   });
 }
 
-const INPUT_TYPES = { Secret: SECRETS, ConfigMap: CONFIG_MAPS, RunnerPool: RUNNER_POOLS, StackSet: STACK_SETS };
+const INPUT_TYPES = {
+  Secret: SECRETS,
+  ConfigMap: CONFIG_MAPS,
+  RunnerPool: RUNNER_POOLS,
+  StackSet: STACK_SETS,
+  Policy: POLICIES,
+  Notifier: NOTIFIERS,
+};
 
 /** Creates the object or replaces its content. A StackSet is also asked to read its source again. */
 export function storeInput(
   store: Store,
   { kind, metadata, type: secretType, content }: LoadedInput,
 ): Promise<WriteResult> {
-  const type: ResourceType<Secret | ConfigMap | RunnerPool | StackSet> = INPUT_TYPES[kind];
+  const type: ResourceType<Secret | ConfigMap | RunnerPool | StackSet | Policy | Notifier> = INPUT_TYPES[kind];
   return retryOnConflict(async () => {
     const existing = await store.get(type, metadata);
     const labels = { ...existing?.metadata.labels, ...metadata.labels };

@@ -750,6 +750,45 @@ spec:
                   required:
                     - id
                     - changes
+                policy:
+                  description: What Policies found in the plan. Unset if no Policy has rules for it.
+                  type: object
+                  properties:
+                    policies:
+                      type: array
+                      items:
+                        type: string
+                      description: The Policies that judged the plan, each as `NAMESPACE/NAME`.
+                    rulesHash:
+                      type: string
+                      description: A hash of those Policies. When it changes, a waiting plan is judged again.
+                    findings:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          policy:
+                            type: string
+                            description: The Policy, as `NAMESPACE/NAME`.
+                          effect:
+                            type: string
+                            description: "`Deny` fails the Run, `Hold` makes the plan wait for a person's approval, and `Warn` only informs."
+                          message:
+                            type: string
+                            description: The rule's message, with secrets masked.
+                        required:
+                          - policy
+                          - effect
+                          - message
+                      description: What the rules found, most severe first. At most 50 are listed.
+                    omitted:
+                      type: integer
+                      format: int64
+                      description: How many more findings there are.
+                  required:
+                    - policies
+                    - rulesHash
+                    - findings
                 approver:
                   description: The name of the user who approved the plan. If a setting of the Stack approved it, the value is `approval.planId`, `approval.mode=<mode>` or `deletionPolicy=Destroy`. If a review approved it, the value names the reviewers and the pull request.
                   type: string

@@ -18,10 +18,10 @@ rules:
   # the ones that list Terragrunt units or exist for a pull request.
   - {apiGroups: [terrapulse.dev], resources: [stacks], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [terrapulse.dev], resources: [runs], verbs: [get, list, watch, create, update, delete]}
-  - {apiGroups: [terrapulse.dev], resources: [runnerpools, stacksets], verbs: [list, watch]}
+  - {apiGroups: [terrapulse.dev], resources: [runnerpools, stacksets, policies, notifiers], verbs: [list, watch]}
   - {apiGroups: [terrapulse.dev], resources: [pullrequests], verbs: [get, list, watch, create, delete]}
   - apiGroups: [terrapulse.dev]
-    resources: [stacks/status, runs/status, runnerpools/status, pullrequests/status, stacksets/status]
+    resources: [stacks/status, runs/status, runnerpools/status, pullrequests/status, stacksets/status, policies/status, notifiers/status]
     verbs: [update]
   # Runner pods. The control plane cannot exec into a pod, read its logs or modify it.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, delete]}

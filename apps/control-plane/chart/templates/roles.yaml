@@ -12,12 +12,13 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $builtIn }}: "true"
     {{- end }}
 rules:
-  - {apiGroups: [terrapulse.dev], resources: [stacks, stacksets, runs, runnerpools, pullrequests], verbs: [get, list, watch]}
+  - {apiGroups: [terrapulse.dev], resources: [stacks, stacksets, runs, runnerpools, pullrequests, policies, notifiers], verbs: [get, list, watch]}
   # Terrapulse stores logs and the text of plans in ConfigMaps.
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
   {{- if eq $role "editor" }}
-  - {apiGroups: [terrapulse.dev], resources: [stacks, stacksets, runs, runnerpools], verbs: [create, update, patch, delete]}
+  # No role here can write Policies, so that those whom a Policy binds cannot change it.
+  - {apiGroups: [terrapulse.dev], resources: [stacks, stacksets, runs, runnerpools, notifiers], verbs: [create, update, patch, delete]}
   {{- else if eq $role "approver" }}
   - {apiGroups: [terrapulse.dev], resources: [runs], verbs: [update, patch, approve]}
   {{- end }}

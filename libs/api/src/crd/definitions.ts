@@ -1,4 +1,7 @@
 import { GROUP, VERSION, type ResourceType } from '../meta/resource';
+import { NOTIFIERS, notifierSpec, notifierStatus } from '../notifier/notifier';
+import { POLICIES, policyStatus } from '../policy/policy';
+import { policySpec } from '../policy/spec';
 import { RUNNER_POOLS, runnerPoolSpec, runnerPoolStatus } from '../pool/runner-pool';
 import { PULL_REQUESTS, pullRequestSpec, pullRequestStatus } from '../pull-request/pull-request';
 import { RUNS } from '../run/run';
@@ -114,6 +117,32 @@ export function kindDefinitions(): KindDefinition[] {
         { name: 'Title', jsonPath: '.status.title', priority: 1 },
         AGE,
         { name: 'Message', jsonPath: '.status.message', priority: 1 },
+      ],
+    },
+    {
+      type: POLICIES,
+      description: "Rules that Stacks' plans must pass, and the times at which they may be applied.",
+      spec: toCrdSchema(policySpec),
+      status: toCrdSchema(policyStatus),
+      columns: [
+        { name: 'Ready', jsonPath: readyPath('status') },
+        { name: 'Reason', jsonPath: readyPath('reason') },
+        { name: 'Stacks', type: 'integer', jsonPath: '.status.stacks' },
+        AGE,
+        { name: 'Message', jsonPath: readyPath('message'), priority: 1 },
+      ],
+    },
+    {
+      type: NOTIFIERS,
+      description: "Sends messages about a namespace's Stacks to Slack, Teams or a webhook.",
+      spec: toCrdSchema(notifierSpec),
+      status: toCrdSchema(notifierStatus),
+      columns: [
+        { name: 'Ready', jsonPath: readyPath('status') },
+        { name: 'Reason', jsonPath: readyPath('reason') },
+        { name: 'Format', jsonPath: '.spec.format' },
+        AGE,
+        { name: 'Message', jsonPath: readyPath('message'), priority: 1 },
       ],
     },
   ];

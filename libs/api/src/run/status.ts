@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { policyVerdict } from '../policy/verdict';
 import { time } from '../schema/fields';
 import { stateTarget } from '../schema/state-target';
 import { changes, conditions, engineStatus, failureStatus, stage } from '../schema/status-fields';
@@ -230,6 +231,7 @@ export const runStatus = z.object({
     ),
   state: stateFound.optional().describe('Facts about the state, as of the last time that the runner read or wrote it.'),
   plan: plan.optional().describe('The saved plan. Set only if the plan has changes.'),
+  policy: policyVerdict.optional().describe('What Policies found in the plan. Unset if no Policy has rules for it.'),
   approver: z
     .string()
     .optional()

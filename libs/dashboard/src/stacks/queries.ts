@@ -1,6 +1,6 @@
 import {
   accountOf,
-  DEFAULT_POLICY,
+  DEFAULT_SCHEDULING,
   describeRecovery,
   isFinal,
   latestRecovery,
@@ -29,7 +29,7 @@ export async function stackView(caller: Caller, ref: Ref, cache?: WatchCache): P
   ]);
   const { metadata, spec, status } = stack;
   const { settled, lastRun, engine } = status ?? {};
-  const { action, interval } = { ...DEFAULT_POLICY.drift, ...spec.drift };
+  const { action, interval } = { ...DEFAULT_SCHEDULING.drift, ...spec.drift };
   const account = accountOf(stack);
   const { failure } = account;
   const runs = unsorted.toSorted((a, b) => startOf(b).localeCompare(startOf(a)));
@@ -51,7 +51,7 @@ export async function stackView(caller: Caller, ref: Ref, cache?: WatchCache): P
     revision: settled?.revision ?? lastRun?.revision,
     appliedRevision: status?.lastAppliedRevision,
     engine: engine && `${engine.name} ${engine.version}`,
-    approval: spec.approval?.mode ?? DEFAULT_POLICY.approval.mode,
+    approval: spec.approval?.mode ?? DEFAULT_SCHEDULING.approval.mode,
     driftPolicy: { action, interval },
     outputsStamp: outputsStampOf(stack),
     runs: runs.map(runRow),

@@ -1,7 +1,7 @@
-import { keyOf } from '@terrapulse/api';
+import { keyOf, selects } from '@terrapulse/api';
 import { failure, type Failure } from '@terrapulse/failures';
 import type { Store } from '@terrapulse/platform';
-import { NETWORK_POLICIES, type LabelSelector, type PolicyRule } from '../api/resources';
+import { NETWORK_POLICIES, type PolicyRule } from '../api/resources';
 import { CONTROL_PLANE_LABELS, RUNNER_LABELS } from '../constants';
 
 export interface PolicyTarget {
@@ -75,16 +75,6 @@ function allows({ ports = [], to, from }: PolicyRule, namespace: string, peer: P
     return !ipBlock && inNamespace && selects(podSelector, peer.labels ?? {});
   });
   return (ports.length === 0 || portFits) && (peers.length === 0 || peerFits);
-}
-
-export function selects(selector: LabelSelector, labels: Record<string, string>): boolean {
-  const equal = Object.entries(selector.matchLabels ?? {}).every(([key, value]) => labels[key] === value);
-  const expressions = (selector.matchExpressions ?? []).every(({ key, operator, values = [] }) => {
-    const value = labels[key];
-    if (operator === 'Exists' || operator === 'DoesNotExist') return (value !== undefined) === (operator === 'Exists');
-    return (value !== undefined && values.includes(value)) === (operator === 'In');
-  });
-  return equal && expressions;
 }
 
 /**

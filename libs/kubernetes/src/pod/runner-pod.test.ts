@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { selects } from '../launcher/network-policies';
+import { selects } from '@terrapulse/api';
 import { overlay } from './overlay';
 import { runnerPod } from './runner-pod';
 

@@ -1,6 +1,8 @@
 import {
   GROUP,
   keyOf,
+  NOTIFIERS,
+  POLICIES,
   PULL_REQUESTS,
   RUNNER_POOLS,
   RUNS,
@@ -42,12 +44,16 @@ export const NEEDED_PERMISSIONS: [string, string, string[]][] = [
   [GROUP, 'runs', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   [GROUP, 'runnerpools', ['list', 'watch']],
   [GROUP, 'stacksets', ['list', 'watch']],
+  [GROUP, 'policies', ['list', 'watch']],
+  [GROUP, 'notifiers', ['list', 'watch']],
   [GROUP, 'pullrequests', ['get', 'list', 'watch', 'create', 'delete']],
   [GROUP, 'stacks/status', ['update']],
   [GROUP, 'runs/status', ['update']],
   [GROUP, 'runnerpools/status', ['update']],
   [GROUP, 'pullrequests/status', ['update']],
   [GROUP, 'stacksets/status', ['update']],
+  [GROUP, 'policies/status', ['update']],
+  [GROUP, 'notifiers/status', ['update']],
   ['', 'pods', ['get', 'list', 'watch', 'create', 'delete']],
   ['', 'secrets', ['get', 'list', 'watch', 'create', 'update', 'delete']],
   ['', 'configmaps', ['get', 'list', 'watch', 'create', 'update', 'delete']],
@@ -71,11 +77,11 @@ export async function checkInstallation(client: ApiClient, namespace: string): P
   let pod: Pod | undefined;
   const crds = await check('the CRDs', async () => {
     await Promise.all(
-      [STACKS, STACK_SETS, RUNS, RUNNER_POOLS, PULL_REQUESTS].map((type: ResourceType) =>
+      [STACKS, STACK_SETS, RUNS, RUNNER_POOLS, PULL_REQUESTS, POLICIES, NOTIFIERS].map((type: ResourceType) =>
         store.list(type, { namespace }),
       ),
     );
-    return { result: 'ok', text: 'The API server serves Stacks, StackSets, Runs, RunnerPools and PullRequests.' };
+    return { result: 'ok', text: "The API server serves Stacks and Terrapulse's other kinds." };
   });
   const leader = await check('the control plane', async () => {
     const { objects } = await listAll(client, PODS, { withLabel: CONTROL_PLANE_SELECTOR });

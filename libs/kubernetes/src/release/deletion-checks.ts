@@ -1,4 +1,13 @@
-import { PULL_REQUESTS, RUNNER_POOLS, RUNS, STACK_SETS, STACKS, type ResourceType } from '@terrapulse/api';
+import {
+  NOTIFIERS,
+  POLICIES,
+  PULL_REQUESTS,
+  RUNNER_POOLS,
+  RUNS,
+  STACK_SETS,
+  STACKS,
+  type ResourceType,
+} from '@terrapulse/api';
 import { NAMESPACES, type Store, type DeletionChecks } from '@terrapulse/platform';
 
 export const CRDS: ResourceType = {
@@ -6,7 +15,7 @@ export const CRDS: ResourceType = {
   kind: 'CustomResourceDefinition',
   plural: 'customresourcedefinitions',
 };
-export const CRD_NAMES = [STACK_SETS, STACKS, RUNS, RUNNER_POOLS, PULL_REQUESTS].map(crdOf);
+export const CRD_NAMES = [STACK_SETS, STACKS, RUNS, RUNNER_POOLS, PULL_REQUESTS, POLICIES, NOTIFIERS].map(crdOf);
 
 export function crdOf({ plural, apiVersion }: ResourceType): string {
   return `${plural}.${apiVersion.replace(/\/.*/, '')}`;

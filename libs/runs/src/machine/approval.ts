@@ -1,6 +1,6 @@
 import {
   approverOf,
-  DEFAULT_POLICY,
+  DEFAULT_SCHEDULING,
   describeChanges,
   describeWaveWait,
   hasConfirmedPlan,
@@ -45,7 +45,7 @@ export function awaitApproval(
   }
   const summary = `${status.plan.id} (${describeChanges(status.plan.changes)})`;
   if (status.options?.planOnly) return finish(status, 'Succeeded', `Made ${summary}, which is only for reading.`, now);
-  const { expiresAfter } = (spec ?? DEFAULT_POLICY).approval;
+  const { expiresAfter } = (spec ?? DEFAULT_SCHEDULING).approval;
   const since = status.timeline.find(({ stage }) => stage === 'approval')?.startedAt ?? timestamp(now);
   const expiresAt = Date.parse(since) + durationMs(expiresAfter);
   if (now >= expiresAt) {

@@ -1,4 +1,10 @@
-import { DEFAULT_BACKEND, DEFAULT_POLICY, DEFAULT_TIMEOUTS, SUPERSEDED_ANNOTATION, timestamp } from '@terrapulse/api';
+import {
+  DEFAULT_BACKEND,
+  DEFAULT_SCHEDULING,
+  DEFAULT_TIMEOUTS,
+  SUPERSEDED_ANNOTATION,
+  timestamp,
+} from '@terrapulse/api';
 import { failure } from '@terrapulse/failures';
 import { describe, expect, it } from 'vitest';
 import { observeState } from '../observe/state';
@@ -20,7 +26,7 @@ function step(status: object | undefined, state: object, context: object = {}, m
     now: NOW,
     leaderSince: 0,
     admission: {},
-    spec: { ...DEFAULT_POLICY, timeouts: DEFAULT_TIMEOUTS, backend: DEFAULT_BACKEND },
+    spec: { ...DEFAULT_SCHEDULING, timeouts: DEFAULT_TIMEOUTS, backend: DEFAULT_BACKEND },
     stack: { metadata: {}, spec: { approval: { mode: 'Auto' } } },
     timeouts: DEFAULT_TIMEOUTS,
   };

@@ -75,15 +75,15 @@ export function isSuperseded(run: Run): boolean {
  * example, a Stack executes one Run at a time, and a plan may wait days for approval. So a waiting Run is superseded
  * when a user creates a one-off Run. The Stack plans again after the one-off Run.
  */
-function reasonToSupersede(active: Run, { stack, runs, policy, destroy }: ResolvedFacts): string | undefined {
+function reasonToSupersede(active: Run, { stack, runs, scheduling, destroy }: ResolvedFacts): string | undefined {
   const { trigger, phase } = active.status ?? {};
   const oneOff = nextOneOff(runs);
   if (active.spec.recover && oneOff?.spec.recover && waitsForPerson(active, stack))
     return `Run ${oneOff.metadata.name} took its place.`;
   if (trigger === 'OneOff' || destroy) return undefined;
-  if (trigger === 'Drift' && policy.drift.action === 'Disabled' && stack.status?.settled)
+  if (trigger === 'Drift' && scheduling.drift.action === 'Disabled' && stack.status?.settled)
     return 'Drift checks were turned off.';
-  const isIdle = waitsForPerson(active, stack) || (policy.suspend && phase === 'AwaitingApproval');
+  const isIdle = waitsForPerson(active, stack) || (scheduling.suspend && phase === 'AwaitingApproval');
   return oneOff && isIdle ? `It made way for Run ${oneOff.metadata.name}. A new plan follows that.` : undefined;
 }
 

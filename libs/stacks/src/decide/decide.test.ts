@@ -1,5 +1,5 @@
 import {
-  DEFAULT_POLICY,
+  DEFAULT_SCHEDULING,
   findCondition,
   REFRESH_REQUESTED_AT_ANNOTATION,
   REQUESTED_AT_ANNOTATION,
@@ -33,7 +33,7 @@ function step(status: object | undefined, facts: object = {}, metadata: object =
   return decide({
     stack,
     inputs,
-    policy: DEFAULT_POLICY,
+    scheduling: DEFAULT_SCHEDULING,
     runs: [],
     isTaken: () => false,
     retries: true,
@@ -171,20 +171,23 @@ it('shows the obstacle that stopped a pass, and keeps the rest of the status', (
 
 describe('a request to read the source again', () => {
   const refresh = { annotations: { [REFRESH_REQUESTED_AT_ANNOTATION]: 'now' } };
-  const noRetries = { ...DEFAULT_POLICY, retry: { ...DEFAULT_POLICY.retry, limit: 0 } };
+  const noRetries = { ...DEFAULT_SCHEDULING, retry: { ...DEFAULT_SCHEDULING.retry, limit: 0 } };
 
   it.for([
-    ['a cancelled Run', 'Cancelled', {}, DEFAULT_POLICY, false],
+    ['a cancelled Run', 'Cancelled', {}, DEFAULT_SCHEDULING, false],
     ['a used-up retry limit', 'ApplyFailed', {}, noRetries, false],
-    ['a failure that is backing off', 'ApplyFailed', {}, DEFAULT_POLICY, true],
-    ['a failure that stalls', 'PlanFailed', { terminal: true }, DEFAULT_POLICY, true],
-  ] as const)('starts no Run after %s, unless `serve --once` may retry it', ([, reason, more, policy, onceRetries]) => {
-    const phase = reason === 'Cancelled' ? reason : 'Failed';
-    const runs = [run('app-1', { phase, failure: failure(reason, { message: 'no', ...more }) })];
-    const { status } = step({ lastRun }, { runs, policy });
-    const starts = (retries: boolean) => step(status, { runs, policy, retries }, refresh).action !== undefined;
-    expect({ serve: starts(true), once: starts(false) }).toEqual({ serve: false, once: onceRetries });
-  });
+    ['a failure that is backing off', 'ApplyFailed', {}, DEFAULT_SCHEDULING, true],
+    ['a failure that stalls', 'PlanFailed', { terminal: true }, DEFAULT_SCHEDULING, true],
+  ] as const)(
+    'starts no Run after %s, unless `serve --once` may retry it',
+    ([, reason, more, scheduling, onceRetries]) => {
+      const phase = reason === 'Cancelled' ? reason : 'Failed';
+      const runs = [run('app-1', { phase, failure: failure(reason, { message: 'no', ...more }) })];
+      const { status } = step({ lastRun }, { runs, scheduling });
+      const starts = (retries: boolean) => step(status, { runs, scheduling, retries }, refresh).action !== undefined;
+      expect({ serve: starts(true), once: starts(false) }).toEqual({ serve: false, once: onceRetries });
+    },
+  );
 });
 
 describe('an applied Stack whose source is unreachable', () => {

@@ -59,7 +59,7 @@ function decideStatus(facts: StackFacts): StackDecision {
     dependencies: inputs.state === 'fetching' ? recorded.dependencies : facts.dependencies,
     pendingPlan: pendingPlanOf(step, active, stack),
   };
-  const drifted = driftedCondition(status, last, facts.policy);
+  const drifted = driftedCondition(status, last, facts.scheduling);
   const readiness = shownReadiness(step, active, facts);
   // If there is no new readiness (ready, progressing or failing), keep the conditions as they are, but still update
   // `Drifted`. That condition comes from the last Run's result. An ended Run is dropped from the cache of Runs, so a

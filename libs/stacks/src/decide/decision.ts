@@ -1,4 +1,4 @@
-import type { Basis, Policy, Run, Stack, StackStatus } from '@terrapulse/api';
+import type { Basis, Scheduling, Run, Stack, StackStatus } from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
 import type { Resolution, ResolvedInputs } from '@terrapulse/inputs';
 import type { DependencyWait } from '../dependencies/wait';
@@ -7,7 +7,7 @@ import type { Readiness } from './readiness';
 /** Everything that a decision about a Stack may depend on. */
 export interface StackFacts {
   stack: Stack;
-  policy: Policy;
+  scheduling: Scheduling;
   /**
    * The result of resolving the Stack's source and inputs. `inputs.state` is `failed` if they cannot be read, if the
    * spec is invalid, or if a dependency is missing or not allowed.

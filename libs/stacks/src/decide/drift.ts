@@ -5,7 +5,7 @@ import {
   hasConverged,
   isFinal,
   sha256,
-  type Policy,
+  type Scheduling,
   type Run,
   type RunStatus,
   type Stack,
@@ -28,14 +28,14 @@ export function checkRequestOf({ metadata }: Stack): string | undefined {
  */
 export function nextCheckAt(
   { settled, lastHandledCheck }: StackStatus,
-  { stack, policy, retries, destroy }: StackFacts,
+  { stack, scheduling, retries, destroy }: StackFacts,
 ): number | undefined {
-  if (!settled || policy.drift.action === 'Disabled' || policy.suspend || !retries || destroy) return undefined;
+  if (!settled || scheduling.drift.action === 'Disabled' || scheduling.suspend || !retries || destroy) return undefined;
   if ((checkRequestOf(stack) ?? lastHandledCheck) !== lastHandledCheck) return 0;
   // Up to 10% of jitter keeps Stacks that were created together from all planning at the same time.
   const spread = parseInt(sha256(`${stack.metadata.uid} ${settled.checkedAt}`).slice(0, 4), 16) / 0x10000;
-  const intervalMs = durationMs(policy.drift.interval) * (1 + spread / 10);
-  const retryMs = settled.failedChecks ? backoffMs(backoffOf(policy), settled.failedChecks, spread) : Infinity;
+  const intervalMs = durationMs(scheduling.drift.interval) * (1 + spread / 10);
+  const retryMs = settled.failedChecks ? backoffMs(backoffOf(scheduling), settled.failedChecks, spread) : Infinity;
   return Date.parse(settled.checkedAt) + Math.min(intervalMs, retryMs);
 }
 
@@ -67,11 +67,11 @@ function failureOfCheck({ phase, failure }: RunStatus): Failure | undefined {
 export function driftedCondition(
   status: StackStatus,
   last: Run | undefined,
-  policy: Policy,
+  scheduling: Scheduling,
 ): UnstampedCondition | undefined {
   const before = findCondition(status, 'Drifted');
   const run = last?.status;
-  if (policy.drift.action === 'Disabled') return undefined;
+  if (scheduling.drift.action === 'Disabled') return undefined;
   if (!last || !run || (run.trigger !== 'Drift' && !(before && hasConverged(run)))) return before;
   const drifted = (
     value: UnstampedCondition['status'],

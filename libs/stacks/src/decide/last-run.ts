@@ -4,7 +4,7 @@ import {
   isFinal,
   timestamp,
   type LastRun,
-  type Policy,
+  type Scheduling,
   type Run,
   type RunStatus,
   type StackStatus,
@@ -14,7 +14,7 @@ import type { Failure, FailureReason } from '@terrapulse/failures';
 import { durationMs } from '@terrapulse/text';
 import type { StackFacts } from './decision';
 
-type RecordingContext = Pick<StackFacts, 'policy' | 'now' | 'random'>;
+type RecordingContext = Pick<StackFacts, 'scheduling' | 'now' | 'random'>;
 
 /**
  * These failures mean that the state is missing, is in another backend, or belongs to another Stack. After one of them
@@ -39,7 +39,7 @@ export function recordLastRun(status: StackStatus, run: Run | undefined, context
   return run.status && isFinal(run.status.phase) ? recordEnd(next, run.status, context) : next;
 }
 
-export function backoffOf({ retry }: Policy): Backoff {
+export function backoffOf({ retry }: Scheduling): Backoff {
   const initialMs = durationMs(retry.interval);
   return { initialMs, maxMs: Math.max(initialMs, durationMs(retry.maxInterval)) };
 }
@@ -102,11 +102,12 @@ function settle(
 function retryAfter(
   failure: Failure,
   { retry }: StackStatus,
-  { policy, now, random }: RecordingContext,
+  { scheduling, now, random }: RecordingContext,
 ): StackStatus['retry'] {
   const failures = (retry?.failures ?? 0) + 1;
-  const wait = failure.reason === 'PlanStale' && failures === 1 ? 0 : backoffMs(backoffOf(policy), failures, random);
-  const givesUp = failure.terminal === true || (wait > 0 && failures > (policy.retry.limit ?? Infinity));
+  const wait =
+    failure.reason === 'PlanStale' && failures === 1 ? 0 : backoffMs(backoffOf(scheduling), failures, random);
+  const givesUp = failure.terminal === true || (wait > 0 && failures > (scheduling.retry.limit ?? Infinity));
   return {
     failures,
     nextAt: givesUp ? undefined : timestamp(now + wait),

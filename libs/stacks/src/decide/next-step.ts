@@ -32,7 +32,7 @@ const BLOCKED_POLL_MS = 10_000;
  * the request is still pending in the next reconcile.
  */
 export function nextStep(before: StackStatus, active: Run | undefined, given: StackFacts): Step {
-  const { stack, inputs, runs, policy, blocked, wait, destroy, quietAt, now } = given;
+  const { stack, inputs, runs, scheduling, blocked, wait, destroy, quietAt, now } = given;
   const status = {
     ...before,
     lastHandledRequest: stack.metadata.annotations?.[REQUESTED_AT_ANNOTATION],
@@ -64,7 +64,7 @@ export function nextStep(before: StackStatus, active: Run | undefined, given: St
   const { trigger, retry } = nextAttemptOf(status, before, facts);
   const next = { ...status, retry };
   if (!oneOff) {
-    if (policy.suspend) return whileSuspended(status, facts);
+    if (scheduling.suspend) return whileSuspended(status, facts);
     const backoff = trigger === 'Retry' && backoffStep(status, facts);
     if (backoff) return backoff;
     if (wait) return { status: next, readiness: waitingFor(wait) };

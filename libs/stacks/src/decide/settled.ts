@@ -32,9 +32,9 @@ export function whileSettled(
  */
 export function settledAt(
   status: StackStatus,
-  { inputs, policy, wait }: ResolvedFacts,
+  { inputs, scheduling, wait }: ResolvedFacts,
 ): { status: StackStatus; readiness: Readiness } {
-  const planOnly = policy.approval.mode === 'PlanOnly';
+  const planOnly = scheduling.approval.mode === 'PlanOnly';
   const revision = (wait && status.settled?.revision) ?? inputs.revision;
   const settled = status.settled && { ...status.settled, revision };
   return {

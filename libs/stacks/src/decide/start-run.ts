@@ -73,9 +73,9 @@ export function admitOneOff(status: StackStatus, { metadata: { name, uid }, spec
 }
 
 /** Returns the fields of `lastRun` that record what the Run works on. */
-function frozenFields({ stack, inputs, basis, policy, destroy }: ResolvedFacts): Omit<LastRun, 'name' | 'trigger'> {
+function frozenFields({ stack, inputs, basis, scheduling, destroy }: ResolvedFacts): Omit<LastRun, 'name' | 'trigger'> {
   const { revision, fingerprint, target } = inputs;
-  const options = policy.approval.mode === 'PlanOnly' && !destroy ? { planOnly: true } : undefined;
+  const options = scheduling.approval.mode === 'PlanOnly' && !destroy ? { planOnly: true } : undefined;
   const planAs = stack.spec.planAs && 'Reader';
   return { revision, fingerprint, generation: stack.metadata.generation ?? 0, target, basis, destroy, options, planAs };
 }

@@ -32,7 +32,7 @@ export function readyWhileSuspended(
   facts: StackFacts,
 ): Readiness | undefined {
   const ready = findCondition(status, 'Ready');
-  const atRest = facts.policy.suspend && !facts.blocked && !facts.destroy && active?.status?.phase !== 'Applying';
+  const atRest = facts.scheduling.suspend && !facts.blocked && !facts.destroy && active?.status?.phase !== 'Applying';
   return atRest && status.settled && ready?.status === 'True' ? { state: 'ready', message: ready.message } : undefined;
 }
 
@@ -43,9 +43,9 @@ export function readyWhileSuspended(
 export function suspendedCondition(
   status: StackStatus,
   active: Run | undefined,
-  { stack, inputs, policy }: StackFacts,
+  { stack, inputs, scheduling }: StackFacts,
 ): UnstampedCondition | undefined {
-  if (!policy.suspend) return undefined;
+  if (!scheduling.suspend) return undefined;
   if (inputs.state === 'fetching') return findCondition(status, 'Suspended');
   const approved =
     active?.status?.phase === 'AwaitingApproval' &&

@@ -71,7 +71,7 @@ function toleratedOutage(
   const { stack, inputs, now } = facts;
   if (inputs.failure.reason !== 'SourceUnreachable' || inputs.failure.terminal) return undefined;
   // A suspended Stack needs no time limit, because `readyWhileSuspended` keeps it Ready through any outage.
-  if (facts.policy.suspend) return undefined;
+  if (facts.scheduling.suspend) return undefined;
   const isRemote = stack.spec.source.directory === undefined;
   const isApplied = status.settled && findCondition(status, 'Ready')?.status === 'True';
   if (!isRemote || !isApplied || facts.blocked || facts.destroy || someoneNeedsSource(status, active, facts))

@@ -1,5 +1,5 @@
 import {
-  DEFAULT_POLICY,
+  DEFAULT_SCHEDULING,
   describeProblem,
   isLastRun,
   keyOf,
@@ -84,7 +84,7 @@ export async function observe(known: Known, options: ObserveOptions): Promise<Ob
     hasUnwrittenState: ledger.unwritten !== undefined,
     destroy,
     retries,
-    policy: spec ?? DEFAULT_POLICY,
+    scheduling: spec ?? DEFAULT_SCHEDULING,
     earlierRunNumber: await earlierRunNumber(stack, ledger, store),
     isTaken: (name) =>
       name === takenName || (options.runs.get({ ...metadata, name })?.spec.stack ?? metadata.name) !== metadata.name,

@@ -256,8 +256,12 @@ export type Timeouts = StackSpec['timeouts'];
 export const DEFAULT_TIMEOUTS: Timeouts = timeouts.parse({});
 
 /** The fields of a spec that decide when a Stack runs and how its plans are approved. */
-export type Policy = Pick<StackSpec, 'approval' | 'drift' | 'retry' | 'suspend'>;
-export const DEFAULT_POLICY: Policy = { approval: approval.parse({}), drift: drift.parse({}), retry: retry.parse({}) };
+export type Scheduling = Pick<StackSpec, 'approval' | 'drift' | 'retry' | 'suspend'>;
+export const DEFAULT_SCHEDULING: Scheduling = {
+  approval: approval.parse({}),
+  drift: drift.parse({}),
+  retry: retry.parse({}),
+};
 
 /** Validates a Stack's spec and fills in its defaults. Each problem's path starts with `spec`. */
 export function parseStackSpec(spec: unknown): Validated<StackSpec> {
