@@ -24,6 +24,7 @@ const ALLOWED_IMPORTS = {
   'lib:engine': ['state-file'],
   'lib:api': ['repairs'],
   'lib:platform': ['api'],
+  'lib:actions': ['api', 'platform'],
   'lib:controller': ['api', 'platform'],
   'lib:storage': ['api', 'platform', 'controller', 'protocol'],
   'lib:kubernetes': [...CORE, 'credentials'],
@@ -40,7 +41,7 @@ const ALLOWED_IMPORTS = {
   'lib:plan-groups': CORE,
   'lib:previews': [...CORE, 'credentials', 'forges', 'inputs', 'plan-groups'],
   'lib:tofu-controller': [...CORE, 'state'],
-  'lib:dashboard': [...CORE, 'plan-groups'],
+  'lib:dashboard': [...CORE, 'actions', 'credentials', 'plan-groups'],
   'lib:server': [
     ...CORE,
     's3',
@@ -57,9 +58,10 @@ const ALLOWED_IMPORTS = {
   // The agent may not import `api`, because `api` depends on zod, which would make the agent's bundle large.
   'app:agent': ['repairs', 'procfs', 'protocol', 'credentials', 'downloads', 'engine'],
   'app:dashboard': ['api', 'repairs', 'dashboard'],
-  'app:control-plane': [...CORE, 'server', 'kubernetes', 'mirror'],
+  'app:control-plane': [...CORE, 'server', 'kubernetes', 'mirror', 'dashboard'],
   'app:cli': [
     ...CORE,
+    'actions',
     'state',
     'plan-groups',
     'dashboard',
@@ -97,6 +99,7 @@ const CONFINED = {
   'hono/*': ['lib:server', 'lib:dashboard', 'lib:mirror'],
   '@hono/node-server*': ['lib:server', 'lib:dashboard', 'lib:mirror'],
   '@cdktn/hcl2json': ['lib:inputs'],
+  'openid-client': ['lib:dashboard'],
   libsql: ['lib:local'],
 };
 

@@ -1,9 +1,6 @@
 import { fileURLToPath } from 'node:url';
+import { approvePlan, createOneOff, requestCancel, requestRetry } from '@terrapulse/actions';
 import { Dashboard, type Caller } from '@terrapulse/dashboard';
-import { approvePlan } from './objects/approval';
-import { requestCancel } from './commands/runs/cancel';
-import { createOneOff } from './commands/runs/run';
-import { requestRetry } from './manifests/store';
 import type { Connection } from './connection/connection';
 
 const PERMISSIONS_MS = 60_000;

@@ -139,11 +139,6 @@ export function storeInput(
   });
 }
 
-/** Asks a Stack to read its source again, and to retry a failed Run at once. */
-export async function requestRetry(store: Store, ref: Ref): Promise<void> {
-  await modify(store, STACKS, ref, (stack) => withAnnotations(stack, annotationFor('retry')));
-}
-
 /** Asks every Stack and StackSet to read its source again, without retrying a failed Run. */
 export async function refreshAll(store: Store): Promise<void> {
   const types: ResourceType[] = [STACKS, STACK_SETS];

@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
+import { approvePlan, requireWaitingPlanId } from '@terrapulse/actions';
 import { keyOf, type Run, type Stack } from '@terrapulse/api';
 import type { Dashboard } from '@terrapulse/dashboard';
 import { openLocalPlatform, type DataDir, type LocalPlatform } from '@terrapulse/local';
@@ -13,7 +14,6 @@ import {
 } from '@terrapulse/server';
 import type { S3Settings } from '@terrapulse/storage';
 import { codeOf } from '@terrapulse/text';
-import { approvePlan, requireWaitingPlanId } from '../../objects/approval';
 import { dataDirOf, localConnection } from '../../connection/connect';
 import { warnOfFullDisk } from '../../connection/disk-warning';
 import {

@@ -1,5 +1,5 @@
+import { approvePlan, requireWaitingPlanId } from '@terrapulse/actions';
 import { isFinal, keyOf, RUNS, stackOf, type Run } from '@terrapulse/api';
-import { approvePlan, requireWaitingPlanId } from '../../objects/approval';
 import { connect } from '../../connection/connect';
 import { describePlan } from '../../format/plan';
 import { isInteractive, paint, sanitize, print, requireConsent } from '../../io/terminal';

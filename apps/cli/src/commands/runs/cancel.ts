@@ -1,5 +1,5 @@
+import { requestCancel } from '@terrapulse/actions';
 import { hasBegunApply, isFinal, isPreview, keyOf, RUNS, type Ref, type Run } from '@terrapulse/api';
-import { modify, type Store } from '@terrapulse/platform';
 import { messageOf } from '@terrapulse/text';
 import {
   describeScope,
@@ -67,13 +67,4 @@ async function cancelOne(connection: Connection, ref: Ref): Promise<{ run?: Run;
     return { message: `${fullName} has already ended: ${run?.status?.phase ?? 'it was deleted'}.` };
   const applying = ' It ends once its agent has stopped the engine, which saves its state first.';
   return { run, message: `Cancelled ${fullName}.${hasBegunApply(run.status) ? applying : ''}` };
-}
-
-/**
- * Sets `spec.cancel` on a Run, unless the Run has already ended. Returns the Run, or undefined if it does not exist.
- */
-export function requestCancel(store: Store, ref: Ref): Promise<Run | undefined> {
-  return modify(store, RUNS, ref, (run) =>
-    isFinal(run.status?.phase) ? undefined : { ...run, spec: { ...run.spec, cancel: true } },
-  );
 }

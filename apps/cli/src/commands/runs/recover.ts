@@ -1,7 +1,7 @@
+import { approvePlan, createOneOff, requireWaitingPlanId } from '@terrapulse/actions';
 import { describeProblem, keyOf, runSpec, secretIdProblem, STACKS, validate, type RecoverSpec } from '@terrapulse/api';
 import { listRuns } from '@terrapulse/storage';
 import { commandFor } from '@terrapulse/text';
-import { approvePlan, requireWaitingPlanId } from '../../objects/approval';
 import { connect } from '../../connection/connect';
 import { withConnectionFlags } from '../../connection/suggested-commands';
 import { describePlan } from '../../format/plan';
@@ -9,7 +9,6 @@ import { confirm, isInteractive, print, requireConsent } from '../../io/terminal
 import { findObject, withArchived } from '../../objects/lookup';
 import { followRun } from '../../progress/follow-run';
 import { fullNameOf, type ConnectionFlags } from '../../connection/connection';
-import { createOneOff } from './run';
 
 interface RecoverFlags extends ConnectionFlags {
   id?: string[];

@@ -1,20 +1,6 @@
-import { randomBytes } from 'node:crypto';
-import {
-  describeProblem,
-  fitName,
-  keyOf,
-  MAX_RUN_NAME_LENGTH,
-  RUNS,
-  runSpec,
-  STACK_LABEL,
-  STACKS,
-  validate,
-  type Run,
-  type Stack,
-} from '@terrapulse/api';
-import type { Store } from '@terrapulse/platform';
+import { approvePlan, createOneOff, requireWaitingPlanId } from '@terrapulse/actions';
+import { describeProblem, keyOf, runSpec, STACKS, validate, type Run, type Stack } from '@terrapulse/api';
 import { commandFor } from '@terrapulse/text';
-import { approvePlan, requireWaitingPlanId } from '../../objects/approval';
 import { connect } from '../../connection/connect';
 import { withConnectionFlags } from '../../connection/suggested-commands';
 import { describePlan } from '../../format/plan';
@@ -64,12 +50,6 @@ export async function run(name: string, flags: RunFlags): Promise<number> {
 export function replacedPlanNotice({ status }: Stack): string {
   const pending = status?.lastRun?.trigger === 'OneOff' ? undefined : status?.pendingPlan;
   return pending ? ` Its waiting plan, ${pending.id}, is made again afterwards, with a new id.` : '';
-}
-
-export function createOneOff(store: Store, namespace: string, spec: Run['spec']): Promise<Run> {
-  const suffix = `-run-${randomBytes(3).toString('hex').slice(0, 5)}`;
-  const name = fitName(spec.stack, MAX_RUN_NAME_LENGTH - suffix.length) + suffix;
-  return store.create(RUNS, { metadata: { namespace, name, labels: { [STACK_LABEL]: fitName(spec.stack) } }, spec });
 }
 
 /**

@@ -1,3 +1,4 @@
+import { requestCancel, requestRetry } from '@terrapulse/actions';
 import {
   DESTROY_FINALIZER,
   DRIVEN_LABEL,
@@ -18,12 +19,10 @@ import { openStates, type Ledger } from '@terrapulse/state';
 import { RunFiles } from '@terrapulse/storage';
 import { connect } from '../../connection/connect';
 import { print, requireConsent } from '../../io/terminal';
-import { requestRetry } from '../../manifests/store';
 import { unlessForbidden } from '../../objects/forbidden';
 import { findObject, POOL_KIND_NAMES, SET_KIND_NAMES } from '../../objects/lookup';
 import { waitUntilSettled } from '../../progress/follow-stacks';
 import { fullNameOf, type Connection, type ConnectionFlags } from '../../connection/connection';
-import { requestCancel } from '../runs/cancel';
 
 type DeleteFlags = ConnectionFlags & { yes?: boolean; wait: boolean; currentSource?: boolean };
 

@@ -1,9 +1,9 @@
+import { requestRetry } from '@terrapulse/actions';
 import { STACKS } from '@terrapulse/api';
 import { commandFor } from '@terrapulse/text';
 import { connect } from '../../connection/connect';
 import { withConnectionFlags } from '../../connection/suggested-commands';
 import { print } from '../../io/terminal';
-import { requestRetry } from '../../manifests/store';
 import { findObject } from '../../objects/lookup';
 import { waitUntilSettled } from '../../progress/follow-stacks';
 import { fullNameOf, type ConnectionFlags } from '../../connection/connection';

@@ -1,4 +1,5 @@
 // The `state` commands that a runner carries out. They work on any backend, and need none of its credentials here.
+import { createOneOff } from '@terrapulse/actions';
 import {
   describeProblem,
   keyOf,
@@ -17,7 +18,7 @@ import { withConnectionFlags } from '../../connection/suggested-commands';
 import { print, requireConsent, sanitize } from '../../io/terminal';
 import { findObject, lastRunOf, readableFilesOf } from '../../objects/lookup';
 import { followRun } from '../../progress/follow-run';
-import { createOneOff, followAndApprove, replacedPlanNotice } from '../runs/run';
+import { followAndApprove, replacedPlanNotice } from '../runs/run';
 
 type EditFlags = ConnectionFlags & { yes?: boolean; approve?: boolean };
 

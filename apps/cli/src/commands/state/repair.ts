@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { createOneOff } from '@terrapulse/actions';
 import { findCondition, isFinal, keyOf, STACKS, type Stack } from '@terrapulse/api';
 import { MANAGED_BACKEND } from '@terrapulse/failures';
 import { commandFor, formatDuration } from '@terrapulse/text';
@@ -7,7 +8,6 @@ import { sanitize, print, requireConsent } from '../../io/terminal';
 import { findState, type StateContext } from '../../objects/find-state';
 import { REMIND_AFTER_MS } from '../../progress/follow-run';
 import type { ConnectionFlags } from '../../connection/connection';
-import { createOneOff } from '../runs/run';
 
 type Flags = ConnectionFlags & { yes?: boolean; id?: string; wait?: boolean };
 

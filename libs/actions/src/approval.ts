@@ -1,6 +1,12 @@
 import { isPreview, keyOf, RUNS, type Run } from '@terrapulse/api';
-import { retryOnConflict } from '@terrapulse/platform';
-import type { Connection } from '../connection/connection';
+import { retryOnConflict, type Store } from '@terrapulse/platform';
+
+/** A person, with a store that acts under that person's identity. */
+export interface Actor {
+  store: Store;
+  /** Returns the person's user name. */
+  whoAmI(): Promise<string>;
+}
 
 /**
  * Returns the id of the Run's plan that awaits approval. Throws if there is no such plan, or if the plan has expired.
@@ -25,14 +31,14 @@ export function requireWaitingPlanId(run: Run): string {
  * Approves plan `planId` as the current user. Throws, and approves nothing, if the Run is no longer waiting with that
  * plan.
  */
-export async function approvePlan(connection: Connection, run: Run, planId: string): Promise<void> {
-  const approver = await connection.whoAmI();
+export async function approvePlan(actor: Actor, run: Run, planId: string): Promise<void> {
+  const approver = await actor.whoAmI();
   await retryOnConflict(async () => {
-    const current = await connection.store.get(RUNS, run.metadata);
+    const current = await actor.store.get(RUNS, run.metadata);
     if (!current) throw new Error(`Run ${keyOf(run.metadata)} has been deleted.`);
     const waiting = requireWaitingPlanId(current);
     if (waiting !== planId)
       throw new Error(`The plan that is waiting is ${waiting}, not ${planId}. Nothing was approved.`);
-    await connection.store.update(RUNS, { ...current, spec: { ...current.spec, approval: { planId, approver } } });
+    await actor.store.update(RUNS, { ...current, spec: { ...current.spec, approval: { planId, approver } } });
   });
 }
