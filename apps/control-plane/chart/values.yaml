@@ -56,6 +56,40 @@ mirror:
     requests: { cpu: 100m, memory: 128Mi, ephemeral-storage: 10Gi }
     limits: { memory: 512Mi }
 
+# A dashboard for the whole team, with OIDC login. Each person gets the permissions that RBAC gives them. See
+# docs/shared-dashboard.md.
+dashboard:
+  enabled: false
+  # The address at which people open the dashboard, without a path, such as https://terrapulse.example.com.
+  url: ''
+  oidc:
+    issuer: ''
+    clientId: ''
+    # A Secret in the release's namespace with the client secret.
+    secretRef: { name: '', key: clientSecret }
+    scopes: [openid, email, profile]
+    usernameClaim: email
+    usernamePrefix: 'oidc:'
+    # Leave this empty to ignore groups.
+    groupsClaim: groups
+    groupsPrefix: 'oidc:'
+  # The users and groups that the dashboard may act as, with their prefixes. Until you list users, the dashboard's
+  # ServiceAccount may impersonate anyone, and so is as powerful as a cluster administrator.
+  impersonate:
+    users: []
+    groups: []
+  sessionDuration: 8h
+  replicas: 1
+  resources:
+    requests: { cpu: 100m, memory: 128Mi }
+    limits: { memory: 1Gi }
+  ingress:
+    enabled: false
+    className: ''
+    annotations: {}
+    # A Secret with the certificate for the host in dashboard.url. Leave this empty if the Ingress controller has one.
+    tlsSecretName: ''
+
 # How many Runs may occupy a runner at once. Other Runs queue, and namespaces take turns. Idle pool runners do not
 # count.
 maxRunners: 20
@@ -164,7 +198,8 @@ resources:
   limits:
     memory: 1Gi
 
-# The remaining values apply to the control plane's pod. All except env and podAnnotations apply to the mirror's too.
+# The remaining values apply to the control plane's pod. All except env and podAnnotations also apply to the mirror's
+# and the dashboard's.
 env: []
 podAnnotations: {}
 podLabels: {}
