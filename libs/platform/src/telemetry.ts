@@ -53,6 +53,9 @@ export const CONTROLLERS = [
 ] as const;
 export type ControllerName = (typeof CONTROLLERS)[number];
 
+export const NOTIFICATION_RESULTS = ['delivered', 'failed', 'dropped'] as const;
+export type NotificationResult = (typeof NOTIFICATION_RESULTS)[number];
+
 export type WithStatus = Stack | Run | RunnerPool | StackSet | Policy | Notifier;
 
 export type Observation =
@@ -62,6 +65,7 @@ export type Observation =
   | { type: 'store-error'; operation: 'read' | 'write' | 'watch' }
   | { type: 'bucket-error' }
   | { type: 'forge-request'; isWrite: boolean; succeeded: boolean }
+  | { type: 'notification'; format: Notifier['spec']['format']; result: NotificationResult }
   | { type: 'runner-started' }
   | { type: 'runner-taken'; warm: boolean }
   | { type: 'runner-stopped'; reason: StopReason }

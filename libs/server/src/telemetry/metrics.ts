@@ -1,7 +1,13 @@
-import { findCondition, isFinal, type Run, type RunnerPool, type Stack } from '@terrapulse/api';
+import { findCondition, isFinal, notifierSpec, type Run, type RunnerPool, type Stack } from '@terrapulse/api';
 import { FAILURES, STAGES } from '@terrapulse/failures';
 import type { LinkView } from '@terrapulse/gateway';
-import { CONTROLLERS, HANDSHAKE_RESULTS, STOP_REASONS, type Observation } from '@terrapulse/platform';
+import {
+  CONTROLLERS,
+  HANDSHAKE_RESULTS,
+  NOTIFICATION_RESULTS,
+  STOP_REASONS,
+  type Observation,
+} from '@terrapulse/platform';
 import { STORED_KINDS, type MemoryBudget, type StorageBudget } from '@terrapulse/storage';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 
@@ -38,6 +44,11 @@ export class Metrics {
     'forge_requests_total',
     'Requests to the forges that host pull requests.',
     ['operation', 'result'],
+  );
+  private readonly notifications = this.counter(
+    'notifications_total',
+    'Messages of Notifiers. `failed` counts attempts that will be repeated, and `dropped` counts messages that were given up.',
+    ['format', 'result'],
   );
   private readonly stages = this.histogram(
     'stage_duration_seconds',
@@ -151,6 +162,8 @@ export class Metrics {
       this.reconcileErrors.inc({ controller }, 0);
     }
     for (const operation of ['read', 'write', 'watch']) this.storeErrors.inc({ operation }, 0);
+    for (const format of notifierSpec.shape.format.options)
+      for (const result of NOTIFICATION_RESULTS) this.notifications.inc({ format, result }, 0);
     for (const warm of ['true', 'false']) this.runnersTaken.inc({ warm }, 0);
     for (const reason of STOP_REASONS) this.runnersStopped.inc({ reason }, 0);
   }
@@ -240,6 +253,9 @@ export class Metrics {
           operation: observation.isWrite ? 'write' : 'read',
           result: observation.succeeded ? 'succeeded' : 'failed',
         });
+        break;
+      case 'notification':
+        this.notifications.inc({ format: observation.format, result: observation.result });
         break;
       case 'stage':
         this.stages.observe({ stage: observation.stage }, observation.durationMs / 1000);
