@@ -4,6 +4,8 @@ import {
   findCondition,
   hasBegunApply,
   type Account,
+  type Notifier,
+  type Policy,
   type Run,
   type RunnerPool,
   type Stack,
@@ -16,8 +18,8 @@ type EventDetails = Omit<ObjectEvent, 'object'>;
 const ROUTINE_REASONS = ['Fetching', 'Queued', 'Starting'];
 
 /**
- * Returns the events to publish for a change in the status of a Stack, StackSet or RunnerPool. No events are returned for a
- * Run, because a Run's status already records its history.
+ * Returns the events to publish for a change in an object's status. No events are returned for a Run, because a Run's
+ * status already records its history.
  */
 export function eventsForStatusChange(before: WithStatus, after: WithStatus): ObjectEvent[] {
   return detailsOfChange(before, after).flatMap((details) => (details ? { object: after, ...details } : []));
@@ -41,7 +43,8 @@ export function approvalEvent(
 
 function detailsOfChange(before: WithStatus, after: WithStatus): (EventDetails | undefined)[] {
   if (before.kind === 'RunnerPool' && after.kind === 'RunnerPool') return [poolEvent(before, after)];
-  if (before.kind === 'StackSet' && after.kind === 'StackSet') return [setEvent(before, after)];
+  if (after.kind === 'StackSet' || after.kind === 'Policy' || after.kind === 'Notifier')
+    return [readyEvent(before, after)];
   if (before.kind !== 'Stack' || after.kind !== 'Stack') return [];
   const headline = accountEvent(before, after);
   const drift = driftEvent(before, after);
@@ -68,7 +71,7 @@ function poolEvent(before: RunnerPool, after: RunnerPool): EventDetails | undefi
   return was && { severity: 'Normal', reason: 'Recovered', message: `${was.reason} no longer applies.` };
 }
 
-function setEvent(before: StackSet, after: StackSet): EventDetails | undefined {
+function readyEvent(before: WithStatus, after: StackSet | Policy | Notifier): EventDetails | undefined {
   const [was, ready] = [findCondition(before.status, 'Ready'), findCondition(after.status, 'Ready')];
   if (!ready || ready.status === 'Unknown' || ready.reason === was?.reason) return undefined;
   const { status, reason, message } = ready;
