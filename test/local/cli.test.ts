@@ -108,6 +108,26 @@ it('lists, prints and watches objects, and applies what it printed', async () =>
   await until(() => watch.seen.stdout.includes('third'));
 });
 
+it('lists, explains, completes and deletes Policies and Notifiers', async () => {
+  const machine = new Machine();
+  const named = { apiVersion: 'terrapulse.dev/v1alpha1', metadata: { name: 'team' } };
+  const items = [
+    { ...named, kind: 'Policy', spec: { protect: ['*'] } },
+    { ...named, kind: 'Notifier', spec: { format: 'Teams', secretRef: { name: 'hook' } } },
+  ];
+  await machine.apply({ kind: 'List', items });
+  const said = async (...args: string[]) => (await machine.cli(...args)).stdout;
+  expect(await said('get', 'policies')).toMatch(/^NAME +READY +REASON +STACKS +AGE +MESSAGE\nteam /);
+  expect(await said('get', 'notifier', 'team')).toMatch(/\nteam +Teams /);
+  expect(await said('why', 'team')).toContain('Policy default/team');
+  expect(await said('why', 'notifier/team')).toContain('Notifier default/team');
+  expect(await said('__complete', '--', 'delete', 'notifier', 't')).toBe('team\n');
+  expect(await said('delete', 'policy', 'team', '--yes')).toContain('Deleted Policy default/team');
+  expect(await said('why', 'team')).toContain('Notifier default/team');
+  await said('delete', 'notifiers', 'team', '--yes');
+  expect((await machine.cli('why', 'team')).code).toBe(1);
+});
+
 it('names the cause of each mistake in a command or a manifest', async () => {
   const machine = new Machine();
   const mistake = async (...args: string[]) => {

@@ -21,7 +21,7 @@ import { defineApprovalCommands } from './definitions/approval';
 import { commandDefiner, NAME, WAIT } from './definitions/define';
 import { defineStateCommands } from './definitions/state';
 import { print } from './io/terminal';
-import { POOL_KIND_NAMES, SET_KIND_NAMES } from './objects/lookup';
+import { DELETABLE_WORDS, KIND_WORDS } from './objects/kinds';
 import { VERSION } from './version';
 
 /** Defines every command and flag. `finish` is called with the exit code of the command that ran. */
@@ -94,14 +94,14 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(systemNamespace());
   command(
     'apply',
-    'create or update Stacks and StackSets, and the Secrets, ConfigMaps and RunnerPools that they use',
+    'create or update Stacks, StackSets, Policies and Notifiers, and the Secrets, ConfigMaps and RunnerPools that they use',
     () => import('./commands/stacks/apply'),
   )
     .addOption(filename().makeOptionMandatory())
     .addOption(yes())
     .option('--wait', WAIT);
-  command('get', 'list Stacks, StackSets, Runs, RunnerPools or PullRequests', () => import('./commands/status/get'))
-    .argument('<kind>', 'stacks, stacksets, runs, pools or pullrequests (prs)')
+  command('get', 'list the objects of one kind', () => import('./commands/status/get'))
+    .argument('<kind>', `${KIND_WORDS.join(', ')}; prs is short for pullrequests`)
     .argument('[name]', 'list only the object with this name')
     .addOption(
       new Option(
@@ -116,7 +116,10 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     'why',
     'explain the status of a Stack or a Run, with a timeline and the cause, evidence and fix of any failure',
     () => import('./commands/status/why'),
-  ).argument('<name>', 'a Stack, a Run or a StackSet');
+  ).argument(
+    '<name>',
+    'a Stack, Run, StackSet, Policy, Notifier or RunnerPool; KIND/NAME, such as notifier/team, says which',
+  );
   command(
     'doctor',
     'check the installation, and run a trial Stack that creates no cloud resources',
@@ -239,13 +242,11 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .option('--wait', WAIT);
   command(
     'delete',
-    'delete a Stack, StackSet or RunnerPool; deletionPolicy decides whether the resources of a Stack are destroyed',
+    'delete a Stack, StackSet, RunnerPool, Policy or Notifier; deletionPolicy decides whether the resources of a Stack are destroyed',
     () => import('./commands/stacks/delete'),
   )
-    .addArgument(
-      new Argument('<kind>', 'what to delete').choices(['stack', 'stacks', ...SET_KIND_NAMES, ...POOL_KIND_NAMES]),
-    )
-    .argument('<name>', 'a Stack, StackSet or RunnerPool')
+    .addArgument(new Argument('<kind>', 'what to delete').choices(DELETABLE_WORDS))
+    .argument('<name>', "the object's name")
     .option('--current-source', 'destroy with the source and inputs as they are now, not as they were last applied')
     .option('--no-wait', 'do not wait for the destroy')
     .addOption(yes());
@@ -281,7 +282,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     'remove the control plane from a cluster; it destroys nothing, and deletes no state',
     () => import('./commands/control-plane/uninstall'),
   )
-    .option('--crds', 'delete the CRDs too, and with them every Stack, StackSet, Run and RunnerPool')
+    .option('--crds', 'delete the CRDs too, and with them every Stack, StackSet, Run, RunnerPool, Policy and Notifier')
     .option('--timeout <duration>', 'how long to wait for applies', parseDuration, '10m')
     .addOption(systemNamespace())
     .addOption(yes());

@@ -1,7 +1,7 @@
-import { PULL_REQUESTS, RUNNER_POOLS, RUNS, STACK_SETS, STACKS, type ResourceType } from '@terrapulse/api';
+import { PULL_REQUESTS, RUNS, STACKS, type ResourceType } from '@terrapulse/api';
 import type { Command, Option } from 'commander';
 import { connect } from '../connection/connect';
-import { LISTED_KINDS, POOL_KIND_NAMES, PULL_REQUEST_KIND_NAMES, SET_KIND_NAMES } from '../objects/lookup';
+import { findKind, KIND_WORDS } from '../objects/kinds';
 import type { ConnectionFlags } from '../connection/connection';
 
 const LOOKUP_TIMEOUT_MS = 2000;
@@ -78,15 +78,13 @@ async function choicesAt({ command, flags, operands, awaiting }: Position, parti
       .visibleCommands(command)
       .map((visible) => visible.name());
   const argument = command.registeredArguments[operands.length];
-  if (argument?.name() === 'kind') return argument.argChoices ?? LISTED_KINDS;
+  if (argument?.name() === 'kind') return argument.argChoices ?? KIND_WORDS;
   if (argument?.name() === 'pull-request') return namesInTime(flags, [PULL_REQUESTS]);
   if (argument?.name() !== 'name') return argument?.argChoices ?? [];
-  const [kind = ''] = operands;
-  if (PULL_REQUEST_KIND_NAMES.includes(kind)) return namesInTime(flags, [PULL_REQUESTS]);
-  if (SET_KIND_NAMES.includes(kind)) return namesInTime(flags, [STACK_SETS]);
+  const kind = findKind(operands[0] ?? '');
+  if (kind) return namesInTime(flags, [kind.type]);
   const orRuns = partial !== '' && argument.description.includes('Run') ? [RUNS] : [];
-  const types = POOL_KIND_NAMES.includes(kind) ? [RUNNER_POOLS] : kind.startsWith('run') ? [RUNS] : [STACKS, ...orRuns];
-  return namesInTime(flags, types);
+  return namesInTime(flags, [STACKS, ...orRuns]);
 }
 
 function namesInTime(flags: ConnectionFlags, types: ResourceType[]): Promise<string[]> {

@@ -3,28 +3,17 @@ import {
   latestRecovery,
   objectName,
   RUNS,
-  STACK_SETS,
   STACKS,
   suggest,
   type Resource,
   type ResourceType,
   type Run,
   type Stack,
-  type StackSet,
 } from '@terrapulse/api';
 import { listRuns, ReadableFiles } from '@terrapulse/storage';
 import { sanitize } from '../io/terminal';
 import type { Connection } from '../connection/connection';
 import { unlessForbidden } from './forbidden';
-
-/** The names that the command line accepts for the RunnerPool kind. */
-export const POOL_KIND_NAMES = ['pool', 'pools', 'runnerpool', 'runnerpools'];
-/** The names that the command line accepts for the StackSet kind. */
-export const SET_KIND_NAMES = ['stackset', 'stacksets'];
-/** The names that the command line accepts for the PullRequest kind. */
-export const PULL_REQUEST_KIND_NAMES = ['pullrequests', 'pullrequest', 'prs', 'pr'];
-/** One name for each kind that `get` lists. */
-export const LISTED_KINDS = ['stacks', 'stacksets', 'runs', 'pools', 'pullrequests'];
 
 export function requireValidStackName(name: string): void {
   const problem = objectName.safeParse(name).error?.issues[0];
@@ -76,12 +65,18 @@ export async function findStackOrRun(connection: Connection, name: string): Prom
   return found ?? (await findArchived(connection, name)) ?? findObject(connection, STACKS, name);
 }
 
-/** Like `findStackOrRun`, but returns the StackSet with this name if there is no such Stack or Run. */
-export function findStackRunOrSet(connection: Connection, name: string): Promise<Stack | Run | StackSet> {
+/** Like `findStackOrRun`, but if there is no such Stack or Run, returns the first of `others` that has this name. */
+export function findStackRunOr<T extends Resource>(
+  connection: Connection,
+  name: string,
+  others: ResourceType<T>[],
+): Promise<Stack | Run | T> {
   return findStackOrRun(connection, name).catch(async (error: unknown) => {
-    const set = await unlessForbidden(connection.store.get(STACK_SETS, { namespace: connection.namespace, name }));
-    if (!set) throw error;
-    return set;
+    for (const type of others) {
+      const found = await unlessForbidden(connection.store.get(type, { namespace: connection.namespace, name }));
+      if (found) return found;
+    }
+    throw error;
   });
 }
 

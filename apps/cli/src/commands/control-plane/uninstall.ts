@@ -27,7 +27,7 @@ export async function uninstall(flags: UninstallFlags): Promise<number> {
   }
   const what = `Terrapulse from namespace ${namespace} (${connection.description})`;
   await requireConsent(
-    `Uninstall ${what}${crds ? ', and delete every Stack, Run and outputs Secret' : ''}?`,
+    `Uninstall ${what}${crds ? ', and delete every Stack, Run, Policy, Notifier and outputs Secret' : ''}?`,
     flags.yes,
   );
   await prepareUninstall(release, {

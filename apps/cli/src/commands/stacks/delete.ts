@@ -4,7 +4,6 @@ import {
   DRIVEN_LABEL,
   hasFinalizer,
   isDriven,
-  RUNNER_POOLS,
   STACK_SET_LABEL,
   STACK_SETS,
   STACKS,
@@ -20,7 +19,8 @@ import { RunFiles } from '@terrapulse/storage';
 import { connect } from '../../connection/connect';
 import { print, requireConsent } from '../../io/terminal';
 import { unlessForbidden } from '../../objects/forbidden';
-import { findObject, POOL_KIND_NAMES, SET_KIND_NAMES } from '../../objects/lookup';
+import { requireKind } from '../../objects/kinds';
+import { findObject } from '../../objects/lookup';
 import { waitUntilSettled } from '../../progress/follow-stacks';
 import { fullNameOf, type Connection, type ConnectionFlags } from '../../connection/connection';
 
@@ -28,30 +28,15 @@ type DeleteFlags = ConnectionFlags & { yes?: boolean; wait: boolean; currentSour
 
 export { deleteObject as delete };
 
-function deleteObject(kind: string, name: string, flags: DeleteFlags): Promise<number> {
-  if (SET_KIND_NAMES.includes(kind)) return deleteSet(name, flags);
-  return POOL_KIND_NAMES.includes(kind) ? deletePool(name, flags) : deleteStack(name, flags);
-}
-
-async function deletePool(name: string, flags: DeleteFlags): Promise<number> {
+async function deleteObject(word: string, name: string, flags: DeleteFlags): Promise<number> {
+  const { type, deletion } = requireKind(word);
+  if (!deletion) return deleteStack(name, flags);
   const connection = await connect(flags);
-  const { metadata } = await findObject(connection, RUNNER_POOLS, name);
-  const fullName = fullNameOf(connection, 'RunnerPool', metadata);
-  await requireConsent(`Delete ${fullName}?`, flags.yes);
-  await connection.store.delete(RUNNER_POOLS, metadata);
-  print(`Deleted ${fullName}. Its busy runners finish their jobs.`);
-  return 0;
-}
-
-async function deleteSet(name: string, flags: DeleteFlags): Promise<number> {
-  const connection = await connect(flags);
-  const { metadata } = await findObject(connection, STACK_SETS, name);
-  const fullName = fullNameOf(connection, 'StackSet', metadata);
-  await requireConsent(`Delete ${fullName}, and leave its Stacks?`, flags.yes);
-  await connection.store.delete(STACK_SETS, metadata);
-  print(
-    `Deleted ${fullName}. Any Stacks that it made remain and go on running, with the label ${STACK_SET_LABEL}=${name}.`,
-  );
+  const { metadata } = await findObject(connection, type, name);
+  const fullName = fullNameOf(connection, type.kind, metadata);
+  await requireConsent(`Delete ${fullName}${deletion.aside ?? ''}?`, flags.yes);
+  await connection.store.delete(type, metadata);
+  print(`Deleted ${fullName}. ${deletion.result(name)}`);
   return 0;
 }
 

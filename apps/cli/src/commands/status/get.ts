@@ -1,68 +1,22 @@
-import {
-  accountOf,
-  findCondition,
-  isPreview,
-  PULL_REQUESTS,
-  RUNNER_POOLS,
-  RUNS,
-  STACK_SETS,
-  STACKS,
-  suggest,
-  type PullRequest,
-  type ResourceType,
-  type Run,
-  type RunnerPool,
-  type Stack,
-  type StackSet,
-} from '@terrapulse/api';
-import { clipMiddle, formatDuration } from '@terrapulse/text';
+import { RUNS, type ResourceType } from '@terrapulse/api';
+import { formatDuration } from '@terrapulse/text';
 import { stringify } from 'yaml';
 import { describeScope, labelTestOf, namespaceOf, selectRuns, type SelectorFlags } from '../../args/selector';
 import { connect } from '../../connection/connect';
 import { warnIfNotServing } from '../../connection/not-serving-warning';
 import { withConnectionFlags } from '../../connection/suggested-commands';
-import { fitToTerminal, oneLine, sanitize, print, table } from '../../io/terminal';
-import {
-  findObject,
-  LISTED_KINDS,
-  POOL_KIND_NAMES,
-  PULL_REQUEST_KIND_NAMES,
-  SET_KIND_NAMES,
-  withArchived,
-} from '../../objects/lookup';
+import { fitToTerminal, sanitize, print, table } from '../../io/terminal';
+import { requireKind, type Kind, type Listed } from '../../objects/kinds';
+import { findObject, withArchived } from '../../objects/lookup';
 import { findPullRequest, listPullRequests } from '../../objects/pull-requests';
 import { watchSelected } from '../../objects/watch-selected';
 import type { Connection, ConnectionFlags } from '../../connection/connection';
 
-type Listed = Stack | StackSet | Run | RunnerPool | PullRequest;
 type GetFlags = ConnectionFlags & SelectorFlags & { output?: 'json' | 'yaml' | 'wide'; watch?: boolean };
 
-const KINDS: Record<string, ResourceType<Listed>> = {
-  stacks: STACKS,
-  stack: STACKS,
-  runs: RUNS,
-  run: RUNS,
-  ...Object.fromEntries(SET_KIND_NAMES.map((word) => [word, STACK_SETS])),
-  ...Object.fromEntries(POOL_KIND_NAMES.map((word) => [word, RUNNER_POOLS])),
-  ...Object.fromEntries(PULL_REQUEST_KIND_NAMES.map((word) => [word, PULL_REQUESTS])),
-};
-const HEADERS = {
-  Stack: ['NAME', 'READY', 'REASON', 'RUN', 'AGE', 'MESSAGE'],
-  StackSet: ['NAME', 'READY', 'REASON', 'STACKS', 'AGE', 'MESSAGE'],
-  Run: ['NAME', 'STACK', 'PHASE', 'TRIGGER', 'APPROVER', 'AGE', 'MESSAGE'],
-  RunnerPool: ['NAME', 'READY', 'IDLE', 'BUSY', 'STARTING', 'QUEUED', 'MAX', 'AGE', 'MESSAGE'],
-  PullRequest: ['NAME', 'REPOSITORY', 'NUMBER', 'PHASE', 'TITLE', 'AGE', 'MESSAGE'],
-};
-const MAX_TITLE = 40;
-
-export async function get(kind: string, name: string | undefined, flags: GetFlags): Promise<number> {
-  const type = Object.hasOwn(KINDS, kind.toLowerCase()) ? KINDS[kind.toLowerCase()] : undefined;
-  if (!type) {
-    const meant = suggest(kind, LISTED_KINDS);
-    throw new Error(
-      `"${kind}" is not a kind. ${meant ? `Did you mean "${meant}"?` : 'The kinds are stacks, stacksets, runs, pools and pullrequests.'}`,
-    );
-  }
+export async function get(word: string, name: string | undefined, flags: GetFlags): Promise<number> {
+  const kind = requireKind(word);
+  const { type } = kind;
   if (name !== undefined && flags.allNamespaces) throw new Error('A name cannot be combined with --all-namespaces.');
   if (name !== undefined && flags.selector !== undefined) throw new Error('A name cannot be combined with --selector.');
   const connection = await connect(flags);
@@ -70,9 +24,9 @@ export async function get(kind: string, name: string | undefined, flags: GetFlag
   const objects = named ? [named] : await listSelected(connection, type, flags);
   const row = (object: Listed): string[] => [
     ...(flags.allNamespaces ? [object.metadata.namespace] : []),
-    ...cellsOf(object).map((cell) => withConnectionFlags(cell, connection)),
+    ...cellsOf(kind, object).map((cell) => withConnectionFlags(cell, connection)),
   ];
-  const header = [...(flags.allNamespaces ? ['NAMESPACE'] : []), ...HEADERS[type.kind]];
+  const header = [...(flags.allNamespaces ? ['NAMESPACE'] : []), 'NAME', ...kind.columns, 'AGE', 'MESSAGE'];
   const asObjects = flags.output === 'json' || flags.output === 'yaml';
   const fit = (rows: string, suffix = ''): string =>
     (flags.output === 'wide' ? rows : fitToTerminal(rows, suffix.length)) + suffix;
@@ -130,24 +84,8 @@ function sortedByName(objects: Listed[]): Listed[] {
   return objects.toSorted((a, b) => key(a).localeCompare(key(b), 'en', { numeric: true }));
 }
 
-function cellsOf(object: Listed): string[] {
+function cellsOf(kind: Kind, object: Listed): string[] {
   const { name, creationTimestamp } = object.metadata;
   const age = formatDuration(Math.max(1000, Math.round((Date.now() - Date.parse(creationTimestamp)) / 1000) * 1000));
-  if (object.kind === 'Run') {
-    const { phase = '', trigger = '', approver = '', message = '' } = object.status ?? {};
-    return [name, object.spec.stack, phase, isPreview(object) ? 'Preview' : trigger, approver, age, message];
-  }
-  if (object.kind === 'PullRequest') {
-    const { phase = '', title = '', message = '' } = object.status ?? {};
-    const { repository, number } = object.spec;
-    return [name, repository, String(number), phase, clipMiddle(oneLine(title), MAX_TITLE), age, message];
-  }
-  const { status = '', reason = '', message = '' } = findCondition(object.status, 'Ready') ?? {};
-  if (object.kind === 'StackSet') return [name, status, reason, String(object.status?.stacks ?? ''), age, message];
-  if (object.kind === 'RunnerPool') {
-    const { idle, busy, starting, queued } = object.status ?? {};
-    const counts = [idle, busy, starting, queued, object.spec.maxRunners].map((count) => String(count ?? ''));
-    return [name, status, ...counts, age, message];
-  }
-  return [name, status, reason, object.status?.lastRun?.name ?? '', age, accountOf(object).summary];
+  return [name, ...kind.cells(object), age, kind.message(object)];
 }

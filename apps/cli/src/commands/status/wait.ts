@@ -1,9 +1,9 @@
-import { keyOf } from '@terrapulse/api';
+import { STACK_SETS, keyOf } from '@terrapulse/api';
 import { durationMs, shellQuoted } from '@terrapulse/text';
 import { requireNameOrSelector, selectStacks, type SelectorFlags } from '../../args/selector';
 import { connect } from '../../connection/connect';
 import { withConnectionFlags } from '../../connection/suggested-commands';
-import { findStackRunOrSet } from '../../objects/lookup';
+import { findStackRunOr } from '../../objects/lookup';
 import { followRun } from '../../progress/follow-run';
 import { waitForSets } from '../../progress/follow-sets';
 import { waitUntilSettled } from '../../progress/follow-stacks';
@@ -36,7 +36,7 @@ export async function wait(name: string | undefined, flags: WaitFlags): Promise<
 }
 
 async function waitForNamed(connection: Connection, name: string): Promise<Waiting> {
-  const { kind, metadata } = await findStackRunOrSet(connection, name);
+  const { kind, metadata } = await findStackRunOr(connection, name, [STACK_SETS]);
   const settlers = {
     Stack: () => waitUntilSettled(connection, [metadata]),
     StackSet: () => waitForSets(connection, [metadata]),

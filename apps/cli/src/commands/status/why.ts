@@ -1,4 +1,15 @@
-import { accountOf, findCondition, keyOf, VANISHED_ANNOTATION, type Run, type Stack } from '@terrapulse/api';
+import {
+  accountOf,
+  findCondition,
+  keyOf,
+  NOTIFIERS,
+  POLICIES,
+  RUNNER_POOLS,
+  STACK_SETS,
+  VANISHED_ANNOTATION,
+  type Run,
+  type Stack,
+} from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
 import { formatDuration } from '@terrapulse/text';
 import { connect } from '../../connection/connect';
@@ -7,12 +18,14 @@ import { withConnectionFlags } from '../../connection/suggested-commands';
 import { accountSections } from '../../format/account';
 import { downloadLines } from '../../format/downloads';
 import { previewNote, previewsFailureSection, reviewSection } from '../../format/previews';
+import { explainReadiness } from '../../format/readiness';
 import { recoveryLines } from '../../format/recovery';
 import { layOut, type Section } from '../../format/sections';
 import { explainSet } from '../../format/stack-set';
 import { paint, sanitize, print, table } from '../../io/terminal';
-import { findStackRunOrSet, lastRunOf, latestRecoveryOf } from '../../objects/lookup';
-import type { ConnectionFlags } from '../../connection/connection';
+import { requireKind, type Listed } from '../../objects/kinds';
+import { findObject, findStackRunOr, lastRunOf, latestRecoveryOf } from '../../objects/lookup';
+import type { Connection, ConnectionFlags } from '../../connection/connection';
 
 interface Explanation {
   reason: string;
@@ -23,9 +36,11 @@ interface Explanation {
 
 export async function why(name: string, flags: ConnectionFlags): Promise<number> {
   const connection = await connect(flags);
-  const object = await findStackRunOrSet(connection, name);
-  if (object.kind === 'StackSet') {
-    print(withConnectionFlags(explainSet(object), connection));
+  const object = await findExplained(connection, name);
+  if (object.kind === 'PullRequest')
+    throw new Error(`\`terrapulse previews ${object.metadata.name}\` explains a pull request.`);
+  if (object.kind !== 'Stack' && object.kind !== 'Run') {
+    print(withConnectionFlags(object.kind === 'StackSet' ? explainSet(object) : explainReadiness(object), connection));
     return 0;
   }
   const run = object.kind === 'Run' ? object : await lastRunOf(connection, object);
@@ -33,6 +48,13 @@ export async function why(name: string, flags: ConnectionFlags): Promise<number>
   print(withConnectionFlags(explain(object, run, Date.now(), recovery), connection));
   warnIfNotServing(connection, [object]);
   return 0;
+}
+
+/** Finds the object that `NAME` or `KIND/NAME` refers to. The second form is for kinds that share a name. */
+function findExplained(connection: Connection, given: string): Promise<Listed> {
+  const [, word, name] = /^([^/]+)\/([^/]+)$/.exec(given) ?? [];
+  if (word !== undefined && name !== undefined) return findObject(connection, requireKind(word).type, name);
+  return findStackRunOr<Listed>(connection, given, [STACK_SETS, POLICIES, NOTIFIERS, RUNNER_POOLS]);
 }
 
 /** Returns the output of `why`: a headline, followed by the cause, the evidence, the fix and the timeline. */
