@@ -1,30 +1,26 @@
 import { fileURLToPath } from 'node:url';
 import { approvePlan, createOneOff, requestCancel, requestRetry } from '@terrapulse/actions';
-import { Dashboard, type Caller } from '@terrapulse/dashboard';
+import { Dashboard, type Caller, type Watched } from '@terrapulse/dashboard';
 import type { Connection } from './connection/connection';
 
 const PERMISSIONS_MS = 60_000;
 
 /** Returns a dashboard that acts as the user of this CLI. Its buttons call the same functions as the CLI's commands. */
-export function dashboardFor(
-  target: Connection,
-  given: Pick<Caller, 'scopes' | 'heartbeats'>,
-  signal: AbortSignal,
-): Dashboard {
+export function dashboardFor(target: Connection, given: Omit<Watched, 'store'>, signal: AbortSignal): Dashboard {
   const { store, bucket, description } = target;
   const permissions = new Map<string, { until: number; allowed: Promise<boolean> }>();
   const owner: Caller = {
-    ...given,
+    signal,
     store,
     bucket,
     whoAmI: () => target.whoAmI(),
-    mayOnRuns: (verb, namespace) => {
-      const key = `${verb} ${namespace}`;
+    may: (access) => {
+      const key = JSON.stringify([access.verb, access.type.plural, access.namespace, access.name]);
       let known = permissions.get(key);
       if (!known || known.until < Date.now()) {
-        // This permission check only decides whether a dashboard button is enabled, so treat an error as "allowed". The
-        // API server still authorises the action itself.
-        const allowed = target.mayOnRuns?.(verb, namespace).catch(() => true) ?? Promise.resolve(true);
+        // An error may count as "allowed" here, because the cache holds only what this same user was allowed to watch,
+        // and the API server authorises everything else itself.
+        const allowed = target.may?.(access).catch(() => true) ?? Promise.resolve(true);
         permissions.set(key, (known = { until: Date.now() + PERMISSIONS_MS, allowed }));
       }
       return known.allowed;
@@ -37,6 +33,7 @@ export function dashboardFor(
   return new Dashboard({
     installation: { description, storageWarning: () => target.storageWarning?.() },
     owner,
+    watched: { ...given, store },
     pageDir: fileURLToPath(new URL('../dashboard', import.meta.url)),
     signal,
   });

@@ -1,10 +1,21 @@
-import type { Ref, Run, RunOptions, RunSpec } from '@terrapulse/api';
-import type { RunnerHeartbeat, Store } from '@terrapulse/platform';
+import type { Ref, ResourceType, Run, RunOptions, RunSpec } from '@terrapulse/api';
+import type { Store } from '@terrapulse/platform';
 import type { BucketReader } from '@terrapulse/storage';
 
+/** Something that a person may or may not do, in the terms of Kubernetes RBAC. */
+export interface Access {
+  verb: 'get' | 'list' | 'create' | 'update';
+  /** One of Terrapulse's kinds, or a core kind such as ConfigMap or Secret. */
+  type: ResourceType;
+  /** Unset means in every namespace. */
+  namespace?: string;
+  /** Unset means on every object. */
+  name?: string;
+}
+
 /**
- * The person who sent a request to the dashboard, with clients that act under that person's identity. A request handler
- * reads and changes objects only through the Caller, so the handler is limited to that person's permissions.
+ * The person who sent a request to the dashboard, with clients that act under that person's identity. Every write goes
+ * through these clients, and so does every read that the shared cache cannot answer.
  */
 export interface Caller {
   /** Returns the person's user name. */
@@ -13,19 +24,12 @@ export interface Caller {
   /** Reads the plans, logs and archived Runs that are kept in an S3 bucket. */
   bucket?: BucketReader;
   /**
-   * The namespaces to try to watch, in order of preference. An undefined entry means all namespaces. The dashboard's
-   * lists use the first entry that the person has permission to watch.
+   * Whether the person has this permission. It decides what the person sees of the shared cache, so it must reject if
+   * the answer is unknown. It is called often, and again every few seconds while a page is open, so cache its answers.
    */
-  scopes: (string | undefined)[];
-  /** True if the person may create or update Runs in the namespace. This only decides whether a button is enabled. */
-  mayOnRuns(verb: 'create' | 'update', namespace: string): Promise<boolean>;
-  /**
-   * Returns the runners' latest heartbeats, or undefined if the control plane cannot be asked.
-   *
-   * On Kubernetes, the result covers only the runners listed in `known` and the runners of RunnerPools. The control
-   * plane publishes each heartbeat under a hash of the runner's name, so a heartbeat can be looked up only by name.
-   */
-  heartbeats(known: Ref[]): Promise<RunnerHeartbeat[] | undefined>;
+  may(access: Access): Promise<boolean>;
+  /** Aborts when the person's session ends. */
+  signal: AbortSignal;
   /** Approves the Run's plan. Throws if `planId` is not the plan that is waiting. */
   approve(run: Run, planId: string): Promise<void>;
   /** Requests that the Run be cancelled, without waiting for it to end. */

@@ -8,8 +8,10 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { Dashboard } from './dashboard';
 import { apiRoutes } from './http/api';
 import { resolveCaller } from './http/authentication';
+import { SharedCache } from './objects/shared-cache';
 
 const INSTALLATION = { description: 'here', storageWarning: () => undefined };
+const WATCHED: any = { scopes: [undefined] };
 const { signal } = new AbortController();
 
 const callerNamed = (name: string): any => ({
@@ -22,7 +24,13 @@ async function serve() {
   const pageDir = mkdtempSync(join(tmpdir(), 'page-'));
   mkdirSync(join(pageDir, 'assets'));
   for (const file of ['index.html', 'assets/a.js']) writeFileSync(join(pageDir, file), file);
-  const dashboard = new Dashboard({ installation: INSTALLATION, owner: callerNamed('ann'), pageDir, signal });
+  const dashboard = new Dashboard({
+    installation: INSTALLATION,
+    owner: callerNamed('ann'),
+    watched: WATCHED,
+    pageDir,
+    signal,
+  });
   const server = createServer(dashboard.handle).listen(0, '127.0.0.1');
   onTestFinished(() => {
     server.close().closeAllConnections();
@@ -70,8 +78,8 @@ it('refuses an action whose body is too large or of unknown length', async () =>
 it("acts as each request's own Caller, and never gives one Caller the result of another's action", async () => {
   const callers = { ann: callerNamed('ann'), bob: callerNamed('bob') };
   const app = new Hono()
-    .use(resolveCaller(async (request) => callers[request.header('user')!], signal))
-    .route('/', apiRoutes(INSTALLATION));
+    .use(resolveCaller(async (request) => callers[request.header('user')!]))
+    .route('/', apiRoutes(INSTALLATION, new SharedCache(WATCHED, signal)));
   const body = JSON.stringify({ requestId: 'same' });
   for (const user of ['ann', 'bob', 'ann']) {
     const headers = { user, 'content-length': String(body.length) };

@@ -7,6 +7,7 @@ import { apiRoutes, type Installation } from './http/api';
 import { authenticateByToken, resolveCaller } from './http/authentication';
 import { requireLoopbackHost, requireSameOrigin, setSecurityHeaders } from './http/guards';
 import { servePage } from './http/page';
+import { SharedCache, type Watched } from './objects/shared-cache';
 import { problemOf, STATUS_CODES } from './problem';
 
 export interface DashboardOptions {
@@ -16,6 +17,7 @@ export interface DashboardOptions {
    * person.
    */
   owner: Caller;
+  watched: Watched;
   /** The folder with the built page: `index.html` and `assets/`. */
   pageDir: string;
   /** Stops the dashboard's watches of the store. */
@@ -26,13 +28,15 @@ export interface DashboardOptions {
 export class Dashboard {
   /** Handles one request of a Node HTTP server. */
   readonly handle: RequestListener;
+  private readonly cache: SharedCache;
   private readonly token = randomBytes(24).toString('base64url');
 
-  constructor({ installation, owner, pageDir, signal }: DashboardOptions) {
+  constructor({ installation, owner, watched, pageDir, signal }: DashboardOptions) {
+    this.cache = new SharedCache(watched, signal);
     const app = new Hono();
     app.use(setSecurityHeaders, requireLoopbackHost);
-    app.use('/api/*', requireSameOrigin, resolveCaller(authenticateByToken(this.token, owner), signal));
-    app.route('/api', apiRoutes(installation));
+    app.use('/api/*', requireSameOrigin, resolveCaller(authenticateByToken(this.token, owner)));
+    app.route('/api', apiRoutes(installation, this.cache));
     app.notFound((c) => servePage(c, pageDir));
     app.onError((error, c) => {
       const problem = problemOf(error);
@@ -42,6 +46,14 @@ export class Dashboard {
     // process.
     const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false, hostname: 'localhost' });
     this.handle = (request, response) => void listener(request, response);
+  }
+
+  /**
+   * Fills the cache now, so that the first page does not wait for it. Rejects if that fails, and may then be called
+   * again. Without this call, nothing is watched until a page needs it.
+   */
+  fillCache(): Promise<void> {
+    return this.cache.fill();
   }
 
   /**

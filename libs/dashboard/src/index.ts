@@ -1,2 +1,3 @@
-export type { Caller } from './caller';
+export type { Access, Caller } from './caller';
 export { Dashboard } from './dashboard';
+export type { Watched } from './objects/shared-cache';

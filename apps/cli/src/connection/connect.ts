@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { GROUP, RUNS } from '@terrapulse/api';
 import type { KubeFlags } from '@terrapulse/kubernetes';
 import { createDataDir, dataDirAt, fullDiskWarning, isClaimed, SqliteStore, type DataDir } from '@terrapulse/local';
 import type { Store } from '@terrapulse/platform';
@@ -80,8 +79,8 @@ async function connectToCluster(flags: ConnectionFlags): Promise<Connection | un
     contextNamespace: client.access.namespace,
     description: `context ${client.access.context}`,
     whoAmI: () => whoAmI(client),
-    mayOnRuns: (verb, where) =>
-      isCallerAllowed(client, { namespace: where, group: GROUP, resource: RUNS.plural, verb }),
+    may: ({ type, ...access }) =>
+      isCallerAllowed(client, { ...access, group: type.apiVersion.replace(/\/?[^/]*$/, ''), resource: type.plural }),
     heartbeats: heartbeatsFrom(client, {
       systemNamespace: flags.systemNamespace ?? SYSTEM_NAMESPACE,
       namespace: flags.namespace,

@@ -1,4 +1,5 @@
 import { keyOf, type Ref } from '@terrapulse/api';
+import type { Access } from '@terrapulse/dashboard';
 import type { FoundRelease, InstallationReport, KubeFlags, PodSchemas, Release } from '@terrapulse/kubernetes';
 import type { RunnerHeartbeat, Store } from '@terrapulse/platform';
 import type { BucketReader } from '@terrapulse/storage';
@@ -52,11 +53,8 @@ export interface Connection {
   /** Reads the cluster's schemas for a pod spec and a volume. Unset on the local platform, which has no pods. */
   podSchemas?(): Promise<PodSchemas | undefined>;
   whoAmI(): Promise<string>;
-  /**
-   * Returns whether RBAC allows the user to perform `verb` on Runs in `namespace`. Unset on the local platform, which
-   * allows everything.
-   */
-  mayOnRuns?(verb: string, namespace: string): Promise<boolean>;
+  /** Returns whether RBAC allows the user this access. Unset on the local platform, which allows everything. */
+  may?(access: Access): Promise<boolean>;
   /** Reads the latest heartbeats of runners. Unset on the local platform, where only the `serve` process has them. */
   heartbeats?: (known: Ref[]) => Promise<RunnerHeartbeat[] | undefined>;
   /** Runs the installation checks of `doctor`. Unset on the local platform. */

@@ -1,7 +1,9 @@
 import { NAME_PATTERN, type Ref } from '@terrapulse/api';
 import { Hono, type Context, type Handler } from 'hono';
 import type { Caller } from '../caller';
-import type { WatchCache } from '../objects/watch-cache';
+import { Permissions } from '../objects/permissions';
+import { Reader } from '../objects/reader';
+import type { SharedCache } from '../objects/shared-cache';
 import { ProblemError } from '../problem';
 import { pullRequestsView, pullRequestView } from '../pull-requests/queries';
 import { runnersView } from '../runners/queries';
@@ -12,6 +14,7 @@ import { planNow, recover } from '../stacks/actions';
 import { outputsView, stackView } from '../stacks/queries';
 import type { Session, StorageView } from '../views';
 import type { CallerEnv } from './authentication';
+import { RecentActions } from './recent-actions';
 
 /** Facts about the Terrapulse installation that the dashboard shows. They are the same for every user. */
 export interface Installation {
@@ -30,20 +33,33 @@ const MAX_BODY_BYTES = 1024 * 1024;
 const STACK = '/stacks/:namespace/:name';
 const RUN = '/runs/:namespace/:name';
 
+interface ApiEnv {
+  Variables: CallerEnv['Variables'] & { reader: Reader; recentActions: RecentActions };
+}
+
 /** Returns the routes under `/api`. They must be mounted behind `resolveCaller`. */
-export function apiRoutes(installation: Installation): Hono<CallerEnv> {
-  const api = new Hono<CallerEnv>();
+export function apiRoutes(installation: Installation, cache: SharedCache): Hono<ApiEnv> {
+  const api = new Hono<ApiEnv>();
+  const people = new WeakMap<Caller, { permissions: Permissions; recentActions: RecentActions }>();
+  api.use((c, next) => {
+    const { caller } = c.var;
+    const person = people.get(caller) ?? { permissions: new Permissions(caller), recentActions: new RecentActions() };
+    people.set(caller, person);
+    c.set('reader', new Reader(cache, caller, person.permissions));
+    c.set('recentActions', person.recentActions);
+    return next();
+  });
   api.get('/session', async (c) =>
     c.json({ target: installation.description, user: await c.var.caller.whoAmI() } satisfies Session),
   );
   api.get('/storage', (c) => c.json({ warning: installation.storageWarning() } satisfies StorageView));
-  api.get('/stacks', async (c) => c.json((await c.var.cache.open()).changesSince(c.req.query('cursor') ?? '')));
-  api.get('/runners', async (c) => c.json(await runnersView(c.var.caller, await c.var.cache.open())));
+  api.get('/stacks', async (c) => c.json(await c.var.reader.stackChanges(c.req.query('cursor') ?? '')));
+  api.get('/runners', async (c) => c.json(await runnersView(c.var.reader)));
 
-  api.get('/review', async (c) => c.json(await reviewView(c.var.caller, await c.var.cache.open())));
+  api.get('/review', async (c) => c.json(await reviewView(c.var.reader)));
   api.post('/review/approve', (c) => actOnce(c, (body) => approveShownGroup(c.var.caller, body)));
 
-  api.get('/pull-requests', async (c) => c.json(await pullRequestsView(await c.var.cache.open())));
+  api.get('/pull-requests', async (c) => c.json(await pullRequestsView(c.var.reader)));
   api.get('/pull-requests/:namespace/:name', query(pullRequestView));
 
   api.get(STACK, query(stackView));
@@ -56,7 +72,7 @@ export function apiRoutes(installation: Installation): Hono<CallerEnv> {
   api.get(`${RUN}/resources`, query(resourcesView));
   api.get(`${RUN}/log`, async (c) => {
     const offset = Math.max(0, Number(c.req.query('offset')) || 0);
-    const { bytes, next } = await logPart(c.var.caller, refInPath(c), offset);
+    const { bytes, next } = await logPart(c.var.reader, refInPath(c), offset);
     return c.body(bytes, 200, { 'content-type': 'application/octet-stream', 'next-offset': String(next) });
   });
   api.post(`${RUN}/approve`, action(approve));
@@ -70,12 +86,12 @@ export function apiRoutes(installation: Installation): Hono<CallerEnv> {
 }
 
 /** Returns a handler that calls `read` for the object named in the path, and responds with the result as JSON. */
-function query(read: (caller: Caller, ref: Ref, cache?: WatchCache) => Promise<object>): Handler<CallerEnv> {
-  return async (c) => c.json(await read(c.var.caller, refInPath(c), c.var.cache.ifOpen));
+function query(read: (reader: Reader, ref: Ref) => Promise<object>): Handler<ApiEnv> {
+  return async (c) => c.json(await read(c.var.reader, refInPath(c)));
 }
 
 /** Returns a handler that calls `act` for the object named in the path. */
-function action(act: (caller: Caller, ref: Ref, body: unknown) => Promise<object>): Handler<CallerEnv> {
+function action(act: (caller: Caller, ref: Ref, body: unknown) => Promise<object>): Handler<ApiEnv> {
   return (c) => {
     const ref = refInPath(c);
     return actOnce(c, (body) => act(c.var.caller, ref, body));
@@ -86,7 +102,7 @@ function action(act: (caller: Caller, ref: Ref, body: unknown) => Promise<object
  * Calls `act` with the request's JSON body. If the body's `requestId` has been seen before, this responds with the
  * earlier result, and `act` is not called again.
  */
-async function actOnce(c: Context<CallerEnv>, act: (body: unknown) => Promise<object>): Promise<Response> {
+async function actOnce(c: Context<ApiEnv>, act: (body: unknown) => Promise<object>): Promise<Response> {
   if (Number(c.req.header('content-length') ?? Infinity) > MAX_BODY_BYTES)
     throw new ProblemError('refused', `The request must say its length, of at most ${MAX_BODY_BYTES} bytes.`);
   const body = await c.req.json<unknown>().catch((): never => {

@@ -1,8 +1,7 @@
-import { isPreview, keyOf, RUNS, type Ref, type Resource, type ResourceType, type Run } from '@terrapulse/api';
+import { isPreview, RUNS, type Ref, type Resource, type ResourceType, type Run } from '@terrapulse/api';
 import { listRuns, ReadableFiles } from '@terrapulse/storage';
 import type { Caller } from '../caller';
 import { ProblemError } from '../problem';
-import type { WatchCache } from './watch-cache';
 
 export async function find<T extends Resource>({ store }: Caller, type: ResourceType<T>, ref: Ref): Promise<T> {
   const found = await store.get(type, ref);
@@ -21,12 +20,9 @@ export async function findRun(caller: Caller, ref: Ref): Promise<Run> {
   );
 }
 
-/**
- * Returns a Stack's Runs, including archived Runs but no previews. If no cache covers the namespace, the Runs are
- * listed from the store. This happens, for example, when a user may get one Stack but may not watch all Stacks.
- */
-export async function runsOf(caller: Caller, cache: WatchCache | undefined, stack: Ref): Promise<Run[]> {
-  const objects = cache?.covers(stack.namespace) ? cache.runs.group(keyOf(stack)) : await listRuns(caller.store, stack);
+/** Returns a Stack's Runs, including archived Runs but no previews. */
+export async function runsOf(caller: Caller, stack: Ref): Promise<Run[]> {
+  const objects = await listRuns(caller.store, stack);
   // Ignore errors from the archive's bucket, so that a Stack's page works while the bucket is down. The Stack's status
   // already reports the outage.
   return readableFilesOf(caller).archive.withArchived(

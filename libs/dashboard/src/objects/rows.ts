@@ -2,9 +2,11 @@ import {
   accountOf,
   dependenciesOf,
   findCondition,
+  isFinal,
   keyOf,
   runnerPoolSpec,
   type Account,
+  type Ref,
   type Run,
   type RunnerPool,
   type RunStatus,
@@ -56,6 +58,10 @@ export function runRow({ metadata: { namespace, name, creationTimestamp }, spec,
     finishedAt,
     changes,
   };
+}
+
+export function runnerOf({ metadata: { namespace }, status }: Run): Ref | undefined {
+  return status?.runner && !isFinal(status.phase) ? { namespace, name: status.runner.name } : undefined;
 }
 
 export function shownStatus(status: RunStatus): ShownStatus {

@@ -1,6 +1,8 @@
 import { StoreError } from '@terrapulse/platform';
-import { expect, it, onTestFinished } from 'vitest';
-import { WatchCache } from '../objects/watch-cache';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { Permissions } from '../objects/permissions';
+import { Reader } from '../objects/reader';
+import { SharedCache } from '../objects/shared-cache';
 import { problemOf } from '../problem';
 import { previewsOfStack, pullRequestsView } from './queries';
 
@@ -26,17 +28,22 @@ it.each([
       await ended;
     },
   };
-  const caller: any = { store };
+  const caller: any = { store, may: async () => true };
   const stopping = new AbortController();
   onTestFinished(() => stopping.abort());
-  const cache = await WatchCache.open(store, [undefined], stopping.signal);
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const cache = new SharedCache({ store, scopes: [undefined], heartbeats: async () => undefined }, stopping.signal);
+  const reader = new Reader(cache, caller, new Permissions(caller));
+  await cache.fill();
   const { watches } = cluster;
 
-  expect(await previewsOfStack(caller, APP)).toEqual([]);
-  expect(await previewsOfStack(caller, APP, cache)).toEqual([]);
-  expect(await pullRequestsView(cache).catch(problemOf)).toMatchObject({ message: expect.stringContaining(message) });
-  expect({ watchError: cache.watchError, watches: cluster.watches }).toEqual({ watchError: undefined, watches });
+  expect(await previewsOfStack(reader, APP)).toEqual([]);
+  expect(await pullRequestsView(reader).catch(problemOf)).toMatchObject({ message: expect.stringContaining(message) });
+  const { watchError } = await reader.stackChanges('');
+  expect({ watchError, watches: cluster.watches }).toEqual({ watchError: undefined, watches });
 
   cluster.refusal = undefined;
-  expect(await previewsOfStack(caller, APP, cache)).toMatchObject([{ pullRequest: { label: 'acme/infra!7' } }]);
+  vi.setSystemTime(Date.now() + 60_000);
+  expect(await previewsOfStack(reader, APP)).toMatchObject([{ pullRequest: { label: 'acme/infra!7' } }]);
 });

@@ -13,19 +13,18 @@ import {
 } from '@terrapulse/api';
 import { isStoreError } from '@terrapulse/platform';
 import { clipMiddle } from '@terrapulse/text';
-import type { Caller } from '../caller';
 import { MAX_MESSAGE } from '../objects/rows';
-import type { WatchCache } from '../objects/watch-cache';
+import type { Reader } from '../objects/reader';
 import { ProblemError } from '../problem';
 import type { PreviewRow, PullRequestRow, PullRequestsView, PullRequestView, StackPreviewRow } from '../views';
 
-export async function pullRequestsView(cache: WatchCache): Promise<PullRequestsView> {
-  const all = await cache.pullRequests.all().catch(explainMissingCrd);
-  return { rows: newestFirst(all).map(pullRequestRow), namespace: cache.namespace, watchError: cache.watchError };
+export async function pullRequestsView(reader: Reader): Promise<PullRequestsView> {
+  const { objects, ...listed } = await reader.list(PULL_REQUESTS).catch(explainMissingCrd);
+  return { ...listed, rows: newestFirst(objects).map(pullRequestRow) };
 }
 
-export async function pullRequestView({ store }: Caller, ref: Ref): Promise<PullRequestView> {
-  const request = await store.get(PULL_REQUESTS, ref).catch(explainMissingCrd);
+export async function pullRequestView(reader: Reader, ref: Ref): Promise<PullRequestView> {
+  const request = await reader.get(PULL_REQUESTS, ref).catch(explainMissingCrd);
   if (!request)
     throw new ProblemError(
       'missing',
@@ -49,16 +48,17 @@ export async function pullRequestView({ store }: Caller, ref: Ref): Promise<Pull
 }
 
 /**
- * Returns a Stack's previews, newest pull request first. Returns none if the cluster has no PullRequests or the user may
- * not read them. Without a cache of all namespaces, the pull requests of other namespaces are left out.
+ * Returns a Stack's previews in the pull requests that the person may list, newest pull request first. Returns none if
+ * the cluster has no PullRequests.
  */
-export async function previewsOfStack(caller: Caller, stack: Ref, cache?: WatchCache): Promise<StackPreviewRow[]> {
-  const { namespace, name } = stack;
-  const listing = cache?.covers(namespace) ? cache.pullRequests.all() : caller.store.list(PULL_REQUESTS, { namespace });
-  const all = await listing.catch((error: unknown) => {
-    if (isStoreError(error, 'Forbidden', 'UnknownKind')) return [];
-    throw error;
-  });
+export async function previewsOfStack(reader: Reader, { namespace, name }: Ref): Promise<StackPreviewRow[]> {
+  const all = await reader.list(PULL_REQUESTS, namespace).then(
+    ({ objects }) => objects,
+    (error: unknown) => {
+      if (isStoreError(error, 'Forbidden', 'UnknownKind')) return [];
+      throw error;
+    },
+  );
   return newestFirst(all).flatMap((request) =>
     shownPreviews(request.status)
       .filter((preview) => preview.namespace === namespace && preview.name === name)

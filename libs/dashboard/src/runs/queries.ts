@@ -3,6 +3,7 @@ import {
   isFinal,
   isPreview,
   keyOf,
+  RUNS,
   stackOf,
   STACKS,
   waitsForPerson,
@@ -12,28 +13,28 @@ import {
   type Run,
 } from '@terrapulse/api';
 import { planSections } from '@terrapulse/plan-groups';
-import type { Caller } from '../caller';
 import { findRun, readableFilesOf, runsOf } from '../objects/lookup';
-import { shownStatus } from '../objects/rows';
-import type { WatchCache } from '../objects/watch-cache';
+import { runnerOf, shownStatus } from '../objects/rows';
+import type { Reader } from '../objects/reader';
 import { ProblemError } from '../problem';
-import { heartbeatOf, runnerOf } from '../runners/queries';
+import { heartbeatOf } from '../runners/queries';
 import type { PlanView, RunView } from '../views';
 import { offersRecovery, recoveryView } from './recovery';
 import { rerunOf } from './rerun';
 
 const MAX_LOG_BYTES = 2 * 1024 * 1024;
 
-export async function runView(caller: Caller, ref: Ref, cache?: WatchCache): Promise<RunView> {
+export async function runView(reader: Reader, ref: Ref): Promise<RunView> {
+  const { caller } = reader;
   const run = await findRun(caller, ref);
   const { namespace, name, uid } = run.metadata;
   const runner = runnerOf(run);
   const [stack, heartbeats, siblings, mayChange, mayRun] = await Promise.all([
     caller.store.get(STACKS, stackOf(run)),
-    runner && caller.heartbeats([runner]),
-    run.status?.phase === 'Superseded' && !isPreview(run) ? runsOf(caller, cache, stackOf(run)) : [],
-    caller.mayOnRuns('update', namespace),
-    caller.mayOnRuns('create', namespace),
+    runner && reader.heartbeats(),
+    run.status?.phase === 'Superseded' && !isPreview(run) ? runsOf(caller, stackOf(run)) : [],
+    reader.may({ verb: 'update', type: RUNS, namespace }),
+    reader.may({ verb: 'create', type: RUNS, namespace }),
   ]);
   const latest = heartbeats?.find((found) => runner && keyOf(found.runner) === keyOf(runner));
   const later = admittedAfter(run, siblings);
@@ -68,7 +69,7 @@ function admittedAfter(run: Run, siblings: Run[]): string[] {
     .map(({ metadata }) => metadata.name);
 }
 
-export async function planView(caller: Caller, ref: Ref): Promise<PlanView> {
+export async function planView({ caller }: Reader, ref: Ref): Promise<PlanView> {
   const run = await findRun(caller, ref);
   const id = run.status?.plan?.id;
   const text = id === undefined ? undefined : await readableFilesOf(caller).getPlan(run);
@@ -80,7 +81,7 @@ export async function planView(caller: Caller, ref: Ref): Promise<PlanView> {
  * Returns the progress of every resource in an apply. For a large apply, the Run's status lists only some of the
  * resources.
  */
-export async function resourcesView(caller: Caller, ref: Ref): Promise<ResourceItem[]> {
+export async function resourcesView({ caller }: Reader, ref: Ref): Promise<ResourceItem[]> {
   return readableFilesOf(caller).getResources(await findRun(caller, ref));
 }
 
@@ -88,7 +89,7 @@ export async function resourcesView(caller: Caller, ref: Ref): Promise<ResourceI
  * Returns the part of a Run's log that starts at `offset`, up to about 2 MiB. `next` is the offset of the next part.
  */
 export async function logPart(
-  caller: Caller,
+  { caller }: Reader,
   ref: Ref,
   offset: number,
 ): Promise<{ bytes: Buffer<ArrayBuffer>; next: number }> {

@@ -1,15 +1,17 @@
-import { planRef } from '@terrapulse/api';
-import { approveGroup, groupIdOf, listWaitingPlans, type GroupApproval, type Review } from '@terrapulse/plan-groups';
+import { planRef, RUNS, STACKS } from '@terrapulse/api';
+import { approveGroup, groupIdOf, reviewOf, type GroupApproval, type Review } from '@terrapulse/plan-groups';
 import { z } from 'zod';
 import type { Caller } from '../caller';
-import type { WatchCache } from '../objects/watch-cache';
+import { readableFilesOf } from '../objects/lookup';
+import type { Reader } from '../objects/reader';
 import { ProblemError } from '../problem';
 
 /** The group that the user saw on the page. */
 const shown = z.object({ id: z.string(), plans: z.array(planRef).min(1) });
 
-export function reviewView(caller: Caller, { namespace }: WatchCache): Promise<Review> {
-  return listWaitingPlans(caller, { namespace });
+export async function reviewView(reader: Reader): Promise<Review> {
+  const [stacks, runs] = await Promise.all([reader.list(STACKS), reader.list(RUNS)]);
+  return reviewOf({ stacks: stacks.objects, runs: runs.objects }, readableFilesOf(reader.caller));
 }
 
 export async function approveShownGroup(caller: Caller, body: unknown): Promise<GroupApproval> {

@@ -24,7 +24,7 @@ export async function recover(caller: Caller, ref: Ref, body: unknown): Promise<
   const { answers } = checked.value;
   // An import id that is a secret must be refused, because anyone who can read Runs would see it. The statuses of
   // earlier Runs show which ids are secret. Read those Runs from the store, because the cache may lack the latest Run.
-  const [stack, runs] = await Promise.all([find(caller, STACKS, ref), runsOf(caller, undefined, ref)]);
+  const [stack, runs] = await Promise.all([find(caller, STACKS, ref), runsOf(caller, ref)]);
   const problem = secretIdProblem(answers, runs);
   if (problem !== undefined) throw new ProblemError('refused', problem);
   return { run: (await caller.runOnce(stack.metadata, { recover: answers })).metadata.name };

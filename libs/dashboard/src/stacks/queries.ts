@@ -5,27 +5,28 @@ import {
   isFinal,
   latestRecovery,
   maskedJsonOf,
+  RUNS,
   STACKS,
   type Ref,
   type Run,
   type Stack,
 } from '@terrapulse/api';
 import { RunFiles, outputsForDisplay } from '@terrapulse/storage';
-import type { Caller } from '../caller';
 import { find, runsOf } from '../objects/lookup';
 import { describeSource, runRow, stackRow } from '../objects/rows';
-import type { WatchCache } from '../objects/watch-cache';
+import type { Reader } from '../objects/reader';
 import { previewsOfStack } from '../pull-requests/queries';
 import { isRecoverable } from '../runs/recovery';
 import type { OutputRow, StackView } from '../views';
 import { outputText } from './output-text';
 
-export async function stackView(caller: Caller, ref: Ref, cache?: WatchCache): Promise<StackView> {
+export async function stackView(reader: Reader, ref: Ref): Promise<StackView> {
+  const { caller } = reader;
   const [stack, unsorted, previews, mayRun] = await Promise.all([
     find(caller, STACKS, ref),
-    runsOf(caller, cache, ref),
-    previewsOfStack(caller, ref, cache),
-    caller.mayOnRuns('create', ref.namespace),
+    runsOf(caller, ref),
+    previewsOfStack(reader, ref),
+    reader.may({ verb: 'create', type: RUNS, namespace: ref.namespace }),
   ]);
   const { metadata, spec, status } = stack;
   const { settled, lastRun, engine } = status ?? {};
@@ -61,7 +62,7 @@ export async function stackView(caller: Caller, ref: Ref, cache?: WatchCache): P
 }
 
 /** Returns a Stack's outputs. A sensitive output has no value, and secret inputs are masked in the other outputs. */
-export async function outputsView(caller: Caller, ref: Ref): Promise<OutputRow[]> {
+export async function outputsView({ caller }: Reader, ref: Ref): Promise<OutputRow[]> {
   if (await new RunFiles(caller.store).hasOutputsOfEarlierStack(await find(caller, STACKS, ref))) return [];
   return (await outputsForDisplay(caller.store, ref)).map((output) => {
     const json = maskedJsonOf(output);

@@ -36,7 +36,7 @@ export async function whoAmI(client: ApiClient): Promise<string> {
 }
 
 export interface ResourceAccess {
-  namespace: string;
+  namespace?: string;
   group: string;
   /** A resource or subresource, such as "pods" or "runs/status". */
   resource: string;

@@ -21,7 +21,7 @@ import { unusualRemarks } from '../text/outline';
 import { planSections, REMARKS_TITLE } from '../text/plan-sections';
 import type { PlanGroup, Review } from '../views';
 import { stackKeyOf, waitingPrerequisitesOf } from './dependencies';
-import { readWaitingPlan, type WaitingPlan } from './waiting-plan';
+import { readWaitingPlan, type PlanFiles, type WaitingPlan } from './waiting-plan';
 
 export interface ReviewScope {
   /** Unset means every namespace. */
@@ -35,12 +35,20 @@ const CONCURRENT_READS = 16;
 /** Lists the plans that wait for a person, grouped by what they do. */
 export async function listWaitingPlans(
   { store, bucket }: { store: Store; bucket?: BucketReader },
-  { namespace, selects = () => true }: ReviewScope,
+  { namespace, selects }: ReviewScope,
 ): Promise<Review> {
-  const [all, active] = await Promise.all([
+  const [stacks, runs] = await Promise.all([
     store.list(STACKS, { namespace }),
     store.list(RUNS, { namespace, withLabel: `!${ENDED_LABEL}` }),
   ]);
+  return reviewOf({ stacks, runs, selects }, new ReadableFiles(store, bucket));
+}
+
+/** Like `listWaitingPlans`, for a caller that already has the Stacks and their active Runs. */
+export async function reviewOf(
+  { stacks: all, runs: active, selects = () => true }: { stacks: Stack[]; runs: Run[] } & Pick<ReviewScope, 'selects'>,
+  files: PlanFiles,
+): Promise<Review> {
   const runs = new Map(active.map((run) => [keyOf(run.metadata), run]));
   const selected = all
     .filter(({ metadata }) => selects(metadata.labels))
@@ -50,7 +58,7 @@ export async function listWaitingPlans(
       const run = runs.get(keyOf({ namespace: metadata.namespace, name: status?.lastRun?.name ?? '' }));
       return { stack, run: run && isLastRun(status?.lastRun, run) ? run : undefined };
     });
-  const [files, reads] = [new ReadableFiles(store, bucket), new KeyedSemaphore(CONCURRENT_READS)];
+  const reads = new KeyedSemaphore(CONCURRENT_READS);
   const waiting = await Promise.all(
     selected.flatMap(({ stack, run }) => {
       const plan = run?.status?.plan;

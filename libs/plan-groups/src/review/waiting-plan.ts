@@ -24,6 +24,8 @@ export interface WaitingPlan extends Shaped {
   stoppedBecause: string | undefined;
 }
 
+export type PlanFiles = Pick<ReadableFiles, 'getPlan'>;
+
 interface Subject {
   stack: Stack;
   run: Run;
@@ -31,7 +33,7 @@ interface Subject {
 }
 
 /** Reads and outlines a Run's plan. A plan that cannot be read is still returned, so that it is not missed. */
-export async function readWaitingPlan(subject: Subject, files: ReadableFiles): Promise<WaitingPlan> {
+export async function readWaitingPlan(subject: Subject, files: PlanFiles): Promise<WaitingPlan> {
   const { stack, run, plan } = subject;
   const { text, problem } = await readText(run, files);
   const outline = text === undefined ? undefined : outlineOf(text, plan.changes);
@@ -51,7 +53,7 @@ export async function readWaitingPlan(subject: Subject, files: ReadableFiles): P
   };
 }
 
-async function readText(run: Run, files: ReadableFiles): Promise<{ text?: string; problem?: string }> {
+async function readText(run: Run, files: PlanFiles): Promise<{ text?: string; problem?: string }> {
   try {
     const text = await files.getPlan(run);
     if (!text?.trim()) return { problem: 'The text of this plan is missing.' };

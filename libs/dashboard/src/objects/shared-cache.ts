@@ -1,0 +1,71 @@
+import { keyOf, RUNNER_POOLS, RUNS, stackOf, STACKS } from '@terrapulse/api';
+import type { Ref, Resource, ResourceType, Run, Stack } from '@terrapulse/api';
+import type { RunnerHeartbeat, Store } from '@terrapulse/platform';
+import { KindWatch } from './kind-watch';
+import { StackRows } from './stack-rows';
+
+/** What the dashboard reads under its own identity, once for all people and pages. */
+export interface Watched {
+  /**
+   * The dashboard lists and watches Stacks, Runs, RunnerPools, PullRequests, StackSets, Policies and Notifiers in this
+   * store. To watch several namespaces, give a store whose client is limited to them, and the scopes `[undefined]`.
+   */
+  store: Pick<Store, 'watch'>;
+  /**
+   * The namespaces to try to watch, in order of preference. An undefined entry means all of the store's namespaces. The
+   * dashboard's lists use the first entry that the store has permission to watch.
+   */
+  scopes: (string | undefined)[];
+  /**
+   * Returns the runners' latest heartbeats, or undefined if the control plane cannot be asked. A person sees those of
+   * the namespaces in which they may list Runs.
+   *
+   * On Kubernetes, the result covers only the runners listed in `known` and the runners of RunnerPools. The control
+   * plane publishes each heartbeat under a hash of the runner's name, so a heartbeat can be looked up only by name.
+   */
+  heartbeats(known: Ref[]): Promise<RunnerHeartbeat[] | undefined>;
+}
+
+/**
+ * The one cache of objects that all people and pages share. It knows nothing of permissions, so request handlers never
+ * get it. They get a `Reader`.
+ */
+export class SharedCache {
+  readonly stackRows = new StackRows();
+  readonly watched: Watched;
+  private readonly signal: AbortSignal;
+  private readonly watches = new Map<string, unknown>();
+
+  constructor(watched: Watched, signal: AbortSignal) {
+    this.watched = watched;
+    this.signal = signal;
+  }
+
+  async fill(): Promise<void> {
+    await Promise.all([this.watchOf(STACKS).open(), this.watchOf(RUNS).open(), this.watchOf(RUNNER_POOLS).open()]);
+  }
+
+  /**
+   * Returns the watch of a kind in the dashboard's scope. With `namespace`, returns a watch of only that namespace,
+   * which is for the pages of objects outside the scope.
+   */
+  watchOf<T extends Resource>(type: ResourceType<T>, namespace?: string): KindWatch<T> {
+    const key = `${type.plural}/${namespace ?? ''}`;
+    const watch =
+      (this.watches.get(key) as KindWatch<T> | undefined) ??
+      new KindWatch<T>({
+        store: this.watched.store,
+        type,
+        scopes: namespace === undefined ? this.watched.scopes : [namespace],
+        signal: this.signal,
+        groupBy: type.kind === RUNS.kind ? (run) => keyOf(stackOf(run as Resource as Run)) : undefined,
+        onChange: ({ object, deleted }) => {
+          if (type.kind === STACKS.kind && namespace === undefined)
+            this.stackRows.record(object as Resource as Stack, deleted);
+        },
+        onHealthChange: () => undefined,
+      });
+    this.watches.set(key, watch);
+    return watch;
+  }
+}
