@@ -1,6 +1,10 @@
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { NEEDED_PERMISSIONS } from '@terrapulse/kubernetes';
+import { MirrorMetrics } from '@terrapulse/mirror';
 import { capture, installPrometheus, ROOT } from '@terrapulse/tools';
 import { expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
@@ -68,15 +72,54 @@ const CASES: Record<string, { series: string; firing: string; quiet: string; lab
     beside: [{ series: 'terrapulse_storage_limit_bytes', values: '1000x40' }],
   },
   TerrapulseBucketErrors: { series: 'terrapulse_bucket_errors_total', firing: '0+2x40', quiet: '0x36 4x4' },
+  TerrapulsePlansHeld: {
+    series: 'terrapulse_plans_waiting{cause="hold"}',
+    firing: '1x40',
+    quiet: '0x30 1x10',
+    beside: [{ series: 'terrapulse_plans_waiting{cause="approval"}', values: '5x40' }],
+  },
+  TerrapulseRolloutStopped: {
+    series: 'terrapulse_plans_waiting{cause="wave_stopped"}',
+    firing: '1x40',
+    quiet: '0x30 1x10',
+    beside: [{ series: 'terrapulse_plans_waiting{cause="wave"}', values: '5x40' }],
+  },
+  TerrapulseStackSetFailing: { series: 'terrapulse_stack_sets{ready="False"}', firing: '1x40', quiet: '0x30 1x10' },
+  TerrapulseForgeFailing: {
+    series: 'terrapulse_pull_requests_forge_failing',
+    firing: '1x40',
+    quiet: '0x30 1x10',
+    beside: [{ series: 'terrapulse_stacks_previews_failing', values: '0x40' }],
+  },
+  TerrapulseMirrorOriginFailing: {
+    series: 'terrapulse_mirror_origin_downloads_total{subject="provider",result="unavailable"}',
+    firing: '0+1x40',
+    quiet: '0x25 3x15',
+    labels: { subject: 'provider' },
+  },
+  TerrapulseDownloadUnverified: {
+    series: 'terrapulse_mirror_origin_downloads_total{subject="engine",result="unverified"}',
+    firing: '0x20 1x20',
+    quiet: '3x40',
+    labels: { subject: 'engine' },
+  },
+  TerrapulseNotificationsDropped: {
+    series: 'terrapulse_notifications_total{format="Slack",result="dropped"}',
+    firing: '0x20 1x20',
+    quiet: '3x40',
+    labels: { format: 'Slack' },
+    beside: [{ series: 'terrapulse_notifications_total{format="Slack",result="failed"}', values: '0+1x40' }],
+  },
 };
 
 it.for(alerts)(
-  'fires the alert $alert only when it should, and links it to a section of docs/failures.md',
+  'fires the alert $alert only when it should, says what to do, and links it to a section of docs/failures.md',
   async ({ alert, labels, annotations }) => {
     const { series, firing, quiet, labels: more = {}, beside = [] } = CASES[alert]!;
-    const reason = (more as any).reason ?? '';
     const filled = (text: string) =>
-      text.replace('{{ $labels.reason | toLower }}', reason.toLowerCase()).replace('{{ $labels.reason }}', reason);
+      text.replace(/\{\{ \$labels\.(\w+)( \| toLower)? \}\}/g, (_, label, lower) =>
+        lower ? (more as any)[label].toLowerCase() : (more as any)[label],
+      );
     const fired = {
       exp_labels: { ...labels, ...more },
       exp_annotations: { summary: filled(annotations.summary), runbook_url: filled(annotations.runbook_url) },
@@ -93,6 +136,7 @@ it.for(alerts)(
       JSON.stringify({ rule_files: ['rules.json'], tests: [scenario(firing, [fired]), scenario(quiet, [])] }),
     );
     expect(await capture(promtool, ['test', 'rules', 'test.json'], { cwd: dir })).toContain('SUCCESS');
+    expect(annotations.summary).toMatch(/`terrapulse \w+|\. (Read|Raise) /);
 
     const [page, anchor] = filled(annotations.runbook_url).split('#');
     const headings = readFileSync(join(ROOT, page!), 'utf8').match(/^#+ .*/gm)!;
@@ -105,11 +149,19 @@ it('exports metrics that a real Prometheus can scrape, and that answer every que
   expect(find('Service').metadata.labels).toMatchObject(find('ServiceMonitor').spec.selector.matchLabels);
   expect(find('ServiceMonitor').metadata.labels.release).toBe('prom');
   const target = await forwardPort(endpoint.port);
+  // The suite's installation has no mirror, so the mirror's metrics are served from here.
+  const { registry } = new MirrorMetrics();
+  const mirror = createServer(async (_, response) =>
+    response.setHeader('content-type', registry.contentType).end(await registry.metrics()),
+  );
+  await once(mirror.listen(0, '127.0.0.1'), 'listening');
   const dir = scratchDir();
   const job = {
     job_name: 'terrapulse',
     metrics_path: endpoint.path,
-    static_configs: [{ targets: [`127.0.0.1:${target.port}`] }],
+    static_configs: [
+      { targets: [target.port, (mirror.address() as AddressInfo).port].map((port) => `127.0.0.1:${port}`) },
+    ],
   };
   writeFileSync(join(dir, 'config.json'), JSON.stringify({ global: { scrape_interval: '1s' }, scrape_configs: [job] }));
   const server = launch(
@@ -119,6 +171,7 @@ it('exports metrics that a real Prometheus can scrape, and that answer every que
   );
   context.onTestFinished(async () => {
     target.close();
+    mirror.close();
     server.child.kill('SIGKILL');
     await server.finished;
   });
@@ -149,8 +202,26 @@ it('exports metrics that a real Prometheus can scrape, and that answer every que
   );
   for (const expr of queries) {
     await query(expr);
-    for (const name of expr.match(/terrapulse_\w+/g)) expect(await value(`count(${name})`), name).toBeGreaterThan(0);
+    // Each selector must match a series that has the labels which the query groups by.
+    const grouped = /by \((.*?)\)/.exec(expr)?.[1].split(', ') ?? [];
+    for (const selector of expr.match(/terrapulse_\w+(\{.*?\})?/g)) {
+      // `terrapulse_stacks` has series only for the reasons that Stacks have now.
+      const [series] = await query(selector.replace(/^terrapulse_stacks\{.*/, 'terrapulse_stacks'));
+      expect(Object.keys(series?.metric ?? {}), selector).toEqual(expect.arrayContaining(['__name__', ...grouped]));
+    }
   }
+
+  // The other stages need a special Stack, and test/local/metrics.test.ts covers them.
+  for (const stage of ['schedule', 'start', 'connect'])
+    expect(await value(`terrapulse_stage_duration_seconds_count{stage="${stage}"}`), stage).toBeGreaterThan(0);
+});
+
+it('uses every documented metric in a panel or an alert', () => {
+  const documented = readFileSync(join(ROOT, 'docs/reference/metrics.md'), 'utf8').match(/(?<=^\| `)terrapulse_\w+/gm)!;
+  const used = JSON.stringify([dashboard, alerts])
+    .match(/terrapulse_\w+/g)!
+    .map((name) => name.replace(/_(bucket|sum)$/, ''));
+  expect(documented.filter((name) => !used.includes(name))).toEqual(['terrapulse_build_info']);
 });
 
 it('gives the control plane exactly the permissions that `doctor` checks', () => {

@@ -1,26 +1,43 @@
+import { STAGES } from '@terrapulse/failures';
 import { expect, it } from 'vitest';
 import { Machine } from '../support/machine';
-import { autoStack, TRIVIAL } from '../support/stacks';
+import { stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
-it("records the duration of the stages before and after a Run, as well as of the Run's own stages", async () => {
+/** A process needs no node and no image. test/cluster/monitoring.test.ts sees these stages in real pods. */
+const POD_STAGES = ['schedule', 'start'];
+
+it('measures every stage, and counts plans, approvals and state commands, over the life of a Stack', async () => {
   const machine = new Machine();
   machine.write('infra/main.tf', `${TRIVIAL}\noutput "o" { value = "a" }`);
   const spec = { source: { directory: 'infra' }, outputs: { secret: { name: 'out' } }, deletionPolicy: 'Destroy' };
-  const { url } = await machine.serve(autoStack('app', '', spec));
+  const { url } = await machine.serve(stackManifest('app', spec));
+  const shows = (expected: Record<string, number>) =>
+    until(async () => {
+      const lines = (await (await fetch(`${url}/metrics`)).text()).matchAll(/^terrapulse_(\S+) (\S+)$/gm);
+      const values = Object.fromEntries([...lines].map(([, series, value]) => [series, Number(value)]));
+      expect(values).toMatchObject(expected);
+      return values;
+    }, 20_000);
+  const count = (stage: string) => `stage_duration_seconds_count{stage="${stage}"}`;
+
+  await machine.reaches('app', 'AwaitingApproval');
+  await shows({ 'plans_waiting{cause="approval"}': 1 });
+  await machine.cli('approve', 'app', '--yes');
   await machine.reaches('app', 'Succeeded');
+  await machine.cli('state', 'list', 'app');
   await machine.cli('delete', 'stack', 'app');
-  await until(async () => {
-    const text = await (await fetch(`${url}/metrics`)).text();
-    const counts = [...text.matchAll(/^terrapulse_stage_duration_seconds_count\{stage="(\w+)"\} (\d+)$/gm)];
-    expect(Object.fromEntries(counts.map(([, stage, count]) => [stage, Number(count)]))).toMatchObject({
-      source: 1,
-      inputs: 2,
-      plan: 2,
-      apply: 2,
-      outputs: 1,
-      delete: 1,
-    });
-    return true;
-  }, 20_000);
+
+  const values = await shows({
+    [count('source')]: 1,
+    [count('apply')]: 2,
+    [count('outputs')]: 1,
+    [count('delete')]: 1,
+    'plans_waiting{cause="approval"}': 0,
+    'approvals_total{approver="person"}': 1,
+    'approvals_total{approver="automatic"}': 1,
+    'state_commands_total{command="list",outcome="Succeeded"}': 1,
+  });
+  const unmeasured = STAGES.filter((stage) => !POD_STAGES.includes(stage) && !(values[count(stage)] > 0));
+  expect(unmeasured).toEqual([]);
 });

@@ -18,7 +18,7 @@ import { listen } from './http/listen';
 import { controlPlaneRoutes } from './http/routes';
 import { openObjectStorage, type ObjectStorage, type StorageOptions } from './object-storage';
 import { FluxEvents } from './telemetry/flux-events';
-import { Metrics } from './telemetry/metrics';
+import { Metrics } from './telemetry/metrics/metrics';
 import { approvalEvent, eventsForStatusChange } from './telemetry/status-events';
 import { watchTlsCredentials, loadTlsCredentials, type TlsCredentials } from './tls-credentials';
 
@@ -102,16 +102,7 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
     if (stack) announce({ object: stack, ...details });
     else logger.info({ stack: keyOf(stackOf(run)), reason: details.reason }, details.message);
   };
-  const metrics: Metrics = new Metrics({
-    version,
-    isLeading: () => core !== undefined,
-    stacks: () => core?.stacks.all() ?? [],
-    pools: () => core?.pools.all() ?? [],
-    links: () => core?.leaderDependencies.links.views() ?? [],
-    queueDepth: () => core?.scheduler.depth ?? 0,
-    budget: () => core?.budget,
-    memory,
-  });
+  const metrics: Metrics = new Metrics({ version, leader: () => core, memory });
   metrics.watchProcess();
   const gateway = new Gateway({
     identify: (token) => core?.launcher.identify(token) ?? Promise.reject(new Error('this is no longer the leader')),

@@ -13,6 +13,7 @@ import {
   STACKS,
   type Ref,
   type PullRequest,
+  type Run,
   type RunnerPool,
   type Stack,
   type StackSet,
@@ -66,6 +67,9 @@ export interface Core {
   scheduler: Scheduler;
   budget: StorageBudget;
   stacks: Cache<Stack>;
+  runs: Cache<Run>;
+  sets: Cache<StackSet>;
+  pullRequests: Cache<PullRequest>;
   pools: Cache<RunnerPool>;
   /** Replaces the runners of every pool. A busy runner is replaced once it is free. */
   renewPools(): void;
@@ -297,6 +301,9 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     scheduler,
     budget,
     stacks,
+    runs,
+    sets,
+    pullRequests,
     pools,
     renewPools,
     onPush: (urls) => {

@@ -4,18 +4,9 @@ import { MemoryBudget } from '@terrapulse/storage';
 import { code, page, table } from './markdown';
 
 export function metricsReference(): string {
-  const metrics = new Metrics({
-    version: '',
-    isLeading: () => true,
-    stacks: () => [],
-    links: () => [],
-    queueDepth: () => 0,
-    pools: () => [],
-    budget: () => undefined,
-    memory: new MemoryBudget(),
-  }).describe();
+  const metrics = new Metrics({ version: '', leader: () => undefined, memory: new MemoryBudget() }).describe();
   return page('Metrics', [
-    "The control plane serves these metrics at `/metrics`. It also serves Node.js's standard metrics, whose names begin with `terrapulse_process_` or `terrapulse_nodejs_`. No label contains the name of a Stack or a Run.",
+    "The control plane serves these metrics at `/metrics`. It also serves Node.js's standard metrics, whose names begin with `terrapulse_process_` or `terrapulse_nodejs_`. No label contains the name of an object.",
     tableOf(metrics),
     '## The mirror',
     'The [mirror](../downloads.md#the-mirror) serves these metrics on its own port 8080. Under `terrapulse serve`, they are at `/metrics` with the others.',

@@ -3,7 +3,7 @@ import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import type { PublishedHeartbeats } from '@terrapulse/platform';
 import { messageOf } from '@terrapulse/text';
 import { Hono } from 'hono';
-import type { Metrics } from '../telemetry/metrics';
+import type { Metrics } from '../telemetry/metrics/metrics';
 import type { NodeEnv } from './listen';
 import { webhookRoutes, type WebhookOptions } from './webhook';
 
