@@ -7,6 +7,7 @@ RUN apt-get update -qq && apt-get install -y -qq --no-install-recommends ca-cert
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --user-group --create-home terrapulse
 COPY dist/apps/control-plane/ /opt/terrapulse/
+COPY dist/apps/dashboard/ /opt/terrapulse/dashboard/
 USER 65532:65532
 # By default, V8 lets the heap grow to several times the memory in use. These flags keep memory stable, at the cost of
 # more garbage collections.

@@ -1,5 +1,6 @@
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { loginSettings } from '@terrapulse/dashboard';
 import { DEFAULT_LIMITS, downloadSettings } from '@terrapulse/platform';
 import { capture, installClients, ROOT, VERSION } from '@terrapulse/tools';
 import { expect, it } from 'vitest';
@@ -143,6 +144,61 @@ it("has the control plane's own defaults for downloads, and passes on a value th
   };
   expect(await settingsWith()).toEqual(downloadSettings.parse({}));
   expect((await settingsWith('--set', 'engines.tofu.download=false,mirror=null')).engines.tofu.download).toBe(false);
+});
+
+const DASHBOARD = {
+  enabled: true,
+  url: 'https://terrapulse.test',
+  oidc: { issuer: 'https://issuer.test', clientId: 'id', secretRef: { name: 'oidc' } },
+};
+
+async function dashboardObjects(...args: string[]) {
+  const { objects } = await render(args, JSON.stringify({ dashboard: DASHBOARD }));
+  return (kind: string, suffix = '') =>
+    objects.find((object) => object?.kind === kind && object.metadata.name === `terrapulse-dashboard${suffix}`);
+}
+
+it('has no dashboard by default, and names the values that one lacks or has wrong', async () => {
+  expect((await render([])).text).not.toContain('impersonate');
+  await expect(render(['--set', 'dashboard.enabled=true,dashboard.oidc.clientId=id'])).rejects.toThrow(
+    'needs these values too: dashboard.oidc.issuer, dashboard.oidc.secretRef.name, dashboard.url.',
+  );
+  const wrong = {
+    'dashboard.url=http://terrapulse.test': '/dashboard/url',
+    'dashboard.oidc.issuer=http://issuer.test': '/dashboard/oidc/issuer',
+    'dashboard.oidc.groupsPrefix=system:': '/dashboard/oidc/groupsPrefix',
+    'dashboard.impersonate.groups={system:masters}': '/dashboard/impersonate/groups/0',
+  };
+  const refusal = await dashboardObjects(...Object.keys(wrong).flatMap((value) => ['--set', value])).catch(String);
+  for (const named of Object.values(wrong)) expect(refusal).toContain(named);
+});
+
+it("has the dashboard's own defaults, and an Ingress for its URL", async () => {
+  const find = await dashboardObjects('--set', 'dashboard.ingress.enabled=true,dashboard.ingress.tlsSecretName=tls');
+  const {
+    url,
+    oidc: { secretRef, ...oidc },
+  } = DASHBOARD;
+  expect(JSON.parse(atob(find('Secret', '-config').data['config.json'])).dashboard).toEqual(
+    loginSettings.parse({ url, oidc }),
+  );
+  expect(find('Ingress').spec).toMatchObject({
+    tls: [{ hosts: ['terrapulse.test'], secretName: 'tls' }],
+    rules: [{ host: 'terrapulse.test' }],
+  });
+});
+
+it.each([
+  ['replicas=1', { users: 'any', groups: 'any' }],
+  ['oidc.groupsClaim=', { users: 'any' }],
+  ['impersonate.groups={dev}', { users: 'any', groups: ['dev'] }],
+  ['impersonate.users={ann}', { users: ['ann'] }],
+])('with dashboard.%s, lets the dashboard impersonate %j', async (value, expected) => {
+  const { rules } = (await dashboardObjects('--set', `dashboard.${value}`))('ClusterRole');
+  const impersonation = rules.filter(({ verbs }: any) => verbs.includes('impersonate'));
+  expect(
+    Object.fromEntries(impersonation.map((rule: any) => [rule.resources.join(), rule.resourceNames ?? 'any'])),
+  ).toEqual(expected);
 });
 
 it('works as a subchart', async () => {

@@ -5,14 +5,14 @@ import { until } from './wait';
 
 /**
  * Flags that turn off Chromium's background traffic. They also stop Chromium from resolving any name except localhost
- * and rebound.test, which both resolve to loopback.
+ * and those under .test, which all resolve to loopback.
  */
 const QUIET = [
   '--disable-quic',
   '--disable-background-networking',
   '--disable-component-update',
   '--disable-sync',
-  '--host-resolver-rules=MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
+  '--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
 ];
 
 let launching: Promise<Browser> | undefined;
@@ -38,7 +38,7 @@ export async function openPage(url: string, options: BrowserContextOptions = {})
   page.on('console', (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
   page.on(
     'request',
-    (request) => /^http:\/\/(127\.0\.0\.1|rebound\.test):/.test(request.url()) || faults.push(request.url()),
+    (request) => /^https?:\/\/(127\.0\.0\.1|[\w.]+\.test):/.test(request.url()) || faults.push(request.url()),
   );
   onTestFinished(async () => {
     await context.close();

@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpsServer } from 'node:https';
-import { createServer as createTcpServer } from 'node:net';
+import { createServer as createTcpServer, isIP } from 'node:net';
 import { dirname, join } from 'node:path';
 import { installTestPrograms } from '@terrapulse/tools';
 import { create } from 'tar';
@@ -31,11 +31,12 @@ export function tarOf(files: Record<string, string>): Buffer {
 }
 
 /**
- * Creates a self-signed certificate for `ip`. The result's `ca` is both the server's certificate and the CA to trust.
+ * Creates a self-signed certificate for an IP address or a host name. The result's `ca` is both the server's
+ * certificate and the CA to trust.
  */
-export function certificateFor(ip: string, dir = scratchDir()) {
+export function certificateFor(host: string, dir = scratchDir()) {
   const [keyFile, certFile] = [join(dir, 'key.pem'), join(dir, 'ca.pem')];
-  const subject = ['-subj', '/CN=host', '-addext', `subjectAltName=IP:${ip}`];
+  const subject = ['-subj', '/CN=host', '-addext', `subjectAltName=${isIP(host) ? 'IP' : 'DNS'}:${host}`];
   run(
     'openssl',
     'req',

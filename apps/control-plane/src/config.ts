@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describeProblem, namespaceName, podTemplate, validate } from '@terrapulse/api';
+import { loginSettings } from '@terrapulse/dashboard';
 import { DEFAULT_LIMITS, downloadSettings, type Network } from '@terrapulse/platform';
 import { LOG_LEVELS } from '@terrapulse/server';
 import { s3Settings } from '@terrapulse/storage';
@@ -13,7 +14,7 @@ const optionalUrl = z
   .transform((url) => url || undefined);
 
 /** The schema of the configuration file that the Helm chart writes from its values. */
-const configSchema = z.strictObject({
+export const configSchema = z.strictObject({
   logLevel: z.enum(LOG_LEVELS),
   service: z.string(),
   serviceAccount: z.string(),
@@ -50,22 +51,28 @@ const configSchema = z.strictObject({
   }),
 });
 
+/** The schema of the shared dashboard's configuration file, which has only what the dashboard needs. */
+export const dashboardConfigSchema = configSchema
+  .pick({ logLevel: true, service: true, watchNamespaces: true, network: true })
+  .extend({ dashboard: loginSettings });
+
 export type Config = z.infer<typeof configSchema>;
+export type DashboardConfig = z.infer<typeof dashboardConfigSchema>;
 
 /** Returns the chart's network settings, with the API server among the hosts that are reached without a proxy. */
-export function networkOf({ network }: Config): Network {
+export function networkOf({ network }: Pick<Config, 'network'>): Network {
   const clusterHosts = [process.env['KUBERNETES_SERVICE_HOST'] ?? [], 'kubernetes.default.svc'].flat();
   return { ...network, clusterHosts };
 }
 
-export function readConfig(file: string): Config {
+export function readConfig<T>(schema: z.ZodType<T>, file: string): T {
   let content: unknown;
   try {
     content = JSON.parse(readFileSync(file, 'utf8'));
   } catch (cause) {
     throw new Error(`Cannot read the configuration ${file}: ${messageOf(cause)}`, { cause });
   }
-  const result = validate(configSchema, content);
+  const result = validate(schema, content);
   if (result.valid) return result.value;
   throw new Error(`Correct the chart's values: ${result.problems.map(describeProblem).join('; ')}`);
 }

@@ -7,7 +7,8 @@ import { accessFromPod, ApiClient, kubernetesPlatform, Release } from '@terrapul
 import { SECRETS, type Store } from '@terrapulse/platform';
 import { createLogger, prepareUninstall, startControlPlane } from '@terrapulse/server';
 import { durationMs, messageOf } from '@terrapulse/text';
-import { networkOf, readConfig, type Config } from './config';
+import { configSchema, dashboardConfigSchema, networkOf, readConfig, type Config } from './config';
+import { serveDashboard } from './dashboard';
 import { downloadsOf, serveMirror } from './mirror';
 
 function podEnv(name: string): string {
@@ -85,11 +86,14 @@ async function preDeleteHook(release: Release, namespace: string, timeout: strin
 }
 
 /**
- * Runs the control plane, and resolves to the exit code. The chart also runs this program with the argument `mirror`,
- * and with `retire TIMEOUT` as its pre-delete hook.
+ * Runs the control plane, and resolves to the exit code. The chart also runs this program with the argument `mirror` or
+ * `dashboard`, and with `retire TIMEOUT` as its pre-delete hook.
  */
 async function run([command, timeout = '4m']: string[]): Promise<number> {
-  const config = readConfig(process.env['TERRAPULSE_CONFIG'] ?? '/etc/terrapulse/config.json');
+  const file = process.env['TERRAPULSE_CONFIG'] ?? '/etc/terrapulse/config.json';
+  if (command === 'dashboard')
+    return serveDashboard(readConfig(dashboardConfigSchema, file), podEnv('NAMESPACE')).then(() => 0);
+  const config = readConfig(configSchema, file);
   if (command === 'mirror') return serveMirror(config).then(() => 0);
   const namespace = podEnv('NAMESPACE');
   const client = new ApiClient(accessFromPod(namespace, config.serviceAccount), config.watchNamespaces);

@@ -4,6 +4,7 @@ import { Link, Route, Switch, useLocation } from 'wouter';
 import { useFetch } from './api/hooks';
 import { useShortcuts } from './browser';
 import { Empty } from './components/loading';
+import { SignedInUser } from './components/signed-in-user';
 import { StorageWarning } from './components/storage-warning';
 import icon from './icon.svg';
 import { PullRequestPage } from './pull-requests/pull-request-page';
@@ -48,7 +49,7 @@ export function App(): ReactNode {
             </Link>
           ))}
         </nav>
-        <span className="who">{session && `${session.user} · ${session.target}`}</span>
+        <SignedInUser session={session} />
         <ThemeChoice />
       </header>
       <main>

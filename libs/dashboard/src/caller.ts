@@ -1,3 +1,4 @@
+import { approvePlan, createOneOff, requestCancel, requestRetry } from '@terrapulse/actions';
 import type { Ref, ResourceType, Run, RunOptions, RunSpec } from '@terrapulse/api';
 import type { Store } from '@terrapulse/platform';
 import type { BucketReader } from '@terrapulse/storage';
@@ -38,4 +39,16 @@ export interface Caller {
   retry(stack: Ref): Promise<void>;
   /** Creates a single Run of the Stack with the given options, as `terrapulse run` does. */
   runOnce(stack: Ref, options: RunOptions & Pick<RunSpec, 'recover'>): Promise<Run>;
+}
+
+/** Returns the Caller for a person's clients. Its actions call the same functions as the CLI's commands. */
+export function callerOf(person: Omit<Caller, 'approve' | 'cancel' | 'retry' | 'runOnce'>): Caller {
+  const { store } = person;
+  return {
+    ...person,
+    approve: (run, planId) => approvePlan(person, run, planId),
+    cancel: (run) => requestCancel(store, run),
+    retry: (stack) => requestRetry(store, stack),
+    runOnce: (stack, options) => createOneOff(store, stack.namespace, { ...options, stack: stack.name }),
+  };
 }

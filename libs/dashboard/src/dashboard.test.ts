@@ -7,7 +7,7 @@ import { Hono } from 'hono';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { Dashboard } from './dashboard';
 import { apiRoutes } from './http/api';
-import { resolveCaller } from './http/authentication';
+import { resolveCaller, TokenLogin } from './http/authentication';
 import { SharedCache } from './objects/shared-cache';
 
 const INSTALLATION = { description: 'here', storageWarning: () => undefined };
@@ -24,9 +24,10 @@ async function serve() {
   const pageDir = mkdtempSync(join(tmpdir(), 'page-'));
   mkdirSync(join(pageDir, 'assets'));
   for (const file of ['index.html', 'assets/a.js']) writeFileSync(join(pageDir, file), file);
+  const authentication = new TokenLogin(callerNamed('ann'));
   const dashboard = new Dashboard({
     installation: INSTALLATION,
-    owner: callerNamed('ann'),
+    authentication,
     watched: WATCHED,
     pageDir,
     signal,
@@ -37,7 +38,7 @@ async function serve() {
     rmSync(pageDir, { recursive: true });
   });
   await once(server, 'listening');
-  const { origin, hash } = new URL(dashboard.linkAt(`http://127.0.0.1:${(server.address() as any).port}`));
+  const { origin, hash } = new URL(authentication.linkAt(`http://127.0.0.1:${(server.address() as any).port}`));
   const headers = { authorization: `Bearer ${hash.replace('#token=', '')}` };
   return (path: string, init?: object) => fetch(origin + path, { headers, ...init });
 }
@@ -45,6 +46,8 @@ async function serve() {
 it.each([
   ['/', 200, 'text/html; charset=utf-8'],
   ['/runs/team/app-1', 200, 'text/html; charset=utf-8'],
+  ['/review', 200, 'text/html; charset=utf-8'],
+  ['/pull-requests/team/pr-1', 200, 'text/html; charset=utf-8'],
   ['/nowhere', 404, 'text/html; charset=utf-8'],
   ['/line%0Abreak', 404, 'text/html; charset=utf-8'],
   ['/assets/a.js', 200, 'text/javascript; charset=utf-8'],

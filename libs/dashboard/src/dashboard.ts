@@ -1,22 +1,16 @@
-import { randomBytes } from 'node:crypto';
 import type { RequestListener } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
-import type { Caller } from './caller';
 import { apiRoutes, type Installation } from './http/api';
-import { authenticateByToken, resolveCaller } from './http/authentication';
-import { requireLoopbackHost, requireSameOrigin, setSecurityHeaders } from './http/guards';
+import type { App, Authentication } from './http/authentication';
+import { setSecurityHeaders } from './http/guards';
 import { servePage } from './http/page';
 import { SharedCache, type Watched } from './objects/shared-cache';
 import { problemOf, STATUS_CODES } from './problem';
 
 export interface DashboardOptions {
   installation: Installation;
-  /**
-   * The person who started the dashboard. Every request that carries the access token (see `linkAt`) acts as this
-   * person.
-   */
-  owner: Caller;
+  authentication: Authentication;
   watched: Watched;
   /** The folder with the built page: `index.html` and `assets/`. */
   pageDir: string;
@@ -29,15 +23,14 @@ export class Dashboard {
   /** Handles one request of a Node HTTP server. */
   readonly handle: RequestListener;
   private readonly cache: SharedCache;
-  private readonly token = randomBytes(24).toString('base64url');
 
-  constructor({ installation, owner, watched, pageDir, signal }: DashboardOptions) {
+  constructor({ installation, authentication, watched, pageDir, signal }: DashboardOptions) {
     this.cache = new SharedCache(watched, signal);
-    const app = new Hono();
-    app.use(setSecurityHeaders, requireLoopbackHost);
-    app.use('/api/*', requireSameOrigin, resolveCaller(authenticateByToken(this.token, owner)));
+    const app: App = new Hono();
+    app.use(setSecurityHeaders);
+    authentication.protect(app);
     app.route('/api', apiRoutes(installation, this.cache));
-    app.notFound((c) => servePage(c, pageDir));
+    app.notFound((c) => servePage(c, pageDir, authentication.kind));
     app.onError((error, c) => {
       const problem = problemOf(error);
       return c.json(problem, STATUS_CODES[problem.kind]);
@@ -54,12 +47,5 @@ export class Dashboard {
    */
   fillCache(): Promise<void> {
     return this.cache.fill();
-  }
-
-  /**
-   * Returns the link that grants access. The token is in the URL's fragment, which a browser never sends to a server.
-   */
-  linkAt(origin: string): string {
-    return `${origin}/#token=${this.token}`;
   }
 }

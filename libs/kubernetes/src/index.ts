@@ -6,6 +6,8 @@ export * from './api/client';
 export * from './api/dry-run-client';
 export * from './api/resources';
 export * from './constants';
+export * from './impersonation/access-reviews';
+export * from './impersonation/impersonating-client';
 export * from './kubernetes-platform';
 export * from './launcher/pod-launcher';
 export * from './leader-election';

@@ -17,7 +17,7 @@ if (!/^\w[\w.-]{0,127}$/.test(pushedTag) || (values.tag !== undefined && registr
   throw new TaskError('--tag goes with --push, and takes letters, digits, "_", "." and "-".');
 
 const images = PRODUCT_IMAGES.map((image) => (registry === undefined ? image : inRegistry(image, registry, pushedTag)));
-await bundle(['agent', 'control-plane']);
+await bundle(['agent', 'control-plane', 'dashboard']);
 await buildImages(images, values['build-arg']);
 for (const { tag, archive, remote = tag } of images) console.log(`${archive}  ${remote}`);
 if (process.arch !== 'x64')

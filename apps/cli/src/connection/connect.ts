@@ -79,8 +79,7 @@ async function connectToCluster(flags: ConnectionFlags): Promise<Connection | un
     contextNamespace: client.access.namespace,
     description: `context ${client.access.context}`,
     whoAmI: () => whoAmI(client),
-    may: ({ type, ...access }) =>
-      isCallerAllowed(client, { ...access, group: type.apiVersion.replace(/\/?[^/]*$/, ''), resource: type.plural }),
+    may: (access) => isCallerAllowed(client, access),
     heartbeats: heartbeatsFrom(client, {
       systemNamespace: flags.systemNamespace ?? SYSTEM_NAMESPACE,
       namespace: flags.namespace,

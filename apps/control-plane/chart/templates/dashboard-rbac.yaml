@@ -20,7 +20,9 @@ metadata:
 rules:
   # To fill the one cache from which everybody's lists are served. All other reads, and all writes, are made as the
   # person who is signed in.
-  - {apiGroups: [terrapulse.dev], resources: [stacks, runs, runnerpools, pullrequests], verbs: [list, watch]}
+  - apiGroups: [terrapulse.dev]
+    resources: [stacks, stacksets, runs, runnerpools, pullrequests, policies, notifiers]
+    verbs: [list, watch]
   # To know in which namespaces a person has a role, so that the others need no access review.
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch]}
   # To act as the person. Without resourceNames, this is as powerful as a cluster administrator.
@@ -57,6 +59,9 @@ metadata:
   labels: {{ toJson $labels }}
 rules:
   - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-sessions], verbs: [get, update]}
+  # To find the control plane's leader, and read the runners' heartbeats from it.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [terrapulse-leader], verbs: [get]}
+  - {apiGroups: [""], resources: [pods, pods/proxy], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,7 +1,11 @@
 import type { Problem } from '@terrapulse/dashboard/views';
+import { goToLogin, HAS_LOGIN } from './login';
 
 const TOKEN_KEY = 'terrapulse-token';
 const TIMEOUT_MS = 45_000;
+const NO_ANSWER = HAS_LOGIN
+  ? 'The server of this page is not answering.'
+  : 'The command that serves this page is not answering. If you start it again, open its new link.';
 
 export class ApiError extends Error {
   /** The kind of error that the server reported, or `disconnected` if the server did not answer. */
@@ -23,15 +27,17 @@ export function takeTokenFromLink(): void {
 
 export async function request(path: string, body?: object): Promise<Response> {
   const response = await fetch(`/api/${path}`, {
-    headers: { authorization: `Bearer ${localStorage.getItem(TOKEN_KEY) ?? ''}` },
+    headers: HAS_LOGIN ? {} : { authorization: `Bearer ${localStorage.getItem(TOKEN_KEY) ?? ''}` },
     signal: AbortSignal.timeout(TIMEOUT_MS),
     ...(body && { method: 'POST', body: JSON.stringify(body) }),
   }).catch(() => {
-    const message = 'The command that serves this page is not answering. If you start it again, open its new link.';
-    throw new ApiError({ kind: 'disconnected', message });
+    throw new ApiError({ kind: 'disconnected', message: NO_ANSWER });
   });
-  if (!response.ok) throw new ApiError((await response.json()) as Problem);
-  return response;
+  if (response.ok) return response;
+  if (response.status === 401 && HAS_LOGIN) goToLogin();
+  // While the dashboard is down, a proxy in front of it answers with an error page of its own.
+  const problem = (await response.json().catch(() => undefined)) as Problem | undefined;
+  throw new ApiError(problem?.kind ? problem : { kind: 'disconnected', message: NO_ANSWER });
 }
 
 export async function call<T>(path: string, body?: object): Promise<T> {

@@ -1,4 +1,4 @@
-import type { MiddlewareHandler } from 'hono';
+import type { Context, MiddlewareHandler } from 'hono';
 import { ProblemError } from '../problem';
 
 const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?$/;
@@ -33,7 +33,24 @@ export const requireLoopbackHost: MiddlewareHandler = (c, next) => {
  * does not check GET requests.
  */
 export const requireSameOrigin: MiddlewareHandler = (c, next) => {
-  const { origin, host = '', 'sec-fetch-site': site = 'same-origin' } = c.req.header();
-  if (site === 'same-origin' && (origin === undefined || origin === `http://${host}`)) return next();
-  throw new ProblemError('forbidden', 'The dashboard answers only to its own page.');
+  refuseOtherOrigins(c, `http://${c.req.header('host') ?? ''}`);
+  return next();
 };
+
+/**
+ * Like `requireSameOrigin`, for a dashboard at a known origin. A browser adds cookies to a request by itself, so a write
+ * must also say where it comes from.
+ */
+export function requireOrigin(own: string): MiddlewareHandler {
+  return (c, next) => {
+    refuseOtherOrigins(c, own);
+    if (['GET', 'HEAD'].includes(c.req.method) || c.req.header('origin') === own) return next();
+    throw new ProblemError('forbidden', `A write needs the header Origin: ${own}.`);
+  };
+}
+
+function refuseOtherOrigins(c: Context, own: string): void {
+  const { origin = own, 'sec-fetch-site': site = 'same-origin' } = c.req.header();
+  if (site !== 'same-origin' || origin !== own)
+    throw new ProblemError('forbidden', `The dashboard answers only to its own page, at ${own}.`);
+}

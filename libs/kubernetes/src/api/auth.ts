@@ -1,5 +1,5 @@
 import type { V1SelfSubjectReview, V1SubjectAccessReview, V1TokenReview } from '@kubernetes/client-node';
-import type { Ref } from '@terrapulse/api';
+import type { Ref, ResourceType } from '@terrapulse/api';
 import type { Identification } from '@terrapulse/platform';
 import { TOKEN_AUDIENCE } from '../constants';
 import type { ApiClient } from './client';
@@ -64,8 +64,17 @@ export async function isServiceAccountAllowed(
   return status?.allowed === true;
 }
 
+export interface AccessToKind {
+  verb: string;
+  type: ResourceType;
+  /** Unset means in every namespace. */
+  namespace?: string;
+  name?: string;
+}
+
 /** Whether the caller is allowed the given access. */
-export async function isCallerAllowed(client: ApiClient, resourceAttributes: ResourceAccess): Promise<boolean> {
+export async function isCallerAllowed(client: ApiClient, { type, ...access }: AccessToKind): Promise<boolean> {
+  const resourceAttributes = { ...access, group: type.apiVersion.replace(/\/?[^/]*$/, ''), resource: type.plural };
   const { status } = await client.json<V1SubjectAccessReview>({
     method: 'POST',
     path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',

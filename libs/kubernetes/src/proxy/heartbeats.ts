@@ -15,14 +15,22 @@ import { KubernetesStore } from '../store/kubernetes-store';
 const REFUSED_FOR_MS = 60_000;
 const TIMEOUT_MS = 2000;
 
+export interface HeartbeatOptions {
+  systemNamespace: string;
+  /** The namespace in which to look for the runners of pools. Unset means all. */
+  namespace?: string;
+  /** False if the client may not list pods. The idle runners of pools are then left out. */
+  listsPoolRunners?: boolean;
+}
+
 /**
  * Returns a function that reads runners' heartbeats from the control plane's leader pod. The request goes through the
- * API server's pod proxy, with the user's own identity. The function resolves to undefined if the heartbeats cannot be
+ * API server's pod proxy, with the client's identity. The function resolves to undefined if the heartbeats cannot be
  * read.
  */
 export function heartbeatsFrom(
   client: ApiClient,
-  { systemNamespace, namespace }: { systemNamespace: string; namespace: string | undefined },
+  { systemNamespace, namespace, listsPoolRunners = true }: HeartbeatOptions,
 ): (known: Ref[]) => Promise<RunnerHeartbeat[] | undefined> {
   const store = new KubernetesStore(client);
   let refusedUntil = 0;
@@ -39,7 +47,9 @@ export function heartbeatsFrom(
         operation: 'read heartbeats',
         signal: AbortSignal.timeout(TIMEOUT_MS),
       }),
-      store.list(PODS, { namespace, withLabel: POOL_LABEL, metadataOnly: true }).catch(() => []),
+      listsPoolRunners
+        ? store.list(PODS, { namespace, withLabel: POOL_LABEL, metadataOnly: true }).catch(() => [])
+        : [],
     ]);
     const runners = new Map([...free.map(({ metadata }) => metadata), ...known].map((ref) => [keyOf(ref), ref]));
     return [...runners.values()].flatMap((ref) => {

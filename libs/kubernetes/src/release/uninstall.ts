@@ -38,6 +38,7 @@ const ADMISSION_POLICY: ResourceType[] = [
   { kind: 'ValidatingAdmissionPolicyBinding', plural: 'validatingadmissionpolicybindings' },
   { kind: 'ValidatingAdmissionPolicy', plural: 'validatingadmissionpolicies' },
 ].map((type) => ({ ...type, apiVersion: 'admissionregistration.k8s.io/v1' }));
+const INGRESSES: ResourceType = { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', plural: 'ingresses' };
 const SERVICE_ACCOUNTS: ResourceType = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
 
 /** Polls the uninstall Lease, and reports through `onChange` whether an uninstall is waiting for applies to end. */
@@ -114,19 +115,23 @@ export class Release implements Uninstallable {
   async remove({ crds }: { crds: boolean }): Promise<void> {
     const { store, ref, systemNamespace: namespace } = this;
     const namespaced = [DEPLOYMENTS, SERVICES, DISRUPTION_BUDGETS, rbac('RoleBinding'), rbac('Role'), SERVICE_ACCOUNTS];
+    const [dashboard, mirror] = [`${ref.name}-dashboard`, `${ref.name}-mirror`];
     for (const type of namespaced) await store.delete(type, ref);
+    for (const type of [...namespaced, INGRESSES]) await store.delete(type, { namespace, name: dashboard });
+    for (const type of [DEPLOYMENTS, SERVICES]) await store.delete(type, { namespace, name: mirror });
     for (const type of [rbac('RoleBinding'), rbac('Role')])
       await store.delete(type, { namespace, name: `${ref.name}-artifacts` });
-    await store.delete(SECRETS, { namespace, name: `${ref.name}-config` });
-    await store.delete(CONFIG_MAPS, { namespace, name: `${ref.name}-dashboard` });
+    for (const name of [`${ref.name}-config`, `${dashboard}-config`, `${dashboard}-sessions`])
+      await store.delete(SECRETS, { namespace, name });
+    await store.delete(CONFIG_MAPS, { namespace, name: dashboard });
     await store.delete(LEASES, leaderLeaseIn(namespace));
     for (const type of [rbac('ClusterRoleBinding'), rbac('ClusterRole')])
-      await store.delete(type, { ...ref, namespace: '' });
+      for (const name of [ref.name, dashboard]) await store.delete(type, { namespace: '', name });
     for (const role of ['viewer', 'editor', 'approver'])
       await store.delete(rbac('ClusterRole'), { namespace: '', name: `${ref.name}-${role}` });
     for (const type of ADMISSION_POLICY) await store.delete(type, { namespace: '', name: `${ref.name}-approvals` });
     for (const type of [monitoring('ServiceMonitor'), monitoring('PrometheusRule')])
-      if (await this.hasCrd(type)) await store.delete(type, ref);
+      if (await this.hasCrd(type)) for (const name of [ref.name, mirror]) await store.delete(type, { namespace, name });
     const records = await store.list(SECRETS, {
       namespace,
       withLabel: `owner=helm,name=${ref.name}`,

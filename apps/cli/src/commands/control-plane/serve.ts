@@ -2,7 +2,6 @@ import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { approvePlan, requireWaitingPlanId } from '@terrapulse/actions';
 import { keyOf, type Run, type Stack } from '@terrapulse/api';
-import type { Dashboard } from '@terrapulse/dashboard';
 import { openLocalPlatform, type DataDir, type LocalPlatform } from '@terrapulse/local';
 import { DEFAULT_LIMITS, type Limits, type RunnerHeartbeat } from '@terrapulse/platform';
 import {
@@ -22,7 +21,7 @@ import {
   saveStorageSettings,
   waitForHistoryInBucket,
 } from '../../connection/local-bucket';
-import { dashboardFor } from '../../dashboard';
+import { dashboardFor, type OwnDashboard } from '../../dashboard';
 import { describePlan } from '../../format/plan';
 import { confirm, isInteractive, paint, sanitize, print } from '../../io/terminal';
 import { loadManifests } from '../../manifests/load';
@@ -130,7 +129,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
 }
 
 async function start(
-  parts: { platform: LocalPlatform; dataDir: DataDir; dashboard: Dashboard } & Pick<
+  parts: { platform: LocalPlatform; dataDir: DataDir; dashboard: OwnDashboard } & Pick<
     ControlPlaneOptions,
     'logger' | 'downloads' | 'mirrorMetrics'
   >,
