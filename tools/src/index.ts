@@ -9,7 +9,7 @@ export * from './origin/releases';
 export * from './programs/engines';
 export { installGitea, startGitea, type GiteaServer } from './programs/gitea';
 export { startMinio, type Minio } from './programs/minio';
-export { installOpa } from './programs/opa';
+export { installConftest, installOpa } from './programs/opa';
 export { installPostgres } from './programs/postgres';
 export * from './programs/test-programs';
 export { installPrometheus } from './programs/prometheus';

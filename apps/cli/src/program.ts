@@ -19,6 +19,7 @@ import {
 } from './args/flags';
 import { defineApprovalCommands } from './definitions/approval';
 import { commandDefiner, NAME, WAIT } from './definitions/define';
+import { definePolicyCommands } from './definitions/policy';
 import { defineStateCommands } from './definitions/state';
 import { print } from './io/terminal';
 import { DELETABLE_WORDS, KIND_WORDS } from './objects/kinds';
@@ -259,6 +260,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     .addOption(yes());
 
   defineStateCommands(program, command);
+  definePolicyCommands(program, command);
 
   command(
     'migrate',

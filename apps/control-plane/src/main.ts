@@ -60,6 +60,7 @@ async function serve(config: Config, client: ApiClient, namespace: string): Prom
     limits: config.limits,
     maxRunners: config.maxRunners,
     retries: true,
+    locateOpa: () => Promise.resolve('/usr/local/bin/opa'),
     sourceCacheDir: join(tmpdir(), 'sources'),
     excludedPaths: [],
   });

@@ -9,6 +9,7 @@ export const STAGES = [
   'handshake',
   'init',
   'plan',
+  'policy',
   'approval',
   'state',
   'apply',
@@ -212,8 +213,14 @@ export const FAILURES = {
   },
   PlanRejected: {
     stage: 'plan',
-    meaning: 'A webhook in spec.planWebhooks rejected the plan, so the plan was not saved.',
-    fix: "Read the webhook's reason in the message, and change the module or its variables to satisfy it.",
+    meaning: 'A Policy denied the plan, or a webhook in spec.planWebhooks rejected it. Nothing was applied.',
+    fix: 'Read the reason in the message, and change the module or its variables to satisfy the rule.',
+  },
+  PolicyFailed: {
+    stage: 'policy',
+    meaning:
+      'A Policy is broken, has no rule that could match, or could not be evaluated. The plans that it covers wait.',
+    fix: 'Correct the Policy, or ask its owner to. Waiting plans are then judged again.',
   },
   WebhookFailed: {
     stage: 'plan',
@@ -345,6 +352,7 @@ export const PROGRESS = {
   Starting: 'A runner is starting.',
   Planning: 'The engine is initialising or planning.',
   AwaitingApproval: 'A plan with changes is waiting for `terrapulse approve`.',
+  AwaitingWindow: "The plan is approved, and waits for a Policy's window to open.",
   Applying: 'The engine is applying the approved plan.',
   Destroying: 'The Stack has been deleted, and its resources are being destroyed.',
   Suspended: 'The Stack needs a new plan, but it is suspended.',

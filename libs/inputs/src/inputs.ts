@@ -1,11 +1,12 @@
 import { keyOf, type Ref, type SourceSpec } from '@terrapulse/api';
+import { readReference } from '@terrapulse/platform';
 import { FailureError, type Failure } from '@terrapulse/failures';
 import { withoutCredentials } from '@terrapulse/text';
 import type { ReferenceQuery } from './hcl/messages';
 import { ParseTimeout, type Parsed } from './hcl/parser';
 import { ModuleFiles } from './module/files';
 import { ReferenceReader } from './references/reader';
-import { readReference, ReferenceTracker } from './references/tracker';
+import { ReferenceTracker } from './references/tracker';
 import { InputResolver, type ResolvedInputs, type ResolverOptions, type ResolverRequest } from './resolver';
 import { sourceCredentialOf } from './settings/environment';
 import { normalPath } from './source/paths';

@@ -8,6 +8,7 @@ export * from './launcher';
 export * from './limits';
 export * from './network';
 export * from './platform';
+export * from './references';
 export * from './store';
 export * from './telemetry';
 export * from './uninstall';

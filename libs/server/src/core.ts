@@ -32,6 +32,7 @@ import {
   type Platform,
   type Telemetry,
 } from '@terrapulse/platform';
+import { Policies } from '@terrapulse/policies';
 import { Previews } from '@terrapulse/previews';
 import { createRunners, type Scheduler } from '@terrapulse/runners';
 import { lateUploads, RunController } from '@terrapulse/runs';
@@ -55,6 +56,8 @@ export interface CoreOptions {
   retries: boolean;
   /** Whether to reconcile tofu-controller's `Terraform` objects. This has no effect under `terrapulse serve`. */
   tofuController?: boolean;
+  /** Resolves to the path of the program `opa`, or to undefined if there is none. Called only for a Policy with Rego. */
+  locateOpa: () => Promise<string | undefined>;
   /** Scratch space for git. It is emptied at each start. */
   sourceCacheDir: string;
   /** Folders to leave out when a Stack's source is a local `directory`. */
@@ -228,6 +231,17 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     // A PullRequest's status only sums up its Runs, whose own changes are what is counted and announced.
     writeStatus: statusWriter({ store, type: PULL_REQUESTS, cache: pullRequests, telemetry: () => undefined }),
   });
+  const policies = new Policies({
+    ...shared,
+    ...reporting,
+    limits,
+    systemNamespace,
+    namespaces,
+    locateOpa: options.locateOpa,
+    wakeRun,
+    wakeStack,
+    onWatchError,
+  });
   const stackController = new StackController({
     ...shared,
     ...reporting,
@@ -237,6 +251,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     states,
     deletionChecks,
     retries,
+    haveRulesChanged: (stack, rulesHash) => policies.gate.haveRulesChanged(stack, rulesHash),
     previewsOf: (stack) => previews.statusOf(stack),
     wake: wakeStack,
     onRunsDeleted: (stack) => budget.record('runs', stack, 0),
@@ -251,6 +266,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     states,
     allocator,
     pullRequests,
+    policies: policies.gate,
     secretKey: deliveryKey,
     sharesDisk: trustsHost,
     leaderSince: Date.now(),
@@ -318,19 +334,27 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
       await Promise.all([
         maintenanceCaches,
         ...caches,
+        policies.watch(signal),
         launcher.watch(fleet.onRunnerChanged, signal),
         inputs.sources.start(),
       ]);
       void platform.watchUninstall?.((waiting) => (isUninstalling = waiting), signal);
       runController.adoptRunners();
       for (const queue of queues) queue.start();
+      policies.start();
       driver?.start(signal);
       maintenance.start(signal);
       // `terrapulse serve --once` ends when its Stacks have settled, which would cut previews short.
       if (retries) previews.start(signal);
     },
     stop: async () => {
-      await Promise.all([driver?.stop(), previews.stop(), maintenance.stop(), ...queues.map((queue) => queue.stop())]);
+      await Promise.all([
+        driver?.stop(),
+        previews.stop(),
+        policies.stop(),
+        maintenance.stop(),
+        ...queues.map((queue) => queue.stop()),
+      ]);
       const freeRunners = platform.election ? undefined : poolController.stopFreeRunners();
       await Promise.all([inputs.stop(), stackController.stop(), freeRunners]);
       files.snapshots.clearMemory();

@@ -1,6 +1,7 @@
 export * from './artifacts';
 export * from './compression';
 export * from './display-outputs';
+export * from './first-line';
 export * from './job-inputs';
 export * from './memory-budget';
 export * from './run-files';

@@ -103,6 +103,7 @@ const { httpPort } = await startControlPlane(
     limits: DEFAULT_LIMITS,
     maxRunners: Number(maxRunners),
     retries: false,
+    locateOpa: () => Promise.resolve(undefined),
     sourceCacheDir: dataDir.sources,
     excludedPaths: [],
   },

@@ -5,7 +5,7 @@ import { installReleases } from '../origin/releases';
 import { installAwsProvider, installMoto } from './aws';
 import { installGitea } from './gitea';
 import { installMinio } from './minio';
-import { installOpa } from './opa';
+import { installConftest, installOpa } from './opa';
 import { installPostgres } from './postgres';
 import { installChromium, installFlux, installGitLfs, installTestPrograms } from './test-programs';
 import { installPrometheus } from './prometheus';
@@ -22,6 +22,7 @@ export const FOR_SCENARIOS: Installer[] = [
   installMoto,
   installAwsProvider,
   installOpa,
+  installConftest,
   installPostgres,
   installReleases,
 ];

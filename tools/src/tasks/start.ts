@@ -31,4 +31,5 @@ await bundle(['cli', 'agent', 'dashboard']);
 const args = process.argv.slice(2);
 const hasOwnFiles = args.some((arg) => /^(-f|--filename)/.test(arg));
 const serve = [CLI, 'serve', ...(hasOwnFiles ? [] : ['-f', 'docs/examples/quickstart']), ...args];
-process.exitCode = await foreground(process.execPath, serve, { env: { ...process.env, PATH } });
+const env = { ...process.env, PATH, TERRAPULSE_INSTALL_OPA: join(ROOT, 'tools/run.mjs') };
+process.exitCode = await foreground(process.execPath, serve, { env });

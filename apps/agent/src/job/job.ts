@@ -13,7 +13,7 @@ import {
 } from '@terrapulse/protocol';
 import type { RunnerCleanup } from '../cleanup/runner-cleanup';
 import type { Transfers } from '../connection/transfers';
-import { credentialsOfJob } from '../masking/parts';
+import { credentialsOfJob } from '../masking/job-credentials';
 import { settingsOfBackend, settingsOfInputs } from '../masking/readable-settings';
 import { apply, redeliver } from './apply/apply';
 import type { RecoveryRecord } from './apply/recovery-record';

@@ -1,8 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { EngineSetup, Values } from '@terrapulse/engine';
+import { isCredentialName, Masker } from '@terrapulse/masking';
 import { isRegion, MIN_MASKED_LENGTH } from '@terrapulse/text';
-import { Masker } from './masker';
-import { isCredentialName } from './parts';
 import { keysOf, maskPlanPart, maskShownResource, partsOfPlan } from './plan-text';
 import { isCloudId } from './readable-settings';
 

@@ -1,6 +1,6 @@
 import { MASK } from '@terrapulse/text';
 import { expect, it } from 'vitest';
-import { Masker } from './masker';
+import { Masker } from '@terrapulse/masking';
 import { maskPlanPart, maskShownResource, partsOfPlan } from './plan-text';
 
 function masked(plan: string, secrets: string[], short: Record<string, string[]> = {}): string {

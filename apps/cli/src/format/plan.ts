@@ -3,6 +3,7 @@ import { withConnectionFlags } from '../connection/suggested-commands';
 import { paint, sanitize } from '../io/terminal';
 import { readableFilesOf } from '../objects/lookup';
 import type { Connection } from '../connection/connection';
+import { verdictLines } from './findings';
 import { previewNote } from './previews';
 import { recoveryLines } from './recovery';
 
@@ -24,5 +25,7 @@ export async function describePlan(connection: Connection, run: Run): Promise<st
   if (text === undefined) throw new Error(`The readable copy of plan ${status.plan.id} has been deleted.`);
   const summary = `${status.plan.id} of Run ${keyOf(metadata)} (${status.phase}): ${describeChanges(status.plan.changes)}`;
   const note = withConnectionFlags(previewNote(run) ?? recovery, connection);
-  return [sanitize(text).trim(), note, paint('bold', summary)].filter(Boolean).join('\n\n');
+  return [sanitize(text).trim(), note, sanitize(verdictLines(status.policy).join('\n')), paint('bold', summary)]
+    .filter(Boolean)
+    .join('\n\n');
 }

@@ -51,8 +51,10 @@ export async function followRun(
         if (status.failure && status.failure.message !== before?.failure?.message) say(describeFailure(status.failure));
         before = status;
         if (isFinal(status.phase)) resolve({ run, exitCode: status.phase === 'Succeeded' ? 0 : 1 });
-        else if (waitsForPerson(run, stack)) {
-          say([`${paint('yellow', 'AwaitingApproval')}: ${sanitize(status.message)}`]);
+        else if (waitsForPerson(run, stack) || status.plan?.window) {
+          say([
+            `${paint('yellow', status.plan?.window ? 'AwaitingWindow' : 'AwaitingApproval')}: ${sanitize(status.message)}`,
+          ]);
           resolve({ run, exitCode: 2 });
         }
       });

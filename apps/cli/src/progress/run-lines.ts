@@ -1,4 +1,4 @@
-import { describeChanges, type ResourceItem, type RunStatus } from '@terrapulse/api';
+import { describeChanges, describeFindings, type ResourceItem, type RunStatus } from '@terrapulse/api';
 import { describeResourceState, formatDuration, resourceName } from '@terrapulse/text';
 import { paint, sanitize } from '../io/terminal';
 
@@ -13,6 +13,11 @@ export function runLines(name: string, before: RunStatus | undefined, after: Run
     if (!before?.warnings?.includes(warning)) lines.push(`${paint('yellow', 'Warning')}: ${sanitize(warning)}`);
   }
   if (after.plan && !before?.plan) lines.push(`Plan ${after.plan.id}: ${describeChanges(after.plan.changes)}`);
+  if (after.policy && after.policy.rulesHash !== before?.policy?.rulesHash) {
+    // A denial is printed as the Run's failure, and a hold as the reason why its plan waits.
+    for (const finding of after.policy.findings.filter(({ effect }) => effect === 'Warn'))
+      lines.push(`${paint('yellow', 'Warning')}: ${sanitize(describeFindings([finding]))}`);
+  }
   if (after.approver && !before?.approver) lines.push(`Applying, approved by ${sanitize(after.approver)}`);
   if (after.job?.kind === 'Apply') {
     const known = new Set(before?.resources?.items.map(progressKeyOf));

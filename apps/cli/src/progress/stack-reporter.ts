@@ -170,6 +170,8 @@ export class StackReporter {
       if (account.state !== 'Ready') this.log(metadata, [accountLine(account.reason, account.summary, account.fix)]);
     } else if (account.waitsFor === 'Resume' || findCondition(status, 'Ready')?.status === 'True') {
       this.log(metadata, [accountLine('Suspended', account.suspended)]);
+    } else if (account.waitsFor === 'Window') {
+      this.log(metadata, [accountLine(account.reason, account.summary)]);
     } else if (run && (await onWaiting?.(stack, run, this.display))) {
       this.approved.add(run.metadata.uid);
     } else {

@@ -12,7 +12,7 @@ import {
 
 /**
  * A Stack's state as seen by a command that waits for the Stack. The command keeps waiting only while the state is
- * `working`. In the other states the Stack is finished or needs a person.
+ * `working`. In the other states the Stack is finished, or waits for a person or for a Policy's window.
  */
 export type WaitState = 'working' | 'ready' | 'waiting' | 'failed';
 
@@ -46,7 +46,7 @@ export function waitStateOf(stack: Stack, view: StackView, known = new Map<strin
   // from the cache, this Stack is about to continue, so it counts as `working`.
   if (waitsFor === 'Stacks')
     return (['working', 'failed', 'waiting'] as const).find((one) => blockers.includes(one)) ?? 'working';
-  if (waitsFor === 'Approval') return 'waiting';
+  if (waitsFor === 'Approval' || waitsFor === 'Window') return 'waiting';
   if (status?.failure) return 'failed';
   return waitsFor === 'Resume' ? 'waiting' : 'working';
 }

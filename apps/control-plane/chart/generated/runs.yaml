@@ -703,6 +703,22 @@ spec:
                     hold:
                       description: Why the plan needs a person's approval, whatever the approval mode.
                       type: string
+                    policyHold:
+                      description: The end of `hold` that comes from Policies. If it is set, only the Run's `spec.approval` can approve.
+                      type: string
+                    window:
+                      description: Set while the plan is approved, and waits for a Policy's window to open.
+                      type: object
+                      properties:
+                        message:
+                          type: string
+                          description: Which Policies keep the apply from starting, and until when.
+                        opensAt:
+                          description: When their windows open. Unset if no opening is in sight.
+                          type: string
+                          format: date-time
+                      required:
+                        - message
                     needsApprover:
                       description: True if the namespace has the label `terrapulse.dev/require-approval`. Only the Run's `spec.approval` can then approve the plan.
                       type: boolean

@@ -6,7 +6,7 @@ import { changes } from '../schema/status-fields';
 const state = z.enum(['Ready', 'Working', 'AwaitingApproval', 'Drifted', 'Waiting', 'Suspended', 'Deleting', 'Failed']);
 export type AccountState = z.infer<typeof state>;
 
-const waitsFor = z.enum(['Run', 'Source', 'Approval', 'Resume', 'Stacks', 'Retry', 'Fix', 'ControlPlane']);
+const waitsFor = z.enum(['Run', 'Source', 'Approval', 'Window', 'Resume', 'Stacks', 'Retry', 'Fix', 'ControlPlane']);
 
 const action = z.object({
   verb: z.string().describe('The `terrapulse` command, such as `approve` or `state unlock`.'),
@@ -73,7 +73,7 @@ export const storedAccount = z.object({
   summary: z.string().describe('The reason for the state, in sentences.'),
   waitsFor: waitsFor.optional().describe('What the Stack is waiting for. Unset if it has nothing to do.'),
   next: z.string().optional().describe('What happens next.'),
-  nextAt: time.optional().describe('When the next retry starts.'),
+  nextAt: time.optional().describe("When the next retry starts, or a Policy's window opens."),
   fix: z.string().optional().describe('What a person should do.'),
   actions: z
     .array(action)

@@ -93,6 +93,8 @@ function whileFailing(failure: Failure, facts: Facts): Headline {
     const fix = recovery ? `${describeRecovery(recovery)} ${howToApprove(plan, stack)}` : failure.hint;
     return { ...failed, fix, waitsFor: 'Approval', next: describeWaitingPlan(plan, stack) };
   }
+  // A Policy that is broken keeps the Run waiting until someone corrects it.
+  if (failure.reason === 'PolicyFailed' && run?.status?.failure) return { ...failed, waitsFor: 'Fix', next };
   if (activity?.reason === RETRYING_REASON || hasRunUnderWay(status)) return { ...failed, waitsFor: 'Run', next };
   if (!activity) return { ...failed, waitsFor: 'Fix', next };
   if (stack.spec.suspend) return { ...failed, waitsFor: 'Resume', next };
@@ -115,8 +117,8 @@ function whileUnapplied(facts: Facts): Headline {
   const { reason, message: summary } = ready;
   if (reason === 'Suspended') return blockedBySuspension(facts, summary);
   if (plan) return awaitingApproval(plan, facts);
-  const inWave = awaitingWave(facts);
-  if (inWave) return inWave;
+  const approvedWait = awaitingWave(facts) ?? awaitingWindow(facts);
+  if (approvedWait) return approvedWait;
   if (reason === 'Fetching') return { state: 'Working', reason, summary, waitsFor: 'Source' };
   if (reason !== 'AwaitingApproval') return { state: 'Working', reason, summary, waitsFor: 'Run' };
   // No plan is waiting for approval any more, although the Ready condition still has the reason AwaitingApproval. The
@@ -139,7 +141,9 @@ function whileApplied(facts: Facts): Headline {
     return { state: 'Working', reason: 'Applying', summary: `Run ${name} is applying.`, waitsFor: 'Run' };
   if (phase === 'AwaitingApproval' && !plan && (!suspension || trigger === 'OneOff')) {
     const summary = `Run ${name} no longer waits for approval.`;
-    return awaitingWave(facts) ?? { state: 'Working', reason: 'Queued', summary, waitsFor: 'Run' };
+    return (
+      awaitingWave(facts) ?? awaitingWindow(facts) ?? { state: 'Working', reason: 'Queued', summary, waitsFor: 'Run' }
+    );
   }
   if (plan && trigger !== 'Drift') return awaitingApproval(plan, facts);
   if (suspension?.reason === HELD_BACK_REASON)
@@ -217,6 +221,14 @@ function awaitingWave({ stack, run }: Facts): Headline | undefined {
     waitsFor: 'Run',
     next: 'If an earlier plan fails, this plan needs approval again.',
   };
+}
+
+/** Returns the headline of a Stack whose plan is approved, and waits for a Policy's window. */
+function awaitingWindow({ run }: Facts): Headline | undefined {
+  const { phase, plan, message = '' } = run?.status ?? {};
+  if (phase !== 'AwaitingApproval' || !plan?.window) return undefined;
+  const nextAt = plan.window.opensAt;
+  return { state: 'Waiting', reason: 'AwaitingWindow', summary: message, waitsFor: 'Window', nextAt };
 }
 
 function blockedBySuspension({ stack }: Facts, summary: string): Headline {

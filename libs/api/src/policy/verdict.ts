@@ -16,3 +16,12 @@ export const policyVerdict = z.object({
   omitted: z.int().optional().describe('How many more findings there are.'),
 });
 export type PolicyVerdict = z.infer<typeof policyVerdict>;
+
+/** Returns the first findings as sentences that name their Policies, and counts the rest. */
+export function describeFindings(findings: PolicyFinding[], maxListed = 3): string {
+  const sentences = findings
+    .slice(0, maxListed)
+    .map(({ policy, message }) => `Policy ${policy}: ${message}${/[.!?…]$/.test(message) ? '' : '.'}`);
+  const rest = findings.length - sentences.length;
+  return [...sentences, ...(rest > 0 ? [`The Run's status.policy lists ${rest} more.`] : [])].join(' ');
+}

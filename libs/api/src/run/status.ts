@@ -137,6 +137,17 @@ export const plan = z.object({
   id: z.string().describe('Identifies one saved plan, which is applied at most once.'),
   changes: changes.describe('How many changes the plan makes, by action.'),
   hold: z.string().optional().describe("Why the plan needs a person's approval, whatever the approval mode."),
+  policyHold: z
+    .string()
+    .optional()
+    .describe("The end of `hold` that comes from Policies. If it is set, only the Run's `spec.approval` can approve."),
+  window: z
+    .object({
+      message: z.string().describe('Which Policies keep the apply from starting, and until when.'),
+      opensAt: time.optional().describe('When their windows open. Unset if no opening is in sight.'),
+    })
+    .optional()
+    .describe("Set while the plan is approved, and waits for a Policy's window to open."),
   needsApprover: z
     .boolean()
     .optional()

@@ -107,6 +107,7 @@ export function whyPersonMustApprove(
     approvedPlanId !== undefined &&
       approvedPlanId !== plan.id &&
       `The approval in spec.approval is for another plan, ${approvedPlanId}.`,
+    planId === plan.id && plan.policyHold !== undefined && "The Stack's approval.planId does not answer a Policy.",
     planId === plan.id && trigger === 'OneOff' && "The Stack's approval.planId does not approve a one-off Run.",
   ].filter((reason) => typeof reason === 'string');
 }
@@ -118,7 +119,7 @@ function describeRefusal({ review }: Plan): string | undefined {
 
 /** Whether only the Run's own `spec.approval` can approve the plan. Permission to edit the Stack is then not enough. */
 function needsApprovalOnRun(run: Run, plan: Plan): boolean {
-  return run.status?.trigger === 'OneOff' || plan.needsApprover === true;
+  return run.status?.trigger === 'OneOff' || plan.needsApprover === true || plan.policyHold !== undefined;
 }
 
 function approverInWave(run: Run, plan: Plan): string | undefined {

@@ -163,6 +163,10 @@ export const stackStatus = z.object({
         'The first of these failures. It is kept because the later failures may only be its consequences.',
       ),
       last: failureStatus.describe('The latest failure.'),
+      deniedBy: z
+        .string()
+        .optional()
+        .describe('A hash of the Policies that denied the last plan. When they change, the Stack plans again.'),
     })
     .optional()
     .describe("The progress of retries. Set while the Stack's Runs are failing."),

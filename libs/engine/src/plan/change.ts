@@ -61,3 +61,19 @@ export function plannedChangeOf(resource: ResourceChange): PlannedChange | undef
     priorId: known.includes('delete') ? priorId : undefined,
   };
 }
+
+/** A resource that a plan takes from its address. `to` is its new address, if the plan moves it. */
+export interface Removal {
+  address: string;
+  action: string;
+  to?: string;
+}
+
+/** Returns the changes that delete, replace, forget or move a resource. An action that is not known counts too. */
+export function removalsIn(changes: PlannedChange[]): Removal[] {
+  return changes.flatMap(({ address, action, movedFrom }): Removal[] => {
+    const keeps = ['create', 'update', 'read', 'import', 'move'].includes(action);
+    if (movedFrom !== undefined) return [{ address: movedFrom, action: keeps ? 'move' : action, to: address }];
+    return keeps ? [] : [{ address, action }];
+  });
+}

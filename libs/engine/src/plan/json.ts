@@ -15,7 +15,7 @@ export class PlanJson {
   }
 
   scan(choose: (path: JsonPath) => Choice): AsyncGenerator<Found> {
-    return scanJson(this.chunks(), choose);
+    return scanJson(this.stream(), choose);
   }
 
   /**
@@ -61,7 +61,7 @@ export class PlanJson {
    * Loads the whole JSON into memory. This is needed only if the Stack stores its plan's JSON or sends it to a webhook.
    */
   async read(): Promise<Buffer> {
-    const bytes = await buffer(this.chunks());
+    const bytes = await buffer(this.stream());
     return bytes.subarray(0, bytes.lastIndexOf('}') + 2);
   }
 
@@ -69,7 +69,7 @@ export class PlanJson {
    * Streams the file, starting at the first line that begins with `{`. This skips any warnings that the engine printed
    * about its CLI configuration.
    */
-  private async *chunks(): AsyncGenerator<Buffer> {
+  async *stream(): AsyncGenerator<Buffer> {
     let before: Buffer | undefined = Buffer.from('\n');
     for await (const chunk of createReadStream(this.file, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
       if (!before) {

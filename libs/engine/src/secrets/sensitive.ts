@@ -74,7 +74,7 @@ export async function* valuesInState(state: Buffer): AsyncGenerator<Values> {
  * Yields the values in what `show -json` prints for a plan or a state. Unlike a state file, this output always marks
  * the attributes that a provider's schema declares sensitive.
  */
-export async function* valuesShown(json: PlanJson): AsyncGenerator<Values> {
+export async function* valuesShown(json: Pick<PlanJson, 'scan'>): AsyncGenerator<Values> {
   let variables: Record<string, Shown | undefined> = {};
   let declared: Record<string, Shown | undefined> = {};
   for await (const { path, text } of json.scan(chooseInShown)) {

@@ -2,7 +2,8 @@ import type { KeyReference } from '@terrapulse/api';
 import { FailureError } from '@terrapulse/failures';
 import { formatBytes, MIB, MIN_MASKED_WORD_LENGTH, nameSome } from '@terrapulse/text';
 import { isLosslessNumber, parse } from 'lossless-json';
-import type { ReadReference, ReferenceKind } from './tracker';
+import type { ReferenceKind } from '@terrapulse/platform';
+import type { ReadReference } from './tracker';
 
 interface Named {
   name: string;

@@ -1,7 +1,5 @@
 import { keyOf, refOf, type Ref } from '@terrapulse/api';
-import { CONFIG_MAPS, SECRETS, type Store } from '@terrapulse/platform';
-
-export type ReferenceKind = 'Secret' | 'ConfigMap';
+import { CONFIG_MAPS, readReference, SECRETS, type ReferenceKind, type Store } from '@terrapulse/platform';
 
 /**
  * Reads the data of a Secret or ConfigMap in the Stack's namespace. Resolves to undefined if the object does not exist.
@@ -80,17 +78,4 @@ export class ReferenceTracker {
       },
     );
   }
-}
-
-export async function readReference(store: Store, kind: ReferenceKind, ref: Ref): ReturnType<ReadReference> {
-  if (kind === 'Secret') {
-    const secret = await store.get(SECRETS, ref);
-    return secret && new Map(decoded(secret.data, 'base64'));
-  }
-  const configMap = await store.get(CONFIG_MAPS, ref);
-  return configMap && new Map([...decoded(configMap.binaryData, 'base64'), ...decoded(configMap.data, 'utf8')]);
-}
-
-function decoded(data: Record<string, string> | undefined, encoding: BufferEncoding): [string, Buffer][] {
-  return Object.entries(data ?? {}).map(([key, value]) => [key, Buffer.from(value, encoding)]);
 }

@@ -1,11 +1,13 @@
 import {
   ALLOW_PREVIEWS_ANNOTATION,
   allowsPreviewsFrom,
+  describeFindings,
   isFinal,
   keyOf,
   RUNS,
   type PullRequestStatus,
   type Run,
+  type RunStatus,
   type StackPreview,
 } from '@terrapulse/api';
 import { clip } from '@terrapulse/text';
@@ -66,10 +68,20 @@ function withRun(preview: StackPreview, run: Run | undefined, now: number): Stac
   return {
     ...preview,
     state: 'Planned',
-    message: plan?.hold && clip(`After the merge, a person will have to approve the plan. ${plan.hold}`, 500),
+    message: remarksOn(run?.status),
     retries: undefined,
     changes: plan?.changes,
     fingerprint: plan?.fingerprint,
     shownAt: plan?.fingerprint === preview.fingerprint ? preview.shownAt : undefined,
   };
+}
+
+/** Returns what a reviewer should know besides the plan: why it will be held, and what Policies warn of. */
+function remarksOn({ plan, policy }: Partial<RunStatus> = {}): string | undefined {
+  const warnings = policy?.findings.filter(({ effect }) => effect === 'Warn') ?? [];
+  const remarks = [
+    plan?.hold && clip(`After the merge, a person will have to approve the plan. ${plan.hold}`, 500),
+    warnings.length > 0 && clip(`Warning from ${describeFindings(warnings)}`, 400),
+  ];
+  return remarks.filter(Boolean).join(' ') || undefined;
 }

@@ -9,6 +9,7 @@ import {
 } from '@terrapulse/api';
 import { FailureError, MANAGED_BACKEND } from '@terrapulse/failures';
 import { FORMATS, type Network } from '@terrapulse/platform';
+import type { PolicyGate } from '@terrapulse/policies';
 import type { JobSettings } from '@terrapulse/protocol';
 import type { Job } from '@terrapulse/runners';
 import { Applies, writerOf } from '@terrapulse/state';
@@ -31,6 +32,7 @@ export interface JobResources extends UploadResources {
   network: Network;
   downloads: JobSettings['downloads'];
   memory: MemoryBudget;
+  policies: Pick<PolicyGate, 'hasRules'>;
   /** The key with which the digests of plans are hashed. */
   secretKey: Buffer;
   /** True if all runners have the same work folder, as on the local platform. */

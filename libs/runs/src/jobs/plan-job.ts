@@ -9,7 +9,7 @@ import type { JobResources } from './build-job';
 import { maskSlots } from './mask-slots';
 import { repairSlots } from './repair-slots';
 import { needsDigest, planDigestSlot, plannedOutputsSlot } from './review-slots';
-import { planSlots, readablePlanSlot } from './uploads';
+import { planSlots, policyInputSlot, readablePlanSlot } from './uploads';
 
 /**
  * Whom a job runs as, which decides what it may be given.
@@ -44,6 +44,7 @@ export async function completePlanJob(common: Job, facts: PlanJobFacts, resource
   const isFromElsewhere = ledger.epoch === 0 && !ledger.home;
   const routine = status.trigger === 'Drift' && facts.stack?.status?.settled !== undefined;
   const digestPlan = needsDigest(run, facts.spec);
+  const sendPolicyInput = mayWait(facts) || (await resources.policies.hasRules(writer.stack));
   const stateMasks = maskSlots(writer.stack, { getsStackMasks: identity === 'stack' }, resources);
   const withheld = identity === 'stack' ? [] : await files.masks.unchecked(writer.stack);
   const reading: Job = {
@@ -54,6 +55,7 @@ export async function completePlanJob(common: Job, facts: PlanJobFacts, resource
       routine,
       limits,
       digestPlan,
+      sendPolicyInput,
       recover: run.spec.recover !== undefined,
     },
     doubts: ledger.doubtRuns && (() => doubtsForPlan(run, ledger, resources)),
@@ -64,6 +66,7 @@ export async function completePlanJob(common: Job, facts: PlanJobFacts, resource
     },
     uploads: {
       readablePlan: readablePlanSlot(run, withheld, resources),
+      ...(sendPolicyInput && { policyInput: policyInputSlot(run, resources) }),
       ...(digestPlan && { planDigest: planDigestSlot(run, header?.sourceDigest, resources) }),
     },
   };
@@ -83,6 +86,14 @@ export async function completePlanJob(common: Job, facts: PlanJobFacts, resource
       return extended(reading, { settings, downloads, uploads: { ...uploads, ...results } });
     }
   }
+}
+
+/**
+ * Whether the plan is likely to wait for approval. Such a plan is stored for Policies even if none covers it yet, so that
+ * a new Policy can be tried on it, and can judge it without a new plan.
+ */
+function mayWait({ status: { trigger, options }, spec }: PlanJobFacts): boolean {
+  return !options?.planOnly && (spec?.approval.mode !== 'Auto' || trigger === 'OneOff' || trigger === 'Drift');
 }
 
 function extended(job: Job, { settings, downloads, uploads }: Partial<Job>): Job {

@@ -49,6 +49,10 @@ export function planSlots(run: Run, settings: JobSettings, resources: UploadReso
   };
 }
 
+export function policyInputSlot(run: Run, { files, limits }: UploadResources): UploadSlot {
+  return { maxBytes: limits.planBytes, store: (packed) => files.snapshots.putPolicyInput(run.metadata, packed) };
+}
+
 /**
  * Returns the slot for the plan's text. The agent has masked the secrets that it knows. `withheld` lists secrets that
  * the state may contain but that the runner was not told, so they are masked here.

@@ -13,11 +13,13 @@ import {
   type Plan,
   type RunStatus,
 } from '@terrapulse/api';
+import { earliest } from '@terrapulse/controller';
 import type { RunnerHealth } from '@terrapulse/runners';
 import { commandFor, durationMs } from '@terrapulse/text';
-import { finish, moveTo, type Decision } from './decision';
+import { blockedBy, finish, moveTo, type Decision } from './decision';
 import { describeIncomplete } from '../recovery';
 import { startLocking } from './begin-apply';
+import { allowsApply, JUDGING, refuseByPolicy, windowOf, withVerdict } from './policy';
 import type { ApprovalRules, AwaitingApplyRunner, ReadyToApply, RunContext } from './state';
 
 /**
@@ -27,8 +29,8 @@ import type { ApprovalRules, AwaitingApplyRunner, ReadyToApply, RunContext } fro
 const NAMESPACE_POLL_MS = 60_000;
 
 /**
- * Decides what becomes of a finished plan. The Run ends if there is nothing to apply or the plan has expired. It moves
- * to `Applying` if the plan is approved. Otherwise it waits. `planRunner` is passed while the Run still has the runner
+ * Decides what becomes of a finished plan. The Run ends if there is nothing to apply, or the plan is denied or has
+ * expired. It moves to `Applying` if the plan is approved. Otherwise it waits. `planRunner` is passed while the Run still has the runner
  * that made the plan.
  */
 export function awaitApproval(
@@ -43,6 +45,8 @@ export function awaitApproval(
     const unchanged = status.recovery ? 'No changes: the state has all that the killed apply made.' : 'No changes.';
     return finish(status, 'Succeeded', describeIncomplete(status, stackOf(context.run)) ?? unchanged, now);
   }
+  const refusal = refuseByPolicy(status, status.plan, rules.policies, now);
+  if (refusal) return refusal;
   const summary = `${status.plan.id} (${describeChanges(status.plan.changes)})`;
   if (status.options?.planOnly) return finish(status, 'Succeeded', `Made ${summary}, which is only for reading.`, now);
   const { expiresAfter } = (spec ?? DEFAULT_SCHEDULING).approval;
@@ -56,7 +60,7 @@ export function awaitApproval(
       now,
     );
   }
-  const approver = effectiveApprover(status, context);
+  const approver = effectiveApprover(status, rules, context);
   if (approver !== undefined) {
     const applying: RunStatus = { ...status, phase: 'Applying', approver, job: undefined };
     // The runner that planned already has the files and has run `init`, so it applies too if it is healthy. With
@@ -71,18 +75,46 @@ export function awaitApproval(
       effects: [],
     };
   }
-  const plan = { ...status.plan, expiresAt: timestamp(expiresAt) };
-  const waiting = moveTo(status, 'approval', `Plan ${summary} is waiting. ${describeWait(plan, status, context)}`, now);
+  return keepWaiting(status, { ...status.plan, expiresAt: timestamp(expiresAt) }, rules, context);
+}
+
+/** Releases the Run's runner, and says what the plan waits for. */
+function keepWaiting(
+  status: RunStatus,
+  plan: Plan & { expiresAt: string },
+  { policies: { judgement, closed } }: ApprovalRules,
+  context: RunContext,
+): Decision {
+  const { now } = context;
+  const expiresAt = Date.parse(plan.expiresAt);
+  const window = closed && windowOf(closed, expiresAt);
+  const approver = judgement.state === 'judged' ? confirmedApprover(status, context) : undefined;
+  const wait =
+    approver !== undefined
+      ? `It is approved by ${approver}.`
+      : judgement.state === 'judging'
+        ? JUDGING
+        : describeWait(plan, status, context);
+  const message = [`Plan ${plan.id} (${describeChanges(plan.changes)}) is waiting.`, wait, window?.message];
+  const failed = judgement.state === 'failed' ? judgement : undefined;
+  const waiting: RunStatus = {
+    ...moveTo(status, 'approval', message.filter(Boolean).join(' '), now),
+    phase: 'AwaitingApproval',
+    plan: { ...plan, window: approver === undefined ? undefined : window },
+    runner: undefined,
+    job: undefined,
+  };
+  const pollAt = plan.needsApprover ? now + NAMESPACE_POLL_MS : undefined;
   return {
-    status: { ...waiting, phase: 'AwaitingApproval', plan, runner: undefined, job: undefined },
+    status: blockedBy(waiting, failed?.failure),
     effects: [],
-    revisitAt: Math.min(expiresAt, plan.needsApprover ? now + NAMESPACE_POLL_MS : Infinity),
+    revisitAt: earliest(expiresAt, pollAt, closed?.until, failed?.retryAt),
   };
 }
 
 /**
- * Sends an approved plan back to waiting for approval, if the approval was withdrawn or the Stack was suspended. Either
- * can happen while the Run waits for a runner or for the lock. Once the apply is registered in the Stack's ledger (the
+ * Sends an approved plan back to waiting for approval, if the approval was withdrawn, the Stack was suspended, a
+ * Policy changed or a window closed. Each can happen while the Run waits for a runner or for the lock. Once the apply is registered in the Stack's ledger (the
  * Secret that tracks its applies), the apply counts as started, and the approval is no longer checked.
  */
 export function revokeIfUnapproved(
@@ -92,16 +124,23 @@ export function revokeIfUnapproved(
 ): Decision | undefined {
   const { readiness } = state;
   const isPastApproval = readiness !== undefined && (!('registered' in readiness) || readiness.registered);
-  if (isPastApproval || effectiveApprover(withRules(status, state), context) !== undefined) return undefined;
+  if (isPastApproval || effectiveApprover(withRules(status, state), state, context) !== undefined) return undefined;
   return awaitApproval({ ...status, approver: undefined }, state, context);
 }
 
 /**
  * Returns who approved the plan, or undefined if the plan may not be applied now. Every path from a plan to an apply
- * calls this function. If a person approved the plan by its id, the approval counts only after the Stack has read its
- * inputs again and found them unchanged.
+ * calls this function.
  */
-function effectiveApprover(status: RunStatus, context: RunContext): string | undefined {
+function effectiveApprover(status: RunStatus, { policies }: ApprovalRules, context: RunContext): string | undefined {
+  return allowsApply(policies) ? confirmedApprover(status, context) : undefined;
+}
+
+/**
+ * Returns who approved the plan, unless something other than a Policy stands in the way. If a person approved the plan
+ * by its id, the approval counts only after the Stack has read its inputs again and found them unchanged.
+ */
+function confirmedApprover(status: RunStatus, context: RunContext): string | undefined {
   const { plan } = status;
   const { stack } = context;
   const run = { ...context.run, status };
@@ -114,11 +153,10 @@ function effectiveApprover(status: RunStatus, context: RunContext): string | und
  * Copies the rules into the plan's status. The CLI and the Stack read them there, so they agree with the Run on whether
  * the plan needs a person.
  */
-function withRules(status: RunStatus, { requiresApproval, review, wave }: ApprovalRules): RunStatus {
-  return {
-    ...status,
-    plan: status.plan && { ...status.plan, needsApprover: requiresApproval || undefined, review, wave },
-  };
+function withRules(status: RunStatus, { requiresApproval, review, wave, policies }: ApprovalRules): RunStatus {
+  const needsApprover = requiresApproval || undefined;
+  const plan = status.plan && { ...status.plan, needsApprover, review, wave, window: undefined };
+  return withVerdict({ ...status, plan }, policies);
 }
 
 function describeWait(plan: Plan, status: RunStatus, context: RunContext): string {

@@ -17,6 +17,7 @@ import { variableLosses } from '../holds/lost-variables';
 import { describeWork, nextSlowTick, withReport } from '../progress/report';
 import { recoveryRefusal } from '../recovery';
 import { awaitApproval } from './approval';
+import { JUDGING } from './policy';
 import type { PlanEnded, Planning, ReadyToPlan, RunContext } from './state';
 
 /**
@@ -82,6 +83,9 @@ export function endPlan(before: RunStatus, state: PlanEnded, context: RunContext
     const message = 'The runner made an ordinary plan, and not a recovery.';
     return fail(status, atCurrentStage(status, failure('ProtocolMismatch', { message })), now);
   }
+  // The Run keeps its runner meanwhile, so that the same runner can go on to apply.
+  if (state.policies.judgement.state === 'judging')
+    return { status: moveTo(status, 'policy', JUDGING, now), effects: [] };
   return awaitApproval(withSavedPlan(status, outcome, state, context), state, context, health);
 }
 

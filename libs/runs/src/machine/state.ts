@@ -12,6 +12,7 @@ import type {
   WaveStatus,
 } from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
+import type { PolicyRuling } from '@terrapulse/policies';
 import type { Allocation, JobOutcome, JobReport, RunnerHealth } from '@terrapulse/runners';
 import type { ApplyReadiness, Ledger, Ownership } from '@terrapulse/state';
 
@@ -112,6 +113,7 @@ export interface ApprovalRules {
   review?: PlanReview;
   /** For a plan that was approved with its group: whether the earlier waves have been applied. */
   wave?: WaveStatus;
+  policies: PolicyRuling;
 }
 
 /** The plan is saved, and the Run has no runner. */

@@ -22,6 +22,7 @@ import { findSuccessor, type SuccessorSources } from './successor';
 
 export interface StateSources extends JobResources, SuccessorSources, ApprovalSources {
   store: Store;
+  policies: JobResources['policies'] & ApprovalSources['policies'];
 }
 
 /** What the controller has already found out about a Run. */
@@ -88,7 +89,7 @@ async function observePlan(
   const [ledger, ownership, rules] = await Promise.all([
     states.ledgers.read(stackOf(run)),
     found ? readOwnership(run, found, sources) : {},
-    hasChanges && !status.options?.planOnly ? readApprovalRules(run, fingerprint, sources) : NO_RULES,
+    hasChanges ? readApprovalRules(run, fingerprint, sources) : NO_RULES,
   ]);
   return { type: 'planEnded', ...active, ...rules, outcome, fingerprint, ledger, ownership };
 }

@@ -76,14 +76,17 @@ export function isSuperseded(run: Run): boolean {
  * when a user creates a one-off Run. The Stack plans again after the one-off Run.
  */
 function reasonToSupersede(active: Run, { stack, runs, scheduling, destroy }: ResolvedFacts): string | undefined {
-  const { trigger, phase } = active.status ?? {};
+  const { trigger, phase, plan } = active.status ?? {};
   const oneOff = nextOneOff(runs);
   if (active.spec.recover && oneOff?.spec.recover && waitsForPerson(active, stack))
     return `Run ${oneOff.metadata.name} took its place.`;
   if (trigger === 'OneOff' || destroy) return undefined;
   if (trigger === 'Drift' && scheduling.drift.action === 'Disabled' && stack.status?.settled)
     return 'Drift checks were turned off.';
-  const isIdle = waitsForPerson(active, stack) || (scheduling.suspend && phase === 'AwaitingApproval');
+  // A plan that only waits for a window can be made again, unless that would cost it a person's approval.
+  const waitsForWindow = plan?.window !== undefined && approverByPlanId(active, plan, stack) === undefined;
+  const isIdle =
+    waitsForPerson(active, stack) || waitsForWindow || (scheduling.suspend && phase === 'AwaitingApproval');
   return oneOff && isIdle ? `It made way for Run ${oneOff.metadata.name}. A new plan follows that.` : undefined;
 }
 
@@ -99,6 +102,7 @@ function readinessDuring(active: Run, stack: Stack): Readiness {
   }
   const approved = run.phase === 'AwaitingApproval';
   if (approved && isBlockedBySuspension(active, stack)) return { ...readiness, reason: 'Suspended' };
+  if (approved && run.plan?.window) return { ...readiness, reason: 'AwaitingWindow' };
   const hasGotPast = STAGES.indexOf(run.stage) > STAGES.indexOf(status.retry?.last.stage ?? 'delete');
   return withLastFailure(hasGotPast ? {} : status, approved ? queued(`Run ${metadata.name} is approved.`) : readiness);
 }

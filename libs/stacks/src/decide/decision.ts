@@ -13,6 +13,8 @@ export interface StackFacts {
    * spec is invalid, or if a dependency is missing or not allowed.
    */
   inputs: Resolution;
+  /** True if Policies denied the last plan, and have changed since. */
+  isDenialOutdated?: boolean;
   /** The module and variable sources that a plan would be made from, if a Run started now. */
   basis?: Basis;
   /**

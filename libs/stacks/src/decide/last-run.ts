@@ -61,12 +61,13 @@ function recordEnd(before: StackStatus & { lastRun: LastRun }, run: RunStatus, c
   const unsettles = changedResources || (failure !== undefined && WRONG_STATE.includes(failure.reason));
   if (!unsettles && lastRun.trigger === 'OneOff') return status;
   if (unsettles || !settled) {
+    const deniedBy = failure?.reason === 'PlanRejected' ? run.policy?.rulesHash : undefined;
     const unmended = lastRun.trigger === 'Drift' ? lastRun.fingerprint : status.unmended;
     return {
       ...status,
       settled: undefined,
       unmended,
-      retry: failure ? retryAfter(failure, status, context) : status.retry,
+      retry: failure ? { ...retryAfter(failure, status, context), deniedBy } : status.retry,
     };
   }
   // From here on, the Run is a drift check that changed nothing. If the check was superseded (stopped early), leave
@@ -103,7 +104,7 @@ function retryAfter(
   failure: Failure,
   { retry }: StackStatus,
   { scheduling, now, random }: RecordingContext,
-): StackStatus['retry'] {
+): NonNullable<StackStatus['retry']> {
   const failures = (retry?.failures ?? 0) + 1;
   const wait =
     failure.reason === 'PlanStale' && failures === 1 ? 0 : backoffMs(backoffOf(scheduling), failures, random);

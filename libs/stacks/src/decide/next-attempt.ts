@@ -12,7 +12,7 @@ import { leavesStateInDoubt } from './readiness';
 export function nextAttemptOf(
   status: StackStatus,
   before: StackStatus,
-  { stack, inputs, retries }: ResolvedFacts,
+  { stack, inputs, retries, isDenialOutdated }: ResolvedFacts,
 ): { trigger: Trigger; retry: StackStatus['retry'] } {
   const { lastRun, retry } = status;
   const current = lastRun?.fingerprint === inputs.fingerprint;
@@ -21,6 +21,7 @@ export function nextAttemptOf(
   const isRerun = !retries && status.lastHandledRefresh !== before.lastHandledRefresh && !wasStopped(retry);
   const asked =
     isRerun ||
+    isDenialOutdated === true ||
     status.lastHandledRequest !== before.lastHandledRequest ||
     lastRun?.generation !== stack.metadata.generation;
   const trigger = !lastRun ? 'Created' : !current ? 'InputsChanged' : asked ? 'Requested' : 'Retry';

@@ -38,7 +38,7 @@ export function conditionsOf(readiness: Readiness): UnstampedCondition[] {
       return [condition('Ready', 'True', 'Succeeded', readiness.message)];
     case 'progressing': {
       const { reason, message } = readiness;
-      const ready = reason === 'AwaitingApproval' || reason === 'Suspended' ? 'False' : 'Unknown';
+      const ready = ['AwaitingApproval', 'AwaitingWindow', 'Suspended'].includes(reason) ? 'False' : 'Unknown';
       return [condition('Ready', ready, reason, message), condition('Reconciling', 'True', reason, message)];
     }
     case 'failing': {
@@ -99,7 +99,9 @@ export function forDeletedStack(readiness: Readiness, stack: Ref): Readiness {
   if (readiness.state === 'ready')
     return { state: 'progressing', reason: 'Destroying', message: 'Its destroy has ended.' };
   if (readiness.state === 'progressing') {
-    return readiness.reason === 'AwaitingApproval' ? readiness : { ...readiness, reason: 'Destroying' };
+    return ['AwaitingApproval', 'AwaitingWindow'].includes(readiness.reason)
+      ? readiness
+      : { ...readiness, reason: 'Destroying' };
   }
   const { reason, message, evidence, terminal } = readiness.failure;
   // A deleted Stack cannot be recovered, so replace any hint that says to run `terrapulse recover`. The hint's text is

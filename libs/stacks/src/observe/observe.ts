@@ -8,6 +8,7 @@ import {
   REFRESH_REQUESTED_AT_ANNOTATION,
   REQUESTED_AT_ANNOTATION,
   runNumber,
+  type Ref,
   type Run,
   type Stack,
   type StackSpec,
@@ -32,6 +33,8 @@ export interface ObserveOptions {
   files: RunFiles;
   inputs: Pick<Inputs, 'resolve' | 'forget'>;
   dependencies: DependencyGraph;
+  /** Whether the rules of the Policies that cover the Stack no longer have this hash. */
+  haveRulesChanged: (stack: Ref, rulesHash: string) => Promise<boolean>;
   /** Whether retries and drift checks start on a timer. False under the command `terrapulse serve --once`. */
   retries: boolean;
 }
@@ -72,6 +75,7 @@ export async function observe(known: Known, options: ObserveOptions): Promise<Ob
     keyOf(other.metadata),
     other.status?.settled?.run ?? '',
   ]);
+  const deniedBy = stack.status?.retry?.deniedBy;
   const facts: StackFacts = {
     stack,
     inputs,
@@ -80,6 +84,7 @@ export async function observe(known: Known, options: ObserveOptions): Promise<Ob
     state,
     blocked,
     isDoubtDismissed: ledger.hold !== undefined && !ledger.doubt && !ledger.apply,
+    isDenialOutdated: deniedBy !== undefined && (await options.haveRulesChanged(metadata, deniedBy)),
     hasRepairs: pendingRepairs(ledger) !== undefined,
     hasUnwrittenState: ledger.unwritten !== undefined,
     destroy,

@@ -12,6 +12,7 @@ import { KeyedSemaphore } from '@terrapulse/controller';
 import { FORMAT_ANNOTATION, FORMATS, SECRETS, type Store } from '@terrapulse/platform';
 import { MIB } from '@terrapulse/text';
 import { bytesOf, measure, type BlobRef, type Blobs, type Content, type PutOptions } from '../artifacts';
+import { afterFirstLine, firstLineOf } from '../first-line';
 import type { StorageBudget } from '../storage-budget';
 import { migrateHeaderV1, type SnapshotHeaderV1 } from './header-v1';
 import type { NewSnapshot, Snapshot, SnapshotHeader } from './snapshot';
@@ -45,8 +46,8 @@ const WRITES_IN_NAMESPACE = 4;
 type FirstLine = (SnapshotHeader | SnapshotHeaderV1) & { sourceId?: string };
 
 /**
- * Stores the two files of a Run that contain secrets: its snapshot (the frozen copy of its inputs) and its saved plan.
- * Neither file has an owner reference, so Kubernetes does not delete them with the Run. Call `delete` for that.
+ * Stores the files of a Run that contain secrets: its snapshot (the frozen copy of its inputs), its saved plan, and the
+ * plan's JSON for Policies. None has an owner reference, so Kubernetes does not delete them with the Run. Call `delete` for that.
  */
 export class Snapshots {
   readonly sources: StoredSources;
@@ -99,24 +100,26 @@ export class Snapshots {
     const unstored = this.inMemory.get(keyOf(run));
     if (unstored) await this.write(run, unstored);
     this.dropFromMemory(run);
-    const bytes = this.blobs.hasBucket ? 0 : archive.size;
-    const write = (): Promise<boolean> =>
-      this.blobs.put(fileOf(run, 'plan'), archive, {
-        bucket: 'required',
-        labels: { [RUN_LABEL]: run.name },
-        annotations: { [STORED_BYTES_ANNOTATION]: String(bytes) },
-      });
-    await (this.budget ? this.budget.withRoom('plans', run.namespace, bytes, write) : write());
+    await this.putWithinBudget(run, 'plan', archive);
   }
 
   openPlan(run: Ref): Promise<Content | undefined> {
     return this.blobs.open(fileOf(run, 'plan'));
   }
 
-  /** Deletes a Run's snapshot and saved plan. They contain secrets, and are of no use once the Run has ended. */
+  /** Stores what a runner uploaded to SLOT_POLICY_INPUT, which is gzipped already. */
+  putPolicyInput(run: Ref, packed: Content): Promise<void> {
+    return this.putWithinBudget(run, 'policy-input', packed);
+  }
+
+  openPolicyInput(run: Ref): Promise<Content | undefined> {
+    return this.blobs.open(fileOf(run, 'policy-input'));
+  }
+
+  /** Deletes a Run's files. They contain secrets, and are of no use once the Run has ended. */
   async delete(run: Ref): Promise<void> {
     this.dropFromMemory(run);
-    await Promise.all([this.blobs.delete(fileOf(run, 'snapshot')), this.blobs.delete(fileOf(run, 'plan'))]);
+    await Promise.all(['snapshot', 'plan', 'policy-input'].map((suffix) => this.blobs.delete(fileOf(run, suffix))));
   }
 
   /**
@@ -171,6 +174,17 @@ export class Snapshots {
     this.inMemory.delete(keyOf(run));
   }
 
+  private async putWithinBudget(run: Ref, suffix: string, content: Content): Promise<void> {
+    const bytes = this.blobs.hasBucket ? 0 : content.size;
+    const write = (): Promise<boolean> =>
+      this.blobs.put(fileOf(run, suffix), content, {
+        bucket: 'required',
+        labels: { [RUN_LABEL]: run.name },
+        annotations: { [STORED_BYTES_ANNOTATION]: String(bytes) },
+      });
+    await (this.budget ? this.budget.withRoom('plans', run.namespace, bytes, write) : write());
+  }
+
   private async write(run: Ref, { header, source }: NewSnapshot): Promise<void> {
     const store = (line: FirstLine, rest: Buffer[]): Promise<boolean> => {
       const content = Buffer.concat([Buffer.from(`${JSON.stringify(line)}\n`), ...rest]);
@@ -194,7 +208,9 @@ export class Snapshots {
     const line = await firstLineOf(content);
     const { sourceId, ...header } = JSON.parse(line.toString()) as FirstLine;
     const openSource = (): Promise<Content | undefined> =>
-      sourceId === undefined ? measure(() => after(line.length, content)) : this.sources.open(ref.namespace, sourceId);
+      sourceId === undefined
+        ? measure(() => afterFirstLine(line, content))
+        : this.sources.open(ref.namespace, sourceId);
     return { header: 'settings' in header ? header : migrateHeaderV1(header), openSource };
   }
 }
@@ -213,25 +229,6 @@ function metadataOf({
     labels: sourceId === undefined ? {} : { [SOURCE_LABEL]: sourceId },
     annotations: { [STORED_BYTES_ANNOTATION]: String(bytes), [FORMAT_ANNOTATION]: format },
   };
-}
-
-/** Returns the first line of the content, including its line feed. */
-async function firstLineOf(content: Content): Promise<Buffer> {
-  const pieces: Buffer[] = [];
-  for await (const piece of content.stream()) {
-    const end = piece.indexOf('\n');
-    pieces.push(end < 0 ? piece : piece.subarray(0, end + 1));
-    if (end >= 0) break;
-  }
-  return Buffer.concat(pieces);
-}
-
-async function* after(offset: number, content: Content): AsyncGenerator<Buffer> {
-  let skip = offset;
-  for await (const piece of content.stream()) {
-    if (piece.length > skip) yield piece.subarray(skip);
-    skip = Math.max(0, skip - piece.length);
-  }
 }
 
 const keptOf = (stack: Ref): BlobRef => fileOf(stack, 'applied');

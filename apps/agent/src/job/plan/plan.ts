@@ -3,6 +3,7 @@ import {
   explainFailure,
   HAS_CHANGES,
   noChanges,
+  removalsIn,
   type DigestItem,
   type PlanOptions,
 } from '@terrapulse/engine';
@@ -18,6 +19,7 @@ import { learnSecretsOfPlan, learnSecretsOfState, maskedPlan } from '../secrets/
 import { inventoryIn, outputsOf, pullState } from '../state/read-state';
 import { refuseNeededLinks } from '../workspace/left-out-links';
 import { joinPlan } from '../workspace/size-limits';
+import { storePolicyInput } from './policy-input';
 import { storePlanDigest, storePlannedOutputs } from './review-uploads';
 import { showPlan, type ShownPlan } from './show-plan';
 import { canShowTwiceAtOnce, envForShow } from './show-settings';
@@ -111,6 +113,7 @@ async function finishPlan(context: JobContext, first: FirstPlan): Promise<Planne
   const steps = [
     archive && context.upload(Slot.PLAN, archive),
     storeReadablePlan(context, reasons, first),
+    shown && storePolicyInput(context, removalsIn(shown.resources), shown.json),
     shown && first.modules && storePlanDigest(context, shown.json, first.modules),
     shown && assign.preview && changes.outputs > 0 && storePlannedOutputs(context, shown.json),
   ].filter((step) => step instanceof Promise);

@@ -3,7 +3,7 @@ import { installCredentials } from '@terrapulse/credentials';
 import { IGNORED_VARIABLES } from '@terrapulse/engine';
 import { FailureError } from '@terrapulse/failures';
 import type { Inputs, Mirror } from '@terrapulse/protocol';
-import { credentialsOfInputs } from '../../masking/parts';
+import { credentialsOfInputs } from '../../masking/job-credentials';
 import { connectToMirror } from '../downloads/mirror';
 import type { JobContext } from '../job-context';
 import { withAppTokens } from './app-tokens';

@@ -4,7 +4,7 @@ import { failure, type Failure, type Stage } from '@terrapulse/failures';
 import { Failed, Report, StateFound, type AgentHeartbeat, type LockClaim } from '@terrapulse/protocol';
 import { clip, clipMiddle } from '@terrapulse/text';
 import { JobSecrets } from '../../masking/job-secrets';
-import type { Masker } from '../../masking/masker';
+import type { Masker } from '@terrapulse/masking';
 import { StateFilter } from '../../masking/state-filter';
 import { resourceProgress } from './resource-progress';
 

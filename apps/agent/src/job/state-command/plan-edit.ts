@@ -12,6 +12,7 @@ import {
 import { Planned, Slot, type StateCommand } from '@terrapulse/protocol';
 import type { JobContext } from '../job-context';
 import { packPlan } from '../plan/plan';
+import { storePolicyInput } from '../plan/policy-input';
 import { pushAsItIs, readBackend } from '../repair/backend-state';
 import { explainStateCommand } from '../repair/requests';
 import { stateFileOf } from '../state/state-files';
@@ -56,6 +57,11 @@ export async function planEdit(context: JobContext, command: StateCommand, found
   if (context.secrets.knowsState) await context.storeMasks();
   await context.upload(Slot.PLAN, await packPlan(context, undefined));
   await context.upload(Slot.READABLE_PLAN, Buffer.from(`${text}\n`));
+  const action = command.name === 'mv' ? 'move' : 'forget';
+  await storePolicyInput(
+    context,
+    removed.map((address, index) => ({ address, action, to: added[index] })),
+  );
   const counts = command.name === 'mv' ? { move: added.length } : { forget: removed.length, import: added.length };
   return Planned.fromPartial({ hasChanges: true, changes: { ...noChanges(), ...counts } });
 }

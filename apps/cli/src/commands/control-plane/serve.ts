@@ -23,6 +23,7 @@ import {
 } from '../../connection/local-bucket';
 import { dashboardFor, type OwnDashboard } from '../../dashboard';
 import { describePlan } from '../../format/plan';
+import { opaLocator } from '../../io/opa';
 import { confirm, isInteractive, paint, sanitize, print } from '../../io/terminal';
 import { loadManifests } from '../../manifests/load';
 import { refreshAll, refuseNameClashes, storeInput, storeStack } from '../../manifests/store';
@@ -157,6 +158,7 @@ async function start(
       limits: { ...DEFAULT_LIMITS, ...flags.limit },
       maxRunners: flags.maxRunners ?? Math.max(4, availableParallelism()),
       retries: !flags.once,
+      locateOpa: opaLocator(process.env),
       sourceCacheDir: dataDir.sources,
       excludedPaths: [dataDir.root],
     });

@@ -17,6 +17,7 @@ import { warnIfNotServing } from '../../connection/not-serving-warning';
 import { withConnectionFlags } from '../../connection/suggested-commands';
 import { accountSections } from '../../format/account';
 import { downloadLines } from '../../format/downloads';
+import { verdictLines } from '../../format/findings';
 import { previewNote, previewsFailureSection, reviewSection } from '../../format/previews';
 import { explainReadiness } from '../../format/readiness';
 import { recoveryLines } from '../../format/recovery';
@@ -69,6 +70,7 @@ export function explain(object: Stack | Run, run: Run | undefined, now: number, 
     reviewSection(run),
     object.kind === 'Stack' ? previewsFailureSection(object) : ['Preview', [previewNote(object)]],
     ['Recovery', recoveryLines(recovery)],
+    ['Policies', verdictLines(run?.status?.policy)],
     ['Warnings', run?.status?.warnings ?? []],
     ['Run', [run && describeRun(run)]],
     ['Timeline', run ? timelineLines(run, now) : []],

@@ -305,6 +305,12 @@ export const Slot = {
    * upload has been stored.
    */
   STATE_BEFORE_EDIT: "SLOT_STATE_BEFORE_EDIT",
+  /**
+   * POLICY_INPUT - What Policies judge, gzipped. The first line is the JSON {"secrets", "readable", "removals"}: the values to mask in
+   * the rules' messages, the values not to mask, and {"address", "action", "to"} for each resource that leaves its
+   * address. The rest is the plan as `show -json` prints it, and is empty for an edit of the state.
+   */
+  POLICY_INPUT: "SLOT_POLICY_INPUT",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -329,6 +335,7 @@ export namespace Slot {
   export type PLAN_DIGEST = typeof Slot.PLAN_DIGEST;
   export type PLANNED_OUTPUTS = typeof Slot.PLANNED_OUTPUTS;
   export type STATE_BEFORE_EDIT = typeof Slot.STATE_BEFORE_EDIT;
+  export type POLICY_INPUT = typeof Slot.POLICY_INPUT;
   export type UNRECOGNIZED = typeof Slot.UNRECOGNIZED;
 }
 
@@ -388,6 +395,9 @@ export function slotFromJSON(object: any): Slot {
     case 18:
     case "SLOT_STATE_BEFORE_EDIT":
       return Slot.STATE_BEFORE_EDIT;
+    case 19:
+    case "SLOT_POLICY_INPUT":
+      return Slot.POLICY_INPUT;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -433,6 +443,8 @@ export function slotToNumber(object: Slot): number {
       return 17;
     case Slot.STATE_BEFORE_EDIT:
       return 18;
+    case Slot.POLICY_INPUT:
+      return 19;
     case Slot.UNRECOGNIZED:
     default:
       return -1;
@@ -621,7 +633,7 @@ export interface Assign {
     | undefined;
   /**
    * For a plan: true if it previews a pull request. The agent then saves no plan and changes nothing in the backend. Of
-   * the job's results, it uploads only SLOT_READABLE_PLAN, SLOT_PLAN_DIGEST and SLOT_PLANNED_OUTPUTS.
+   * the job's results, it uploads only SLOT_READABLE_PLAN, SLOT_PLAN_DIGEST, SLOT_PLANNED_OUTPUTS and SLOT_POLICY_INPUT.
    */
   preview: boolean;
   /** For a plan: upload SLOT_PLAN_DIGEST if the plan has changes. */
@@ -638,6 +650,8 @@ export interface Assign {
     | undefined;
   /** For a plan: do not plan, but describe the Terragrunt units in these folders in the output `units` of SLOT_OUTPUTS. */
   listUnits: string[];
+  /** For a plan: upload SLOT_POLICY_INPUT if the plan has changes. */
+  sendPolicyInput: boolean;
 }
 
 export interface Assign_SourceVersionsEntry {
@@ -1905,6 +1919,7 @@ function createBaseAssign(): Assign {
     repairOnly: false,
     stateCommand: undefined,
     listUnits: [],
+    sendPolicyInput: false,
   };
 }
 
@@ -2032,6 +2047,9 @@ export const Assign: MessageFns<Assign> = {
     }
     for (const v of message.listUnits) {
       writer.uint32(354).string(v!);
+    }
+    if (message.sendPolicyInput !== false) {
+      writer.uint32(360).bool(message.sendPolicyInput);
     }
     return writer;
   },
@@ -2380,6 +2398,14 @@ export const Assign: MessageFns<Assign> = {
             message.listUnits.push(reader.string());
             continue;
           }
+          case 45: {
+            if (tag !== 360) {
+              break;
+            }
+
+            message.sendPolicyInput = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2460,6 +2486,7 @@ export const Assign: MessageFns<Assign> = {
       ? StateCommand.fromPartial(object.stateCommand)
       : undefined;
     message.listUnits = object.listUnits?.map((e) => e) || [];
+    message.sendPolicyInput = object.sendPolicyInput ?? false;
     return message;
   },
 };

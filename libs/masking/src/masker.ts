@@ -23,6 +23,12 @@ const HASH_MASK = 2 ** HASH_BITS - 1;
 const FILTER_MASK = 0xffff;
 const rolled = (hash: number, code: number): number => ((hash << SHIFT) ^ code) & HASH_MASK;
 
+/** What a Masker has been told, from which another Masker can be made that masks the same. */
+export interface KnownSecrets {
+  secrets: string[];
+  readable: string[];
+}
+
 /** Masks secrets in text. It makes one pass over the text, however many secrets there are. */
 export class Masker {
   private readonly secrets = new Set<string>();
@@ -42,6 +48,10 @@ export class Masker {
 
   get isEmpty(): boolean {
     return this.encodings.size === 0 && this.short.isEmpty;
+  }
+
+  get known(): KnownSecrets {
+    return { secrets: [...this.secrets], readable: [...this.readable] };
   }
 
   add(secrets: string[]): void {

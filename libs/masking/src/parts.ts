@@ -1,5 +1,4 @@
 import { unescape } from 'node:querystring';
-import type { Assign, Inputs } from '@terrapulse/protocol';
 import { credentialsInUrls, isRegion, stringsIn } from '@terrapulse/text';
 import { entriesInYaml, type Entry } from './yaml-entries';
 
@@ -92,29 +91,7 @@ function assignmentsIn(text: string): Entry[] {
   ]);
 }
 
-/**
- * Returns the credentials that are written in the Stack's own URLs and backend settings, and in the installation's CLI
- * configuration. These credentials do not come from a Secret, so they are not
- * among the values that the control plane tells the agent to mask.
- */
-export function credentialsOfJob({ module, backend, webhooks, healthChecks, downloads }: Assign): string[] {
-  const urls = [module?.source ?? '', ...webhooks.map(({ url }) => url), ...healthChecks.map(({ http }) => http)];
-  const settings = [backend?.hcl ?? '', backend?.configJson ?? '', downloads?.cliConfig ?? ''];
-  return [...urls.flatMap(passwordsInUrls), ...settings.flatMap(credentialsIn)];
-}
-
-/**
- * Returns the credentials in the CLI configuration and in `env`, the engine's whole environment, which includes the
- * variables of the runner's pod or machine.
- */
-export function credentialsOfInputs({ cliConfig }: Inputs, env: NodeJS.ProcessEnv): string[] {
-  return [
-    ...Object.entries(env).flatMap(([name, value = '']) => (isCredentialName(name) ? value : passwordsInUrls(value))),
-    ...credentialsIn(cliConfig?.text ?? ''),
-  ];
-}
-
-function credentialsIn(text: string): string[] {
+export function credentialsIn(text: string): string[] {
   const settings = [...text.matchAll(CREDENTIAL_SETTING)].map(([, double, single, bare = '']) =>
     double === undefined ? (single ?? bare) : unquoted(double),
   );
@@ -122,7 +99,7 @@ function credentialsIn(text: string): string[] {
 }
 
 /** Returns the passwords in the URLs in `text`, both as written and percent-decoded. */
-function passwordsInUrls(text: string): string[] {
+export function passwordsInUrls(text: string): string[] {
   return credentialsInUrls(text).flatMap((written) => [written, unescape(written)]);
 }
 

@@ -1,0 +1,2 @@
+export { Masker, type KnownSecrets } from './masker';
+export { credentialsIn, isCredentialName, passwordsInUrls } from './parts';

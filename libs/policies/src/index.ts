@@ -1,0 +1,11 @@
+export { isInScope } from './coverage';
+export type { ClosedWindow, PolicyGate, PolicyRuling } from './gate';
+export { readPolicyInput, type PolicyInput } from './input';
+export { judgePlan } from './judge';
+export { contextOf } from './judgements';
+export { isNarrowing, loadPolicy, naming, type LoadedPolicy } from './load';
+export { Policies } from './policies';
+export { labelsOfNamespace } from './policy-set';
+export { Opa } from './rego/opa';
+export { Rego } from './rego/rego';
+export { describeSpan, spanAt } from './rules/windows';

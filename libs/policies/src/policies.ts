@@ -1,0 +1,87 @@
+import { hasBegunApply, isFinal, keyOf, type Policy, type Ref, type Run } from '@terrapulse/api';
+import { WorkQueue, type Cache } from '@terrapulse/controller';
+import { readReference, type Logger, type Telemetry } from '@terrapulse/platform';
+import { PolicyController } from './controller';
+import { PolicyGate } from './gate';
+import { Judgements, type JudgementsOptions } from './judgements';
+import type { LoadOptions } from './load';
+import { PolicySet, type PolicySetOptions } from './policy-set';
+import { Opa, type OpaOptions } from './rego/opa';
+import { Rego } from './rego/rego';
+
+export interface PoliciesOptions extends PolicySetOptions, Omit<JudgementsOptions, 'rego'> {
+  runs: Cache<Run>;
+  locateOpa: OpaOptions['locate'];
+  wakeStack: (stack: Ref) => void;
+  logger: Logger;
+  telemetry: Telemetry;
+}
+
+/** How long a burst of new or relabelled Stacks may gather before a Policy records and counts them. */
+const RECOUNT_MS = 1000;
+
+/** Wires the parts of this library together, and wakes whatever a changed Policy affects. */
+export class Policies {
+  readonly gate: PolicyGate;
+  private readonly options: PoliciesOptions;
+  private readonly set: PolicySet;
+  private readonly judgements: Judgements;
+  private readonly queue: WorkQueue;
+  private readonly stopping = new AbortController();
+
+  constructor(options: PoliciesOptions) {
+    const { stacks, runs, logger, telemetry } = options;
+    const rego = new Rego(new Opa({ locate: options.locateOpa }));
+    const policies = new PolicySet(options);
+    const judgements = new Judgements({ ...options, rego });
+    const { signal } = this.stopping;
+    const readConfigMap: LoadOptions['readConfigMap'] = (ref) => readReference(options.store, 'ConfigMap', ref);
+    const shared = { ...options, policies, readConfigMap };
+    const { reconcile } = new PolicyController({ ...shared, rego, signal, onRulesChanged: this.wakeAll });
+    this.options = options;
+    this.set = policies;
+    this.judgements = judgements;
+    this.gate = new PolicyGate({ ...shared, judgements });
+    this.queue = new WorkQueue({ name: 'policy', concurrency: 4, reconcile, logger, telemetry });
+
+    policies.onChange(({ object, previous, deleted }) => {
+      if (!deleted && object.metadata.generation === previous?.metadata.generation) return;
+      this.queue.add(keyOf(object.metadata));
+      this.wakeAll();
+    });
+    stacks.onChange(({ object: { metadata }, previous, deleted }) => {
+      const isSame = previous && JSON.stringify(metadata.labels) === JSON.stringify(previous.metadata.labels);
+      if (isSame && !deleted) return;
+      for (const policy of policies.reaching(metadata)) this.queue.addWithin(keyOf(policy.metadata), RECOUNT_MS);
+      for (const run of runs.group(keyOf(metadata))) options.wakeRun(run.metadata);
+    });
+    runs.onChange(({ object: { metadata, status }, deleted }) => {
+      if (deleted || isFinal(status?.phase) || hasBegunApply(status)) judgements.forget(metadata);
+    });
+  }
+
+  all(): Policy[] {
+    return this.set.all();
+  }
+
+  /** Resolves once every Policy is known. No Run may be reconciled before then. */
+  watch(signal: AbortSignal): Promise<void> {
+    return this.set.start(signal);
+  }
+
+  start(): void {
+    this.queue.start();
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all([this.queue.stop(), this.judgements.stop()]);
+  }
+
+  /** Wakes the Runs whose plans wait, and the Stacks whose last plan was denied. */
+  private readonly wakeAll = (): void => {
+    const { runs, stacks, wakeRun, wakeStack } = this.options;
+    for (const { metadata, status } of runs.all()) if (status?.plan && !hasBegunApply(status)) wakeRun(metadata);
+    for (const { metadata, status } of stacks.all()) if (status?.retry?.deniedBy !== undefined) wakeStack(metadata);
+  };
+}

@@ -1,0 +1,109 @@
+import { POLICIES, selects, type Policy, type Ref, type Stack } from '@terrapulse/api';
+import { Cache, type Change } from '@terrapulse/controller';
+import { NAMESPACES, type Store } from '@terrapulse/platform';
+import { Coverage, isInScope, type LabelledRef, type Labels } from './coverage';
+import { isNarrowing } from './load';
+
+export interface PolicySetOptions {
+  store: Store;
+  stacks: Cache<Stack>;
+  systemNamespace: string;
+  /** The namespaces that the control plane serves. Unset means all. */
+  namespaces: string[] | undefined;
+  onWatchError: (error: unknown) => void;
+}
+
+/** The Policies that exist, and which Stacks each of them covers. */
+export class PolicySet {
+  readonly coverage: Coverage;
+  private readonly options: PolicySetOptions;
+  private readonly served: Cache<Policy>;
+  /** The Policies in the control plane's namespace, which need their own watch if that namespace is not served. */
+  private readonly system: Cache<Policy>;
+
+  constructor(options: PolicySetOptions) {
+    const { store, stacks, systemNamespace, namespaces, onWatchError: onError } = options;
+    const watching = { store, type: POLICIES, onError, groupBy: ({ metadata }: Policy) => metadata.namespace };
+    this.options = options;
+    this.coverage = new Coverage(store);
+    this.served = new Cache(watching);
+    const isServed = namespaces?.includes(systemNamespace) ?? true;
+    this.system = isServed ? this.served : new Cache({ ...watching, namespace: systemNamespace });
+    stacks.onChange(({ object: { metadata } }) => {
+      for (const policy of this.reaching(metadata)) this.coverage.note(policy, metadata);
+    });
+    this.onChange(({ object, previous, deleted }) => {
+      if (deleted || object.metadata.generation === previous?.metadata.generation) return;
+      for (const stack of this.stacksInScope(object)) this.coverage.note(object, stack);
+    });
+  }
+
+  async start(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.caches().map((cache) => cache.start(signal)));
+  }
+
+  onChange(listener: (change: Change<Policy>) => void): void {
+    for (const cache of this.caches()) cache.onChange(listener);
+  }
+
+  all(): Policy[] {
+    return this.caches().flatMap((cache) => cache.all());
+  }
+
+  cacheOf({ namespace }: Ref): Cache<Policy> {
+    return namespace === this.options.systemNamespace ? this.system : this.served;
+  }
+
+  /** Returns the Policies that would cover the Stack if their selectors matched. */
+  reaching(stack: Ref): Policy[] {
+    const { systemNamespace } = this.options;
+    const candidates = new Set([...this.served.group(stack.namespace), ...this.system.group(systemNamespace)]);
+    return [...candidates].filter((policy) => isInScope(policy, stack, systemNamespace));
+  }
+
+  /** Returns the Policies that cover the Stack. It reads nothing from the store unless a Policy has a selector. */
+  async covering(stack: LabelledRef): Promise<Policy[]> {
+    const covering: Policy[] = [];
+    let labels: Promise<Labels> | undefined;
+    const labelsOf = (namespace: string): Promise<Labels> =>
+      (labels ??= labelsOfNamespace(this.options.store, namespace));
+    for (const policy of this.reaching(stack))
+      if ((await this.select(policy, [stack], labelsOf)).length > 0) covering.push(policy);
+    return covering;
+  }
+
+  /** Returns the Stacks that the Policy covers. */
+  stacksOf(policy: Policy, labelsOf: (namespace: string) => Promise<Labels>): Promise<LabelledRef[]> {
+    return this.select(policy, this.stacksInScope(policy), labelsOf);
+  }
+
+  private async select(
+    policy: Policy,
+    stacks: LabelledRef[],
+    labelsOf: (namespace: string) => Promise<Labels>,
+  ): Promise<LabelledRef[]> {
+    const { namespaceSelector = {} } = policy.spec;
+    const matching = stacks.filter(await this.coverage.selectorOf(policy));
+    // In any other namespace, a namespaceSelector is an error, which must not take the Policy off its own Stacks.
+    if (policy.metadata.namespace !== this.options.systemNamespace || !isNarrowing(namespaceSelector)) return matching;
+    const selected = new Set<string>();
+    for (const namespace of new Set(matching.map((stack) => stack.namespace)))
+      if (selects(namespaceSelector, await labelsOf(namespace))) selected.add(namespace);
+    return matching.filter(({ namespace }) => selected.has(namespace));
+  }
+
+  private stacksInScope(policy: Policy): LabelledRef[] {
+    const { stacks, systemNamespace } = this.options;
+    return stacks.all().flatMap(({ metadata }) => (isInScope(policy, metadata, systemNamespace) ? metadata : []));
+  }
+
+  private caches(): Cache<Policy>[] {
+    return [...new Set([this.served, this.system])];
+  }
+}
+
+/** The local platform stores no namespaces, so there a namespace has only the label that Kubernetes gives to all. */
+export async function labelsOfNamespace(store: Store, name: string): Promise<Labels> {
+  const namespace = await store.get(NAMESPACES, { namespace: '', name });
+  return { 'kubernetes.io/metadata.name': name, ...namespace?.metadata.labels };
+}
