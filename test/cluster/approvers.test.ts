@@ -1,41 +1,14 @@
-import { capture } from '@terrapulse/tools';
-import { expect, it, type TestContext } from 'vitest';
-import { env, kubectl, Namespace } from '../support/cluster';
+import { expect, it } from 'vitest';
+import { kubectl } from '../support/cluster';
 import { signalAll } from '../support/node';
+import { runOf, teamWithRoles } from '../support/roles';
 import { autoStack, gatedModule, names, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
-
-/** Creates a namespace in which the chart's roles make vera a viewer, eddie an editor and anna an approver. */
-async function team(context: TestContext) {
-  const namespace = await Namespace.create(context);
-  for (const [user, role] of Object.entries({ vera: 'viewer', eddie: 'editor', anna: 'approver' })) {
-    await namespace.kubectl('create', 'rolebinding', user, `--clusterrole=terrapulse-${role}`, `--user=${user}`);
-  }
-  const as = (user: string) => ({
-    cli: (...args: string[]) => namespace.cli([...args, '--as', user]),
-    kubectl: (...args: string[]) => namespace.kubectl(...args, '--as', user),
-    apply: (object: object) =>
-      capture('kubectl', ['-n', namespace.name, '--as', user, 'apply', '-f', '-'], {
-        env,
-        input: JSON.stringify(object),
-      }),
-    patch: (name: string, spec: object) =>
-      namespace.kubectl('--as', user, 'patch', name, '--type=merge', '-p', JSON.stringify({ spec })),
-  });
-  return { namespace, vera: as('vera'), eddie: as('eddie'), anna: as('anna') };
-}
-
-const runOf = (name: string, spec: object) => ({
-  apiVersion: 'terrapulse.dev/v1alpha1',
-  kind: 'Run',
-  metadata: { name },
-  spec: { stack: 'app', ...spec },
-});
 
 it.concurrent(
   'lets only an approver approve, only under their own name, and lets an approver change nothing else',
   async (context) => {
-    const { namespace, vera, eddie, anna } = await team(context);
+    const { namespace, vera, eddie, anna } = await teamWithRoles(context);
     await eddie.apply(stackManifest('app', { source: { inline: { 'main.tf': TRIVIAL } } }));
     const planId = (await namespace.reaches('app', 'AwaitingApproval')).status.pendingPlan.id;
     const approval = (approver: string) => ({ approval: { planId, approver } });
@@ -79,7 +52,7 @@ it.concurrent(
 it.concurrent(
   'in a namespace that requires approval, applies nothing through Auto mode, approval.planId or a deletion',
   async (context) => {
-    const { namespace, eddie, anna } = await team(context);
+    const { namespace, eddie, anna } = await teamWithRoles(context);
     await kubectl('label', 'namespace', namespace.name, 'terrapulse.dev/require-approval=true');
     await expect(
       eddie.kubectl('label', 'namespace', namespace.name, 'terrapulse.dev/require-approval-'),
@@ -108,7 +81,7 @@ it.concurrent(
 it.concurrent(
   'lets an editor plan the recovery of a killed apply, and lets only an approver approve the plan',
   async (context) => {
-    const { namespace, vera, eddie, anna } = await team(context);
+    const { namespace, vera, eddie, anna } = await teamWithRoles(context);
     await eddie.apply(autoStack('app', gatedModule('/tmp/gate')));
     await signalAll((await namespace.pausedRunner('app')).metadata.name, 'KILL', namespace.name);
     await namespace.reaches('app', 'ApplyOutcomeUnknown');

@@ -1,17 +1,18 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { installAwsProvider, mirrorConfig, ROOT } from '@terrapulse/tools';
+import { ROOT } from '@terrapulse/tools';
 import { afterAll, beforeAll, describe, it, type TestContext } from 'vitest';
 import { parse } from 'yaml';
+import { awsMirror } from '../support/aws-mirror';
 import { controlPlanes, KUBECONFIG, kubectl, Namespace, nodeAddress, SYSTEM } from '../support/cluster';
 import { privateHost } from '../support/hosts';
 import { Machine } from '../support/machine';
 import { Markers } from '../support/markers';
 import { CREDENTIALS, Moto, REGION, s3Backend } from '../support/moto';
 import { IS_KIND, signalAll } from '../support/node';
-import { object, withEngine } from '../support/pods';
+import { withEngine } from '../support/pods';
 import { Reader } from '../support/reader';
-import { autoStack, configMap, gatedModule, secret } from '../support/stacks';
+import { autoStack, gatedModule, secret } from '../support/stacks';
 import { until } from '../support/wait';
 
 const EXAMPLE = join(ROOT, 'docs/examples/aws');
@@ -48,30 +49,10 @@ describe.skipIf(IS_KIND)('with moto standing in for AWS', () => {
    * provider.
    */
   async function offlinePool(namespace: Namespace, context: TestContext) {
-    const storage = { accessModes: ['ReadOnlyMany'], storageClassName: namespace.name };
-    const size = { storage: '2Gi' };
-    const hostPath = { path: await installAwsProvider() };
-    context.onTestFinished(
-      async () => void (await kubectl('delete', 'persistentvolume', namespace.name, '--wait=false')),
-    );
-    await namespace.apply(
-      object('PersistentVolume', namespace.name, { spec: { ...storage, capacity: size, hostPath } }),
-      object('PersistentVolumeClaim', 'mirror', { spec: { ...storage, resources: { requests: size } } }),
-      configMap('cli-config', { 'cli.tfrc': mirrorConfig('/mirror') }),
-    );
+    const { volumes, env, volumeMounts } = await awsMirror(namespace, context);
     const pool = parse(files['deploy/runners.yaml']!);
-    const pod = pool.spec.podTemplate.spec;
-    pod.volumes = [
-      { name: 'mirror', persistentVolumeClaim: { claimName: 'mirror', readOnly: true } },
-      { name: 'cli-config', configMap: { name: 'cli-config' } },
-    ];
-    Object.assign(pod.containers[0], {
-      env: [...toMoto(), { name: 'TF_CLI_CONFIG_FILE', value: '/cli-config/cli.tfrc' }],
-      volumeMounts: [
-        { name: 'mirror', mountPath: '/mirror/registry.opentofu.org', readOnly: true },
-        { name: 'cli-config', mountPath: '/cli-config' },
-      ],
-    });
+    const pod = Object.assign(pool.spec.podTemplate.spec, { volumes });
+    Object.assign(pod.containers[0], { env: [...toMoto(), ...env], volumeMounts });
     return pool;
   }
 

@@ -1,16 +1,10 @@
-import { afterAll, expect, it, type TestContext } from 'vitest';
-import { button, closeBrowser, linkOf, openPage, region, shows, showsState } from '../support/browser';
-import { launchCli } from '../support/cli';
-import { env, Namespace } from '../support/cluster';
+import { afterAll, expect, it } from 'vitest';
+import { button, closeBrowser, openPage, region, shows, showsState } from '../support/browser';
+import { Namespace } from '../support/cluster';
+import { ui } from '../support/roles';
 import { autoStack, gatedModule, TRIVIAL } from '../support/stacks';
 
 afterAll(closeBrowser);
-
-function ui(context: TestContext, ...flags: string[]) {
-  const started = launchCli(['ui', '--port', '0', ...flags], { env });
-  context.onTestFinished(() => void started.child.kill());
-  return linkOf(started);
-}
 
 it(
   'shows a viewer only their own namespace and lets them change nothing, and lets an approver approve',

@@ -2,6 +2,7 @@ import { capture } from '@terrapulse/tools';
 import { expect, it } from 'vitest';
 import { launchCli } from '../support/cli';
 import { controlPlanes, env, helm, json, kubectl, leader, Namespace, SYSTEM } from '../support/cluster';
+import { policyManifest } from '../support/policies';
 import { autoStack, conditionOf, gatedModule, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
@@ -62,6 +63,16 @@ it(
         `${ofFirst.name}/app is in a namespace that this release of Terrapulse does not serve`,
       );
     }
+    // The second release does not serve its own namespace, but a Policy there holds for the namespaces that it does.
+    await home.apply(policyManifest('all', { protect: ['terraform_data'] }));
+    await until(async () => (await home.get('policies', 'all')).status.stacks === 4);
+    const held = await ofSecond.cli(['run', 'app', '--replace', 'terraform_data.a', '--approve', '--yes']);
+    expect(held).toMatchObject({
+      code: 2,
+      stdout: expect.stringContaining(`Policy ${home.name}/all: The plan replaces`),
+    });
+    await ofSecond.cli(['cancel', 'app']);
+    await home.kubectl('delete', 'policy', 'all');
     const pod = await ofFirst.pausedRunner('busy');
 
     const [served, unserved] = await Promise.all([ofSecond.cli(['doctor']), home.cli(['doctor'])]);

@@ -124,6 +124,9 @@ it('protects resources without OPA from a change, a one-off Run, an edit of the 
     'opa, which is not on PATH',
   );
   for (const name of ['needs-opa', 'keep']) await machine.cli('delete', 'policy', name, '--yes');
+  // Only the hold that the cancelled `state rm` caused is left.
+  await expect.poll(holdOf, { timeout: 60_000 }).toMatch(/^Run \S+ planned to forget .* in place\.$/);
+  await machine.cli('approve', 'db');
   await until(async () => !(await machine.stack('db')));
 });
 

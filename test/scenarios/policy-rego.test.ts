@@ -42,8 +42,7 @@ const AS_CONFTEST: Record<string, [files: Record<string, string>, ...flags: stri
       violation contains {"msg": "untagged", "at": r.address} if { some r in input.resource_changes; not r.change.after.tags.team }
       warn_no_cost_centre contains r.address if { some r in input.resource_changes; not r.change.after.tags.cost }
       denying contains "not a rule"
-      deny_limit := 5
-      deny_reason(x) := x`),
+      deny_limit := 5`),
   ],
   exceptions: [
     main(`deny_public contains "public" if { ${PUBLIC} }

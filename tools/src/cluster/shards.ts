@@ -14,6 +14,7 @@ const SECONDS: Record<string, number> = {
   previews: 150,
   pools: 140,
   ports: 135,
+  policies: 100,
   state: 75,
   downloads: 70,
   network: 70,

@@ -8,6 +8,7 @@ import {
 import { failure } from '@terrapulse/failures';
 import { describe, expect, it } from 'vitest';
 import { observeState } from '../observe/state';
+import { NO_RULES } from '../observe/approval';
 import { decide } from './decide';
 
 const NOW = Date.parse('2026-01-01T00:00:00Z');
@@ -15,6 +16,8 @@ const at = timestamp(NOW);
 const alive = { state: 'alive', connected: true, silentAt: NOW + 15_000 };
 const record = { name: 'app-1-a', uid: 'pod', templateHash: 'h', requestedAt: at, connectedAt: at };
 const plan = { id: 'plan-1', changes: { create: 1 } };
+
+const denying = { findings: [{ policy: 'ns/p', effect: 'Deny', message: 'No.' }] };
 
 function step(status: object | undefined, state: object, context: object = {}, metadata: object = {}) {
   const run = {
@@ -30,7 +33,7 @@ function step(status: object | undefined, state: object, context: object = {}, m
     stack: { metadata: {}, spec: { approval: { mode: 'Auto' } } },
     timeouts: DEFAULT_TIMEOUTS,
   };
-  return decide(state as any, { run, ...defaults, ...context } as any);
+  return decide({ ...NO_RULES, ...state } as any, { run, ...defaults, ...context } as any);
 }
 
 const awaitingRunner = (allocation: object) => ({ type: 'awaitingPlanRunner', allocation });
@@ -156,6 +159,17 @@ describe('an apply', () => {
     expect(step(begun, applying({ state: 'gone', proven: true, failure: lost }, report)).status.phase).toBe(
       'Succeeded',
     );
+  });
+
+  it.each([
+    ['a window has closed', { closed: { policies: ['ns/p'], until: NOW + 1000, isExact: true } }, 'AwaitingApproval'],
+    ['a Policy has changed', { judgement: { state: 'judging' } }, 'AwaitingApproval'],
+    ['a Policy now denies the plan', { judgement: { state: 'judged', verdict: denying } }, 'Failed'],
+    ['a new Policy has no plan to read', { judgement: { state: 'noInput' } }, 'Failed'],
+  ])('does not begin if %s while it waited for its runner', (_, ruling, phase) => {
+    const policies = { ...NO_RULES.policies, ...ruling };
+    const decision = step(approved, { ...ready({ state: 'available', registered: false }), policies });
+    expect(decision).toMatchObject({ status: { phase, approver: undefined }, effects: [] });
   });
 
   it('waits for approval again if the Stack is now Manual, or has not yet confirmed an edit', () => {
