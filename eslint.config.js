@@ -43,7 +43,7 @@ const ALLOWED_IMPORTS = {
   'lib:plan-groups': CORE,
   'lib:previews': [...CORE, 'credentials', 'forges', 'inputs', 'plan-groups'],
   'lib:tofu-controller': [...CORE, 'state'],
-  'lib:dashboard': [...CORE, 'actions', 'credentials', 'plan-groups'],
+  'lib:dashboard': [...CORE, 'state', 'actions', 'credentials', 'plan-groups'],
   'lib:server': [
     ...CORE,
     's3',

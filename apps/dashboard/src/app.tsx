@@ -4,14 +4,18 @@ import { Link, Route, Switch, useLocation } from 'wouter';
 import { useFetch } from './api/hooks';
 import { useShortcuts } from './browser';
 import { Empty } from './components/loading';
+import { OutageWarning } from './components/outage-warning';
 import { SignedInUser } from './components/signed-in-user';
 import { StorageWarning } from './components/storage-warning';
+import { HistoryPage } from './history/history-page';
 import icon from './icon.svg';
+import { PoliciesPage } from './policies/policies-page';
 import { PullRequestPage } from './pull-requests/pull-request-page';
 import { PullRequestsPage } from './pull-requests/pull-requests-page';
 import { ReviewPage } from './review/review-page';
 import { RunPage } from './run/run-page';
 import { RunnersPage } from './runners/runners-page';
+import { StackSetsPage } from './stack-sets/stack-sets-page';
 import { StackPage } from './stack/stack-page';
 import { useSavedFilters } from './stacks/filters';
 import { StacksPage } from './stacks/stacks-page';
@@ -23,6 +27,9 @@ const SECTIONS = [
   { href: '/graph', label: 'Graph', covers: /^\/graph/, keepsFilters: true },
   { href: '/review', label: 'Review', covers: /^\/review/, keepsFilters: false },
   { href: '/pull-requests', label: 'Pull requests', covers: /^\/pull-requests/, keepsFilters: false },
+  { href: '/history', label: 'History', covers: /^\/history/, keepsFilters: false },
+  { href: '/stack-sets', label: 'Sets', covers: /^\/stack-sets/, keepsFilters: false },
+  { href: '/policies', label: 'Policies', covers: /^\/policies/, keepsFilters: false },
   { href: '/runners', label: 'Runners', covers: /^\/runners/, keepsFilters: false },
 ];
 
@@ -53,6 +60,7 @@ export function App(): ReactNode {
         <ThemeChoice />
       </header>
       <main>
+        <OutageWarning />
         <StorageWarning />
         <Switch>
           <Route path="/">
@@ -69,6 +77,16 @@ export function App(): ReactNode {
           </Route>
           <Route path="/pull-requests/:namespace/:name">
             {(request) => <PullRequestPage key={keyOf(request)} request={request} />}
+          </Route>
+          <Route path="/history">
+            <HistoryPage />
+          </Route>
+          <Route path="/history/:namespace/:name">{(stack) => <HistoryPage key={keyOf(stack)} stack={stack} />}</Route>
+          <Route path="/stack-sets">
+            <StackSetsPage />
+          </Route>
+          <Route path="/policies">
+            <PoliciesPage />
           </Route>
           <Route path="/runners">
             <RunnersPage />

@@ -3,6 +3,7 @@ import type { Ref, RunOptions } from '@terrapulse/api';
 export const keyOf = ({ namespace, name }: Ref): string => `${namespace}/${name}`;
 export const stackPath = (stack: Ref): string => `/stacks/${keyOf(stack)}`;
 export const runPath = (run: Ref): string => `/runs/${keyOf(run)}`;
+export const historyPath = (stack: Ref): string => `/history/${keyOf(stack)}`;
 export const pullRequestPath = (request: Ref): string => `/pull-requests/${keyOf(request)}`;
 
 /**
@@ -15,6 +16,9 @@ export function escapeControls(text: string): string {
     return code < 0x20 ? String.fromCharCode(0x2400 + code) : `<U+${code.toString(16).toUpperCase().padStart(4, '0')}>`;
   });
 }
+
+/** Shortens the hash at the end of a revision such as `main@sha1:…`. */
+export const shortRevision = (revision: string): string => revision.replace(/(:\w{12})\w+$/, '$1');
 
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;

@@ -1,3 +1,4 @@
+import type { ResourceType } from '@terrapulse/api';
 import { isStoreError } from '@terrapulse/platform';
 import { messageOf } from '@terrapulse/text';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
@@ -26,4 +27,12 @@ export function problemOf(error: unknown): Problem {
   if (error instanceof ProblemError) return { kind: error.kind, message };
   if (isStoreError(error, 'Forbidden')) return { kind: 'forbidden', message };
   return { kind: isStoreError(error, 'Unavailable', 'UnknownKind') ? 'unavailable' : 'failed', message };
+}
+
+/** Returns a handler for a failed read, which explains the error if the cluster does not know the kind. */
+export function explainMissingCrd({ kind }: ResourceType): (error: unknown) => never {
+  return (error) => {
+    if (!isStoreError(error, 'UnknownKind')) throw error;
+    throw new ProblemError('missing', `This cluster has no ${kind} CRD. Upgrade Terrapulse's chart and its CRDs.`);
+  };
 }

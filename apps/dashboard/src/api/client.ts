@@ -25,14 +25,15 @@ export function takeTokenFromLink(): void {
   history.replaceState(null, '', location.pathname + location.search);
 }
 
-export async function request(path: string, body?: object): Promise<Response> {
+export async function request(path: string, body?: object, signal = AbortSignal.timeout(TIMEOUT_MS)): Promise<Response> {
   const response = await fetch(`/api/${path}`, {
     headers: HAS_LOGIN ? {} : { authorization: `Bearer ${localStorage.getItem(TOKEN_KEY) ?? ''}` },
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    signal,
     ...(body && { method: 'POST', body: JSON.stringify(body) }),
   }).catch(() => {
     throw new ApiError({ kind: 'disconnected', message: NO_ANSWER });
   });
+  topics.set(withoutQuery(path), response.headers.get('topics')?.split(',') ?? []);
   if (response.ok) return response;
   if (response.status === 401 && HAS_LOGIN) goToLogin();
   // While the dashboard is down, a proxy in front of it answers with an error page of its own.
@@ -42,4 +43,12 @@ export async function request(path: string, body?: object): Promise<Response> {
 
 export async function call<T>(path: string, body?: object): Promise<T> {
   return (await request(path, body)).json() as Promise<T>;
+}
+
+const topics = new Map<string, string[]>();
+const withoutQuery = (path: string): string => path.replace(/\?.*/, '');
+
+/** Returns the topics of the latest response from `path`. That response is out of date once one of them changes. */
+export function topicsOf(path: string): string[] {
+  return topics.get(withoutQuery(path)) ?? [];
 }

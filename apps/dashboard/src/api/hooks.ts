@@ -1,5 +1,4 @@
 import {
-  keepPreviousData,
   useMutation,
   useQuery,
   useQueryClient,
@@ -9,26 +8,36 @@ import {
 import type { ResourceItem } from '@terrapulse/api';
 import type { StackChanges, StackRow } from '@terrapulse/dashboard/views';
 import { keyOf, toRows } from '../text';
-import { call, request } from './client';
+import { call, request, type ApiError } from './client';
 
-/**
- * The interval between polls. The page polls instead of streaming, because a browser allows only six connections to a
- * host, shared by all tabs. Polling also has the advantage that it pauses in a hidden tab.
- */
-const POLL_MS = 1000;
+const RETRY_MS = 5000;
 
-export function usePolling<T>(path: string): UseQueryResult<T> {
-  return useQuery({ queryKey: [path], queryFn: () => call<T>(path), refetchInterval: POLL_MS });
+/** True for an error that may pass without any change that the server would announce. */
+export function isOutage(error: Pick<ApiError, 'kind'> | Error): boolean {
+  return !('kind' in error) || ['disconnected', 'unavailable', 'failed'].includes(error.kind);
 }
 
-/** Fetches `path` once, and again whenever `stamp` changes. After an error, it retries every five seconds. */
+const retryAfterOutage = ({ state: { error } }: { state: { error: Error | null } }): number | false =>
+  error !== null && isOutage(error) && RETRY_MS;
+
+/** Fetches `path`, and again whenever the server says that the answer has changed. */
+export function useLive<T>(path: string): UseQueryResult<T> {
+  return useQuery({
+    queryKey: [path],
+    queryFn: () => call<T>(path),
+    meta: { livePath: path },
+    refetchInterval: retryAfterOutage,
+  });
+}
+
+/** Fetches `path` once, and again whenever `stamp` changes. */
 export function useFetch<T>(path: string, stamp = ''): UseQueryResult<T> {
   return useQuery({
     queryKey: [path, stamp],
     queryFn: () => call<T>(path),
     staleTime: Infinity,
     structuralSharing: false,
-    refetchInterval: ({ state }) => state.error !== null && 5 * POLL_MS,
+    refetchInterval: retryAfterOutage,
   });
 }
 
@@ -51,7 +60,7 @@ export function useAction<T>(
   });
 }
 
-export interface Stacks extends Pick<StackChanges, 'cursor' | 'namespace' | 'watchError'> {
+export interface Stacks extends Pick<StackChanges, 'cursor' | 'namespace'> {
   /**
    * The Stacks by `namespace/name`. This stays the same Map object until a Stack changes, so that components can use it
    * as a dependency of `useMemo`.
@@ -61,8 +70,7 @@ export interface Stacks extends Pick<StackChanges, 'cursor' | 'namespace' | 'wat
 
 export function useStacks(): UseQueryResult<Stacks> {
   return useIncrementalQuery<Stacks>(
-    ['stacks'],
-    () => POLL_MS,
+    { path: 'stacks' },
     async (before) => {
       const { isFullList, put, gone, ...rest } = await call<StackChanges>(`stacks?cursor=${before?.cursor ?? ''}`);
       if (before && !isFullList && put.length + gone.length === 0) return { ...rest, rows: before.rows };
@@ -92,17 +100,13 @@ export interface Log {
 }
 
 /**
- * Polls a Run's log. The Run's `uid` is part of the cache key, so that the log of an earlier Run with the same name is
+ * Follows a Run's log. The Run's `uid` is part of the cache key, so that the log of an earlier Run with the same name is
  * not reused.
  */
 export function useLog(path: string, uid: string, hasEnded: boolean): UseQueryResult<Log> {
-  const interval = (log: Log | undefined): number => {
-    if (log && (!log.isCurrent || hasEnded !== log.isAfterEnd)) return 1;
-    return hasEnded ? 10 * POLL_MS : POLL_MS;
-  };
+  const hasMore = (log: Log): boolean => !log.isCurrent || hasEnded !== log.isAfterEnd;
   return useIncrementalQuery<Log>(
-    [path, 'log', uid],
-    interval,
+    { path: `${path}/log`, uid, hasMore },
     async (before = { offset: 0, rows: [], tail: new Uint8Array(), isCurrent: false, isAfterEnd: false }) => {
       const response = await request(`${path}/log?offset=${before.offset}`);
       const bytes = new Uint8Array(await new Blob([before.tail.slice(), await response.blob()]).arrayBuffer());
@@ -116,35 +120,36 @@ export function useLog(path: string, uid: string, hasEnded: boolean): UseQueryRe
   );
 }
 
-/**
- * Fetches the progress of every resource in an apply. Polls while the apply runs, and fetches once more after the apply
- * ends.
- */
+/** Follows the progress of every resource in an apply. */
 export function useResources(
   path: string,
   uid: string,
-  { enabled, hasEnded }: { enabled: boolean; hasEnded: boolean },
+  { enabled }: { enabled: boolean },
 ): UseQueryResult<ResourceItem[]> {
   return useQuery({
-    queryKey: [path, 'resources', uid, hasEnded],
+    queryKey: [path, 'resources', uid],
     queryFn: () => call<ResourceItem[]>(`${path}/resources`),
     enabled,
-    placeholderData: keepPreviousData,
-    refetchInterval: ({ state }) => (!hasEnded || state.error !== null) && 2 * POLL_MS,
+    meta: { livePath: `${path}/resources` },
+    refetchInterval: retryAfterOutage,
   });
 }
 
-/** Polls with a function that receives the previous result, so that each request need only fetch what is new. */
+/**
+ * Like `useLive`, with a function that receives the previous result, so that each request need only fetch what is new.
+ * While `hasMore` is true, the next request follows at once.
+ */
 function useIncrementalQuery<T>(
-  queryKey: string[],
-  intervalMs: (data: T | undefined) => number,
+  { path, uid, hasMore }: { path: string; uid?: string; hasMore?: (data: T) => boolean },
   fetchMore: (before: T | undefined) => Promise<T>,
 ): UseQueryResult<T> {
   const client = useQueryClient();
+  const queryKey = [path, uid];
   return useQuery<T>({
     queryKey,
     queryFn: () => fetchMore(client.getQueryData<T>(queryKey)),
     structuralSharing: false,
-    refetchInterval: ({ state }) => (state.error ? POLL_MS : intervalMs(state.data)),
+    meta: { livePath: path },
+    refetchInterval: ({ state }) => (!state.error && state.data && hasMore?.(state.data) ? 1 : retryAfterOutage({ state })),
   });
 }

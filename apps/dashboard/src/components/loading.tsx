@@ -1,7 +1,8 @@
 import type { UseQueryResult } from '@tanstack/react-query';
-import type { Problem } from '@terrapulse/dashboard/views';
 import { useEffect, useState, type ReactNode } from 'react';
 import { ApiError } from '../api/client';
+import { isOutage } from '../api/hooks';
+import { OVERDUE_MS, useOutage } from '../api/live';
 import { Prose } from './prose';
 
 const TITLES: Record<ApiError['kind'], string> = {
@@ -14,8 +15,6 @@ const TITLES: Record<ApiError['kind'], string> = {
   refused: 'That did not work',
 };
 
-const OVERDUE_MS = 5000;
-
 export function Empty({ title, children }: { title: string; children?: ReactNode }): ReactNode {
   return (
     <div className="empty" role="status">
@@ -27,10 +26,6 @@ export function Empty({ title, children }: { title: string; children?: ReactNode
 
 interface LoadedProps<T> {
   query: UseQueryResult<T>;
-  /**
-   * An error in the server's own watch of the objects. The server still returned data, but the data may be out of date.
-   */
-  watchError?: Problem;
   children: (data: T) => ReactNode;
 }
 
@@ -38,13 +33,14 @@ interface LoadedProps<T> {
  * Renders a query's data, or else its loading or error state. During an outage, the last data stays on screen below a
  * warning.
  */
-export function Loaded<T>({ query, watchError, children }: LoadedProps<T>): ReactNode {
+export function Loaded<T>({ query, children }: LoadedProps<T>): ReactNode {
   const { data, error, failureReason, isFetching, dataUpdatedAt } = query;
   const isOverdue = useOverdue(isFetching, dataUpdatedAt);
   const last = useLastError(error ?? failureReason, data !== undefined);
-  const problem = last ? { kind: last instanceof ApiError ? last.kind : 'failed', message: last.message } : watchError;
-  const isOutage = problem !== undefined && ['disconnected', 'unavailable', 'failed'].includes(problem.kind);
-  if (problem && (data === undefined || (last && !isOutage))) {
+  // The warning about the stream, at the top of the page, speaks for all queries.
+  const isWarned = useOutage() !== undefined;
+  const problem = last && { kind: last instanceof ApiError ? last.kind : 'failed', message: last.message };
+  if (problem && (data === undefined || !isOutage(problem))) {
     return (
       <Empty title={TITLES[problem.kind]}>
         <Prose text={problem.message} />
@@ -54,19 +50,25 @@ export function Loaded<T>({ query, watchError, children }: LoadedProps<T>): Reac
   if (data === undefined) return <Empty title="Loading…" />;
   return (
     <>
-      {problem && (
-        <p className="notice warn" role="alert">
-          <strong>{TITLES[problem.kind]}.</strong> What is shown may be out of date. <Prose text={problem.message} />
-        </p>
-      )}
-      {!problem && isOverdue && (
-        <p className="notice warn" role="alert">
-          <strong>No answer.</strong> What is shown is from {new Date(dataUpdatedAt).toLocaleTimeString()}, and may be
-          out of date.
-        </p>
-      )}
+      {!isWarned && (problem ? <OutOfDate problem={problem} /> : isOverdue && <NoAnswer since={dataUpdatedAt} />)}
       {children(data)}
     </>
+  );
+}
+
+export function OutOfDate({ problem }: { problem: Pick<ApiError, 'kind' | 'message'> }): ReactNode {
+  return (
+    <p className="notice warn" role="alert">
+      <strong>{TITLES[problem.kind]}.</strong> What is shown may be out of date. <Prose text={problem.message} />
+    </p>
+  );
+}
+
+export function NoAnswer({ since }: { since: number }): ReactNode {
+  return (
+    <p className="notice warn" role="alert">
+      <strong>No answer.</strong> What is shown is from {new Date(since).toLocaleTimeString()}, and may be out of date.
+    </p>
   );
 }
 

@@ -5,6 +5,7 @@ import { Link } from 'wouter';
 import { ChangeCounts } from '../components/badges';
 import { Differences } from '../components/differences';
 import { Facts, FailureCard, Prose } from '../components/prose';
+import { Findings } from '../policies/findings';
 import { RunLink } from '../stack/links';
 import { keyOf, runPath, stackPath } from '../text';
 import { PreviewBadge } from './badges';
@@ -41,6 +42,7 @@ export function Preview({ preview }: { preview: PreviewRow }): ReactNode {
           ),
         }}
       />
+      {preview.findings && <Findings findings={preview.findings} />}
       {failure && <FailureCard failure={failure} subject={{ namespace, stack: name, run, isPreview: true }} />}
     </section>
   );

@@ -2,7 +2,7 @@ import type { Ref } from '@terrapulse/api';
 import type { PullRequestView } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import { usePolling } from '../api/hooks';
+import { useLive } from '../api/hooks';
 import { useTitle } from '../browser';
 import { ChangeCounts } from '../components/badges';
 import { Loaded } from '../components/loading';
@@ -14,7 +14,7 @@ import { Preview } from './preview';
 const SHORT_COMMIT = 12;
 
 export function PullRequestPage({ request }: { request: Ref }): ReactNode {
-  const query = usePolling<PullRequestView>(`pull-requests/${keyOf(request)}`);
+  const query = useLive<PullRequestView>(`pull-requests/${keyOf(request)}`);
   useTitle(escapeControls(query.data?.label ?? keyOf(request)));
   return <Loaded query={query}>{(view) => <PullRequestDetails view={view} />}</Loaded>;
 }

@@ -1,7 +1,7 @@
 import type { PullRequestRow, PullRequestsView } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import { usePolling } from '../api/hooks';
+import { useLive } from '../api/hooks';
 import { useQueryParameter, useTitle } from '../browser';
 import { ChangeCounts } from '../components/badges';
 import { Empty, Loaded } from '../components/loading';
@@ -12,10 +12,10 @@ import { escapeControls, keyOf, pullRequestPath } from '../text';
 import { PullRequestBadge } from './badges';
 
 export function PullRequestsPage(): ReactNode {
-  const query = usePolling<PullRequestsView>('pull-requests');
+  const query = useLive<PullRequestsView>('pull-requests');
   useTitle('Pull requests');
   return (
-    <Loaded query={query} watchError={query.data?.watchError}>
+    <Loaded query={query}>
       {(view) => <PullRequestList view={view} />}
     </Loaded>
   );

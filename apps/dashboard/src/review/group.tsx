@@ -1,17 +1,18 @@
 import type { PlanRef } from '@terrapulse/api';
-import type { GroupApproval, PlanGroup, PlanSection, VaryingValue } from '@terrapulse/dashboard/views';
+import type { GroupApproval, PlanGroup, PlanSection, ReviewView, VaryingValue } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
 import { useAction } from '../api/hooks';
 import { Badge } from '../components/badges';
 import { Confirm } from '../components/confirm';
 import { Prose } from '../components/prose';
+import { Findings } from '../policies/findings';
 import { planLines } from '../run/plan/lines';
 import { StackLinks } from '../stack/links';
 import { count, escapeControls } from '../text';
 
 const stackOf = ({ namespace, stack }: PlanRef): string => `${namespace}/${stack}`;
 
-export function Group({ group }: { group: PlanGroup }): ReactNode {
+export function Group({ group, findings = [] }: { group: PlanGroup; findings?: ReviewView['findings'][string] }): ReactNode {
   const { id, title, plans, isDestructive, cautions, notes, diff, varying } = group;
   const approve = useAction<GroupApproval>('review', 'approve');
   const stacks = plans.map(stackOf);
@@ -30,6 +31,7 @@ export function Group({ group }: { group: PlanGroup }): ReactNode {
           <Prose text={text} />
         </p>
       ))}
+      <Findings findings={findings} />
       {plans.length > 1 && <h3>The plan of {stacks[0]}</h3>}
       {diff.map((section, index) => (
         <Section key={index} section={section} />

@@ -1,19 +1,21 @@
 import { useQuery } from '@tanstack/react-query';
-import type { Review } from '@terrapulse/dashboard/views';
+import type { ReviewView } from '@terrapulse/dashboard/views';
 import { useState, type ReactNode } from 'react';
 import { call } from '../api/client';
 import { useTitle } from '../browser';
 import { Empty, Loaded } from '../components/loading';
 import { Prose } from '../components/prose';
-import { count } from '../text';
+import { Findings } from '../policies/findings';
+import { StackLinks } from '../stack/links';
+import { count, keyOf } from '../text';
 import { Group } from './group';
 
-/** Unlike the other pages, this one does not poll. A group must not change between reading it and approving it. */
+/** Unlike the other pages, this one does not follow changes. A group must not change between reading it and approving it. */
 export function ReviewPage(): ReactNode {
   const [listing, setListing] = useState(() => crypto.randomUUID());
   const query = useQuery({
     queryKey: ['listing', listing],
-    queryFn: () => call<Review>('review'),
+    queryFn: () => call<ReviewView>('review'),
     staleTime: Infinity,
     gcTime: 0,
   });
@@ -35,7 +37,7 @@ export function ReviewPage(): ReactNode {
         </div>
       </div>
       <Loaded query={query}>
-        {({ notes }) => (
+        {({ notes, findings, denied }) => (
           <>
             {notes.map((note) => (
               <p key={note} className="notice quiet">
@@ -44,7 +46,14 @@ export function ReviewPage(): ReactNode {
             ))}
             {total === 0 && <Empty title="No plan is waiting" />}
             {groups.map((group) => (
-              <Group key={group.id} group={group} />
+              <Group key={group.id} group={group} findings={findings[group.id]} />
+            ))}
+            {denied.map((stack) => (
+              <Findings
+                key={keyOf(stack)}
+                findings={stack.findings}
+                title={<>The plan of <StackLinks stacks={[keyOf(stack)]} /> was denied</>}
+              />
             ))}
           </>
         )}

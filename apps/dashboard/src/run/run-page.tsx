@@ -2,7 +2,7 @@ import type { Ref } from '@terrapulse/api';
 import type { PlanView, RunView, ShownStatus } from '@terrapulse/dashboard/views';
 import type { Failure } from '@terrapulse/failures';
 import { useState, type ReactNode } from 'react';
-import { usePolling, useFetch } from '../api/hooks';
+import { useLive, useFetch } from '../api/hooks';
 import { useQueryParameter, useTitle } from '../browser';
 import { Badge, PhaseBadge } from '../components/badges';
 import { Breadcrumbs } from '../components/breadcrumbs';
@@ -32,7 +32,7 @@ interface PlanProps {
 const TABS = { timeline: 'Timeline', plan: 'Plan', log: 'Log' };
 
 export function RunPage({ run }: { run: Ref }): ReactNode {
-  const query = usePolling<RunView>(`runs/${keyOf(run)}`);
+  const query = useLive<RunView>(`runs/${keyOf(run)}`);
   useTitle(keyOf(run));
   return (
     <Loaded query={query}>

@@ -7,7 +7,8 @@ import type { FixSubject } from '../components/fix/links';
 import { HeartbeatAge, useAgedHeartbeat } from '../components/heartbeat';
 import { Facts, Prose } from '../components/prose';
 import { Ago } from '../components/time';
-import { count, describeOptions, runPath, stackPath } from '../text';
+import { describeVerdict, Findings, WindowNotice } from '../policies/findings';
+import { count, describeOptions, runPath, shortRevision, stackPath } from '../text';
 import { PreviewNotice, ReviewRefusal } from './pull-request';
 
 interface SummaryProps {
@@ -25,7 +26,7 @@ interface SummaryProps {
 const MAX_OPEN_WARNINGS = 2;
 
 export function Summary({ view, status, answeredAt, subject }: SummaryProps): ReactNode {
-  const { plan, runner, failure, finishedAt, engine, warnings = [] } = status;
+  const { plan, policy, runner, failure, finishedAt, engine, warnings = [] } = status;
   const heartbeat = useAgedHeartbeat(view.heartbeat, answeredAt);
   const hasConnected = runner?.connectedAt !== undefined && !finishedAt && !failure;
   // A recovery Run imports what a killed apply left out of the state. If the Run could import nothing, hide its status
@@ -45,6 +46,7 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
           facts={{
             Plan: plan && <code>{plan.id}</code>,
             Changes: plan && <ChangeCounts changes={plan.changes} />,
+            Policies: describeVerdict(policy),
             'Approved by': status.approver,
             Trigger: status.trigger,
             Asks: status.destroy
@@ -52,7 +54,7 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
               : view.spec.recover
                 ? 'recover'
                 : describeOptions(status.options),
-            Revision: status.revision?.replace(/(:\w{12})\w+$/, '$1'),
+            Revision: status.revision && shortRevision(status.revision),
             Engine: engine && `${engine.name} ${engine.version}`,
             Started: <Ago time={status.startedAt} />,
             Runner: !finishedAt && runner?.name,
@@ -72,6 +74,8 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
           <Fix text={plan.hold} subject={subject} />
         </p>
       )}
+      {policy && <Findings findings={policy.findings} omitted={policy.omitted} />}
+      {plan?.window && !finishedAt && <WindowNotice window={plan.window} />}
       {warnings.length > 0 && (
         <Warnings warnings={warnings} startsOpen={!failure && warnings.length <= MAX_OPEN_WARNINGS} />
       )}

@@ -1,7 +1,7 @@
 import type { PoolRow, RunnerRow, RunnersView, RunRow } from '@terrapulse/dashboard/views';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
-import { usePolling } from '../api/hooks';
+import { useLive } from '../api/hooks';
 import { useTitle } from '../browser';
 import { Badge } from '../components/badges';
 import { isSilent, HeartbeatAge, useAgedHeartbeat } from '../components/heartbeat';
@@ -11,10 +11,10 @@ import { Duration } from '../components/time';
 import { count, keyOf, runPath, escapeControls } from '../text';
 
 export function RunnersPage(): ReactNode {
-  const query = usePolling<RunnersView>('runners');
+  const query = useLive<RunnersView>('runners');
   useTitle('Runners');
   return (
-    <Loaded query={query} watchError={query.data?.watchError}>
+    <Loaded query={query}>
       {({ pools, runners, hasHeartbeats, queue, queued }) => (
         <>
           <div className="heading">

@@ -2,13 +2,15 @@ import type { Ref } from '@terrapulse/api';
 import type { RunRow, StackView } from '@terrapulse/dashboard/views';
 import { useEffect, useRef, type ReactNode } from 'react';
 import { Link } from 'wouter';
-import { usePolling } from '../api/hooks';
+import { useLive } from '../api/hooks';
 import { useTitle } from '../browser';
 import { ChangeCounts, PhaseBadge, StackBadges } from '../components/badges';
 import { Breadcrumbs } from '../components/breadcrumbs';
 import { Empty, Loaded } from '../components/loading';
 import { Facts, Prose } from '../components/prose';
 import { Ago, Countdown, Duration } from '../components/time';
+import { StackHistory } from '../history/history-page';
+import { Findings } from '../policies/findings';
 import { RecoverButton } from '../run/actions/recover-button';
 import { useCurrentStack } from '../stacks/position';
 import { keyOf, runPath, escapeControls } from '../text';
@@ -19,14 +21,14 @@ import { PlanNow } from './plan-now';
 import { StackPreviews } from './previews';
 
 export function StackPage({ stack }: { stack: Ref }): ReactNode {
-  const query = usePolling<StackView>(`stacks/${keyOf(stack)}`);
+  const query = useLive<StackView>(`stacks/${keyOf(stack)}`);
   useTitle(keyOf(stack));
   useCurrentStack(keyOf(stack));
   return <Loaded query={query}>{(view) => <StackDetails view={view} />}</Loaded>;
 }
 
 function StackDetails({ view }: { view: StackView }): ReactNode {
-  const { row, account, isRecoverable } = view;
+  const { row, account, isRecoverable, objections } = view;
   const { namespace } = row;
   const isRecoveryWaiting = account.plan !== undefined && account.plan.run === view.recovery?.run;
   const heading = useRef<HTMLHeadingElement>(null);
@@ -58,6 +60,7 @@ function StackDetails({ view }: { view: StackView }): ReactNode {
         </div>
       </div>
       <StackAccount view={view} />
+      {objections && <Findings findings={objections.findings} title={<>Policy results of <RunLink namespace={namespace} name={objections.run} /></>} />}
       <div className="columns">
         <SourceAndDrift view={view} />
         <section className="card" aria-label="Outputs">
@@ -74,6 +77,7 @@ function StackDetails({ view }: { view: StackView }): ReactNode {
           view.runs.map((run) => <RunLine key={run.name} run={run} stackCreatedAt={view.createdAt} />)
         )}
       </section>
+      <StackHistory stack={row} />
     </>
   );
 }

@@ -19,7 +19,7 @@ export function StacksPage({ as }: { as: Form }): ReactNode {
   const query = useStacks();
   useTitle(as === 'list' ? 'Stacks' : 'Graph');
   return (
-    <Loaded query={query} watchError={query.data?.watchError}>
+    <Loaded query={query}>
       {(stacks) => <FilteredStacks stacks={stacks} as={as} />}
     </Loaded>
   );

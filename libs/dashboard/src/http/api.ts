@@ -1,19 +1,25 @@
 import { NAME_PATTERN, type Ref } from '@terrapulse/api';
 import { Hono, type Context, type Handler } from 'hono';
 import type { Caller } from '../caller';
+import { notices, STORAGE_TOPIC } from '../changes/notices';
+import { historyView, stackHistoryView } from '../history/queries';
 import { Permissions } from '../objects/permissions';
 import { Reader } from '../objects/reader';
 import type { SharedCache } from '../objects/shared-cache';
+import { notifiersView, policiesView } from '../policies/queries';
 import { ProblemError } from '../problem';
 import { pullRequestsView, pullRequestView } from '../pull-requests/queries';
 import { runnersView } from '../runners/queries';
 import { approve, cancel, runAgain } from '../runs/actions';
-import { logPart, planView, resourcesView, runView } from '../runs/queries';
+import { logPart, planView, resourcesView } from '../runs/files';
+import { runView } from '../runs/queries';
 import { approveShownGroup, reviewView } from '../runs/review';
+import { stackSetsView } from '../stack-sets/queries';
 import { planNow, recover } from '../stacks/actions';
 import { outputsView, stackView } from '../stacks/queries';
 import type { Session, StorageView } from '../views';
 import type { CallerEnv } from './authentication';
+import { eventStream } from './event-stream';
 import { RecentActions } from './recent-actions';
 
 /** Facts about the Terrapulse installation that the dashboard shows. They are the same for every user. */
@@ -33,28 +39,52 @@ const MAX_BODY_BYTES = 1024 * 1024;
 const STACK = '/stacks/:namespace/:name';
 const RUN = '/runs/:namespace/:name';
 
+/** How many streams one person may have open. A browser needs only one, however many tabs it has. */
+const MAX_STREAMS = 100;
+
+/** What the dashboard remembers between one person's requests. */
+interface Person {
+  permissions: Permissions;
+  recentActions: RecentActions;
+  streams: number;
+}
+
 interface ApiEnv {
-  Variables: CallerEnv['Variables'] & { reader: Reader; recentActions: RecentActions };
+  Variables: CallerEnv['Variables'] & { reader: Reader; person: Person };
 }
 
 /** Returns the routes under `/api`. They must be mounted behind `resolveCaller`. */
 export function apiRoutes(installation: Installation, cache: SharedCache): Hono<ApiEnv> {
   const api = new Hono<ApiEnv>();
-  const people = new WeakMap<Caller, { permissions: Permissions; recentActions: RecentActions }>();
-  api.use((c, next) => {
+  const people = new WeakMap<Caller, Person>();
+  api.use(async (c, next) => {
     const { caller } = c.var;
-    const person = people.get(caller) ?? { permissions: new Permissions(caller), recentActions: new RecentActions() };
+    const person = people.get(caller) ?? {
+      permissions: new Permissions(caller),
+      recentActions: new RecentActions(),
+      streams: 0,
+    };
     people.set(caller, person);
-    c.set('reader', new Reader(cache, caller, person.permissions));
-    c.set('recentActions', person.recentActions);
-    return next();
+    const reader = new Reader(cache, caller, person.permissions);
+    c.set('reader', reader);
+    c.set('person', person);
+    await next();
+    if (reader.topics.size > 0) c.header('topics', [...reader.topics].join());
   });
+  api.get('/changes', (c) => streamChanges(c, installation, cache));
   api.get('/session', async (c) =>
     c.json({ target: installation.description, user: await c.var.caller.whoAmI() } satisfies Session),
   );
-  api.get('/storage', (c) => c.json({ warning: installation.storageWarning() } satisfies StorageView));
+  api.get('/storage', (c) => {
+    c.var.reader.topics.add(STORAGE_TOPIC);
+    return c.json({ warning: installation.storageWarning() } satisfies StorageView);
+  });
   api.get('/stacks', async (c) => c.json(await c.var.reader.stackChanges(c.req.query('cursor') ?? '')));
   api.get('/runners', async (c) => c.json(await runnersView(c.var.reader)));
+  api.get('/history', async (c) => c.json(await historyView(c.var.reader)));
+  api.get('/policies', async (c) => c.json(await policiesView(c.var.reader)));
+  api.get('/notifiers', async (c) => c.json(await notifiersView(c.var.reader)));
+  api.get('/stack-sets', async (c) => c.json(await stackSetsView(c.var.reader)));
 
   api.get('/review', async (c) => c.json(await reviewView(c.var.reader)));
   api.post('/review/approve', (c) => actOnce(c, (body) => approveShownGroup(c.var.caller, body)));
@@ -64,6 +94,7 @@ export function apiRoutes(installation: Installation, cache: SharedCache): Hono<
 
   api.get(STACK, query(stackView));
   api.get(`${STACK}/outputs`, query(outputsView));
+  api.get(`${STACK}/history`, async (c) => c.json(await stackHistoryView(c.var.reader, refInPath(c), Number(c.req.query('limit')))));
   api.post(`${STACK}/runs`, action(planNow));
   api.post(`${STACK}/recover`, action(recover));
 
@@ -83,6 +114,24 @@ export function apiRoutes(installation: Installation, cache: SharedCache): Hono<
     throw new ProblemError('missing', 'There is no such call.');
   });
   return api;
+}
+
+/** Streams notices of changes until the client leaves, the person's session ends, or the dashboard stops. */
+function streamChanges(c: Context<ApiEnv>, installation: Installation, cache: SharedCache): Response {
+  const { caller, person, reader } = c.var;
+  if (person.streams >= MAX_STREAMS)
+    throw new ProblemError('refused', `You have the dashboard open in ${MAX_STREAMS} browsers. Close one.`);
+  const sources = {
+    feed: cache.feed,
+    permissions: person.permissions,
+    watchProblem: () => reader.watchProblem(),
+    storageWarning: () => installation.storageWarning(),
+  };
+  return eventStream(c, [caller.signal, cache.signal], (signal) => {
+    person.streams++;
+    signal.addEventListener('abort', () => person.streams--);
+    return notices(sources, signal);
+  });
 }
 
 /** Returns a handler that calls `read` for the object named in the path, and responds with the result as JSON. */
@@ -108,7 +157,7 @@ async function actOnce(c: Context<ApiEnv>, act: (body: unknown) => Promise<objec
   const body = await c.req.json<unknown>().catch((): never => {
     throw new ProblemError('refused', 'The request is not valid JSON.');
   });
-  return c.json(await c.var.recentActions.once(c.req.path, body, () => act(body)));
+  return c.json(await c.var.person.recentActions.once(c.req.path, body, () => act(body)));
 }
 
 function refInPath(c: Context): Ref {

@@ -1,4 +1,4 @@
-import type { Resource } from '@terrapulse/api';
+import type { Resource, ResourceType } from '@terrapulse/api';
 import { Cache, type CacheOptions, type Change } from '@terrapulse/controller';
 import { isStoreError } from '@terrapulse/platform';
 
@@ -11,9 +11,8 @@ export interface KindWatchOptions<T extends Resource> extends Pick<CacheOptions<
   /** The namespaces to try, in order. An undefined entry means all. The first that is not forbidden is watched. */
   scopes: (string | undefined)[];
   signal: AbortSignal;
-  onChange: (change: Change<T>) => void;
-  /** Called when `KindWatch.error` is set or cleared. */
-  onHealthChange: () => void;
+  /** `isInitial` is true for the objects that exist when the watch opens. */
+  onChange: (change: Change<T>, isInitial: boolean) => void;
 }
 
 export interface OpenWatch<T extends Resource> {
@@ -26,15 +25,21 @@ export interface OpenWatch<T extends Resource> {
  * or roles are from an earlier release refuses some kinds, and the pages of the others must still work.
  */
 export class KindWatch<T extends Resource> {
-  /** A recent error of the open watch, which means that the cache may be out of date. */
-  error: unknown;
+  /** Set once the watch is open. */
+  opened: OpenWatch<T> | undefined;
   private readonly options: KindWatchOptions<T>;
   private opening: Promise<OpenWatch<T>> | undefined;
   private retryAt = Infinity;
-  private errorTimer: NodeJS.Timeout | undefined;
+  private lastError: { at: number; error: unknown } | undefined;
 
   constructor(options: KindWatchOptions<T>) {
     this.options = options;
+  }
+
+  /** A recent error of the open watch, which means that the cache may be out of date. */
+  get failure(): { type: ResourceType; error: unknown } | undefined {
+    const { at = 0, error } = this.lastError ?? {};
+    return Date.now() - at < SHOW_ERROR_MS ? { type: this.options.type, error } : undefined;
   }
 
   /** Resolves once all existing objects are cached. Rejects if they cannot be listed. */
@@ -48,29 +53,23 @@ export class KindWatch<T extends Resource> {
 
   private async openFirstOf([namespace, ...others]: (string | undefined)[]): Promise<OpenWatch<T>> {
     const { store, type, groupBy, signal, onChange } = this.options;
+    signal.throwIfAborted();
     const attempt = new AbortController();
+    signal.addEventListener('abort', () => attempt.abort(), { signal: attempt.signal });
     let onError: (error: unknown) => void;
     const cache = new Cache({ store, type, groupBy, namespace, onError: (error) => onError(error) });
-    cache.onChange(onChange);
+    cache.onChange((change) => onChange(change, !this.opened));
     try {
       await new Promise((resolve, reject) => {
         onError = reject;
-        cache.start(AbortSignal.any([signal, attempt.signal])).then(resolve, reject);
+        cache.start(attempt.signal).then(resolve, reject);
       });
     } catch (error) {
       attempt.abort();
       if (others.length > 0 && isStoreError(error, 'Forbidden')) return this.openFirstOf(others);
       throw error;
     }
-    onError = (error) => this.setError(error);
-    return { cache, namespace };
-  }
-
-  private setError(error: unknown): void {
-    const isChange = (error === undefined) !== (this.error === undefined);
-    this.error = error;
-    clearTimeout(this.errorTimer);
-    if (error !== undefined) this.errorTimer = setTimeout(() => this.setError(undefined), SHOW_ERROR_MS).unref();
-    if (isChange) this.options.onHealthChange();
+    onError = (error) => (this.lastError = { at: Date.now(), error });
+    return (this.opened = { cache, namespace });
   }
 }

@@ -1,7 +1,9 @@
 import { keyOf, RUNNER_POOLS, RUNS, stackOf, STACKS } from '@terrapulse/api';
 import type { Ref, Resource, ResourceType, Run, Stack } from '@terrapulse/api';
 import type { RunnerHeartbeat, Store } from '@terrapulse/platform';
+import { ChangeFeed, runsTopicOf, topicOf } from '../changes/change-feed';
 import { KindWatch } from './kind-watch';
+import { SharedReads } from './shared-reads';
 import { StackRows } from './stack-rows';
 
 /** What the dashboard reads under its own identity, once for all people and pages. */
@@ -32,9 +34,11 @@ export interface Watched {
  */
 export class SharedCache {
   readonly stackRows = new StackRows();
+  readonly feed = new ChangeFeed();
+  readonly reads = new SharedReads(this.feed);
   readonly watched: Watched;
-  private readonly signal: AbortSignal;
-  private readonly watches = new Map<string, unknown>();
+  readonly signal: AbortSignal;
+  private readonly watches = new Map<string, Pick<KindWatch<Resource>, 'failure' | 'opened'>>();
 
   constructor(watched: Watched, signal: AbortSignal) {
     this.watched = watched;
@@ -59,13 +63,32 @@ export class SharedCache {
         scopes: namespace === undefined ? this.watched.scopes : [namespace],
         signal: this.signal,
         groupBy: type.kind === RUNS.kind ? (run) => keyOf(stackOf(run as Resource as Run)) : undefined,
-        onChange: ({ object, deleted }) => {
-          if (type.kind === STACKS.kind && namespace === undefined)
-            this.stackRows.record(object as Resource as Stack, deleted);
+        onChange: ({ object, deleted }, isInitial) => {
+          if (isStack(object, type) && namespace === undefined) this.stackRows.record(object, deleted);
+          if (!isInitial) this.publish(type, object);
         },
-        onHealthChange: () => undefined,
       });
-    this.watches.set(key, watch);
+    this.watches.set(key, watch as unknown as KindWatch<Resource>);
     return watch;
   }
+
+  /** Returns the Runs of every open watch. */
+  runs(): Run[] {
+    const watches = [...this.watches].filter(([key]) => key.startsWith(`${RUNS.plural}/`));
+    return watches.flatMap(([, { opened }]) => (opened?.cache.all() ?? []) as Run[]);
+  }
+
+  failingWatch(): KindWatch<Resource>['failure'] {
+    return [...this.watches.values()].find((watch) => watch.failure)?.failure;
+  }
+
+  private publish(type: ResourceType, object: Resource): void {
+    const { namespace, name } = object.metadata;
+    const topic = topicOf(type, object.metadata);
+    const ofStack = type.kind === RUNS.kind ? [runsTopicOf(stackOf(object as Run))] : [];
+    this.reads.forget(topic);
+    this.feed.publish({ topics: [topic, type.plural, ...ofStack], about: { type, namespace, name } });
+  }
 }
+
+const isStack = (object: Resource, type: ResourceType): object is Stack => type.kind === STACKS.kind;

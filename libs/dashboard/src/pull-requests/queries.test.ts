@@ -40,7 +40,7 @@ it.each([
 
   expect(await previewsOfStack(reader, APP)).toEqual([]);
   expect(await pullRequestsView(reader).catch(problemOf)).toMatchObject({ message: expect.stringContaining(message) });
-  const { watchError } = await reader.stackChanges('');
+  const watchError = await reader.watchProblem();
   expect({ watchError, watches: cluster.watches }).toEqual({ watchError: undefined, watches });
 
   cluster.refusal = undefined;

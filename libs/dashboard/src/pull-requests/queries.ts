@@ -1,9 +1,11 @@
 import {
   caveatsOf,
   isDestructive,
+  keyOf,
   previewsByUrgency,
   PULL_REQUESTS,
   pullRequestLabel,
+  RUNS,
   shownPreviews,
   totalPreviewChanges,
   webUrl,
@@ -15,22 +17,26 @@ import { isStoreError } from '@terrapulse/platform';
 import { clipMiddle } from '@terrapulse/text';
 import { MAX_MESSAGE } from '../objects/rows';
 import type { Reader } from '../objects/reader';
-import { ProblemError } from '../problem';
+import { objectionsTo } from '../policies/queries';
+import { explainMissingCrd, ProblemError } from '../problem';
 import type { PreviewRow, PullRequestRow, PullRequestsView, PullRequestView, StackPreviewRow } from '../views';
 
 export async function pullRequestsView(reader: Reader): Promise<PullRequestsView> {
-  const { objects, ...listed } = await reader.list(PULL_REQUESTS).catch(explainMissingCrd);
-  return { ...listed, rows: newestFirst(objects).map(pullRequestRow) };
+  const { objects, namespace } = await reader.list(PULL_REQUESTS).catch(explainMissingCrd(PULL_REQUESTS));
+  return { namespace, rows: newestFirst(objects).map(pullRequestRow) };
 }
 
 export async function pullRequestView(reader: Reader, ref: Ref): Promise<PullRequestView> {
-  const request = await reader.get(PULL_REQUESTS, ref).catch(explainMissingCrd);
+  const request = await reader.get(PULL_REQUESTS, ref).catch(explainMissingCrd(PULL_REQUESTS));
   if (!request)
     throw new ProblemError(
       'missing',
       `There is no pull request ${ref.name} in namespace ${ref.namespace}. It is removed once it is closed, or merged and applied.`,
     );
   const { message = '', url, baseBranch, head, consent, notice, failure, forgeFailure, merge } = request.status ?? {};
+  const previews = previewsByUrgency(request.status);
+  const runOf = ({ namespace, run = '' }: StackPreview): Ref => ({ namespace, name: run });
+  const runs = new Map((await reader.among(RUNS, previews.map(runOf))).map((run) => [keyOf(run.metadata), run]));
   return {
     ...pullRequestRow(request),
     message,
@@ -43,7 +49,7 @@ export async function pullRequestView(reader: Reader, ref: Ref): Promise<PullReq
     failure,
     forgeFailure,
     merge,
-    previews: previewsByUrgency(request.status).map(previewRow),
+    previews: previews.map((preview) => ({ ...previewRow(preview), findings: objectionsTo(runs.get(keyOf(runOf(preview))))?.findings })),
   };
 }
 
@@ -64,11 +70,6 @@ export async function previewsOfStack(reader: Reader, { namespace, name }: Ref):
       .filter((preview) => preview.namespace === namespace && preview.name === name)
       .map((preview) => ({ pullRequest: pullRequestRow(request), preview: previewRow(preview) })),
   );
-}
-
-function explainMissingCrd(error: unknown): never {
-  if (!isStoreError(error, 'UnknownKind')) throw error;
-  throw new ProblemError('missing', "This cluster has no PullRequest CRD. Upgrade Terrapulse's chart and its CRDs.");
 }
 
 function newestFirst(all: PullRequest[]): PullRequest[] {

@@ -28,7 +28,6 @@ export async function runnersView(reader: Reader): Promise<RunnersView> {
     hasHeartbeats: heartbeats !== undefined,
     queue: queue.sort((a, b) => a.startedAt.localeCompare(b.startedAt)).slice(0, MAX_QUEUE_ROWS),
     queued: queue.length,
-    watchError: runs.watchError ?? pools.watchError,
   };
 }
 

@@ -1,7 +1,7 @@
 import { isFinal, runOptions, stackOf, STACKS, type Ref, type Run } from '@terrapulse/api';
 import { z } from 'zod';
 import type { Caller } from '../caller';
-import { findRun } from '../objects/lookup';
+import { findCurrentRun } from '../objects/lookup';
 import { ProblemError } from '../problem';
 import { rerunOf } from './rerun';
 
@@ -14,7 +14,7 @@ type Shown = z.infer<typeof shown>;
 
 async function shownRun(caller: Caller, ref: Ref, body: unknown): Promise<Shown & { run: Run }> {
   const given = shown.safeParse(body).data;
-  const run = await findRun(caller, ref);
+  const run = await findCurrentRun(caller, ref);
   if (given?.uid === run.metadata.uid) return { ...given, run };
   throw new ProblemError('refused', `Run ${ref.name} is not the one that was shown. Nothing was changed.`);
 }

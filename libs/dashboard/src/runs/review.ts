@@ -1,17 +1,39 @@
-import { planRef, RUNS, STACKS } from '@terrapulse/api';
-import { approveGroup, groupIdOf, reviewOf, type GroupApproval, type Review } from '@terrapulse/plan-groups';
+import { keyOf, planRef, RUNS, STACKS, type PlanRef, type PolicyFinding, type Run } from '@terrapulse/api';
+import { approveGroup, groupIdOf, reviewOf, type GroupApproval } from '@terrapulse/plan-groups';
 import { z } from 'zod';
 import type { Caller } from '../caller';
-import { readableFilesOf } from '../objects/lookup';
 import type { Reader } from '../objects/reader';
+import { objectionsTo } from '../policies/queries';
 import { ProblemError } from '../problem';
+import type { ReviewView } from '../views';
+import { planText } from './files';
 
 /** The group that the user saw on the page. */
 const shown = z.object({ id: z.string(), plans: z.array(planRef).min(1) });
 
-export async function reviewView(reader: Reader): Promise<Review> {
-  const [stacks, runs] = await Promise.all([reader.list(STACKS), reader.list(RUNS)]);
-  return reviewOf({ stacks: stacks.objects, runs: runs.objects }, readableFilesOf(reader.caller));
+export async function reviewView(reader: Reader): Promise<ReviewView> {
+  const [{ objects: stacks }, { objects: runs }] = await Promise.all([reader.list(STACKS), reader.list(RUNS)]);
+  const review = await reviewOf({ stacks, runs }, { getPlan: (run) => planText(reader, run) });
+  const byKey = new Map(runs.map((run) => [keyOf(run.metadata), run]));
+  const denied = stacks.flatMap(({ metadata: { namespace, name }, status }) => {
+    const objections = objectionsTo(byKey.get(keyOf({ namespace, name: status?.lastRun?.name ?? '' })));
+    return objections?.findings.some(({ effect }) => effect === 'Deny') ? { namespace, name, ...objections } : [];
+  });
+  const findings = Object.fromEntries(review.groups.map(({ id, plans }) => [id, findingsOf(plans, byKey)]));
+  return { ...review, findings, denied };
+}
+
+/** Returns each distinct finding once, with the Stacks in whose plans it was found. */
+function findingsOf(plans: PlanRef[], runs: Map<string, Run>): ReviewView['findings'][string] {
+  const distinct = new Map<string, PolicyFinding & { stacks: string[] }>();
+  for (const { namespace, stack, run } of plans)
+    for (const finding of runs.get(keyOf({ namespace, name: run }))?.status?.policy?.findings ?? []) {
+      const key = JSON.stringify([finding.policy, finding.effect, finding.message]);
+      const found = distinct.get(key) ?? { ...finding, stacks: [] };
+      found.stacks.push(keyOf({ namespace, name: stack }));
+      distinct.set(key, found);
+    }
+  return [...distinct.values()];
 }
 
 export async function approveShownGroup(caller: Caller, body: unknown): Promise<GroupApproval> {

@@ -1,12 +1,13 @@
 import { describeProblem, recoverSpec, secretIdProblem, STACKS, validate, type Ref } from '@terrapulse/api';
+import { listRuns } from '@terrapulse/storage';
 import { z } from 'zod';
 import type { Caller } from '../caller';
-import { find, runsOf } from '../objects/lookup';
+import { find, readableFilesOf } from '../objects/lookup';
 import { ProblemError } from '../problem';
 
 /** Carries out the "Plan now" button: starts a single Run of the Stack, and returns the Run's name. */
 export async function planNow(caller: Caller, ref: Ref): Promise<{ run: string }> {
-  const { metadata } = await find(caller, STACKS, ref);
+  const { metadata } = await find(caller.store, STACKS, ref);
   if (metadata.deletionTimestamp)
     throw new ProblemError('refused', `Stack ${ref.name} is being deleted, so it takes no one-off Run.`);
   return { run: (await caller.runOnce(metadata, {})).metadata.name };
@@ -24,7 +25,8 @@ export async function recover(caller: Caller, ref: Ref, body: unknown): Promise<
   const { answers } = checked.value;
   // An import id that is a secret must be refused, because anyone who can read Runs would see it. The statuses of
   // earlier Runs show which ids are secret. Read those Runs from the store, because the cache may lack the latest Run.
-  const [stack, runs] = await Promise.all([find(caller, STACKS, ref), runsOf(caller, ref)]);
+  const [stack, stored] = await Promise.all([find(caller.store, STACKS, ref), listRuns(caller.store, ref)]);
+  const runs = await readableFilesOf(caller).archive.withArchived(stored, () => undefined);
   const problem = secretIdProblem(answers, runs);
   if (problem !== undefined) throw new ProblemError('refused', problem);
   return { run: (await caller.runOnce(stack.metadata, { recover: answers })).metadata.name };

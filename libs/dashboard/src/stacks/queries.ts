@@ -3,6 +3,7 @@ import {
   DEFAULT_SCHEDULING,
   describeRecovery,
   isFinal,
+  isLastRun,
   latestRecovery,
   maskedJsonOf,
   RUNS,
@@ -15,16 +16,16 @@ import { RunFiles, outputsForDisplay } from '@terrapulse/storage';
 import { find, runsOf } from '../objects/lookup';
 import { describeSource, runRow, stackRow } from '../objects/rows';
 import type { Reader } from '../objects/reader';
+import { objectionsTo } from '../policies/queries';
 import { previewsOfStack } from '../pull-requests/queries';
 import { isRecoverable } from '../runs/recovery';
 import type { OutputRow, StackView } from '../views';
 import { outputText } from './output-text';
 
 export async function stackView(reader: Reader, ref: Ref): Promise<StackView> {
-  const { caller } = reader;
   const [stack, unsorted, previews, mayRun] = await Promise.all([
-    find(caller, STACKS, ref),
-    runsOf(caller, ref),
+    find(reader, STACKS, ref),
+    runsOf(reader, ref),
     previewsOfStack(reader, ref),
     reader.may({ verb: 'create', type: RUNS, namespace: ref.namespace }),
   ]);
@@ -43,6 +44,7 @@ export async function stackView(reader: Reader, ref: Ref): Promise<StackView> {
     account,
     failedRun: failedRun?.metadata.name,
     lastRun: lastRun?.name,
+    objections: objectionsTo(runs.find((run) => isLastRun(lastRun, run))),
     isBlocked: status?.blocked === true,
     isRecoverable: isRecoverable(stack),
     recovery: isRecoverable(stack) || isRecoveryWaiting ? recoverySummary(runs) : undefined,
@@ -62,9 +64,16 @@ export async function stackView(reader: Reader, ref: Ref): Promise<StackView> {
 }
 
 /** Returns a Stack's outputs. A sensitive output has no value, and secret inputs are masked in the other outputs. */
-export async function outputsView({ caller }: Reader, ref: Ref): Promise<OutputRow[]> {
-  if (await new RunFiles(caller.store).hasOutputsOfEarlierStack(await find(caller, STACKS, ref))) return [];
-  return (await outputsForDisplay(caller.store, ref)).map((output) => {
+export async function outputsView(reader: Reader, ref: Ref): Promise<OutputRow[]> {
+  const stack = await find(reader, STACKS, ref);
+  const { store } = reader.caller;
+  // The masks depend on which other Stacks' outputs the person may read, so people do not share this read.
+  const outputs = await reader.personal({
+    key: `outputs ${outputsStampOf(stack)}`,
+    keepMs: 1000,
+    read: async () => ((await new RunFiles(store).hasOutputsOfEarlierStack(stack)) ? [] : outputsForDisplay(store, ref)),
+  });
+  return outputs.map((output) => {
     const json = maskedJsonOf(output);
     return { name: output.name, text: json && outputText(json) };
   });

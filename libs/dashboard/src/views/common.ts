@@ -7,6 +7,17 @@ export interface Problem {
   message: string;
 }
 
+/** One event of the stream at `/api/changes`. */
+export interface Notice {
+  /**
+   * The topics that have changed. A response's header `topics` lists those that it depends on. `everything` means that
+   * changes may have been missed, and `access` means that the person's permissions have changed.
+   */
+  changed: string[] | 'everything' | 'access';
+  /** Why the server itself may be missing changes. */
+  problem?: Problem;
+}
+
 export interface StorageView {
   /**
    * Why status updates cannot be stored at the moment, for example because the disk is full. While this is set, every

@@ -1,6 +1,5 @@
 // The types of the API's responses about pull requests.
-import type { Changes, PullRequestPhase, PullRequestStatus, Ref, StackPreview } from '@terrapulse/api';
-import type { Problem } from './common';
+import type { Changes, PolicyFinding, PullRequestPhase, PullRequestStatus, Ref, StackPreview } from '@terrapulse/api';
 
 export interface PullRequestRow extends Ref {
   /** The repository and the number, such as `acme/infra#12`. */
@@ -20,13 +19,14 @@ export interface PullRequestsView {
   rows: PullRequestRow[];
   /** The namespace that is watched, or undefined if all namespaces are. */
   namespace?: string;
-  watchError?: Problem;
 }
 
 export type PreviewRow = Omit<StackPreview, 'uid' | 'fingerprint'> & {
   isDestructive: boolean;
   /** Why the merge may do something other than what the preview shows. */
   caveats: string[];
+  /** The denials and holds of Policies. Set only on the page of the pull request. */
+  findings?: PolicyFinding[];
 };
 
 export interface PullRequestView

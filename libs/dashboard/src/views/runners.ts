@@ -1,6 +1,6 @@
 // The types of the API's response for the Runners page.
 import type { Ref, RunnerPoolStatus } from '@terrapulse/api';
-import type { Heartbeat, Problem } from './common';
+import type { Heartbeat } from './common';
 import type { RunRow } from './runs';
 
 export interface RunnerRow extends Ref {
@@ -22,5 +22,4 @@ export interface RunnersView {
   /** The oldest Runs that are waiting for a runner. `queued` is the total number of waiting Runs. */
   queue: RunRow[];
   queued: number;
-  watchError?: Problem;
 }

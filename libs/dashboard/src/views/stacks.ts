@@ -1,7 +1,7 @@
 // The types of the API's responses about Stacks.
 import type { Account, AccountState, Ref } from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
-import type { Problem } from './common';
+import type { Objections } from './policies';
 import type { StackPreviewRow } from './pull-requests';
 import type { RunRow } from './runs';
 
@@ -19,7 +19,7 @@ export interface StackRow extends Ref {
   dependsOn: string[];
 }
 
-/** The Stacks that have changed since the page's last poll. The page sends `cursor` back with its next poll. */
+/** The Stacks that have changed since the page last asked. The page sends `cursor` back with its next request. */
 export interface StackChanges {
   cursor: string;
   /** True if the request's cursor was missing or out of date, so `put` lists every Stack. */
@@ -30,8 +30,6 @@ export interface StackChanges {
   gone: string[];
   /** The namespace that is watched, or undefined if all namespaces are. */
   namespace?: string;
-  /** A recent error of the watch, which means that the list may be out of date. */
-  watchError?: Problem;
 }
 
 export interface StackView {
@@ -40,6 +38,8 @@ export interface StackView {
   /** The name of the Run that caused `account.failure`, if a Run did. */
   failedRun?: string;
   lastRun?: string;
+  /** What Policies have against the latest Run's plan. */
+  objections?: Objections;
   /** True if no Run of any kind can start until `account.failure` is fixed. */
   isBlocked: boolean;
   isRecoverable: boolean;

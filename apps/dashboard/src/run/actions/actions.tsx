@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { useAction } from '../../api/hooks';
 import { ChangeCounts } from '../../components/badges';
 import { Confirm } from '../../components/confirm';
+import { Findings } from '../../policies/findings';
 import { count, describeOptions, keyOf, escapeControls } from '../../text';
 import { RecoverButton } from './recover-button';
 import { RunAgain } from './run-again';
@@ -88,6 +89,7 @@ export function Actions({ view, status, shownPlan, onApproved }: ActionsProps): 
           {options && <p className="notice warn">This is no ordinary plan: {options}.</p>}
           {view.review?.refusal && <p className="notice warn">{escapeControls(view.review.refusal)}</p>}
           {plan.hold && <p className="notice warn">{escapeControls(plan.hold)}</p>}
+          {status.policy && <Findings findings={status.policy.findings} omitted={status.policy.omitted} />}
           {warnings.length > 0 && <p className="notice warn">This Run has {count(warnings.length, 'warning')}.</p>}
           {destroys && <p className="notice bad">It deletes, replaces or forgets resources.</p>}
         </Confirm>

@@ -42,7 +42,7 @@ const startOf = ({ startedAt }: ResourceItem): number | undefined => (startedAt 
 export function Resources({ path, uid, progress, hasEnded, end, scale }: ResourcesProps): ReactNode {
   const { items: sample, applied, total } = progress;
   const isSample = sample.length < total;
-  const whole = useResources(path, uid, { enabled: isSample, hasEnded });
+  const whole = useResources(path, uid, { enabled: isSample });
   const items = (isSample && whole.data) || sample;
   const [search, setSearch] = useQueryParameter('resource');
   const [state, setState] = useQueryParameter('progress');

@@ -1,0 +1,101 @@
+import { findCondition, hasBegunApply, isFinal, keyOf, refOf, RUNS, stackOf, STACKS, webUrl } from '@terrapulse/api';
+import type { Ref, Run, Stack } from '@terrapulse/api';
+import { ApplyRecord, entryOfRun, type HistoryEntry } from '@terrapulse/state';
+import { DamagedError, isStorageUnavailable } from '@terrapulse/storage';
+import { messageOf } from '@terrapulse/text';
+import { runsTopicOf } from '../changes/change-feed';
+import { filesIn } from '../objects/lookup';
+import type { Reader } from '../objects/reader';
+import type { HistoryRow, HistoryView } from '../views';
+
+const MAX_ROWS_OF_STACK = 500;
+/** The page for all Stacks has this many rows, so it needs the records of at most this many Stacks. */
+const MAX_ROWS_OF_ALL = 50;
+
+/** Returns a Stack's newest applies and edits of its state. The record outlives the Stack, so the Stack may be gone. */
+export async function stackHistoryView(reader: Reader, stack: Ref, limit: number): Promise<HistoryView> {
+  const rows = Math.min(limit > 0 ? limit : Infinity, MAX_ROWS_OF_STACK);
+  return newest([await historyOf(reader, stack, rows)], rows);
+}
+
+/**
+ * Returns the newest entries of all Stacks. The cache tells which Stacks applied last, and only their records are read,
+ * so the cost does not depend on the number of Stacks.
+ */
+export async function historyView(reader: Reader): Promise<HistoryView> {
+  const [stacks, runs] = await Promise.all([reader.list(STACKS), reader.list(RUNS)]);
+  const latest = byLastApply(stacks.objects, runs.objects).slice(0, MAX_ROWS_OF_ALL);
+  const histories = await Promise.all(
+    latest.map(async (stack): Promise<HistoryView> => {
+      const needs = [filesIn(stack), { verb: 'list', type: RUNS, namespace: stack.namespace } as const];
+      const allowed = await Promise.all(needs.map((access) => reader.may(access)));
+      if (allowed.every(Boolean)) return historyOf(reader, stack, MAX_ROWS_OF_ALL);
+      return { rows: [], hasMore: false, gaps: [`You may not read the history in namespace ${stack.namespace}.`] };
+    }),
+  );
+  // The two lists cover the topics of the single Stacks, which would make the response's header too long for a proxy.
+  for (const stack of latest) reader.topics.delete(runsTopicOf(stack));
+  return { ...newest(histories, MAX_ROWS_OF_ALL), namespace: stacks.namespace };
+}
+
+function byLastApply(stacks: Stack[], runs: Run[]): Ref[] {
+  const times = new Map<string, string>();
+  for (const run of runs) {
+    const job = run.status?.job;
+    if (job?.kind !== 'Apply') continue;
+    const key = keyOf(stackOf(run));
+    if (job.assignedAt > (times.get(key) ?? '')) times.set(key, job.assignedAt);
+  }
+  // If the Run of a Stack's last apply is no longer kept, the time at which the Stack became Ready stands in.
+  for (const { metadata, status } of stacks)
+    if (status?.lastAppliedRevision !== undefined && !times.has(keyOf(metadata)))
+      times.set(keyOf(metadata), findCondition(status, 'Ready')?.lastTransitionTime ?? '');
+  return [...times].sort(([, a], [, b]) => (a < b ? 1 : a > b ? -1 : 0)).map(([key]) => refOf(key));
+}
+
+async function historyOf(reader: Reader, stack: Ref, limit: number): Promise<HistoryView> {
+  const runs = await reader.runsOf(stack);
+  const applies = runs.filter(({ status }) => hasBegunApply(status));
+  const ended = applies.filter(({ status }) => isFinal(status?.phase)).map(({ metadata }) => metadata.uid);
+  const { entries, gaps } = await reader.shared(filesIn(stack), {
+    key: `history ${keyOf(stack)} ${limit} ${ended.join()}`,
+    read: () => readRecord(new ApplyRecord(reader.caller.store, reader.caller.bucket), stack, limit),
+  });
+  // An apply enters the record a moment after its Run has ended. Until then, its entry is made from the Run.
+  const distinct = new Map([...applies.map(entryOfRun), ...entries].map((entry) => [entry.id, entry]));
+  const kept = new Set(runs.map(({ metadata }) => metadata.uid));
+  return { rows: [...distinct.values()].map((entry) => rowOf(stack, entry, kept)), hasMore: false, gaps };
+}
+
+/** Reads pages of the record until there are more than `limit` entries. */
+async function readRecord(
+  record: ApplyRecord,
+  stack: Ref,
+  limit: number,
+): Promise<{ entries: HistoryEntry[]; gaps: string[] }> {
+  const entries: HistoryEntry[] = [];
+  try {
+    for await (const page of record.read(stack)) if (entries.push(...page) > limit) break;
+    return { entries, gaps: [] };
+  } catch (error) {
+    if (!isStorageUnavailable(error) && !(error instanceof DamagedError)) throw error;
+    const cause = error instanceof DamagedError ? messageOf(error) : 'The bucket cannot be read.';
+    return { entries, gaps: [`Older entries are missing. ${cause}`] };
+  }
+}
+
+function rowOf({ namespace, name }: Ref, entry: HistoryEntry, keptRuns: Set<string>): HistoryRow {
+  const { id, action, by, startedAt, outcome, reason, run, revision, changes, targets, addresses } = entry;
+  return {
+    ...{ id, action, by, startedAt, outcome, reason, run, revision, changes, targets, addresses },
+    stack: { namespace, name },
+    isRunKept: keptRuns.has(id),
+    pullRequest: webUrl(entry.pullRequest),
+  };
+}
+
+function newest(histories: HistoryView[], limit: number): HistoryView {
+  const rows = histories.flatMap((history) => history.rows).sort((a, b) => b.startedAt.localeCompare(a.startedAt));
+  const gaps = new Set(histories.flatMap((history) => history.gaps));
+  return { rows: rows.slice(0, limit), hasMore: rows.length > limit, gaps: [...gaps] };
+}
