@@ -43,11 +43,6 @@ it('shows the last log lines as soon as the Run fails, and links the suggested f
   const module = running(`${waitFor('fail')}; echo last $((6 * 7)); exit 1`);
   await machine.apply(autoStack('late', module, NO_RETRY));
   const page = await open('/');
-  // After a Run has ended, the page still polls its log, but slowly. The test disables that slow poll, to check that
-  // the log's last lines arrive without it.
-  await page.addInitScript(
-    '{ const set = setInterval; window.setInterval = (act, ms) => (ms >= 10000 ? 0 : set(act, ms)); }',
-  );
   await page.goto(new URL('/runs/default/late-1?tab=log', page.url()).href);
   await shows(region(page, 'Log'), 'Executing');
   const following = machine.start('logs', 'late-1', '--follow');

@@ -50,9 +50,10 @@ export function keepUpToDate(client: QueryClient): void {
     switch (event.type) {
       case 'notice': {
         const { changed, problem } = event.notice;
+        const wasShutOut = outage?.type === 'problem' && outage.problem.kind === 'unauthorized';
         setOutage(problem && { type: 'problem', problem });
         expectNotice();
-        return refreshAll(changed);
+        return refreshAll(wasShutOut ? 'access' : changed);
       }
       case 'failed': {
         const isNew = outage?.type !== 'problem' || outage.problem.kind !== event.problem.kind;

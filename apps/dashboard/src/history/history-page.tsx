@@ -32,7 +32,7 @@ export function HistoryPage({ stack }: { stack?: Ref }): ReactNode {
           {(view.hasMore || !stack) && (
             <p className="muted">
               <Prose
-                text={`These are the newest entries${stack ? '' : ' of the Stacks that applied last'}. \`${command}\` lists all.`}
+                text={`These are the newest entries${stack ? '' : ` of ${view.stacksRead ? `the ${view.stacksRead} Stacks whose status changed last` : 'the Stacks that exist'}`}. \`${command}\` lists all.`}
               />
             </p>
           )}

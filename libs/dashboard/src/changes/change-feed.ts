@@ -5,7 +5,6 @@ import { keyOf, type Ref, type ResourceType } from '@terrapulse/api';
  * under, and a page asks again when one of them changes.
  */
 export interface Change {
-  /** The most specific topic comes first. */
   topics: [string, ...string[]];
   /** Only people who may read this object are told. Unset if the topics name no object. */
   about?: Ref & { type: ResourceType };

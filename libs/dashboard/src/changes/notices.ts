@@ -32,7 +32,7 @@ export async function* notices(sources: NoticeSources, signal: AbortSignal): Asy
   /** Undefined means that changes have been missed. */
   let pending: Map<string, Change> | undefined;
   feed.subscribe((change) => {
-    if ((pending?.set(change.topics[0], change).size ?? 0) > MAX_PENDING) pending = undefined;
+    if ((pending?.set(change.topics.join(), change).size ?? 0) > MAX_PENDING) pending = undefined;
   }, signal);
   let [sentAt, accessVersion, warning] = [0, permissions.version, storageWarning()];
 

@@ -1,16 +1,15 @@
-import { findCondition, hasBegunApply, isFinal, keyOf, refOf, RUNS, stackOf, STACKS, webUrl } from '@terrapulse/api';
+import { findCondition, hasBegunApply, isFinal, keyOf, RUNS, stackOf, STACKS, webUrl } from '@terrapulse/api';
 import type { Ref, Run, Stack } from '@terrapulse/api';
 import { ApplyRecord, entryOfRun, type HistoryEntry } from '@terrapulse/state';
 import { DamagedError, isStorageUnavailable } from '@terrapulse/storage';
 import { messageOf } from '@terrapulse/text';
-import { runsTopicOf } from '../changes/change-feed';
 import { filesIn } from '../objects/lookup';
 import type { Reader } from '../objects/reader';
 import type { HistoryRow, HistoryView } from '../views';
 
 const MAX_ROWS_OF_STACK = 500;
-/** The page for all Stacks has this many rows, so it needs the records of at most this many Stacks. */
 const MAX_ROWS_OF_ALL = 50;
+const MAX_STACKS = 50;
 
 /** Returns a Stack's newest applies and edits of its state. The record outlives the Stack, so the Stack may be gone. */
 export async function stackHistoryView(reader: Reader, stack: Ref, limit: number): Promise<HistoryView> {
@@ -19,12 +18,13 @@ export async function stackHistoryView(reader: Reader, stack: Ref, limit: number
 }
 
 /**
- * Returns the newest entries of all Stacks. The cache tells which Stacks applied last, and only their records are read,
- * so the cost does not depend on the number of Stacks.
+ * Returns the newest entries of the Stacks that changed last. Only those Stacks' records are read, so the cost does not
+ * depend on the number of Stacks.
  */
 export async function historyView(reader: Reader): Promise<HistoryView> {
   const [stacks, runs] = await Promise.all([reader.list(STACKS), reader.list(RUNS)]);
-  const latest = byLastApply(stacks.objects, runs.objects).slice(0, MAX_ROWS_OF_ALL);
+  const all = byLastChange(stacks.objects, runs.objects);
+  const latest = all.slice(0, MAX_STACKS);
   const histories = await Promise.all(
     latest.map(async (stack): Promise<HistoryView> => {
       const needs = [filesIn(stack), { verb: 'list', type: RUNS, namespace: stack.namespace } as const];
@@ -34,23 +34,24 @@ export async function historyView(reader: Reader): Promise<HistoryView> {
     }),
   );
   // The two lists cover the topics of the single Stacks, which would make the response's header too long for a proxy.
-  for (const stack of latest) reader.topics.delete(runsTopicOf(stack));
-  return { ...newest(histories, MAX_ROWS_OF_ALL), namespace: stacks.namespace };
+  reader.topics.clear();
+  reader.topics.add(STACKS.plural).add(RUNS.plural);
+  const stacksRead = all.length > latest.length ? latest.length : undefined;
+  return { ...newest(histories, MAX_ROWS_OF_ALL), namespace: stacks.namespace, stacksRead };
 }
 
-function byLastApply(stacks: Stack[], runs: Run[]): Ref[] {
-  const times = new Map<string, string>();
-  for (const run of runs) {
-    const job = run.status?.job;
-    if (job?.kind !== 'Apply') continue;
-    const key = keyOf(stackOf(run));
-    if (job.assignedAt > (times.get(key) ?? '')) times.set(key, job.assignedAt);
-  }
-  // If the Run of a Stack's last apply is no longer kept, the time at which the Stack became Ready stands in.
-  for (const { metadata, status } of stacks)
-    if (status?.lastAppliedRevision !== undefined && !times.has(keyOf(metadata)))
-      times.set(keyOf(metadata), findCondition(status, 'Ready')?.lastTransitionTime ?? '');
-  return [...times].sort(([, a], [, b]) => (a < b ? 1 : a > b ? -1 : 0)).map(([key]) => refOf(key));
+/** Returns the Stacks that have had a Run: first those that are applying, then by when their readiness last changed. */
+function byLastChange(stacks: Stack[], active: Run[]): Ref[] {
+  const applying = new Set(active.filter(({ status }) => hasBegunApply(status)).map((run) => keyOf(stackOf(run))));
+  const timeOf = ({ metadata, status }: Stack): number =>
+    applying.has(keyOf(metadata))
+      ? Number.MAX_SAFE_INTEGER
+      : Date.parse(findCondition(status, 'Ready')?.lastTransitionTime ?? metadata.creationTimestamp);
+  return stacks
+    .filter(({ status }) => status?.lastRun)
+    .map((stack) => ({ ref: stack.metadata, at: timeOf(stack) }))
+    .sort((a, b) => b.at - a.at)
+    .map(({ ref }) => ref);
 }
 
 async function historyOf(reader: Reader, stack: Ref, limit: number): Promise<HistoryView> {

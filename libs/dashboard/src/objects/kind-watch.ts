@@ -7,7 +7,7 @@ const SHOW_ERROR_MS = 8000;
 /** After a watch could not be opened, every request gets the same error for this long, without a new attempt. */
 const RETRY_MS = 5000;
 
-export interface KindWatchOptions<T extends Resource> extends Pick<CacheOptions<T>, 'store' | 'type' | 'groupBy'> {
+export interface KindWatchOptions<T extends Resource> extends Omit<CacheOptions<T>, 'namespace' | 'onError'> {
   /** The namespaces to try, in order. An undefined entry means all. The first that is not forbidden is watched. */
   scopes: (string | undefined)[];
   signal: AbortSignal;
@@ -52,12 +52,12 @@ export class KindWatch<T extends Resource> {
   }
 
   private async openFirstOf([namespace, ...others]: (string | undefined)[]): Promise<OpenWatch<T>> {
-    const { store, type, groupBy, signal, onChange } = this.options;
+    const { scopes, signal, onChange, ...options } = this.options;
     signal.throwIfAborted();
     const attempt = new AbortController();
     signal.addEventListener('abort', () => attempt.abort(), { signal: attempt.signal });
     let onError: (error: unknown) => void;
-    const cache = new Cache({ store, type, groupBy, namespace, onError: (error) => onError(error) });
+    const cache = new Cache({ ...options, namespace, onError: (error) => onError(error) });
     cache.onChange((change) => onChange(change, !this.opened));
     try {
       await new Promise((resolve, reject) => {

@@ -47,7 +47,7 @@ export class Reader {
     const key = topicOf(type, ref);
     this.topics.add(key);
     const watch = await this.watchCovering(type, namespace);
-    // An object that the cache lacks may have been created a moment ago.
+    // The cache lacks ended Runs, and may lack an object that was created a moment ago.
     return (
       watch?.cache.get(ref) ??
       this.share({
@@ -60,7 +60,7 @@ export class Reader {
 
   /**
    * Returns the objects that the person may list. If the dashboard's scope lacks the namespace `covering`, and the
-   * person may list there, returns the objects of that namespace instead.
+   * person may list there, returns the objects of that namespace instead. Ended Runs are left out.
    */
   async list<T extends Resource>(type: ResourceType<T>, covering?: string): Promise<Listed<T>> {
     this.topics.add(type.plural);
@@ -70,26 +70,20 @@ export class Reader {
     return { objects: await this.listable(type, cache.all(), ({ metadata }) => metadata), namespace };
   }
 
-  /** Returns those of the objects that are in the cache, and that the person may list. */
-  async among<T extends Resource>(type: ResourceType<T>, refs: Ref[]): Promise<T[]> {
-    this.topics.add(type.plural);
-    const objects: T[] = [];
-    for (const ref of await this.listable(type, refs, (one) => one)) {
-      const found = (await this.watchCovering(type, ref.namespace))?.cache.get(ref);
-      if (found) objects.push(found);
-    }
-    return objects;
-  }
-
   /** Returns the Runs of a Stack that are in the store. Throws if the person may not list them. */
   async runsOf({ namespace, name }: Ref): Promise<Run[]> {
     const stack = { namespace, name };
     await this.require({ verb: 'list', type: RUNS, namespace });
     const key = runsTopicOf(stack);
-    this.topics.add(key);
+    this.topics.add(key).add(runsTopicOf({ namespace, name: '' }));
     const watch = await this.watchCovering(RUNS, namespace);
-    if (watch) return watch.cache.group(keyOf(stack));
-    return this.share({ key, read: () => listRuns(this.caller.store, stack), follow: { everyMs: FOLLOW_MS, change: { topics: [key], about: { type: RUNS, ...stack } } } });
+    const listed = await this.share({
+      key,
+      read: () => listRuns(this.caller.store, stack),
+      follow: watch ? undefined : { everyMs: FOLLOW_MS, change: { topics: [key], about: { type: RUNS, ...stack } } },
+    });
+    const active = watch?.cache.group(keyOf(stack)) ?? [];
+    return [...new Map([...listed, ...active].map((run) => [run.metadata.name, run])).values()];
   }
 
   async stackChanges(cursor: string): Promise<StackChanges> {

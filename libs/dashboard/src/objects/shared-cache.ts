@@ -1,8 +1,9 @@
-import { keyOf, RUNNER_POOLS, RUNS, stackOf, STACKS } from '@terrapulse/api';
+import { RUNNER_POOLS, RUNS, stackOf, STACKS } from '@terrapulse/api';
 import type { Ref, Resource, ResourceType, Run, Stack } from '@terrapulse/api';
 import type { RunnerHeartbeat, Store } from '@terrapulse/platform';
 import { ChangeFeed, runsTopicOf, topicOf } from '../changes/change-feed';
-import { KindWatch } from './kind-watch';
+import { activeRuns } from './active-runs';
+import { KindWatch, type KindWatchOptions } from './kind-watch';
 import { SharedReads } from './shared-reads';
 import { StackRows } from './stack-rows';
 
@@ -38,7 +39,7 @@ export class SharedCache {
   readonly reads = new SharedReads(this.feed);
   readonly watched: Watched;
   readonly signal: AbortSignal;
-  private readonly watches = new Map<string, Pick<KindWatch<Resource>, 'failure' | 'opened'>>();
+  private readonly watches = new Map<string, KindWatch<Resource>>();
 
   constructor(watched: Watched, signal: AbortSignal) {
     this.watched = watched;
@@ -55,24 +56,12 @@ export class SharedCache {
    */
   watchOf<T extends Resource>(type: ResourceType<T>, namespace?: string): KindWatch<T> {
     const key = `${type.plural}/${namespace ?? ''}`;
-    const watch =
-      (this.watches.get(key) as KindWatch<T> | undefined) ??
-      new KindWatch<T>({
-        store: this.watched.store,
-        type,
-        scopes: namespace === undefined ? this.watched.scopes : [namespace],
-        signal: this.signal,
-        groupBy: type.kind === RUNS.kind ? (run) => keyOf(stackOf(run as Resource as Run)) : undefined,
-        onChange: ({ object, deleted }, isInitial) => {
-          if (isStack(object, type) && namespace === undefined) this.stackRows.record(object, deleted);
-          if (!isInitial) this.publish(type, object);
-        },
-      });
-    this.watches.set(key, watch as unknown as KindWatch<Resource>);
-    return watch;
+    const watch = this.watches.get(key) ?? this.newWatch(type, namespace);
+    this.watches.set(key, watch);
+    return watch as unknown as KindWatch<T>;
   }
 
-  /** Returns the Runs of every open watch. */
+  /** Returns the Runs that are under way, from every open watch. */
   runs(): Run[] {
     const watches = [...this.watches].filter(([key]) => key.startsWith(`${RUNS.plural}/`));
     return watches.flatMap(([, { opened }]) => (opened?.cache.all() ?? []) as Run[]);
@@ -82,13 +71,41 @@ export class SharedCache {
     return [...this.watches.values()].find((watch) => watch.failure)?.failure;
   }
 
-  private publish(type: ResourceType, object: Resource): void {
-    const { namespace, name } = object.metadata;
-    const topic = topicOf(type, object.metadata);
-    const ofStack = type.kind === RUNS.kind ? [runsTopicOf(stackOf(object as Run))] : [];
+  private newWatch(type: ResourceType, namespace: string | undefined): KindWatch<Resource> {
+    const { store, scopes } = this.watched;
+    const common = { signal: this.signal, scopes: namespace === undefined ? scopes : [namespace] };
+    if (type === RUNS) return this.newWatchOfRuns(common) as unknown as KindWatch<Resource>;
+    return new KindWatch({
+      ...common,
+      store,
+      type,
+      onChange: ({ object, deleted }, isInitial) => {
+        if (type === STACKS && namespace === undefined) this.stackRows.record(object as Stack, deleted);
+        if (!isInitial) this.publish(type, object.metadata);
+      },
+    });
+  }
+
+  private newWatchOfRuns(common: Pick<KindWatchOptions<Run>, 'signal' | 'scopes'>): KindWatch<Run> {
+    const onEndedChange = (run: Ref, stack: Ref = { namespace: run.namespace, name: '' }): void => {
+      const topic = runsTopicOf(stack);
+      // The topic without a Stack's name stands for every Stack of the namespace.
+      if (stack.name === '') this.reads.forgetAll(topic);
+      else this.reads.forget(topic);
+      this.publish(RUNS, run, topic);
+    };
+    return new KindWatch({
+      ...common,
+      ...activeRuns(this.watched.store, { onChange: onEndedChange, onGap: () => this.reads.forgetAll(RUNS.plural) }),
+      onChange: ({ object }, isInitial) => {
+        if (!isInitial) this.publish(RUNS, object.metadata, runsTopicOf(stackOf(object)));
+      },
+    });
+  }
+
+  private publish(type: ResourceType, { namespace, name }: Ref, ...moreTopics: string[]): void {
+    const topic = topicOf(type, { namespace, name });
     this.reads.forget(topic);
-    this.feed.publish({ topics: [topic, type.plural, ...ofStack], about: { type, namespace, name } });
+    this.feed.publish({ topics: [topic, type.plural, ...moreTopics], about: { type, namespace, name } });
   }
 }
-
-const isStack = (object: Resource, type: ResourceType): object is Stack => type.kind === STACKS.kind;

@@ -63,6 +63,10 @@ export class SharedReads {
     if (entry) this.drop(entry);
   }
 
+  forgetAll(prefix: string): void {
+    for (const [key, entry] of this.entries) if (key.startsWith(prefix)) this.drop(entry);
+  }
+
   private start(owner: object, request: SharedRead<unknown>): Entry {
     const entry: Entry = { request, owner, result: request.read(), askedAt: 0, bytes: 0 };
     entry.result.then(

@@ -3,12 +3,14 @@ import {
   isDestructive,
   keyOf,
   previewsByUrgency,
+  PULL_REQUEST_LABEL,
   PULL_REQUESTS,
   pullRequestLabel,
   RUNS,
   shownPreviews,
   totalPreviewChanges,
   webUrl,
+  type PolicyFinding,
   type PullRequest,
   type Ref,
   type StackPreview,
@@ -35,8 +37,7 @@ export async function pullRequestView(reader: Reader, ref: Ref): Promise<PullReq
     );
   const { message = '', url, baseBranch, head, consent, notice, failure, forgeFailure, merge } = request.status ?? {};
   const previews = previewsByUrgency(request.status);
-  const runOf = ({ namespace, run = '' }: StackPreview): Ref => ({ namespace, name: run });
-  const runs = new Map((await reader.among(RUNS, previews.map(runOf))).map((run) => [keyOf(run.metadata), run]));
+  const findings = await findingsOf(reader, request);
   return {
     ...pullRequestRow(request),
     message,
@@ -49,7 +50,7 @@ export async function pullRequestView(reader: Reader, ref: Ref): Promise<PullReq
     failure,
     forgeFailure,
     merge,
-    previews: previews.map((preview) => ({ ...previewRow(preview), findings: objectionsTo(runs.get(keyOf(runOf(preview))))?.findings })),
+    previews: previews.map((preview) => ({ ...previewRow(preview), findings: findings.get(keyOf({ ...preview, name: preview.run ?? '' })) })),
   };
 }
 
@@ -70,6 +71,30 @@ export async function previewsOfStack(reader: Reader, { namespace, name }: Ref):
       .filter((preview) => preview.namespace === namespace && preview.name === name)
       .map((preview) => ({ pullRequest: pullRequestRow(request), preview: previewRow(preview) })),
   );
+}
+
+/** Returns the denials and holds of the previews' Runs that the person may list, by the Run's key. */
+async function findingsOf(
+  reader: Reader,
+  { metadata, status }: PullRequest,
+): Promise<Map<string, PolicyFinding[] | undefined>> {
+  const namespaces = new Set(shownPreviews(status).flatMap(({ namespace, run }) => (run ? namespace : [])));
+  const withLabel = `${PULL_REQUEST_LABEL}=${metadata.name}`;
+  const found = await Promise.all(
+    [...namespaces].map(async (namespace) => {
+      const needs = { verb: 'list', type: RUNS, namespace } as const;
+      if (!(await reader.may(needs))) return [];
+      return reader.shared(needs, {
+        // A preview is judged before the pull request's status gives its result.
+        key: `findings ${metadata.uid} ${metadata.resourceVersion} ${namespace}`,
+        read: async () => {
+          const runs = await reader.caller.store.list(RUNS, { namespace, withLabel });
+          return runs.map((run) => [keyOf(run.metadata), objectionsTo(run)?.findings] as const);
+        },
+      });
+    }),
+  );
+  return new Map(found.flat());
 }
 
 function newestFirst(all: PullRequest[]): PullRequest[] {

@@ -1,4 +1,4 @@
-import { keyOf, planRef, RUNS, STACKS, type PlanRef, type PolicyFinding, type Run } from '@terrapulse/api';
+import { keyOf, planRef, RUNS, STACKS, type PlanRef, type PolicyFinding, type Run, type Stack } from '@terrapulse/api';
 import { approveGroup, groupIdOf, reviewOf, type GroupApproval } from '@terrapulse/plan-groups';
 import { z } from 'zod';
 import type { Caller } from '../caller';
@@ -8,6 +8,9 @@ import { ProblemError } from '../problem';
 import type { ReviewView } from '../views';
 import { planText } from './files';
 
+/** The most denied plans that are listed. Each costs a read, because ended Runs are not cached. */
+const MAX_DENIED = 50;
+
 /** The group that the user saw on the page. */
 const shown = z.object({ id: z.string(), plans: z.array(planRef).min(1) });
 
@@ -15,12 +18,25 @@ export async function reviewView(reader: Reader): Promise<ReviewView> {
   const [{ objects: stacks }, { objects: runs }] = await Promise.all([reader.list(STACKS), reader.list(RUNS)]);
   const review = await reviewOf({ stacks, runs }, { getPlan: (run) => planText(reader, run) });
   const byKey = new Map(runs.map((run) => [keyOf(run.metadata), run]));
-  const denied = stacks.flatMap(({ metadata: { namespace, name }, status }) => {
-    const objections = objectionsTo(byKey.get(keyOf({ namespace, name: status?.lastRun?.name ?? '' })));
-    return objections?.findings.some(({ effect }) => effect === 'Deny') ? { namespace, name, ...objections } : [];
-  });
+  const denied = await deniedAmong(reader, stacks);
   const findings = Object.fromEntries(review.groups.map(({ id, plans }) => [id, findingsOf(plans, byKey)]));
+  // The Review page does not follow changes.
+  reader.topics.clear();
   return { ...review, findings, denied };
+}
+
+async function deniedAmong(reader: Reader, stacks: Stack[]): Promise<ReviewView['denied']> {
+  const rejected = stacks.filter(({ status }) =>
+    [status?.failure, status?.retry?.last].some((failure) => failure?.reason === 'PlanRejected'),
+  );
+  const found = await Promise.all(
+    rejected.slice(0, MAX_DENIED).map(async ({ metadata: { namespace, name }, status }) => {
+      if (!status?.lastRun || !(await reader.may({ verb: 'list', type: RUNS, namespace }))) return [];
+      const objections = objectionsTo(await reader.get(RUNS, { namespace, name: status.lastRun.name }));
+      return objections ? [{ namespace, name, ...objections }] : [];
+    }),
+  );
+  return found.flat();
 }
 
 /** Returns each distinct finding once, with the Stacks in whose plans it was found. */

@@ -29,4 +29,6 @@ export interface HistoryView {
   gaps: string[];
   /** The namespace that is watched, if the rows are those of all its Stacks. */
   namespace?: string;
+  /** Set if the rows are from only this many Stacks, which changed last. */
+  stacksRead?: number;
 }

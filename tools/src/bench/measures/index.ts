@@ -3,6 +3,7 @@ import type { ClusterTestbed } from '../testbeds/cluster';
 import { secondsSince, type Findings, type Outcome, type Settings } from '../figure';
 import { awsPods } from '../aws/many-pods';
 import { awsRun, WITH_CACHE, WITH_MIRROR, WITH_NEITHER } from '../aws/one-run';
+import { dashboard } from './dashboard';
 import { idleAgent } from './idle-agent';
 import { largeStates } from './large-states';
 import { withLocalTestbed } from '../testbeds/local';
@@ -52,10 +53,11 @@ export const CLUSTER_MEASURES: Record<string, (testbed: ClusterTestbed, settings
   'large-states': largeStates,
   settled,
   'settled-bucket': settledWithBucket,
+  dashboard,
 };
 
 /** These benchmarks leave etcd full, so each gets a new cluster. */
-export const NEEDS_OWN_CLUSTER = ['large-states', 'settled', 'settled-bucket'];
+export const NEEDS_OWN_CLUSTER = ['large-states', 'settled', 'settled-bucket', 'dashboard'];
 
 /** Runs a benchmark. A failure becomes a FAILED outcome, so that the other benchmarks still run. */
 export async function attempt(measure: string, take: () => Promise<Findings>): Promise<Outcome> {

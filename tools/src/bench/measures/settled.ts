@@ -71,7 +71,7 @@ async function restartWith(testbed: ClusterTestbed, settings: Settings, goal: Go
   const namespaces = scaled(goal.stacks / PER_NAMESPACE, settings);
   const stacks = namespaces * PER_NAMESPACE;
   const seed = await applySeed(testbed);
-  await stop(testbed);
+  await testbed.stopControlPlane();
   console.error(`Cloning ${formatNumber(stacks)} Stacks…`);
   const made = await Promise.all(range(namespaces).map(() => testbed.newNamespace(NAMESPACE_PREFIX)));
   for (const namespace of made) {
@@ -112,11 +112,6 @@ async function restartWith(testbed: ClusterTestbed, settings: Settings, goal: Go
   };
 }
 
-async function stop(testbed: ClusterTestbed): Promise<void> {
-  await testbed.kubectl('scale', '--namespace', SYSTEM, 'deployment/terrapulse', '--replicas=0');
-  await until('the control plane to stop', async () => (await testbed.pods(CONTROL_PLANES)).length === 0);
-}
-
 async function restart(testbed: ClusterTestbed, stacks: number): Promise<Restart> {
   const requestsBefore = await writeRequests(testbed);
   await testbed.kubectl('scale', '--namespace', SYSTEM, 'deployment/terrapulse', '--replicas=1');
@@ -148,7 +143,7 @@ async function restart(testbed: ClusterTestbed, stacks: number): Promise<Restart
     (await testbed.pods(CONTROL_PLANES))[0]?.status?.containerStatuses?.[0]?.restartCount === 0,
     'it did not restart',
   );
-  await stop(testbed);
+  await testbed.stopControlPlane();
   return {
     seconds: reconciledAt - startedAt,
     peakMib: maxStatusBytes('VmHWM', statuses) / MIB,

@@ -81,6 +81,11 @@ export class ClusterTestbed implements Testbed {
     );
   }
 
+  async stopControlPlane(): Promise<void> {
+    await this.kubectl('scale', '--namespace', SYSTEM, 'deployment/terrapulse', '--replicas=0');
+    await until('the control plane to stop', async () => (await this.pods(CONTROL_PLANES)).length === 0);
+  }
+
   async waitForRollout(deployment: string): Promise<void> {
     await this.kubectl('rollout', 'status', '--namespace', SYSTEM, `deployment/${deployment}`);
   }
