@@ -34,7 +34,7 @@ export async function* notices(sources: NoticeSources, signal: AbortSignal): Asy
   feed.subscribe((change) => {
     if ((pending?.set(change.topics.join(), change).size ?? 0) > MAX_PENDING) pending = undefined;
   }, signal);
-  let [sentAt, accessVersion, warning] = [0, permissions.version, storageWarning()];
+  let [sentAt, accessVersion, warning] = [-Infinity, permissions.version, storageWarning()];
 
   const next = async (): Promise<Notice> => {
     const changes = pending && [...pending.values()];
@@ -51,19 +51,19 @@ export async function* notices(sources: NoticeSources, signal: AbortSignal): Asy
 
   while (!signal.aborted) {
     const isDue = performance.now() - sentAt >= KEEPALIVE_MS;
-    if (isDue || pending?.size !== 0) {
-      const notice = await next().catch((error: unknown): Notice => {
-        pending = undefined;
-        return { changed: [], problem: problemOf(error) };
-      });
+    try {
+      const notice = isDue || pending?.size !== 0 ? await next() : undefined;
       // An empty notice before it is due would tell the person when other people's objects change.
-      if (isDue || notice.changed.length > 0) {
+      if (notice && (isDue || notice.changed.length > 0)) {
         yield notice;
         sentAt = performance.now();
       }
-      if (notice.problem && !pending) await delay(KEEPALIVE_MS, undefined, { ref: false });
+      await delay(GATHER_MS, undefined, { ref: false });
+    } catch (error) {
+      pending = undefined;
+      yield { changed: [], problem: problemOf(error) };
+      await delay(KEEPALIVE_MS, undefined, { ref: false });
     }
-    await delay(GATHER_MS, undefined, { ref: false });
   }
 }
 
