@@ -1,6 +1,15 @@
 import { mkdirSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { ENDED_LABEL, NOTIFIERS, POLICIES, PULL_REQUESTS, RUNNER_POOLS, RUNS, STACK_SETS, STACKS } from '@terrapulse/api';
+import {
+  ENDED_LABEL,
+  NOTIFIERS,
+  POLICIES,
+  PULL_REQUESTS,
+  RUNNER_POOLS,
+  RUNS,
+  STACK_SETS,
+  STACKS,
+} from '@terrapulse/api';
 import { Dashboard } from '@terrapulse/dashboard';
 import { modify, StoreError, withLabels } from '@terrapulse/platform';
 import { ApplyRecord } from '@terrapulse/state';

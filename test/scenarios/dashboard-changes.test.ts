@@ -19,7 +19,10 @@ async function serve() {
   const machine = new Machine();
   mkdirSync(machine.dataDir);
   const { store } = machine;
-  await storeRun(store, 'app-1', { phase: 'AwaitingApproval', plan: { id: 'plan-1', changes: changes({ create: 1 }) } });
+  await storeRun(store, 'app-1', {
+    phase: 'AwaitingApproval',
+    plan: { id: 'plan-1', changes: changes({ create: 1 }) },
+  });
   await storeStack(store, 'app', {}, { lastRun: { name: 'app-1' } });
   const ann = person('ann', store, 'default');
   const authentication = new TokenLogin(ann.caller);

@@ -51,7 +51,8 @@ beforeAll(async () => {
     ...{ startedAt: timestamp(Date.now() - (40 - at) * 86_400_000), revision: `main@sha1:${HEAD}` },
     ...{ changes: plan.changes, pullRequest: at === 39 ? URL_OF_7 : 'javascript:alert(1)' },
   }));
-  for (const entry of entries) await new ApplyRecord(store, undefined).add({ namespace: 'default', name: 'app' }, [entry]);
+  for (const entry of entries)
+    await new ApplyRecord(store, undefined).add({ namespace: 'default', name: 'app' }, [entry]);
   address = new URL(await linkOf(machine.start('ui', '--local', '--port', '0')));
 });
 

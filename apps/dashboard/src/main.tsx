@@ -17,7 +17,10 @@ import './styles/policies.css';
 
 // The server is on localhost, so requests must not pause when the browser reports that it is offline.
 const client = new QueryClient({
-  defaultOptions: { queries: { retry: false, refetchOnWindowFocus: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
+  defaultOptions: {
+    queries: { retry: false, refetchOnWindowFocus: false, networkMode: 'always' },
+    mutations: { networkMode: 'always' },
+  },
 });
 
 takeTokenFromLink();

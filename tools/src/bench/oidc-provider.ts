@@ -42,7 +42,9 @@ export async function startOidcProvider(ip: string, redirectUri: string): Promis
     grant.addOIDCScope('openid');
     void grant
       .save()
-      .then((grantId) => provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId } }));
+      .then((grantId) =>
+        provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId } }),
+      );
   });
   return { issuer, ca, client, stop: () => server.close().closeAllConnections() };
 }

@@ -25,7 +25,11 @@ export function takeTokenFromLink(): void {
   history.replaceState(null, '', location.pathname + location.search);
 }
 
-export async function request(path: string, body?: object, signal = AbortSignal.timeout(TIMEOUT_MS)): Promise<Response> {
+export async function request(
+  path: string,
+  body?: object,
+  signal = AbortSignal.timeout(TIMEOUT_MS),
+): Promise<Response> {
   const response = await fetch(`/api/${path}`, {
     headers: HAS_LOGIN ? {} : { authorization: `Bearer ${localStorage.getItem(TOKEN_KEY) ?? ''}` },
     signal,

@@ -69,17 +69,14 @@ export interface Stacks extends Pick<StackChanges, 'cursor' | 'namespace'> {
 }
 
 export function useStacks(): UseQueryResult<Stacks> {
-  return useIncrementalQuery<Stacks>(
-    { path: 'stacks' },
-    async (before) => {
-      const { isFullList, put, gone, ...rest } = await call<StackChanges>(`stacks?cursor=${before?.cursor ?? ''}`);
-      if (before && !isFullList && put.length + gone.length === 0) return { ...rest, rows: before.rows };
-      const rows = new Map(isFullList ? [] : before?.rows);
-      for (const row of put) rows.set(keyOf(row), row);
-      for (const key of gone) rows.delete(key);
-      return { ...rest, rows };
-    },
-  );
+  return useIncrementalQuery<Stacks>({ path: 'stacks' }, async (before) => {
+    const { isFullList, put, gone, ...rest } = await call<StackChanges>(`stacks?cursor=${before?.cursor ?? ''}`);
+    if (before && !isFullList && put.length + gone.length === 0) return { ...rest, rows: before.rows };
+    const rows = new Map(isFullList ? [] : before?.rows);
+    for (const row of put) rows.set(keyOf(row), row);
+    for (const key of gone) rows.delete(key);
+    return { ...rest, rows };
+  });
 }
 
 export interface Log {
@@ -150,6 +147,7 @@ function useIncrementalQuery<T>(
     queryFn: () => fetchMore(client.getQueryData<T>(queryKey)),
     structuralSharing: false,
     meta: { livePath: path },
-    refetchInterval: ({ state }) => (!state.error && state.data && hasMore?.(state.data) ? 1 : retryAfterOutage({ state })),
+    refetchInterval: ({ state }) =>
+      !state.error && state.data && hasMore?.(state.data) ? 1 : retryAfterOutage({ state }),
   });
 }

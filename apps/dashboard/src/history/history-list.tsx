@@ -36,7 +36,9 @@ function Entry({ row, namesStack }: { row: HistoryRow; namesStack?: boolean }): 
   ].filter(Boolean);
   return (
     <div className="row whole entry">
-      <Badge tone={Object.hasOwn(TONES, outcome) ? (TONES[outcome] ?? 'warn') : 'warn'}>{escapeControls(outcome)}</Badge>
+      <Badge tone={Object.hasOwn(TONES, outcome) ? (TONES[outcome] ?? 'warn') : 'warn'}>
+        {escapeControls(outcome)}
+      </Badge>
       <span className="name">
         {namesStack && (
           <div>

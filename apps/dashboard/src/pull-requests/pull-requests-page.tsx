@@ -14,11 +14,7 @@ import { PullRequestBadge } from './badges';
 export function PullRequestsPage(): ReactNode {
   const query = useLive<PullRequestsView>('pull-requests');
   useTitle('Pull requests');
-  return (
-    <Loaded query={query}>
-      {(view) => <PullRequestList view={view} />}
-    </Loaded>
-  );
+  return <Loaded query={query}>{(view) => <PullRequestList view={view} />}</Loaded>;
 }
 
 function PullRequestList({ view: { rows, namespace } }: { view: PullRequestsView }): ReactNode {

@@ -12,7 +12,13 @@ import { count, escapeControls } from '../text';
 
 const stackOf = ({ namespace, stack }: PlanRef): string => `${namespace}/${stack}`;
 
-export function Group({ group, findings = [] }: { group: PlanGroup; findings?: ReviewView['findings'][string] }): ReactNode {
+export function Group({
+  group,
+  findings = [],
+}: {
+  group: PlanGroup;
+  findings?: ReviewView['findings'][string];
+}): ReactNode {
   const { id, title, plans, isDestructive, cautions, notes, diff, varying } = group;
   const approve = useAction<GroupApproval>('review', 'approve');
   const stacks = plans.map(stackOf);

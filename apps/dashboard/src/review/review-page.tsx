@@ -52,7 +52,11 @@ export function ReviewPage(): ReactNode {
               <Findings
                 key={keyOf(stack)}
                 findings={stack.findings}
-                title={<>The plan of <StackLinks stacks={[keyOf(stack)]} /> was denied</>}
+                title={
+                  <>
+                    The plan of <StackLinks stacks={[keyOf(stack)]} /> was denied
+                  </>
+                }
               />
             ))}
           </>

@@ -60,7 +60,16 @@ function StackDetails({ view }: { view: StackView }): ReactNode {
         </div>
       </div>
       <StackAccount view={view} />
-      {objections && <Findings findings={objections.findings} title={<>Policy results of <RunLink namespace={namespace} name={objections.run} /></>} />}
+      {objections && (
+        <Findings
+          findings={objections.findings}
+          title={
+            <>
+              Policy results of <RunLink namespace={namespace} name={objections.run} />
+            </>
+          }
+        />
+      )}
       <div className="columns">
         <SourceAndDrift view={view} />
         <section className="card" aria-label="Outputs">

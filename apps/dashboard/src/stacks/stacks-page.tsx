@@ -18,11 +18,7 @@ const byName = new Intl.Collator('en', { numeric: true }).compare;
 export function StacksPage({ as }: { as: Form }): ReactNode {
   const query = useStacks();
   useTitle(as === 'list' ? 'Stacks' : 'Graph');
-  return (
-    <Loaded query={query}>
-      {(stacks) => <FilteredStacks stacks={stacks} as={as} />}
-    </Loaded>
-  );
+  return <Loaded query={query}>{(stacks) => <FilteredStacks stacks={stacks} as={as} />}</Loaded>;
 }
 
 function FilteredStacks({ stacks: { rows, namespace: scope }, as }: { stacks: Stacks; as: Form }): ReactNode {

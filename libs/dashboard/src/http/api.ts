@@ -94,7 +94,9 @@ export function apiRoutes(installation: Installation, cache: SharedCache): Hono<
 
   api.get(STACK, query(stackView));
   api.get(`${STACK}/outputs`, query(outputsView));
-  api.get(`${STACK}/history`, async (c) => c.json(await stackHistoryView(c.var.reader, refInPath(c), Number(c.req.query('limit')))));
+  api.get(`${STACK}/history`, async (c) =>
+    c.json(await stackHistoryView(c.var.reader, refInPath(c), Number(c.req.query('limit')))),
+  );
   api.post(`${STACK}/runs`, action(planNow));
   api.post(`${STACK}/recover`, action(recover));
 

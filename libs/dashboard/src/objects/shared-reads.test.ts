@@ -20,7 +20,8 @@ it('announces a followed read only when it differs, and stops reading once no pa
   const [feed, announce, read] = [new ChangeFeed(), vi.fn(), vi.fn(async () => 1)];
   feed.subscribe(announce, new AbortController().signal);
   const reads = new SharedReads(feed);
-  const get = (who: object) => reads.get(who, { key: 'log', read, follow: { everyMs: 1000, change: { topics: ['a'] } } });
+  const get = (who: object) =>
+    reads.get(who, { key: 'log', read, follow: { everyMs: 1000, change: { topics: ['a'] } } });
   const counts = () => ({ reads: read.mock.calls.length, announced: announce.mock.calls.length });
   await Promise.all([get(ANN), get(BOB)]);
   await vi.advanceTimersByTimeAsync(3000);
@@ -37,6 +38,7 @@ it('drops the result that was asked for longest ago when memory is short', async
   const reads = new SharedReads(new ChangeFeed());
   const made: string[] = [];
   const large = 'x'.repeat(30 * 2 ** 20);
-  for (const key of ['a', 'b', 'a', 'c', 'a', 'b']) await reads.get(ANN, { key, read: async () => (made.push(key), large) });
+  for (const key of ['a', 'b', 'a', 'c', 'a', 'b'])
+    await reads.get(ANN, { key, read: async () => (made.push(key), large) });
   expect(made).toEqual(['a', 'b', 'c', 'b']);
 });

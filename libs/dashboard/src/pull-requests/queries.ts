@@ -50,7 +50,10 @@ export async function pullRequestView(reader: Reader, ref: Ref): Promise<PullReq
     failure,
     forgeFailure,
     merge,
-    previews: previews.map((preview) => ({ ...previewRow(preview), findings: findings.get(keyOf({ ...preview, name: preview.run ?? '' })) })),
+    previews: previews.map((preview) => ({
+      ...previewRow(preview),
+      findings: findings.get(keyOf({ ...preview, name: preview.run ?? '' })),
+    })),
   };
 }
 

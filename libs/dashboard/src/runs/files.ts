@@ -41,7 +41,9 @@ export async function resourcesView(reader: Reader, ref: Ref): Promise<ResourceI
   const run = await findRun(reader, ref);
   const { uid, resourceVersion } = run.metadata;
   return reader.shared(filesIn(ref), {
-    ...(isWorking(run) ? followed(run, 'resources', FOLLOW_RESOURCES_MS) : { key: `resources ${uid} ${resourceVersion}` }),
+    ...(isWorking(run)
+      ? followed(run, 'resources', FOLLOW_RESOURCES_MS)
+      : { key: `resources ${uid} ${resourceVersion}` }),
     read: () => readableFilesOf(reader.caller).getResources(run),
   });
 }

@@ -71,7 +71,8 @@ export async function outputsView(reader: Reader, ref: Ref): Promise<OutputRow[]
   const outputs = await reader.personal({
     key: `outputs ${outputsStampOf(stack)}`,
     keepMs: 1000,
-    read: async () => ((await new RunFiles(store).hasOutputsOfEarlierStack(stack)) ? [] : outputsForDisplay(store, ref)),
+    read: async () =>
+      (await new RunFiles(store).hasOutputsOfEarlierStack(stack)) ? [] : outputsForDisplay(store, ref),
   });
   return outputs.map((output) => {
     const json = maskedJsonOf(output);

@@ -63,7 +63,9 @@ export function dashboard(testbed: ClusterTestbed, settings: Settings): Promise<
       const page = await visitor.newPage();
       const startedAt = performance.now();
       await page.goto(shared.url, { waitUntil: 'commit' });
-      await page.waitForFunction(`document.querySelector('[data-row]') && document.body.innerText.includes('${list[1]}')`);
+      await page.waitForFunction(
+        `document.querySelector('[data-row]') && document.body.innerText.includes('${list[1]}')`,
+      );
       seconds.push(secondsSince(startedAt));
       await page.close();
     }
@@ -111,7 +113,9 @@ async function fill(testbed: ClusterTestbed, settings: Settings): Promise<{ stac
   console.error(`Cloning ${formatNumber(stacks)} Stacks…`);
   for (const namespace of namespaces) {
     const kept = { runs: settings.history, versions: 0 };
-    const clones = range(PER_NAMESPACE).map((at) => cloneOf({ ...seed, objects }, { namespace, name: `app${at}` }, kept));
+    const clones = range(PER_NAMESPACE).map((at) =>
+      cloneOf({ ...seed, objects }, { namespace, name: `app${at}` }, kept),
+    );
     await restore((await Promise.all(clones)).flat());
   }
   await seed.inputs.stop();
