@@ -4,7 +4,6 @@
 import {
   hasBegunApply,
   isBlockedBySuspension,
-  isFinal,
   keyOf,
   RUNS,
   stackOf,
@@ -18,7 +17,7 @@ import {
 import type { Cache } from '@terrapulse/controller';
 import type { Store } from '@terrapulse/platform';
 import type { States } from '@terrapulse/state';
-import type { FailedRollouts } from './failed-rollouts';
+import { describeFailedRun, type FailedRollouts } from './failed-rollouts';
 
 export interface WaveSources {
   store: Store;
@@ -96,8 +95,8 @@ function outcomeOf(
       : stopped('of an earlier wave was stopped');
   if (status?.phase === 'Superseded')
     return plan.required ? stopped('had to be applied first, and was superseded') : { type: 'superseded', wave: own };
-  if (status?.phase === 'Failed') return stopped(`failed with ${status.failure?.reason ?? 'no reason'}`);
-  if (isFinal(status?.phase)) return stopped('was cancelled');
+  const cause = describeFailedRun(run);
+  if (cause !== undefined) return { type: 'stopped', cause };
   if (isBlockedBySuspension(run, stack) && !hasBegunApply(status))
     return stopped('cannot apply, because its Stack is suspended');
   return { type: 'pending' };
