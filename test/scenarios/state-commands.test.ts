@@ -5,7 +5,7 @@ import { httpBackend } from '../support/http-backend';
 import { listen } from '../support/listen';
 import { Machine } from '../support/machine';
 import { Moto, s3Backend, s3BackendBlock } from '../support/moto';
-import { autoStack, names, TRIVIAL } from '../support/stacks';
+import { autoStack, encryptedModule, names, TRIVIAL } from '../support/stacks';
 import { createdRun, ended, heldAfter, historyOf, killRunner, state } from '../support/state-commands';
 import { until } from '../support/wait';
 
@@ -88,22 +88,7 @@ it('edits a state in S3 under its lock, refuses one that has changed, and surviv
 
 it("edits the encrypted state of a Terragrunt unit's workspace, and keeps the earlier version encrypted", async () => {
   const machine = newMachine();
-  const module = `variable "passphrase" {}
-    terraform {
-      ${s3BackendBlock('unit.tfstate')}
-      encryption {
-        key_provider "pbkdf2" "main" {
-          passphrase    = var.passphrase
-          iterations    = 200000
-        }
-        method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
-        state {
-          method   = method.aes_gcm.main
-          enforced = true
-        }
-      }
-    }
-    ${TRIVIAL}`;
+  const module = encryptedModule(s3BackendBlock('unit.tfstate'));
   const inline = { 'main.tf': module, 'terragrunt.hcl': 'inputs = { passphrase = "a made-up passphrase" }' };
   const spec = { source: { inline }, engine: { name: 'tofu', terragrunt: {} }, workspace: 'prod', env: envOf({}) };
   await machine.serve(autoStack('app', '', spec));

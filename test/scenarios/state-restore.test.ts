@@ -6,7 +6,7 @@ import { listen } from '../support/listen';
 import { Machine } from '../support/machine';
 import { midApply } from '../support/mid-apply';
 import { Moto, s3BackendBlock } from '../support/moto';
-import { autoStack, names, stackManifest, TRIVIAL } from '../support/stacks';
+import { autoStack, encryptedModule, names, stackManifest } from '../support/stacks';
 import { until } from '../support/wait';
 
 const moto = await Moto.start();
@@ -98,22 +98,7 @@ it('releases the lock of an apply that saved its state and then could not unlock
 it('restores the encrypted state of a Terragrunt unit while its Stack is suspended', async () => {
   const machine = new Machine();
   const backend = await httpBackend();
-  const module = `variable "passphrase" {}
-    terraform {
-      backend "http" {}
-      encryption {
-        key_provider "pbkdf2" "main" {
-          passphrase = var.passphrase
-          iterations = 200000
-        }
-        method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
-        state {
-          method   = method.aes_gcm.main
-          enforced = true
-        }
-      }
-    }
-    ${TRIVIAL}`;
+  const module = encryptedModule('backend "http" {}');
   const unit = `remote_state {
       backend = "http"
       config  = ${JSON.stringify(backend.config())}

@@ -61,6 +61,26 @@ export function stuckPlanModule(gate: string): string {
 }
 
 /** Returns the names of the state's resources that have an instance. */
+/** Returns a module with this backend block, whose state must be encrypted with the variable `passphrase`. */
+export function encryptedModule(backendBlock: string): string {
+  return `variable "passphrase" {}
+    terraform {
+      ${backendBlock}
+      encryption {
+        key_provider "pbkdf2" "main" {
+          passphrase = var.passphrase
+          iterations = 200000
+        }
+        method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
+        state {
+          method   = method.aes_gcm.main
+          enforced = true
+        }
+      }
+    }
+    ${TRIVIAL}`;
+}
+
 export const names = (state: any) => state.resources.filter((r: any) => r.instances.length > 0).map((r: any) => r.name);
 
 export const secret = (name: string, stringData: object, namespace?: string) => ({
