@@ -64,6 +64,12 @@ it('names the field of planAs that is wrong, and refuses a variable that only th
   expect(await messageOf('secret', 'InputMissing')).toContain('spec.planAs.envFrom[0]');
   expect(await messageOf('pool', 'InputMissing')).toContain('spec.planAs.pool');
   await machine.reaches('both', 'Succeeded');
+  expect(await machine.cli('doctor', '--like', 'pool')).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('spec.planAs.pool'),
+  });
+  // The trial has the Stack's runners, but not its environment.
+  expect((await machine.cli('doctor', '--like', 'secret')).stdout).toContain('went through every stage');
 });
 
 it("releases a lock that an apply left, in a Run that has the apply's identity and makes no plan", async () => {

@@ -126,7 +126,7 @@ export function createProgram(finish: (exitCode: number) => void): Command {
     'check the installation, and run a trial Stack that creates no cloud resources',
     () => import('./commands/control-plane/doctor'),
   )
-    .option('--like <stack>', "copy this Stack's spec.runner to the trial Stack")
+    .option('--like <stack>', "try this Stack's runners, from its spec.runner and spec.planAs")
     .addOption(yes());
   command('logs', "print the engine's output", () => import('./commands/runs/logs'))
     .argument('<name>', NAME)

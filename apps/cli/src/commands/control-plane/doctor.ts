@@ -30,13 +30,13 @@ export async function doctor(flags: ConnectionFlags & { yes?: boolean; like?: st
   for (const { result, text } of installation?.checks ?? []) say(result, withConnectionFlags(text, connection));
   if (installation?.checks.some(({ result }) => result === 'failed')) return 1;
 
-  const { runner } = flags.like === undefined ? {} : (await findObject(connection, STACKS, flags.like)).spec;
+  const runners = flags.like === undefined ? {} : runnersOf(await findObject(connection, STACKS, flags.like));
   await requireConsent('Run a trial Stack there? It makes no real resource, and is removed afterwards.', flags.yes);
   const metadata = { namespace: connection.namespace, name: `terrapulse-doctor-${randomBytes(3).toString('hex')}` };
   const spec = {
     source: { inline: { 'main.tf': 'resource "terraform_data" "trial" {}\n' } },
     approval: { mode: 'Auto' as const },
-    runner,
+    ...runners,
   };
   const trial = await connection.store.create(STACKS, { metadata, spec });
   const interrupted = new AbortController();
@@ -51,7 +51,7 @@ export async function doctor(flags: ConnectionFlags & { yes?: boolean; like?: st
     say(ready ? 'ok' : 'failed', ready ? 'A runner went through every stage.' : 'The trial did not succeed.');
     await printTrial(connection, stack, flags);
     if (stack.status?.failure?.hint.includes('spec.runner') && flags.like === undefined)
-      print("\nThe trial has the default runner. To try a Stack's own spec.runner, pass --like STACK.");
+      print("\nThe trial has the default runner. To try a Stack's own runners, pass --like STACK.");
     const policies = stack.status?.failure?.reason === 'ConnectionBlocked' ? await installation?.neededPolicies() : [];
     if (policies?.length)
       print(
@@ -63,6 +63,16 @@ export async function doctor(flags: ConnectionFlags & { yes?: boolean; like?: st
       say('unknown', `Could not remove all of the trial: ${messageOf(error)}`),
     );
   }
+}
+
+/**
+ * Returns the settings that choose a Stack's runners, for its plans and for its applies. The environment and files are
+ * left out for both, because they are written for the Stack's own module.
+ */
+function runnersOf({ spec: { runner, planAs } }: Stack): Pick<Stack['spec'], 'runner' | 'planAs'> {
+  if (!planAs) return { runner };
+  const { serviceAccountName, pool, podTemplate } = planAs;
+  return { runner, planAs: { serviceAccountName, pool, podTemplate } };
 }
 
 /**
