@@ -47,7 +47,7 @@ async function nearestVersionFile(
   for (const path of versionFilePaths(folder, program)) {
     const content = await files.read(path);
     const value = content && versionIn(path, content, program);
-    if (value) return { path, value };
+    if (value !== undefined) return { path, value };
   }
   return undefined;
 }

@@ -25,17 +25,18 @@ export function foldersUpFrom(folder: string): string[] {
   return [...new Set(ancestorsAndSelf(folder))].reverse();
 }
 
-/** Returns what a version file says about the program's version, or undefined if it says nothing. */
+/**
+ * Returns what a version file says about the program's version. Returns undefined for a `.tool-versions` that does not
+ * list the program, and an empty string for a file that is meant for the program but gives no version.
+ */
 export function versionIn(path: string, content: Buffer, program: ProgramName): string | undefined {
   const lines = decode(content, { fatal: false })
     .split('\n')
     .map((line) => line.replace(/#.*/s, '').trim())
     .filter(Boolean);
+  if (posix.basename(path) !== '.tool-versions') return clip(lines[0] ?? '', MAX_VALUE_LENGTH);
   // Each line of asdf's `.tool-versions` has a program's name, and then its versions in order of preference.
   const names = program === 'tofu' ? ['opentofu', 'tofu'] : [program];
-  const value =
-    posix.basename(path) === '.tool-versions'
-      ? lines.map((line) => line.split(/\s+/)).find(([first = '']) => names.includes(first))?.[1]
-      : lines[0];
-  return value && clip(value, MAX_VALUE_LENGTH);
+  const words = lines.map((line) => line.split(/\s+/)).find(([first = '']) => names.includes(first));
+  return words && clip(words[1] ?? '', MAX_VALUE_LENGTH);
 }

@@ -26,3 +26,11 @@ it('does not take a pre-release for the release that is asked for', () => {
   const wanted = wantedVersion(Assign.fromPartial({ engineConstraint: '1.10.0' }), 'terraform');
   expect(bestOf(['1.10.0-rc1'], wanted)).toBeUndefined();
 });
+
+it('refuses an empty version file, unless the Stack names a version or uses the other engine', () => {
+  const sourceVersions = { tofu: { versionFile: { path: '.opentofu-version', value: '' } } };
+  const assign = Assign.decode(Assign.encode(Assign.fromPartial({ sourceVersions })).finish());
+  expect(() => wantedVersion(assign, 'tofu')).toThrow('.opentofu-version gives no version.');
+  expect(wantedVersion({ ...assign, engineConstraint: '1.9.2' }, 'tofu').exact).toBe('1.9.2');
+  expect(wantedVersion(assign, 'terraform').request).toBeUndefined();
+});

@@ -59,6 +59,13 @@ function meeting(constraints: string[], request: string): WantedVersion {
 
 /** Interprets a version file as tenv does: https://github.com/tofuutils/tenv#usage. */
 function fromVersionFile({ path, value }: VersionSetting, required: string[]): WantedVersion {
+  // Passing over the file could run a newer engine than was meant, and an older one may not read its state.
+  if (value === '')
+    throw new FailureError('InputInvalid', {
+      stage: 'init',
+      message: `${path} gives no version.`,
+      hint: 'Write a version such as 1.9.1 in the file, or delete the file.',
+    });
   const request = `${path} asks for ${value}`;
   // In these files, "1.9" means any 1.9.x.
   if (/^v?\d+(\.\d+)?$/.test(value)) return meeting([`~> ${value}.0`], request);
