@@ -201,6 +201,17 @@ it.each([
   ).toEqual(expected);
 });
 
+it('refuses an origin for a host that the mirror does not serve, as the control plane does', async () => {
+  const origins = { 'registry.example.com': 'https://inner.example.com' };
+  const values = (hosts: string[]) => JSON.stringify({ mirror: { origins, hosts } });
+  await expect(render([], values([]))).rejects.toThrow('registry.example.com is in mirror.origins');
+  expect(downloadSettings.safeParse({ mirror: { origins } }).error?.issues).toMatchObject([
+    { path: ['mirror', 'origins', 'registry.example.com'], message: 'must also be listed in mirror.hosts' },
+  ]);
+  const { mirror } = (await render([], values(['registry.example.com']))).config;
+  expect(downloadSettings.parse({ mirror }).mirror.origins).toEqual(origins);
+});
+
 it('works as a subchart', async () => {
   const parent = scratchDir();
   mkdirSync(join(parent, 'charts'));

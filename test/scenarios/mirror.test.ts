@@ -119,7 +119,7 @@ it("leaves a host that is not listed, and a Stack's own provider_installation, t
   const origin = await startOrigin();
   const machine = machineFor(origin, {
     cliConfig: origin.cliConfig,
-    mirror: { ...origin.values.mirror, enabled: true, hosts: ['registry.opentofu.org'] },
+    mirror: { enabled: true, hosts: ['registry.opentofu.org'], origins: { 'registry.opentofu.org': origin.url } },
   });
   const own = secret('cli', { config: readFileSync(engines.cliConfig, 'utf8') });
   const stacks = [

@@ -39,6 +39,10 @@ export const downloadSettings = z.strictObject({
       origins: z.record(host, z.url({ protocol: /^https$/, error: 'must be an https URL' })).default({}),
       maxSize: cacheSize.default('8Gi'),
     })
+    .superRefine(({ hosts, origins }, context) => {
+      for (const name of Object.keys(origins).filter((key) => !hosts.includes(key)))
+        context.addIssue({ code: 'custom', path: ['origins', name], message: 'must also be listed in mirror.hosts' });
+    })
     .prefault({}),
   providerCache: z
     .strictObject({

@@ -93,6 +93,12 @@ strings.
 {{- $count := ternary $limit (trimSuffix $unit (toString $limit)) (empty $unit) -}}
 {{- $_ := set $limits $name (mul $count (get (dict "" 1 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824) $unit)) -}}
 {{- end -}}
+{{- $mirror := .Values.mirror | default dict -}}
+{{- range $host, $_ := $mirror.origins -}}
+{{- if and (kindIs "slice" $mirror.hosts) (not (has $host $mirror.hosts)) -}}
+{{- fail (printf "%s is in mirror.origins, so it must also be listed in mirror.hosts" $host) -}}
+{{- end -}}
+{{- end -}}
 {{- $config := dict
   "logLevel" .Values.logLevel
   "service" (include "terrapulse.name" .)
