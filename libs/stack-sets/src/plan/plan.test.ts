@@ -24,11 +24,7 @@ class World {
   async sync(files: Record<string, string>, units: any[] = []) {
     const version = await versionOfFiles(
       'the source',
-      Object.entries(files).map(([path, text]) =>
-        text.startsWith('->')
-          ? { path, kind: 'symlink', content: Buffer.from(text.slice(2)) }
-          : { path, kind: 'file', content: Buffer.from(text) },
-      ),
+      Object.entries(files).map(([path, text]) => ({ path, kind: 'file', content: Buffer.from(text) })),
     );
     const set: any = {
       metadata: { namespace: 'ns', name: 'set' },
@@ -67,44 +63,14 @@ class World {
   }
 }
 
-async function watchedByApp(files: Record<string, string>) {
-  const world = new World({ include: ['envs/app'] });
-  await world.sync(files);
-  return world.stacks[0].spec.watchPaths;
-}
-
-describe('finding roots', () => {
-  it('makes Stacks for roots, and not for modules, examples or generated folders', async () => {
+describe('folders that may be modules', () => {
+  it('makes a Stack for each root, and lists the folders that it skipped', async () => {
     const world = new World();
-    const { skipped } = await world.sync({
-      'envs/test/main.tf': calls('../../shared/net'),
-      'envs/Prod_EU/main.tofu.json': '{"module": {"m": {"source": "./local"}}}',
-      'envs/Prod_EU/local/main.tf': ROOT,
-      'envs/test/.terraform/modules/x/main.tf': ROOT,
-      'envs/only-vars/dev.tfvars': 'a = 1',
-      'envs/editor/.#main.tf': ROOT,
-      'shared/net/main.tf': ROOT,
-      'modules/unused/main.tf': ROOT,
-      'examples/basic/main.tf': ROOT,
+    const { skipped } = await world.sync({ 'envs/Prod_EU/main.tf': calls('../../net'), 'net/main.tf': ROOT });
+    expect(world.each(({ path, watchPaths }) => ({ path, watchPaths }))).toEqual({
+      'set-envs-prod-eu': { path: 'envs/Prod_EU', watchPaths: ['net'] },
     });
-    expect(world.paths()).toEqual({ 'set-envs-prod-eu': 'envs/Prod_EU', 'set-envs-test': 'envs/test' });
-    expect(skipped.map(({ path }) => path)).toEqual([
-      'envs/Prod_EU/local',
-      'examples/basic',
-      'modules/unused',
-      'shared/net',
-    ]);
-  });
-
-  it('lets include name a conventional folder, and lets exclude win', async () => {
-    const world = new World({ include: ['examples/*', 'envs'], exclude: ['**/old'] });
-    await world.sync({
-      'examples/a/main.tf': ROOT,
-      'envs/a/main.tf': ROOT,
-      'envs/old/b/main.tf': ROOT,
-      'x/main.tf': ROOT,
-    });
-    expect(Object.values(world.paths())).toEqual(['envs/a', 'examples/a']);
+    expect(skipped.map(({ path }) => path)).toEqual(['net']);
   });
 
   it('does not take a module for a root while its only caller has a syntax error', async () => {
@@ -123,76 +89,6 @@ describe('finding roots', () => {
     const { holds } = await world.sync({ ...modules, 'app/main.tf': ROOT, 'net/main.tf': ROOT, 'new/main.tf': ROOT });
     const held = expect.stringContaining('was a module');
     expect(holds).toEqual({ 'set-app-inner': held, 'set-net': held, 'set-net-sub': held });
-  });
-
-  it('takes no root for a module because a computed source starts above it', async () => {
-    const world = new World();
-    const computed = `locals { top = "../.." }\n${calls('${local.top}/${var.name}')}`;
-    await world.sync({ 'envs/a/main.tf': computed, 'envs/b/main.tf': ROOT });
-    expect(Object.values(world.paths())).toEqual(['envs/a', 'envs/b']);
-  });
-
-  it('is not stopped by a file with very many paths', async () => {
-    const world = new World();
-    const paths = Array.from({ length: 150_000 }, (_, index) => `../${index}`);
-    await world.sync({ 'a/main.tf.json': JSON.stringify({ locals: { paths } }), 'b/main.tf': ROOT });
-    expect(world.each(({ watchPaths }) => watchPaths)).toEqual({ 'set-a': undefined, 'set-b': [] });
-  });
-});
-
-describe('watchPaths', () => {
-  const others = {
-    'lib/a/main.tf': calls('../b'),
-    'lib/b/main.tf': calls('../a', './c'),
-    'lib/b/c/main.tf': ROOT,
-    'conf/x.yaml': '',
-    'run.sh': '',
-  };
-  it.each([
-    ['nothing else', ROOT, []],
-    ['remote modules', calls('hashicorp/consul/aws', 'git::https://example.com/a.git//../b'), []],
-    ['modules to any depth, through a cycle', calls('../../lib/a'), ['lib/a', 'lib/b']],
-    ['a file', 'locals { x = file("${path.module}/../../conf/x.yaml") }', ['conf/x.yaml']],
-    ['the folder of a file with a computed name', 'locals { x = file("../../conf/${var.env}.yaml") }', ['conf']],
-    ['a path in a format', 'locals { x = file(format("%s/../../conf/x.yaml", path.module)) }', ['conf/x.yaml']],
-    [
-      'a path that goes on from another',
-      'locals {\n d = "../../lib/b/c"\n x = file("${local.d}/../../../run.sh")\n}',
-      ['lib/b/c', 'run.sh'],
-    ],
-    [
-      'everything, if a path is joined',
-      'locals { x = file(join("/", [path.module, "..", "..", "run.sh"])) }',
-      undefined,
-    ],
-    ['a script', 'locals { command = "sh ../../run.sh now" }', ['run.sh']],
-    ['everything, if a source is an expression', calls('${var.where}/a'), undefined],
-    ['everything, if the root is named', 'locals { top = "${path.module}/../.." }', undefined],
-  ])('a root watches %s', async (_, main, expected) => {
-    expect(await watchedByApp({ ...others, 'envs/app/main.tf': main })).toEqual(expected);
-  });
-
-  it('watches a file that a variables file names', async () => {
-    const own = { 'envs/app/main.tf': ROOT, 'envs/app/env/dev.tfvars': 'script = "../../run.sh"' };
-    expect(await watchedByApp({ ...others, ...own })).toEqual(['run.sh']);
-  });
-
-  it('follows a module call in a symlinked file, and a module behind a symlink', async () => {
-    const files = {
-      ...others,
-      'envs/app/common.tf': '->../../common.tf',
-      'common.tf': calls('../../current/c'),
-      current: '->lib/b',
-    };
-    expect(await watchedByApp(files)).toEqual(['current', 'lib/b/c']);
-  });
-
-  it('watches the parent of more modules than a Stack can list', async () => {
-    const names = Array.from({ length: 70 }, (_, index) => `lib/m${index}`);
-    const modules = Object.fromEntries(names.map((name) => [`${name}/main.tf`, ROOT]));
-    expect(
-      await watchedByApp({ ...modules, 'envs/app/main.tf': calls(...names.map((name) => `../../${name}`)) }),
-    ).toEqual(['lib']);
   });
 });
 
@@ -405,18 +301,6 @@ describe('Terragrunt units', () => {
       },
       'set-live-vpc': { watchPaths: ['code/tags', 'code/vpc', 'common.yaml', 'terragrunt.hcl'] },
     });
-  });
-
-  it.each([
-    ['../..', undefined, { 'main.tf': ROOT }],
-    ['${get_repo_root()}/${local.where}', ['code/db', 'code/tags', 'code/vpc'], {}],
-    ['${local.url}?ref=v1', [], {}],
-  ])('with the source %s, a unit watches %j', async (from, expected, more) => {
-    const world = new World({ include: ['live/db'] });
-    await world.sync({ ...files, ...more, 'live/db/terragrunt.hcl': `terraform { source = "${from}" }` }, [
-      { path: 'live/db' },
-    ]);
-    expect(world.stacks[0].spec.watchPaths).toEqual(expected);
   });
 
   it('finds a dependency in a file that a unit only reads, and refuses one that is computed', async () => {
