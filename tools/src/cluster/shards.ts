@@ -6,30 +6,33 @@ const SUITE = 'test/cluster';
 
 /** Roughly how many seconds each of the slower test files takes in CI. A wrong figure only makes the shards less even. */
 const SECONDS: Record<string, number> = {
-  deletion: 300,
-  'terraform-objects': 220,
-  takeover: 180,
-  survival: 180,
-  faults: 165,
-  previews: 150,
-  pools: 140,
-  ports: 135,
+  deletion: 230,
+  takeover: 170,
+  'terraform-objects': 170,
+  survival: 145,
+  faults: 130,
+  previews: 115,
+  network: 90,
   policies: 100,
-  state: 75,
-  downloads: 70,
-  network: 70,
-  flux: 60,
+  pools: 90,
+  downloads: 85,
+  state: 70,
+  ports: 70,
   estate: 55,
   kills: 50,
-  'main-job': 40,
-  approvers: 35,
-  storage: 35,
-  aws: 35,
+  monitoring: 45,
+  approvers: 45,
+  'main-job': 45,
+  aws: 40,
+  storage: 40,
+  flux: 40,
+  'user-ids': 40,
+  dashboard: 30,
+  review: 30,
   manual: 30,
-  'stack-sets': 30,
   quota: 25,
 };
-const USUAL_SECONDS = 15;
+const USUAL_SECONDS = 10;
 
 /**
  * Splits the cluster suite's files into `count` shards, one for each cluster. The shards take about the same time to
