@@ -67,7 +67,7 @@ function expectRefusal({ steps, errors }: Awaited<ReturnType<Harness>>['terrapul
   expect(steps).toEqual(steps.map(() => ({ succeeded: false, states: {}, effects: [] })));
 }
 
-/** Only every Nth case runs, where N is `EVERY`. `.ci/run` sets it to 2, because CI has no time for all cases. */
+/** Only every Nth case runs, where N is `EVERY`. `.ci/run` sets it, because CI has no time for all cases. */
 const EVERY = Number(process.env['TERRAPULSE_PARITY_EVERY'] ?? 1);
 
 describe.concurrent.each(Object.entries(SUBJECTS))('%s', (_subject, cases) => {
