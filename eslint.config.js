@@ -42,6 +42,7 @@ const ALLOWED_IMPORTS = {
   'lib:stack-sets': [...CORE, 'inputs'],
   'lib:plan-groups': CORE,
   'lib:previews': [...CORE, 'credentials', 'forges', 'inputs', 'plan-groups'],
+  'lib:notifiers': [...CORE, 'credentials', 'inputs', 'state'],
   'lib:tofu-controller': [...CORE, 'state'],
   'lib:dashboard': [...CORE, 'state', 'actions', 'credentials', 'plan-groups'],
   'lib:server': [
@@ -56,6 +57,7 @@ const ALLOWED_IMPORTS = {
     'stacks',
     'stack-sets',
     'previews',
+    'notifiers',
     'tofu-controller',
   ],
   // The agent may not import `api`, because `api` depends on zod, which would make the agent's bundle large.

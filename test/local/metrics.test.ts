@@ -6,6 +6,8 @@ import { until } from '../support/wait';
 
 /** A process needs no node and no image. test/cluster/monitoring.test.ts sees these stages in real pods. */
 const POD_STAGES = ['schedule', 'start'];
+/** test/scenarios/notifications.test.ts sees this stage, which needs a Notifier. */
+const NOTIFY_STAGE = 'notify';
 
 it('measures every stage, and counts plans, approvals and state commands, over the life of a Stack', async () => {
   const machine = new Machine();
@@ -39,5 +41,5 @@ it('measures every stage, and counts plans, approvals and state commands, over t
     'state_commands_total{command="list",outcome="Succeeded"}': 1,
   });
   const unmeasured = STAGES.filter((stage) => !POD_STAGES.includes(stage) && !(values[count(stage)] > 0));
-  expect(unmeasured).toEqual([]);
+  expect(unmeasured).toEqual([NOTIFY_STAGE]);
 });

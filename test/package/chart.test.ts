@@ -158,6 +158,12 @@ async function dashboardObjects(...args: string[]) {
     objects.find((object) => object?.kind === kind && object.metadata.name === `terrapulse-dashboard${suffix}`);
 }
 
+it("gives the control plane the dashboard's URL for its links, if the dashboard is enabled", async () => {
+  const urlWith = async (enabled: boolean) =>
+    (await render([], JSON.stringify({ dashboard: { ...DASHBOARD, enabled } }))).config.dashboardUrl;
+  expect({ on: await urlWith(true), off: await urlWith(false) }).toEqual({ on: DASHBOARD.url, off: '' });
+});
+
 it('has no dashboard by default, and names the values that one lacks or has wrong', async () => {
   expect((await render([])).text).not.toContain('impersonate');
   await expect(render(['--set', 'dashboard.enabled=true,dashboard.oidc.clientId=id'])).rejects.toThrow(

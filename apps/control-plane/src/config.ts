@@ -25,6 +25,7 @@ export const configSchema = z.strictObject({
   caSecret: z.string().transform((name) => name || undefined),
   webhookSecret: z.string().transform((name) => name || undefined),
   eventsAddress: optionalUrl,
+  dashboardUrl: optionalUrl.optional(),
   tofuController: z.boolean().default(false),
   storage: z.strictObject({ s3: s3Settings, port: positive }).optional(),
   network: z.strictObject({

@@ -53,6 +53,7 @@ async function serve(config: Config, client: ApiClient, namespace: string): Prom
     webhookToken:
       webhookSecret === undefined ? undefined : () => readToken(platform.store, { namespace, name: webhookSecret }),
     eventsAddress: config.eventsAddress,
+    dashboardUrl: () => config.dashboardUrl,
     tofuController: config.tofuController,
     storage: storage && { s3: storage.s3, listen: { port: storage.port }, servedBy: `${namespace}/${config.service}` },
     network: networkOf(config),

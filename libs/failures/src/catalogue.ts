@@ -1,4 +1,4 @@
-/** The stages of a Run, in order. */
+/** The stages of a Run, in order, and then the delivery of a Notifier's message. */
 export const STAGES = [
   'source',
   'inputs',
@@ -15,6 +15,7 @@ export const STAGES = [
   'apply',
   'outputs',
   'delete',
+  'notify',
 ] as const;
 
 export type Stage = (typeof STAGES)[number];
@@ -323,6 +324,16 @@ export const FAILURES = {
     meaning: 'A source, the inputs, a plan or an imported state is larger than Terrapulse accepts.',
     fix: 'Leave large files out of the source, split the Stack, or raise the limit.',
     terminal: true,
+  },
+  ReceiverUnreachable: {
+    stage: 'notify',
+    meaning: "A Notifier's address did not answer, answered with a server error, or has limited the rate of messages.",
+    fix: 'None is needed for a passing outage or a rate limit. Otherwise check the address, and that DNS, firewalls, proxies and trusted CAs let the control plane reach it.',
+  },
+  ReceiverRefused: {
+    stage: 'notify',
+    meaning: "A Notifier's address refused a message, or answered with a redirect. The message was dropped.",
+    fix: "Check that the webhook still exists, and that spec.format is the one that it takes. Put its current address and token in the Notifier's Secret.",
   },
   StoreFailed: {
     stage: 'any',

@@ -8,6 +8,7 @@ export { isModuleFile, realPathOf } from './module/files';
 export { moduleNameOf } from './module/name';
 export { affects, isUnitFile } from './module/root-module';
 export { ancestorsAndSelf } from './module/watch-paths';
+export { ReferenceTracker } from './references/tracker';
 export type { ResolvedInputs } from './resolver';
 export { credentialIn, sourceCredentialOf } from './settings/environment';
 export { matchesGlob } from './source/glob';

@@ -44,6 +44,8 @@ export interface ControlPlaneOptions extends CoreOptions {
   storage?: StorageOptions;
   /** The dashboard's request handler, which is served on the same port as the metrics. */
   dashboard?: RequestListener;
+  /** Returns the address of the dashboard that notifications link to, given the port of the metrics. */
+  dashboardUrl?: (httpPort: number) => string | undefined;
   /**
    * Returns the metrics of the mirror (the caching server for provider and engine downloads), if one runs in this
    * process. `/metrics` appends them to the control plane's own metrics.
@@ -143,6 +145,7 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
     const { caBundle } = options.network;
     storage = options.storage && (await openObjectStorage(options.storage, { store, anchor, caBundle, telemetry }));
     const sharedAcrossTerms = { platform, deliveryKey, bucket: storage?.bucket, memory, telemetry, announce };
+    const dashboardUrl = options.dashboardUrl?.(http.port);
     const grpcPort = await gateway.listen(options.grpc, credentials.identity);
     const advertise = async (): Promise<void> => {
       await core?.launcher.advertise({ port: grpcPort, caPem: credentials.trustPem });
@@ -163,7 +166,7 @@ export async function startControlPlane(platform: Platform, options: ControlPlan
         if (notReady !== undefined) notReady = messageOf(err);
         logger.warn({ err }, 'a watch failed, and will be retried');
       };
-      const current = (core = assembleCore(options, { ...sharedAcrossTerms, onWatchError }));
+      const current = (core = assembleCore(options, { ...sharedAcrossTerms, dashboardUrl, onWatchError }));
       try {
         notReady = 'starting to lead';
         await advertise();

@@ -5,6 +5,7 @@ import {
   isCleanedUp,
   isMarkedEnded,
   keyOf,
+  NOTIFIERS,
   OUTPUTS_LABEL,
   PULL_REQUESTS,
   RUNNER_POOLS,
@@ -12,6 +13,7 @@ import {
   STACK_SETS,
   STACKS,
   type Ref,
+  type Notifier,
   type PullRequest,
   type Run,
   type RunnerPool,
@@ -21,6 +23,7 @@ import {
 import { Cache, statusWriter, WorkQueue } from '@terrapulse/controller';
 import { Links, type LeaderDependencies } from '@terrapulse/gateway';
 import { Inputs } from '@terrapulse/inputs';
+import { Notifiers } from '@terrapulse/notifiers';
 import {
   SECRETS,
   type Launcher,
@@ -95,6 +98,8 @@ export interface CoreDependencies {
   deliveryKey: Buffer;
   bucket: Bucket | undefined;
   memory: MemoryBudget;
+  /** The address of the dashboard that notifications link to, if there is one. */
+  dashboardUrl?: string;
   telemetry: Telemetry;
   announce: (event: ObjectEvent) => void;
   onWatchError: (error: unknown) => void;
@@ -117,7 +122,12 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
   const wakePool = (pool: Ref): void => poolQueue.add(keyOf(pool));
   const wake = (owner: Owner): void => (owner.kind === 'Run' ? wakeRun : wakePool)(owner);
 
-  const stacks = new Cache({ store, type: STACKS, onError: onWatchError });
+  const stacks = new Cache({
+    store,
+    type: STACKS,
+    onError: onWatchError,
+    groupBy: ({ metadata }: Stack) => metadata.namespace,
+  });
   const runs = new Cache({
     store,
     type: RUNS,
@@ -141,6 +151,12 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     type: STACK_SETS,
     onError: onWatchError,
     groupBy: ({ metadata }: StackSet) => metadata.namespace,
+  });
+  const notifiers = new Cache({
+    store,
+    type: NOTIFIERS,
+    onError: onWatchError,
+    groupBy: ({ metadata }: Notifier) => metadata.namespace,
   });
   const outputSecrets = new Cache({
     store,
@@ -174,7 +190,10 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     systemNamespace,
     onChange: wakeStack,
     onFinalizerDue,
-    onLedger: maintenance.onLedger,
+    onLedger: (stack, ledger) => {
+      maintenance.onLedger(stack, ledger);
+      notifierController.onApplies(stack, ledger.unrecorded ?? []);
+    },
     onStateRead: maintenance.onStateRead,
     cachedRun: (run) => runs.get(run),
     onError: onWatchError,
@@ -240,6 +259,18 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     locateOpa: options.locateOpa,
     wakeRun,
     wakeStack,
+    onWatchError,
+  });
+  const notifierController: Notifiers = new Notifiers({
+    ...shared,
+    ...reporting,
+    notifiers,
+    history: states.record,
+    guard: inputs.sources.guard,
+    network,
+    dashboardUrl: dependencies.dashboardUrl,
+    flushesOnStop: !retries,
+    writeStatus: statusWriter({ store, type: NOTIFIERS, cache: notifiers, telemetry }),
     onWatchError,
   });
   const stackController = new StackController({
@@ -327,6 +358,8 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
       return inputs.sources.refreshRepository(urls);
     },
     start: async (signal) => {
+      // The Notifiers must be known before the first Runs and ledgers are, or an apply that has just ended is missed.
+      await notifiers.start(signal);
       const maintenanceCaches = maintenance.watch(signal);
       const caches = [stacks, runs, pools, sets, pullRequests, outputSecrets, verifier].map((cache) =>
         cache.start(signal),
@@ -344,6 +377,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
       policies.start();
       driver?.start(signal);
       maintenance.start(signal);
+      notifierController.start();
       // `terrapulse serve --once` ends when its Stacks have settled, which would cut previews short.
       if (retries) previews.start(signal);
     },
@@ -356,7 +390,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
         ...queues.map((queue) => queue.stop()),
       ]);
       const freeRunners = platform.election ? undefined : poolController.stopFreeRunners();
-      await Promise.all([inputs.stop(), stackController.stop(), freeRunners]);
+      await Promise.all([inputs.stop(), stackController.stop(), notifierController.stop(), freeRunners]);
       files.snapshots.clearMemory();
     },
   };

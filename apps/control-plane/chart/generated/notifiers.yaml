@@ -126,9 +126,25 @@ spec:
                       - Drifted
                       - Applied
                       - Recovered
+                "true":
+                  description: The same as `on`. kubectl and Helm follow YAML 1.1, and send an unquoted `on` under this name.
+                  minItems: 1
+                  maxItems: 5
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - Failed
+                      - AwaitingApproval
+                      - Drifted
+                      - Applied
+                      - Recovered
               required:
                 - format
                 - secretRef
+              x-kubernetes-validations:
+                - rule: "!(has(self.on) && has(self.__true__))"
+                  message: set only one of on and true, which is how kubectl and Helm read an unquoted on
             status:
               type: object
               properties:
@@ -201,5 +217,13 @@ spec:
                     - message
                     - hint
                     - evidence
+                lastDeliveredAt:
+                  description: When a message was last delivered.
+                  type: string
+                  format: date-time
+                droppedEvents:
+                  type: integer
+                  format: int64
+                  description: How many events the Notifier has given up on since it was created.
               default:
                 observedGeneration: -1

@@ -110,6 +110,7 @@ strings.
   "caSecret" .Values.ca.secretName
   "webhookSecret" (dig "webhook" "secretName" "" .Values.AsMap)
   "eventsAddress" (dig "flux" "eventsAddress" "" .Values.AsMap)
+  "dashboardUrl" (ternary (dig "dashboard" "url" "" .Values.AsMap) "" (dig "dashboard" "enabled" false .Values.AsMap))
   "tofuController" (dig "tofuController" "enabled" false .Values.AsMap)
   "network" (dict
     "httpProxy" (dig "network" "httpProxy" "" .Values.AsMap)

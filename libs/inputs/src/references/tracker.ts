@@ -38,11 +38,15 @@ export class ReferenceTracker {
       const ref = { namespace: stack.namespace, name };
       const key = `${kind} ${keyOf(ref)}`;
       const reading = used.get(key) ?? readReference(this.options.store, kind, ref);
-      this.uses.set(keyOf(stack), [...used.set(key, reading).keys()]);
-      this.usedBy.set(key, (this.usedBy.get(key) ?? new Set<string>()).add(keyOf(stack)));
-      if (!this.watches.has(kind)) this.watches.set(kind, this.watch(kind));
+      this.track(stack, kind, key, [...used.set(key, reading).keys()]);
       return reading;
     };
+  }
+
+  /** Records that `user` refers to this one object of its namespace, without reading the object. */
+  follow(user: Ref, kind: ReferenceKind, name: string): void {
+    this.forget(user);
+    this.track(user, kind, `${kind} ${keyOf({ namespace: user.namespace, name })}`);
   }
 
   forget(stack: Ref): void {
@@ -56,6 +60,12 @@ export class ReferenceTracker {
   async stop(): Promise<void> {
     this.stopping.abort();
     await Promise.all(this.watches.values());
+  }
+
+  private track(user: Ref, kind: ReferenceKind, key: string, allKeys = [key]): void {
+    this.uses.set(keyOf(user), allKeys);
+    this.usedBy.set(key, (this.usedBy.get(key) ?? new Set<string>()).add(keyOf(user)));
+    if (!this.watches.has(kind)) this.watches.set(kind, this.watch(kind));
   }
 
   private watch(kind: ReferenceKind): Promise<void> {

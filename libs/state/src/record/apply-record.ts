@@ -71,6 +71,15 @@ export class ApplyRecord {
     }
   }
 
+  /** Yields the newest page of every record in a namespace, including those of Stacks that have been deleted. */
+  async *newestIn(namespace: string): AsyncGenerator<{ stack: Ref; entries: HistoryEntry[] }> {
+    for await (const heads of this.store.scan(CONFIG_MAPS, { namespace, withLabel: RECORD_LABEL }))
+      for (const { metadata, data } of heads) {
+        const stack = { namespace, name: metadata.annotations?.[STACK_ANNOTATION] ?? '' };
+        yield { stack, entries: entriesIn(data?.[KEY] ?? '') };
+      }
+  }
+
   /** Returns the Stacks that have a record, including Stacks that have been deleted. */
   async stacks(namespace: string | undefined): Promise<Ref[]> {
     const heads = await this.store.list(CONFIG_MAPS, { namespace, withLabel: RECORD_LABEL, metadataOnly: true });

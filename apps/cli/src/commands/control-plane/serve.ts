@@ -93,10 +93,9 @@ export async function serve(flags: ServeFlags): Promise<number> {
   const { storageS3: s3 } = flags;
   await (s3 ? saveStorageSettings(dataDir, { s3, port: controlPlane.artifactsPort }) : clearStoragePort(dataDir));
   const { host } = flags.listen ?? DEFAULT_LISTEN;
-  const origin = originOf(host, controlPlane);
+  const origin = originOf(host, controlPlane.httpPort);
   print(paint('dim', `Terrapulse ${VERSION} is serving ${dataDir.root}, with metrics at ${origin}/metrics`));
-  const everywhere = host === '0.0.0.0' || host === '::';
-  print(`The dashboard is at ${dashboard.linkAt(everywhere ? originOf(DEFAULT_LISTEN.host, controlPlane) : origin)}`);
+  print(`The dashboard is at ${dashboard.linkAt(dashboardOrigin(host, controlPlane.httpPort))}`);
   const scanned = reportSets(connection, { signal: stopping.signal, log: (text) => reporter.display.log([text]) });
   // With `--once`, the reporter starts after the sets have made their Stacks, or it would find nothing to wait for.
   const ofSets = flags.once ? await Promise.race([scanned, interrupted]) : 0;
@@ -146,6 +145,8 @@ async function start(
       grpc: { host: '127.0.0.1', port: 0 },
       http,
       dashboard: dashboard.handle,
+      // The link has no access token. With `--once`, the dashboard would be gone before anyone followed a link.
+      dashboardUrl: (port) => (flags.once ? undefined : dashboardOrigin(http.host, port)),
       webhookToken: webhookToken ? () => Promise.resolve(webhookToken) : undefined,
       eventsAddress: flags.eventsAddress,
       storage: flags.storageS3 && {
@@ -169,8 +170,12 @@ async function start(
   }
 }
 
-function originOf(host: string | undefined = DEFAULT_LISTEN.host, { httpPort }: ControlPlane): string {
+function originOf(host: string | undefined = DEFAULT_LISTEN.host, httpPort: number): string {
   return `http://${host.includes(':') ? `[${host}]` : host}:${httpPort}`;
+}
+
+function dashboardOrigin(host: string | undefined, httpPort: number): string {
+  return originOf(host === '0.0.0.0' || host === '::' ? DEFAULT_LISTEN.host : host, httpPort);
 }
 
 /**

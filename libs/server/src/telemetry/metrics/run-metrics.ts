@@ -50,7 +50,7 @@ export class RunMetrics {
     );
     this.stages = instruments.histogram(
       'stage_duration_seconds',
-      'Time spent in each stage of a Run. The stage `source` measures each fetch that found a new revision. The stage `inputs` measures how long the inputs of a Run took to store. The stage `handshake` measures each handshake that succeeded, and is also part of `connect`. The stage `outputs` measures health checks, and writes of the outputs Secret. The stage `delete` measures the time from deleting a Stack to the end of its destroy.',
+      'Time spent in each stage of a Run. The stage `source` measures each fetch that found a new revision. The stage `inputs` measures how long the inputs of a Run took to store. The stage `handshake` measures each handshake that succeeded, and is also part of `connect`. The stage `outputs` measures health checks, and writes of the outputs Secret. The stage `delete` measures the time from deleting a Stack to the end of its destroy. The stage `notify` measures each attempt to deliver a notification.',
       LONG_BUCKETS,
       ['stage'],
     );
