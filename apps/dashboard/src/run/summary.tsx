@@ -27,7 +27,6 @@ const MAX_OPEN_WARNINGS = 2;
 
 export function Summary({ view, status, answeredAt, subject }: SummaryProps): ReactNode {
   const { plan, policy, runner, failure, finishedAt, engine, warnings = [] } = status;
-  const { window } = (plan ?? {}) as { window?: { message: string; opensAt?: string } };
   const heartbeat = useAgedHeartbeat(view.heartbeat, answeredAt);
   const hasConnected = runner?.connectedAt !== undefined && !finishedAt && !failure;
   // A recovery Run imports what a killed apply left out of the state. If the Run could import nothing, hide its status
@@ -76,7 +75,7 @@ export function Summary({ view, status, answeredAt, subject }: SummaryProps): Re
         </p>
       )}
       {policy && <Findings findings={policy.findings} omitted={policy.omitted} />}
-      {window && !finishedAt && <WindowNotice window={window} />}
+      {plan?.window && !finishedAt && <WindowNotice window={plan.window} />}
       {warnings.length > 0 && (
         <Warnings warnings={warnings} startsOpen={!failure && warnings.length <= MAX_OPEN_WARNINGS} />
       )}

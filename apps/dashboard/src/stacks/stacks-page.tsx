@@ -2,6 +2,7 @@ import type { AccountState } from '@terrapulse/api';
 import type { StackRow } from '@terrapulse/dashboard/views';
 import { useMemo, type ReactNode } from 'react';
 import { useStacks, type Stacks } from '../api/hooks';
+import { HAS_LOGIN } from '../api/login';
 import { useQueryParameter, useTitle } from '../browser';
 import { STATES } from '../components/badges';
 import { Empty, Loaded } from '../components/loading';
@@ -25,10 +26,7 @@ function FilteredStacks({ stacks: { rows, namespace: scope }, as }: { stacks: St
   const [search, setSearch] = useQueryParameter('q');
   const [namespace, setNamespace] = useQueryParameter('namespace');
   const [state, setState] = useQueryParameter('state');
-  const sorted = useMemo(
-    () => [...rows.values()].sort((a, b) => rankOf(a) - rankOf(b) || byName(keyOf(a), keyOf(b))),
-    [rows],
-  );
+  const sorted = useMemo(() => inDisplayOrder(rows), [rows]);
   const namespaces = useMemo(
     () => [...new Set([...sorted.map((row) => row.namespace), namespace])].filter(Boolean).sort(),
     [sorted, namespace],
@@ -36,11 +34,18 @@ function FilteredStacks({ stacks: { rows, namespace: scope }, as }: { stacks: St
   const matching = useMemo(() => {
     const words = search.toLowerCase().split(/\s+/);
     return sorted.filter((row) => {
-      const text = searchTextOf(row);
+      const text = search === '' ? '' : searchTextOf(row);
       return (namespace === '' || row.namespace === namespace) && words.every((word) => text.includes(word));
     });
   }, [sorted, search, namespace]);
   const shown = useMemo(() => matching.filter((row) => state === '' || isIn(row, state)), [matching, state]);
+  if (rows.size === 0 && HAS_LOGIN) {
+    return (
+      <Empty title="There are no Stacks that you may list">
+        You see the Stacks of the namespaces in which you have one of Terrapulse&apos;s roles.
+      </Empty>
+    );
+  }
   if (rows.size === 0) {
     return (
       <Empty title={scope === undefined ? 'There are no Stacks yet' : `There are no Stacks in namespace ${scope}`}>
@@ -89,6 +94,13 @@ function FilteredStacks({ stacks: { rows, namespace: scope }, as }: { stacks: St
       )}
     </>
   );
+}
+
+function inDisplayOrder(rows: Stacks['rows']): StackRow[] {
+  return [...rows]
+    .map(([key, row]) => ({ key, row, rank: rankOf(row) }))
+    .sort((a, b) => a.rank - b.rank || byName(a.key, b.key))
+    .map(({ row }) => row);
 }
 
 /** Returns the text that a search matches against: everything that the Stack's row shows, plus `row.reason`. */

@@ -60,7 +60,7 @@ export function heartbeatsFrom(
   return async (known) => {
     if (Date.now() < refusedUntil) return undefined;
     return ask(known).catch((error: unknown) => {
-      // Back off after a refusal: the dashboard polls every second, and each refusal adds a line to the audit log.
+      // Back off after a refusal: the dashboard asks every 2 s, and each refusal adds a line to the audit log.
       if (isStoreError(error, 'Forbidden')) refusedUntil = Date.now() + REFUSED_FOR_MS;
       return undefined;
     });
