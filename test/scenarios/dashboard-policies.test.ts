@@ -6,8 +6,18 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { button, closeBrowser, linkOf, openPage, region, shows } from '../support/browser';
 import { Machine } from '../support/machine';
 import { expectReadable } from '../support/page-checks';
-import { changes, failure, HEAD, preview, storePullRequest, storeRun, storeStack } from '../support/stored-previews';
-import { URL_OF_7 } from '../support/stored-previews';
+import { inline, machineWithOpa, onInput, policyManifest, withInput } from '../support/policies';
+import { autoStack, list } from '../support/stacks';
+import {
+  changes,
+  failure,
+  HEAD,
+  preview,
+  storePullRequest,
+  storeRun,
+  storeStack,
+  URL_OF_7,
+} from '../support/stored-previews';
 
 const DENIAL = { policy: 'default/buckets', effect: 'Deny', message: 'Bucket <img src=x> must not be public.' };
 const HOLD = { policy: 'default/buckets', effect: 'Hold', message: 'A database is replaced.' };
@@ -118,4 +128,26 @@ it("leads from a Stack's newest applies to its whole history, and lists the appl
   await page.getByRole('link', { name: 'History' }).click();
   await shows(history, 'default/app');
   await expectReadable(page, 'history');
+});
+
+it('follows a real denial and a real hold, and names in the history who approved the held plan', async () => {
+  const real = machineWithOpa();
+  const policy = policyManifest('rules', inline(onInput('hold', 'risky') + onInput('deny', 'public')));
+  const stacks = [autoStack('denied', withInput('public')), autoStack('held', withInput('risky'))];
+  const page = await openPage(await linkOf(await real.serve(list(policy, ...stacks))));
+  const go = (path: string) => page.goto(new URL(path, page.url()).href);
+  await page.getByRole('link', { name: /default\/ ?denied/ }).click();
+  await shows(results(page), 'terraform_data.a is public');
+  await real.reaches('held', 'AwaitingApproval');
+  await go('/review');
+  for (const word of ['public', 'risky']) await shows(results(page), `terraform_data.a is ${word}`);
+  await go('/policies');
+  await shows(region(page, 'Policy default/rules'), '2 Stacks');
+
+  await go('/stacks/default/held');
+  await shows(results(page), 'terraform_data.a is risky');
+  expect((await real.cli('approve', 'held', '--wait')).code).toBe(0);
+  await shows(region(page, 'History'), 'apply by tester');
+  await shows(region(page, 'History'), 'Succeeded');
+  await results(page).waitFor({ state: 'detached' });
 });

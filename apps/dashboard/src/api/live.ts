@@ -53,7 +53,8 @@ export function keepUpToDate(client: QueryClient): void {
         const wasShutOut = outage?.type === 'problem' && outage.problem.kind === 'unauthorized';
         setOutage(problem && { type: 'problem', problem });
         expectNotice();
-        return refreshAll(wasShutOut ? 'access' : changed);
+        refreshAll(wasShutOut ? 'access' : changed);
+        return;
       }
       case 'failed': {
         const isNew = outage?.type !== 'problem' || outage.problem.kind !== event.problem.kind;
@@ -64,7 +65,7 @@ export function keepUpToDate(client: QueryClient): void {
         return;
       }
       case 'silent':
-        return refreshAll('everything');
+        refreshAll('everything');
     }
   });
   document.addEventListener('visibilitychange', () => {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Context } from 'hono';
 
 const HEADERS = {
@@ -20,6 +21,8 @@ export function eventStream(
   const ended = new AbortController();
   const { signal } = ended;
   const events = values(signal);
+  // Every stream listens to the same signals, which Node would otherwise report as a leak.
+  setMaxListeners(0, ...endings);
   for (const ending of [...endings, c.req.raw.signal]) {
     if (ending.aborted) ended.abort();
     else ending.addEventListener('abort', () => ended.abort(), { signal });

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { RUNNER_POOLS, RUNS, stackOf, STACKS } from '@terrapulse/api';
 import type { Ref, Resource, ResourceType, Run, Stack } from '@terrapulse/api';
 import type { RunnerHeartbeat, Store } from '@terrapulse/platform';
@@ -44,6 +45,7 @@ export class SharedCache {
   constructor(watched: Watched, signal: AbortSignal) {
     this.watched = watched;
     this.signal = signal;
+    setMaxListeners(0, signal);
   }
 
   async fill(): Promise<void> {

@@ -92,7 +92,10 @@ export class SharedReads {
   }
 
   private async readAgain(entry: Entry, before: unknown, change: Change): Promise<void> {
-    if (Date.now() - entry.askedAt > FOLLOW_FOR_MS) return this.drop(entry);
+    if (Date.now() - entry.askedAt > FOLLOW_FOR_MS) {
+      this.drop(entry);
+      return;
+    }
     try {
       const value = await entry.request.read();
       entry.result = Promise.resolve(value);

@@ -12,7 +12,6 @@ interface ResourcesProps {
   path: string;
   uid: string;
   progress: ResourceProgress;
-  hasEnded: boolean;
   /** When the Run ended, or the current time if it is still running. */
   end: number;
   scale: Scale;
@@ -39,7 +38,7 @@ const needsAttention = ({ state }: ResourceItem): boolean => TONES[state] === 'b
 const startOf = ({ startedAt }: ResourceItem): number | undefined => (startedAt ? Date.parse(startedAt) : undefined);
 
 /** Lists the resources of an apply: first any that failed or were left half done, then the rest by start time. */
-export function Resources({ path, uid, progress, hasEnded, end, scale }: ResourcesProps): ReactNode {
+export function Resources({ path, uid, progress, end, scale }: ResourcesProps): ReactNode {
   const { items: sample, applied, total } = progress;
   const isSample = sample.length < total;
   const whole = useResources(path, uid, { enabled: isSample });

@@ -24,14 +24,7 @@ export function Timeline({ path, uid, status }: { path: string; uid: string; sta
         <Bar key={index} span={span} scale={scale} />
       ))}
       {resources && resources.items.length > 0 && (
-        <Resources
-          path={path}
-          uid={uid}
-          progress={resources}
-          hasEnded={finishedAt !== undefined}
-          end={time()}
-          scale={scale}
-        />
+        <Resources path={path} uid={uid} progress={resources} end={time()} scale={scale} />
       )}
     </section>
   );
