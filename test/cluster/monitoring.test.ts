@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { PROGRESS } from '@terrapulse/failures';
 import { NEEDED_PERMISSIONS } from '@terrapulse/kubernetes';
 import { MirrorMetrics } from '@terrapulse/mirror';
 import { capture, installPrometheus, ROOT } from '@terrapulse/tools';
@@ -49,6 +50,10 @@ const CASES: Record<string, { series: string; firing: string; quiet: string; lab
     firing: '1x40',
     quiet: '0x30 1x10',
     labels: { reason: 'PlanFailed' },
+    // A Stack that only waits is not failing.
+    beside: Object.keys(PROGRESS)
+      .filter((reason) => /^(Awaiting|Suspended)/.test(reason))
+      .map((reason) => ({ series: `terrapulse_stacks{ready="False",reason="${reason}"}`, values: '1x40' })),
   },
   TerrapulseDriftUnchecked: { series: 'terrapulse_stacks_drift_unknown', firing: '1x40', quiet: '0x30 1x10' },
   TerrapulseDriftChecksPaused: { series: 'terrapulse_stacks_drift_paused', firing: '1x40', quiet: '0x30 1x10' },
@@ -102,6 +107,12 @@ const CASES: Record<string, { series: string; firing: string; quiet: string; lab
     firing: '0x20 1x20',
     quiet: '3x40',
     labels: { subject: 'engine' },
+  },
+  TerrapulsePolicyBroken: {
+    series: 'terrapulse_policies{ready="False"}',
+    firing: '1x40',
+    quiet: '0x35 1x5',
+    beside: [{ series: 'terrapulse_plans_waiting{cause="policy_failed"}', values: '0x40' }],
   },
   TerrapulseNotificationsDropped: {
     series: 'terrapulse_notifications_total{format="Slack",result="dropped"}',

@@ -77,6 +77,7 @@ export interface Core {
   sets: Cache<StackSet>;
   pullRequests: Cache<PullRequest>;
   pools: Cache<RunnerPool>;
+  policies: Policies;
   /** Replaces the runners of every pool. A busy runner is replaced once it is free. */
   renewPools(): void;
   /**
@@ -352,6 +353,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     sets,
     pullRequests,
     pools,
+    policies,
     renewPools,
     onPush: (urls) => {
       previews.refresh(urls);

@@ -15,7 +15,7 @@ groups:
           summary: An apply ended with {{ $labels.reason }}. Run `terrapulse get stacks -A` to find the Stack, then `terrapulse why` for the steps that repair its state.
           runbook_url: docs/failures.md#{{ $labels.reason | toLower }}
       - alert: TerrapulseStackFailing
-        expr: sum by (reason) (terrapulse_stacks{ready="False", reason!~"AwaitingApproval|DependencyNotReady|Suspended"}) > 0
+        expr: sum by (reason) (terrapulse_stacks{ready="False", reason!~"AwaitingApproval|AwaitingWindow|DependencyNotReady|Suspended"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -131,3 +131,10 @@ groups:
         annotations:
           summary: A Notifier has given up on {{ $labels.format }} messages, so a team may have missed a failure or a waiting plan. Run `terrapulse get notifiers -A`, then `terrapulse why notifier/NAME`.
           runbook_url: docs/failures.md#failures
+      - alert: TerrapulsePolicyBroken
+        expr: sum(terrapulse_policies{ready="False"}) + sum(terrapulse_plans_waiting{cause="policy_failed"}) > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: A Policy is broken, so no plan that it covers is applied. Run `terrapulse get policies -A` and `terrapulse why policy/NAME`. If all are Ready, run `terrapulse why` on a Stack that shows PolicyFailed.
+          runbook_url: docs/failures.md#policyfailed

@@ -1,10 +1,10 @@
 import {
   findCondition,
-  isFinal,
   pullRequestPhase,
   VANISHED_ANNOTATION,
   waveOf,
   type Condition,
+  type Policy,
   type PullRequest,
   type Run,
   type RunnerPool,
@@ -26,6 +26,7 @@ export interface LeaderSources {
   sets: Listing<StackSet>;
   pullRequests: Listing<PullRequest>;
   pools: Listing<RunnerPool>;
+  policies: Listing<Policy>;
   budget: Pick<StorageBudget, 'bytesOf' | 'limitBytes'>;
   scheduler: { depth: number };
   leaderDependencies: { links: { views(): LinkView[] } };
@@ -38,7 +39,16 @@ export interface GaugeSources {
   memory: MemoryBudget;
 }
 
-const WAIT_CAUSES = ['approval', 'hold', 'policy', 'review', 'wave', 'wave_stopped'] as const;
+const WAIT_CAUSES = [
+  'approval',
+  'hold',
+  'policy',
+  'policy_failed',
+  'review',
+  'wave',
+  'wave_stopped',
+  'window',
+] as const;
 
 export function addGauges(instruments: Instruments, sources: GaugeSources): void {
   addStackGauges(instruments, sources);
@@ -109,7 +119,7 @@ function addObjectGauges(instruments: Instruments, { leader }: GaugeSources): vo
 
   tally(
     'plans_waiting',
-    "Saved plans that wait to be applied, each under one cause. `wave`: it is approved, and waits for earlier waves. `wave_stopped`: an earlier plan of its rollout was not applied. `policy`: a Policy holds it for a person. `hold`: Terrapulse [holds it](../approval.md#held-plans). `review`: no pull request's review covers it. `approval`: any other plan that waits for approval.",
+    "Saved plans that wait to be applied, each under one cause. `policy_failed`: a broken Policy cannot judge it. `window`: it is approved, and waits for a Policy's window. `wave`: it is approved, and waits for earlier waves. `wave_stopped`: an earlier plan of its rollout was not applied. `policy`: a Policy holds it for a person. `hold`: Terrapulse [holds it](../approval.md#held-plans). `review`: no pull request's review covers it. `approval`: any other plan that waits for approval.",
     ['cause', WAIT_CAUSES],
     ({ runs }) => runs.all().map(waitCauseOf),
   );
@@ -126,16 +136,18 @@ function addObjectGauges(instruments: Instruments, { leader }: GaugeSources): vo
     () => (leader()?.pullRequests.all() ?? []).filter(({ status }) => status?.forgeFailure).length,
   );
   byReadiness('pools', 'RunnerPools', ({ pools }) => pools);
+  byReadiness('policies', 'Policies', ({ policies }) => policies);
 }
 
 function waitCauseOf(run: Run): (typeof WAIT_CAUSES)[number] | undefined {
-  const { phase, plan, policy } = run.status ?? {};
-  if (!plan || isFinal(phase)) return undefined;
-  if (phase !== 'AwaitingApproval') return undefined;
+  const { phase, plan, failure } = run.status ?? {};
+  if (!plan || phase !== 'AwaitingApproval') return undefined;
+  if (failure?.reason === 'PolicyFailed') return 'policy_failed';
+  if (plan.window) return 'window';
   const wave = waveOf(run, plan)?.state;
   if (wave === 'Waiting') return 'wave';
   if (wave === 'Stopped') return 'wave_stopped';
-  if (policy?.findings.some(({ effect }) => effect === 'Hold')) return 'policy';
+  if (plan.policyHold !== undefined) return 'policy';
   if (plan.hold !== undefined) return 'hold';
   return plan.review?.refusal === undefined ? 'approval' : 'review';
 }

@@ -3,7 +3,7 @@ import { MemoryBudget } from '@terrapulse/storage';
 import { describe, expect, it } from 'vitest';
 import { Metrics } from './metrics';
 
-const KINDS = ['stacks', 'runs', 'sets', 'pullRequests', 'pools'];
+const KINDS = ['stacks', 'runs', 'sets', 'pullRequests', 'pools', 'policies'];
 
 function metricsOf(objects: Record<string, object[]> = {}, isLeading = () => true) {
   const leader: any = {
@@ -46,9 +46,10 @@ const verdict = (rulesHash: string, ...effects: string[]) => ({
 describe('gauges', () => {
   it.each([
     ['approval', {}, {}, {}],
-    ['approval', {}, verdict('a', 'Warn'), {}],
     ['hold', { hold: 'The source changed.' }, {}, {}],
-    ['policy', { hold: 'A Policy holds it.' }, verdict('a', 'Hold'), {}],
+    ['policy', { hold: 'Not that.', policyHold: 'Not that.' }, {}, {}],
+    ['policy_failed', {}, { failure: { reason: 'PolicyFailed' } }, {}],
+    ['window', { hold: 'The source changed.', window: {} }, {}, {}],
     ['review', { review: { refusal: 'It differs.' } }, {}, {}],
     ['wave', { hold: 'The source changed.' }, {}, inWave],
     ['wave_stopped', { wave: { rollout: 'r', state: 'Stopped' } }, {}, inWave],
@@ -67,7 +68,7 @@ describe('gauges', () => {
     ];
     const pullRequests = [{ status: { phase: 'Planned', forgeFailure: {} } }, { status: { phase: 'Planned' } }];
     let isLeading = true;
-    const metrics = metricsOf({ stacks, pullRequests, sets: [failing, {}] }, () => isLeading);
+    const metrics = metricsOf({ stacks, pullRequests, sets: [failing, {}], policies: [failing] }, () => isLeading);
     expect(await nonZero(metrics, '')).toEqual({
       'stacks{ready="Unknown",reason="Queued"}': 3,
       stacks_suspended: 1,
@@ -77,6 +78,7 @@ describe('gauges', () => {
       'stack_sets{ready="Unknown"}': 1,
       'pull_requests{phase="Planned"}': 2,
       pull_requests_forge_failing: 1,
+      'policies{ready="False"}': 1,
       leader: 1,
       'build_info{version="1"}': 1,
     });
