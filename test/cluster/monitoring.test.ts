@@ -114,6 +114,7 @@ const CASES: Record<string, { series: string; firing: string; quiet: string; lab
     quiet: '0x35 1x5',
     beside: [{ series: 'terrapulse_plans_waiting{cause="policy_failed"}', values: '0x40' }],
   },
+  TerrapulseNotifierFailing: { series: 'terrapulse_notifiers{ready="False"}', firing: '1x40', quiet: '0x30 1x10' },
   TerrapulseNotificationsDropped: {
     series: 'terrapulse_notifications_total{format="Slack",result="dropped"}',
     firing: '0x20 1x20',

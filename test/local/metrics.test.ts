@@ -1,7 +1,8 @@
 import { STAGES } from '@terrapulse/failures';
 import { expect, it } from 'vitest';
 import { Machine } from '../support/machine';
-import { list, stackManifest, TRIVIAL } from '../support/stacks';
+import { notifierManifest, startReceiver } from '../support/receiver';
+import { list, secret, stackManifest, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
 /** A process needs no node and no image. test/cluster/monitoring.test.ts sees these stages in real pods. */
@@ -17,14 +18,16 @@ it('measures every stage, and counts plans, approvals and state commands, over t
   const machine = new Machine();
   machine.write('infra/main.tf', `${TRIVIAL}\noutput "o" { value = "a" }`);
   const spec = { source: { directory: 'infra' }, outputs: { secret: { name: 'out' } }, deletionPolicy: 'Destroy' };
-  const { url } = await machine.serve(list(POLICY, stackManifest('app', spec)));
+  const hook = secret('team', { address: (await startReceiver()).urlOf('team') });
+  const notifier = notifierManifest('team', { format: 'Slack' });
+  const { url } = await machine.serve(list(POLICY, hook, notifier, stackManifest('app', spec)));
   const shows = (expected: Record<string, number>) =>
     until(async () => {
       const lines = (await (await fetch(`${url}/metrics`)).text()).matchAll(/^terrapulse_(\S+) (\S+)$/gm);
       const values = Object.fromEntries([...lines].map(([, series, value]) => [series, Number(value)]));
       expect(values).toMatchObject(expected);
       return values;
-    }, 20_000);
+    });
   const count = (stage: string) => `stage_duration_seconds_count{stage="${stage}"}`;
 
   await machine.reaches('app', 'AwaitingApproval');
@@ -37,7 +40,8 @@ it('measures every stage, and counts plans, approvals and state commands, over t
   await machine.reaches('app', 'AwaitingApproval');
   await machine.cli('approve', 'app', '--yes');
 
-  const values = await shows({
+  await shows({
+    'notifiers{ready="True"}': 1,
     [count('source')]: 1,
     [count('apply')]: 2,
     [count('outputs')]: 1,
@@ -48,6 +52,10 @@ it('measures every stage, and counts plans, approvals and state commands, over t
     'policy_verdicts_total{verdict="Hold"}': 1,
     'state_commands_total{command="list",outcome="Succeeded"}': 1,
   });
-  const unmeasured = STAGES.filter((stage) => !POD_STAGES.includes(stage) && !(values[count(stage)] > 0));
-  expect(unmeasured).toEqual([]);
+  // A Notifier gathers events for a while before it sends them.
+  await until(async () => {
+    const values = await shows({});
+    expect(STAGES.filter((stage) => !POD_STAGES.includes(stage) && !(values[count(stage)] > 0))).toEqual([]);
+    return true;
+  });
 });

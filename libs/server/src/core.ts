@@ -78,6 +78,7 @@ export interface Core {
   pullRequests: Cache<PullRequest>;
   pools: Cache<RunnerPool>;
   policies: Policies;
+  notifiers: Cache<Notifier>;
   /** Replaces the runners of every pool. A busy runner is replaced once it is free. */
   renewPools(): void;
   /**
@@ -354,6 +355,7 @@ export function assembleCore(options: CoreOptions, dependencies: CoreDependencie
     pullRequests,
     pools,
     policies,
+    notifiers,
     renewPools,
     onPush: (urls) => {
       previews.refresh(urls);

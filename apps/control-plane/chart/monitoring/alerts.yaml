@@ -130,7 +130,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A Notifier has given up on {{ $labels.format }} messages, so a team may have missed a failure or a waiting plan. Run `terrapulse get notifiers -A`, then `terrapulse why notifier/NAME`.
-          runbook_url: docs/failures.md#failures
+          runbook_url: docs/failures.md#receiverrefused
       - alert: TerrapulsePolicyBroken
         expr: sum(terrapulse_policies{ready="False"}) + sum(terrapulse_plans_waiting{cause="policy_failed"}) > 0
         for: 10m
@@ -138,3 +138,10 @@ groups:
         annotations:
           summary: A Policy is broken, so no plan that it covers is applied. Run `terrapulse get policies -A` and `terrapulse why policy/NAME`. If all are Ready, run `terrapulse why` on a Stack that shows PolicyFailed.
           runbook_url: docs/failures.md#policyfailed
+      - alert: TerrapulseNotifierFailing
+        expr: sum(terrapulse_notifiers{ready="False"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A Notifier cannot deliver its messages. Run `terrapulse get notifiers -A`, then `terrapulse why notifier/NAME`.
+          runbook_url: docs/failures.md#receiverunreachable

@@ -4,6 +4,7 @@ import {
   VANISHED_ANNOTATION,
   waveOf,
   type Condition,
+  type Notifier,
   type Policy,
   type PullRequest,
   type Run,
@@ -27,6 +28,7 @@ export interface LeaderSources {
   pullRequests: Listing<PullRequest>;
   pools: Listing<RunnerPool>;
   policies: Listing<Policy>;
+  notifiers: Listing<Notifier>;
   budget: Pick<StorageBudget, 'bytesOf' | 'limitBytes'>;
   scheduler: { depth: number };
   leaderDependencies: { links: { views(): LinkView[] } };
@@ -137,6 +139,7 @@ function addObjectGauges(instruments: Instruments, { leader }: GaugeSources): vo
   );
   byReadiness('pools', 'RunnerPools', ({ pools }) => pools);
   byReadiness('policies', 'Policies', ({ policies }) => policies);
+  byReadiness('notifiers', 'Notifiers', ({ notifiers }) => notifiers);
 }
 
 function waitCauseOf(run: Run): (typeof WAIT_CAUSES)[number] | undefined {

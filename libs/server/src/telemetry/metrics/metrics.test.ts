@@ -3,7 +3,7 @@ import { MemoryBudget } from '@terrapulse/storage';
 import { describe, expect, it } from 'vitest';
 import { Metrics } from './metrics';
 
-const KINDS = ['stacks', 'runs', 'sets', 'pullRequests', 'pools', 'policies'];
+const KINDS = ['stacks', 'runs', 'sets', 'pullRequests', 'pools', 'policies', 'notifiers'];
 
 function metricsOf(objects: Record<string, object[]> = {}, isLeading = () => true) {
   const leader: any = {
@@ -68,7 +68,10 @@ describe('gauges', () => {
     ];
     const pullRequests = [{ status: { phase: 'Planned', forgeFailure: {} } }, { status: { phase: 'Planned' } }];
     let isLeading = true;
-    const metrics = metricsOf({ stacks, pullRequests, sets: [failing, {}], policies: [failing] }, () => isLeading);
+    const metrics = metricsOf(
+      { stacks, pullRequests, sets: [failing, {}], policies: [failing], notifiers: [failing, failing] },
+      () => isLeading,
+    );
     expect(await nonZero(metrics, '')).toEqual({
       'stacks{ready="Unknown",reason="Queued"}': 3,
       stacks_suspended: 1,
@@ -78,6 +81,7 @@ describe('gauges', () => {
       'stack_sets{ready="Unknown"}': 1,
       'pull_requests{phase="Planned"}': 2,
       pull_requests_forge_failing: 1,
+      'notifiers{ready="False"}': 2,
       'policies{ready="False"}': 1,
       leader: 1,
       'build_info{version="1"}': 1,
