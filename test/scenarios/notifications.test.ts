@@ -4,6 +4,7 @@ import { CHECK_REQUESTED_AT_ANNOTATION, NOTIFIERS, STACKS } from '@terrapulse/ap
 import { CONFIG_MAPS, modify, withAnnotations } from '@terrapulse/platform';
 import { expect, it } from 'vitest';
 import { Machine } from '../support/machine';
+import { inline, machineWithOpa, onInput, policyManifest, withInput } from '../support/policies';
 import { notifierManifest, startReceiver } from '../support/receiver';
 import { autoStack, list, secret, TRIVIAL, withReason } from '../support/stacks';
 import { until } from '../support/wait';
@@ -14,8 +15,8 @@ const ref = (name: string) => ({ namespace: 'default', name });
 /** A Stack that fails without a runner, because a Secret of its own is missing. */
 const lacking = (name: string) => autoStack(name, TRIVIAL, { varsFrom: [{ secretRef: { name: `${name}-vars` } }] });
 
-async function setUp() {
-  const [machine, receiver] = [new Machine(), await startReceiver()];
+async function setUp(machine = new Machine()) {
+  const receiver = await startReceiver();
   const hook = (name: string) => secret(name, { address: `${receiver.urlOf(name)}\n`, token: TOKEN });
   const notifier = (name: string, spec: object = {}) => [hook(name), notifierManifest(name, spec)];
   const shows = (name: string, reason: string) =>
@@ -100,6 +101,25 @@ it("reports a Stack's life in every format, each event once", async () => {
   }
   expect(chat('slack')).toContain('&lt;!channel&gt; &lt;@U1&gt;');
   expect(chat('teams')).toContain('[pay] (https://evil.test) { {DATE');
+});
+
+it("reports a Policy's denial and its hold, but not a plan that only waits for a window", async () => {
+  const { machine, receiver, notifier } = await setUp(machineWithOpa());
+  const rules = inline(onInput('hold', 'risky') + onInput('deny', 'public'));
+  const windows = [{ kind: 'Deny', schedule: '* * * * *', duration: '1h' }];
+  await machine.serve(
+    list(...notifier('json'), policyManifest('rules', { ...rules, windows }), autoStack('approved', withInput('fine'))),
+  );
+  await machine.reaches('approved', 'AwaitingWindow');
+  const manual = { approval: { mode: 'Manual' } };
+  await machine.apply(list(autoStack('held', withInput('risky')), autoStack('denied', withInput('public'), manual)));
+  expect((await receiver.hears('json', 'AwaitingApproval held')).message).toContain('terraform_data.a is risky');
+  expect(await receiver.hears('json', 'Failed denied')).toMatchObject({
+    reason: 'PlanRejected',
+    message: expect.stringContaining('terraform_data.a is public'),
+    changes: { create: 1 },
+  });
+  expect(receiver.heard('json').sort()).toEqual(['AwaitingApproval held', 'Failed denied']);
 });
 
 it('gathers a burst, and shows an outage until it is over', async () => {
