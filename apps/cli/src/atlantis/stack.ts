@@ -81,7 +81,7 @@ function readingOf(project: Project, { workflows }: Config, clone: Clone | undef
     ATLANTIS_TERRAFORM_VERSION: config.terraform_version,
   }).filter((entry): entry is [string, string] => typeof entry[1] === 'string');
   const reading = readWorkflow(workflow ?? {}, new Map(known), project);
-  if (workflow?.policy_check) notes.push('Policy checks are not carried over');
+  if (workflow?.policy_check) notes.push('Policy checks are not carried over. Put the conftest files in a Policy');
   if (workflow) return reading;
 
   if (name !== undefined && name !== 'default') {
