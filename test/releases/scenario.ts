@@ -1,8 +1,10 @@
-import { isCleanedUp, RUNS, STACKS } from '@terrapulse/api';
-import type { Store } from '@terrapulse/platform';
+import { isCleanedUp, POLICIES, RUNS, sha256, STACKS } from '@terrapulse/api';
+import { CONFIG_MAPS, type Store } from '@terrapulse/platform';
 import { expect } from 'vitest';
 import type { Finished } from '../support/cli';
-import { autoStack, poolManifest, secret, withReason } from '../support/stacks';
+import { policyManifest } from '../support/policies';
+import { setManifest } from '../support/stack-sets';
+import { autoStack, poolManifest, secret, TRIVIAL, withReason } from '../support/stacks';
 import { until } from '../support/wait';
 
 export const NAMESPACE = 'release';
@@ -50,12 +52,28 @@ export async function fillStore({ store, apply }: Site): Promise<void> {
       keep: { jsonPlan: true, inventory: true },
       deletionPolicy: 'Destroy',
     });
-  const waiting = autoStack('waiting', 'resource "terraform_data" "b" {}', { drift, approval: { mode: 'Manual' } });
+  // The source of this Stack is too large to be stored inside its snapshot.
+  const padding = Array.from({ length: 1500 }, (_, line) => `# ${sha256(String(line))}\n`).join('');
+  const waiting = autoStack('waiting', `${padding}resource "terraform_data" "b" {}`, {
+    drift,
+    approval: { mode: 'Manual' },
+  });
+  const set = setManifest('set', {
+    source: { inline: { 'root/main.tf': TRIVIAL } },
+    template: { spec: { suspend: true } },
+  });
+  const policy = policyManifest('keep', {
+    stackSelector: { matchExpressions: [{ key: 'unprotected', operator: 'DoesNotExist' }] },
+    protect: ['terraform_data.b'],
+  });
   const input = secret('input', { word: 'not-really-secret' });
+  await apply(policy, set);
   await apply(input, poolManifest({ maxRunners: 2 }, 'spare'), app(1), waiting, autoStack('large', LARGE, { drift }));
   await settles('app', 'app-1', 'Succeeded');
   await apply(app(2));
   await settles('app', 'app-2', 'Succeeded');
   await settles('large', 'large-1', 'Succeeded');
   await settles('waiting', 'waiting-1', 'AwaitingApproval');
+  await until(async () => (await store.get(POLICIES, { namespace: NAMESPACE, name: 'keep' }))?.status?.stacks === 4);
+  await until(() => store.get(CONFIG_MAPS, { namespace: NAMESPACE, name: 'terrapulse-app-history' }));
 }

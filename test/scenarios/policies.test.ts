@@ -3,7 +3,8 @@ import { POLICIES } from '@terrapulse/api';
 import { SECRETS } from '@terrapulse/platform';
 import { expect, it } from 'vitest';
 import { Machine } from '../support/machine';
-import { inline, machineWithOpa, onInput, policyManifest, withInput } from '../support/policies';
+import { machineWithOpa } from '../support/opa';
+import { inline, onInput, policyManifest, withInput } from '../support/policies';
 import { autoStack, conditionOf, configMap, list, nameOf, names, secret } from '../support/stacks';
 import { until } from '../support/wait';
 

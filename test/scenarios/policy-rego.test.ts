@@ -7,7 +7,7 @@ import { installConftest } from '@terrapulse/tools';
 import { describe, expect, it } from 'vitest';
 import { listen } from '../support/listen';
 import { Machine } from '../support/machine';
-import { opa } from '../support/policies';
+import { opa } from '../support/opa';
 
 const conftest = await installConftest();
 

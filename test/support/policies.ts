@@ -1,12 +1,3 @@
-import { dirname } from 'node:path';
-import { installOpa } from '@terrapulse/tools';
-import { engines, Machine, type CleanUp } from './machine';
-
-export const opa = await installOpa();
-
-export const machineWithOpa = (cleanUp?: CleanUp) =>
-  new Machine({ PATH: `${dirname(opa)}:${engines.bin}:/usr/bin:/bin` }, cleanUp);
-
 export function policyManifest(name: string, spec: object, namespace?: string) {
   return { apiVersion: 'terrapulse.dev/v1alpha1', kind: 'Policy', metadata: { name, namespace }, spec };
 }

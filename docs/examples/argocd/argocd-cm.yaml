@@ -10,7 +10,7 @@ data:
     if ready == nil or status.observedGeneration ~= obj.metadata.generation then
       return { status = "Progressing", message = "Terrapulse has not seen this spec yet." }
     end
-    if obj.spec.suspend or ready.reason == "AwaitingApproval" then
+    if obj.spec.suspend or ready.reason == "AwaitingApproval" or ready.reason == "AwaitingWindow" then
       return { status = "Suspended", message = ready.message }
     end
     if ready.status == "True" then

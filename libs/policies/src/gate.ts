@@ -69,10 +69,8 @@ export class PolicyGate {
   /** Whether the Stack's rules are no longer those with this hash. A broken Policy is not a change worth a new plan. */
   async haveRulesChanged(stack: Ref, rulesHash: string): Promise<boolean> {
     const covering = await this.options.policies.covering(this.labelled(stack));
-    return this.load(covering).then(
-      (loaded) => rulesHashOf(loaded) !== rulesHash,
-      (error: unknown) => !policyFailureIn(error),
-    );
+    const loaded = await this.load(covering).catch(policyFailureIn);
+    return Array.isArray(loaded) && rulesHashOf(loaded) !== rulesHash;
   }
 
   private labelled(ref: Ref): LabelledRef {

@@ -7,7 +7,8 @@ import type { Command } from 'commander';
 type Loader<Name extends string> = () => Promise<Record<NoInfer<Name>, (...args: never[]) => Promise<number>>>;
 
 export const NAME = "a Run, or a Stack (meaning the Stack's newest Run)";
-export const WAIT = 'show progress, then exit with 0 if the Stack is Ready, 2 if a plan needs approval, 1 on failure';
+export const WAIT =
+  'show progress, then exit with 0 if the Stack is Ready, 2 if a plan waits for approval or a window, 1 on failure';
 
 /** Adds a command to the program, or to `parent`, and returns it so that arguments and flags can be added. */
 export type DefineCommand = <Name extends string>(

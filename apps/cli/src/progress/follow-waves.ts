@@ -75,6 +75,7 @@ function progressOf(run: Run, stack: Stack | undefined): Progress {
   }
   if (waitsForPerson(run, stack)) return notApplied(waveOf(run, plan)?.cause ?? 'Its approval was withdrawn.');
   if (phase === 'AwaitingApproval' && isBlockedBySuspension(run, stack)) return notApplied('Its Stack is suspended.');
+  if (phase === 'AwaitingApproval' && plan?.window) return notApplied(`${plan.window.message} It stays approved.`);
   const problem = failure ?? (blocked ? stack?.status?.failure : undefined);
   return { state: 'working', lines: problem ? describeFailure(problem) : [paint('dim', oneLine(message))] };
 }

@@ -118,7 +118,9 @@ function hasApplied({ status }: Run): boolean {
 }
 
 function waitingOutcomeOf(stack: Stack): MergeOutcome | undefined {
-  const { pendingPlan: plan, lastRun } = stack.status ?? {};
+  const { pendingPlan: plan, lastRun, account } = stack.status ?? {};
+  if (account?.waitsFor === 'Window' || account?.reason === 'PolicyFailed')
+    return { state: 'Pending', message: clip(account.summary, 500) };
   // Until the Run has compared its plan with this pull request's preview, nobody knows whether it needs a person.
   const isUndecided =
     stack.spec.approval?.mode === 'Reviewed' && lastRun?.trigger !== 'Drift' && !plan?.review?.pullRequest;
