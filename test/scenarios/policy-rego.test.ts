@@ -21,11 +21,11 @@ const PLAN = JSON.stringify({
   resource_changes: [bucket('site', 'public-read'), bucket('logs', 'private', { team: 'a' })],
 });
 
-async function judge(files: Record<string, string>, { packages, ...limits }: any = {}) {
+async function judge(files: Record<string, string>, { packages, plan = PLAN, ...limits }: any = {}) {
   const metadata = { namespace: 'team', name: 'p' };
   const loading = { systemNamespace: 'system', readConfigMap: async () => undefined };
   const policy = await loadPolicy({ metadata, spec: { rego: { inline: files, packages } } }, loading);
-  const input = { secrets: ['hunter2-hunter2'], readable: [], removals: [], plan: () => Readable.from([PLAN]) };
+  const input = { secrets: ['hunter2-hunter2'], readable: [], removals: [], plan: () => Readable.from([plan]) };
   const context = contextOf({ namespace: 'team', name: 'app', labels: { env: 'prod' } }, undefined);
   const rego = new Rego(new Opa({ locate: async () => opa, ...limits }));
   const turn = { namespace: 'team', signal: new AbortController().signal };
@@ -100,6 +100,20 @@ it('counts the rules that conftest would pass because they are not sets', async 
   ]);
 });
 
+it('counts a rule with no condition, but not a setting', async () => {
+  const rules = 'hold if true\ndeny := "frozen"\nhold_days := 7\nwarn_prefix := "a"\nwarn contains "set"';
+  expect(await judge(main(rules))).toEqual(['Deny: frozen', 'Hold: The rule main.hold matches.', 'Warn: set']);
+});
+
+it('warns of a function that failed, unless a value only had the wrong type', async () => {
+  const rules = `after := input.resource_changes[0].change.after
+    deny contains "a" if to_number(after.key) > 5
+    deny contains "b" if startswith(after, "a")`;
+  expect(await judge(main(rules))).toEqual([
+    expect.stringMatching(/^Warn: A rule may have missed something: main.rego:3: to_number.*"\*\*\*"/),
+  ]);
+});
+
 it('reads files as Windows saves them, and only the packages that are named', async () => {
   const files = { ...main('deny contains "main"'), 'b.rego': '\ufeffpackage b\r\ndeny contains "b"\r\n' };
   expect(await judge(files, { packages: ['b'] })).toEqual(['Deny: b']);
@@ -111,6 +125,7 @@ describe('is an error, and never a pass,', () => {
     ['with a misspelt function', main('deny contains m if m := sprint("a")'), 'main.rego:2: undefined function sprint'],
     ['with an error in the old syntax', main('deny[m] { m := nope("a") }'), 'main.rego:2: undefined function nope'],
     ['with no rule', main('denny contains "a"\ndefault deny := false'), 'no rule named deny, violation, warn or hold'],
+    ['that is given no plan', main('deny contains input.errored'), 'is not a plan', { plan: '{}' }],
     ['with only tests', { 'a_test.rego': 'package main' }, 'no .rego file other than tests'],
     ['with a misspelt package', main('deny contains "a"'), 'in package mian', { packages: ['main', 'mian'] }],
     [

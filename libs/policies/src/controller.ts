@@ -2,20 +2,22 @@ import { POLICIES, refOf, timestamp, type Policy, type PolicyStatus } from '@ter
 import { earliest, stampConditions, statusWriter, type Reconcile } from '@terrapulse/controller';
 import { failure, type Failure } from '@terrapulse/failures';
 import type { Store, Telemetry } from '@terrapulse/platform';
-import type { Labels } from './coverage';
-import { isNarrowing, loadPolicy, policyFailureIn, type LoadOptions } from './load';
-import { labelsOfNamespace, type PolicySet } from './policy-set';
+import { labelsOfNamespace, type LabelledRef, type Labels } from './coverage';
+import { isNarrowing, policyFailureIn } from './load';
+import type { PolicyLoader } from './loader';
+import type { PolicySet } from './policy-set';
 import { nameOfRule } from './rego/modules';
 import type { Rego } from './rego/rego';
-import { describeSpan, spanAt, type Span } from './rules/windows';
+import { describeSpan, type Span } from './rules/windows';
 
-export interface PolicyControllerOptions extends LoadOptions {
+export interface PolicyControllerOptions {
+  loader: PolicyLoader;
   store: Store;
   policies: PolicySet;
   rego: Rego;
   telemetry: Telemetry;
   signal: AbortSignal;
-  /** Called when a Policy's ConfigMap has changed, or the Policy has broken or recovered. */
+  /** Called when a Policy's ConfigMap or namespaces have changed, or the Policy has broken or recovered. */
   onRulesChanged: () => void;
 }
 
@@ -28,7 +30,7 @@ const MAX_LISTED_RULES = 100;
 /** Writes each Policy's status. Enforcement does not depend on that status: see PolicyGate. */
 export class PolicyController {
   private readonly options: PolicyControllerOptions;
-  private readonly lastSeen = new Map<string, string | undefined>();
+  private readonly lastSeen = new Map<string, string>();
   private labels = { readAt: 0, ofNamespace: new Map<string, Labels>() };
 
   constructor(options: PolicyControllerOptions) {
@@ -41,22 +43,26 @@ export class PolicyController {
     const policy = cache.get(refOf(key));
     if (!policy) {
       this.lastSeen.delete(key);
-      await policies.coverage.forget(refOf(key));
+      this.options.loader.forget(refOf(key));
       return {};
     }
     const write = statusWriter({ store, type: POLICIES, cache, telemetry });
-    const observing = async (): Promise<[number, Checked]> => {
-      await policies.coverage.store(policy);
-      return [(await policies.stacksOf(policy, this.labelsOf)).length, await this.check(policy)];
-    };
+    const observing = async (): Promise<[LabelledRef[], Checked]> => [
+      await policies.stacksOf(policy, this.labelsOf),
+      await this.check(policy),
+    ];
     const [stacks, checked] = await observing().catch(async (error: unknown) => {
       if (obstacle) await write(policy, statusOf(policy, policy.status?.stacks ?? 0, { failure: obstacle }));
       throw error;
     });
-    const seen = 'failure' in checked ? checked.failure.message : checked.rulesHash;
+    const namespaces = isNarrowing(policy.spec.namespaceSelector) ? stacks.map(({ namespace }) => namespace) : [];
+    const seen = JSON.stringify([
+      'failure' in checked ? checked.failure.message : checked.rulesHash,
+      ...new Set(namespaces),
+    ]);
     if (this.lastSeen.get(key) !== seen) onRulesChanged();
     this.lastSeen.set(key, seen);
-    await write(policy, statusOf(policy, stacks, checked));
+    await write(policy, statusOf(policy, stacks.length, checked));
     const now = Date.now();
     return {
       revisitAt: earliest(
@@ -70,9 +76,9 @@ export class PolicyController {
   private async check(policy: Policy): Promise<Checked> {
     const { rego, signal } = this.options;
     try {
-      const { rego: source, windows, rulesHash } = await loadPolicy(policy, this.options);
+      const { rego: source, windows, rulesHash } = await this.options.loader.load(policy);
       const rules = source && (await rego.rulesOf(source, { namespace: policy.metadata.namespace, signal }));
-      return { rulesHash, rules: rules?.map(nameOfRule), span: windows && spanAt([windows], Date.now()) };
+      return { rulesHash, rules: rules?.map(nameOfRule), span: windows?.now() };
     } catch (error) {
       return { failure: failure('PolicyFailed', policyFailureIn(error)) };
     }

@@ -3,8 +3,9 @@ import type { Cache } from '@terrapulse/controller';
 import { failure } from '@terrapulse/failures';
 import type { LabelledRef } from './coverage';
 import { rulesHashOf } from './judge';
-import { RETRY_MS, type Judgement, type Judgements } from './judgements';
-import { loadPolicy, naming, policyFailureIn, type LoadedPolicy, type LoadOptions } from './load';
+import { RETRY, type Judgement, type Judgements } from './judgements';
+import { naming, policyFailureIn, type LoadedPolicy } from './load';
+import type { PolicyLoader } from './loader';
 import type { PolicySet } from './policy-set';
 import { spanAt, type Span } from './rules/windows';
 
@@ -20,7 +21,8 @@ export interface PolicyRuling {
   closed?: ClosedWindow;
 }
 
-export interface PolicyGateOptions extends LoadOptions {
+export interface PolicyGateOptions {
+  loader: PolicyLoader;
   policies: PolicySet;
   judgements: Judgements;
   stacks: Cache<Stack>;
@@ -47,7 +49,7 @@ export class PolicyGate {
     const covering = await this.options.policies.covering(stack);
     try {
       const loaded = await this.load(covering);
-      const rulesHash = rulesHashOf(loaded);
+      const rulesHash = rulesHashOf(loaded, stack.labels);
       const stored = run.status?.policy;
       const judgement: Judgement =
         rulesHash === undefined || rulesHash === stored?.rulesHash
@@ -56,7 +58,7 @@ export class PolicyGate {
       return { judgement, closed: this.closedWindow(covering, loaded) };
     } catch (error) {
       const cause = failure('PolicyFailed', policyFailureIn(error));
-      return { judgement: { state: 'failed', failure: cause, retryAt: Date.now() + RETRY_MS } };
+      return { judgement: { state: 'failed', failure: cause, retryAt: Date.now() + RETRY.initialMs } };
     }
   }
 
@@ -67,10 +69,11 @@ export class PolicyGate {
   }
 
   /** Whether the Stack's rules are no longer those with this hash. A broken Policy is not a change worth a new plan. */
-  async haveRulesChanged(stack: Ref, rulesHash: string): Promise<boolean> {
-    const covering = await this.options.policies.covering(this.labelled(stack));
+  async haveRulesChanged(ref: Ref, rulesHash: string): Promise<boolean> {
+    const stack = this.labelled(ref);
+    const covering = await this.options.policies.covering(stack);
     const loaded = await this.load(covering).catch(policyFailureIn);
-    return Array.isArray(loaded) && rulesHashOf(loaded) !== rulesHash;
+    return Array.isArray(loaded) && rulesHashOf(loaded, stack.labels) !== rulesHash;
   }
 
   private labelled(ref: Ref): LabelledRef {
@@ -79,13 +82,13 @@ export class PolicyGate {
 
   private load(policies: Policy[]): Promise<LoadedPolicy[]> {
     return Promise.all(
-      policies.map((policy) => naming(keyOf(policy.metadata), () => loadPolicy(policy, this.options))),
+      policies.map((policy) => naming(keyOf(policy.metadata), () => this.options.loader.load(policy))),
     );
   }
 
   private closedWindow(covering: Policy[], loaded: LoadedPolicy[]): ClosedWindow | undefined {
     const now = Date.now();
-    const policies = loaded.flatMap(({ key, windows }) => (windows && !windows.at(now).open ? key : []));
+    const policies = loaded.flatMap(({ key, windows }) => (windows && !windows.now().open ? key : []));
     if (policies.length === 0) return undefined;
     const id = JSON.stringify(covering.map(({ spec }) => spec.windows));
     const known = this.spans.get(id);

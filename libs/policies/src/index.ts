@@ -1,11 +1,10 @@
-export { isInScope } from './coverage';
+export { Coverage, labelsOfNamespace, type PolicyDraft } from './coverage';
 export type { ClosedWindow, PolicyGate, PolicyRuling } from './gate';
 export { readPolicyInput, type PolicyInput } from './input';
 export { judgePlan } from './judge';
 export { contextOf } from './judgements';
-export { isNarrowing, loadPolicy, naming, type LoadedPolicy } from './load';
+export { loadPolicy, naming, type LoadedPolicy } from './load';
 export { Policies } from './policies';
-export { labelsOfNamespace } from './policy-set';
 export { Opa } from './rego/opa';
 export { Rego } from './rego/rego';
-export { describeSpan, spanAt } from './rules/windows';
+export { describeSpan } from './rules/windows';

@@ -20,10 +20,11 @@ const MAX_MESSAGE_LENGTH = 500;
 /** Masking a large secret takes long, so the event loop gets a turn after this many of its parts. */
 const PARTS_IN_A_TURN = 200;
 
-/** Returns a hash of the rules of all the Policies, or undefined if none of them has rules. */
-export function rulesHashOf(policies: LoadedPolicy[]): string | undefined {
+/** Returns a hash of the Policies' rules, and of the Stack's labels if Rego can read them. It is undefined without rules. */
+export function rulesHashOf(policies: LoadedPolicy[], labels: Record<string, string> = {}): string | undefined {
   const hashes = policies.flatMap(({ key, rulesHash }) => (rulesHash === undefined ? [] : `${key} ${rulesHash}`));
-  return hashes.length > 0 ? sha256(hashes.sort().join()).slice(0, 16) : undefined;
+  const read = policies.some(({ rego }) => rego) ? Object.entries(labels).sort() : [];
+  return hashes.length > 0 ? sha256(JSON.stringify([hashes.sort(), read])).slice(0, 16) : undefined;
 }
 
 /** Judges one plan by all the Policies. Throws `PolicyFailed` if one of them cannot. No result contains a secret. */
@@ -37,7 +38,7 @@ export async function judgePlan(
   const found: PolicyFinding[] = [];
   try {
     for (const { key: policy, rego: source, protect = [] } of judging) {
-      for (const message of protectedRemovals(protect, removals)) found.push({ policy, effect: 'Hold', message });
+      for (const message of await protectedRemovals(protect, removals)) found.push({ policy, effect: 'Hold', message });
       const messages = source && plan ? await naming(policy, () => rego.evaluate(source, { plan, context }, turn)) : [];
       for (const message of messages) found.push({ policy, ...message });
     }
@@ -51,7 +52,7 @@ export async function judgePlan(
   const masker = first.length > 0 ? await maskerFor(input) : new Masker();
   return {
     policies: judging.map(({ key }) => key).sort(),
-    rulesHash: rulesHashOf(judging) ?? '',
+    rulesHash: rulesHashOf(judging, context.stack.labels) ?? '',
     findings: first.map(({ message, ...rest }) => ({
       ...rest,
       message: clip(masker.mask(message), MAX_MESSAGE_LENGTH),

@@ -1,4 +1,5 @@
 import { isPreview, keyOf, stackOf, type PolicyVerdict, type Ref, type Run } from '@terrapulse/api';
+import { backoffMs, KeyedSemaphore, type Backoff } from '@terrapulse/controller';
 import { failure, FailureError, type Failure } from '@terrapulse/failures';
 import type { Limits } from '@terrapulse/platform';
 import { DamagedError, TooLargeError, type RunFiles } from '@terrapulse/storage';
@@ -31,17 +32,26 @@ interface Attempt {
   /** The Run's uid, and the hash of the rules. */
   id: string;
   judgement: Judgement;
+  /** How many attempts have been made with these rules. */
+  number: number;
   abort: AbortController;
   done: Promise<void>;
 }
 
-/** A failure may be due to load or an outage, so the plan is judged again after this long. */
-export const RETRY_MS = 30_000;
+/** A failure may be due to load or an outage, so the plan is judged again. */
+export const RETRY: Backoff = { initialMs: 30_000, maxMs: 600_000 };
+/** How many plans are read at once. More than OPA can take, so that Policies without Rego need not wait for OPA. */
+const AT_ONCE = 8;
 
 /** Judges plans in the background, so that no reconcile waits for OPA. A result is kept until its Run is forgotten. */
 export class Judgements {
   private readonly options: JudgementsOptions;
   private readonly attempts = new Map<string, Attempt>();
+  private readonly turns = {
+    again: new KeyedSemaphore(),
+    namespace: new KeyedSemaphore(),
+    all: new KeyedSemaphore(AT_ONCE),
+  };
 
   constructor(options: JudgementsOptions) {
     this.options = options;
@@ -58,15 +68,16 @@ export class Judgements {
     // During a retry, the Run goes on showing the failure.
     const judgement: Judgement =
       known?.id === id && known.judgement.state === 'failed'
-        ? { ...known.judgement, retryAt: Date.now() + 10 * RETRY_MS }
+        ? { ...known.judgement, retryAt: Infinity }
         : { state: 'judging' };
-    const done = this.judge(run, stack, policies, abort.signal)
-      .catch((error: unknown) => this.afterError(error))
+    const number = known?.id === id ? known.number + 1 : 1;
+    const done = this.inTurn(run, abort.signal, () => this.judge(run, stack, policies, abort.signal))
+      .catch((error: unknown) => this.afterError(error, number))
       .then((result) => {
         attempt.judgement = result;
         if (!abort.signal.aborted) this.options.wakeRun(run.metadata);
       });
-    const attempt: Attempt = { id, judgement, abort, done };
+    const attempt: Attempt = { id, judgement, number, abort, done };
     this.attempts.set(keyOf(run.metadata), attempt);
     return judgement;
   }
@@ -80,6 +91,20 @@ export class Judgements {
     const attempts = [...this.attempts.values()];
     for (const { abort } of attempts) abort.abort();
     await Promise.all(attempts.map(({ done }) => done));
+  }
+
+  /**
+   * A changed Policy has every waiting plan judged again. Those plans queue once more, so that a new plan, whose runner is
+   * waiting, has at most one of them ahead of it.
+   */
+  private inTurn(
+    { metadata: { namespace }, status }: Run,
+    signal: AbortSignal,
+    work: () => Promise<Judgement>,
+  ): Promise<Judgement> {
+    const { again, namespace: own, all } = this.turns;
+    const queue = (): Promise<Judgement> => own.run(namespace, signal, () => all.run('', signal, work));
+    return status?.plan ? again.run(namespace, signal, queue) : queue();
   }
 
   private async judge(run: Run, stack: LabelledRef, policies: LoadedPolicy[], signal: AbortSignal): Promise<Judgement> {
@@ -96,7 +121,7 @@ export class Judgements {
     return { state: 'judged', verdict };
   }
 
-  private afterError(error: unknown): Judgement {
+  private afterError(error: unknown, attempts: number): Judgement {
     if (error instanceof DamagedError) return { state: 'noInput' };
     const cause =
       error instanceof FailureError
@@ -107,7 +132,7 @@ export class Judgements {
               message: `The plan's JSON is over ${formatBytes(this.options.limits.planBytes)}, so Policies cannot judge it.`,
             })
           : failure('PolicyFailed', { message: `The plan could not be judged: ${messageOf(error)}` });
-    return { state: 'failed', failure: cause, retryAt: Date.now() + RETRY_MS };
+    return { state: 'failed', failure: cause, retryAt: Date.now() + backoffMs(RETRY, attempts) };
   }
 }
 

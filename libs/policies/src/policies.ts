@@ -1,10 +1,11 @@
-import { hasBegunApply, isFinal, keyOf, type Policy, type Ref, type Run } from '@terrapulse/api';
-import { WorkQueue, type Cache } from '@terrapulse/controller';
+import { hasBegunApply, isFinal, keyOf, refOf, type Policy, type Ref, type Run } from '@terrapulse/api';
+import { WorkQueue, type Cache, type Reconcile } from '@terrapulse/controller';
 import { readReference, type Logger, type Telemetry } from '@terrapulse/platform';
 import { PolicyController } from './controller';
 import { PolicyGate } from './gate';
 import { Judgements, type JudgementsOptions } from './judgements';
 import type { LoadOptions } from './load';
+import { PolicyLoader } from './loader';
 import { PolicySet, type PolicySetOptions } from './policy-set';
 import { Opa, type OpaOptions } from './rego/opa';
 import { Rego } from './rego/rego';
@@ -26,7 +27,8 @@ export class Policies {
   private readonly options: PoliciesOptions;
   private readonly set: PolicySet;
   private readonly judgements: Judgements;
-  private readonly queue: WorkQueue;
+  /** The queue for statuses may wait for OPA, so the records of covered Stacks have their own. */
+  private readonly queues: WorkQueue[];
   private readonly stopping = new AbortController();
 
   constructor(options: PoliciesOptions) {
@@ -36,23 +38,25 @@ export class Policies {
     const judgements = new Judgements({ ...options, rego });
     const { signal } = this.stopping;
     const readConfigMap: LoadOptions['readConfigMap'] = (ref) => readReference(options.store, 'ConfigMap', ref);
-    const shared = { ...options, policies, readConfigMap };
+    const shared = { ...options, policies, loader: new PolicyLoader({ ...options, readConfigMap }) };
     const { reconcile } = new PolicyController({ ...shared, rego, signal, onRulesChanged: this.wakeAll });
     this.options = options;
     this.set = policies;
     this.judgements = judgements;
     this.gate = new PolicyGate({ ...shared, judgements });
-    this.queue = new WorkQueue({ name: 'policy', concurrency: 4, reconcile, logger, telemetry });
+    const queueing = { name: 'policy', concurrency: 4, logger, telemetry } as const;
+    this.queues = [reconcile, this.storeCoverage].map((pass) => new WorkQueue({ ...queueing, reconcile: pass }));
 
     policies.onChange(({ object, previous, deleted }) => {
       if (!deleted && object.metadata.generation === previous?.metadata.generation) return;
-      this.queue.add(keyOf(object.metadata));
+      for (const queue of this.queues) queue.add(keyOf(object.metadata));
       this.wakeAll();
     });
     stacks.onChange(({ object: { metadata }, previous, deleted }) => {
       const isSame = previous && JSON.stringify(metadata.labels) === JSON.stringify(previous.metadata.labels);
       if (isSame && !deleted) return;
-      for (const policy of policies.reaching(metadata)) this.queue.addWithin(keyOf(policy.metadata), RECOUNT_MS);
+      for (const policy of policies.reaching(metadata))
+        for (const queue of this.queues) queue.addWithin(keyOf(policy.metadata), RECOUNT_MS);
       for (const run of runs.group(keyOf(metadata))) options.wakeRun(run.metadata);
     });
     runs.onChange(({ object: { metadata, status }, deleted }) => {
@@ -70,13 +74,19 @@ export class Policies {
   }
 
   start(): void {
-    this.queue.start();
+    for (const queue of this.queues) queue.start();
   }
 
   async stop(): Promise<void> {
     this.stopping.abort();
-    await Promise.all([this.queue.stop(), this.judgements.stop()]);
+    await Promise.all([...this.queues.map((queue) => queue.stop()), this.judgements.stop()]);
   }
+
+  private readonly storeCoverage: Reconcile = async (key) => {
+    const policy = this.set.cacheOf(refOf(key)).get(refOf(key));
+    await (policy ? this.set.coverage.store(policy) : this.set.coverage.forget(refOf(key)));
+    return {};
+  };
 
   /** Wakes the Runs whose plans wait, and the Stacks whose last plan was denied. */
   private readonly wakeAll = (): void => {

@@ -1,8 +1,7 @@
-import { POLICIES, selects, type Policy, type Ref, type Stack } from '@terrapulse/api';
+import { POLICIES, type Policy, type Ref, type Stack } from '@terrapulse/api';
 import { Cache, type Change } from '@terrapulse/controller';
-import { NAMESPACES, type Store } from '@terrapulse/platform';
-import { Coverage, isInScope, type LabelledRef, type Labels } from './coverage';
-import { isNarrowing } from './load';
+import type { Store } from '@terrapulse/platform';
+import { Coverage, isInScope, labelsOfNamespace, type LabelledRef, type Labels } from './coverage';
 
 export interface PolicySetOptions {
   store: Store;
@@ -25,7 +24,7 @@ export class PolicySet {
     const { store, stacks, systemNamespace, namespaces, onWatchError: onError } = options;
     const watching = { store, type: POLICIES, onError, groupBy: ({ metadata }: Policy) => metadata.namespace };
     this.options = options;
-    this.coverage = new Coverage(store);
+    this.coverage = new Coverage(store, systemNamespace);
     this.served = new Cache(watching);
     const isServed = namespaces?.includes(systemNamespace) ?? true;
     this.system = isServed ? this.served : new Cache({ ...watching, namespace: systemNamespace });
@@ -68,28 +67,13 @@ export class PolicySet {
     const labelsOf = (namespace: string): Promise<Labels> =>
       (labels ??= labelsOfNamespace(this.options.store, namespace));
     for (const policy of this.reaching(stack))
-      if ((await this.select(policy, [stack], labelsOf)).length > 0) covering.push(policy);
+      if ((await this.coverage.select(policy, [stack], labelsOf)).length > 0) covering.push(policy);
     return covering;
   }
 
   /** Returns the Stacks that the Policy covers. */
   stacksOf(policy: Policy, labelsOf: (namespace: string) => Promise<Labels>): Promise<LabelledRef[]> {
-    return this.select(policy, this.stacksInScope(policy), labelsOf);
-  }
-
-  private async select(
-    policy: Policy,
-    stacks: LabelledRef[],
-    labelsOf: (namespace: string) => Promise<Labels>,
-  ): Promise<LabelledRef[]> {
-    const { namespaceSelector = {} } = policy.spec;
-    const matching = stacks.filter(await this.coverage.selectorOf(policy));
-    // In any other namespace, a namespaceSelector is an error, which must not take the Policy off its own Stacks.
-    if (policy.metadata.namespace !== this.options.systemNamespace || !isNarrowing(namespaceSelector)) return matching;
-    const selected = new Set<string>();
-    for (const namespace of new Set(matching.map((stack) => stack.namespace)))
-      if (selects(namespaceSelector, await labelsOf(namespace))) selected.add(namespace);
-    return matching.filter(({ namespace }) => selected.has(namespace));
+    return this.coverage.select(policy, this.stacksInScope(policy), labelsOf);
   }
 
   private stacksInScope(policy: Policy): LabelledRef[] {
@@ -100,10 +84,4 @@ export class PolicySet {
   private caches(): Cache<Policy>[] {
     return [...new Set([this.served, this.system])];
   }
-}
-
-/** The local platform stores no namespaces, so there a namespace has only the label that Kubernetes gives to all. */
-export async function labelsOfNamespace(store: Store, name: string): Promise<Labels> {
-  const namespace = await store.get(NAMESPACES, { namespace: '', name });
-  return { 'kubernetes.io/metadata.name': name, ...namespace?.metadata.labels };
 }

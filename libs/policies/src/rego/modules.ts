@@ -1,6 +1,6 @@
 // Reads the syntax trees that `opa parse` prints, to find a Policy's rules and to check that they can match a plan.
 import type { PolicyFinding } from '@terrapulse/api';
-import { FailureError } from '@terrapulse/failures';
+import { FailureError, type FailureDetails } from '@terrapulse/failures';
 import { isRecord, nameSome } from '@terrapulse/text';
 
 interface Term {
@@ -11,7 +11,6 @@ interface Term {
 interface Definition {
   head: { ref: Term[]; args?: Term[]; value?: Term };
   body: { terms: Term | Term[] }[];
-  default?: boolean;
 }
 
 export interface RegoModule {
@@ -29,9 +28,15 @@ export interface Rule {
   suffix: string;
 }
 
+/** A fault in the files themselves, which another attempt would find again. */
+export class RegoError extends FailureError {
+  constructor(details: FailureDetails) {
+    super('PolicyFailed', details);
+  }
+}
+
 const RULE_NAME = /^(deny|violation|warn|hold)(?:_([a-zA-Z0-9]+(?:_[a-zA-Z0-9]+)*))?$/;
 const EFFECTS: Record<string, Rule['effect']> = { deny: 'Deny', violation: 'Deny', warn: 'Warn', hold: 'Hold' };
-const SCALARS = ['string', 'number', 'boolean', 'null'];
 /** The top-level fields of `show -json` for a plan. */
 const PLAN_FIELDS = [
   ...['format_version', 'terraform_version', 'timestamp', 'applyable', 'complete', 'errored', 'variables', 'checks'],
@@ -54,7 +59,7 @@ export function rulesIn(modules: RegoModule[], packages: string[] | undefined): 
       const name = String(definition.head.ref[0]?.value);
       const [, prefix = '', suffix = ''] = RULE_NAME.exec(name) ?? [];
       const effect = EFFECTS[prefix];
-      return effect && !definition.head.args && !isConstant(definition) ? [{ path, name, effect, suffix }] : [];
+      return effect && !definition.head.args && !isSetting(definition, suffix) ? [{ path, name, effect, suffix }] : [];
     });
   });
   const packageOf = ({ path }: Rule): string => path.join('.');
@@ -62,7 +67,7 @@ export function rulesIn(modules: RegoModule[], packages: string[] | undefined): 
   const empty = packages?.filter((name) => !rules.some((rule) => packageOf(rule) === name)) ?? [];
   if (rules.length > 0 && empty.length === 0)
     return [...new Map(rules.map((rule) => [nameOfRule(rule), rule])).values()];
-  throw new FailureError('PolicyFailed', {
+  throw new RegoError({
     message: `It has no rule named deny, violation, warn or hold${empty.length > 0 ? ` in package ${nameSome(empty)}` : ''}, so it would pass every plan.`,
     hint: 'Write each rule as `deny contains message if { … }`. A name may have a suffix, as in deny_public.',
   });
@@ -75,16 +80,17 @@ export function rulesIn(modules: RegoModule[], packages: string[] | undefined): 
 export function requirePlanAsInput(modules: RegoModule[]): void {
   const fields = new Set(modules.flatMap(inputFieldsOf));
   if (fields.size === 0 || [...fields].some((field) => field === undefined || PLAN_FIELDS.includes(field))) return;
-  throw new FailureError('PolicyFailed', {
+  throw new RegoError({
     message: `It reads ${nameSome([...fields].map((field) => `input.${field ?? ''}`))}, which no plan has, so it would pass every plan.`,
     hint: 'The plan itself is the input, as with conftest: read input.resource_changes. The Stack and the Run are in data.terrapulse.',
   });
 }
 
-/** A setting such as `hold_days := 7`, or a default. */
-function isConstant({ head, body }: Definition): boolean {
-  const isAlways = body.every(({ terms }) => !Array.isArray(terms) && terms.value === true);
-  return isAlways && head.ref.length === 1 && SCALARS.includes(head.value?.type ?? '');
+/** Whether a definition is a constant that finds nothing: `default deny := false`, or a setting such as `hold_days := 7`. */
+function isSetting({ head, body }: Definition, suffix: string): boolean {
+  const isAlways = head.ref.length === 1 && body.every(({ terms }) => !Array.isArray(terms) && terms.value === true);
+  const { type = '', value } = head.value ?? {};
+  return isAlways && (value === false || type === 'null' || (suffix !== '' && ['string', 'number'].includes(type)));
 }
 
 /** Returns the field of each use of `input`, or undefined for a use that may read any field. */

@@ -1,3 +1,4 @@
+import { FailureError } from '@terrapulse/failures';
 import { isRecord } from '@terrapulse/text';
 import { z } from 'zod';
 import { nameOfRule, type Rule } from './modules';
@@ -7,34 +8,52 @@ export interface RuleMessage {
   message: string;
 }
 
-/** Each rule's value and its package's exceptions are collected into lists, so that an undefined rule gives `[]`. */
-const answer = z.object({
-  result: z.tuple([
-    z.object({
-      expressions: z.tuple([z.object({ value: z.array(z.tuple([z.array(z.unknown()), z.array(z.unknown())])) })]),
-    }),
-  ]),
+export const opaError = z.object({
+  message: z.string(),
+  code: z.string().optional(),
+  location: z.object({ file: z.string(), row: z.int() }).nullish(),
 });
 
-/** Returns one query for all the rules. It evaluates nothing that the rules do not use. */
+/** Each rule's value and its package's exceptions are collected into lists, so that an undefined rule gives `[]`. */
+const pairs = z.array(z.tuple([z.array(z.unknown()), z.array(z.unknown())]));
+const answer = z.object({
+  errors: z.array(opaError).optional(),
+  result: z.tuple([z.object({ expressions: z.tuple([z.object({ value: pairs }), z.unknown()]) })]).optional(),
+});
+
+export function describeOpaError({ message, location }: z.infer<typeof opaError>): string {
+  return location?.file ? `${location.file}:${location.row}: ${message}` : message;
+}
+
+/** Returns one query for all the rules. It evaluates nothing that the rules do not use, and is undefined without a plan. */
 export function queryFor(rules: Rule[]): string {
-  const pairs = rules.map(({ path, name }) => {
+  const lists = rules.map(({ path, name }) => {
     const root = `data${path.map((part) => `[${JSON.stringify(part)}]`).join('')}`;
     return `[[v | v := ${root}.${name}], [e | e := ${root}.exception[_][_]]]`;
   });
-  return `[${pairs.join(',')}]`;
+  return `[${lists.join(',')}]; input.format_version`;
 }
 
 /** Reads OPA's answer to `queryFor(rules)`. Throws if it is anything else. */
 export function messagesIn(output: string, rules: Rule[]): RuleMessage[] {
-  const pairs = answer.parse(JSON.parse(output)).result[0].expressions[0].value;
-  return rules.flatMap((rule, index) => {
-    const pair = pairs[index];
+  const { result, errors = [] } = answer.parse(JSON.parse(output));
+  if (!result) throw new FailureError('PolicyFailed', { message: 'What it was given is not a plan.' });
+  // A function that fails makes its rule find nothing. Policies rely on that for a value of the wrong type, such as null.
+  // Any other failure, such as a regular expression that does not compile, may be hiding a finding.
+  const warnings = errors
+    .filter(({ code }) => code !== 'eval_type_error')
+    .map((error): RuleMessage => ({
+      effect: 'Warn',
+      message: `A rule may have missed something: ${describeOpaError(error)}`,
+    }));
+  const messages = rules.flatMap((rule, index) => {
+    const pair = result[0].expressions[0].value[index];
     if (!pair) throw new Error(`OPA gave no answer for ${nameOfRule(rule)}.`);
     const [values, exceptions] = pair;
     if (exceptions.includes(rule.suffix)) return [];
     return values.flatMap((value) => messagesOf(value, rule)).map((message) => ({ effect: rule.effect, message }));
   });
+  return [...messages, ...warnings];
 }
 
 /**

@@ -6,9 +6,9 @@ import { KeyedSemaphore } from '@terrapulse/controller';
 import { FailureError } from '@terrapulse/failures';
 import { z } from 'zod';
 import { isRego, type RegoFiles } from './files';
-import { requirePlanAsInput, rulesIn, type RegoModule, type Rule } from './modules';
+import { RegoError, requirePlanAsInput, rulesIn, type RegoModule, type Rule } from './modules';
 import type { Opa, OpaCall, OpaResult } from './opa';
-import { messagesIn, queryFor, type RuleMessage } from './query';
+import { describeOpaError, messagesIn, opaError, queryFor, type RuleMessage } from './query';
 
 export interface RegoSource {
   files: RegoFiles;
@@ -37,9 +37,7 @@ const EVAL = ['eval', '--format=json', '--capabilities=../capabilities.json', '-
 const FORBIDDEN = /^(http\.|net\.lookup|opa\.runtime|json\.(match|verify)_schema)/;
 
 const capabilities = z.looseObject({ builtins: z.array(z.looseObject({ name: z.string() })) });
-const problems = z.object({
-  errors: z.array(z.object({ message: z.string(), location: z.object({ file: z.string(), row: z.int() }).nullish() })),
-});
+const problems = z.object({ errors: z.array(opaError) });
 
 /**
  * Compiles and evaluates Rego with the real OPA. Every method throws `PolicyFailed` unless OPA gave a clear answer.
@@ -49,7 +47,7 @@ export class Rego {
   private readonly opa: Opa;
   private readonly inNamespace = new KeyedSemaphore();
   private readonly overall = new KeyedSemaphore(AT_ONCE);
-  private readonly compiled = new Map<string, Compiled>();
+  private readonly compiled = new Map<string, Compiled | RegoError>();
   private capabilities: string | undefined;
 
   constructor(opa: Opa) {
@@ -58,7 +56,7 @@ export class Rego {
 
   /** Returns the rules that judge plans, once it is known that the files compile and can match a plan. */
   async rulesOf(source: RegoSource, turn: Turn): Promise<Rule[]> {
-    const known = this.compiled.get(hashOfRego(source));
+    const known = this.known(source);
     return (known ?? (await this.inFolder(source, {}, turn, (call) => this.compile(source, call)))).rules;
   }
 
@@ -70,28 +68,34 @@ export class Rego {
   ): Promise<RuleMessage[]> {
     return this.inFolder(source, context, turn, async (call) => {
       const { syntax, rules } = await this.compile(source, call);
-      const result = await call({ args: [...EVAL, ...syntax, '--stdin-input', queryFor(rules)], stdin: plan });
+      const result = await call({
+        args: [...EVAL, ...syntax, '--show-builtin-errors', '--stdin-input', queryFor(rules)],
+        stdin: plan,
+      });
       if (result.succeeded) return messagesIn(result.stdout, rules);
       throw refusal('It could not be evaluated', problemsIn(result));
     });
   }
 
+  /** Returns what an earlier `compile` of the same files returned, or throws what it threw. */
+  private known(source: RegoSource): Compiled | undefined {
+    const known = this.compiled.get(hashOfRego(source));
+    if (known instanceof RegoError) throw known;
+    return known;
+  }
+
   private async compile(source: RegoSource, call: CallInFolder): Promise<Compiled> {
-    const hash = hashOfRego(source);
-    const known = this.compiled.get(hash);
-    if (known) return known;
-    const syntax = await syntaxOf(call);
-    const modules: RegoModule[] = [];
-    for (const name of [...source.files.keys()].filter(isRego)) {
-      const parsed = await call({ args: ['parse', '--format=json', ...syntax, `./${name}`] });
-      if (!parsed.succeeded) throw refusal('It does not compile', problemsIn(parsed));
-      modules.push(JSON.parse(parsed.stdout) as RegoModule);
-    }
-    const compiled = { syntax, rules: rulesIn(modules, source.packages) };
-    requirePlanAsInput(modules);
-    if (this.compiled.size >= MAX_COMPILED) this.compiled.clear();
-    this.compiled.set(hash, compiled);
-    return compiled;
+    const remember = <T extends Compiled | RegoError>(result: T): T => {
+      if (this.compiled.size >= MAX_COMPILED) this.compiled.clear();
+      this.compiled.set(hashOfRego(source), result);
+      return result;
+    };
+    return (
+      this.known(source) ??
+      compile(source, call).then(remember, (error: unknown) => {
+        throw error instanceof RegoError ? remember(error) : error;
+      })
+    );
   }
 
   /** Waits for the namespace's turn, and lets `work` call OPA in a temporary folder with the files. */
@@ -122,7 +126,11 @@ export class Rego {
   private async allowedCapabilities(signal: AbortSignal): Promise<string> {
     if (this.capabilities !== undefined) return this.capabilities;
     const result = await this.opa.run({ args: ['capabilities', '--current', '--v0-compatible'], signal });
-    if (!result.succeeded) throw refusal('The program opa is not OPA 1.0 or later', problemsIn(result));
+    if (!result.succeeded)
+      throw new FailureError('PolicyFailed', {
+        message: 'The program opa is not OPA 1.0 or later.',
+        evidence: result.stderr.split('\n', 1),
+      });
     const all = capabilities.parse(JSON.parse(result.stdout));
     const builtins = all.builtins.filter(({ name }) => !FORBIDDEN.test(name));
     return (this.capabilities = JSON.stringify({ ...all, builtins, allow_net: [] }));
@@ -131,6 +139,19 @@ export class Rego {
 
 export function hashOfRego({ files, packages }: RegoSource): string {
   return sha256(JSON.stringify([[...files], packages]));
+}
+
+async function compile({ files, packages }: RegoSource, call: CallInFolder): Promise<Compiled> {
+  const syntax = await syntaxOf(call);
+  const modules: RegoModule[] = [];
+  for (const name of [...files.keys()].filter(isRego)) {
+    const parsed = await call({ args: ['parse', '--format=json', ...syntax, `./${name}`] });
+    if (!parsed.succeeded) throw refusal('It does not compile', problemsIn(parsed));
+    modules.push(JSON.parse(parsed.stdout) as RegoModule);
+  }
+  const rules = rulesIn(modules, packages);
+  requirePlanAsInput(modules);
+  return { syntax, rules };
 }
 
 /**
@@ -150,14 +171,15 @@ async function syntaxOf(call: CallInFolder): Promise<string[]> {
 
 function problemsIn({ stdout, stderr }: OpaResult): string[] {
   // Only the first line of stderr is OPA's own. The rest may be what the rules printed.
-  if (!stdout.startsWith('{')) return [stderr.split('\n', 1).join()];
+  if (!stdout.startsWith('{'))
+    throw new FailureError('PolicyFailed', { message: `OPA failed: ${stderr.split('\n', 1).join()}` });
   return problems.parse(JSON.parse(stdout)).errors.map(({ message, location }) => {
     const name = /^undefined function (\S+)$/.exec(message)?.[1] ?? '';
     const text = FORBIDDEN.test(name) ? `${name} is not available, because rules may only read the plan` : message;
-    return location?.file ? `${location.file}:${location.row}: ${text}` : text;
+    return describeOpaError({ message: text, location });
   });
 }
 
-function refusal(what: string, [first = '', ...evidence]: string[]): FailureError {
-  return new FailureError('PolicyFailed', { message: `${what}: ${first}`, evidence });
+function refusal(what: string, [first = '', ...evidence]: string[]): RegoError {
+  return new RegoError({ message: `${what}: ${first}`, evidence });
 }

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { matchesAddress, protectedRemovals } from './protect';
+import { matcherOf, protectedRemovals } from './protect';
 
 it.each([
   ['aws_db_instance.*', 'aws_db_instance.main', true],
@@ -17,12 +17,13 @@ it.each([
   ['module.*.aws_kms_key.*', 'module.a.module.b.aws_kms_key.k', true],
   ['module.db.aws_kms_key.k', 'module.db["eu.1"].aws_kms_key.k', true],
   ['*', 'a.b', true],
+  [' ', 'a.b', false],
   [`${'*a'.repeat(400)}b`, 'a'.repeat(1000), false],
 ])('%s against %s is %s', (pattern, address, expected) => {
-  expect(matchesAddress(pattern, address)).toBe(expected);
+  expect(matcherOf([pattern])(address)).toBe(expected);
 });
 
-it('holds a move only if it ends the protection', () => {
+it('holds a move only if it ends the protection', async () => {
   const removals = [
     { address: 'db.main', action: 'move', to: 'module.a.db.main' },
     { address: 'db.main', action: 'move', to: 'db.other' },
@@ -30,7 +31,7 @@ it('holds a move only if it ends the protection', () => {
     { address: 'db.main', action: 'shred' },
     { address: 'db.free', action: 'delete' },
   ];
-  expect(protectedRemovals(['db.main'], removals)).toEqual([
+  expect(await protectedRemovals(['db.main'], removals)).toEqual([
     'The plan moves db.main, which is protected, to db.other, which is not.',
     'The plan replaces db.old, which is protected.',
     'The plan may remove db.main, which is protected.',

@@ -1,33 +1,40 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { blockOfResource } from '@terrapulse/text';
 import type { Removal } from '../input';
 
+/** A plan may remove many thousands of resources, so the event loop gets a turn after this many. */
+const REMOVALS_IN_A_TURN = 100;
 const VERBS: Record<string, string> = { delete: 'deletes', forget: 'forgets', replace: 'replaces' };
 
 /**
  * Returns a sentence for each protected resource that the plan removes. A move to an unprotected address counts too,
  * because the next plan could then delete the resource freely.
  */
-export function protectedRemovals(patterns: string[], removals: Removal[]): string[] {
-  const isProtected = (address: string): boolean => patterns.some((pattern) => matchesAddress(pattern, address));
-  return removals.flatMap(({ address, action, to = address }) => {
-    if (action === 'move')
-      return isProtected(address) && !isProtected(to)
-        ? `The plan moves ${address}, which is protected, to ${to}, which is not.`
-        : [];
-    return isProtected(address) || isProtected(to)
-      ? `The plan ${VERBS[action] ?? 'may remove'} ${address}, which is protected.`
-      : [];
-  });
+export async function protectedRemovals(patterns: string[], removals: Removal[]): Promise<string[]> {
+  const isProtected = matcherOf(patterns);
+  const sentences: string[] = [];
+  for (const [index, { address, action, to = address }] of removals.entries()) {
+    if (index % REMOVALS_IN_A_TURN === REMOVALS_IN_A_TURN - 1) await nextTurn();
+    const [before, after] = [isProtected(address), to !== address && isProtected(to)];
+    if (action === 'move' && before && !after)
+      sentences.push(`The plan moves ${address}, which is protected, to ${to}, which is not.`);
+    if (action !== 'move' && (before || after))
+      sentences.push(`The plan ${VERBS[action] ?? 'may remove'} ${address}, which is protected.`);
+  }
+  return sentences;
 }
 
 /**
- * Whether the pattern matches whole parts of the address, at any depth of modules. So `aws_db_instance.*` matches
+ * Returns a test of whether a pattern matches whole parts of the address, at any depth of modules. So `aws_db_instance.*` matches
  * `module.db.aws_db_instance.main`, and `module.db` matches everything in that module. A pattern may leave out
  * the instance keys.
  */
-export function matchesAddress(pattern: string, address: string): boolean {
-  const pieces = pattern.trim().split('*');
-  return matchesParts(pieces, address) || matchesParts(pieces, blockOfResource(address));
+export function matcherOf(patterns: string[]): (address: string) => boolean {
+  const split = patterns.map((pattern) => pattern.trim().split('*'));
+  return (address) =>
+    [...new Set([address, blockOfResource(address)])].some((form) =>
+      split.some((pieces) => matchesParts(pieces, form)),
+    );
 }
 
 /** This uses no regular expression, because a pattern with many `*` could make one backtrack for minutes. */
@@ -37,11 +44,9 @@ function matchesParts(pieces: string[], address: string): boolean {
     const fits = (at: number): boolean =>
       (index > 0 || at === 0 || address[at - 1] === '.') &&
       (index < pieces.length - 1 || ['.', '[', undefined].includes(address[at + piece.length]));
-    for (let at = from; at + piece.length <= address.length; at++) {
-      if (!address.startsWith(piece, at) || !fits(at)) continue;
-      from = at + piece.length;
-      return true;
-    }
-    return false;
+    let at = address.indexOf(piece, from);
+    while (at >= 0 && !fits(at)) at = at < address.length ? address.indexOf(piece, at + 1) : -1;
+    from = at + piece.length;
+    return at >= 0;
   });
 }

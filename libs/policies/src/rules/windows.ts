@@ -12,8 +12,8 @@ export interface Span {
   isExact: boolean;
 }
 
-/** How many openings of overlapping windows are followed in search of a span's end. */
-const MAX_STEPS = 200;
+/** How often a window may be looked at in search of a span's end. Each look takes up to a millisecond. */
+const MAX_LOOKS = 400;
 
 class Window {
   readonly kind: WindowSpec['kind'];
@@ -47,6 +47,7 @@ class Window {
 export class Windows {
   private readonly allow: Window[];
   private readonly deny: Window[];
+  private current: Span | undefined;
 
   /** Throws `PolicyFailed` for a schedule or a time zone that is not valid, or a window that never opens. */
   constructor(specs: WindowSpec[], now: number) {
@@ -63,6 +64,17 @@ export class Windows {
     });
     this.allow = windows.filter(({ kind }) => kind === 'Allow');
     this.deny = windows.filter(({ kind }) => kind === 'Deny');
+  }
+
+  get count(): number {
+    return this.allow.length + this.deny.length;
+  }
+
+  /** Returns the current span, which is worked out only once. */
+  now(): Span {
+    const time = Date.now();
+    if (!this.current || time >= this.current.until) this.current = spanAt([this], time);
+    return this.current;
   }
 
   /** Returns whether an apply may start at `time`, and a time before which that cannot change. */
@@ -86,8 +98,9 @@ export function spanAt(all: Windows[], now: number): Span {
       ? { open: false, until: Math.max(...closed) }
       : { open: true, until: Math.min(...spans.map(({ until }) => until)) };
   };
+  const windowCount = all.reduce((sum, { count }) => sum + count, 0);
   let span = together(now);
-  for (let step = 0; step < MAX_STEPS && span.until !== Infinity; step++) {
+  for (let step = 0; step * windowCount < MAX_LOOKS && span.until !== Infinity; step++) {
     const next = together(span.until);
     if (next.open !== span.open) return { ...span, isExact: true };
     span = next;

@@ -1,19 +1,14 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { basename, join, relative, resolve } from 'node:path';
-import { keyOf, type Policy, type Ref } from '@terrapulse/api';
+import { keyOf } from '@terrapulse/api';
 import { dataOfConfigMap } from '@terrapulse/platform';
+import type { PolicyDraft } from '@terrapulse/policies';
 import { decode } from '@terrapulse/text';
 import { describeFileError, fileLabel, isFolder } from '../../io/files';
 import { findManifests } from '../../manifests/find';
 
-/** A Policy to try, which need not exist. */
-export interface Candidate {
-  metadata: Ref;
-  spec: Policy['spec'];
-}
-
 export interface Candidates {
-  policies: Candidate[];
+  policies: PolicyDraft[];
   /** The data of the ConfigMaps that came with the Policies, by `namespace/name`. */
   configMaps: Map<string, Map<string, Buffer>>;
 }

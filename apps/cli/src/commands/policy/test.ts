@@ -1,19 +1,18 @@
-import { keyOf, POLICIES, selects, STACKS, type PolicyFinding, type Stack } from '@terrapulse/api';
+import { keyOf, POLICIES, STACKS, type PolicyFinding, type Stack } from '@terrapulse/api';
 import { FailureError } from '@terrapulse/failures';
 import { readReference } from '@terrapulse/platform';
 import {
   contextOf,
+  Coverage,
   describeSpan,
-  isInScope,
-  isNarrowing,
   judgePlan,
   labelsOfNamespace,
   loadPolicy,
   naming,
   Opa,
   Rego,
-  spanAt,
   type LoadedPolicy,
+  type PolicyDraft,
 } from '@terrapulse/policies';
 import { nameSome } from '@terrapulse/text';
 import { labelTestOf, type SelectorFlags } from '../../args/selector';
@@ -24,11 +23,11 @@ import { fileLabel } from '../../io/files';
 import { opaLocator } from '../../io/opa';
 import { paint, print, sanitize } from '../../io/terminal';
 import { findObject } from '../../objects/lookup';
-import { readCandidates, type Candidate } from './candidates';
+import { readCandidates } from './candidates';
 import { readPlanFile, storedPlanOf, type StoredPlan } from './plans';
 
 type TestFlags = ConnectionFlags & SelectorFlags & { filename?: string[]; plan?: string[] };
-type Tried = Candidate & { loaded: LoadedPolicy };
+type Tried = PolicyDraft & { loaded: LoadedPolicy };
 type Outcome = keyof typeof OUTCOMES;
 
 /** A plan, and the Policies that would judge it. */
@@ -93,7 +92,7 @@ async function loadAll(name: string | undefined, flags: TestFlags, connection?: 
           configMaps.get(keyOf(ref)) ?? readReference((connection ?? (await connect(flags))).store, 'ConfigMap', ref),
       }),
     );
-    if (loaded.windows) print(`Policy ${loaded.key}: ${describeSpan(spanAt([loaded.windows], Date.now()))}`);
+    if (loaded.windows) print(`Policy ${loaded.key}: ${describeSpan(loaded.windows.now())}`);
     tried.push({ ...candidate, loaded });
   }
   return tried;
@@ -111,17 +110,17 @@ async function* onStacks(tried: Tried[], flags: TestFlags, connection: Connectio
   const namespaces = new Set(tried.map(({ metadata }) => metadata.namespace));
   const scopes = namespaces.has(systemNamespace) ? [undefined] : [...namespaces];
   const stacks = (await Promise.all(scopes.map((namespace) => store.list(STACKS, { namespace })))).flat();
-  const covers = async (policy: Tried, { metadata }: Stack): Promise<boolean> => {
-    const { stackSelector = {}, namespaceSelector = {} } = policy.spec;
-    if (!isInScope(policy, metadata, systemNamespace) || !selects(stackSelector, metadata.labels)) return false;
-    return (
-      !isNarrowing(namespaceSelector) || selects(namespaceSelector, await labelsOfNamespace(store, metadata.namespace))
-    );
-  };
+  const selected = stacks.filter(({ metadata }) => labelTestOf(flags)(metadata.labels));
+  const coverage = new Coverage(store, systemNamespace);
+  const covered = new Map<LoadedPolicy, Set<string>>();
+  for (const policy of tried) {
+    const refs = selected.map(({ metadata }) => metadata);
+    const found = await coverage.select(policy, refs, (namespace) => labelsOfNamespace(store, namespace));
+    covered.set(policy.loaded, new Set(found.map(keyOf)));
+  }
   const withoutPlan: string[] = [];
-  for (const stack of stacks.filter(({ metadata }) => labelTestOf(flags)(metadata.labels))) {
-    const policies: LoadedPolicy[] = [];
-    for (const policy of tried) if (await covers(policy, stack)) policies.push(policy.loaded);
+  for (const stack of selected) {
+    const policies = [...covered].flatMap(([policy, keys]) => (keys.has(keyOf(stack.metadata)) ? policy : []));
     if (policies.length === 0) continue;
     const stored = await storedPlanOf(connection, stack);
     if (stored) yield { ...stored, stack: stack.metadata, policies };
