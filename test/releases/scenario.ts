@@ -67,7 +67,9 @@ export async function fillStore({ store, apply }: Site): Promise<void> {
     protect: ['terraform_data.b'],
   });
   const input = secret('input', { word: 'not-really-secret' });
-  await apply(policy, set);
+  // Its Secret does not exist, so it sends nothing, and keeps its events.
+  const notifier = { ...policy, kind: 'Notifier', spec: { format: 'JSON', secretRef: { name: 'missing' } } };
+  await apply(policy, notifier, set);
   await apply(input, poolManifest({ maxRunners: 2 }, 'spare'), app(1), waiting, autoStack('large', LARGE, { drift }));
   await settles('app', 'app-1', 'Succeeded');
   await apply(app(2));
@@ -75,5 +77,6 @@ export async function fillStore({ store, apply }: Site): Promise<void> {
   await settles('large', 'large-1', 'Succeeded');
   await settles('waiting', 'waiting-1', 'AwaitingApproval');
   await until(async () => (await store.get(POLICIES, { namespace: NAMESPACE, name: 'keep' }))?.status?.stacks === 4);
-  await until(() => store.get(CONFIG_MAPS, { namespace: NAMESPACE, name: 'terrapulse-app-history' }));
+  for (const name of ['app-history', 'large-history', 'keep-covered', 'keep-notifier'])
+    await until(() => store.get(CONFIG_MAPS, { namespace: NAMESPACE, name: `terrapulse-${name}` }));
 }

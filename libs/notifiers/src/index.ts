@@ -1,1 +1,2 @@
 export * from './notifiers';
+export { RecordFile } from './record';
