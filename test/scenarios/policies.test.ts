@@ -61,9 +61,9 @@ it('warns, holds and denies, masks the messages, and plans again when the Policy
 
 it('judges waiting plans again, keeps them while a Policy is broken, and can try a Policy on them first', async () => {
   const machine = machineWithOpa();
-  const stacks = ['fine', 'public'].map((name) => autoStack(name, withInput(name), MANUAL));
+  const stacks = ['fine', 'public', 'risky'].map((name) => autoStack(name, withInput(name), MANUAL));
   await machine.serve(list(...stacks, autoStack('kept', withInput('public'), { keep: { jsonPlan: true } })));
-  for (const name of ['fine', 'public']) await machine.reaches(name, 'AwaitingApproval');
+  for (const name of ['fine', 'public', 'risky']) await machine.reaches(name, 'AwaitingApproval');
   await machine.reaches('kept', 'Succeeded');
 
   const policy = policyManifest('rules', { rego: { configMapRef: { name: 'rules' } } });
@@ -85,13 +85,18 @@ it('judges waiting plans again, keeps them while a Policy is broken, and can try
     /^Policy default\/rules cannot judge plans. It does not compile: main.rego:2/,
   );
   await until(async () => conditionOf(await policyOf(machine, 'rules'))?.reason === 'PolicyFailed');
-  for (const name of ['fine', 'public']) await machine.cli('approve', name);
+  for (const name of ['fine', 'public', 'risky']) await machine.cli('approve', name);
   expect((await machine.cli('wait', 'public')).code).toBe(1);
 
-  await machine.apply(files(onInput('deny', 'public')));
+  expect((await machine.cli('wait', 'public-1')).code).toBe(1);
+
+  await machine.apply(files(onInput('deny', 'public') + onInput('hold', 'risky')));
   await machine.reaches('public', 'PlanRejected');
   await machine.reaches('fine', 'Succeeded');
-  expect((await machine.runNames()).sort()).toEqual(['fine-1', 'kept-1', 'public-1']);
+  // This plan was approved before the hold could be seen, so a new plan waits.
+  await until(async () => (await machine.stack('risky')).status.pendingPlan?.policyHold);
+  expect((await machine.run('risky-1')).status.phase).toBe('Superseded');
+  expect((await machine.runNames()).sort()).toEqual(['fine-1', 'kept-1', 'public-1', 'risky-1', 'risky-2']);
   expect(await machine.state('public')).toBeUndefined();
 });
 
@@ -136,13 +141,13 @@ it('starts an apply when the window opens, and says when that is', { timeout: 18
   const always = { kind: 'Deny', schedule: '* * * * *', duration: '1h' };
   await machine.serve(list(policyManifest('hours', { windows: [always] }), autoStack('app', withInput('a'))));
   await machine.reaches('app', 'AwaitingWindow');
+  expect((await machine.cli('wait', 'app')).code).toBe(2);
 
   // This window opened at the start of the current minute, and closes in a few seconds.
   const now = new Date();
-  const seconds = now.getUTCSeconds() + 10;
+  const seconds = now.getUTCSeconds() + 25;
   const schedule = `${now.getUTCMinutes()} ${now.getUTCHours()} * * *`;
   const opensAt = new Date(Math.floor(now.getTime() / 60_000) * 60_000 + seconds * 1000).toISOString();
-  expect((await machine.cli('wait', 'app')).code).toBe(2);
   await machine.apply(policyManifest('hours', { windows: [{ kind: 'Deny', schedule, duration: `${seconds}s` }] }));
   const waiting = await until(async () => {
     const { account } = (await machine.stack('app')).status;

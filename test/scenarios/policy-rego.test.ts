@@ -87,8 +87,14 @@ it.each(Object.entries(AS_CONFTEST))('gives the verdict of real conftest for %s'
 it('gives rules their context, knows hold, and masks what they quote', async () => {
   const rules = `hold_prod contains data.terrapulse.stack.name if data.terrapulse.stack.labels.env == "prod"
     warn contains sprintf("%v", [input.resource_changes[0].change.after])
-    deny contains base64.encode(input.resource_changes[0].change.after.key)`;
-  expect(await judge(main(rules))).toEqual(['Deny: ***', 'Hold: app', 'Warn: {"acl": "public-read", "key": "***"}']);
+    deny contains base64.encode(input.resource_changes[0].change.after.key)
+    deny contains upper(input.resource_changes[0].change.after.key) if not data.optional`;
+  expect(await judge(main(rules))).toEqual([
+    'Deny: ***',
+    'Deny: ***',
+    'Hold: app',
+    'Warn: {"acl": "public-read", "key": "***"}',
+  ]);
 });
 
 it('counts the rules that conftest would pass because they are not sets', async () => {
@@ -126,6 +132,23 @@ describe('is an error, and never a pass,', () => {
     ['with an error in the old syntax', main('deny[m] { m := nope("a") }'), 'main.rego:2: undefined function nope'],
     ['with no rule', main('denny contains "a"\ndefault deny := false'), 'no rule named deny, violation, warn or hold'],
     ['that is given no plan', main('deny contains input.errored'), 'is not a plan', { plan: '{}' }],
+    ['with a function for a rule', main('warn contains "a"\ndeny(x) if x'), 'Its deny is a function'],
+    [
+      'with one file for Scalr',
+      { ...main('deny contains input.errored'), 'b.rego': 'package main\ndeny contains input.tfplan.x' },
+      'input.tfplan',
+    ],
+    [
+      'whose data has lost its folder',
+      { ...main('deny contains x if some x in data.lists.banned'), 'd.json': '{"banned":["a"]}' },
+      'data.lists, which none',
+    ],
+    [
+      'that lacks a library',
+      { ...main('import data.lib.s3\ndeny contains s3.x'), 'b.rego': 'package lib.ec2' },
+      'data.lib.s3, which none',
+    ],
+    ['with a misspelt context', main('deny contains data.terrapulse.stack.label.env'), 'data.terrapulse.stack.label,'],
     ['with only tests', { 'a_test.rego': 'package main' }, 'no .rego file other than tests'],
     ['with a misspelt package', main('deny contains "a"'), 'in package mian', { packages: ['main', 'mian'] }],
     [

@@ -64,7 +64,8 @@ export async function judgePlan(
 async function maskerFor({ secrets, readable }: PolicyInput): Promise<Masker> {
   const masker = new Masker();
   let parts = 0;
-  for (const secret of secrets) {
+  // Rules often change the case of a value before they compare and quote it.
+  for (const secret of secrets.flatMap((one) => [one, one.toLowerCase(), one.toUpperCase()])) {
     const steps = masker.addInSteps(secret);
     while (!steps.next().done) if (++parts % PARTS_IN_A_TURN === 0) await nextTurn();
   }

@@ -12,6 +12,7 @@ import {
 import { FailureError, type Failure } from '@terrapulse/failures';
 import { regoFilesIn } from './rego/files';
 import { hashOfRego, type RegoSource } from './rego/rego';
+import { requireValidPatterns } from './rules/protect';
 import { Windows } from './rules/windows';
 
 /** A Policy whose spec is valid, with its files read. Whether its Rego compiles is not known yet. */
@@ -46,6 +47,7 @@ export async function loadPolicy(
     });
   const rego = spec.rego && (await regoOf(spec.rego, metadata.namespace, readConfigMap));
   const { protect } = spec;
+  requireValidPatterns(protect ?? []);
   return {
     key: keyOf(metadata),
     rego,

@@ -51,6 +51,7 @@ export async function followRun(
         if (status.failure && status.failure.message !== before?.failure?.message) say(describeFailure(status.failure));
         before = status;
         if (isFinal(status.phase)) resolve({ run, exitCode: status.phase === 'Succeeded' ? 0 : 1 });
+        else if (status.failure?.reason === 'PolicyFailed') resolve({ run, exitCode: 1 });
         else if (waitsForPerson(run, stack) || status.plan?.window) {
           say([
             `${paint('yellow', status.plan?.window ? 'AwaitingWindow' : 'AwaitingApproval')}: ${sanitize(status.message)}`,

@@ -25,10 +25,14 @@ export function describeOpaError({ message, location }: z.infer<typeof opaError>
   return location?.file ? `${location.file}:${location.row}: ${message}` : message;
 }
 
+export function refTo(path: string[]): string {
+  return `data${path.map((part) => `[${JSON.stringify(part)}]`).join('')}`;
+}
+
 /** Returns one query for all the rules. It evaluates nothing that the rules do not use, and is undefined without a plan. */
 export function queryFor(rules: Rule[]): string {
   const lists = rules.map(({ path, name }) => {
-    const root = `data${path.map((part) => `[${JSON.stringify(part)}]`).join('')}`;
+    const root = refTo(path);
     return `[[v | v := ${root}.${name}], [e | e := ${root}.exception[_][_]]]`;
   });
   return `[${lists.join(',')}]; input.format_version`;

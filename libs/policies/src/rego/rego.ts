@@ -6,9 +6,10 @@ import { KeyedSemaphore } from '@terrapulse/controller';
 import { FailureError } from '@terrapulse/failures';
 import { z } from 'zod';
 import { isRego, type RegoFiles } from './files';
-import { RegoError, requirePlanAsInput, rulesIn, type RegoModule, type Rule } from './modules';
+import { RegoError, rulesIn, type RegoModule, type Rule } from './modules';
 import type { Opa, OpaCall, OpaResult } from './opa';
-import { describeOpaError, messagesIn, opaError, queryFor, type RuleMessage } from './query';
+import { describeOpaError, messagesIn, opaError, queryFor, refTo, type RuleMessage } from './query';
+import { dataPathsIn, requirePlanAsInput, undefinedData } from './references';
 
 export interface RegoSource {
   files: RegoFiles;
@@ -151,7 +152,17 @@ async function compile({ files, packages }: RegoSource, call: CallInFolder): Pro
   }
   const rules = rulesIn(modules, packages);
   requirePlanAsInput(modules);
+  await requireData(dataPathsIn(modules), syntax, call);
   return { syntax, rules };
+}
+
+async function requireData(paths: string[][], syntax: string[], call: CallInFolder): Promise<void> {
+  const missing: string[][] = [];
+  for (const path of paths) {
+    const { succeeded } = await call({ args: [...EVAL, ...syntax, '--fail', `_ = ${refTo(path)}`] });
+    if (!succeeded) missing.push(path);
+  }
+  if (missing.length > 0) throw undefinedData(missing);
 }
 
 /**

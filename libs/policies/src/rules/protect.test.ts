@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { matcherOf, protectedRemovals } from './protect';
+import { matcherOf, protectedRemovals, requireValidPatterns } from './protect';
 
 it.each([
   ['aws_db_instance.*', 'aws_db_instance.main', true],
@@ -17,9 +17,11 @@ it.each([
   ['module.*.aws_kms_key.*', 'module.a.module.b.aws_kms_key.k', true],
   ['module.db.aws_kms_key.k', 'module.db["eu.1"].aws_kms_key.k', true],
   ['*', 'a.b', true],
-  [' ', 'a.b', false],
+  ['a.b[*]', 'a.b', true],
+  ['a.b["prod-*"]', 'a.b["prod-1"]', true],
   [`${'*a'.repeat(400)}b`, 'a'.repeat(1000), false],
 ])('%s against %s is %s', (pattern, address, expected) => {
+  requireValidPatterns([pattern]);
   expect(matcherOf([pattern])(address)).toBe(expected);
 });
 
@@ -37,3 +39,10 @@ it('holds a move only if it ends the protection', async () => {
     'The plan may remove db.main, which is protected.',
   ]);
 });
+
+it.each(['a.b, c.d', '^a\\..*$', 'a..*', 'a.b?', 'resource.a.b', 'a.b[c]', ' '])(
+  'refuses the pattern %s',
+  (pattern) => {
+    expect(() => requireValidPatterns(['a.b', pattern])).toThrow('spec.protect[1] can match no resource');
+  },
+);

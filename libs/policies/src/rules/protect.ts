@@ -1,10 +1,25 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { FailureError } from '@terrapulse/failures';
 import { blockOfResource } from '@terrapulse/text';
 import type { Removal } from '../input';
 
 /** A plan may remove many thousands of resources, so the event loop gets a turn after this many. */
 const REMOVALS_IN_A_TURN = 100;
 const VERBS: Record<string, string> = { delete: 'deletes', forget: 'forgets', replace: 'replaces' };
+
+const PART = /^[\p{L}\p{N}_*-]+$/u;
+
+/** Throws `PolicyFailed` for a pattern that no address can match, such as a regular expression or a list. */
+export function requireValidPatterns(patterns: string[]): void {
+  for (const [index, pattern] of patterns.entries()) {
+    const parts = blockOfResource(pattern.trim().replaceAll('[*]', '')).split('.');
+    if (parts[0] !== 'resource' && parts.every((part) => PART.test(part))) continue;
+    throw new FailureError('PolicyFailed', {
+      message: `spec.protect[${index}] can match no resource: ${pattern}`,
+      hint: 'Give one address as a plan prints it, such as module.db.aws_db_instance.main. The only wildcard is *.',
+    });
+  }
+}
 
 /**
  * Returns a sentence for each protected resource that the plan removes. A move to an unprotected address counts too,
@@ -30,7 +45,7 @@ export async function protectedRemovals(patterns: string[], removals: Removal[])
  * the instance keys.
  */
 export function matcherOf(patterns: string[]): (address: string) => boolean {
-  const split = patterns.map((pattern) => pattern.trim().split('*'));
+  const split = patterns.map((pattern) => pattern.trim().replaceAll('[*]', '').split('*'));
   return (address) =>
     [...new Set([address, blockOfResource(address)])].some((form) =>
       split.some((pieces) => matchesParts(pieces, form)),

@@ -19,7 +19,7 @@ import { commandFor, durationMs } from '@terrapulse/text';
 import { blockedBy, finish, moveTo, type Decision } from './decision';
 import { describeIncomplete } from '../recovery';
 import { startLocking } from './begin-apply';
-import { allowsApply, JUDGING, refuseByPolicy, windowOf, withVerdict } from './policy';
+import { allowsApply, isHeldSinceApproval, JUDGING, refuseByPolicy, windowOf, withVerdict } from './policy';
 import type { ApprovalRules, AwaitingApplyRunner, ReadyToApply, RunContext } from './state';
 
 /**
@@ -49,6 +49,10 @@ export function awaitApproval(
   if (refusal) return refusal;
   const summary = `${status.plan.id} (${describeChanges(status.plan.changes)})`;
   if (status.options?.planOnly) return finish(status, 'Succeeded', `Made ${summary}, which is only for reading.`, now);
+  if (isHeldSinceApproval(context.run, before, status)) {
+    const why = `Plan ${summary} was approved before a Policy held it, so it will not be applied. ${status.plan.policyHold ?? ''}`;
+    return finish({ ...status, approver: undefined }, 'Superseded', why, now);
+  }
   const { expiresAfter } = (spec ?? DEFAULT_SCHEDULING).approval;
   const since = status.timeline.find(({ stage }) => stage === 'approval')?.startedAt ?? timestamp(now);
   const expiresAt = Date.parse(since) + durationMs(expiresAfter);
@@ -124,7 +128,9 @@ export function revokeIfUnapproved(
 ): Decision | undefined {
   const { readiness } = state;
   const isPastApproval = readiness !== undefined && (!('registered' in readiness) || readiness.registered);
-  if (isPastApproval || effectiveApprover(withRules(status, state), state, context) !== undefined) return undefined;
+  const ruled = withRules(status, state);
+  const isApproved = effectiveApprover(ruled, state, context) !== undefined;
+  if (isPastApproval || (isApproved && !isHeldSinceApproval(context.run, status, ruled))) return undefined;
   return awaitApproval({ ...status, approver: undefined }, state, context);
 }
 

@@ -4,6 +4,7 @@ import {
   timestamp,
   type Plan,
   type PolicyFinding,
+  type Run,
   type RunStatus,
 } from '@terrapulse/api';
 import { failure, type Failure } from '@terrapulse/failures';
@@ -61,10 +62,20 @@ export function refuseByPolicy(status: RunStatus, plan: Plan, ruling: PolicyRuli
   }
 }
 
+/**
+ * Whether a Policy has found a reason to hold the plan after a person approved it. That approval does not answer the
+ * hold, and an approval cannot be given twice for one plan.
+ */
+export function isHeldSinceApproval({ spec }: Run, before: RunStatus, after: RunStatus): boolean {
+  const seen = new Set(findingsOf(before.policy, 'Hold').map(({ message }) => message));
+  const isApproved = spec.approval !== undefined && spec.approval.planId === after.plan?.id;
+  return isApproved && findingsOf(after.policy, 'Hold').some(({ message }) => !seen.has(message));
+}
+
 /** Says when the windows open, and warns if the plan will have expired by then. */
 export function windowOf({ policies, until, isExact }: ClosedWindow, expiresAt: number): NonNullable<Plan['window']> {
   const opensAt = isExact ? timestamp(until) : undefined;
-  const when = opensAt === undefined ? `until after ${timestamp(until)}` : `until ${opensAt}`;
+  const when = opensAt === undefined ? `before ${timestamp(until)}, and perhaps never` : `until ${opensAt}`;
   const expiry = until >= expiresAt ? ' The plan expires before then, and a new one will replace it.' : '';
   return { message: `The windows of Policy ${nameSome(policies)} let no apply start ${when}.${expiry}`, opensAt };
 }
