@@ -19,7 +19,7 @@ import { entryOfRun, type HistoryEntry } from '@terrapulse/state';
 import { TIMEOUT_MS } from './delivery/post';
 import type { FailedRun } from './events/stack-events';
 import type { NotifiersOptions } from './options';
-import { NOTIFIER_RECORD_LABEL, recordRefOf, RecordTakenError } from './record';
+import { deleteRecord, NOTIFIER_RECORD_LABEL, RecordTakenError } from './record';
 import { Sender } from './sender';
 import { statusOf } from './status';
 
@@ -85,7 +85,7 @@ export class Notifiers {
   private readonly reconcile: Reconcile = async (key, obstacle) => {
     const sender = this.senders.get(key);
     if (!sender) {
-      await this.options.store.delete(CONFIG_MAPS, recordRefOf(refOf(key)));
+      await deleteRecord(this.options.store, refOf(key));
       return {};
     }
     try {

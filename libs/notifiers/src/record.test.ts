@@ -4,7 +4,8 @@ import { expect, it } from 'vitest';
 import { emptyOutbox, Outbox } from './delivery/outbox';
 import { MAX_APPLIES, MAX_MARKS, Tracker } from './events/tracker';
 import { Journal } from './journal';
-import { RecordFile, RecordTakenError } from './record';
+import { deleteRecord, RecordFile, RecordTakenError } from './record';
+import { Sender } from './sender';
 
 const notifier: any = { kind: 'Notifier', metadata: { namespace: 'ns', name: 'chat', uid: 'u' }, spec: {} };
 const record = (appliesSince: number) => ({ noticed: { marks: {}, applies: {}, appliesSince }, outbox: emptyOutbox() });
@@ -83,4 +84,39 @@ it('fits in a ConfigMap when every limit is passed with text that does not compr
   const { noticed, outbox: read } = (await new RecordFile(store, notifier).read())!;
   expect(Object.keys(noticed.applies).length).toBeLessThanOrEqual(MAX_APPLIES);
   expect(read.current!.events.length + read.pending.events.length + read.droppedEvents).toBe(MAX_MARKS);
+});
+
+it("neither replaces nor deletes a user's ConfigMap of the same name", async () => {
+  const store = oneObjectStore();
+  store.delete = () => (store.object = undefined);
+  store.object = { metadata: { namespace: 'ns', name: 'terrapulse-chat-notifier' } };
+  await expect(new RecordFile(store, notifier).read()).rejects.toThrow('which Terrapulse did not make');
+  await deleteRecord(store, notifier.metadata);
+  expect(store.object).toBeDefined();
+});
+
+it('drops a message that cannot be written because its record was edited', async () => {
+  const store = oneObjectStore();
+  const outbox = new Outbox(emptyOutbox());
+  outbox.add({ type: 'Failed', at: '2027-01-01', stack: '\ud800' }, 0);
+  await new RecordFile(store, notifier).write({ ...record(0), outbox: outbox.state });
+  const secret = { metadata: {}, data: { address: btoa('http://127.0.0.1:1') } };
+  const results: string[] = [];
+  const sender = new Sender({ ...notifier, spec: { format: 'Slack', secretRef: { name: 'hook' } } }, {
+    store: { ...store, get: async ({ kind }: any) => (kind === 'Secret' ? secret : store.object) },
+    stacks: { group: () => [] },
+    history: { newestIn: () => [] },
+    guard: { allowsLoopback: true },
+    dashboardUrl: 'http://localhost',
+    http: async () => ({}),
+    logger: { warn: () => undefined },
+    telemetry: ({ result }: any) => result && results.push(result),
+    wake: () => undefined,
+  } as any);
+  await sender.step({ hurry: true });
+  await sender.attempt;
+  expect({ results, failure: sender.journal?.outbox.state.failure?.message }).toEqual({
+    results: ['dropped'],
+    failure: expect.stringContaining('could not be written'),
+  });
 });

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { fitName, GROUP, keyOf, ownerReferenceTo, type Notifier, type Ref } from '@terrapulse/api';
+import { FailureError } from '@terrapulse/failures';
 import { CONFIG_MAPS, isStoreError, refusingNewer, type ConfigMap, type Store } from '@terrapulse/platform';
 import { compress, decompress } from '@terrapulse/storage';
 import { MIB } from '@terrapulse/text';
@@ -16,8 +17,15 @@ const WRITER_ANNOTATION = `${GROUP}/writer`;
 const KEY = 'record';
 const MAX_UNPACKED_BYTES = 8 * MIB;
 
-export function recordRefOf({ namespace, name }: Ref): Ref {
+function recordRefOf({ namespace, name }: Ref): Ref {
   return { namespace, name: `terrapulse-${fitName(name)}-notifier` };
+}
+
+const isOurs = ({ metadata }: ConfigMap): boolean => metadata.labels?.[NOTIFIER_RECORD_LABEL] !== undefined;
+
+export async function deleteRecord(store: Store, notifier: Ref): Promise<void> {
+  const found = await store.get(CONFIG_MAPS, recordRefOf(notifier));
+  if (found && isOurs(found)) await store.delete(CONFIG_MAPS, found.metadata);
 }
 
 /** Thrown when another control plane has written the record. What this one remembers is then out of date. */
@@ -38,6 +46,12 @@ export class RecordFile {
   /** Returns undefined if there is no record, or only a damaged one or that of an earlier Notifier with this name. */
   async read(): Promise<NotifierRecord | undefined> {
     const found = await this.store.get(CONFIG_MAPS, recordRefOf(this.notifier.metadata));
+    if (found && !isOurs(found))
+      throw new FailureError('InputInvalid', {
+        stage: 'notify',
+        message: `The Notifier needs the name of ConfigMap ${keyOf(found.metadata)}, which Terrapulse did not make.`,
+        hint: 'Rename the Notifier or the ConfigMap.',
+      });
     this.stored = found?.metadata;
     if (found?.metadata.ownerReferences?.[0]?.uid !== this.notifier.metadata.uid) return undefined;
     try {

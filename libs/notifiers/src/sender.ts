@@ -1,9 +1,10 @@
 import { keyOf, type Notifier, type Stack } from '@terrapulse/api';
 import { earliest, pause } from '@terrapulse/controller';
 import type { HttpSettings } from '@terrapulse/credentials';
-import type { Failure } from '@terrapulse/failures';
+import { failure, type Failure } from '@terrapulse/failures';
 import { SECRETS } from '@terrapulse/platform';
 import type { HistoryEntry } from '@terrapulse/state';
+import { messageOf } from '@terrapulse/text';
 import { endpointIn, type Endpoint } from './delivery/endpoint';
 import type { Message } from './delivery/outbox';
 import { post, type Outcome } from './delivery/post';
@@ -132,9 +133,19 @@ export class Sender {
   private async deliver(journal: Journal, message: Message, endpoint: Endpoint, http: HttpSettings): Promise<void> {
     const { dashboardUrl, signal, telemetry, wake } = this.options;
     const { namespace, name } = this.notifier.metadata;
-    const body = bodyOf(endpoint.format, message, { namespace, notifier: name, dashboardUrl });
+    const send = async (): Promise<Outcome> => {
+      const body = bodyOf(endpoint.format, message, { namespace, notifier: name, dashboardUrl });
+      return post(endpoint, { id: message.id, body }, { http, signal });
+    };
     const startedAt = performance.now();
-    const outcome = await post(endpoint, { id: message.id, body }, { http, signal });
+    // The events may come from a ConfigMap that someone has edited, which must cost no more than this message.
+    const outcome = await send().catch((error: unknown): Outcome => ({
+      type: 'refused',
+      failure: failure('InputInvalid', {
+        stage: 'notify',
+        message: `A message could not be written: ${messageOf(error)}`,
+      }),
+    }));
     telemetry({ type: 'stage', stage: 'notify', durationMs: performance.now() - startedAt });
     this.finish(journal, message, outcome);
     wake();
