@@ -14,6 +14,9 @@ export interface Access {
   name?: string;
 }
 
+export const keyOfAccess = ({ verb, type, namespace = '', name = '' }: Access): string =>
+  `${verb} ${type.plural} ${namespace} ${name}`;
+
 /**
  * The person who sent a request to the dashboard, with clients that act under that person's identity. Every write goes
  * through these clients, and so does every read that the shared cache cannot answer.
@@ -36,9 +39,9 @@ export interface Caller {
   /** Requests that the Run be cancelled, without waiting for it to end. */
   cancel(run: Ref): Promise<unknown>;
   /** Requests that the Stack plan again. The Stack's own approval mode decides whether the new plan needs approval. */
-  retry(stack: Ref): Promise<void>;
-  /** Creates a single Run of the Stack with the given options, as `terrapulse run` does. */
-  runOnce(stack: Ref, options: RunOptions & Pick<RunSpec, 'recover'>): Promise<Run>;
+  retry(stack: Ref, requestKey?: string): Promise<void>;
+  /** Creates a single Run of the Stack with the given options, as `terrapulse run` does, once for each key. */
+  runOnce(stack: Ref, options: RunOptions & Pick<RunSpec, 'recover'>, requestKey?: string): Promise<Run>;
 }
 
 /** Returns the Caller for a person's clients. Its actions call the same functions as the CLI's commands. */
@@ -48,7 +51,8 @@ export function callerOf(person: Omit<Caller, 'approve' | 'cancel' | 'retry' | '
     ...person,
     approve: (run, planId) => approvePlan(person, run, planId),
     cancel: (run) => requestCancel(store, run),
-    retry: (stack) => requestRetry(store, stack),
-    runOnce: (stack, options) => createOneOff(store, stack.namespace, { ...options, stack: stack.name }),
+    retry: (stack, requestKey) => requestRetry(store, stack, requestKey),
+    runOnce: (stack, options, requestKey) =>
+      createOneOff(store, stack.namespace, { ...options, stack: stack.name }, requestKey),
   };
 }

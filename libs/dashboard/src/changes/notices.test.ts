@@ -1,5 +1,6 @@
 import { STACKS } from '@terrapulse/api';
 import { expect, it, onTestFinished } from 'vitest';
+import { NameQuota } from '../objects/name-quota';
 import { Permissions } from '../objects/permissions';
 import { ChangeFeed } from './change-feed';
 import { MAX_PENDING, notices } from './notices';
@@ -8,7 +9,10 @@ async function open(may = async () => true) {
   const [feed, ended] = [new ChangeFeed(), new AbortController()];
   onTestFinished(() => ended.abort());
   const sources = { watchProblem: async () => undefined, storageWarning: () => undefined };
-  const stream = notices({ ...sources, feed, permissions: new Permissions({ may }) }, ended.signal);
+  const stream = notices(
+    { ...sources, feed, permissions: new Permissions({ may }, 'ann', new NameQuota()) },
+    ended.signal,
+  );
   const next = async () => (await stream.next()).value;
   expect(await next()).toEqual({ changed: 'everything' });
   const change = (name: string) => feed.publish({ topics: [name], about: { type: STACKS, namespace: 'a', name } });

@@ -3,6 +3,7 @@ import { Hono, type Context, type Handler } from 'hono';
 import type { Caller } from '../caller';
 import { notices, STORAGE_TOPIC } from '../changes/notices';
 import { historyView, stackHistoryView } from '../history/queries';
+import { NameQuota } from '../objects/name-quota';
 import { Permissions } from '../objects/permissions';
 import { Reader } from '../objects/reader';
 import type { SharedCache } from '../objects/shared-cache';
@@ -20,7 +21,7 @@ import { outputsView, stackView } from '../stacks/queries';
 import type { Session, StorageView } from '../views';
 import type { CallerEnv } from './authentication';
 import { eventStream } from './event-stream';
-import { RecentActions } from './recent-actions';
+import { RecentActions, requestKeyOf } from './recent-actions';
 
 /** Facts about the Terrapulse installation that the dashboard shows. They are the same for every user. */
 export interface Installation {
@@ -39,39 +40,43 @@ const MAX_BODY_BYTES = 1024 * 1024;
 const STACK = '/stacks/:namespace/:name';
 const RUN = '/runs/:namespace/:name';
 
-/** How many streams one person may have open. A browser needs only one, however many tabs it has. */
+/** The limits that Kubernetes sets. */
+const MAX_NAMESPACE_LENGTH = 63;
+const MAX_NAME_LENGTH = 253;
+
+/** How many streams one user may have open, in all sessions. A browser needs only one, however many tabs it has. */
 const MAX_STREAMS = 100;
 
-/** What the dashboard remembers between one person's requests. */
-interface Person {
+/** What the dashboard remembers between one session's requests. A user's sessions can differ in their groups. */
+interface SessionState {
   permissions: Permissions;
   recentActions: RecentActions;
-  streams: number;
 }
 
 interface ApiEnv {
-  Variables: CallerEnv['Variables'] & { reader: Reader; person: Person };
+  Variables: CallerEnv['Variables'] & { reader: Reader; session: SessionState };
 }
 
-/** Returns the routes under `/api`. They must be mounted behind `resolveCaller`. */
+/** Returns the routes under `/api`. They must be mounted behind an `Authentication`, which sets the Caller. */
 export function apiRoutes(installation: Installation, cache: SharedCache): Hono<ApiEnv> {
   const api = new Hono<ApiEnv>();
-  const people = new WeakMap<Caller, Person>();
+  const sessions = new WeakMap<Caller, SessionState>();
+  const nameQuota = new NameQuota();
+  const streams = new Map<string, number>();
   api.use(async (c, next) => {
-    const { caller } = c.var;
-    const person = people.get(caller) ?? {
-      permissions: new Permissions(caller),
+    const { caller, user = '' } = c.var;
+    const session = sessions.get(caller) ?? {
+      permissions: new Permissions(caller, user, nameQuota),
       recentActions: new RecentActions(),
-      streams: 0,
     };
-    people.set(caller, person);
-    const reader = new Reader(cache, caller, person.permissions);
+    sessions.set(caller, session);
+    const reader = new Reader(cache, caller, session.permissions);
     c.set('reader', reader);
-    c.set('person', person);
+    c.set('session', session);
     await next();
     if (reader.topics.size > 0) c.header('topics', [...reader.topics].join());
   });
-  api.get('/changes', (c) => streamChanges(c, installation, cache));
+  api.get('/changes', (c) => streamChanges(c, installation, cache, streams));
   api.get('/session', async (c) =>
     c.json({ target: installation.description, user: await c.var.caller.whoAmI() } satisfies Session),
   );
@@ -104,7 +109,7 @@ export function apiRoutes(installation: Installation, cache: SharedCache): Hono<
   api.get(`${RUN}/plan`, query(planView));
   api.get(`${RUN}/resources`, query(resourcesView));
   api.get(`${RUN}/log`, async (c) => {
-    const offset = Math.max(0, Number(c.req.query('offset')) || 0);
+    const offset = Math.max(0, Math.trunc(Number(c.req.query('offset'))) || 0);
     const { bytes, next } = await logPart(c.var.reader, refInPath(c), offset);
     return c.body(bytes, 200, { 'content-type': 'application/octet-stream', 'next-offset': String(next) });
   });
@@ -118,20 +123,33 @@ export function apiRoutes(installation: Installation, cache: SharedCache): Hono<
   return api;
 }
 
-/** Streams notices of changes until the client leaves, the person's session ends, or the dashboard stops. */
-function streamChanges(c: Context<ApiEnv>, installation: Installation, cache: SharedCache): Response {
-  const { caller, person, reader } = c.var;
-  if (person.streams >= MAX_STREAMS)
+/**
+ * Streams notices of changes until the client leaves, the person's session ends, or the dashboard stops. `streams`
+ * counts the open streams of each user.
+ */
+function streamChanges(
+  c: Context<ApiEnv>,
+  installation: Installation,
+  cache: SharedCache,
+  streams: Map<string, number>,
+): Response {
+  const { caller, user = '', session, reader } = c.var;
+  const open = streams.get(user) ?? 0;
+  if (open >= MAX_STREAMS)
     throw new ProblemError('refused', `You have the dashboard open in ${MAX_STREAMS} browsers. Close one.`);
   const sources = {
     feed: cache.feed,
-    permissions: person.permissions,
+    permissions: session.permissions,
     watchProblem: () => reader.watchProblem(),
     storageWarning: () => installation.storageWarning(),
   };
   return eventStream(c, [caller.signal, cache.signal], (signal) => {
-    person.streams++;
-    signal.addEventListener('abort', () => person.streams--);
+    streams.set(user, open + 1);
+    signal.addEventListener('abort', () => {
+      const left = (streams.get(user) ?? 1) - 1;
+      if (left > 0) streams.set(user, left);
+      else streams.delete(user);
+    });
     return notices(sources, signal);
   });
 }
@@ -142,28 +160,35 @@ function query(read: (reader: Reader, ref: Ref) => Promise<object>): Handler<Api
 }
 
 /** Returns a handler that calls `act` for the object named in the path. */
-function action(act: (caller: Caller, ref: Ref, body: unknown) => Promise<object>): Handler<ApiEnv> {
+function action(
+  act: (caller: Caller, ref: Ref, body: unknown, requestKey?: string) => Promise<object>,
+): Handler<ApiEnv> {
   return (c) => {
     const ref = refInPath(c);
-    return actOnce(c, (body) => act(c.var.caller, ref, body));
+    return actOnce(c, (body, requestKey) => act(c.var.caller, ref, body, requestKey));
   };
 }
 
 /**
- * Calls `act` with the request's JSON body. If the body's `requestId` has been seen before, this responds with the
- * earlier result, and `act` is not called again.
+ * Calls `act` with the request's JSON body. If this session has sent the body's `requestId` before, this responds with
+ * the earlier result, and `act` is not called again.
  */
-async function actOnce(c: Context<ApiEnv>, act: (body: unknown) => Promise<object>): Promise<Response> {
+async function actOnce(
+  c: Context<ApiEnv>,
+  act: (body: unknown, requestKey?: string) => Promise<object>,
+): Promise<Response> {
   if (Number(c.req.header('content-length') ?? Infinity) > MAX_BODY_BYTES)
     throw new ProblemError('refused', `The request must say its length, of at most ${MAX_BODY_BYTES} bytes.`);
   const body = await c.req.json<unknown>().catch((): never => {
     throw new ProblemError('refused', 'The request is not valid JSON.');
   });
-  return c.json(await c.var.person.recentActions.once(c.req.path, body, () => act(body)));
+  const requestKey = requestKeyOf(c.var.user ?? '', c.req.path, body);
+  return c.json(await c.var.session.recentActions.once(requestKey, () => act(body, requestKey)));
 }
 
 function refInPath(c: Context): Ref {
   const { namespace = '', name = '' } = c.req.param();
-  if (NAME_PATTERN.test(namespace) && NAME_PATTERN.test(name)) return { namespace, name };
+  const fits = namespace.length <= MAX_NAMESPACE_LENGTH && name.length <= MAX_NAME_LENGTH;
+  if (fits && NAME_PATTERN.test(namespace) && NAME_PATTERN.test(name)) return { namespace, name };
   throw new ProblemError('missing', 'No object can have that name.');
 }

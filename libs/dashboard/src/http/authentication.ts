@@ -19,13 +19,17 @@ export interface Authentication {
 /**
  * Returns the Caller (the person and their API clients) for a request, or throws an `unauthorized` ProblemError. All
  * requests of one session must get the same Caller object, because that object is the key under which the dashboard
- * remembers the person's recent actions and permissions.
+ * remembers the session's recent actions and permissions.
  */
 export type Authenticate = (request: HonoRequest) => Promise<Caller>;
 
-/** The variable that `resolveCaller` puts in a request's context. */
+/** The variables that an `Authentication` puts in a request's context. */
 export interface CallerEnv {
-  Variables: { caller: Caller };
+  Variables: {
+    caller: Caller;
+    /** The name under which all of a person's sessions share their limits. Unset if the dashboard has only one user. */
+    user?: string;
+  };
 }
 
 /** Returns the middleware that finds each request's Caller. */

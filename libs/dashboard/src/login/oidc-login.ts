@@ -1,3 +1,4 @@
+import type { HttpBindings } from '@hono/node-server';
 import type { Ref } from '@terrapulse/api';
 import type { AddressGuard } from '@terrapulse/credentials';
 import type { Logger, Network, Store } from '@terrapulse/platform';
@@ -10,6 +11,7 @@ import { isAssetPath } from '../http/page';
 import { ProblemError, problemOf, STATUS_CODES } from '../problem';
 import { Cookies, LOGIN_SECONDS } from './cookies';
 import { identityOf } from './identity';
+import { LoginQueue } from './login-queue';
 import { showNotice, STYLE, STYLE_PATH } from './notice';
 import { CALLBACK_PATH, Provider, type ProviderOptions } from './provider';
 import { providerFetch } from './provider-fetch';
@@ -32,7 +34,7 @@ export interface OidcLoginOptions extends Pick<ProviderOptions, 'settings' | 'cl
 
 /**
  * Lets in the people who sign in at an OIDC provider. The session's cookie is the only part of a request that says who
- * is calling, and every URL comes from the settings, so no other header is trusted or passed on.
+ * is calling, and every URL comes from the settings, so no other header grants access or is passed on.
  */
 export class OidcLogin implements Authentication {
   readonly kind = 'oidc';
@@ -40,6 +42,7 @@ export class OidcLogin implements Authentication {
   private readonly provider: Provider;
   private readonly sessions: Sessions;
   private readonly cookies: Cookies;
+  private readonly queue = new LoginQueue();
 
   constructor(options: OidcLoginOptions) {
     const { settings, clientSecret, callerFor, sessionSecret, network, guard, signal } = options;
@@ -67,7 +70,7 @@ export class OidcLogin implements Authentication {
     app.get('/healthz', (c) => c.text('ok'));
     app.get(STYLE_PATH, (c) => c.body(STYLE, 200, { 'content-type': 'text/css' }));
     app.get('/auth/login', (c) => this.begin(c, returnPathOf(c.req.query('next'))));
-    app.get(CALLBACK_PATH, (c) => this.finish(c));
+    app.get(CALLBACK_PATH, (c) => this.finish(c, c.env));
     app.get('/auth/signed-out', (c) =>
       showNotice(c, 200, {
         title: 'You have signed out',
@@ -77,7 +80,9 @@ export class OidcLogin implements Authentication {
     );
     app.use('/api/*', requireOrigin(url), async (c, next) => {
       this.sessions.followUntilClosed(c.env.outgoing);
-      c.set('caller', await this.requireCaller(c));
+      const caller = await this.requireCaller(c);
+      c.set('caller', caller);
+      c.set('user', await caller.whoAmI());
       await next();
     });
     app.post('/api/sign-out', (c) => this.signOut(c, c.var.caller));
@@ -110,7 +115,7 @@ export class OidcLogin implements Authentication {
     }
   }
 
-  private async finish(c: Context): Promise<Response> {
+  private async finish(c: Context, { incoming }: HttpBindings): Promise<Response> {
     const { settings, logger } = this.options;
     const login = this.cookies.takeLogin(c, c.req.query('state') ?? '');
     const next = returnPathOf(login?.next);
@@ -120,7 +125,15 @@ export class OidcLogin implements Authentication {
           'unauthorized',
           `This browser did not begin this login at ${settings.url} in the last ${LOGIN_SECONDS / 60} minutes, or it refuses cookies.`,
         );
-      const identity = identityOf(await this.provider.finish(new URL(c.req.url).search, login), settings);
+      const claims = await this.queue.run(
+        {
+          state: login.state,
+          peer: incoming.socket.remoteAddress ?? '',
+          forwardedFor: c.req.header('x-forwarded-for'),
+        },
+        () => this.provider.finish(new URL(c.req.url).search, login),
+      );
+      const identity = identityOf(claims, settings);
       // If the cookie were only overwritten, a later sign-out would leave the earlier session valid.
       this.cookies.setSession(c, await this.sessions.create(identity, this.cookies.session(c)));
       logger.info({ user: identity.user, groups: identity.groups.length }, 'signed in');

@@ -42,7 +42,7 @@ export async function runsOf(reader: Reader, stack: Ref): Promise<Run[]> {
   if (!hasArchive || !(await reader.may(filesIn(stack)))) return objects;
   const archived = await reader.shared(filesIn(stack), {
     // A Run enters the archive just before it leaves the store.
-    key: `archive ${objects.map(({ metadata }) => metadata.uid).join()}`,
+    key: `archive ${stack.name} ${objects.map(({ metadata }) => metadata.uid).join()}`,
     // Ignore errors from the archive's bucket, so that a Stack's page works while the bucket is down. The Stack's
     // status already reports the outage.
     read: async () => {

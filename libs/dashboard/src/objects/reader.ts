@@ -1,7 +1,7 @@
 import { keyOf, RUNS, STACKS, type Ref, type Resource, type ResourceType, type Run } from '@terrapulse/api';
 import { isStoreError, StoreError, type RunnerHeartbeat } from '@terrapulse/platform';
 import { listRuns } from '@terrapulse/storage';
-import type { Access, Caller } from '../caller';
+import { keyOfAccess, type Access, type Caller } from '../caller';
 import { runsTopicOf, topicOf } from '../changes/change-feed';
 import { ProblemError, problemOf } from '../problem';
 import type { Problem, StackChanges } from '../views';
@@ -110,11 +110,16 @@ export class Reader {
 
   /**
    * Shares a read among all people who have the permission `needs`, which must cover everything that the read does.
-   * Throws if this person lacks it.
+   * Throws if this person lacks it. The permission is part of the key, so that no key, even one made from forged data,
+   * can name a result that was read under another permission.
    */
   async shared<T>(needs: Access, request: SharedRead<T>): Promise<T> {
     await this.require(needs);
-    return this.share(request);
+    return this.share({
+      ...request,
+      key: `${keyOfAccess(needs)} ${request.key}`,
+      read: () => this.cache.readQueue.run(needs.namespace ?? '', request.read),
+    });
   }
 
   /** Shares a read among only this person's pages. This is for a result that depends on who reads it. */

@@ -5,6 +5,7 @@ import type { RunnerHeartbeat, Store } from '@terrapulse/platform';
 import { ChangeFeed, runsTopicOf, topicOf } from '../changes/change-feed';
 import { activeRuns } from './active-runs';
 import { KindWatch, type KindWatchOptions } from './kind-watch';
+import { ReadQueue } from './read-queue';
 import { SharedReads } from './shared-reads';
 import { StackRows } from './stack-rows';
 
@@ -38,6 +39,7 @@ export class SharedCache {
   readonly stackRows = new StackRows();
   readonly feed = new ChangeFeed();
   readonly reads = new SharedReads(this.feed);
+  readonly readQueue = new ReadQueue();
   readonly watched: Watched;
   readonly signal: AbortSignal;
   private readonly watches = new Map<string, KindWatch<Resource>>();

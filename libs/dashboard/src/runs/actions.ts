@@ -1,3 +1,4 @@
+import { isWrittenFor } from '@terrapulse/actions';
 import { isFinal, runOptions, stackOf, STACKS, type Ref, type Run } from '@terrapulse/api';
 import { z } from 'zod';
 import type { Caller } from '../caller';
@@ -40,16 +41,25 @@ export async function cancel(caller: Caller, ref: Ref, body: unknown): Promise<o
  * first. It confirms the warning by sending the reason that it showed, such as `Auto`, in the body's field
  * `unreviewed`. Such a retry is refused if the field is missing or does not match the current reason.
  */
-export async function runAgain(caller: Caller, ref: Ref, body: unknown): Promise<{ run?: string }> {
+export async function runAgain(
+  caller: Caller,
+  ref: Ref,
+  body: unknown,
+  requestKey?: string,
+): Promise<{ run?: string }> {
   const { run, unreviewed } = await shownRun(caller, ref, body);
   const stack = stackOf(run);
-  const rerun = rerunOf(run, await caller.store.get(STACKS, stack));
+  const current = await caller.store.get(STACKS, stack);
+  // A retry moves the Stack on to a new Run, so a repeat of its request would otherwise create a one-off Run too.
+  if (current && isWrittenFor(current, requestKey)) return {};
+  const rerun = rerunOf(run, current);
   switch (rerun.type) {
     case 'refused':
       throw new ProblemError('refused', rerun.why);
     case 'oneOff':
       return {
-        run: (await caller.runOnce(stack, { ...runOptions.parse(run.spec), recover: run.spec.recover })).metadata.name,
+        run: (await caller.runOnce(stack, { ...runOptions.parse(run.spec), recover: run.spec.recover }, requestKey))
+          .metadata.name,
       };
     case 'retry':
       if (rerun.unreviewed !== undefined && rerun.unreviewed !== unreviewed)
@@ -57,7 +67,7 @@ export async function runAgain(caller: Caller, ref: Ref, body: unknown): Promise
           'refused',
           'The Stack has changed, and would now apply without review. Nothing was started.',
         );
-      await caller.retry(stack);
+      await caller.retry(stack, requestKey);
       return {};
   }
 }

@@ -20,7 +20,7 @@ interface LogPart {
 
 export function planText(reader: Reader, run: Run): Promise<string | undefined> {
   return reader.shared(filesIn(run.metadata), {
-    key: `plan ${run.metadata.uid} ${run.status?.plan?.id ?? ''}`,
+    key: `plan ${idOf(run)} ${run.status?.plan?.id ?? ''}`,
     read: () => readableFilesOf(reader.caller).getPlan(run),
   });
 }
@@ -39,28 +39,28 @@ export async function planView(reader: Reader, ref: Ref): Promise<PlanView> {
  */
 export async function resourcesView(reader: Reader, ref: Ref): Promise<ResourceItem[]> {
   const run = await findRun(reader, ref);
-  const { uid, resourceVersion } = run.metadata;
+  const { resourceVersion } = run.metadata;
   return reader.shared(filesIn(ref), {
     ...(isWorking(run)
       ? followed(run, 'resources', FOLLOW_RESOURCES_MS)
-      : { key: `resources ${uid} ${resourceVersion}` }),
+      : { key: `resources ${idOf(run)} ${resourceVersion}` }),
     read: () => readableFilesOf(reader.caller).getResources(run),
   });
 }
 
 /**
- * Returns the part of a Run's log that starts at `offset`, up to about 2 MiB. While the log grows, every page is served
+ * Returns the part of a Run's log that starts at `offset`, up to 2 MiB. While the log grows, every page is served
  * only up to the size that was last read. That brings all pages to the same offset, so they share the next part too.
  */
 export async function logPart(reader: Reader, ref: Ref, offset: number): Promise<LogPart> {
   const run = await findRun(reader, ref);
-  const { uid, resourceVersion } = run.metadata;
+  const { resourceVersion } = run.metadata;
   const files = readableFilesOf(reader.caller);
   const end = isWorking(run)
     ? await reader.shared(filesIn(ref), { ...followed(run, 'log', FOLLOW_LOG_MS), read: () => files.log(run).size() })
     : Infinity;
   return reader.shared(filesIn(ref), {
-    key: `log ${uid} ${offset} ${end === Infinity ? `version ${resourceVersion}` : end}`,
+    key: `log ${idOf(run)} ${offset} ${end === Infinity ? `version ${resourceVersion}` : end}`,
     read: () => readLog(files, run, { offset, end }),
   });
 }
@@ -76,13 +76,17 @@ async function readLog(
     for await (const piece of files.readLog(run, offset)) {
       // The note that stands for a dropped part of the log has a length of its own, and cannot be cut.
       const isText = piece.bytes.length === piece.next - next;
-      const bytes = isText ? piece.bytes.subarray(0, end - next) : piece.bytes;
+      const bytes = isText ? piece.bytes.subarray(0, Math.min(end - next, MAX_LOG_BYTES - size)) : piece.bytes;
+      if (size + bytes.length > MAX_LOG_BYTES) break;
       pieces.push(bytes);
       next = isText ? next + bytes.length : piece.next;
       if ((size += bytes.length) >= MAX_LOG_BYTES || next >= end) break;
     }
   return { bytes: Buffer.concat(pieces), next };
 }
+
+/** The uid alone is not enough for a key, because an archived Run's uid is whatever its catalogue says. */
+const idOf = ({ metadata }: Run): string => `${metadata.name} ${metadata.uid}`;
 
 /** In the other phases no engine is running, so the Run's files change only together with the Run. */
 function isWorking({ status }: Run): boolean {

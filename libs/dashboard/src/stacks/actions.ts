@@ -6,11 +6,11 @@ import { find, readableFilesOf } from '../objects/lookup';
 import { ProblemError } from '../problem';
 
 /** Carries out the "Plan now" button: starts a single Run of the Stack, and returns the Run's name. */
-export async function planNow(caller: Caller, ref: Ref): Promise<{ run: string }> {
+export async function planNow(caller: Caller, ref: Ref, _body: unknown, requestKey?: string): Promise<{ run: string }> {
   const { metadata } = await find(caller.store, STACKS, ref);
   if (metadata.deletionTimestamp)
     throw new ProblemError('refused', `Stack ${ref.name} is being deleted, so it takes no one-off Run.`);
-  return { run: (await caller.runOnce(metadata, {})).metadata.name };
+  return { run: (await caller.runOnce(metadata, {}, requestKey)).metadata.name };
 }
 
 const recoverRequest = z.object({ answers: recoverSpec.default({}) });
@@ -19,7 +19,7 @@ const recoverRequest = z.object({ answers: recoverSpec.default({}) });
  * Starts a recovery Run, which imports what a killed apply left out of the state, and returns the Run's name. `body`
  * has the user's answers for the resources that an earlier recovery could not import.
  */
-export async function recover(caller: Caller, ref: Ref, body: unknown): Promise<{ run: string }> {
+export async function recover(caller: Caller, ref: Ref, body: unknown, requestKey?: string): Promise<{ run: string }> {
   const checked = validate(recoverRequest, body);
   if (!checked.valid) throw new ProblemError('refused', checked.problems.map(describeProblem).join('; '));
   const { answers } = checked.value;
@@ -29,5 +29,5 @@ export async function recover(caller: Caller, ref: Ref, body: unknown): Promise<
   const runs = await readableFilesOf(caller).archive.withArchived(stored, () => undefined);
   const problem = secretIdProblem(answers, runs);
   if (problem !== undefined) throw new ProblemError('refused', problem);
-  return { run: (await caller.runOnce(stack.metadata, { recover: answers })).metadata.name };
+  return { run: (await caller.runOnce(stack.metadata, { recover: answers }, requestKey)).metadata.name };
 }

@@ -22,7 +22,7 @@ import {
   type Content,
   type PutOptions,
 } from '../artifacts';
-import { decompress, withCompressed } from '../compression';
+import { decompress, decompressed, withCompressed } from '../compression';
 import { RunArchive, type ArchivedFile, type ArchivedRun } from './run-archive';
 import { RunLog, type LogPiece } from './run-log';
 
@@ -70,9 +70,8 @@ export class ReadableFiles {
   async *readLog(run: Run, from = 0): AsyncGenerator<LogPiece> {
     const log = this.log(run);
     const isGone = isFinal(run.status?.phase) && (await log.size()) === 0;
-    const text = isGone ? await unpacked(await this.archive.open(run, 'log')) : undefined;
-    if (!text) yield* log.read(from);
-    else if (text.length > from) yield { bytes: text.subarray(from), next: text.length };
+    const packed = isGone ? await this.archive.open(run, 'log') : undefined;
+    yield* packed ? unpackedFrom(packed, from) : log.read(from);
   }
 
   putPlan(run: Run, text: Content): Promise<void> {
@@ -169,6 +168,19 @@ export class ReadableFiles {
     const packed = await this.blobs.get(refOf(run, file));
     if (packed) return decompress(packed, MAX_TEXT_BYTES);
     return isFinal(run.status?.phase) ? unpacked(await this.archive.open(run, file)) : undefined;
+  }
+}
+
+/**
+ * Unpacks a log piece by piece. The packed bytes are read first, because damage shows only at their end, and the reader
+ * may stop before that.
+ */
+async function* unpackedFrom(packed: Content, from: number): AsyncGenerator<LogPiece> {
+  let next = 0;
+  for await (const piece of decompressed(await contentOf(await bytesOf(packed)), MAX_TEXT_BYTES)) {
+    const bytes = piece.subarray(Math.max(0, from - next));
+    next += piece.length;
+    if (bytes.length > 0) yield { bytes, next };
   }
 }
 

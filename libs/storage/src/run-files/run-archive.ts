@@ -1,6 +1,7 @@
-import { fitName, GROUP, keyOf, stackOf, type Ref, type Run } from '@terrapulse/api';
+import { fitName, GROUP, isFinal, keyOf, stackOf, type Ref, type Run } from '@terrapulse/api';
 import { CONFIG_MAPS, isStoreError, StoreError, type Store } from '@terrapulse/platform';
 import { messageOf, MIB } from '@terrapulse/text';
+import { z } from 'zod';
 import {
   Blobs,
   BUCKET_OBJECTS_ANNOTATION,
@@ -35,6 +36,15 @@ export interface ArchivedRun {
   /** Pointers to the Run's files, each of which is gzipped. */
   files: Partial<Record<ArchivedFile, BucketPointer | undefined>>;
 }
+
+/** The fields that say which Run an entry is, and so where its files and its Stack are looked up. */
+const identified = z.object({
+  run: z.object({
+    metadata: z.object({ namespace: z.string(), name: z.string(), uid: z.string() }),
+    spec: z.object({ stack: z.string() }),
+  }),
+  files: z.object({}),
+});
 
 /**
  * The ended Runs that have been moved to the bucket, with their logs and readable plans.
@@ -105,10 +115,16 @@ export class RunArchive {
     return pointer && this.bucket.open(ownerOf(stackOf(run)), bucketPointer.parse(pointer));
   }
 
-  /** Returns a Stack's archived Runs, oldest first. */
+  /**
+   * Returns a Stack's archived Runs, oldest first. Anyone who can write ConfigMaps in the namespace can replace the
+   * catalogue, so an entry is ignored unless it is an ended Run of this namespace and Stack.
+   */
   async read(stack: Ref): Promise<ArchivedRun[]> {
     const packed = await this.blobs.get(ownerOf(stack));
-    return packed ? (JSON.parse((await decompress(packed, MAX_CATALOGUE_BYTES)).toString()) as ArchivedRun[]) : [];
+    if (!packed) return [];
+    const entries: unknown = JSON.parse((await decompress(packed, MAX_CATALOGUE_BYTES)).toString());
+    if (!Array.isArray(entries)) throw new DamagedError(`ConfigMap ${keyOf(ownerOf(stack))} holds no list of Runs`);
+    return entries.filter((entry) => belongsTo(stack, entry));
   }
 
   /**
@@ -162,6 +178,13 @@ export class RunArchive {
 
 function ownerOf({ namespace, name }: Ref): BlobRef {
   return { namespace, name: `terrapulse-${fitName(name, STEM_LENGTH)}-runs`, visibility: 'readable' };
+}
+
+/** This compares the catalogues' names and not the Stacks', because `find` knows only a Stack's shortened name. */
+function belongsTo(stack: Ref, entry: unknown): entry is ArchivedRun {
+  if (!identified.safeParse(entry).success) return false;
+  const { run } = entry as ArchivedRun;
+  return isFinal(run.status?.phase) && keyOf(ownerOf(stackOf(run))) === keyOf(ownerOf(stack));
 }
 
 const pointersOf = (entries: ArchivedRun[]): BucketPointer[] =>
