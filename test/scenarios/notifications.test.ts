@@ -4,7 +4,8 @@ import { CHECK_REQUESTED_AT_ANNOTATION, NOTIFIERS, STACKS } from '@terrapulse/ap
 import { CONFIG_MAPS, modify, withAnnotations } from '@terrapulse/platform';
 import { expect, it } from 'vitest';
 import { Machine } from '../support/machine';
-import { inline, machineWithOpa, onInput, policyManifest, withInput } from '../support/policies';
+import { machineWithOpa } from '../support/opa';
+import { inline, onInput, policyManifest, withInput } from '../support/policies';
 import { notifierManifest, startReceiver } from '../support/receiver';
 import { autoStack, list, secret, TRIVIAL, withReason } from '../support/stacks';
 import { until } from '../support/wait';
@@ -130,8 +131,10 @@ it('gathers a burst, and shows an outage until it is over', async () => {
     list(notifierManifest('json', {}), ...notifier('slack', { format: 'Slack' }), ...notifier('slow')),
   );
   expect((await shows('json', 'InputMissing')).status.failure.message).toContain('Secret json');
-  await machine.apply(hook('json'));
+  await until(() => serve.seen.stdout.includes('Notifier default/json: InputMissing'));
+  await machine.apply(list(hook('json'), ...notifier('typo', { stackSelector: { matchLabels: { team: 'typo' } } })));
   await shows('json', 'Ready');
+  expect((await shows('typo', 'Ready')).status.conditions[0].message).toContain('matches no Stack');
 
   receiver.answers['slow'] = 'hang';
   const names = Array.from({ length: 100 }, (_, index) => `burst-${index}`);

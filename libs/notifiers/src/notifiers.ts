@@ -1,9 +1,11 @@
 import { once } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
 import {
   hasBegunApply,
   isPreview,
   keyOf,
   refOf,
+  selects,
   stackOf,
   type Notifier,
   type Ref,
@@ -101,7 +103,10 @@ export class Notifiers {
   };
 
   private async showStatus({ notifier, journal, problem }: Sender, obstacle: Failure | undefined): Promise<void> {
-    const facts = { outbox: journal?.outbox.state, problem: obstacle ?? problem, now: Date.now() };
+    const { stackSelector } = notifier.spec;
+    const stacks = this.options.stacks.group(notifier.metadata.namespace);
+    const selectsNothing = !!stackSelector && !stacks.some(({ metadata }) => selects(stackSelector, metadata.labels));
+    const facts = { outbox: journal?.outbox.state, problem: obstacle ?? problem, selectsNothing, now: Date.now() };
     await this.options.writeStatus(notifier, statusOf(notifier, facts));
   }
 
@@ -139,8 +144,12 @@ export class Notifiers {
     this.queue.add(keyOf(notifier));
   }
 
-  private onStack({ object, deleted }: Change<Stack>): void {
+  private onStack({ object, previous, deleted }: Change<Stack>): void {
     const key = keyOf(object.metadata);
+    // The status says whether the selector matches any Stack.
+    if (deleted || !previous || !isDeepStrictEqual(object.metadata.labels, previous.metadata.labels))
+      for (const { metadata, spec } of this.options.notifiers.group(object.metadata.namespace))
+        if (spec.stackSelector) this.queue.addWithin(keyOf(metadata), WAKE_WITHIN_MS);
     const failedRun = this.failedRuns.get(key);
     if (deleted || failedRun?.name !== object.status?.lastRun?.name) this.failedRuns.delete(key);
     this.tell(object.metadata, (sender) => sender.onStack(object, deleted, failedRun));

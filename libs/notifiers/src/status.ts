@@ -3,10 +3,18 @@ import { stampConditions } from '@terrapulse/controller';
 import type { Failure } from '@terrapulse/failures';
 import type { OutboxState } from './delivery/outbox';
 
-/** Returns a Notifier's status. `problem` is whatever keeps it from even trying to deliver. Pure. */
+interface NotifierFacts {
+  outbox: OutboxState | undefined;
+  /** Whatever keeps the Notifier from even trying to deliver. */
+  problem: Failure | undefined;
+  selectsNothing: boolean;
+  now: number;
+}
+
+/** Returns a Notifier's status. Pure. */
 export function statusOf(
   { metadata, status }: Notifier,
-  { outbox, problem, now }: { outbox: OutboxState | undefined; problem: Failure | undefined; now: number },
+  { outbox, problem, selectsNothing, now }: NotifierFacts,
 ): NotifierStatus {
   const failure = problem ?? outbox?.failure;
   const droppedEvents = outbox?.droppedEvents ?? status?.droppedEvents;
@@ -15,6 +23,7 @@ export function statusOf(
     failure?.message ??
       (lastDeliveredAt ? `A message was last delivered at ${lastDeliveredAt}.` : 'No message has been delivered yet.'),
     failure && !problem && (outbox?.current ? 'The message will be tried again.' : 'The next event will be tried.'),
+    selectsNothing && 'Its stackSelector matches no Stack.',
     droppedEvents && `${droppedEvents} ${droppedEvents === 1 ? 'event has' : 'events have'} been dropped in all.`,
   ];
   const observedGeneration = metadata.generation;

@@ -13,7 +13,9 @@ export function HistoryList({ view, namesStacks }: { view: HistoryView; namesSta
   const { rows, gaps } = view;
   return (
     <>
-      {rows.length === 0 && gaps.length === 0 && <Empty title="No apply or edit is on record" />}
+      {rows.length === 0 && gaps.length === 0 && (
+        <Empty title={namesStacks ? 'No Stack that exists has applied anything' : 'No apply or edit is on record'} />
+      )}
       {rows.map((row) => (
         <Entry key={`${keyOf(row.stack)} ${row.id}`} row={row} namesStack={namesStacks} />
       ))}

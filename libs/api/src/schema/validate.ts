@@ -12,7 +12,12 @@ export type Validated<T> = { valid: true; value: T } | { valid: false; problems:
 export function validate<T>(schema: z.ZodType<T>, value: unknown): Validated<T> {
   const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return { valid: true, value: result.data };
-  return { valid: false, problems: result.error.issues.flatMap((issue) => explain(issue, schema)) };
+  // zod goes on to check the length of a string that was given in place of a list, which would only confuse.
+  const mistyped = new Set(
+    result.error.issues.flatMap(({ code, path }) => (code === 'invalid_type' ? path.join() : [])),
+  );
+  const issues = result.error.issues.filter(({ code, path }) => !code.startsWith('too_') || !mistyped.has(path.join()));
+  return { valid: false, problems: issues.flatMap((issue) => explain(issue, schema)) };
 }
 
 export function describeProblem({ path, message }: Problem): string {

@@ -59,7 +59,14 @@ export function chatBody(batch: Batch, origin: Origin, render: (digest: Digest) 
 
 type Group = [StackEvent, ...StackEvent[]];
 
-function digestOf({ events, dropped }: Batch, origin: Origin, detail: Detail): Digest {
+/** Leaves out the plans that no longer wait, as a later event of their Stack shows. An outage can leave such a backlog. */
+function withoutOutdated(events: StackEvent[]): StackEvent[] {
+  const latest = new Map(events.map((event) => [event.stack, event]));
+  return events.filter((event) => event.type !== 'AwaitingApproval' || latest.get(event.stack) === event);
+}
+
+function digestOf({ events: all, dropped }: Batch, origin: Origin, detail: Detail): Digest {
+  const events = withoutOutdated(all);
   const groups = grouped(events, (event) => [isDestroyed(event), ...detail.groupBy(event)]);
   const losses = Object.entries(dropped).map(([type, count]) => `${count} ${type}`);
   const note = losses.length > 0 ? ` Further events were dropped: ${losses.join(', ')}.` : '';
@@ -101,24 +108,27 @@ function headingOf(group: Group, { namespace }: Origin): string {
 }
 
 function sectionOf(group: Group, origin: Origin, { listed, explains }: Detail): Section {
-  const [first] = group;
+  // A Stack may be in the group twice, and its earlier failure may have been mended.
+  const latest = group.at(-1) ?? group[0];
+  const differs = group.some((event) => event.message !== latest.message);
   const isAlone = group.length === 1;
   const shown = group.slice(0, listed);
   const links = shown.flatMap((event) => {
     const url = urlOf(event, origin);
     return url === undefined ? [] : { label: isAlone ? 'Open in the dashboard' : event.stack, url };
   });
-  const ofFirst = isAlone ? '' : ` (${first.stack})`;
+  const ofLatest = isAlone ? '' : ` (${latest.stack})`;
   const lines = [
     isAlone
-      ? factsOf(first).join(' · ')
+      ? factsOf(latest).join(' · ')
       : shown.map((event) => [event.stack, ...factsOf(event).slice(0, 3)].join(' · ')).join('\n'),
     listed > 0 && group.length > listed && `… and ${group.length - listed} more`,
-    explains && first.message && `${first.type === 'Failed' ? 'Cause' : 'Status'}${ofFirst}: ${first.message}`,
-    explains && first.fix && `${first.type === 'Failed' ? 'Fix' : 'Next'}${ofFirst}: ${first.fix}`,
-    links.length === 0 && `Details${ofFirst}: ${commandOf(first, origin)}`,
+    explains && latest.message && `${latest.type === 'Failed' ? 'Cause' : 'Status'}${ofLatest}: ${latest.message}`,
+    explains && latest.fix && `${latest.type === 'Failed' ? 'Fix' : 'Next'}${ofLatest}: ${latest.fix}`,
+    explains && differs && latest.type === 'Failed' && 'The messages of the other failures are not the same.',
+    links.length === 0 && `Details${ofLatest}: ${commandOf(latest, origin)}`,
   ];
-  return { type: first.type, heading: headingOf(group, origin), lines: lines.flatMap((line) => line || []), links };
+  return { type: latest.type, heading: headingOf(group, origin), lines: lines.flatMap((line) => line || []), links };
 }
 
 /** The facts that matter most come first, because a list of Stacks shows only the first few. */

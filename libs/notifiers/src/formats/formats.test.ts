@@ -69,6 +69,18 @@ describe.each([
     expect(Buffer.byteLength(body)).toBeLessThanOrEqual(MAX_CHAT_BYTES);
   });
 
+  it('gives the newest cause, says that others differ, and asks for no approval of a plan that is gone', () => {
+    const failed = (message: string) => ({ reason: 'PlanFailed', message });
+    const body = render(format, [
+      { type: 'AwaitingApproval' },
+      failed('Bad 1.'),
+      { type: 'Recovered' },
+      failed('Bad 2.'),
+    ]);
+    for (const part of ['Cause (app): Bad 2.', 'are not the same']) expect(body).toContain(part);
+    for (const part of ['Bad 1.', 'approval']) expect(body).not.toContain(part);
+  });
+
   it('has the Stack, counts, approver, cause, fix and link', () => {
     const body = render(format, [
       { reason: 'ApplyFailed', message: 'No quota.', fix: 'Ask.', changes, approver: 'ana' },

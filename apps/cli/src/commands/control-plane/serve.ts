@@ -29,6 +29,7 @@ import { loadManifests } from '../../manifests/load';
 import { refreshAll, refuseNameClashes, storeInput, storeStack } from '../../manifests/store';
 import { watchManifests } from '../../manifests/watch';
 import type { Display } from '../../progress/display';
+import { reportReadiness } from '../../progress/follow-readiness';
 import { reportSets } from '../../progress/follow-sets';
 import { StackReporter } from '../../progress/stack-reporter';
 import type { Connection, ConnectionFlags } from '../../connection/connection';
@@ -96,7 +97,9 @@ export async function serve(flags: ServeFlags): Promise<number> {
   const origin = originOf(host, controlPlane.httpPort);
   print(paint('dim', `Terrapulse ${VERSION} is serving ${dataDir.root}, with metrics at ${origin}/metrics`));
   print(`The dashboard is at ${dashboard.linkAt(dashboardOrigin(host, controlPlane.httpPort))}`);
-  const scanned = reportSets(connection, { signal: stopping.signal, log: (text) => reporter.display.log([text]) });
+  const reporting = { signal: stopping.signal, log: (text: string): void => reporter.display.log([text]) };
+  await reportReadiness(connection, reporting);
+  const scanned = reportSets(connection, reporting);
   // With `--once`, the reporter starts after the sets have made their Stacks, or it would find nothing to wait for.
   const ofSets = flags.once ? await Promise.race([scanned, interrupted]) : 0;
   await reporter.start(stopping.signal);
