@@ -21,13 +21,15 @@ it(
     const vera = await openPage(link);
     await shows(vera, `1 Stack in namespace ${namespace.name}`);
     await vera.getByRole('link', { name: /Needs approval/ }).click();
-    await shows(region(vera, 'Outputs'), 'You may not see this');
+    await shows(region(vera, 'Outputs'), 'Outputs may be secret');
     await vera.getByRole('link', { name: 'Review the plan' }).click();
     await shows(region(vera, /^Plan/), 'terraform_data.held');
     expect([await button(vera, 'Approve').isDisabled(), await button(vera, 'Cancel').isDisabled()]).toEqual([
       true,
       true,
     ]);
+    await vera.getByRole('link', { name: 'Review', exact: true }).click();
+    expect(await button(vera, 'Approve 1 plan').isDisabled()).toBe(true);
     const { metadata, status } = await namespace.get('runs', 'app-1');
     const path = `/runs/${namespace.name}/app-1`;
     const refused = await fetch(new URL(`/api${path}/approve`, link), {

@@ -96,7 +96,7 @@ it.skipIf(IS_KIND)(
     ];
     const team = await Team.create(siteIn(namespace), gitea, { 'app/main.tf': 'locals { empty = true }\n' });
     await namespace.apply(
-      policyManifest('buckets', inline(NO_PUBLIC_BUCKETS + '\n' + onInput('warn', 'odd'))),
+      policyManifest('buckets', inline(NO_PUBLIC_BUCKETS + '\n' + onInput('warn', 'odd') + onInput('hold', 'odd'))),
       team.stack('app', {
         ...runner({ env: [...env, ...offline], volumeMounts }, { volumes }),
         planAs: undefined,
@@ -109,8 +109,8 @@ it.skipIf(IS_KIND)(
 
     const warned = await team.open({ 'app/odd.tf': withInput('odd') });
     const { number, head } = await team.open({ 'app/bucket.tf': BUCKET });
-    await team.comment(warned.number, 'Warning from Policy', 'is odd');
-    await team.check(head, 'failure');
+    await team.comment(warned.number, '1 Stack will need an approver', 'Warning from Policy', 'is odd');
+    expect((await team.check(head, 'failure')).description).toBe('1 Stack denied by a Policy.');
     expect((await team.comment(number, 'PlanRejected')).replaceAll('\\', '')).toContain(message);
 
     await team.repository.merge('ann', number);

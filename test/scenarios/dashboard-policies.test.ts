@@ -6,7 +6,8 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { button, closeBrowser, linkOf, openPage, region, shows } from '../support/browser';
 import { Machine } from '../support/machine';
 import { expectReadable } from '../support/page-checks';
-import { inline, machineWithOpa, onInput, policyManifest, withInput } from '../support/policies';
+import { machineWithOpa } from '../support/opa';
+import { inline, onInput, policyManifest, withInput } from '../support/policies';
 import { autoStack, list } from '../support/stacks';
 import {
   changes,

@@ -8,21 +8,24 @@ export interface Actor {
   whoAmI(): Promise<string>;
 }
 
+/** The plan cannot be approved, because it does not wait or no longer does. */
+export class ApprovalError extends Error {}
+
 /**
  * Returns the id of the Run's plan that awaits approval. Throws if there is no such plan, or if the plan has expired.
  */
 export function requireWaitingPlanId(run: Run): string {
   const { metadata, status } = run;
   if (isPreview(run))
-    throw new Error(
+    throw new ApprovalError(
       `Run ${keyOf(metadata)} previews a pull request, so it cannot be approved or applied. Once the pull request is merged, Stack ${run.spec.stack} makes a plan of its own.`,
     );
   if (status?.phase === 'AwaitingApproval' && status.plan) {
     const { id, expiresAt } = status.plan;
     if (expiresAt === undefined || Date.now() < Date.parse(expiresAt)) return id;
-    throw new Error(`Plan ${id} expired at ${expiresAt}, and can no longer be approved.`);
+    throw new ApprovalError(`Plan ${id} expired at ${expiresAt}, and can no longer be approved.`);
   }
-  throw new Error(
+  throw new ApprovalError(
     `No plan is waiting: Run ${keyOf(metadata)} is ${status?.phase ?? 'Queued'}. ${status?.message ?? ''}`.trim(),
   );
 }
@@ -35,10 +38,10 @@ export async function approvePlan(actor: Actor, run: Run, planId: string): Promi
   const approver = await actor.whoAmI();
   await retryOnConflict(async () => {
     const current = await actor.store.get(RUNS, run.metadata);
-    if (!current) throw new Error(`Run ${keyOf(run.metadata)} has been deleted.`);
+    if (!current) throw new ApprovalError(`Run ${keyOf(run.metadata)} has been deleted.`);
     const waiting = requireWaitingPlanId(current);
     if (waiting !== planId)
-      throw new Error(`The plan that is waiting is ${waiting}, not ${planId}. Nothing was approved.`);
+      throw new ApprovalError(`The plan that is waiting is ${waiting}, not ${planId}. Nothing was approved.`);
     await actor.store.update(RUNS, { ...current, spec: { ...current.spec, approval: { planId, approver } } });
   });
 }

@@ -1,3 +1,4 @@
+import { ApprovalError } from '@terrapulse/actions';
 import type { ResourceType } from '@terrapulse/api';
 import { isStoreError } from '@terrapulse/platform';
 import { messageOf } from '@terrapulse/text';
@@ -25,6 +26,7 @@ export class ProblemError extends Error {
 export function problemOf(error: unknown): Problem {
   const message = messageOf(error);
   if (error instanceof ProblemError) return { kind: error.kind, message };
+  if (error instanceof ApprovalError) return { kind: 'refused', message };
   if (isStoreError(error, 'Forbidden')) return { kind: 'forbidden', message };
   return { kind: isStoreError(error, 'Unavailable', 'UnknownKind') ? 'unavailable' : 'failed', message };
 }

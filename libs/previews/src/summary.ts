@@ -31,6 +31,11 @@ export function failsCheck({ state, cause, unknownOutputs }: StackPreview): bool
   return state === 'Failed' && (cause === 'Source' || !unknownOutputs?.length);
 }
 
+/** A preview calls no plan webhook, so only a Policy can have rejected it. */
+export function isDenied({ state, failure }: StackPreview): boolean {
+  return state === 'Failed' && failure?.reason === 'PlanRejected';
+}
+
 /** Returns the phase of an open pull request whose head may be planned. */
 export function phaseOfPreviews(status: PullRequestStatus): PullRequestPhase {
   if (status.failure) return 'Failed';
@@ -51,9 +56,11 @@ export function summarise(statuses: PullRequestStatus[]): string {
   const [blocker] = statuses.flatMap(({ failure }) => failure ?? []);
   if (blocker) return `No preview can be made: ${blocker.reason}.`;
   const count = (matches: (preview: StackPreview) => boolean): number => previews.filter(matches).length;
-  const [underWay, failed, skipped] = [
+  const [underWay, denied, failed, held, skipped] = [
     count(isPreviewUnderWay),
-    count(({ state }) => state === 'Failed'),
+    count(isDenied),
+    count((preview) => preview.state === 'Failed' && !isDenied(preview)),
+    count(({ heldByPolicy }) => heldByPolicy === true),
     count(({ state }) => state === 'Skipped'),
   ];
   const isExamined = statuses.every(({ examined }) => examined !== undefined);
@@ -62,10 +69,12 @@ export function summarise(statuses: PullRequestStatus[]): string {
   const planned = count(({ state }) => state === 'Planned');
   const parts = [
     underWay > 0 && `Planning ${underWay} of ${stacks(previews.length)}`,
+    denied > 0 && `${stacks(denied)} denied by a Policy`,
     failed > 0 && `${stacks(failed)} failed`,
     total
       ? `${capitalise(describeChanges(total))} in ${stacks(count(({ changes }) => changes !== undefined))}`
       : planned > 0 && `No changes in ${stacks(planned)}`,
+    held > 0 && `${stacks(held)} will need an approver`,
     skipped > 0 && `${stacks(skipped)} not previewed`,
   ];
   return `${parts.filter(Boolean).join('. ')}.`;

@@ -298,6 +298,9 @@ spec:
                         description: When the pull request's comment first showed this result, by the forge's clock. Only later approvals count.
                         type: string
                         format: date-time
+                      heldByPolicy:
+                        description: True if a Policy will hold the plan for an approver after the merge.
+                        type: boolean
                       failure:
                         description: Why the preview failed. Its Run has the full evidence.
                         type: object

@@ -15,9 +15,11 @@ const stackOf = ({ namespace, stack }: PlanRef): string => `${namespace}/${stack
 export function Group({
   group,
   findings = [],
+  approvable,
 }: {
   group: PlanGroup;
   findings?: ReviewView['findings'][string];
+  approvable: string[];
 }): ReactNode {
   const { id, title, plans, isDestructive, cautions, notes, diff, varying } = group;
   const approve = useAction<GroupApproval>('review', 'approve');
@@ -54,6 +56,9 @@ export function Group({
             title={`Apply ${title}?`}
             confirmLabel={`Apply ${count(plans.length, 'plan')}`}
             kind={isDestructive ? 'danger' : 'primary'}
+            disabledReason={
+              !plans.some(({ namespace }) => approvable.includes(namespace)) && 'You may not approve these plans.'
+            }
             action={approve}
             body={{ id, plans }}
           >

@@ -37,7 +37,7 @@ export function ReviewPage(): ReactNode {
         </div>
       </div>
       <Loaded query={query}>
-        {({ notes, findings, denied }) => (
+        {({ notes, findings, denied, approvable }) => (
           <>
             {notes.map((note) => (
               <p key={note} className="notice quiet">
@@ -46,7 +46,7 @@ export function ReviewPage(): ReactNode {
             ))}
             {total === 0 && <Empty title="No plan is waiting" />}
             {groups.map((group) => (
-              <Group key={group.id} group={group} findings={findings[group.id]} />
+              <Group key={group.id} group={group} findings={findings[group.id]} approvable={approvable} />
             ))}
             {denied.map((stack) => (
               <Findings

@@ -77,6 +77,7 @@ const stackPreview = z.object({
     .describe(
       "When the pull request's comment first showed this result, by the forge's clock. Only later approvals count.",
     ),
+  heldByPolicy: z.boolean().optional().describe('True if a Policy will hold the plan for an approver after the merge.'),
   failure: failureStatus.optional().describe('Why the preview failed. Its Run has the full evidence.'),
   outcome: outcome.optional().describe('What happened after the merge.'),
 });

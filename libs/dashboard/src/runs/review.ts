@@ -20,9 +20,12 @@ export async function reviewView(reader: Reader): Promise<ReviewView> {
   const byKey = new Map(runs.map((run) => [keyOf(run.metadata), run]));
   const denied = await deniedAmong(reader, stacks);
   const findings = Object.fromEntries(review.groups.map(({ id, plans }) => [id, findingsOf(plans, byKey)]));
+  const approvable: string[] = [];
+  for (const namespace of new Set(review.groups.flatMap(({ plans }) => plans.map((plan) => plan.namespace))))
+    if (await reader.may({ verb: 'update', type: RUNS, namespace })) approvable.push(namespace);
   // The Review page does not follow changes.
   reader.topics.clear();
-  return { ...review, findings, denied };
+  return { ...review, findings, denied, approvable };
 }
 
 async function deniedAmong(reader: Reader, stacks: Stack[]): Promise<ReviewView['denied']> {

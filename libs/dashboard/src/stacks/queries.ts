@@ -12,6 +12,7 @@ import {
   type Run,
   type Stack,
 } from '@terrapulse/api';
+import { isStoreError } from '@terrapulse/platform';
 import { RunFiles, outputsForDisplay } from '@terrapulse/storage';
 import { find, runsOf } from '../objects/lookup';
 import { describeSource, runRow, stackRow } from '../objects/rows';
@@ -19,6 +20,7 @@ import type { Reader } from '../objects/reader';
 import { objectionsTo } from '../policies/queries';
 import { previewsOfStack } from '../pull-requests/queries';
 import { isRecoverable } from '../runs/recovery';
+import { ProblemError } from '../problem';
 import type { OutputRow, StackView } from '../views';
 import { outputText } from './output-text';
 
@@ -68,12 +70,20 @@ export async function outputsView(reader: Reader, ref: Ref): Promise<OutputRow[]
   const stack = await find(reader, STACKS, ref);
   const { store } = reader.caller;
   // The masks depend on which other Stacks' outputs the person may read, so people do not share this read.
-  const outputs = await reader.personal({
-    key: `outputs ${outputsStampOf(stack)}`,
-    keepMs: 1000,
-    read: async () =>
-      (await new RunFiles(store).hasOutputsOfEarlierStack(stack)) ? [] : outputsForDisplay(store, ref),
-  });
+  const outputs = await reader
+    .personal({
+      key: `outputs ${outputsStampOf(stack)}`,
+      keepMs: 1000,
+      read: async () =>
+        (await new RunFiles(store).hasOutputsOfEarlierStack(stack)) ? [] : outputsForDisplay(store, ref),
+    })
+    .catch((error: unknown): never => {
+      if (!isStoreError(error, 'Forbidden')) throw error;
+      throw new ProblemError(
+        'forbidden',
+        `Outputs may be secret, so you need \`get\` on Secrets in namespace ${ref.namespace}.`,
+      );
+    });
   return outputs.map((output) => {
     const json = maskedJsonOf(output);
     return { name: output.name, text: json && outputText(json) };

@@ -46,4 +46,6 @@ export interface ReviewView extends Review {
   findings: Record<string, (PolicyFinding & { stacks: string[] })[]>;
   /** The Stacks whose latest plan a Policy has denied. */
   denied: (Ref & Objections)[];
+  /** The namespaces of the plans in which the person may change Runs. */
+  approvable: string[];
 }

@@ -69,6 +69,7 @@ function withRun(preview: StackPreview, run: Run | undefined, now: number): Stac
     ...preview,
     state: 'Planned',
     message: remarksOn(run?.status),
+    heldByPolicy: plan?.policyHold === undefined ? undefined : true,
     retries: undefined,
     changes: plan?.changes,
     fingerprint: plan?.fingerprint,

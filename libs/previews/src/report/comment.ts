@@ -9,7 +9,7 @@ import {
 } from '@terrapulse/api';
 import type { Failure } from '@terrapulse/failures';
 import { clip, commandFor } from '@terrapulse/text';
-import { failsCheck, summarise } from '../summary';
+import { failsCheck, isDenied, summarise } from '../summary';
 import type { PreviewDetails } from './details';
 import { diffGroups, foldedDiff, type DiffGroup } from './diff-groups';
 import { code, fenced, prose, startOf } from './markdown';
@@ -105,11 +105,13 @@ function failures(rows: Row[], maxBytes: number): string[] {
     const log =
       row.run === undefined || failure?.hint.includes('terrapulse logs')
         ? ''
-        : ` The log: ${commandFor('logs', { namespace: row.namespace, name: row.run })}.`;
+        : ` The ${isDenied(row) ? 'plan' : 'log'}: ${commandFor(isDenied(row) ? 'plan' : 'logs', { namespace: row.namespace, name: row.run })}.`;
     const doubt = !failsCheck(row)
       ? '\n\nThe cause may be a placeholder for an unknown output, so this does not fail the check.'
       : '';
-    return failure ? `#### ${nameOf(row)} failed: ${failure.reason}\n\n${describeFailure(failure)}${log}${doubt}` : [];
+    return failure
+      ? `#### ${nameOf(row)} ${isDenied(row) ? 'is denied' : 'failed'}: ${failure.reason}\n\n${describeFailure(failure)}${log}${doubt}`
+      : [];
   });
   return fitting(blocks, maxBytes, (count) => `${count} more Stacks failed.`);
 }
