@@ -2,7 +2,6 @@ import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import Provider from 'oidc-provider';
 import { capture } from '../shell';
 
 export interface OidcProvider {
@@ -25,6 +24,8 @@ export async function startOidcProvider(ip: string, redirectUri: string): Promis
   await once(server.listen(0, ip), 'listening');
   const issuer = `https://${ip}:${(server.address() as AddressInfo).port}`;
   const client = { id: 'terrapulse', secret: randomUUID() };
+  // The package prints warnings as it loads, which other benchmarks should not show.
+  const { default: Provider } = await import('oidc-provider');
   const provider = new Provider(issuer, {
     clients: [{ client_id: client.id, client_secret: client.secret, redirect_uris: [redirectUri] }],
     jwks: { keys: [generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' })] },

@@ -1,3 +1,4 @@
+import { loadavg } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { RUNS, runName, STACK_LABEL, STACKS } from '@terrapulse/api';
 import { modify, withAnnotations } from '@terrapulse/platform';
@@ -56,6 +57,7 @@ export function dashboard(testbed: ClusterTestbed, settings: Settings): Promise<
       for (const view of views) pages.push(await open(context, view));
     }
     const many = await measure();
+    console.error(`With no, few and many pages: ${JSON.stringify([none, few, many])}`);
     for (const page of pages) verify((await page.getByRole('alert').count()) === 0, 'no page has lost its stream');
 
     const seconds: number[] = [];
@@ -63,9 +65,7 @@ export function dashboard(testbed: ClusterTestbed, settings: Settings): Promise<
       const page = await visitor.newPage();
       const startedAt = performance.now();
       await page.goto(shared.url, { waitUntil: 'commit' });
-      await page.waitForFunction(
-        `document.querySelector('[data-row]') && document.body.innerText.includes('${list[1]}')`,
-      );
+      await page.evaluate(firstFrameWith(list[1]));
       seconds.push(secondsSince(startedAt));
       await page.close();
     }
@@ -87,7 +87,7 @@ export function dashboard(testbed: ClusterTestbed, settings: Settings): Promise<
       details: [
         {
           title: name,
-          text: `The API server's requests in ${WINDOW_SECONDS} s, while one Stack changes every second. The kubelet's reads are included.`,
+          text: `The API server's requests in ${WINDOW_SECONDS} s, while one Stack changes every second. The kubelet's reads are included. The load average after the timing was ${formatNumber(loadavg()[0] ?? 0)}.`,
           table: [
             ['Open pages', 'Reads', 'Access reviews'],
             row('None', none),
@@ -98,6 +98,12 @@ export function dashboard(testbed: ClusterTestbed, settings: Settings): Promise<
       ],
     };
   });
+}
+
+/** Returns a script that resolves once the list has rows and `text`. Playwright's own waits look too seldom to time. */
+function firstFrameWith(text: string): string {
+  const isShown = `document.querySelector('[data-row]') && document.body.textContent.includes(${JSON.stringify(text)})`;
+  return `new Promise(function look(resolve) { requestAnimationFrame(() => (${isShown} ? resolve() : look(resolve))); })`;
 }
 
 /**
