@@ -51,12 +51,10 @@ it(
     const { url, issuer } = dashboard;
     const open = (path: string) => openPage(url + path, { ignoreHTTPSErrors: true });
     const call = (cookie: string, path: string, body?: object, headers = {}) =>
-      dashboard
-        .visitor()
-        .send(`${url}/api${path}`, {
-          headers: { cookie, origin: url, ...headers },
-          body: body && JSON.stringify(body),
-        });
+      dashboard.visitor().send(`${url}/api${path}`, {
+        headers: { cookie, origin: url, ...headers },
+        body: body && JSON.stringify(body),
+      });
     const changesFor = (cookie: string) => dashboard.visitor().open(`${url}/api/changes`, { headers: { cookie } });
     const run = `/runs/${payments.name}/ledger-1`;
 

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { API_VERSION, kindDefinitions, runSpec, validate } from '@terrapulse/api';
 import { downloadSettings } from '@terrapulse/platform';
 import { capture, ROOT } from '@terrapulse/tools';
+import { Ajv } from 'ajv';
 import { Command, CommanderError } from 'commander';
 import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
@@ -122,6 +123,10 @@ describe("the manual's YAML", () => {
         return rest.apiVersion === API_VERSION ? !result.valid && JSON.stringify(result.problems) : 'wrong apiVersion';
       }
       if (kind) return problemsOf(text);
+      if (rest.dashboard) {
+        const ajv = new Ajv({ strict: false });
+        return !ajv.validate(JSON.parse(read('apps/control-plane/chart/values.schema.json')), rest) && ajv.errorsText();
+      }
       if (rest.engines) return downloadSettings.safeParse(rest).error?.message;
       const spec = { source: { directory: '.' }, ...rest };
       return problemsOf(

@@ -36,6 +36,7 @@ export const NOT_FOLLOWED = {
   'docs/aws.md#apply-it': 'test/cluster/aws.test.ts has a reader of its own, with moto for AWS.',
   'docs/pull-requests.md#2-create-the-serviceaccounts-and-the-secrets':
     'It takes IAM roles. test/cluster/previews.test.ts has the same two ServiceAccounts, without the roles.',
+  'docs/shared-dashboard.md#set-it-up': 'It takes an OIDC provider. test/cluster/shared-dashboard.test.ts has one.',
   'docs/migrating.md#steps': 'It takes a running tofu-controller.',
   'docs/migrating.md#the-branch-planner': 'It takes a running branch planner.',
   'docs/migrating.md#from-terraform-k8s': 'test/scenarios/migrate.test.ts runs its script.',

@@ -9,8 +9,8 @@ let isLeaving = false;
 
 /** Goes to the login, which returns to this page. A hidden tab waits until it is shown, so that tabs take turns. */
 export function goToLogin(): void {
-  if (document.hidden) return document.addEventListener('visibilitychange', goToLogin, { once: true });
-  if (isLeaving) return;
+  if (document.hidden) document.addEventListener('visibilitychange', goToLogin, { once: true });
+  if (document.hidden || isLeaving) return;
   isLeaving = true;
   const login = `/auth/login?next=${encodeURIComponent(location.pathname + location.search)}`;
   location.replace(localStorage.getItem(SIGNED_OUT_KEY) === null ? login : SIGNED_OUT_PAGE);
