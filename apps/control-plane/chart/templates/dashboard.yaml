@@ -72,6 +72,9 @@ spec:
             capabilities: {drop: [ALL]}
           ports:
             - {name: http, containerPort: 8080}
+          # An Ingress controller still sends requests for a moment after a pod is deleted.
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
           # No probe depends on the OIDC provider or the API server. If either is down, the pod must stay up to say so.
           startupProbe:
             httpGet: {path: /healthz, port: http}
