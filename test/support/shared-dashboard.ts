@@ -40,7 +40,9 @@ export async function sharedDashboard(accounts: Record<string, object>) {
   const network = { httpsProxy: `http://${await listen(proxy, await nodeAddress())}`, caBundle: issuer.ca };
   await kubectl('-n', SYSTEM, 'create', 'secret', 'generic', 'oidc', `--from-literal=clientSecret=${CLIENT.secret}`);
   let manifests = '';
-  onTestFinished(async () => {
+  const log = () => kubectl('-n', SYSTEM, 'logs', '-l', SELECTOR, '--tail=-1');
+  onTestFinished(async ({ task }) => {
+    if (task.result?.state === 'fail') console.error(await log());
     await kubectl('-n', SYSTEM, 'delete', 'secret', 'oidc');
     await capture('kubectl', ['delete', '--wait=false', '-f', '-'], { env, input: manifests });
   });
@@ -54,7 +56,7 @@ export async function sharedDashboard(accounts: Record<string, object>) {
     issuer,
     pods,
     visitor: () => new Visitor(ca + issuer.ca),
-    log: () => kubectl('-n', SYSTEM, 'logs', '-l', SELECTOR, '--tail=-1'),
+    log,
     /** Applies only the dashboard's part of the chart, because an upgrade would also restart the control plane. */
     async deploy(values: object, watchNamespaces: string[]) {
       const oidc = { issuer: issuer.url, clientId: CLIENT.id, secretRef: { name: 'oidc' } };
