@@ -30,10 +30,12 @@ const ANSWER_MAX_AGE_MS = 15_000;
 export class AccessReviews {
   private readonly answers = new ExpiringCache<boolean>(ANSWER_MAX_AGE_MS);
   private readonly bindings: Cache<RoleBinding>;
+  private readonly namespaces: string[] | undefined;
   private hasBindings = false;
 
   constructor(client: ApiClient, onError: (error: unknown) => void) {
     const store = new KubernetesStore(client);
+    this.namespaces = client.namespaces;
     this.bindings = new Cache({ store, type: ROLE_BINDINGS, groupBy: ({ metadata }) => metadata.namespace, onError });
   }
 
@@ -58,11 +60,15 @@ export class AccessReviews {
         kind === 'User' ? name === subject.user : kind === 'Group' && groups.has(name),
       );
     const mayHaveRoleIn = (namespace: string): boolean =>
-      !this.hasBindings || this.bindings.group(namespace).some(namesSubject);
+      !this.knowsBindingsIn(namespace) || this.bindings.group(namespace).some(namesSubject);
     return ({ verb, type, name, namespace: asked }) => {
       const namespace = asked !== undefined && mayHaveRoleIn(asked) ? asked : undefined;
       const key = JSON.stringify([person, verb, type.apiVersion, type.plural, namespace, name]);
       return this.answers.get(key, () => isCallerAllowed(client, { verb, type, namespace, name }));
     };
+  }
+
+  private knowsBindingsIn(namespace: string): boolean {
+    return this.hasBindings && (this.namespaces?.includes(namespace) ?? true);
   }
 }
