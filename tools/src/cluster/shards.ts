@@ -16,7 +16,7 @@ const SECONDS: Record<string, number> = {
   policies: 100,
   pools: 90,
   downloads: 85,
-  'shared-dashboard': 70,
+  'shared-dashboard': 60,
   state: 70,
   ports: 70,
   estate: 55,
