@@ -1,4 +1,4 @@
-import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { createGzip } from 'node:zlib';
 import type { PlanJson, Removal } from '@terrapulse/engine';
@@ -15,5 +15,6 @@ export async function storePolicyInput(context: JobContext, removals: Removal[],
     yield Buffer.from(`${JSON.stringify({ ...context.secrets.masker.known, removals })}\n`);
     if (json) yield* json.stream();
   }
-  await context.upload(Slot.POLICY_INPUT, await buffer(Readable.from(content()).compose(createGzip())));
+  // The callback can ignore errors, because the reader of the last stream gets them too.
+  await context.upload(Slot.POLICY_INPUT, await buffer(pipeline(content(), createGzip(), () => undefined)));
 }
