@@ -34,7 +34,8 @@ describe('nx affected', () => {
 
   it('selects every suite that runs the agent for a change to the engine library', async () => {
     const { suites, units } = await affectedBy('libs/engine/src/index.ts');
-    expect(suites).toEqual(END_TO_END);
+    // The CLI reads plans with this library too, and the model suite depends on the CLI through the tools.
+    expect(suites).toEqual([...END_TO_END, 'model'].sort());
     expect(units).toEqual(expect.arrayContaining(['agent', 'engine']));
     expect(units).not.toContain('stacks');
   });
