@@ -30,6 +30,7 @@ it(
     ]);
     await vera.getByRole('link', { name: 'Review', exact: true }).click();
     expect(await button(vera, 'Approve 1 plan').isDisabled()).toBe(true);
+    await vera.goBack();
     const { metadata, status } = await namespace.get('runs', 'app-1');
     const path = `/runs/${namespace.name}/app-1`;
     const refused = await fetch(new URL(`/api${path}/approve`, link), {
