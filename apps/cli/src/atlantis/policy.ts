@@ -36,7 +36,8 @@ export function approvalOf(
     notes.push('plan_requirements is not carried over, so nothing holds a plan back');
   if (config.import_requirements?.length) notes.push('import_requirements is not carried over');
   if (!plansItself) notes.push('autoplan.enabled: false is not carried over, so each change is planned');
-  if (config.policy_check || config.custom_policy_check) notes.push('Policy checks are not carried over. Put the conftest files in a Policy');
+  if (config.policy_check || config.custom_policy_check)
+    notes.push('Policy checks are not carried over. Put the conftest files in a Policy');
   const mode = isReviewed && previews && plansItself ? 'Reviewed' : 'Manual';
   return { mode: applies ? mode : 'PlanOnly', holdAdopted: true };
 }

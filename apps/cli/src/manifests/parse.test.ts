@@ -46,7 +46,10 @@ it.each([
     '  env:\n  - {name: A, value: a}\n  - {name: B, value: 1}',
     'f.yaml:8: spec.env.1.value: must be a string, but is a number; put it in quotes',
   ],
-  [`  targets: ${'a'.repeat(101)}`, 'f.yaml:6: spec.targets: must be a list, but is a string; start each entry with "- " on a line of its own'],
+  [
+    `  targets: ${'a'.repeat(101)}`,
+    'f.yaml:6: spec.targets: must be a list, but is a string; start each entry with "- " on a line of its own',
+  ],
   ['  dependsOn:\n  - {name: a}\n  - {namespace: b}', 'f.yaml:8: spec.dependsOn.1.name: is required'],
   [
     '  suspend: "true"',
