@@ -33,7 +33,8 @@ export class PolicySet {
     });
     this.onChange(({ object, previous, deleted }) => {
       if (deleted || object.metadata.generation === previous?.metadata.generation) return;
-      for (const stack of this.stacksInScope(object)) this.coverage.note(object, stack);
+      for (const { metadata } of stacks.all())
+        if (isInScope(object, metadata, systemNamespace)) this.coverage.note(object, metadata);
     });
   }
 
@@ -73,12 +74,8 @@ export class PolicySet {
 
   /** Returns the Stacks that the Policy covers. */
   stacksOf(policy: Policy, labelsOf: (namespace: string) => Promise<Labels>): Promise<LabelledRef[]> {
-    return this.coverage.select(policy, this.stacksInScope(policy), labelsOf);
-  }
-
-  private stacksInScope(policy: Policy): LabelledRef[] {
-    const { stacks, systemNamespace } = this.options;
-    return stacks.all().flatMap(({ metadata }) => (isInScope(policy, metadata, systemNamespace) ? metadata : []));
+    const stacks = this.options.stacks.all().map(({ metadata }) => metadata);
+    return this.coverage.select(policy, stacks, labelsOf);
   }
 
   private caches(): Cache<Policy>[] {

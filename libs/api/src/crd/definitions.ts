@@ -31,6 +31,11 @@ export interface KindDefinition {
 }
 
 const AGE: Column = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+const READINESS: Column[] = [
+  { name: 'Ready', jsonPath: readyPath('status') },
+  { name: 'Reason', jsonPath: readyPath('reason') },
+];
+const READY_MESSAGE: Column = { name: 'Message', jsonPath: readyPath('message'), priority: 1 };
 const FAILURE_REASON: Column = { name: 'Reason', jsonPath: '.status.failure.reason' };
 
 export function readyPath(field: keyof Condition): string {
@@ -62,13 +67,7 @@ export function kindDefinitions(): KindDefinition[] {
       description: 'Makes a Stack for each root module and Terragrunt unit in a source.',
       spec: toCrdSchema(stackSetSpec),
       status: toCrdSchema(stackSetStatus),
-      columns: [
-        { name: 'Ready', jsonPath: readyPath('status') },
-        { name: 'Reason', jsonPath: readyPath('reason') },
-        { name: 'Stacks', type: 'integer', jsonPath: '.status.stacks' },
-        AGE,
-        { name: 'Message', jsonPath: readyPath('message'), priority: 1 },
-      ],
+      columns: [...READINESS, { name: 'Stacks', type: 'integer', jsonPath: '.status.stacks' }, AGE, READY_MESSAGE],
     },
     {
       type: RUNS,
@@ -92,8 +91,7 @@ export function kindDefinitions(): KindDefinition[] {
       spec: toCrdSchema(runnerPoolSpec),
       status: toCrdSchema(runnerPoolStatus),
       columns: [
-        { name: 'Ready', jsonPath: readyPath('status') },
-        { name: 'Reason', jsonPath: readyPath('reason') },
+        ...READINESS,
         ...['Idle', 'Busy', 'Starting', 'Queued'].map((name): Column => ({
           name,
           type: 'integer',
@@ -101,7 +99,7 @@ export function kindDefinitions(): KindDefinition[] {
         })),
         { name: 'Max', type: 'integer', jsonPath: '.spec.maxRunners' },
         AGE,
-        { name: 'Message', jsonPath: readyPath('message'), priority: 1 },
+        READY_MESSAGE,
       ],
     },
     {
@@ -124,26 +122,14 @@ export function kindDefinitions(): KindDefinition[] {
       description: "Rules that Stacks' plans must pass, and the times at which they may be applied.",
       spec: toCrdSchema(policySpec),
       status: toCrdSchema(policyStatus),
-      columns: [
-        { name: 'Ready', jsonPath: readyPath('status') },
-        { name: 'Reason', jsonPath: readyPath('reason') },
-        { name: 'Stacks', type: 'integer', jsonPath: '.status.stacks' },
-        AGE,
-        { name: 'Message', jsonPath: readyPath('message'), priority: 1 },
-      ],
+      columns: [...READINESS, { name: 'Stacks', type: 'integer', jsonPath: '.status.stacks' }, AGE, READY_MESSAGE],
     },
     {
       type: NOTIFIERS,
       description: "Sends messages about a namespace's Stacks to Slack, Teams or a webhook.",
       spec: toCrdSchema(notifierSpec),
       status: toCrdSchema(notifierStatus),
-      columns: [
-        { name: 'Ready', jsonPath: readyPath('status') },
-        { name: 'Reason', jsonPath: readyPath('reason') },
-        { name: 'Format', jsonPath: '.spec.format' },
-        AGE,
-        { name: 'Message', jsonPath: readyPath('message'), priority: 1 },
-      ],
+      columns: [...READINESS, { name: 'Format', jsonPath: '.spec.format' }, AGE, READY_MESSAGE],
     },
   ];
 }

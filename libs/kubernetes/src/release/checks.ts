@@ -1,15 +1,4 @@
-import {
-  GROUP,
-  keyOf,
-  NOTIFIERS,
-  POLICIES,
-  PULL_REQUESTS,
-  RUNNER_POOLS,
-  RUNS,
-  STACK_SETS,
-  STACKS,
-  type ResourceType,
-} from '@terrapulse/api';
+import { GROUP, keyOf, STACKS } from '@terrapulse/api';
 import { isStoreError, LEASES, type Lease } from '@terrapulse/platform';
 import { messageOf } from '@terrapulse/text';
 import { isServiceAccountAllowed } from '../api/auth';
@@ -22,6 +11,7 @@ import { listAll } from '../store/collection';
 import { KubernetesStore } from '../store/kubernetes-store';
 import { describeReleases, releaseOf } from './discovery';
 import { crdOf } from './deletion-checks';
+import { OUR_TYPES } from './deletion-checks';
 
 export interface Check {
   /** `unknown` means that the user lacks the permission to make the check. */
@@ -76,11 +66,7 @@ export async function checkInstallation(client: ApiClient, namespace: string): P
   const store = new KubernetesStore(client);
   let pod: Pod | undefined;
   const crds = await check('the CRDs', async () => {
-    await Promise.all(
-      [STACKS, STACK_SETS, RUNS, RUNNER_POOLS, PULL_REQUESTS, POLICIES, NOTIFIERS].map((type: ResourceType) =>
-        store.list(type, { namespace }),
-      ),
-    );
+    await Promise.all(OUR_TYPES.map((type) => store.list(type, { namespace })));
     return { result: 'ok', text: "The API server serves Stacks and Terrapulse's other kinds." };
   });
   const leader = await check('the control plane', async () => {

@@ -15,7 +15,9 @@ export const CRDS: ResourceType = {
   kind: 'CustomResourceDefinition',
   plural: 'customresourcedefinitions',
 };
-export const CRD_NAMES = [STACK_SETS, STACKS, RUNS, RUNNER_POOLS, PULL_REQUESTS, POLICIES, NOTIFIERS].map(crdOf);
+/** Terrapulse's kinds, in the order in which an uninstall deletes their CRDs. */
+export const OUR_TYPES: ResourceType[] = [STACK_SETS, STACKS, RUNS, RUNNER_POOLS, PULL_REQUESTS, POLICIES, NOTIFIERS];
+export const CRD_NAMES = OUR_TYPES.map(crdOf);
 
 export function crdOf({ plural, apiVersion }: ResourceType): string {
   return `${plural}.${apiVersion.replace(/\/.*/, '')}`;
