@@ -13,7 +13,8 @@ import {
 } from '@terrapulse/platform';
 import { MemoryBudget } from '@terrapulse/storage';
 import { messageOf } from '@terrapulse/text';
-import { assembleCore, type Core, type CoreOptions } from './core';
+import { assembleCore } from './assemble-core';
+import type { Core, CoreOptions } from './core';
 import { listen } from './http/listen';
 import { controlPlaneRoutes } from './http/routes';
 import { openObjectStorage, type ObjectStorage, type StorageOptions } from './object-storage';

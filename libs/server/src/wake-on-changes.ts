@@ -9,22 +9,12 @@ import {
   OUTPUTS_LABEL,
   stackOf,
   waveOf,
-  type PullRequest,
   type Run,
-  type RunnerPool,
   type Stack,
   type StackPreview,
 } from '@terrapulse/api';
 import type { Cache, Change, WorkQueue } from '@terrapulse/controller';
-import type { Secret } from '@terrapulse/platform';
-
-interface Caches {
-  stacks: Cache<Stack>;
-  runs: Cache<Run>;
-  pools: Cache<RunnerPool>;
-  pullRequests: Cache<PullRequest>;
-  outputSecrets: Cache<Secret>;
-}
+import type { Caches } from './caches';
 
 /**
  * The longest delay before a Run's progress is copied to its Stack's status. A Run's steps come in bursts, and updating
