@@ -20,10 +20,6 @@ export function escapeControls(text: string): string {
 /** Shortens the hash at the end of a revision such as `main@sha1:…`. */
 export const shortRevision = (revision: string): string => revision.replace(/(:\w{12})\w+$/, '$1');
 
-export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
-}
-
 /** Matches up to 1,000 code points, so that a surrogate pair is never split. */
 const ROW = /.{1,1000}/gsu;
 

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { keyOf, type Ref, type Resource, type ResourceType } from '@terrapulse/api';
 import type { Store, WatchEvent, WatchOptions } from '@terrapulse/platform';
 
@@ -16,6 +17,11 @@ export interface Change<T> {
   /** The version that was cached before this change, if any. */
   previous: T | undefined;
   deleted: boolean;
+}
+
+/** Whether the object is new, gone or relabelled, so that a label selector may now match other objects than before. */
+export function affectsSelectors({ object, previous, deleted }: Change<Resource>): boolean {
+  return deleted || !previous || !isDeepStrictEqual(object.metadata.labels, previous.metadata.labels);
 }
 
 /**

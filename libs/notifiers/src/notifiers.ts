@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { isDeepStrictEqual } from 'node:util';
 import {
   hasBegunApply,
   isPreview,
@@ -12,7 +11,7 @@ import {
   type Run,
   type Stack,
 } from '@terrapulse/api';
-import { WorkQueue, type Change, type Reconcile } from '@terrapulse/controller';
+import { affectsSelectors, WorkQueue, type Change, type Reconcile } from '@terrapulse/controller';
 import { trustedCas, type HttpSettings } from '@terrapulse/credentials';
 import type { Failure } from '@terrapulse/failures';
 import { ReferenceTracker } from '@terrapulse/inputs';
@@ -144,10 +143,11 @@ export class Notifiers {
     this.queue.add(keyOf(notifier));
   }
 
-  private onStack({ object, previous, deleted }: Change<Stack>): void {
+  private onStack(change: Change<Stack>): void {
+    const { object, deleted } = change;
     const key = keyOf(object.metadata);
     // The status says whether the selector matches any Stack.
-    if (deleted || !previous || !isDeepStrictEqual(object.metadata.labels, previous.metadata.labels))
+    if (affectsSelectors(change))
       for (const { metadata, spec } of this.options.notifiers.group(object.metadata.namespace))
         if (spec.stackSelector) this.queue.addWithin(keyOf(metadata), WAKE_WITHIN_MS);
     const failedRun = this.failedRuns.get(key);

@@ -123,16 +123,15 @@ export class Judgements {
 
   private afterError(error: unknown, attempts: number): Judgement {
     if (error instanceof DamagedError) return { state: 'noInput' };
-    const cause =
-      error instanceof FailureError
-        ? error.failure
-        : error instanceof TooLargeError
-          ? failure('LimitExceeded', {
-              stage: 'policy',
-              message: `The plan's JSON is over ${formatBytes(this.options.limits.planBytes)}, so Policies cannot judge it.`,
-            })
-          : failure('PolicyFailed', { message: `The plan could not be judged: ${messageOf(error)}` });
-    return { state: 'failed', failure: cause, retryAt: Date.now() + backoffMs(RETRY, attempts) };
+    return { state: 'failed', failure: this.causeOf(error), retryAt: Date.now() + backoffMs(RETRY, attempts) };
+  }
+
+  private causeOf(error: unknown): Failure {
+    if (error instanceof FailureError) return error.failure;
+    if (!(error instanceof TooLargeError))
+      return failure('PolicyFailed', { message: `The plan could not be judged: ${messageOf(error)}` });
+    const message = `The plan's JSON is over ${formatBytes(this.options.limits.planBytes)}, so Policies cannot judge it.`;
+    return failure('LimitExceeded', { stage: 'policy', message });
   }
 }
 

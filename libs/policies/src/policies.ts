@@ -1,5 +1,5 @@
 import { hasBegunApply, isFinal, keyOf, refOf, type Policy, type Ref, type Run } from '@terrapulse/api';
-import { WorkQueue, type Cache, type Reconcile } from '@terrapulse/controller';
+import { affectsSelectors, WorkQueue, type Cache, type Reconcile } from '@terrapulse/controller';
 import { readReference, type Logger, type Telemetry } from '@terrapulse/platform';
 import { PolicyController } from './controller';
 import { PolicyGate } from './gate';
@@ -52,9 +52,9 @@ export class Policies {
       for (const queue of this.queues) queue.add(keyOf(object.metadata));
       this.wakeAll();
     });
-    stacks.onChange(({ object: { metadata }, previous, deleted }) => {
-      const isSame = previous && JSON.stringify(metadata.labels) === JSON.stringify(previous.metadata.labels);
-      if (isSame && !deleted) return;
+    stacks.onChange((change) => {
+      if (!affectsSelectors(change)) return;
+      const { metadata } = change.object;
       for (const policy of policies.reaching(metadata))
         for (const queue of this.queues) queue.addWithin(keyOf(policy.metadata), RECOUNT_MS);
       for (const run of runs.group(keyOf(metadata))) options.wakeRun(run.metadata);

@@ -41,12 +41,11 @@ export class BusyError extends Error {
 }
 
 /**
- * Returns the budget for a process whose memory limit is `memoryBytes`. If the process has no limit, a fixed budget is
- * returned. `process.constrainedMemory()` reports the absence of a limit as 0 or as a huge number.
+ * Returns a share of the process's memory limit, or undefined if it has none. `process.constrainedMemory()` reports the
+ * absence of a limit as 0 or as a huge number.
  */
-export function transferBytesWithin(memoryBytes: number): number {
-  const isLimited = memoryBytes > 0 && Number.isSafeInteger(memoryBytes);
-  return isLimited ? Math.floor(memoryBytes * SHARE_OF_MEMORY) : WITHOUT_LIMIT_BYTES;
+export function shareOfMemoryLimit(share: number, limitBytes = process.constrainedMemory()): number | undefined {
+  return limitBytes > 0 && Number.isSafeInteger(limitBytes) ? Math.floor(limitBytes * share) : undefined;
 }
 
 /**
@@ -63,7 +62,7 @@ export class MemoryBudget {
   private readonly usedBy = new Map<string, number>();
   private readonly queue = new Set<Request>();
 
-  constructor(limitBytes = transferBytesWithin(process.constrainedMemory())) {
+  constructor(limitBytes = shareOfMemoryLimit(SHARE_OF_MEMORY) ?? WITHOUT_LIMIT_BYTES) {
     this.limitBytes = limitBytes;
   }
 

@@ -1,5 +1,6 @@
 export * from './bytes';
 export * from './commands';
+export * from './count';
 export * from './decode';
 export * from './duration';
 export * from './errors';

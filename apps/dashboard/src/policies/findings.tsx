@@ -1,9 +1,10 @@
 import type { PolicyFinding, PolicyVerdict } from '@terrapulse/api';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { Badge, type Tone } from '../components/badges';
 import { Countdown } from '../components/time';
 import { StackLinks } from '../stack/links';
-import { count, escapeControls } from '../text';
+import { escapeControls } from '../text';
 
 const EFFECTS: Record<PolicyFinding['effect'], { label: string; tone: Tone }> = {
   Deny: { label: 'Denied', tone: 'bad' },

@@ -1,10 +1,10 @@
 import type { NotifierRow, PolicyRow, Rows } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { useLive } from '../api/hooks';
 import { useTitle } from '../browser';
 import { linesOf, StatusCards } from '../components/status-card';
 import { Countdown } from '../components/time';
-import { count } from '../text';
 
 export function PoliciesPage(): ReactNode {
   const policies = useLive<Rows<PolicyRow>>('policies');

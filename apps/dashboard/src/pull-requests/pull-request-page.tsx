@@ -1,5 +1,6 @@
 import type { Ref } from '@terrapulse/api';
 import type { PullRequestView } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { useLive } from '../api/hooks';
@@ -7,7 +8,7 @@ import { useTitle } from '../browser';
 import { ChangeCounts } from '../components/badges';
 import { Loaded } from '../components/loading';
 import { Facts, FailureCard, Prose } from '../components/prose';
-import { count, escapeControls, keyOf } from '../text';
+import { escapeControls, keyOf } from '../text';
 import { PullRequestBadge } from './badges';
 import { Preview } from './preview';
 

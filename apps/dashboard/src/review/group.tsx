@@ -1,5 +1,6 @@
 import type { PlanRef } from '@terrapulse/api';
 import type { GroupApproval, PlanGroup, PlanSection, ReviewView, VaryingValue } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { useAction } from '../api/hooks';
 import { Badge } from '../components/badges';
@@ -8,7 +9,7 @@ import { Prose } from '../components/prose';
 import { Findings } from '../policies/findings';
 import { planLines } from '../run/plan/lines';
 import { StackLinks } from '../stack/links';
-import { count, escapeControls } from '../text';
+import { escapeControls } from '../text';
 
 const stackOf = ({ namespace, stack }: PlanRef): string => `${namespace}/${stack}`;
 

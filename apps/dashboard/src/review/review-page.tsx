@@ -1,5 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import type { ReviewView } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import { useState, type ReactNode } from 'react';
 import { call } from '../api/client';
 import { useTitle } from '../browser';
@@ -7,7 +8,7 @@ import { Empty, Loaded } from '../components/loading';
 import { Prose } from '../components/prose';
 import { Findings } from '../policies/findings';
 import { StackLinks } from '../stack/links';
-import { count, keyOf } from '../text';
+import { keyOf } from '../text';
 import { Group } from './group';
 
 /** Unlike the other pages, this one does not follow changes. A group must not change between reading it and approving it. */

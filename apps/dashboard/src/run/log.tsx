@@ -1,10 +1,11 @@
+import { count } from '@terrapulse/text';
 import { useDeferredValue, useMemo, useState, type ReactNode } from 'react';
 import { useLog, type Log } from '../api/hooks';
 import { useQueryParameter } from '../browser';
 import { Empty, Loaded } from '../components/loading';
 import { Search } from '../components/search';
 import { VirtualList } from '../components/virtual-list';
-import { count, toRows } from '../text';
+import { toRows } from '../text';
 import { Highlighted, MatchButtons, useMatches } from './matches';
 
 export function LogView({ path, uid, hasEnded }: { path: string; uid: string; hasEnded: boolean }): ReactNode {

@@ -1,4 +1,5 @@
 import type { RunView, ShownStatus } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { ChangeCounts } from '../components/badges';
@@ -8,7 +9,7 @@ import { HeartbeatAge, useAgedHeartbeat } from '../components/heartbeat';
 import { Facts, Prose } from '../components/prose';
 import { Ago } from '../components/time';
 import { describeVerdict, Findings, WindowNotice } from '../policies/findings';
-import { count, describeOptions, runPath, shortRevision, stackPath } from '../text';
+import { describeOptions, runPath, shortRevision, stackPath } from '../text';
 import { PreviewNotice, ReviewRefusal } from './pull-request';
 
 interface SummaryProps {

@@ -1,4 +1,5 @@
 import type { PoolRow, RunnerRow, RunnersView, RunRow } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { Link } from 'wouter';
 import { useLive } from '../api/hooks';
@@ -8,7 +9,7 @@ import { isSilent, HeartbeatAge, useAgedHeartbeat } from '../components/heartbea
 import { Empty, Loaded } from '../components/loading';
 import { Facts, FailureCard } from '../components/prose';
 import { Duration } from '../components/time';
-import { count, keyOf, runPath, escapeControls } from '../text';
+import { keyOf, runPath, escapeControls } from '../text';
 
 export function RunnersPage(): ReactNode {
   const query = useLive<RunnersView>('runners');

@@ -1,10 +1,11 @@
 import type { FolderProblem } from '@terrapulse/api';
 import type { Rows, StackSetRow } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { useLive } from '../api/hooks';
 import { useTitle } from '../browser';
 import { linesOf, StatusCards } from '../components/status-card';
-import { count, shortRevision } from '../text';
+import { shortRevision } from '../text';
 
 export function StackSetsPage(): ReactNode {
   const query = useLive<Rows<StackSetRow>>('stack-sets');

@@ -1,9 +1,10 @@
 import type { Ref } from '@terrapulse/api';
 import type { OutputRow } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { useFetch } from '../api/hooks';
 import { Empty, Loaded } from '../components/loading';
-import { count, keyOf, escapeControls } from '../text';
+import { keyOf, escapeControls } from '../text';
 
 /** Shows a Stack's outputs, and fetches them again whenever `stamp` changes. */
 export function Outputs({ stack, stamp }: { stack: Ref; stamp: string }): ReactNode {

@@ -1,5 +1,6 @@
 import type { AccountState } from '@terrapulse/api';
 import type { StackRow } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import { useMemo, type ReactNode } from 'react';
 import { useStacks, type Stacks } from '../api/hooks';
 import { HAS_LOGIN } from '../api/login';
@@ -7,7 +8,7 @@ import { useQueryParameter, useTitle } from '../browser';
 import { STATES } from '../components/badges';
 import { Empty, Loaded } from '../components/loading';
 import { Search } from '../components/search';
-import { count, keyOf } from '../text';
+import { keyOf } from '../text';
 import { Graph } from './graph/graph';
 import { StackList } from './stack-list';
 

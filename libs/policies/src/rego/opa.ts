@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { FailureError } from '@terrapulse/failures';
+import { shareOfMemoryLimit } from '@terrapulse/storage';
 import { formatBytes, formatDuration, MIB } from '@terrapulse/text';
 
 export interface OpaOptions {
@@ -83,8 +84,7 @@ export class Opa {
 }
 
 function memoryForOpa(): number {
-  const limit = process.constrainedMemory();
-  return limit > 0 && Number.isSafeInteger(limit) ? limit * SHARE_OF_MEMORY : MEMORY_WITHOUT_LIMIT_BYTES;
+  return shareOfMemoryLimit(SHARE_OF_MEMORY) ?? MEMORY_WITHOUT_LIMIT_BYTES;
 }
 
 async function boundedText(stream: Readable): Promise<string> {

@@ -19,7 +19,10 @@ export function allowsApply({ judgement, closed }: PolicyRuling): boolean {
   return judgement.state === 'judged' && findingsOf(judgement.verdict, 'Deny').length === 0 && !closed;
 }
 
-/** Copies the Policies' verdict into the status. Their reason to hold the plan replaces the one that they gave before. */
+/**
+ * Copies the Policies' verdict into the status. Their reason to hold the plan replaces the one that they gave before.
+ * That reason is always the end of `plan.hold`, because the other reasons are fixed when the plan is made.
+ */
 export function withVerdict(status: RunStatus, { judgement }: PolicyRuling): RunStatus {
   if (judgement.state !== 'judged' || !status.plan) return status;
   const { hold = '', policyHold: before = '' } = status.plan;

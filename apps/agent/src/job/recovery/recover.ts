@@ -1,5 +1,6 @@
 import { plannedResourcesIn, type PlannedResource, type PlanOptions } from '@terrapulse/engine';
 import { Doubts, Slot, type Planned, type Recovery } from '@terrapulse/protocol';
+import { count } from '@terrapulse/text';
 import type { JobContext } from '../job-context';
 import type { ShownPlan } from '../plan/show-plan';
 import { dependentImports, checkImports, onlyUpdates, otherObjects, suspectImports } from './check-imports';
@@ -53,9 +54,7 @@ export async function recover(context: JobContext, ordinary: ShownPlan, makePlan
   if (candidates.length === 0) return result(imports.complete ? ordinary : undefined);
   let latest: PlannedResource[] = [];
   for (let untried = true; untried && imports.remaining.length > 0;) {
-    context.log(
-      `Trying ${imports.remaining.length} ${imports.remaining.length === 1 ? 'import' : 'imports'} in a plan.`,
-    );
+    context.log(`Trying ${count(imports.remaining.length, 'import')} in a plan.`);
     const dryRun = await tryImports(context, imports.remaining);
     imports.reject(dryRun.rejections);
     [latest, untried] = [dryRun.plan, dryRun.unfinished];

@@ -1,12 +1,13 @@
 import type { PlanRef } from '@terrapulse/api';
 import { approveGroup, listWaitingPlans } from '@terrapulse/plan-groups';
+import { count } from '@terrapulse/text';
 import { connect } from '../../connection/connect';
 import type { Connection } from '../../connection/connection';
 import { nameLines, stackLabel } from '../../format/review';
 import { oneLine, paint, print, requireConsent } from '../../io/terminal';
 import { recallGroup } from '../../objects/listings';
 import { followWaves } from '../../progress/follow-waves';
-import { count, scopeFlagsOf, scopeOf, type ScopeFlags } from './review';
+import { scopeFlagsOf, scopeOf, type ScopeFlags } from './review';
 
 /** Carries out `approve --group`. Returns 0 only if every plan was approved and, with `--wait`, applied. */
 export async function approveListed(

@@ -1,5 +1,5 @@
 import { listWaitingPlans, type ReviewScope } from '@terrapulse/plan-groups';
-import { messageOf, shellQuoted } from '@terrapulse/text';
+import { count, messageOf, shellQuoted } from '@terrapulse/text';
 import { describeScope, labelTestOf, namespaceOf, type SelectorFlags } from '../../args/selector';
 import { connect } from '../../connection/connect';
 import type { Connection, ConnectionFlags } from '../../connection/connection';
@@ -47,5 +47,3 @@ export function scopeFlagsOf({ selector, allNamespaces, namespace }: ScopeFlags,
   const where = allNamespaces ? ' -A' : namespace === undefined ? '' : ` -n ${namespace}`;
   return `${selector === undefined ? '' : ` -l ${shellQuoted(selector)}`}${where}${connection.flags}`;
 }
-
-export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;

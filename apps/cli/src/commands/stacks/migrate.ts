@@ -11,6 +11,7 @@ import {
   WORKSPACE_API_VERSION,
   type Translation,
 } from '@terrapulse/tofu-controller';
+import { count } from '@terrapulse/text';
 import { z } from 'zod';
 import { hasAtlantisName } from '../../atlantis/config';
 import type { AtlantisFlags } from '../../atlantis/convert';
@@ -70,9 +71,7 @@ export async function migrate(flags: MigrateFlags): Promise<number> {
     }
   }
   if (problems.length > 0)
-    throw new Error(
-      `Printed ${printed} ${printed === 1 ? 'Stack' : 'Stacks'}. This could not be migrated:\n${problems.join('\n')}`,
-    );
+    throw new Error(`Printed ${count(printed, 'Stack')}. This could not be migrated:\n${problems.join('\n')}`);
   if (printed === 0)
     throw new Error(
       `There is no Terraform or Workspace object in ${filename.map(fileLabel).join(', ')}, and no atlantis.yaml.`,

@@ -1,10 +1,11 @@
 import type { RunView, ShownStatus } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { useAction } from '../../api/hooks';
 import { ChangeCounts } from '../../components/badges';
 import { Confirm } from '../../components/confirm';
 import { Findings } from '../../policies/findings';
-import { count, describeOptions, keyOf, escapeControls } from '../../text';
+import { describeOptions, keyOf, escapeControls } from '../../text';
 import { RecoverButton } from './recover-button';
 import { RunAgain } from './run-again';
 

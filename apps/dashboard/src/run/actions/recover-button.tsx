@@ -1,9 +1,10 @@
 import type { RecoverSpec, Ref } from '@terrapulse/api';
+import { count } from '@terrapulse/text';
 import type { ReactNode } from 'react';
 import { useLocation } from 'wouter';
 import { useAction } from '../../api/hooks';
 import { Confirm } from '../../components/confirm';
-import { count, keyOf, runPath } from '../../text';
+import { keyOf, runPath } from '../../text';
 
 interface RecoverButtonProps {
   stack: Ref;

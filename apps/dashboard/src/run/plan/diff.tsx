@@ -1,11 +1,12 @@
 import type { PlanAction, PlanSection, PlanView } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import { useCallback, useEffect, useMemo, useRef, useState, type KeyboardEvent, type ReactNode } from 'react';
 import { STEP_BY_KEY, useQueryParameter } from '../../browser';
 import { ACTION_TONES, type Tone } from '../../components/badges';
 import { Empty } from '../../components/loading';
 import { Search } from '../../components/search';
 import { VirtualList } from '../../components/virtual-list';
-import { count, toRows } from '../../text';
+import { toRows } from '../../text';
 import { Highlighted, MatchButtons, useMatches } from '../matches';
 import { planLines, type PlanLine } from './lines';
 

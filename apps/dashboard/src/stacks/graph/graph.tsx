@@ -1,9 +1,10 @@
 import type { StackRow } from '@terrapulse/dashboard/views';
+import { count } from '@terrapulse/text';
 import { useEffect, useMemo, useRef, type ReactNode } from 'react';
 import { Link } from 'wouter';
 import { STATES } from '../../components/badges';
 import { Empty } from '../../components/loading';
-import { count, keyOf, stackPath } from '../../text';
+import { keyOf, stackPath } from '../../text';
 import { useRestoredPosition } from '../position';
 import { groupsOf, MAX_EDGES, type Edge } from './groups';
 import { layOut, pathOf, type Box } from './layout';
