@@ -3,11 +3,13 @@ import { rmSync } from 'node:fs';
 import { CHECK_REQUESTED_AT_ANNOTATION, NOTIFIERS, STACKS } from '@terrapulse/api';
 import { CONFIG_MAPS, modify, withAnnotations } from '@terrapulse/platform';
 import { expect, it } from 'vitest';
+import { certificateFor } from '../support/hosts';
 import { Machine } from '../support/machine';
 import { machineWithOpa } from '../support/opa';
 import { inline, onInput, policyManifest, withInput } from '../support/policies';
 import { notifierManifest, startReceiver } from '../support/receiver';
 import { autoStack, list, secret, TRIVIAL, withReason } from '../support/stacks';
+import { startTunnel } from '../support/tunnel';
 import { until } from '../support/wait';
 
 const TOKEN = 'a-signing-token';
@@ -165,6 +167,26 @@ it('gathers a burst, and shows an outage until it is over', async () => {
   const shown = JSON.stringify(await machine.store.list(NOTIFIERS)) + machine.read('.terrapulse/serve.log');
   expect(shown).toContain('dropped a message');
   for (const hidden of ['SECRET-PATH', receiver.address, TOKEN]) expect(shown).not.toContain(hidden);
+});
+
+it('delivers over HTTPS through a proxy, and sends nothing to a server that it does not trust', async () => {
+  const [known, unknown] = [certificateFor('127.0.0.1'), certificateFor('127.0.0.1')];
+  const [trusted, untrusted] = [await startReceiver('127.0.0.1', known), await startReceiver('127.0.0.1', unknown)];
+  const proxy = await startTunnel(
+    Object.fromEntries([trusted, untrusted].map(({ address }) => [address, Number(address.split(':')[1])])),
+  );
+  const { machine, shows } = await setUp(new Machine({ HTTPS_PROXY: proxy.url, SSL_CERT_FILE: known.caFile }));
+  const notifiers = Object.entries({ trusted, untrusted }).flatMap(([name, { urlOf }]) => [
+    secret(name, { address: urlOf(name), token: TOKEN }),
+    notifierManifest(name, {}),
+  ]);
+  await machine.serve(list(...notifiers, lacking('app')));
+
+  await trusted.hears('trusted', 'Failed app');
+  const { failure } = (await shows('untrusted', 'ReceiverUnreachable')).status;
+  expect(failure).toMatchObject({ evidence: ['DEPTH_ZERO_SELF_SIGNED_CERT'], hint: expect.stringContaining('CAs') });
+  expect(untrusted.requestsTo('untrusted')).toEqual([]);
+  expect(new Set(proxy.requested)).toEqual(new Set([trusted.address, untrusted.address]));
 });
 
 it('repeats nothing after a crash or a restart, and sends what was not sent yet', async () => {

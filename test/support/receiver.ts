@@ -1,4 +1,5 @@
-import { createServer } from 'node:http';
+import { createServer, type RequestListener } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
 import { listen } from './listen';
 import { until } from './wait';
 
@@ -10,17 +11,18 @@ export const notifierManifest = (name: string, spec: object) => ({
 });
 
 /** A webhook receiver for one test. Each Notifier posts to a path of its own, and `answers` can make a path fail. */
-export async function startReceiver(host?: string) {
+export async function startReceiver(host?: string, tls?: { key: Buffer; ca: string }) {
   const requests: { path: string; headers: any; body: string; accepted: boolean; at: number }[] = [];
   const answers: Record<string, 'hang' | { status: number; headers?: object; body?: string } | undefined> = {};
-  const server = createServer(async (request, response) => {
+  const receive: RequestListener = async (request, response) => {
     let body = '';
     for await (const piece of request.setEncoding('utf8')) body += piece;
     const path = request.url!.split('/')[1]!;
     const answer = answers[path];
     requests.push({ path, headers: request.headers, body, accepted: !answer, at: Date.now() });
     if (answer !== 'hang') response.writeHead(answer?.status ?? 200, { ...answer?.headers }).end(answer?.body ?? 'ok');
-  });
+  };
+  const server = tls ? createHttpsServer({ key: tls.key, cert: tls.ca }, receive) : createServer(receive);
   const address = await listen(server, host);
   const requestsTo = (path: string) => requests.filter((request) => request.path === path);
   const bodies = (path: string) => requestsTo(path).flatMap(({ accepted, body }) => (accepted ? body : []));
@@ -34,7 +36,7 @@ export async function startReceiver(host?: string) {
     bodies,
     events,
     heard,
-    urlOf: (path: string) => `http://${address}/${path}/SECRET-PATH`,
+    urlOf: (path: string) => `${tls ? 'https' : 'http'}://${address}/${path}/SECRET-PATH`,
     hears: (path: string, what: string) => until(() => events(path)[heard(path).lastIndexOf(what)]),
   };
 }

@@ -1,6 +1,5 @@
-import { createServer as createHttpServer, request as forward } from 'node:http';
+import { request as forward } from 'node:http';
 import { createServer } from 'node:https';
-import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
 import { capture } from '@terrapulse/tools';
 import { onTestFinished } from 'vitest';
@@ -8,6 +7,7 @@ import { env, helm, json, kubectl, nodeAddress, SYSTEM } from './cluster';
 import { certificateFor } from './hosts';
 import { listen } from './listen';
 import { CLIENT, startIssuer, Visitor } from './oidc';
+import { startTunnel } from './tunnel';
 import { until } from './wait';
 
 const SELECTOR = 'app.kubernetes.io/name=terrapulse-dashboard';
@@ -32,12 +32,8 @@ export async function sharedDashboard(accounts: Record<string, object>) {
   });
   const url = `https://dashboard.test:${(await listen(ingress)).split(':')[1]}`;
   const issuer = await startIssuer({ dashboardUrl: url, accounts, host: 'issuer.test' });
-  const proxy = createHttpServer().on('connect', (request, client) => {
-    if (request.url !== `issuer.test:${issuer.port}`) return client.destroy();
-    const upstream = connect(issuer.port, '127.0.0.1', () => client.write('HTTP/1.1 200 OK\r\n\r\n'));
-    pipeline(client, upstream, client, ignore);
-  });
-  const network = { httpsProxy: `http://${await listen(proxy, await nodeAddress())}`, caBundle: issuer.ca };
+  const proxy = await startTunnel({ [`issuer.test:${issuer.port}`]: issuer.port }, await nodeAddress());
+  const network = { httpsProxy: proxy.url, caBundle: issuer.ca };
   await kubectl('-n', SYSTEM, 'create', 'secret', 'generic', 'oidc', `--from-literal=clientSecret=${CLIENT.secret}`);
   let manifests = '';
   const log = () => kubectl('-n', SYSTEM, 'logs', '-l', SELECTOR, '--tail=-1');
