@@ -1,3 +1,4 @@
+import { capture } from '@terrapulse/tools';
 import { expect, it, type TestContext } from 'vitest';
 import { launch, launchCli } from '../support/cli';
 import { controlPlanes, env, helm, kubectl, Namespace, installChart, SYSTEM, nodeAddress } from '../support/cluster';
@@ -249,5 +250,28 @@ it(
     await expectStateWhole();
     expect(await namespace.kubectl('get', 'secrets', '-o', 'name')).not.toMatch(/-(snapshot|plan|applied|outputs)$/m);
     expect(JSON.parse((await namespace.cli(['state', 'pull', 'busy'])).stdout)).toEqual(await namespace.state('busy'));
+  },
+);
+
+it(
+  '`terrapulse uninstall` removes the dashboard, the mirror and every other part of the chart',
+  LONG,
+  async (context) => {
+    const oidc = { issuer: 'https://127.0.0.1:1', clientId: 'terrapulse', secretRef: { name: 'absent' } };
+    const dashboard = { enabled: true, url: 'https://dashboard.test', oidc, ingress: { enabled: true } };
+    const values = { dashboard, mirror: { enabled: true }, monitoring: { dashboard: true } };
+    context.onTestFinished(() => installChart());
+    await installChart('--set-json', JSON.stringify(values));
+    const input = await helm('get', 'manifest', 'terrapulse');
+    const existing = async () =>
+      (await capture('kubectl', ['get', '--ignore-not-found', '-o', 'name', '-f', '-'], { env, input }))
+        .split('\n')
+        .filter((name) => name && !name.startsWith('customresourcedefinition'));
+    expect(await existing()).toEqual(
+      expect.arrayContaining(['ingress.networking.k8s.io/terrapulse-dashboard', 'deployment.apps/terrapulse-mirror']),
+    );
+    const { code, stderr } = await launchCli(['uninstall', '--yes'], { env }).finished;
+    expect(code, stderr).toBe(0);
+    expect(await existing()).toEqual([]);
   },
 );
