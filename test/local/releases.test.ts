@@ -1,15 +1,11 @@
-import { mkdirSync, readFileSync } from 'node:fs';
-import { hostname } from 'node:os';
-import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { RUNS } from '@terrapulse/api';
-import { SECRETS } from '@terrapulse/platform';
 import { openStates } from '@terrapulse/state';
 import { bytesOf, contentOf, RunFiles } from '@terrapulse/storage';
 import { recordedReleases } from '@terrapulse/tools';
-import Database from 'libsql';
 import { describe, expect, it } from 'vitest';
 import { objectsIn, openAll } from '../releases/contents';
+import { dumpDatabase, prepareDatabase } from '../releases/database';
 import { fixtureOf, RECORDING, saveFixture } from '../releases/fixtures';
 import { fillStore, NAMESPACE } from '../releases/scenario';
 import { reaches } from '../support/holds';
@@ -17,18 +13,11 @@ import { Machine, stateIdOf } from '../support/machine';
 import { autoStack, list, names, TRIVIAL } from '../support/stacks';
 import { until } from '../support/wait';
 
-const SYSTEM = 'terrapulse-system';
-
 if (RECORDING)
   it('records what this release stores', async () => {
     const machine = new Machine();
-    mkdirSync(machine.dataDir);
+    await prepareDatabase(machine.dataDir);
     const { store } = machine;
-    // Terrapulse uses the key in the Secret `terrapulse-delivery-key` when it hashes a Stack's inputs to detect
-    // changes. The fixture must include the key, so that the recorded hashes still match later. The key is all zeros,
-    // so it is safe to commit.
-    const key = Buffer.alloc(32).toString('base64');
-    await store.create(SECRETS, { metadata: { namespace: SYSTEM, name: 'terrapulse-delivery-key' }, data: { key } });
     const server = await machine.serve();
     await fillStore({ store, apply: (...manifests) => machine.apply(list(...manifests), '-n', NAMESPACE) });
     server.child.kill('SIGTERM');
@@ -39,13 +28,7 @@ if (RECORDING)
     const tar = gunzipSync(await bytesOf((await files.snapshots.openPlan(waiting))!)).toString('latin1');
     const moved = tar.replaceAll(machine.dir, '/elsewhere'.padEnd(machine.dir.length, '-'));
     await files.snapshots.putPlan(waiting, await contentOf(gzipSync(Buffer.from(moved, 'latin1'))));
-    await store.delete(SECRETS, { namespace: SYSTEM, name: 'terrapulse-ca' });
-    const [database, copy] = [new Database(join(machine.dataDir, 'terrapulse.db')), join(machine.dir, 'copy.db')];
-    database.prepare('UPDATE objects SET body = replace(body, ?, ?)').run([`"${hostname()}"`, '"a-host"']);
-    // VACUUM INTO leaves out the database's free pages, which still contain the deleted CA key.
-    database.prepare('VACUUM INTO ?').run([copy]);
-    database.close();
-    await saveFixture('local', readFileSync(copy), store, [machine.dir]);
+    await saveFixture('local', await dumpDatabase(machine.dataDir), store, [machine.dir]);
   });
 
 describe.each(recordedReleases())('the data directory of release %s', (version) => {

@@ -1,6 +1,6 @@
 // Records the current version in test/fixtures/releases, so that later versions can be tested for compatibility with
-// it. The arguments choose the parts to record: `contracts` (the proto, the CRDs and the commit's id), and `local` and
-// `cluster` (the data that is stored on each platform). The default is all three.
+// it. The arguments choose the parts to record: `contracts` (the proto, the CRDs and the commit's id), `local` and
+// `cluster` (the data that is stored on each platform), and `bucket`. The default is all four.
 import { writeFile } from 'node:fs/promises';
 import { recordContracts } from '../compatibility/contracts';
 import { commitFileOf, releaseDir } from '../releases';
@@ -22,6 +22,7 @@ const PARTS: Record<string, () => Promise<void>> = {
     await writeFile(commitFileOf(VERSION), await capture('git', ['rev-parse', 'HEAD']));
   },
   local: () => recordBy('test', 'test/local/releases.test.ts'),
+  bucket: () => recordBy('test:scenarios', 'test/scenarios/bucket-releases.test.ts'),
   cluster: () => recordBy('test:cluster', 'test/cluster/releases.test.ts'),
 };
 
