@@ -111,7 +111,9 @@ it.skipIf(IS_KIND)(
     const { number, head } = await team.open({ 'app/bucket.tf': BUCKET });
     await team.comment(warned.number, '1 Stack will need an approver', 'Warning from Policy', 'is odd');
     expect((await team.check(head, 'failure')).description).toBe('1 Stack denied by a Policy.');
-    expect((await team.comment(number, 'PlanRejected')).replaceAll('\\', '')).toContain(message);
+    const comment = (await team.comment(number, 'PlanRejected')).replaceAll('\\', '');
+    expect(comment).toContain(message);
+    expect(comment).toMatch(/app<\/code>: denied<\/summary>[^]*aws_s3_bucket_acl.site will be created/);
 
     await team.repository.merge('ann', number);
     expect((await team.reaches('app', 'PlanRejected')).status.failure.message).toContain(message);

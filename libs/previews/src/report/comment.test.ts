@@ -142,6 +142,15 @@ it('shows one diff for the Stacks that do the same, with the values that differ'
   expect(comment).toContain('a.b: ~ size\n    ns/c: 9\n    ns/a, ns/b: 1\nStacks: ns/a, ns/b, ns/c');
 });
 
+it('shows the diffs of denied previews apart from those that passed', () => {
+  const denial = { state: 'Failed', changes: undefined, failure: failure('PlanRejected', { message: 'Too large.' }) };
+  const denied = ['b', 'c'].map((name) => ({ ...rowWithValue(name, '9'), ...denial }));
+  expect(render([rowWithValue('a', '1'), ...denied]).match(/(?<=<summary>).*(?=<\/summary>)/g)).toEqual([
+    '<code>ns/a</code>: 1 to replace',
+    '2 denied Stacks, such as <code>ns/b</code>',
+  ]);
+});
+
 it('fits the values of a large group into the limit, and says that it cut them', () => {
   const comment = render(Array.from({ length: 1000 }, (_, index) => rowWithValue(`s${index}`, `${index}`.repeat(50))));
   expect(Buffer.byteLength(comment)).toBeLessThanOrEqual(65_000);

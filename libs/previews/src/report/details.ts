@@ -3,6 +3,7 @@ import type { Failure } from '@terrapulse/failures';
 import { MAX_COMPARED_BYTES, outlineOf, type Outline } from '@terrapulse/plan-groups';
 import { unlessDamaged } from '@terrapulse/storage';
 import type { PreviewsOptions } from '../options';
+import { isDenied } from '../summary';
 import { startOf } from './markdown';
 
 /** What the comment shows of a preview besides what the PullRequest's status has. The agent has masked all of it. */
@@ -22,14 +23,18 @@ const LEGEND = /^(OpenTofu|Terraform) used the selected providers[^]{0,1000}?wil
 
 /** Reads a preview's details from its Run. Of the plan's text, only the first `shownBytes` are kept. */
 export async function readDetails(
-  { namespace, run: name, state, changes }: StackPreview,
+  preview: StackPreview,
   { shownBytes, comparedBytes }: { shownBytes: number; comparedBytes: number },
   { store, files }: Pick<PreviewsOptions, 'store' | 'files'>,
 ): Promise<PreviewDetails | undefined> {
-  const hasDetails = name !== undefined && (state === 'Failed' || changes !== undefined);
+  const { namespace, run: name, state } = preview;
+  const hasDetails = name !== undefined && (state === 'Failed' || preview.changes !== undefined);
   const run = hasDetails ? await store.get(RUNS, { namespace, name }) : undefined;
   if (!run) return undefined;
-  if (!changes) return { destructive: [], failure: run.status?.failure };
+  const { failure, plan } = run.status ?? {};
+  // The author of a denied change needs its diff too, and may have no access to the cluster.
+  const changes = isDenied(preview) ? plan?.changes : preview.changes;
+  if (!changes) return { destructive: [], failure };
   const [text, digest = []] = await Promise.all([
     files.readable.getPlan(run).catch(unlessDamaged),
     files.readable.getPlanDigest(run).catch(unlessDamaged),
@@ -41,6 +46,7 @@ export async function readDetails(
     text && text.length <= Math.min(comparedBytes, MAX_COMPARED_BYTES) ? outlineOf(text, changes) : undefined;
   return {
     destructive,
+    failure,
     outline,
     plan: text && startOf(text.replace(LEGEND, '').replace(/^\n+/, '').trimEnd(), shownBytes),
   };

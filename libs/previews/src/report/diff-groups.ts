@@ -1,6 +1,7 @@
 import { describeChanges, keyOf, type StackPreview } from '@terrapulse/api';
 import { describeGroup, groupByShape, varyingValues, type Shaped } from '@terrapulse/plan-groups';
 import { commandFor } from '@terrapulse/text';
+import { isDenied } from '../summary';
 import type { PreviewDetails } from './details';
 import { asDiff, fenced, startOf } from './markdown';
 
@@ -18,7 +19,8 @@ export interface DiffGroup {
 export function diffGroups(rows: (StackPreview & { details?: PreviewDetails })[]): DiffGroup[] {
   const shaped = rows.flatMap((row) => {
     const { plan, outline } = row.details ?? {};
-    return plan ? { row, plan, outline, stack: keyOf(row) } : [];
+    // The caution keeps denied previews out of the other previews' groups.
+    return plan ? { row, plan, outline, stack: keyOf(row), cautions: isDenied(row) ? ['denied'] : [] } : [];
   });
   return groupByShape(shaped).map((group) => ({
     first: group[0].row,
@@ -39,17 +41,11 @@ function compare(group: Shaped[]): string {
 
 /** Returns the group as a folded block, with at most `maxBytes` of its diff and its comparison together. */
 export function foldedDiff({ first, size, plan, comparison }: DiffGroup, maxBytes: number): string {
-  const { namespace, run: name = '', changes } = first;
+  const { namespace, run: name = '' } = first;
   const start = startOf(plan, Math.max(Math.ceil(maxBytes / 2), maxBytes - Buffer.byteLength(comparison)));
   const values = startOf(comparison, maxBytes - Buffer.byteLength(start));
-  const stack = `<code>${keyOf(first)}</code>`;
-  const title = !changes
-    ? stack
-    : size > 1
-      ? `${describeGroup(size, changes)}, such as ${stack}`
-      : `${stack}: ${describeChanges(changes)}`;
   return [
-    `<details><summary>${title}</summary>`,
+    `<details><summary>${titleOf(first, size)}</summary>`,
     fenced('diff', asDiff(start)),
     start !== plan && `The diff is cut short. ${commandFor('plan', { namespace, name })} shows all of it.`,
     values && fenced('text', values),
@@ -59,4 +55,11 @@ export function foldedDiff({ first, size, plan, comparison }: DiffGroup, maxByte
   ]
     .filter(Boolean)
     .join('\n\n');
+}
+
+/** Of the previews that have a diff, only a denied one has no counts in the PullRequest's status. */
+function titleOf(first: StackPreview, size: number): string {
+  const [stack, { changes }] = [`<code>${keyOf(first)}</code>`, first];
+  if (size === 1) return `${stack}: ${changes ? describeChanges(changes) : 'denied'}`;
+  return `${changes ? describeGroup(size, changes) : `${size} denied Stacks`}, such as ${stack}`;
 }
