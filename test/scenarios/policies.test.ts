@@ -87,7 +87,9 @@ it('judges waiting plans again, keeps them while a Policy is broken, and can try
   await until(async () => conditionOf(await policyOf(machine, 'rules'))?.reason === 'PolicyFailed');
   for (const name of ['fine', 'public', 'risky']) await machine.cli('approve', name);
   expect((await machine.cli('wait', 'public')).code).toBe(1);
-
+  const { stdout: review } = await machine.cli('review');
+  expect(review).toMatch(/Cannot be applied until a Policy is able to judge the plan: .*default\/public/);
+  expect(review).not.toContain('with no plan waiting');
   expect((await machine.cli('wait', 'public-1')).code).toBe(1);
 
   await machine.apply(files(onInput('deny', 'public') + onInput('hold', 'risky')));
@@ -142,6 +144,7 @@ it('starts an apply when the window opens, and says when that is', { timeout: 18
   await machine.serve(list(policyManifest('hours', { windows: [always] }), autoStack('app', withInput('a'))));
   await machine.reaches('app', 'AwaitingWindow');
   expect((await machine.cli('wait', 'app')).code).toBe(2);
+  expect((await machine.cli('review')).stdout).toContain("Approved, and waiting for a Policy's window: default/app.");
 
   // This window opened at the start of the current minute, and closes in a few seconds.
   const now = new Date();

@@ -45,7 +45,7 @@ export function ReviewPage(): ReactNode {
                 <Prose text={note} />
               </p>
             ))}
-            {total === 0 && <Empty title="No plan is waiting" />}
+            {total === 0 && <Empty title="No plan is waiting for approval" />}
             {groups.map((group) => (
               <Group key={group.id} group={group} findings={findings[group.id]} approvable={approvable} />
             ))}

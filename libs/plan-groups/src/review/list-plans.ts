@@ -126,6 +126,16 @@ function notesOnUnlisted(selected: { stack: Stack; run: Run | undefined }[]): st
       'Approved, and waiting for an earlier wave',
       (stack, run) => run?.status?.plan && waitsForWave(run, run.status.plan, stack),
     ),
-    ...note('Failed, with no plan waiting', ({ status }) => status?.account?.state === 'Failed' && !status.pendingPlan),
+    ...note("Approved, and waiting for a Policy's window", (_, run) => run?.status?.plan?.window),
+    ...note('Cannot be applied until a Policy is able to judge the plan', (_, run) => isUnjudged(run)),
+    ...note(
+      'Failed, with no plan waiting',
+      ({ status }, run) => status?.account?.state === 'Failed' && !status.pendingPlan && !isUnjudged(run),
+    ),
   ];
+}
+
+/** Whether the Run's plan waits because a Policy failed to judge it. */
+function isUnjudged(run: Run | undefined): boolean {
+  return run?.status?.phase === 'AwaitingApproval' && run.status.failure?.stage === 'policy';
 }

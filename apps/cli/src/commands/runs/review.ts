@@ -28,7 +28,7 @@ export async function review(flags: ScopeFlags & { output?: 'json' }): Promise<n
     print([...groupLines(group, connection), ...advice, ''].join('\n'));
   }
   const total = groups.reduce((sum, { plans }) => sum + plans.length, 0);
-  if (total === 0) print(`No plan is waiting ${describeScope(connection, flags)}.`);
+  if (total === 0) print(`No plan is waiting for approval ${describeScope(connection, flags)}.`);
   else print(paint('bold', `${count(total, 'plan')} waiting, in ${count(groups.length, 'group')}.`));
   // The destructive groups are printed first, and may have scrolled out of sight.
   if (groups.length > 1)
