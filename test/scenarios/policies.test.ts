@@ -89,7 +89,7 @@ it('judges waiting plans again, keeps them while a Policy is broken, and can try
   expect((await machine.cli('wait', 'public')).code).toBe(1);
   const { stdout: review } = await machine.cli('review');
   expect(review).toMatch(/Cannot be applied until a Policy is able to judge the plan: .*default\/public/);
-  expect(review).not.toContain('with no plan waiting');
+  expect(review).not.toContain('Failed, with');
   expect((await machine.cli('wait', 'public-1')).code).toBe(1);
 
   await machine.apply(files(onInput('deny', 'public') + onInput('hold', 'risky')));
@@ -100,6 +100,20 @@ it('judges waiting plans again, keeps them while a Policy is broken, and can try
   expect((await machine.run('risky-1')).status.phase).toBe('Superseded');
   expect((await machine.runNames()).sort()).toEqual(['fine-1', 'kept-1', 'public-1', 'risky-1', 'risky-2']);
   expect(await machine.state('public')).toBeUndefined();
+});
+
+it('says that a plan is too large to judge, and neither applies it nor lets `wait` hang', async () => {
+  const machine = machineWithOpa();
+  // The plan's JSON has this value twice, and so exceeds the limit. The plan's text does not.
+  const module = 'resource "terraform_data" "a" { input = format("%0150000d", 0) }';
+  const policy = policyManifest('rules', inline(onInput('deny', 'public')));
+  await machine.serve(list(policy, autoStack('app', module)), '--limit', 'planBytes=200Ki');
+  expect((await machine.reaches('app', 'PolicyFailed')).status.failure).toMatchObject({
+    message: expect.stringContaining("The plan's JSON is over 200 KiB"),
+    hint: expect.stringContaining('planBytes'),
+  });
+  for (const name of ['app', 'app-1']) expect((await machine.cli('wait', name)).code).toBe(1);
+  expect(await machine.state('app')).toBeUndefined();
 });
 
 it('protects resources without OPA from a change, a one-off Run, an edit of the state and a deletion', async () => {

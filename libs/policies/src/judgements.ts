@@ -130,8 +130,10 @@ export class Judgements {
     if (error instanceof FailureError) return error.failure;
     if (!(error instanceof TooLargeError))
       return failure('PolicyFailed', { message: `The plan could not be judged: ${messageOf(error)}` });
-    const message = `The plan's JSON is over ${formatBytes(this.options.limits.planBytes)}, so Policies cannot judge it.`;
-    return failure('LimitExceeded', { stage: 'policy', message });
+    return failure('PolicyFailed', {
+      message: `The plan's JSON is over ${formatBytes(this.options.limits.planBytes)}, so Policies cannot judge it.`,
+      hint: 'Keep large values out of resources, split the Stack, or raise the limit planBytes.',
+    });
   }
 }
 

@@ -129,7 +129,7 @@ function notesOnUnlisted(selected: { stack: Stack; run: Run | undefined }[]): st
     ...note("Approved, and waiting for a Policy's window", (_, run) => run?.status?.plan?.window),
     ...note('Cannot be applied until a Policy is able to judge the plan', (_, run) => isUnjudged(run)),
     ...note(
-      'Failed, with no plan waiting',
+      'Failed, with no plan to approve',
       ({ status }, run) => status?.account?.state === 'Failed' && !status.pendingPlan && !isUnjudged(run),
     ),
   ];
@@ -137,5 +137,5 @@ function notesOnUnlisted(selected: { stack: Stack; run: Run | undefined }[]): st
 
 /** Whether the Run's plan waits because a Policy failed to judge it. */
 function isUnjudged(run: Run | undefined): boolean {
-  return run?.status?.phase === 'AwaitingApproval' && run.status.failure?.stage === 'policy';
+  return run?.status?.phase === 'AwaitingApproval' && run.status.failure?.reason === 'PolicyFailed';
 }
