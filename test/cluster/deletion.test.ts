@@ -254,7 +254,7 @@ it(
 );
 
 it(
-  '`terrapulse uninstall` removes the dashboard, the mirror and every other part of the chart',
+  '`terrapulse uninstall` removes every object of a release that has the dashboard and the mirror',
   LONG,
   async (context) => {
     const oidc = { issuer: 'https://127.0.0.1:1', clientId: 'terrapulse', secretRef: { name: 'absent' } };

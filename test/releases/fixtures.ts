@@ -43,10 +43,7 @@ function withCurrentHeaders(key: string, value: any) {
   return JSON.parse(JSON.stringify({ ...migrateHeaderV1(header), source }));
 }
 
-/**
- * Saves `bytes`, a dump of `store`, as this release's fixture. Fails if the dump contains a private key, this machine's
- * name, a path on this machine, or any of `paths`.
- */
+/** Saves `bytes`, a dump of `store`, as this release's fixture. Fails if `privateTextIn` finds anything in it. */
 export async function saveFixture(
   platform: Platform,
   bytes: Buffer,
@@ -56,11 +53,7 @@ export async function saveFixture(
   const objects = await objectsIn(store);
   const { contents, unread } = await openAll(store, objects);
   expect(unread, 'Teach test/releases/contents.ts to read these').toEqual([]);
-  const unwanted = ['PRIVATE KEY', ROOT, `${homedir()}/`, `"${hostname()}"`, ...paths];
-  const mentions = (name: string, content: Buffer) =>
-    layersOf(content).flatMap((layer) =>
-      unwanted.filter((text) => layer.includes(text)).map((text) => `${name}: ${text}`),
-    );
+  const mentions = (name: string, content: Buffer) => privateTextIn(content, paths).map((text) => `${name}: ${text}`);
   const inObjects = objects.flatMap((object) =>
     Object.values<string>({ ...(object.kind === 'Secret' && object.data), ...object.binaryData }).flatMap((value) =>
       mentions(nameOf(object), Buffer.from(value, 'base64')),
@@ -73,6 +66,12 @@ export async function saveFixture(
   const params = { [constants.BROTLI_PARAM_LGWIN]: 24, [constants.BROTLI_PARAM_QUALITY]: 9 };
   writeFileSync(join(releaseDir(VERSION), FILES[platform]), brotliCompressSync(bytes, { params }));
   writeFileSync(contentsFile(VERSION, platform), `${JSON.stringify(contents, null, 2)}\n`);
+}
+
+/** Returns which of these the content has: a private key, this machine's name, a path on this machine, or any of `paths`. */
+export function privateTextIn(content: Buffer, paths: string[]): string[] {
+  const unwanted = ['PRIVATE KEY', ROOT, `${homedir()}/`, `"${hostname()}"`, ...paths];
+  return layersOf(content).flatMap((layer) => unwanted.filter((text) => layer.includes(text)));
 }
 
 /**

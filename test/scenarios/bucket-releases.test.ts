@@ -6,7 +6,7 @@ import { SqliteStore } from '@terrapulse/local';
 import { recordedReleases, releaseDir, startMinio, VERSION } from '@terrapulse/tools';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { dumpDatabase, prepareDatabase } from '../releases/database';
-import { RECORDING } from '../releases/fixtures';
+import { privateTextIn, RECORDING } from '../releases/fixtures';
 import { bucketOn } from '../support/bucket';
 import { Machine } from '../support/machine';
 import { autoStack, names } from '../support/stacks';
@@ -46,7 +46,9 @@ if (RECORDING)
     await server.finished;
     const objects: Record<string, string> = {};
     for (const key of await bucket.keys()) objects[key] = (await bucket.read(key)).toString('base64');
-    const database = (await dumpDatabase(dataDir)).toString('base64');
+    const dump = await dumpDatabase(dataDir);
+    expect(privateTextIn(dump, [machine.dir])).toEqual([]);
+    const database = dump.toString('base64');
     writeFileSync(fixtureOf(VERSION), brotliCompressSync(JSON.stringify({ database, objects })));
   });
 
@@ -70,6 +72,8 @@ it.each(recordedReleases().filter((version) => version !== '0.1.0'))(
     expect((await out('history', 'app')).match(/app-\d/g)?.sort()).toEqual(['app-1', 'app-2', 'app-3']);
     const [oldest] = (await out('state', 'history', 'app')).trim().split('\n').at(-1)!.split(' ');
     expect(await out('state', 'pull', 'app', '--id', oldest!)).toContain('marker-1');
+    // With a broken module in the spec, only the stored source can do the destroy.
+    await machine.apply({ ...app(3), spec: { ...app(3).spec, source: { inline: { 'main.tf': '{' } } } });
     expect(await out('delete', 'stack', 'app', '--yes')).toContain('terraform_data.a: deleted');
     expect(names(await machine.state('app'))).toEqual([]);
   },
