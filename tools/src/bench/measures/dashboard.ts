@@ -17,6 +17,11 @@ const PER_NAMESPACE = 100;
 const PAGES = 20;
 /** A multiple of the time for which the dashboard reuses an access review, and of the time for its shared reads. */
 const WINDOW_SECONDS = 60;
+/**
+ * The count begins this long after the pages have opened. Their first shared reads are repeated just over a minute later,
+ * so a count that began at once could end before that, and would be too low.
+ */
+const LEAD_SECONDS = 30;
 const READS = { verb: 'GET|LIST|WATCH', resource: 'stacks|runs|runnerpools|pullrequests|policies|configmaps|pods' };
 const REVIEWS = { resource: 'selfsubjectaccessreviews' };
 
@@ -149,13 +154,17 @@ async function loadWhileChanging(testbed: ClusterTestbed, namespace: string): Pr
     return { reads, reviews };
   };
   let stack = await testbed.store.get(STACKS, { namespace, name: 'app0' });
-  verify(stack, 'the Stack exists');
+  const changeFor = async (seconds: number): Promise<void> => {
+    const startedAt = performance.now();
+    for (const second of range(seconds)) {
+      verify(stack, 'the Stack exists');
+      stack = await testbed.store.update(STACKS, withAnnotations(stack, { changed: String(Date.now()) }));
+      await delay(Math.max(0, startedAt + (second + 1) * 1000 - performance.now()));
+    }
+  };
+  await changeFor(LEAD_SECONDS);
   const before = await count();
-  const startedAt = performance.now();
-  for (const second of range(WINDOW_SECONDS)) {
-    stack = await testbed.store.update(STACKS, withAnnotations(stack, { changed: String(Date.now()) }));
-    await delay(Math.max(0, startedAt + (second + 1) * 1000 - performance.now()));
-  }
+  await changeFor(WINDOW_SECONDS);
   const after = await count();
   return { reads: after.reads - before.reads, reviews: after.reviews - before.reviews };
 }
