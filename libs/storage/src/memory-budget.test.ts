@@ -1,6 +1,6 @@
 import { MIB } from '@terrapulse/text';
-import { expect, it } from 'vitest';
-import { MemoryBudget, shareOfMemoryLimit, type Reservation } from './memory-budget';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { MemoryBudget, type Reservation } from './memory-budget';
 
 function setUp(limit: number) {
   const budget = new MemoryBudget(limit);
@@ -46,11 +46,12 @@ it('caps a huge request at half the budget, lets no smaller one overtake it, and
   });
 });
 
-it('takes a share of the memory limit, and knows both ways in which Node reports that there is none', () => {
-  const quarterOf = (limitBytes: number) => shareOfMemoryLimit(1 / 4, limitBytes);
-  expect({ limited: quarterOf(1024 * MIB), zero: quarterOf(0), huge: quarterOf(2 ** 64) }).toEqual({
-    limited: 256 * MIB,
-    zero: undefined,
-    huge: undefined,
-  });
+it('sets the budget to a quarter of the memory limit, or to 512 MiB without a limit', () => {
+  const constrainedMemory = vi.spyOn(process, 'constrainedMemory');
+  onTestFinished(() => constrainedMemory.mockRestore());
+  const budgetWithin = (bytes: number) => {
+    constrainedMemory.mockReturnValue(bytes);
+    return new MemoryBudget().limitBytes;
+  };
+  expect([1024 * MIB, 0, 2 ** 64].map(budgetWithin)).toEqual([256 * MIB, 512 * MIB, 512 * MIB]);
 });

@@ -44,7 +44,8 @@ export class BusyError extends Error {
  * Returns a share of the process's memory limit, or undefined if it has none. `process.constrainedMemory()` reports the
  * absence of a limit as 0 or as a huge number.
  */
-export function shareOfMemoryLimit(share: number, limitBytes = process.constrainedMemory()): number | undefined {
+export function shareOfMemoryLimit(share: number): number | undefined {
+  const limitBytes = process.constrainedMemory();
   return limitBytes > 0 && Number.isSafeInteger(limitBytes) ? Math.floor(limitBytes * share) : undefined;
 }
 
