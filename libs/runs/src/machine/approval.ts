@@ -93,8 +93,9 @@ function keepWaiting(
   const expiresAt = Date.parse(plan.expiresAt);
   const window = closed && windowOf(closed, expiresAt);
   const approver = judgement.state === 'judged' ? confirmedApprover(status, context) : undefined;
-  const unapproved = judgement.state === 'judging' ? JUDGING : describeWait(plan, status, context);
-  const wait = approver === undefined ? unapproved : `It is approved by ${approver}.`;
+  const describeUnapproved = (): string =>
+    judgement.state === 'judging' ? JUDGING : describeWait(plan, status, context);
+  const wait = approver === undefined ? describeUnapproved() : `It is approved by ${approver}.`;
   const message = [`Plan ${plan.id} (${describeChanges(plan.changes)}) is waiting.`, wait, window?.message];
   const failed = judgement.state === 'failed' ? judgement : undefined;
   const waiting: RunStatus = {
