@@ -9,6 +9,9 @@ import { until } from '../support/wait';
 
 export const NAMESPACE = 'release';
 
+/** Comments that make a source too large to be stored inside its snapshot. */
+export const PADDING = Array.from({ length: 1500 }, (_, line) => `# ${sha256(String(line))}\n`).join('');
+
 const APP = `
 variable "size" {}
 variable "word" { sensitive = true }
@@ -52,9 +55,7 @@ export async function fillStore({ store, apply }: Site): Promise<void> {
       keep: { jsonPlan: true, inventory: true },
       deletionPolicy: 'Destroy',
     });
-  // The source of this Stack is too large to be stored inside its snapshot.
-  const padding = Array.from({ length: 1500 }, (_, line) => `# ${sha256(String(line))}\n`).join('');
-  const waiting = autoStack('waiting', `${padding}resource "terraform_data" "b" {}`, {
+  const waiting = autoStack('waiting', `${PADDING}resource "terraform_data" "b" {}`, {
     drift,
     approval: { mode: 'Manual' },
   });

@@ -1,25 +1,28 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { brotliCompressSync, brotliDecompressSync } from 'node:zlib';
-import { RUNS, sha256 } from '@terrapulse/api';
+import { RUNS } from '@terrapulse/api';
 import { SqliteStore } from '@terrapulse/local';
 import { recordedReleases, releaseDir, startMinio, VERSION } from '@terrapulse/tools';
-import { afterAll, expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { dumpDatabase, prepareDatabase } from '../releases/database';
 import { privateTextIn, RECORDING } from '../releases/fixtures';
+import { PADDING } from '../releases/scenario';
 import { bucketOn } from '../support/bucket';
 import { Machine } from '../support/machine';
 import { autoStack, names } from '../support/stacks';
 import { until } from '../support/wait';
 
-const minio = await startMinio();
-afterAll(() => minio.stop());
+async function startBucket() {
+  const minio = await startMinio();
+  onTestFinished(() => minio.stop());
+  return { ...(await bucketOn(minio)), credentials: minio.credentials };
+}
 
 /** The fixture is a JSON object with the SQLite database and the bucket's objects, each in base64. */
-const fixtureOf = (version: string) => join(releaseDir(version), 'bucket.json.br');
+const fixtureFile = (version: string) => join(releaseDir(version), 'bucket.json.br');
 
-// The comments make the source too large to be stored inside a snapshot.
-const MODULE = `${Array.from({ length: 1500 }, (_, line) => `# ${sha256(String(line))}\n`).join('')}
+const MODULE = `${PADDING}
 variable "round" {}
 resource "terraform_data" "a" {
   triggers_replace = "marker-\${var.round}"
@@ -34,8 +37,8 @@ if (RECORDING)
     const dataDir = '/tmp/terrapulse-recording';
     await prepareDatabase(dataDir);
     onTestFinished(() => rmSync(dataDir, { recursive: true }));
-    const bucket = await bucketOn(minio);
-    const machine = new Machine({ ...minio.credentials, TERRAPULSE_DATA_DIR: dataDir });
+    const bucket = await startBucket();
+    const machine = new Machine({ ...bucket.credentials, TERRAPULSE_DATA_DIR: dataDir });
     const server = await machine.serve(undefined, ...bucket.flag);
     for (const round of [1, 2, 3]) expect((await machine.apply(app(round), '--wait')).code).toBe(0);
     await until(async () => (await bucket.keys()).filter((key) => key.includes('_history')).length === 3);
@@ -49,15 +52,16 @@ if (RECORDING)
     const dump = await dumpDatabase(dataDir);
     expect(privateTextIn(dump, [machine.dir])).toEqual([]);
     const database = dump.toString('base64');
-    writeFileSync(fixtureOf(VERSION), brotliCompressSync(JSON.stringify({ database, objects })));
+    writeFileSync(fixtureFile(VERSION), brotliCompressSync(JSON.stringify({ database, objects })));
   });
 
 // Release 0.1.0 could not use a bucket.
 it.each(recordedReleases().filter((version) => version !== '0.1.0'))(
   'reads the Runs, states and history that release %s stored in a bucket, and destroys with the stored source',
   async (version) => {
-    const { database, objects } = JSON.parse(String(brotliDecompressSync(readFileSync(fixtureOf(version)))));
-    const [bucket, machine] = [await bucketOn(minio), new Machine(minio.credentials)];
+    const { database, objects } = JSON.parse(String(brotliDecompressSync(readFileSync(fixtureFile(version)))));
+    const bucket = await startBucket();
+    const machine = new Machine(bucket.credentials);
     for (const [key, body] of Object.entries<string>(objects)) await bucket.write(key, Buffer.from(body, 'base64'));
     machine.write('.terrapulse/terrapulse.db', Buffer.from(database, 'base64'));
     expect(await machine.runNames()).toEqual(['app-3']);

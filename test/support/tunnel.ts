@@ -12,5 +12,6 @@ export async function startTunnel(ports: Record<string, number>, host?: string) 
     const upstream = connect(ports[url], '127.0.0.1', () => client.write('HTTP/1.1 200 OK\r\n\r\n'));
     pipeline(client, upstream, client, () => undefined);
   });
-  return { url: `http://${await listen(proxy, host)}`, requested };
+  const address = await listen(proxy, host);
+  return { address, url: `http://${address}`, requested };
 }
